@@ -1,0 +1,24 @@
+version: "2"
+run:
+  build-tags: [integration, mage]
+linters:
+  default: standard
+  enable: [bodyclose, copyloopvar, errorlint, misspell, nolintlint, revive, unconvert, wastedassign]
+  settings:
+    errcheck:
+      # A failed close of something only read, or a failed write to a terminal, has no remedy.
+      exclude-functions:
+        - (io.Closer).Close
+        - (*os.File).Close
+        - (*os.Root).Close
+        - (net.Conn).Close
+        - (net.Listener).Close
+        - golang.org/x/sys/unix.Close
+        - fmt.Fprint
+        - fmt.Fprintf
+        - fmt.Fprintln
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+formatters:
+  enable: [gofmt]
