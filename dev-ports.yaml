@@ -1,0 +1,6 @@
+# Ports of this repo's apps. A name that is not listed, or whose port is taken,
+# gets the first free port of the band. See docs/ports.md.
+band: 15100-15999
+ports:
+  backup: {port: 15110, description: the example server under its Go suite}
+  backup-ui: {port: 15111, description: the example server under its browser suite}

@@ -1,0 +1,160 @@
+package ports
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+)
+
+// Request asks for one port.
+type Request struct {
+	// Name is the port's name in the registry and in its override variable.
+	Name string
+	// Holder is a short text, such as the app and its checkout, that is shown to
+	// whoever finds the port taken. Every user of the machine can read it.
+	Holder string
+}
+
+// Lease is a port that nobody else can lease until Release, or until this
+// process ends. It does not occupy the port, so the app can bind it at any time.
+type Lease struct {
+	Port int
+	// Notice says why Port is not the registered one. It is usually empty.
+	Notice string
+
+	release func() error
+}
+
+// Release gives the port up. It may be called more than once.
+func (l *Lease) Release() error {
+	if l == nil || l.release == nil {
+		return nil
+	}
+	return l.release()
+}
+
+// The reasons to try another port. Any other failure ends the search.
+var (
+	errLeased   = errors.New("leased")
+	errBusy     = errors.New("in use")
+	errReserved = errors.New("not allowed for this user")
+)
+
+func unavailable(err error) bool {
+	return errors.Is(err, errLeased) || errors.Is(err, errBusy) || errors.Is(err, errReserved)
+}
+
+// browserBlocked lists the ports above 1023 to which browsers refuse to connect.
+var browserBlocked = []int{
+	1719, 1720, 1723, 2049, 3659, 4045, 4190, 5060, 5061, 6000, 6566,
+	6665, 6666, 6667, 6668, 6669, 6679, 6697, 10080,
+}
+
+// Lease leases the port in the name's [Variable], else its registered port,
+// else the first free port of the band. An override that cannot be had is a
+// [*ConfigError]; a registered port that cannot be had gives way to the band.
+func (r *Registry) Lease(ctx context.Context, req Request) (*Lease, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	variable := Variable(req.Name)
+	if text := os.Getenv(variable); text != "" {
+		return r.leaseOverride(ctx, req, text)
+	}
+	i := slices.IndexFunc(r.Entries, func(e Entry) bool { return Variable(e.Name) == variable })
+	if i < 0 {
+		return r.leaseFromBand(ctx, req)
+	}
+	port := r.Entries[i].Port
+	lease, err := take(port, req)
+	if !unavailable(err) {
+		return lease, err
+	}
+	why := fmt.Sprintf("port %d, registered for %q, is %s", port, req.Name, explain(ctx, port, err))
+	if lease, err = r.leaseFromBand(ctx, req); err != nil {
+		return nil, fmt.Errorf("%s, and %w", why, err)
+	}
+	lease.Notice = fmt.Sprintf("%s; using %d", why, lease.Port)
+	return lease, nil
+}
+
+func (r *Registry) leaseOverride(ctx context.Context, req Request, text string) (*Lease, error) {
+	variable := Variable(req.Name)
+	port, err := parsePort(text)
+	if err != nil {
+		return nil, &ConfigError{Err: fmt.Errorf("%s: %w", variable, err)}
+	}
+	refuse := func(why string) error {
+		return &ConfigError{Err: fmt.Errorf("%s: port %d is %s; choose another port, or unset the variable", variable, port, why)}
+	}
+	for _, e := range r.Entries {
+		if e.Port == port && Variable(e.Name) != variable {
+			return nil, refuse(fmt.Sprintf("registered to %q (%s:%d)", e.Name, r.File, e.Line))
+		}
+	}
+	lease, err := take(port, req)
+	if unavailable(err) {
+		return nil, refuse(explain(ctx, port, err))
+	}
+	return lease, err
+}
+
+func (r *Registry) leaseFromBand(ctx context.Context, req Request) (*Lease, error) {
+	band := r.Band
+	if band == (Band{}) {
+		band = defaultBand
+	}
+	candidates := r.candidates(band)
+	for _, port := range candidates {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		if lease, err := take(port, req); !unavailable(err) {
+			return lease, err
+		}
+	}
+	return nil, fmt.Errorf("the band %d-%d has no free port for %q (%d leased or in use, the rest registered or blocked by browsers); "+
+		"stop some runs, widen the band in dev-ports.yaml, or set %s",
+		band.Start, band.End, req.Name, len(candidates), Variable(req.Name))
+}
+
+// candidates lists the ports that band may yield. Those below 1024 are left
+// out: they need privileges, and browsers block many of them.
+func (r *Registry) candidates(band Band) []int {
+	registered := make(map[int]bool, len(r.Entries))
+	for _, e := range r.Entries {
+		registered[e.Port] = true
+	}
+	var ports []int
+	for port := max(band.Start, 1024); port <= min(band.End, 65535); port++ {
+		if !registered[port] && !slices.Contains(browserBlocked, port) {
+			ports = append(ports, port)
+		}
+	}
+	return ports
+}
+
+// take locks before it probes, so that it never binds a port that another
+// holder's app is about to bind.
+func take(port int, req Request) (*Lease, error) {
+	holder := req.Holder
+	if holder == "" {
+		holder = req.Name
+	}
+	unlock, err := machineLocks().lock(port, holder)
+	if err == nil {
+		if err = probe(port); err == nil {
+			return &Lease{Port: port, release: sync.OnceValue(unlock)}, nil
+		}
+		if unlockErr := unlock(); unlockErr != nil {
+			err = unlockErr
+		}
+	}
+	if unavailable(err) {
+		return nil, err
+	}
+	return nil, fmt.Errorf("lease port %d for %q: %w", port, req.Name, err)
+}

@@ -1,0 +1,92 @@
+// Package ports reads dev-ports.yaml and leases TCP ports.
+//
+// A name gets the port in its override variable, else the one that the registry
+// gives it, else the first free port of the band. A lease excludes every other
+// process and user on the machine, and dies with its holder.
+package ports
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"unicode"
+
+	"github.com/scratchkit/scratchkit/ports/yamltree"
+)
+
+// Registry is the content of a dev-ports.yaml.
+type Registry struct {
+	// File is where it was read from; it is empty if there was no file.
+	File string
+	// Band is where other ports come from. The zero value means 15100-15999.
+	Band Band
+	// Entries are in the file's order.
+	Entries []Entry
+}
+
+// Band is a range of ports, including both ends.
+type Band struct{ Start, End int }
+
+// The default lies below every system's ephemeral range, where an outgoing
+// connection could take a leased port before the app binds it.
+var defaultBand = Band{Start: 15100, End: 15999}
+
+// Entry is one registered port.
+type Entry struct {
+	Name        string
+	Port        int
+	Description string
+	Line        int
+}
+
+// ConfigError is a fault in the registry, or an override that cannot be used.
+type ConfigError struct{ Err error }
+
+func (e *ConfigError) Error() string { return e.Err.Error() }
+
+func (e *ConfigError) Unwrap() error { return e.Err }
+
+// Find loads dev-ports.yaml or dev-ports.yml from dir or a folder above it, up
+// to the top of the git checkout. Without one, the registry is empty.
+func Find(dir string) (*Registry, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	for {
+		path, err := yamltree.Find(dir, "dev-ports")
+		if err != nil {
+			return nil, &ConfigError{Err: err}
+		}
+		if path != "" {
+			return Load(path)
+		}
+		// In a worktree or submodule, .git is a file.
+		_, err = os.Lstat(filepath.Join(dir, ".git"))
+		parent := filepath.Dir(dir)
+		if err == nil || parent == dir {
+			return &Registry{Band: defaultBand}, nil
+		}
+		dir = parent
+	}
+}
+
+// Load reads a registry. Its error joins a [*ConfigError] for every fault.
+func Load(path string) (*Registry, error) {
+	root, err := yamltree.Load(path)
+	if err != nil {
+		return nil, &ConfigError{Err: err}
+	}
+	return decode(path, root)
+}
+
+// Variable returns the variable that overrides a name's port: DEV_PORT_ and the
+// name in upper case, with _ for everything but letters and digits.
+func Variable(name string) string {
+	return "DEV_PORT_" + strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return unicode.ToUpper(r)
+		}
+		return '_'
+	}, name)
+}
