@@ -1,0 +1,110 @@
+package harness
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/scratchkit/scratchkit/harness/guard"
+)
+
+// ConfigError is a spec, variable or argument that cannot mean what it says.
+type ConfigError struct {
+	// App is the app or suite at fault, if there is one.
+	App string
+	// Key is the path of the setting below that app or suite, as scratch.yaml
+	// spells it, with list indexes from 0: {"homes", "models"}, {"lease", "2"}.
+	// It is empty when the fault lies elsewhere.
+	Key []string
+	Err error
+}
+
+func (e *ConfigError) Error() string {
+	return prefixed(e.App, prefixed(strings.Join(e.Key, "."), e.Err.Error()))
+}
+
+func (e *ConfigError) Unwrap() error { return e.Err }
+
+// IsolationError is state that reached, or would have reached, outside its roots.
+type IsolationError struct {
+	// App is the app or suite; it is empty for Go tests.
+	App string
+	// Problems are the failures of the proof, one sentence each.
+	Problems []string
+	// Violations are the accesses that the guard blocked.
+	Violations []guard.Violation
+	// Omitted counts blocked accesses past the limit on distinct violations.
+	Omitted int
+}
+
+func (e *IsolationError) Error() string {
+	var lines []string
+	for _, p := range e.Problems {
+		lines = append(lines, prefixed(e.App, p))
+	}
+	for _, v := range e.Violations {
+		who := strings.Join(strings.Fields(v.Package+" "+v.Test+" "+v.Process), " ")
+		lines = append(lines, prefixed(e.App, prefixed(who, fmt.Sprintf("%s (%s)", v.What(), v.Reason))))
+		if v.Advice != "" {
+			lines = append(lines, "  "+v.Advice)
+		}
+	}
+	if e.Omitted > 0 {
+		lines = append(lines, prefixed(e.App, fmt.Sprintf("%d more blocked calls are not listed", e.Omitted)))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// AppError is a build, a boot or an app that failed.
+type AppError struct {
+	App string
+	// Step is the step that failed, or "app" for an app that died once ready.
+	Step string
+	Err  error
+	// LogTail is the end of the output of the app or the build.
+	LogTail string
+}
+
+func (e *AppError) Error() string {
+	msg := prefixed(e.App, prefixed(e.Step, e.Err.Error()))
+	if e.LogTail == "" {
+		return msg
+	}
+	return msg + "\nlog tail:\n  | " + strings.ReplaceAll(e.LogTail, "\n", "\n  | ")
+}
+
+func (e *AppError) Unwrap() error { return e.Err }
+
+// SuiteError is a suite, or a run of tests, that failed.
+type SuiteError struct {
+	App string
+	Err error
+}
+
+func (e *SuiteError) Error() string { return prefixed(e.App, e.Err.Error()) }
+
+func (e *SuiteError) Unwrap() error { return e.Err }
+
+// ExitCode maps an error, which may join several, to the exit code of a run:
+// 0 for nil, else 3 for an IsolationError, 2 for a ConfigError, 4 for an
+// AppError and 1 for anything else, in that order.
+func ExitCode(err error) int {
+	switch {
+	case err == nil:
+		return 0
+	case errors.As(err, new(*IsolationError)):
+		return 3
+	case errors.As(err, new(*ConfigError)):
+		return 2
+	case errors.As(err, new(*AppError)):
+		return 4
+	}
+	return 1
+}
+
+func prefixed(prefix, msg string) string {
+	if prefix == "" {
+		return msg
+	}
+	return prefix + ": " + msg
+}

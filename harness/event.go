@@ -1,0 +1,55 @@
+package harness
+
+import (
+	"time"
+
+	"github.com/scratchkit/scratchkit/harness/guard"
+)
+
+// EventKind tells events apart. More kinds may be added; pass over unknown ones.
+type EventKind string
+
+// The kinds of event, each with the fields that it sets.
+const (
+	// StepBegan sets Step: root, build, init, boot, proof, suite, restart, stop or test.
+	StepBegan EventKind = "began"
+	// StepWaiting sets Step, Took and Text: what a slow step is waiting for.
+	StepWaiting EventKind = "waiting"
+	// StepEnded sets Step, Took, Err, and Text where there is something to show,
+	// such as the root or the URL.
+	StepEnded EventKind = "ended"
+	// Notice sets Text: something that the user should know, and no failure.
+	Notice EventKind = "notice"
+	// Guarded sets Guard, once, before the first guarded process. Exceptions
+	// lists what the policy grants inside the real home beyond the checkout.
+	Guarded EventKind = "guarded"
+	// Proved sets Paths, each time the paths endpoint passes the proof.
+	Proved EventKind = "proved"
+	// Violated sets Violation as soon as an app commits it, once for each.
+	Violated EventKind = "violated"
+)
+
+// Event is one piece of progress.
+type Event struct {
+	Kind EventKind
+	// App is the name of the app or test suite; it is empty for Go tests.
+	App        string
+	Step       string
+	Text       string
+	Took       time.Duration
+	Err        error
+	Guard      guard.Status
+	Exceptions []string
+	Paths      []StatePath
+	Violation  guard.Violation
+}
+
+// StatePath is a path that an app reported and the proof accepted.
+type StatePath struct {
+	// Key is its place in the reply, such as "backups" or "db.files[0]".
+	Key string `json:"key"`
+	// Path has every link resolved.
+	Path string `json:"path"`
+	// In is "scratch root", "shared home" or "given root".
+	In string `json:"in"`
+}

@@ -1,0 +1,191 @@
+package guard
+
+import (
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+)
+
+// FromTests is the name of the tests in [Program.From].
+const FromTests = "tests"
+
+// Rule is a Program with its variables expanded and its files found.
+type Rule struct {
+	Program
+	// Path is the executable with links resolved, and Found as it was found.
+	// Both are empty for a script in the fixture root.
+	Path, Found string
+}
+
+// ExecAccess holds the facts of a test's tree starting a program.
+type ExecAccess struct {
+	// Path is the executable, with links resolved.
+	Path      string
+	Args, Env []string
+	// From is FromTests, or the rule whose program is the caller.
+	From string
+	// OnPath is set when the first word leads to Path along the policy's PATH.
+	OnPath bool
+	// Descriptors are those past the standard three that would be inherited.
+	Descriptors []int
+	// Fails is the error that the call would give without the guard.
+	Fails syscall.Errno
+	// Resolve says where an argument leads as a path. Digest gives a file's
+	// SHA-256 in hex, or "" if it cannot be read.
+	Resolve, Digest func(string) string
+}
+
+// Exec judges the start of a program.
+func (p *Policy) Exec(a ExecAccess) Verdict {
+	if !p.Test || a.Path == p.Self && a.From == FromTests || p.Shims != "" && filepath.Dir(a.Path) == p.Shims {
+		return Verdict{}
+	}
+	if i := slices.IndexFunc(p.Programs, func(r Rule) bool { return r.Name == a.From }); i >= 0 && p.Programs[i].AnyChildren {
+		return Verdict{Rule: a.From, External: true}
+	}
+	if a.Fails != 0 && (!fspath.WithinAny(a.Path, p.Homes) || p.covers(p.Own, a.Path) || p.onPath(a.Path)) {
+		return quiet(a.Fails)
+	}
+	if len(a.Args) == 0 {
+		a.Args = []string{a.Path}
+	}
+	refusal, nearest := p.unlisted(a), -1
+	for _, rule := range p.Programs {
+		v, nearness := p.try(rule, a)
+		if v.Errno == 0 {
+			return v
+		}
+		if nearness > nearest {
+			if v.Wanted == nil {
+				v.Wanted = p.unlisted(a).Wanted
+			}
+			refusal, nearest = v, nearness
+		}
+	}
+	return refusal
+}
+
+// try judges a call by one rule. Nearness ranks refusals; it is -1 for another program's rule.
+func (p *Policy) try(rule Rule, a ExecAccess) (v Verdict, nearness int) {
+	name := filepath.Base(a.Args[0])
+	named := name == filepath.Base(rule.Found) || name == filepath.Base(rule.Path)
+	refuse := func(reason, format string, args ...any) Verdict {
+		v := violation(reason)
+		v.Detail = fmt.Sprintf("Nearest rule %q: ", rule.Name) + fmt.Sprintf(format, args...) + "."
+		return v
+	}
+	switch {
+	case rule.Path == "" && !p.covers(p.Own, a.Path), rule.Path != "" && rule.Path != a.Path && !named:
+		return violation(""), -1
+	case rule.Path != "" && rule.Path != a.Path:
+		return refuse("another executable under an allowed name", "it allows %s, not %s", show(rule.Path), show(a.Path)), 0
+	case rule.Path != "" && !named:
+		// One executable can be many programs, told apart by this word.
+		return refuse("arguments that no rule allows", "word 1 is %s, not %s", show(name), show(filepath.Base(rule.Found))), 0
+	}
+	args := rule.withoutHardening(a.Args[1:])
+	at, fixtures := p.fit(rule.Run[1:], args, a.Resolve)
+	if at >= 0 {
+		return refuse("arguments that no rule allows", "word %d is %s where the rule has %s", at+2, wordAt(args, at), wordAt(rule.Run[1:], at)), 1 + at
+	}
+
+	// The shape fits, so this rule is the one to change.
+	const fits = 1 << 30
+	want := &Program{Name: rule.Name}
+	var faults []Verdict
+	if !rule.startedBy(a.From) {
+		want.From = []string{a.From}
+		faults = append(faults, refuse("not allowed from here", "it may be started by %s, not by %s", rule.starters(), a.From))
+	}
+	if changed := rule.changedPins(a, fixtures, want); len(changed) > 0 {
+		faults = append(faults, refuse("pinned file changed", "the sha256 of %s differs from its pin", strings.Join(changed, ", ")))
+	}
+	if want.Pass = p.strayVariables(rule, a.Env); len(want.Pass) > 0 {
+		faults = append(faults, refuse("variables that the rule does not pass",
+			"it would see %s; start it by its name on PATH, or list them in pass", strings.Join(want.Pass, ", ")))
+	}
+	if want.AnyDescriptors = len(a.Descriptors) > 0 && !rule.AnyDescriptors; want.AnyDescriptors {
+		faults = append(faults, refuse("extra inherited descriptors", "it would inherit %v", a.Descriptors))
+	}
+	if len(faults) == 0 {
+		return Verdict{Rule: rule.Name, External: true}, fits
+	}
+	v = faults[0]
+	v.Rule, v.Wanted = rule.Name, want
+	return v, fits - len(faults)
+}
+
+// unlisted refuses a call, with the rule that would permit exactly it.
+func (p *Policy) unlisted(a ExecAccess) Verdict {
+	rule := Rule{Path: a.Path, Found: a.Args[0]}
+	rule.Name = filepath.Base(a.Args[0])
+	rule.AnyDescriptors = len(a.Descriptors) > 0
+	first := a.Path
+	switch {
+	case p.covers(p.Own, a.Path):
+		first, rule.SHA256 = fixtureWord, a.Digest(a.Path)
+	case a.OnPath:
+		first = a.Args[0]
+	case a.Resolve(a.Args[0]) == a.Path && filepath.IsAbs(a.Args[0]):
+		first = a.Args[0]
+	}
+	if !a.OnPath {
+		rule.Pass = p.strayVariables(rule, a.Env)
+	}
+	if a.From != FromTests {
+		rule.From = []string{a.From}
+	}
+	rule.Run = append([]string{first}, p.shapeOf(rule.withoutHardening(a.Args[1:]), a.Resolve)...)
+	v := violation("program that no rule allows")
+	v.Wanted = &rule.Program
+	return v
+}
+
+func (r Rule) startedBy(from string) bool {
+	return slices.Contains(r.From, from) || len(r.From) == 0 && from == FromTests
+}
+
+func (r Rule) starters() string {
+	if len(r.From) == 0 {
+		return FromTests
+	}
+	return strings.Join(r.From, ", ")
+}
+
+// changedPins lists the pinned files that differ, and notes their digests in want.
+func (r Rule) changedPins(a ExecAccess, fixtures []string, want *Program) (changed []string) {
+	if r.SHA256 != "" {
+		if digest := a.Digest(a.Path); !strings.EqualFold(digest, r.SHA256) {
+			changed, want.SHA256 = append(changed, show(a.Path)), digest
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(r.Pins)) {
+		files := []string{key}
+		if key == fixtureWord {
+			if files = fixtures; r.Path == "" {
+				files = []string{a.Path}
+			}
+		}
+		for _, file := range files {
+			if digest := a.Digest(file); !strings.EqualFold(digest, r.Pins[key]) {
+				if want.Pins == nil {
+					want.Pins = map[string]string{}
+				}
+				changed, want.Pins[key] = append(changed, show(file)), digest
+			}
+		}
+	}
+	return changed
+}
+
+func wordAt(words []string, i int) string {
+	if i >= len(words) {
+		return "nothing"
+	}
+	return show(words[i])
+}

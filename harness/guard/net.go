@@ -1,0 +1,205 @@
+package guard
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/system"
+)
+
+// Holder says who listens at an address.
+type Holder int
+
+// The holders.
+const (
+	// Nobody listens, and the tree never did.
+	Nobody Holder = iota
+	// Tree is the guarded tree itself.
+	Tree
+	// Closed is nobody, at a port or name that the tree has had.
+	Closed
+	// Stranger is any other process.
+	Stranger
+)
+
+// NetAccess holds the facts of a bind, listen, connect or send.
+type NetAccess struct {
+	// Op is Bind or Connect.
+	Op Op
+	// Addr is set for IP, and Socket, a path or @name, for a Unix socket.
+	Addr   netip.AddrPort
+	Socket string
+	// Datagram is set for anything but TCP.
+	Datagram bool
+	// Listen is set when a bound socket starts to listen.
+	Listen bool
+	// Test is the running test of another runner, if it is known.
+	Test string
+
+	// Holder is who listens there. Sorting is set for the UDP connect, which
+	// sends nothing, by which a resolver ranks the addresses of localhost.
+	// They only ever soften a violation, so a caller may leave them out until it gets one.
+	Holder  Holder
+	Sorting bool
+}
+
+// Target spells the address as a rule would.
+func (a NetAccess) Target() string {
+	if a.Socket != "" {
+		return a.Socket
+	}
+	return netip.AddrPortFrom(a.Addr.Addr().Unmap(), a.Addr.Port()).String()
+}
+
+// Net judges access to a socket. Binding a path is also a Write, judged apart.
+func (p *Policy) Net(a NetAccess) Verdict {
+	granted, ignored, judge := p.Grant.Connect, p.Ignore.Connect, p.connect
+	if a.Op == Bind {
+		granted, ignored, judge = p.Grant.Bind, p.Ignore.Bind, p.bind
+	}
+	if matchAddress(granted, a) {
+		return Verdict{External: true}
+	}
+	v := judge(a)
+	if v.Reason != "" && matchAddress(ignored, a) {
+		return quiet(v.Errno)
+	}
+	return v
+}
+
+func (p *Policy) bind(a NetAccess) Verdict {
+	ip, port := a.Addr.Addr(), int(a.Addr.Port())
+	if !p.Test {
+		if a.Socket != "" || port == 0 || slices.Contains(p.Ports, port) {
+			return Verdict{}
+		}
+		return violation("port that is not leased")
+	}
+	// A TCP socket is deaf until it listens, so a probe is judged then.
+	deaf := a.Socket == "" && !a.Datagram && !a.Listen
+	switch {
+	case deaf && port == 0 && ip.Is6() && ip.Unmap().IsLoopback():
+		return Verdict{} // how Go and urllib3 find out whether IPv6 works
+	case a.Socket == "" && !ip.Unmap().IsLoopback() && (!deaf || !p.leased(a) || !ip.Unmap().IsUnspecified()):
+		return violation("not a loopback address")
+	case !p.leased(a):
+		return violation(ReasonNoLease)
+	}
+	return Verdict{}
+}
+
+func (p *Policy) connect(a NetAccess) Verdict {
+	if a.Socket != "" {
+		switch {
+		case system.NameService(a.Socket):
+			return quiet(syscall.ENOENT)
+		case fspath.WithinAny(a.Socket, p.Own), fspath.WithinAny(a.Socket, p.PeerRoots):
+			a.Holder = Tree
+		}
+		return p.connectLocal(a)
+	}
+	ip, port := a.Addr.Addr().Unmap(), int(a.Addr.Port())
+	local := ip.IsLoopback() || ip.IsUnspecified()
+	switch {
+	case local && (port == 0 || port == 1 || port == 9):
+		return quiet(syscall.ECONNREFUSED)
+	case local && (slices.Contains(p.Ports, port) || slices.Contains(p.Peers, port)):
+		return Verdict{}
+	case local && a.Holder != Tree && (a.Sorting || p.twinGranted(a)):
+		return quiet(syscall.ECONNREFUSED)
+	case port == 53 && (!local || a.Holder != Tree):
+		return violation(ReasonDNS)
+	case !local:
+		return violation("remote address")
+	}
+	return p.connectLocal(a)
+}
+
+func (p *Policy) connectLocal(a NetAccess) Verdict {
+	switch {
+	case a.Holder == Stranger:
+		return violation("socket that someone else opened")
+	case a.Holder == Nobody:
+		return violation("address that this run did not open")
+	case p.Test && !p.leased(a):
+		return violation(ReasonNoLease)
+	case a.Holder == Closed && !a.Datagram:
+		return quiet(syscall.ECONNREFUSED)
+	}
+	return Verdict{}
+}
+
+// twinGranted reports whether the other address of localhost is allowed: a
+// client tries both, and must only be turned away from this one.
+func (p *Policy) twinGranted(a NetAccess) bool {
+	v4, v6 := netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()
+	switch a.Addr.Addr().Unmap() {
+	case v4:
+		a.Addr = netip.AddrPortFrom(v6, a.Addr.Port())
+	case v6:
+		a.Addr = netip.AddrPortFrom(v4, a.Addr.Port())
+	}
+	return matchAddress(p.Grant.Connect, a)
+}
+
+func (p *Policy) leased(a NetAccess) bool {
+	return p.Lease || slices.ContainsFunc(p.LeasedTests, func(lease string) bool {
+		rest, ok := strings.CutPrefix(a.Test, lease)
+		return ok && (rest == "" || rest[0] == '/' || rest[0] == '[' || strings.HasPrefix(rest, "::"))
+	})
+}
+
+func matchAddress(rules []string, a NetAccess) bool {
+	return slices.ContainsFunc(rules, func(text string) bool {
+		if a.Socket != "" {
+			return text == a.Socket || text != "" && text[0] == '/' && fspath.Within(a.Socket, text)
+		}
+		rule, err := parseAddress(text)
+		ip := a.Addr.Addr().Unmap()
+		return err == nil && (rule.anyPort || rule.port == a.Addr.Port()) &&
+			(rule.ip == ip || !rule.ip.IsValid() && ip.IsLoopback())
+	})
+}
+
+// address is a HOST:PORT rule. The zero ip stands for localhost.
+type address struct {
+	ip      netip.Addr
+	port    uint16
+	anyPort bool
+}
+
+// CheckAddress reports what is wrong with a HOST:PORT rule.
+func CheckAddress(rule string) error {
+	_, err := parseAddress(rule)
+	return err
+}
+
+func parseAddress(text string) (address, error) {
+	var rule address
+	colon := strings.LastIndexByte(text, ':')
+	if colon < 0 {
+		return rule, fmt.Errorf("%q is not HOST:PORT, the path of a socket, or @NAME", text)
+	}
+	host, port := text[:colon], text[colon+1:]
+	if rule.anyPort = port == "*"; !rule.anyPort {
+		n, err := strconv.ParseUint(port, 10, 16)
+		if err != nil {
+			return rule, fmt.Errorf("%q: the port must be a number up to 65535, or *", text)
+		}
+		rule.port = uint16(n)
+	}
+	if host == "localhost" {
+		return rule, nil
+	}
+	parsed, err := netip.ParseAddrPort(host + ":0")
+	if err != nil {
+		return rule, fmt.Errorf("%q: the host must be localhost or an IP address, with IPv6 in brackets; the guard sees addresses, not names", text)
+	}
+	rule.ip = parsed.Addr().Unmap().WithZone("")
+	return rule, nil
+}

@@ -1,0 +1,105 @@
+package guard
+
+import (
+	"slices"
+	"syscall"
+)
+
+// Policy is what one process tree may do. Its paths are absolute, clean and
+// free of links. The harness and safetest packages build it from a spec.
+type Policy struct {
+	// Test selects the narrow policy of tests over the wider one of apps.
+	Test bool
+	// Homes are the real homes.
+	Homes []string
+	// Own are the folders that the harness made for this tree, all writable.
+	Own []string
+	// Sources are the checkout and the other source roots, all readable.
+	Sources []string
+	// Grant holds what the tree gets beyond those: toolchains, its own program,
+	// given roots, and the user's `allow`.
+	Grant Rules
+	// Ignore holds what stays denied without being a violation.
+	Ignore Rules
+	// Hidden files read as missing: credentials in a toolchain, and project
+	// files above the checkout, which toolchains look for on their own.
+	Hidden []string
+	// Ways are the links that lead to the roots above.
+	Ways []string
+	// Path holds the folders of PATH, in which anyone may look for a program.
+	Path []string
+	// ListAbove lets the tree list the folders above its sources, as bundlers do.
+	ListAbove bool
+	// Watch names the folders in which permitted access is recorded, for the test cache.
+	Watch []string
+
+	// Ports are leased to an app. Peers are the ports, and PeerRoots the
+	// roots, of the apps that it needs.
+	Ports, Peers []int
+	PeerRoots    []string
+
+	// Lease lets every test of the tree listen on loopback. LeasedTests does so
+	// for the tests of another runner whose names start with one of its entries.
+	Lease       bool
+	LeasedTests []string
+	// Suite is set for a runner other than go test, and is the folder it runs in.
+	Suite string
+
+	// Self is the test binary or the runner, which may start itself.
+	Self string
+	// Programs is what else tests may start.
+	Programs []Rule
+	// Shims is the folder, first on PATH, whose programs rebuild the
+	// environment and then start the real one.
+	Shims string
+	// Env is the fresh environment of every allowed program.
+	Env []string
+}
+
+// Verdict is the answer to one call. The zero value permits it.
+type Verdict struct {
+	// Errno is what the refused call fails with.
+	Errno syscall.Errno
+	// Reason is set if the refusal is a violation, and empty if it is quiet.
+	Reason string
+	// Detail explains a refused program: the nearest rule and what differs.
+	Detail string
+	// Rule names the program rule that permits the call, or that has its shape.
+	Rule string
+	// Wanted is what Rule lacks to permit the call or, without Rule, a whole rule that would.
+	Wanted *Program
+	// External is set when a permitted call reaches something that the test cache cannot see.
+	External bool
+}
+
+// Reasons that callers act on.
+const (
+	ReasonHome    = "real home"
+	ReasonSource  = "source tree"
+	ReasonOutside = "outside the scratch root"
+	ReasonNoLease = "no network lease"
+	ReasonDNS     = "DNS"
+)
+
+func quiet(errno syscall.Errno) Verdict { return Verdict{Errno: errno} }
+
+func violation(reason string) Verdict { return Verdict{Errno: syscall.EACCES, Reason: reason} }
+
+// Signal judges a signal to a process outside the tree, known by its name.
+func (p *Policy) Signal(name string) Verdict {
+	switch {
+	case slices.Contains(p.Grant.Signal, name):
+		return Verdict{External: true}
+	case slices.Contains(p.Ignore.Signal, name):
+		return quiet(syscall.EPERM)
+	}
+	return Verdict{Errno: syscall.EPERM, Reason: "process that this run did not start"}
+}
+
+// Unjudged refuses a call that the guard cannot read or has no rule for.
+func (p *Policy) Unjudged(call string) Verdict {
+	if slices.Contains(p.Ignore.Call, call) {
+		return quiet(syscall.EPERM)
+	}
+	return Verdict{Errno: syscall.EPERM, Reason: "the guard cannot judge it"}
+}

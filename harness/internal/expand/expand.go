@@ -1,0 +1,109 @@
+// Package expand replaces variables in the words of a spec.
+package expand
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Lookup finds a variable.
+type Lookup func(name string) (value string, ok bool)
+
+// Word expands $NAME, ${NAME}, ${NAME:-default} and $$. A value is never
+// expanded again, and a dollar before anything else stays as it is.
+func Word(word string, lookup Lookup) (string, error) {
+	var out strings.Builder
+	for {
+		before, rest, found := strings.Cut(word, "$")
+		out.WriteString(before)
+		if !found {
+			return out.String(), nil
+		}
+		value, used, err := reference(rest, lookup)
+		if err != nil {
+			return "", err
+		}
+		out.WriteString(value)
+		word = rest[used:]
+	}
+}
+
+// Words expands each word.
+func Words(words []string, lookup Lookup) ([]string, error) {
+	out := make([]string, len(words))
+	for i, word := range words {
+		var err error
+		if out[i], err = Word(word, lookup); err != nil {
+			return nil, err
+		}
+	}
+	return out, nil
+}
+
+// Quote spells text so that Word gives it back.
+func Quote(text string) string { return strings.ReplaceAll(text, "$", "$$") }
+
+// IsName reports whether text can name a variable.
+func IsName(text string) bool { return text != "" && nameLen(text) == len(text) }
+
+// reference reads what follows a dollar.
+func reference(text string, lookup Lookup) (value string, used int, err error) {
+	if strings.HasPrefix(text, "$") {
+		return "$", 1, nil
+	}
+	if !strings.HasPrefix(text, "{") {
+		if used = nameLen(text); used == 0 {
+			return "$", 0, nil
+		}
+		value, err = variable(text[:used], lookup)
+		return value, used, err
+	}
+	end := closingBrace(text)
+	if end < 0 {
+		return "", 0, fmt.Errorf("%.40q has no closing brace, or nests too deep; write $$ for a dollar", "$"+text)
+	}
+	name, fallback, hasFallback := strings.Cut(text[1:end], ":-")
+	if !IsName(name) {
+		return "", 0, fmt.Errorf("%.40q is neither ${NAME} nor ${NAME:-default}; write $$ for a dollar", "$"+text[:end+1])
+	}
+	value, err = variable(name, lookup)
+	if hasFallback && value == "" {
+		value, err = Word(fallback, lookup)
+	}
+	return value, end + 1, err
+}
+
+func variable(name string, lookup Lookup) (string, error) {
+	value, ok := lookup(name)
+	if !ok {
+		return "", fmt.Errorf("unknown variable $%s; set it in env, list it in pass, give it a default with ${%[1]s:-...}, or write $$ for a dollar", name)
+	}
+	return value, nil
+}
+
+func closingBrace(text string) int {
+	const maxDepth = 16
+	depth := 0
+	for i := 0; i < len(text) && depth <= maxDepth; i++ {
+		switch text[i] {
+		case '{':
+			depth++
+		case '}':
+			if depth--; depth == 0 {
+				return i
+			}
+		}
+	}
+	return -1
+}
+
+func nameLen(text string) int {
+	for i := range len(text) {
+		c := text[i]
+		letter := c == '_' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
+		if !letter && (i == 0 || c < '0' || c > '9') {
+			return i
+		}
+	}
+	return len(text)
+}

@@ -1,0 +1,94 @@
+package fspath
+
+import (
+	"os"
+	"os/user"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// Account is the caller's entry in the user database, or nil.
+var Account = sync.OnceValue(func() *user.User {
+	// user.Current falls back to $HOME in a build without cgo.
+	lookup := func() (*user.User, error) { return user.LookupId(strconv.Itoa(os.Getuid())) }
+	if runtime.GOOS == "windows" {
+		lookup = user.Current
+	}
+	u, err := lookup()
+	if err != nil {
+		return nil
+	}
+	return u
+})
+
+// Home is what ~ means to the caller, or "".
+func Home() string {
+	if home, err := os.UserHomeDir(); err == nil && filepath.IsAbs(home) {
+		return filepath.Clean(home)
+	}
+	if u := Account(); u != nil {
+		return u.HomeDir
+	}
+	return ""
+}
+
+// RealHomes are the caller's $HOME and the account's home, resolved.
+func RealHomes() []string {
+	candidates := []string{Home()}
+	if u := Account(); u != nil {
+		candidates = append(candidates, u.HomeDir)
+	}
+	var homes []string
+	for _, home := range candidates {
+		// "/" and /nonexistent are how systems spell "no home".
+		if !filepath.IsAbs(home) || home == "/nonexistent" {
+			continue
+		}
+		if home = Resolve(home); filepath.Dir(home) != home && !slices.Contains(homes, home) {
+			homes = append(homes, home)
+		}
+	}
+	return homes
+}
+
+// Tilde replaces a leading ~ with home, and ~name with that account's home.
+func Tilde(path, home string) string {
+	if !strings.HasPrefix(path, "~") {
+		return path
+	}
+	name, rest, _ := strings.Cut(filepath.ToSlash(path[1:]), "/")
+	if name != "" {
+		u, err := user.Lookup(name)
+		if err != nil {
+			return path
+		}
+		home = u.HomeDir
+	}
+	if rest == "" {
+		return home
+	}
+	return home + separator + rest
+}
+
+// Checkout is the top of the git work tree that holds dir, else dir. A work
+// tree that is the home itself, as dotfiles often are, does not count.
+func Checkout(dir string, homes []string) string {
+	if top := Upward(dir, ".git"); top != "" && !AboveAny(top, homes) {
+		return top
+	}
+	return dir
+}
+
+// WorkDir resolves a folder given relative to the working one, "" for that itself.
+func WorkDir(dir string) (string, error) {
+	abs, err := filepath.Abs(dir)
+	if err != nil {
+		return "", err
+	}
+	_, err = os.Stat(abs + separator + ".")
+	return Resolve(abs), err
+}

@@ -1,0 +1,46 @@
+// Package fspath compares and resolves paths the way a kernel would see them.
+package fspath
+
+import (
+	"os"
+	"runtime"
+	"strings"
+)
+
+// The usual file systems of these systems ignore case.
+const foldCase = runtime.GOOS == "windows" || runtime.GOOS == "darwin"
+
+// Within reports whether path is dir or lies below it, element by element.
+// Both must be clean and absolute; no file is looked at.
+func Within(path, dir string) bool {
+	if dir == "" || len(path) < len(dir) {
+		return false
+	}
+	if head := path[:len(dir)]; head != dir && (!foldCase || !strings.EqualFold(head, dir)) {
+		return false
+	}
+	return len(path) == len(dir) || os.IsPathSeparator(path[len(dir)]) || os.IsPathSeparator(dir[len(dir)-1])
+}
+
+// Below is Within without dir itself.
+func Below(path, dir string) bool { return len(path) > len(dir) && Within(path, dir) }
+
+// WithinAny reports whether path lies within one of dirs.
+func WithinAny(path string, dirs []string) bool {
+	for _, dir := range dirs {
+		if Within(path, dir) {
+			return true
+		}
+	}
+	return false
+}
+
+// AboveAny reports whether one of paths lies within dir.
+func AboveAny(dir string, paths []string) bool {
+	for _, path := range paths {
+		if Within(path, dir) {
+			return true
+		}
+	}
+	return false
+}

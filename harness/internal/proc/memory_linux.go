@@ -1,0 +1,110 @@
+package proc
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+var native = binary.NativeEndian
+
+// Memory reads the memory of a process or thread.
+type Memory int
+
+// Read fills buf from an address.
+func (m Memory) Read(addr uint64, buf []byte) error {
+	if len(buf) == 0 {
+		return nil
+	}
+	local := []unix.Iovec{{Base: &buf[0]}}
+	local[0].SetLen(len(buf))
+	n, err := unix.ProcessVMReadv(int(m), local, []unix.RemoteIovec{{Base: uintptr(addr), Len: len(buf)}}, 0)
+	if err == nil && n < len(buf) {
+		return unix.EFAULT
+	}
+	return err
+}
+
+// String reads text that ends in a zero byte, of at most limit bytes.
+func (m Memory) String(addr uint64, limit int) (string, error) {
+	const page = 4096
+	var text []byte
+	var buf [256]byte
+	for len(text) <= limit {
+		// The next page may not be mapped.
+		chunk := buf[:min(uint64(len(buf)), page-addr%page)]
+		if err := m.Read(addr, chunk); err != nil {
+			return "", err
+		}
+		if end := bytes.IndexByte(chunk, 0); end >= 0 {
+			return string(append(text, chunk[:end]...)), nil
+		}
+		text = append(text, chunk...)
+		addr += uint64(len(chunk))
+	}
+	return "", unix.ENAMETOOLONG
+}
+
+// Strings reads a list of strings that ends in a null pointer, such as argv.
+func (m Memory) Strings(addr uint64) ([]string, error) {
+	const maxString, maxTotal = 128 << 10, 8 << 20 // above the kernel's own limits
+	var list []string
+	for total := 0; addr != 0; addr += 8 {
+		pointer, err := m.Word(addr)
+		if err != nil || pointer == 0 {
+			return list, err
+		}
+		text, err := m.String(pointer, maxString)
+		if total += len(text) + 8; errors.Is(err, unix.ENAMETOOLONG) || total > maxTotal {
+			return nil, unix.E2BIG
+		} else if err != nil {
+			return nil, err
+		}
+		list = append(list, text)
+	}
+	return list, nil
+}
+
+// Word reads one 64-bit word.
+func (m Memory) Word(addr uint64) (uint64, error) {
+	var buf [8]byte
+	err := m.Read(addr, buf[:])
+	return native.Uint64(buf[:]), err
+}
+
+// Mapping is one line of /proc/PID/maps that has a file behind it.
+type Mapping struct {
+	Start, End, Offset uint64
+	Writable           bool
+	File               string
+}
+
+// Mappings lists the files that a process has mapped.
+func Mappings(pid int) []Mapping {
+	f, err := os.Open(Path(pid, "maps"))
+	if err != nil {
+		return nil
+	}
+	defer f.Close()
+	data, _ := io.ReadAll(io.LimitReader(f, 4<<20))
+	var maps []Mapping
+	for line := range strings.Lines(string(data)) {
+		fields, slash := strings.Fields(line), strings.IndexByte(line, '/')
+		if len(fields) < 6 || slash < 0 {
+			continue
+		}
+		m := Mapping{Writable: fields[1][1] == 'w', File: strings.TrimSuffix(line[slash:], "\n")}
+		start, end, _ := strings.Cut(fields[0], "-")
+		m.Start, _ = strconv.ParseUint(start, 16, 64)
+		m.End, _ = strconv.ParseUint(end, 16, 64)
+		m.Offset, _ = strconv.ParseUint(fields[2], 16, 64)
+		maps = append(maps, m)
+	}
+	return maps
+}

@@ -1,0 +1,123 @@
+package proc
+
+import (
+	"bytes"
+	"os"
+	"strconv"
+	"strings"
+)
+
+// Path is a file in a process's or thread's /proc folder.
+func Path(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
+
+// Info is what /proc/PID/stat says of a process.
+type Info struct {
+	PID, Parent, Group int
+	Name               string
+	Zombie             bool
+	// Started tells apart processes that had the same id.
+	Started uint64
+}
+
+// Stat reads a process's Info.
+func Stat(pid int) (Info, bool) {
+	data, err := os.ReadFile(Path(pid, "stat"))
+	open, end := bytes.IndexByte(data, '('), bytes.LastIndexByte(data, ')')
+	if err != nil || open < 0 || end < open {
+		return Info{}, false
+	}
+	fields := strings.Fields(string(data[end+1:]))
+	if len(fields) < 20 {
+		return Info{}, false
+	}
+	info := Info{PID: pid, Name: string(data[open+1 : end])}
+	// A leader that has exited shows as a zombie while its other threads run on.
+	info.Zombie = (fields[0] == "Z" || fields[0] == "X") && (fields[17] == "1" || fields[17] == "0")
+	info.Parent, _ = strconv.Atoi(fields[1])
+	info.Group, _ = strconv.Atoi(fields[2])
+	info.Started, _ = strconv.ParseUint(fields[19], 10, 64)
+	return info, true
+}
+
+// Field reads one "Name: value" line of a file such as status or fdinfo/3.
+func Field(pid int, file, name string) string {
+	data, _ := os.ReadFile(Path(pid, file))
+	_, rest, _ := strings.Cut("\n"+string(data), "\n"+name+":")
+	value, _, _ := strings.Cut(rest, "\n")
+	return strings.TrimSpace(value)
+}
+
+// Leader is the process that a thread belongs to.
+func Leader(tid int) int {
+	if pid, err := strconv.Atoi(Field(tid, "status", "Tgid")); err == nil {
+		return pid
+	}
+	return tid
+}
+
+// Args is a process's command line.
+func Args(pid int) []string {
+	data, _ := os.ReadFile(Path(pid, "cmdline"))
+	return strings.Split(strings.TrimRight(string(data), "\x00"), "\x00")
+}
+
+// Numbers lists the numeric entries of a folder: processes, threads or descriptors.
+func Numbers(dir string) ([]int, error) {
+	f, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	names, err := f.Readdirnames(-1)
+	var numbers []int
+	for _, name := range names {
+		if n, err := strconv.Atoi(name); err == nil {
+			numbers = append(numbers, n)
+		}
+	}
+	return numbers, err
+}
+
+// All lists every process.
+func All() []Info {
+	pids, _ := Numbers("/proc")
+	var all []Info
+	for _, pid := range pids {
+		if info, ok := Stat(pid); ok {
+			all = append(all, info)
+		}
+	}
+	return all
+}
+
+// Descendants lists every process below pid, parents first.
+func Descendants(pid int) []int {
+	childrenOf := children
+	if _, err := os.Stat("/proc/thread-self/children"); err != nil {
+		// Some kernels are built without that file.
+		table := map[int][]int{}
+		for _, info := range All() {
+			table[info.Parent] = append(table[info.Parent], info.PID)
+		}
+		childrenOf = func(pid int) []int { return table[pid] }
+	}
+	found := childrenOf(pid)
+	for i := 0; i < len(found); i++ {
+		found = append(found, childrenOf(found[i])...)
+	}
+	return found
+}
+
+func children(pid int) []int {
+	var found []int
+	threads, _ := Numbers(Path(pid, "task"))
+	for _, tid := range threads {
+		data, _ := os.ReadFile(Path(pid, "task/"+strconv.Itoa(tid)+"/children"))
+		for word := range strings.FieldsSeq(string(data)) {
+			if child, err := strconv.Atoi(word); err == nil {
+				found = append(found, child)
+			}
+		}
+	}
+	return found
+}

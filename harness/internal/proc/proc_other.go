@@ -1,0 +1,16 @@
+//go:build !linux
+
+package proc
+
+// OwnTag is the tag that this process has inherited.
+func OwnTag() Tag { return 0 }
+
+// Wear tags this process and all that it starts.
+func (Tag) Wear() {}
+
+// End kills the processes that bear the tag, and counts them.
+func (Tag) End() (int, error) { return 0, nil }
+
+// Listeners lists the TCP listeners on a port, or on every port for 0, split
+// into those that the processes below pid hold and the rest.
+func Listeners(_, _ int) (own, foreign []Socket) { return nil, nil }

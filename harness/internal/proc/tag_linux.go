@@ -1,0 +1,78 @@
+package proc
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// OwnTag is the tag that this process has inherited.
+func OwnTag() Tag {
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_LOCKS, &limit) != nil {
+		return 0
+	}
+	return Tag(limit.Cur)
+}
+
+// Wear tags this process and all that it starts. Under a finite hard limit it
+// does nothing, and only the supervisor can then end the tree.
+func (t Tag) Wear() {
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_LOCKS, &limit) == nil {
+		limit.Cur = uint64(t)
+		_ = unix.Setrlimit(unix.RLIMIT_LOCKS, &limit)
+	}
+}
+
+// End kills the processes that bear the tag, and counts them.
+func (t Tag) End() (int, error) {
+	ended := map[int]bool{}
+	for deadline := time.Now().Add(5 * time.Second); ; time.Sleep(2 * time.Millisecond) {
+		pids, err := Numbers("/proc")
+		if err != nil {
+			return len(ended), fmt.Errorf("list processes: %w", err)
+		}
+		var alive []int
+		for _, pid := range pids {
+			if pid != os.Getpid() && t.worn(pid) {
+				t.kill(pid)
+				ended[pid], alive = true, append(alive, pid)
+			}
+		}
+		if len(alive) == 0 {
+			return len(ended), nil
+		}
+		if time.Now().After(deadline) {
+			return len(ended) - len(alive), fmt.Errorf("processes %v outlived KILL", alive)
+		}
+	}
+}
+
+func (t Tag) kill(pid int) {
+	// The handle pins the process, so the id cannot pass to a stranger after this second look.
+	p, err := os.FindProcess(pid)
+	if err != nil {
+		return
+	}
+	if t.worn(pid) {
+		_ = p.Kill() // End looks again
+	}
+	_ = p.Release()
+}
+
+func (t Tag) worn(pid int) bool {
+	data, _ := os.ReadFile(Path(pid, "limits"))
+	_, rest, _ := strings.Cut(string(data), "Max file locks")
+	soft, _, _ := strings.Cut(strings.TrimLeft(rest, " "), " ")
+	n, err := strconv.ParseUint(soft, 10, 64)
+	if err != nil || !t.covers(Tag(n)) {
+		return false
+	}
+	info, ok := Stat(pid)
+	return ok && !info.Zombie
+}

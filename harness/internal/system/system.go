@@ -1,0 +1,78 @@
+// Package system lists the files and sockets that ordinary runtimes use on their own.
+package system
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+)
+
+// Trees hold system libraries and data.
+var Trees = []string{
+	"/usr", "/lib", "/lib32", "/lib64", "/libx32", "/bin", "/sbin", "/nix/store", "/gnu/store",
+	"/proc", "/sys", "/var/lib/ca-certificates", "/var/cache/fontconfig", "/var/db/timezone",
+}
+
+// Settings are the parts of /etc that libraries read, as patterns. The rest of
+// /etc is the machine's own configuration, which a test should not depend on.
+var Settings = []string{
+	"ld.so.*", "ld-musl-*", "passwd", "group", "hosts", "host.conf", "hostname", "nsswitch.conf", "resolv.conf",
+	"gai.conf", "mdns.allow", "netsvc.conf", "services", "protocols", "networks", "authselect", "userdb",
+	"ssl", "pki", "ca-certificates*", "crypto-policies", "gnutls", "gcrypt",
+	"localtime", "timezone", "zoneinfo", "locale.*", "terminfo", "inputrc", "fonts", "magic", "shells",
+	"mime.types", "apache/mime.types", "apache2/mime.types", "httpd/mime.types", "httpd/conf/mime.types",
+	"os-release", "lsb-release", "debian_version", "alpine-release", "selinux/config",
+	"alternatives", "python*", "java*", "perl", "gitattributes",
+}
+
+// Devices may be read and written by anyone.
+var Devices = []string{
+	"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx", "/dev/pts",
+}
+
+// Shm is where shared memory lives.
+const Shm = "/dev/shm"
+
+// Readable reports whether a test may read a path outside the real home.
+func Readable(file string) bool {
+	if rest, ok := strings.CutPrefix(file, "/proc/"); ok {
+		// Another process's environment or memory would give away the caller's tokens.
+		if name := path.Base(rest); name == "environ" || name == "mem" {
+			return false
+		}
+	}
+	return fspath.WithinAny(file, Trees) || Setting(file) || Device(file) || SharedMemory(file, true)
+}
+
+// Setting reports whether a path lies within one of the Settings.
+func Setting(file string) bool {
+	rest, ok := strings.CutPrefix(file, "/etc/")
+	if !ok {
+		return false
+	}
+	first, _, _ := strings.Cut(rest, "/")
+	return slices.ContainsFunc(Settings, func(pattern string) bool {
+		match, _ := path.Match(pattern, first)
+		return match || pattern == rest
+	})
+}
+
+// Device reports whether a path is one of the Devices.
+func Device(file string) bool { return fspath.WithinAny(file, Devices) }
+
+// SharedMemory reports whether a path is shared memory that may be written.
+// Tests get only the names that semaphores and Python make up.
+func SharedMemory(file string, test bool) bool {
+	name, ok := strings.CutPrefix(file, Shm+"/")
+	return ok && (!test || strings.HasPrefix(name, "sem.") || strings.HasPrefix(name, "psm_") || strings.HasPrefix(name, "pym-"))
+}
+
+var nameServices = []string{
+	"/run/nscd", "/var/run/nscd", "/run/systemd/userdb", "/run/systemd/resolve", "/run/systemd/machine",
+	"/run/avahi-daemon", "/var/lib/sss/pipes", "/run/nslcd", "/run/samba/winbindd",
+}
+
+// NameService reports whether a socket is one that the C library tries before it reads /etc.
+func NameService(socket string) bool { return fspath.WithinAny(socket, nameServices) }

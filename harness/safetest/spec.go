@@ -1,0 +1,46 @@
+package safetest
+
+import (
+	"os"
+
+	"github.com/scratchkit/scratchkit/harness"
+	"github.com/scratchkit/scratchkit/harness/command"
+	"github.com/scratchkit/scratchkit/harness/guard"
+)
+
+// Spec describes a guarded test run. The zero value runs ./... in the working folder.
+type Spec struct {
+	// Name names a suite of another runner. It is empty for Go tests.
+	Name string
+	// Run is that runner's command. Default: go test.
+	Run []string
+	// Repo is where relative paths start and the tests run. Default: the working folder.
+	Repo string
+	// Packages are the Go packages to test, unless Args names some. Default: ./...
+	Packages []string
+	// Args go to go test, or to the end of Run. They are never expanded.
+	Args []string
+
+	// Sources are more readable source roots. They expand from the caller's variables.
+	Sources []string
+	// Lease lists who may listen on loopback: go patterns (./desk, ./...),
+	// single Go tests (./desk::TestApprove), or for another runner files,
+	// folders, single pytest tests (tests/test_desk.py::test_approve) and "...".
+	Lease []string
+	// Programs is the inventory of what tests may start.
+	Programs []guard.Program
+
+	// Env, Pass, Toolchains, Guard, Allow and Ignore are as in harness.Spec.
+	Env           map[string]string
+	Pass          []string
+	Toolchains    []string
+	Guard         guard.Level
+	Allow, Ignore guard.Rules
+
+	// Stdout and Stderr receive the runner's output. Default: it is discarded.
+	Stdout, Stderr *os.File
+	// Progress hears of the guard's level, notices and the step "test".
+	Progress func(harness.Event)
+	// Runner starts the runner's process. Default: command.Supervised.
+	Runner command.Runner
+}

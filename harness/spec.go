@@ -1,0 +1,100 @@
+package harness
+
+import (
+	"io"
+	"time"
+
+	"github.com/scratchkit/scratchkit/harness/command"
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/ready"
+)
+
+// Values of [Spec.Homes], besides paths.
+const (
+	// Scratch is a folder of its own in the root. The empty string means the same.
+	Scratch = "scratch"
+	// Shared is a folder under the base that every run of this checkout gets.
+	// It is a cache: the system may clear it.
+	Shared = "shared"
+)
+
+// Spec describes an app. Only Name and Run are required.
+//
+// Commands are lists of words; no shell runs. In each word, and in Env, Allow
+// and Ignore, $NAME, ${NAME} and ${NAME:-default} expand from the variables that
+// the command gets, $$ is a dollar, and an unknown name is an error.
+type Spec struct {
+	// Name starts the root's name and, by default, names the port.
+	Name string
+	// Repo is the folder where relative paths start. Default: the working folder.
+	Repo string
+	// Dir is where commands run. Default: Repo.
+	Dir string
+	// Prefix starts <PREFIX>_ROOT and <PREFIX>_<HOME>_DIR. Default: FLEET.
+	Prefix string
+
+	// Build runs first, unguarded, in the caller's environment. What it leaves
+	// in $SCRATCH_BUILD is kept between runs; the app gets a copy.
+	Build []string
+	// Init runs in the scratch environment, once per root and not on restart.
+	Init [][]string
+	// Run is the app.
+	Run []string
+	// Suite is what [Run] starts once the app is ready, unguarded, in the
+	// caller's environment.
+	Suite []string
+
+	// Needs are booted first and stopped last. Each gives $<NAME>_PORT,
+	// $<NAME>_URL and $<NAME>_ROOT. An app that several need boots once.
+	Needs []Spec
+
+	// Port is the app's name in dev-ports.yaml. Default: Name.
+	Port string
+	// Ports names further ports, given as $PORT_<NAME>.
+	Ports []string
+
+	// Fixtures maps a place in the root to the file or folder copied there.
+	Fixtures map[string]string
+	// Templates is the same, with variables expanded in every file.
+	Templates map[string]string
+	// Homes maps a home's name to Scratch, Shared, a place in the root that
+	// starts with ./, or an absolute or ~ path, which is never deleted.
+	Homes map[string]string
+
+	// Env adds variables.
+	Env map[string]string
+	// Pass names the variables taken from the caller, besides PATH.
+	Pass []string
+	// Toolchains adds what go, rust, node, python or java needs under a scratch home.
+	Toolchains []string
+	// User is the account that the app runs as when the caller is root.
+	User string
+
+	// Ready says when the app is up. Default: ready.TCP().
+	Ready ready.Probe
+	// ReadyTimeout bounds the wait for Ready. Default: one minute.
+	ReadyTimeout time.Duration
+
+	// Paths is the endpoint that lists the app's state paths. Default: none.
+	Paths string
+	// SkipPaths names keys of that reply, and homes, that the proof passes over.
+	SkipPaths []string
+
+	// Guard is the level. Default: guard.Auto.
+	Guard guard.Level
+	// Allow widens the policy. What Ignore lists stays denied but fails nothing.
+	Allow, Ignore guard.Rules
+
+	// StopSignal is a name such as INT or SIGINT. Default: TERM.
+	StopSignal string
+	// StopGrace is the time between that signal and KILL. Default: 3 seconds.
+	StopGrace time.Duration
+
+	// Log receives the app's output as it is written. Default: nothing does.
+	Log io.Writer
+	// Progress hears of each step, for this app and for those it needs that
+	// have no Progress of their own. Calls never overlap. Default: nothing does.
+	Progress func(Event)
+	// Runner starts every process. Default: command.Supervised.
+	Runner command.Runner
+}
