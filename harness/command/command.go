@@ -1,0 +1,113 @@
+// Package command is the seam through which every process starts.
+//
+// [Supervised] runs each command under a supervisor of its own: a copy of the
+// running binary that ends the command's whole process tree when it is told
+// to, or when the caller dies in any way. The supervisor also holds the guard.
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/scratchkit/scratchkit/harness/guard"
+)
+
+// Cmd describes a process tree to start. Only Args is required.
+type Cmd struct {
+	// Args starts with the program, which is looked up along the PATH in Env.
+	Args []string
+	// Dir is the working folder. Default: the caller's.
+	Dir string
+	// Env is the whole environment. Nothing is inherited.
+	Env []string
+	// Stdin, Stdout and Stderr are handed over as they are. Default: the null device.
+	Stdin, Stdout, Stderr *os.File
+
+	// StopSignal asks the tree to stop. Default: TERM.
+	StopSignal syscall.Signal
+	// StopGrace is the time between that signal and KILL. Default: 3 seconds.
+	StopGrace time.Duration
+	// Daemon keeps the tree running after the program has exited with 0, for as
+	// long as a descendant lives. Otherwise what the program leaves is ended.
+	Daemon bool
+	// User is the account to run as. Default: the caller's.
+	User *User
+
+	// Policy is enforced at the level of Guard. Default: the tree is unguarded.
+	Policy *guard.Policy
+	Guard  guard.Status
+	// OnViolation hears of each distinct violation at once. It must not wait for the Process.
+	OnViolation func(guard.Violation)
+
+	// Tag marks the tree as part of a scratch root, so that a sweep can find it.
+	Tag uint64
+	// Hold is kept open until the tree is gone, and never given to it.
+	Hold *os.File
+	// Detached starts one process without a supervisor, which outlives the
+	// caller. Only Args, Dir, Env and the three files apply, and Stop kills it.
+	Detached bool
+}
+
+// User is an account, by number.
+type User struct {
+	UID, GID int
+	Groups   []int
+}
+
+// Runner starts processes. Replace it to watch or fake them in a test.
+type Runner interface {
+	// Start returns once the program runs. The context bounds only the start.
+	Start(ctx context.Context, cmd Cmd) (Process, error)
+}
+
+// Process is a running tree.
+type Process interface {
+	// PID is the process below which the whole tree lives, or 0 if that is unknown.
+	PID() int
+	// Signal sends a signal to the program alone.
+	Signal(sig syscall.Signal)
+	// Stop ends the tree and returns when it is gone, in bounded time. It may be called twice.
+	Stop()
+	// Done is closed when the tree is gone.
+	Done() <-chan struct{}
+	// Result is complete after Done. Before that it holds every violation so far.
+	Result() Result
+}
+
+// Result is how a tree ended.
+type Result struct {
+	// Code is the program's exit code, or 128+n if Signal n ended it.
+	Code   int
+	Signal syscall.Signal
+	// Stopped is set if Stop came before the program's own end.
+	Stopped bool
+	// Leftovers holds the command line of each process that the program left running.
+	Leftovers []string
+	// Failure is set if supervision itself failed. The run then proves nothing.
+	Failure string
+
+	// Violations are distinct. Omitted counts blocked calls past the limit on those.
+	Violations []guard.Violation
+	Omitted    int
+	// Touched lists the paths used in the policy's Watch folders. External is
+	// set if the tree used something else that the test cache cannot see.
+	Touched  []string
+	External bool
+}
+
+// Err describes anything but an exit with 0. It does not count violations.
+func (r Result) Err() error {
+	switch {
+	case r.Failure != "":
+		return errors.New(r.Failure)
+	case r.Signal != 0:
+		return fmt.Errorf("ended by signal %d (%v)", int(r.Signal), r.Signal)
+	case r.Code != 0:
+		return fmt.Errorf("exit code %d", r.Code)
+	}
+	return nil
+}

@@ -1,0 +1,37 @@
+// Package fault ties an error to the setting that caused it.
+package fault
+
+import "strings"
+
+// Error is a bad setting. Key is its path as scratch.yaml spells it, with list indexes from 0.
+type Error struct {
+	Key []string
+	Err error
+}
+
+func (e *Error) Error() string { return strings.Join(e.Key, ".") + ": " + e.Err.Error() }
+
+func (e *Error) Unwrap() error { return e.Err }
+
+// At blames a setting for err, which may be nil.
+func At(err error, key ...string) error {
+	if err == nil {
+		return nil
+	}
+	return &Error{key, err}
+}
+
+// Each takes apart joined errors. The key is nil for one that blames no setting.
+func Each(err error, visit func(key []string, err error)) {
+	switch e := err.(type) { //nolint:errorlint // a wrapped error is a leaf
+	case nil:
+	case *Error:
+		visit(e.Key, e.Err)
+	case interface{ Unwrap() []error }:
+		for _, one := range e.Unwrap() {
+			Each(one, visit)
+		}
+	default:
+		visit(nil, err)
+	}
+}
