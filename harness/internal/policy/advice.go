@@ -1,0 +1,84 @@
+package policy
+
+import (
+	"net/netip"
+	"path/filepath"
+	"strings"
+
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/expand"
+	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/toolchain"
+)
+
+// Advise fills in how to avoid a violation, and the configuration that would
+// let it pass. A lease and a program's rule are left to the caller.
+func (in Inputs) Advise(v guard.Violation) guard.Violation {
+	in = in.withDefaults()
+	var advice string
+	switch v.Op {
+	case guard.Read, guard.Stat:
+		v.Fix.Allow.Read = []string{in.Spell(v.Target)}
+		advice = in.either("Give the code a path under t.TempDir or testdata", "Point the app at a path in $SCRATCH_ROOT")
+	case guard.Write:
+		v.Fix.Allow.Write = []string{in.Spell(v.Target)}
+		advice = in.either("Use t.TempDir", "Point the app at a path in $SCRATCH_ROOT")
+	case guard.Connect:
+		v.Fix.Allow.Connect = []string{in.spellAddress(v.Target)}
+		advice = in.either("Dial a server that the test starts itself", "Boot that server too, with needs")
+	case guard.Bind:
+		v.Fix.Allow.Bind = []string{in.spellAddress(v.Target)}
+		advice = in.either("Listen on 127.0.0.1:0", "Make the app listen on $PORT, or list a further port in ports")
+	case guard.Signal:
+		v.Fix.Allow.Signal = []string{expand.Quote(v.Target)}
+		advice = "Signal only processes that the run started"
+	case guard.Call:
+		v.Fix.Ignore.Call = []string{expand.Quote(v.Target)}
+		advice = "The call stays refused; do without it"
+	case guard.Exec:
+		advice = "Call a fake instead"
+	}
+	if v.Reason == guard.ReasonNoLease {
+		v.Fix.Allow = guard.Rules{}
+		advice = "Test without a socket"
+	}
+	if name := toolchain.Suggest(v, in.Toolchains); name != "" {
+		v.Fix = guard.Fix{Toolchain: name, Program: v.Fix.Program}
+		advice = "This runtime needs its toolchain under a scratch home; add toolchains: [" + name + "]"
+	}
+	v.Advice = strings.TrimSpace(v.Advice + "\n" + advice + ".")
+	return v
+}
+
+func (in Inputs) either(test, app string) string {
+	if in.Test {
+		return test
+	}
+	return app
+}
+
+// Spell writes a path as scratch.yaml wants it, so that it holds in another checkout.
+func (in Inputs) Spell(path string) string {
+	in = in.withDefaults()
+	repo, home := fspath.Resolve(in.Repo), fspath.Resolve(in.Home)
+	switch {
+	case fspath.Below(path, repo) && !fspath.AboveAny(repo, in.Homes):
+		rel, _ := filepath.Rel(repo, path)
+		path = "./" + filepath.ToSlash(rel)
+	case in.Home != "" && fspath.Below(path, home) && fspath.WithinAny(path, in.Homes):
+		rel, _ := filepath.Rel(home, path)
+		path = "~/" + filepath.ToSlash(rel)
+	}
+	return expand.Quote(path)
+}
+
+func (in Inputs) spellAddress(target string) string {
+	if filepath.IsAbs(target) {
+		return in.Spell(target)
+	}
+	if addr, err := netip.ParseAddrPort(target); err == nil && addr.Port() == 0 {
+		// The kernel picks the port, and the guard sees that one when the socket listens.
+		return strings.TrimSuffix(target, "0") + "*"
+	}
+	return expand.Quote(target)
+}
