@@ -1,0 +1,80 @@
+package toolchain
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+)
+
+var golang = toolchain{
+	name:     "go",
+	programs: []string{"go", "gofmt"},
+	parts:    []string{"pkg/tool"},
+	project:  []string{".go-version", ".hg", ".svn", ".bzr", ".fslckout", "_FOSSIL_"},
+	env:      map[string]string{"GOPROXY": "off", "GOTOOLCHAIN": "local"},
+	setup:    setupGo,
+
+	processes: []string{"go"},
+	traces:    []string{"/go-build/", "/pkg/mod/", "/.goenv/", "/installs/go/", "/installs/golang/"},
+}
+
+func setupGo(ctx context.Context, b *builder, in install) error {
+	config, err := telemetryOff(b)
+	if err != nil || in.program == "" {
+		return err
+	}
+	// The question itself must download nothing, and count nothing in the real home.
+	quiet := []string{"GOPROXY=off", "GONOPROXY=none", "XDG_CONFIG_HOME=" + config}
+	if dir, err := os.UserConfigDir(); err == nil && os.Getenv("GOENV") == "" {
+		quiet = append(quiet, "GOENV="+filepath.Join(dir, "go", "env"))
+	}
+	out, err := b.ask(ctx, quiet, in.program, "env", "-json", "GOROOT", "GOMODCACHE", "GOCACHE")
+	if err != nil {
+		return fmt.Errorf("%w; make `go env` work in %s", err, b.req.Dir)
+	}
+	var env struct{ GOROOT, GOMODCACHE, GOCACHE string }
+	if err := json.Unmarshal(out, &env); err != nil {
+		return fmt.Errorf("read what `%s env -json` printed: %w", in.program, err)
+	}
+
+	b.read(env.GOROOT, env.GOMODCACHE)
+	// go.mod may have chosen another version than the one on PATH.
+	if bin := filepath.Join(env.GOROOT, "bin"); fspath.Exists(bin) && fspath.Resolve(env.GOROOT) != prefix(in.program) {
+		b.Path = append([]string{bin}, b.Path...)
+	}
+	if filepath.IsAbs(env.GOMODCACHE) && !b.broad(env.GOMODCACHE) {
+		b.Env["GOMODCACHE"] = env.GOMODCACHE
+		// Clones of private modules keep their addresses, which may hold a token.
+		include(&b.Hidden, filepath.Join(fspath.Resolve(env.GOMODCACHE), "cache", "vcs"))
+		// go notes versions there when it can, and carries on when it cannot.
+		include(&b.Ignore.Write, filepath.Join(env.GOMODCACHE, "cache"))
+	}
+	if b.req.Test || b.req.Account != nil || !filepath.IsAbs(env.GOCACHE) || b.broad(env.GOCACHE) {
+		b.Env["GOCACHE"], err = b.kept("go-build")
+		return err
+	}
+	// With a cache of its own, a first `go run` would compile the standard library.
+	b.Env["GOCACHE"] = env.GOCACHE
+	include(&b.Write, env.GOCACHE)
+	return nil
+}
+
+// telemetryOff writes the mode file, as no variable has that effect, and returns the config folder.
+func telemetryOff(b *builder) (string, error) {
+	config := ".config"
+	switch runtime.GOOS {
+	case "darwin":
+		config = filepath.Join("Library", "Application Support")
+	case "windows":
+		config = filepath.Join("AppData", "Roaming")
+	}
+	dir := filepath.Join(config, "go", "telemetry")
+	return filepath.Join(b.req.Home, config), b.inside(b.req.Home, dir, func(root *os.Root) error {
+		return root.WriteFile(filepath.Join(dir, "mode"), []byte("off\n"), 0o644)
+	})
+}

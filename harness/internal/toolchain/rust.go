@@ -1,0 +1,47 @@
+package toolchain
+
+import (
+	"context"
+	"path/filepath"
+
+	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+)
+
+var rust = toolchain{
+	name:     "rust",
+	programs: []string{"cargo", "rustc", "rustdoc"},
+	parts:    []string{"lib/rustlib", "lib/librustc_driver*", "lib/libstd-*", "lib/libLLVM*"},
+	project:  []string{"Cargo.toml", ".cargo/config", ".cargo/config.toml", "rust-toolchain", "rust-toolchain.toml"},
+	env:      map[string]string{"CARGO_NET_OFFLINE": "true", "RUSTUP_AUTO_INSTALL": "0", "CARGO_CACHE_AUTO_CLEAN_FREQUENCY": "never"},
+	setup:    setupRust,
+
+	processes: []string{"cargo", "rustc", "rustup"},
+	traces:    []string{"/.rustup/", "/.cargo/bin/", "/.cargo/registry/", "/target/debug/", "/target/release/"},
+}
+
+func setupRust(_ context.Context, b *builder, in install) error {
+	if rustup := callerDir("RUSTUP_HOME", ".rustup"); in.shimmed && fspath.Exists(rustup) && !b.broad(rustup) {
+		b.Env["RUSTUP_HOME"] = rustup
+		b.Env["RUSTUP_TOOLCHAIN"] = prefix(in.program)
+		b.read(filepath.Join(rustup, "settings.toml"))
+	}
+	// Cargo rebuilds a dependency whose path has changed, so its home is kept too.
+	top, err := b.kept("rust")
+	if err != nil {
+		return err
+	}
+	b.Env["CARGO_HOME"], b.Env["CARGO_TARGET_DIR"] = filepath.Join(top, "cargo"), filepath.Join(top, "target")
+	// Only downloads are shared. Cargo unpacks them into the home that it is given.
+	for _, name := range []string{"registry/index", "registry/cache", "git/db"} {
+		downloads := filepath.Join(callerDir("CARGO_HOME", ".cargo"), name)
+		if !fspath.Exists(downloads) {
+			continue
+		}
+		if err := b.link(top, filepath.Join("cargo", name), downloads); err != nil {
+			return err
+		}
+		b.read(downloads)
+		include(&b.Ignore.Write, downloads)
+	}
+	return nil
+}

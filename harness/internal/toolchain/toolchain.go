@@ -1,0 +1,133 @@
+// Package toolchain works out what a language's tools need under a scratch
+// home: their variables, and the few paths that they use outside it.
+//
+// To add a toolchain, describe it in a file of its own and list it in known.
+package toolchain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/scratchkit/scratchkit/harness/command"
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/fault"
+)
+
+// Request says whom a kit is for.
+type Request struct {
+	Names []string
+	// Repo is where relative paths start, and Dir where the command runs.
+	Repo, Dir string
+	// Home and Tmp are the scratch ones. They exist.
+	Home, Tmp string
+	// Cache is kept between runs, outside the real home. It may not exist yet.
+	Cache string
+	// Test keeps every write inside Home and Tmp.
+	Test bool
+	// Account is who runs the command. Default: the caller.
+	Account *user.User
+	Runner  command.Runner
+}
+
+// Kit is what toolchains add to an environment and a policy. Paths are absolute.
+type Kit struct {
+	Env map[string]string
+	// Path goes before the caller's PATH.
+	Path []string
+	// Hidden files read as missing.
+	Read, Write, Hidden []string
+	Ignore              guard.Rules
+	// ListAbove lets the folders above the checkout be listed.
+	ListAbove bool
+}
+
+// A toolchain describes one language's tools.
+type toolchain struct {
+	name string
+	// programs are looked up on PATH. The first one found stands for the install.
+	programs []string
+	// parts are patterns below the install's prefix. One of them proves that a
+	// folder is an install; they alone are granted if it holds other things too.
+	parts []string
+	// hidden are files below the prefix that may hold credentials.
+	hidden []string
+	// project names what the tools look for in every folder above the checkout.
+	project []string
+	env     map[string]string
+	// setup adds what depends on the machine. Its install may be the zero one.
+	setup func(context.Context, *builder, install) error
+
+	// A violation calls for this toolchain if one of processes made it, or if
+	// its path holds one of traces.
+	processes, traces []string
+}
+
+var known = []*toolchain{&golang, &rust, &node, &python, &java}
+
+func byName(name string) *toolchain {
+	for _, t := range known {
+		if t.name == name {
+			return t
+		}
+	}
+	return nil
+}
+
+// Check reports every name that is no toolchain.
+func Check(names []string) error {
+	var faults []error
+	for i, name := range names {
+		if byName(name) != nil {
+			continue
+		}
+		var choices []string
+		for _, t := range known {
+			choices = append(choices, t.name)
+		}
+		err := fmt.Errorf("%q is not a toolchain; choose from %s", name, strings.Join(choices, ", "))
+		faults = append(faults, fault.At(err, "toolchains", strconv.Itoa(i)))
+	}
+	return errors.Join(faults...)
+}
+
+// Resolve finds the named toolchains as the caller's shell would in Dir, and
+// prepares the scratch folders for them. One that is not installed still gives
+// its variables, since a command may name its program by path.
+func Resolve(ctx context.Context, req Request) (Kit, error) {
+	if err := Check(req.Names); err != nil {
+		return Kit{}, err
+	}
+	b := newBuilder(req)
+	b.hideAbove("go.mod", "go.work", ".git", "scratch.yaml", "scratch.yml", "dev-ports.yaml", "dev-ports.yml")
+	for i, name := range req.Names {
+		if slices.Index(req.Names, name) < i {
+			continue
+		}
+		if err := b.add(ctx, byName(name)); err != nil {
+			return Kit{}, fmt.Errorf("toolchain %s: %w", name, err)
+		}
+	}
+	return b.Kit, nil
+}
+
+// Suggest names the toolchain that would mend v, or "" if it is in have or there is none.
+func Suggest(v guard.Violation, have []string) string {
+	if v.Op != guard.Read && v.Op != guard.Write && v.Op != guard.Stat {
+		return ""
+	}
+	path := filepath.ToSlash(v.Target) + "/"
+	for _, t := range known {
+		traced := slices.ContainsFunc(t.traces, func(trace string) bool { return strings.Contains(path, trace) })
+		mends := traced || v.Reason != guard.ReasonSource && slices.Contains(t.processes, v.Process)
+		if mends && !slices.Contains(have, t.name) {
+			return t.name
+		}
+	}
+	return ""
+}
