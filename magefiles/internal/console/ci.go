@@ -1,0 +1,138 @@
+package console
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/scratchkit/scratchkit/harness"
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/magefiles/project"
+)
+
+// A record is one line of SCRATCH_REPORT. Its lists are never null.
+type record struct {
+	Name       string            `json:"name"`
+	Kind       string            `json:"kind"`
+	Started    time.Time         `json:"started"`
+	Seconds    float64           `json:"seconds"`
+	Guard      guard.Level       `json:"guard"`
+	GuardWhy   string            `json:"guardWhy,omitempty"`
+	Steps      []step            `json:"steps"`
+	Paths      []provenPath      `json:"paths"`
+	Exceptions []string          `json:"exceptions"`
+	Violations []guard.Violation `json:"violations"`
+	Omitted    int               `json:"omitted,omitempty"`
+	Problems   []string          `json:"problems"`
+	Errors     []string          `json:"errors"`
+	Outcome    string            `json:"outcome"`
+	ExitCode   int               `json:"exitCode"`
+}
+
+type step struct {
+	App     string  `json:"app,omitempty"`
+	Step    string  `json:"step"`
+	Seconds float64 `json:"seconds"`
+	Failed  bool    `json:"failed,omitempty"`
+}
+
+type provenPath struct {
+	App string `json:"app"`
+	harness.StatePath
+}
+
+// Outcome names an exit code.
+func Outcome(code int) string {
+	if names := [...]string{"passed", "failed", "misconfigured", "violated", "crashed"}; code < len(names) {
+		return names[code]
+	}
+	return "interrupted"
+}
+
+// Record writes the run as one line of JSON, in one call, so that parallel runs
+// can share a file that is open for appending.
+func (r *Run) Record(w io.Writer, err error, code int) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	f, status := takeApart(err), r.status()
+	rec := record{
+		Name: cmp.Or(r.App, r.Suite, r.Title()), Kind: "test",
+		Started: r.started.UTC(), Seconds: time.Since(r.started).Seconds(),
+		Guard: status.Level, GuardWhy: status.Why,
+		Steps: append([]step{}, r.steps...), Paths: []provenPath{}, Exceptions: []string{},
+		Violations: append([]guard.Violation{}, f.violations...), Omitted: f.omitted,
+		Problems: append([]string{}, f.problems...), Errors: []string{},
+		Outcome: Outcome(code), ExitCode: code,
+	}
+	if r.App != "" {
+		rec.Kind = "app"
+	} else if r.Suite != "" {
+		rec.Kind = "suite"
+	}
+	for _, p := range r.proofs {
+		rec.Exceptions = append(rec.Exceptions, p.exceptions...)
+		for _, path := range p.paths {
+			rec.Paths = append(rec.Paths, provenPath{App: p.name, StatePath: path})
+		}
+	}
+	for _, err := range f.others {
+		rec.Errors = append(rec.Errors, err.Error())
+	}
+	return JSON(w, rec)
+}
+
+// JSON writes a value as one line, in one call.
+func JSON(w io.Writer, value any) error {
+	enc := json.NewEncoder(w)
+	enc.SetEscapeHTML(false)
+	return enc.Encode(value)
+}
+
+// Annotate writes a GitHub Actions annotation for each violation, failed proof
+// and fault in scratch.yaml. GitHub wants files relative to the workspace.
+func (r *Run) Annotate(err error, workspace string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var b strings.Builder
+	// GitHub undoes these escapes; printable has left no line break to escape.
+	data, property := strings.NewReplacer("%", "%25"), strings.NewReplacer("%", "%25", ":", "%3A", ",", "%2C")
+	annotate := func(file string, line int, title string, text ...string) {
+		b.WriteString("::error ")
+		if file != "" {
+			if !filepath.IsAbs(file) {
+				file = filepath.Join(r.Repo, file)
+			}
+			file = filepath.ToSlash(within(cmp.Or(workspace, r.Repo), file))
+			fmt.Fprintf(&b, "file=%s,", property.Replace(printable(file)))
+			if line > 0 {
+				fmt.Fprintf(&b, "line=%d,", line)
+			}
+		}
+		for i, line := range text {
+			text[i] = data.Replace(printable(line))
+		}
+		fmt.Fprintf(&b, "title=%s::%s\n", property.Replace(printable(title)), strings.Join(text, "%0A"))
+	}
+	f := takeApart(err)
+	for _, v := range f.violations {
+		text := []string{v.What() + " (" + v.Reason + ")", r.culprit(v)}
+		if advice := r.advice(v); advice != "" {
+			text = append(text, strings.Split(advice, "\n")...)
+		}
+		annotate(v.File, v.Line, r.Title()+": isolation violated", text...)
+	}
+	for _, p := range f.problems {
+		annotate("", 0, r.Title()+": isolation violated", p)
+	}
+	for _, err := range f.others {
+		if fault := (*project.Error)(nil); errors.As(err, &fault) {
+			annotate(fault.File, fault.Line, "bad configuration", fault.Err.Error())
+		}
+	}
+	r.c.write(b.String())
+}

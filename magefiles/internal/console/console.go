@@ -1,0 +1,166 @@
+// Package console shows runs to people and to CI: progress, violations, GitHub
+// annotations and the SCRATCH_REPORT file.
+package console
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+	"unicode/utf8"
+
+	"golang.org/x/term"
+)
+
+// writing keeps the messages of parallel targets apart, however long they are.
+var writing sync.Mutex
+
+// Console writes whole lines of printable text. A failed write is dropped: a
+// run must reach its clean-up with nobody listening.
+type Console struct {
+	out    io.Writer
+	colour bool
+}
+
+// New returns a console that uses colour if out is a terminal that wants it.
+func New(out io.Writer) *Console {
+	f, ok := out.(*os.File)
+	return &Console{out: out, colour: ok && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && isTerminal(f)}
+}
+
+// isTerminal avoids File.Fd, which would make a shared descriptor blocking.
+func isTerminal(f *os.File) (is bool) {
+	raw, err := f.SyscallConn()
+	return err == nil && raw.Control(func(fd uintptr) { is = term.IsTerminal(int(fd)) }) == nil && is
+}
+
+type style string
+
+const (
+	bare   style = ""
+	bold   style = "1"
+	red    style = "31"
+	green  style = "32"
+	yellow style = "33"
+	dim    style = "2"
+)
+
+// A message is lines that reach the output together.
+type message struct {
+	c *Console
+	b strings.Builder
+}
+
+func (c *Console) message() *message { return &message{c: c} }
+
+func (m *message) add(s style, format string, args ...any) {
+	line := printable(fmt.Sprintf(format, args...))
+	if m.c.colour && s != bare {
+		line = "\x1b[" + string(s) + "m" + line + "\x1b[0m"
+	}
+	m.b.WriteString(line + "\n")
+}
+
+// addLines adds text that may span lines, with all but the first indented.
+func (m *message) addLines(s style, first, others, text string) {
+	for line := range strings.SplitSeq(strings.TrimRight(text, "\n"), "\n") {
+		m.add(s, "%s%s", first, line)
+		first = others
+	}
+}
+
+func (m *message) send() { m.c.write(m.b.String()) }
+
+func (c *Console) write(text string) {
+	writing.Lock()
+	defer writing.Unlock()
+	_, _ = io.WriteString(c.out, text)
+}
+
+// Printf writes one line.
+func (c *Console) Printf(format string, args ...any) { c.line(bare, format, args...) }
+
+func (c *Console) line(s style, format string, args ...any) {
+	m := c.message()
+	m.add(s, format, args...)
+	m.send()
+}
+
+// Text writes text that may span lines.
+func (c *Console) Text(text string) {
+	m := c.message()
+	m.addLines(bare, "", "", text)
+	m.send()
+}
+
+// Table writes rows with their columns aligned.
+func (c *Console) Table(rows [][]string) {
+	m := c.message()
+	m.addTable("", rows)
+	m.send()
+}
+
+func (m *message) addTable(indent string, rows [][]string) {
+	width := func(cell string) int { return utf8.RuneCountInString(printable(cell)) }
+	widths := map[int]int{}
+	for _, row := range rows {
+		for i, cell := range row {
+			widths[i] = max(widths[i], width(cell))
+		}
+	}
+	for _, row := range rows {
+		var line strings.Builder
+		for i, cell := range row {
+			line.WriteString(cell + strings.Repeat(" ", widths[i]-width(cell)+2))
+		}
+		m.add(bare, "%s%s", indent, strings.TrimRight(line.String(), " "))
+	}
+}
+
+// printable escapes whatever a terminal or GitHub's runner would act on.
+func printable(s string) string {
+	var b strings.Builder
+	for s != "" {
+		r, size := utf8.DecodeRuneInString(s)
+		if strconv.IsGraphic(r) && (r != utf8.RuneError || size > 1) {
+			b.WriteString(s[:size])
+		} else {
+			quoted := strconv.Quote(s[:size])
+			b.WriteString(quoted[1 : len(quoted)-1])
+		}
+		s = s[size:]
+	}
+	s = strings.ReplaceAll(b.String(), "##[", `##\x5b`)
+	if strings.HasPrefix(strings.TrimSpace(s), "::") {
+		s = strings.Replace(s, ":", `\x3a`, 1)
+	}
+	return s
+}
+
+// Count gives "1 path" or "2 paths".
+func Count(n int, noun string) string {
+	switch {
+	case n == 1:
+	case strings.HasSuffix(noun, "s"):
+		noun += "es"
+	default:
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}
+
+// Span gives a duration with as many digits as a reader wants.
+func Span(d time.Duration) string {
+	switch {
+	case d < time.Second:
+		return fmt.Sprintf("%dms", d.Milliseconds())
+	case d < time.Minute:
+		return fmt.Sprintf("%.1fs", d.Seconds())
+	case d < time.Hour:
+		return d.Round(time.Second).String()
+	}
+	return strings.TrimSuffix(d.Round(time.Minute).String(), "0s")
+}

@@ -1,0 +1,199 @@
+package console
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/scratchkit/scratchkit/harness"
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/ports/yamltree"
+)
+
+// Subject is what a run is about.
+type Subject struct {
+	// App or Suite is its name. Both are empty for Go tests.
+	App, Suite string
+	// Repo is where the relative files of violations start.
+	Repo string
+	// File is the scratch.yaml that fixes are merged into, if there is one.
+	File string
+}
+
+// Title names the subject in every line about it.
+func (s Subject) Title() string {
+	switch {
+	case s.App != "":
+		return s.App
+	case s.Suite != "":
+		return "test:suite " + s.Suite
+	}
+	return "test:safe"
+}
+
+// section is the key of scratch.yaml under which the fix of v belongs.
+func (s Subject) section(v guard.Violation) []string {
+	switch {
+	case s.App != "":
+		return []string{"apps", cmp.Or(v.App, s.App)}
+	case s.Suite != "":
+		return []string{"test", "suites", s.Suite}
+	}
+	return []string{"test"}
+}
+
+// Run follows one run from its first event to its summary.
+type Run struct {
+	Subject
+	// Live shows each violation as it happens, for a run that outlasts it.
+	Live bool
+
+	c       *Console
+	started time.Time
+
+	mu     sync.Mutex
+	steps  []step
+	proofs []*proof
+	config *yamltree.Node
+}
+
+// A proof is what is known about the isolation of one app or test run.
+type proof struct {
+	name       string
+	guard      guard.Status
+	exceptions []string
+	paths      []harness.StatePath
+}
+
+// Begin starts to follow a run.
+func (c *Console) Begin(s Subject) *Run { return &Run{Subject: s, c: c, started: time.Now()} }
+
+// Progress shows an event and keeps what the summary needs.
+func (r *Run) Progress(e harness.Event) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	name := r.Title()
+	if r.App != "" && e.App != "" {
+		name = e.App
+	}
+	m := r.c.message()
+	switch e.Kind {
+	case harness.StepWaiting:
+		m.add(dim, "%s: %-7s %6s  %s", name, e.Step, Span(e.Took), waiting(e.Text))
+	case harness.StepEnded:
+		r.steps = append(r.steps, step{App: e.App, Step: e.Step, Seconds: e.Took.Seconds(), Failed: e.Err != nil})
+		s, text := bare, e.Text
+		if e.Err != nil {
+			s, text = red, "failed"
+		}
+		m.add(s, "%s: %-7s %6s%s", name, e.Step, Span(e.Took), strings.TrimRight("  "+text, " "))
+	case harness.Notice:
+		m.addLines(yellow, name+": ", "  ", e.Text)
+	case harness.Guarded:
+		p := r.proof(name)
+		p.guard, p.exceptions = e.Guard, e.Exceptions
+		m.addGuard(name+": ", e.Guard)
+	case harness.Proved:
+		// The proof runs several times; its table is news only when it changes.
+		if p := r.proof(name); !slices.Equal(p.paths, e.Paths) {
+			p.paths = e.Paths
+			m.addPaths(name, e.Paths)
+		}
+	case harness.Violated:
+		if r.Live {
+			m.add(red, "%s: violation blocked", name)
+			r.addViolation(m, e.Violation)
+		}
+	}
+	if m.b.Len() > 0 {
+		m.send()
+	}
+}
+
+func waiting(text string) string {
+	switch {
+	case text == "":
+		return "still running"
+	case strings.HasPrefix(text, "waiting"):
+		return text
+	}
+	return "waiting for " + text
+}
+
+func (r *Run) proof(name string) *proof {
+	i := slices.IndexFunc(r.proofs, func(p *proof) bool { return p.name == name })
+	if i < 0 {
+		i, r.proofs = len(r.proofs), append(r.proofs, &proof{name: name})
+	}
+	return r.proofs[i]
+}
+
+// Guard shows a level and, below kernel, its reason and its gaps.
+func (c *Console) Guard(status guard.Status) {
+	m := c.message()
+	m.addGuard("", status)
+	m.send()
+}
+
+func (m *message) addGuard(prefix string, status guard.Status) {
+	if status.Level == guard.Kernel {
+		m.add(bare, "%sguard: %s", prefix, status.Level)
+		return
+	}
+	m.add(yellow, "%sguard: %s (%s)", prefix, status.Level, status.Why)
+	for _, gap := range status.Gaps() {
+		m.add(yellow, "  not enforced: %s", gap)
+	}
+}
+
+func (m *message) addPaths(name string, paths []harness.StatePath) {
+	m.add(bare, "%s: %s proven", name, Count(len(paths), "path"))
+	rows := make([][]string, len(paths))
+	for i, p := range paths {
+		rows[i] = []string{p.Key, p.In, p.Path}
+	}
+	m.addTable("  ", rows)
+}
+
+// Summary says for each app what was proven, by which means, and with which
+// exceptions inside the real home.
+func (r *Run) Summary() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	m := r.c.message()
+	for _, p := range r.proofs {
+		var means []string
+		if len(p.paths) > 0 {
+			means = append(means, "the paths endpoint ("+Count(len(p.paths), "path")+")")
+		}
+		switch p.guard.Level {
+		case guard.Kernel:
+			means = append(means, "the kernel guard")
+		case guard.Landlock:
+			means = append(means, "Landlock, but for the gaps above")
+		}
+		switch {
+		case len(means) > 0:
+			m.add(bare, "%s: isolation proven by %s", p.name, strings.Join(means, " and "))
+		case r.App != "":
+			m.add(yellow, "%s: isolation was not proven: it has no paths endpoint, and the guard level env blocks nothing", p.name)
+		default:
+			m.add(yellow, "%s: isolation was not proven: the guard level env blocks nothing", p.name)
+		}
+		if len(p.exceptions) > 0 {
+			m.add(bare, "%s: %s inside the real home:", p.name, Count(len(p.exceptions), "exception"))
+		}
+		for _, e := range p.exceptions {
+			m.add(bare, "  %s", e)
+		}
+	}
+	m.send()
+}
+
+// Passed ends a run that passed.
+func (r *Run) Passed() {
+	r.Summary()
+	r.c.line(green, "%s: passed in %s", r.Title(), Span(time.Since(r.started)))
+}

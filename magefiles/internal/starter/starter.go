@@ -1,0 +1,130 @@
+// Package starter looks at a repo and decides which starter files it lacks. It writes nothing.
+package starter
+
+import (
+	_ "embed" // for the Taskfile
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Plan is what init does.
+type Plan struct {
+	// Files are to be written, and Kept are there already.
+	Files []File
+	Kept  []string
+	// Fetch is the command that completes a go.mod among the Files.
+	Fetch []string
+	// Notes are what the user has to do by hand, and Next the commands to run.
+	Notes, Next []string
+
+	// scratch and test start the names of the imported targets.
+	scratch, test string
+}
+
+// File is a new file, named relative to the repo.
+type File struct{ Name, Text string }
+
+// A test holds this copy to magefiles/Taskfile.yml, which embed cannot reach.
+//
+//go:embed tasks.yml
+var tasks string
+
+const registry = `# Ports by name. An app that is not listed, or whose port is taken, gets a free one of the band.
+band: 15100-15999
+ports:
+  # app: {port: 15100, description: the app under its suite}
+`
+
+// For makes the plan for the repo in dir.
+func For(dir string, release Release) Plan {
+	p := Plan{scratch: "scratch", test: "test"}
+	goDir := above(dir, "go.mod")
+	isGo := goDir != "" || exists(dir, "go.work")
+	app := "app"
+	if !p.add(dir, config(dir, isGo), "scratch.yaml", "scratch.yml") {
+		app = "APP"
+	}
+	if found := above(dir, "dev-ports.yaml", "dev-ports.yml"); found == "" || found == dir {
+		p.add(dir, registry, "dev-ports.yaml", "dev-ports.yml")
+	}
+	mage := p.addModule(dir, goDir, release)
+	p.addMagefile(dir)
+	p.addTasks(dir)
+	p.Next = append(p.Next, mage+" "+p.scratch+":run "+app)
+	if isGo {
+		p.Next = append(p.Next, mage+" "+p.test+":safe")
+	}
+	return p
+}
+
+// add plans a file under the first name, unless one of the names is taken.
+func (p *Plan) add(dir, text string, names ...string) bool {
+	if name := first(dir, names...); name != "" {
+		p.Kept = append(p.Kept, name)
+		return false
+	}
+	p.Files = append(p.Files, File{Name: names[0], Text: text})
+	return true
+}
+
+func (p *Plan) addTasks(dir string) {
+	const ours = "Taskfile.scratch.yml"
+	theirs := first(dir, "Taskfile.yml", "taskfile.yml", "Taskfile.yaml", "taskfile.yaml",
+		"Taskfile.dist.yml", "taskfile.dist.yml", "Taskfile.dist.yaml", "taskfile.dist.yaml")
+	if theirs == "" {
+		return
+	}
+	p.add(dir, tasks, ours)
+	if !strings.Contains(read(dir, theirs), ours) {
+		p.Notes = append(p.Notes, "For task scratch:run and task test:safe, add this to "+theirs+":\n"+
+			"  includes:\n    scratchkit: {taskfile: "+ours+", flatten: true}")
+	}
+}
+
+// above finds the folder, from dir up to the top of its git checkout, that has one of the files.
+func above(dir string, names ...string) string {
+	for first(dir, names...) == "" {
+		if exists(dir, ".git") || dir == filepath.Dir(dir) {
+			return ""
+		}
+		dir = filepath.Dir(dir)
+	}
+	return dir
+}
+
+func first(dir string, names ...string) string {
+	for _, name := range names {
+		if exists(dir, name) {
+			return name
+		}
+	}
+	return ""
+}
+
+func exists(dir, name string) bool {
+	_, err := os.Lstat(filepath.Join(dir, name))
+	return err == nil
+}
+
+// read is empty for anything but a regular file of a source file's size.
+func read(dir, name string) string {
+	path := filepath.Join(dir, name)
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > 1<<20 {
+		return ""
+	}
+	data, _ := os.ReadFile(path)
+	return string(data)
+}
+
+// list names the entries of a folder that end in suffix, relative to dir.
+func list(dir, folder, suffix string) []string {
+	entries, _ := os.ReadDir(filepath.Join(dir, folder))
+	var names []string
+	for _, e := range entries {
+		if strings.HasSuffix(e.Name(), suffix) {
+			names = append(names, filepath.ToSlash(filepath.Join(folder, e.Name())))
+		}
+	}
+	return names
+}

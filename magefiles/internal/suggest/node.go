@@ -1,0 +1,96 @@
+package suggest
+
+import (
+	"slices"
+
+	"github.com/scratchkit/scratchkit/ports/yamltree"
+)
+
+// A node is a string, a list or a map. One that is none of them is not written.
+type node struct {
+	key      string
+	text     *string
+	items    []*node
+	children []*node
+	// blank spells a null, [] or {} that the file has.
+	blank string
+	// fresh marks a string that the file does not have.
+	fresh bool
+}
+
+// at finds or makes the node at a path.
+func (n *node) at(path ...string) *node {
+	for _, key := range path {
+		i := slices.IndexFunc(n.children, func(c *node) bool { return c.key == key })
+		if i < 0 {
+			i, n.children = len(n.children), append(n.children, &node{key: key})
+		}
+		n = n.children[i]
+	}
+	return n
+}
+
+func (n *node) copy(from *yamltree.Node) *node {
+	if from == nil {
+		return n
+	}
+	switch from.Kind {
+	case yamltree.Scalar:
+		n.text = &from.Value
+	case yamltree.Null:
+		// As a word of a command, ~ and null mean what was typed.
+		if n.blank = from.Value; n.blank == "" {
+			n.blank = "null"
+		}
+	case yamltree.List:
+		n.blank = "[]"
+		for _, item := range from.Items {
+			if item.Kind == yamltree.Null {
+				item = &yamltree.Node{Kind: yamltree.Scalar, Value: item.Value}
+			}
+			n.items = append(n.items, new(node).copy(item))
+		}
+	case yamltree.Map:
+		n.blank = "{}"
+		for _, pair := range from.Pairs {
+			n.at(pair.Key).copy(pair.Value)
+		}
+	}
+	return n
+}
+
+func (n *node) empty() bool {
+	return n.text == nil && len(n.items) == 0 && !slices.ContainsFunc(n.children, func(c *node) bool { return !c.empty() })
+}
+
+func (n *node) set(text string) {
+	if n.text == nil || *n.text != text {
+		n.text, n.fresh = &text, true
+	}
+}
+
+// strings reads a list, for which one string may stand.
+func (n *node) strings() []string {
+	if n.text != nil {
+		return []string{*n.text}
+	}
+	var list []string
+	for _, item := range n.items {
+		list = append(list, item.strings()...)
+	}
+	return list
+}
+
+// add appends to the list under key what it lacks.
+func (n *node) add(key string, values ...string) {
+	list := n.at(key)
+	for _, value := range values {
+		if slices.Contains(list.strings(), value) {
+			continue
+		}
+		if list.text != nil {
+			list.items, list.text = []*node{{text: list.text}}, nil
+		}
+		list.items = append(list.items, &node{text: &value, fresh: true})
+	}
+}

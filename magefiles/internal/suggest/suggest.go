@@ -1,0 +1,77 @@
+// Package suggest writes the fixes of violations as YAML for scratch.yaml.
+package suggest
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/ports/yamltree"
+)
+
+// Patch gathers fixes into the sections of a scratch.yaml.
+type Patch struct {
+	// File is the file as it stands. Nil means that there is none.
+	File *yamltree.Node
+
+	root     node
+	sections []string
+}
+
+// Add merges a fix into a section, such as {"test"} or {"apps", "web"}.
+func (p *Patch) Add(section []string, fix guard.Fix) {
+	n := p.root.at(section...)
+	if name := strings.Join(section, "."); !slices.Contains(p.sections, name) {
+		p.sections = append(p.sections, name)
+		n.copy(find(p.File, section))
+	}
+	if fix.Toolchain != "" {
+		n.add("toolchains", fix.Toolchain)
+	}
+	if fix.Lease != "" {
+		n.add("lease", fix.Lease)
+	}
+	addRules(n, "allow", fix.Allow)
+	addRules(n, "ignore", fix.Ignore)
+	if fix.Program != nil {
+		addProgram(n.at("programs"), *fix.Program)
+	}
+}
+
+// Line is what the fixes add, on one line. It is empty if they add nothing.
+func (p *Patch) Line() string { return p.root.news() }
+
+// Block holds each changed section in full, with the changed lines marked. A
+// key may stand only once in YAML, so a block of additions alone could not be
+// pasted into a file that has the section already.
+func (p *Patch) Block() string {
+	if p.Line() == "" {
+		return ""
+	}
+	return p.root.block("")
+}
+
+// Sections names what Block replaces, such as "apps.web".
+func (p *Patch) Sections() []string { return p.sections }
+
+func find(n *yamltree.Node, path []string) *yamltree.Node {
+	if n == nil || len(path) == 0 {
+		return n
+	}
+	for _, pair := range n.Pairs {
+		if pair.Key == path[0] {
+			return find(pair.Value, path[1:])
+		}
+	}
+	return nil
+}
+
+func addRules(section *node, key string, r guard.Rules) {
+	n := section.at(key)
+	n.add("read", r.Read...)
+	n.add("write", r.Write...)
+	n.add("connect", r.Connect...)
+	n.add("bind", r.Bind...)
+	n.add("signal", r.Signal...)
+	n.add("call", r.Call...)
+}

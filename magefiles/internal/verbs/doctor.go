@@ -1,0 +1,117 @@
+package verbs
+
+import (
+	"context"
+	"errors"
+	"os"
+	"strings"
+
+	"github.com/scratchkit/scratchkit/harness"
+	"github.com/scratchkit/scratchkit/harness/command"
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/magefiles/internal/console"
+	"github.com/scratchkit/scratchkit/magefiles/project"
+	"github.com/scratchkit/scratchkit/ports"
+)
+
+// Doctor checks the machine and the project, and reports every fault at once.
+func (c Caller) Doctor(ctx context.Context) error {
+	return c.simple(ctx, "doctor", func(ctx context.Context, out *console.Console) error {
+		err := errors.Join(checkGuard(ctx, out), checkBase(out), checkRegistry(ctx, out, c.projectDir()), checkConfig(ctx, out, c.Dir))
+		if err == nil {
+			out.Printf("no faults found")
+		}
+		return err
+	})
+}
+
+func checkGuard(ctx context.Context, out *console.Console) error {
+	status, err := command.Choose(ctx, guard.Auto)
+	if err != nil {
+		out.Printf("guard: the level asked for cannot be had")
+		return &harness.ConfigError{Err: err}
+	}
+	out.Guard(status)
+	if status.Level == guard.Kernel {
+		out.Printf("  seccomp user notification works, so every violation is blocked and named")
+	}
+	if status.LandlockABI > 0 {
+		out.Printf("  Landlock ABI %d", status.LandlockABI)
+	}
+	if level := os.Getenv("SCRATCH_GUARD"); level != "" {
+		out.Printf("  SCRATCH_GUARD=%s", level)
+	}
+	return nil
+}
+
+func checkBase(out *console.Console) error {
+	base, err := harness.Base()
+	if err != nil {
+		out.Printf("base: not usable")
+		return err
+	}
+	out.Printf("base: %s", base)
+	roots, err := harness.List()
+	count := map[harness.State]int{}
+	for _, r := range roots {
+		count[r.State]++
+	}
+	out.Printf("roots: %d live, %d stale, %d kept", count[harness.Live], count[harness.Stale], count[harness.Kept])
+	for _, r := range roots {
+		if r.State == harness.Stale {
+			out.Printf("  stale: %s; the next run or sweep removes it", r.Path)
+		}
+	}
+	return err
+}
+
+func checkRegistry(ctx context.Context, out *console.Console, dir string) error {
+	registry, err := ports.Find(dir)
+	if err != nil {
+		out.Printf("registry: has faults")
+		return &harness.ConfigError{Err: err}
+	}
+	out.Printf("%s", registryLine(registry))
+	showConflicts(ctx, out, registry, inspect(ctx, registry.Entries))
+	return nil
+}
+
+func checkConfig(ctx context.Context, out *console.Console, dir string) error {
+	p, err := project.Load(dir)
+	if err == nil {
+		err = errors.Join(p.Check(), checkLevels(ctx, p))
+	}
+	switch {
+	case err != nil:
+		out.Printf("config: has faults")
+	case p.File == "":
+		out.Printf("config: no scratch.yaml in %s or above; scratch init writes one", p.Dir)
+	default:
+		out.Printf("config: %s (apps: %s; suites: %s)", p.File, orDash(strings.Join(p.Apps(), ", ")), orDash(strings.Join(p.Suites(), ", ")))
+	}
+	return err
+}
+
+// checkLevels tries each guard level that the file names.
+func checkLevels(ctx context.Context, p *project.Project) error {
+	try := func(name string, level guard.Level) error {
+		if level == "" || level == guard.Auto {
+			return nil
+		}
+		if _, err := command.Choose(ctx, level); err != nil {
+			return &harness.ConfigError{App: name, Key: []string{"guard"}, Err: err}
+		}
+		return nil
+	}
+	// A spec with faults is empty here, and Check has reported them.
+	var errs []error
+	for _, name := range p.Apps() {
+		spec, _ := p.App(name)
+		errs = append(errs, p.LocateApp(try(name, spec.Guard)))
+	}
+	for _, name := range append(p.Suites(), "") {
+		spec, _ := testSpec(p, name)
+		errs = append(errs, p.LocateTest(try(name, spec.Guard)))
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,72 @@
+package verbs
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"github.com/scratchkit/scratchkit/magefiles/internal/console"
+	"github.com/scratchkit/scratchkit/magefiles/internal/interrupt"
+	"github.com/scratchkit/scratchkit/magefiles/internal/words"
+	"github.com/scratchkit/scratchkit/magefiles/project"
+)
+
+// follow is the frame of every run of an app or of tests: it loads the project,
+// shows how the work ended, and tells CI.
+func (c Caller) follow(ctx context.Context, subject console.Subject, work func(context.Context, *project.Project, *console.Run) error) error {
+	defer interrupt.SurviveClosedOutput()()
+	screen := console.New(c.Stderr)
+	run := screen.Begin(subject)
+	report, err := openReport()
+	if err == nil {
+		err = c.watched(ctx, func(ctx context.Context) error {
+			p, err := project.Load(c.Dir)
+			if err != nil {
+				return err
+			}
+			run.Repo, run.File = p.Dir, p.File
+			return work(ctx, p, run)
+		})
+	}
+	if report != nil {
+		if failure := errors.Join(run.Record(report, err, exitCode(err)), report.Close()); failure != nil {
+			err = errors.Join(err, Usage("SCRATCH_REPORT: this run was not recorded: %w", failure))
+		}
+	}
+	if err == nil {
+		run.Passed()
+		return nil
+	}
+	run.Failed(err)
+	annotate(run, err)
+	return &Exit{title: run.Title(), code: exitCode(err), err: err}
+}
+
+// openReport comes first, so that a bad path does not cost a whole run.
+func openReport() (*os.File, error) {
+	path := os.Getenv("SCRATCH_REPORT")
+	if path == "" {
+		return nil, nil
+	}
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666)
+	if err != nil {
+		return nil, Usage("SCRATCH_REPORT: %w; name a writable file in a folder that exists", err)
+	}
+	return f, nil
+}
+
+func annotate(run *console.Run, err error) {
+	if os.Getenv("GITHUB_ACTIONS") == "true" {
+		run.Annotate(err, os.Getenv("GITHUB_WORKSPACE"))
+	}
+}
+
+// arguments puts the words of a variable before those of the command line,
+// where the last of a repeated flag wins.
+func arguments(variable string, args []string) ([]string, error) {
+	first, err := words.Arguments(os.Getenv(variable))
+	if err != nil {
+		return nil, Usage("%s: %w", variable, err)
+	}
+	return append(first, args...), nil
+}

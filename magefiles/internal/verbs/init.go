@@ -1,0 +1,78 @@
+package verbs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/scratchkit/scratchkit/harness/command"
+	"github.com/scratchkit/scratchkit/magefiles/internal/console"
+	"github.com/scratchkit/scratchkit/magefiles/internal/starter"
+)
+
+// Init writes the starter files that the repo lacks and says what to run next.
+func (c Caller) Init(ctx context.Context) error {
+	return c.simple(ctx, "init", func(ctx context.Context, out *console.Console) error {
+		dir, err := filepath.Abs(c.projectDir())
+		if err != nil {
+			return Usage("find the working folder: %w", err)
+		}
+		plan := starter.For(dir, starter.Running())
+		for _, name := range plan.Kept {
+			out.Printf("kept   %s", name)
+		}
+		for _, f := range plan.Files {
+			switch err := create(filepath.Join(dir, f.Name), f.Text); {
+			case errors.Is(err, fs.ErrExist):
+				out.Printf("kept   %s", f.Name)
+			case err != nil:
+				return Usage("init: %w", err)
+			default:
+				out.Printf("wrote  %s", f.Name)
+			}
+		}
+		if len(plan.Fetch) > 0 {
+			fetch := strings.Join(plan.Fetch, " ")
+			out.Printf("run    %s", fetch)
+			if _, err := command.Output(ctx, nil, command.Cmd{Args: plan.Fetch, Dir: dir, Env: os.Environ()}); err != nil {
+				console.New(c.Stderr).Text(err.Error())
+				plan.Next = append([]string{fetch + "  # failed above; mage needs it, the scratch command does not"}, plan.Next...)
+			}
+		}
+		for _, note := range plan.Notes {
+			out.Text("\n" + note)
+		}
+		out.Text("\nNext, in " + dir + ":\n  " + strings.Join(plan.Next, "\n  "))
+		return nil
+	})
+}
+
+// create writes a new file. It follows no link in the file's place.
+func create(path, text string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return fmt.Errorf("make the folder of %s: %v", path, err) //nolint:errorlint // ErrExist here is not about the file.
+	}
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	_, err = f.WriteString(text)
+	if err = errors.Join(err, f.Close()); err != nil {
+		// The next init would keep half a file.
+		return errors.Join(err, os.Remove(path))
+	}
+	return nil
+}
+
+// Version shows the version of the toolkit.
+func (c Caller) Version(ctx context.Context) error {
+	return c.simple(ctx, "version", func(_ context.Context, out *console.Console) error {
+		out.Printf("scratch %s %s %s/%s", starter.Running().Version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+		return nil
+	})
+}

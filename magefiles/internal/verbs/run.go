@@ -1,0 +1,54 @@
+package verbs
+
+import (
+	"context"
+
+	"github.com/scratchkit/scratchkit/harness"
+	"github.com/scratchkit/scratchkit/harness/safetest"
+	"github.com/scratchkit/scratchkit/magefiles/internal/console"
+	"github.com/scratchkit/scratchkit/magefiles/project"
+)
+
+// Run boots an app, runs its suite with args appended, and cleans up.
+func (c Caller) Run(ctx context.Context, app string, args []string) error {
+	if app == "" {
+		return c.Fail("run", Usage("the name of the app is empty"))
+	}
+	return c.follow(ctx, console.Subject{App: app}, func(ctx context.Context, p *project.Project, run *console.Run) error {
+		spec, err := p.App(app)
+		if err != nil {
+			return err
+		}
+		if args, err = arguments("SUITE_ARGS", args); err != nil {
+			return err
+		}
+		spec.Progress = run.Progress
+		return p.LocateApp(harness.Run(ctx, spec, harness.SuiteOptions{Args: args, Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr}))
+	})
+}
+
+// Test runs the named entry of test.suites under the guard or, with no name, the Go tests.
+func (c Caller) Test(ctx context.Context, suite string, args []string) error {
+	return c.follow(ctx, console.Subject{Suite: suite}, func(ctx context.Context, p *project.Project, run *console.Run) error {
+		spec, err := testSpec(p, suite)
+		if err != nil {
+			return err
+		}
+		if spec.Args, err = arguments("TEST_ARGS", args); err != nil {
+			return err
+		}
+		if spec.Packages != nil && len(spec.Packages)+len(spec.Args) == 0 {
+			run.Progress(harness.Event{Kind: harness.Notice, Text: "no test ran: test.packages is empty in " + p.File})
+			return nil
+		}
+		spec.Stdout, spec.Stderr, spec.Progress = c.Stdout, c.Stderr, run.Progress
+		return p.LocateTest(safetest.Run(ctx, spec))
+	})
+}
+
+func testSpec(p *project.Project, suite string) (safetest.Spec, error) {
+	if suite == "" {
+		return p.Test()
+	}
+	return p.Suite(suite)
+}

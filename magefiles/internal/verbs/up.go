@@ -1,0 +1,92 @@
+package verbs
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/scratchkit/scratchkit/harness"
+	"github.com/scratchkit/scratchkit/magefiles/internal/console"
+	"github.com/scratchkit/scratchkit/magefiles/project"
+)
+
+// UpOptions are the flags of `scratch up`.
+type UpOptions struct {
+	// JSON prints one line on stdout once the app is ready and proven.
+	JSON bool
+	// UntilStdinCloses makes the end of stdin a clean stop.
+	UntilStdinCloses bool
+}
+
+// Up boots an app and shows its log until it dies or is told to stop.
+func (c Caller) Up(ctx context.Context, name string, o UpOptions) error {
+	if name == "" {
+		return c.Fail("up", Usage("the name of the app is empty"))
+	}
+	return c.follow(ctx, console.Subject{App: name}, func(ctx context.Context, p *project.Project, run *console.Run) error {
+		spec, err := p.App(name)
+		if err != nil {
+			return err
+		}
+		logs := map[string]io.WriteCloser{}
+		defer func() {
+			for _, log := range logs {
+				log.Close()
+			}
+		}()
+		showLogs(&spec, console.New(c.Stderr), logs)
+		spec.Progress, run.Live = run.Progress, true
+		return p.LocateApp(c.stayUp(ctx, spec, o, run))
+	})
+}
+
+func showLogs(spec *harness.Spec, screen *console.Console, logs map[string]io.WriteCloser) {
+	if logs[spec.Name] == nil {
+		logs[spec.Name] = screen.Log(spec.Name)
+		for i := range spec.Needs {
+			showLogs(&spec.Needs[i], screen, logs)
+		}
+	}
+	spec.Log = logs[spec.Name]
+}
+
+func (c Caller) stayUp(outer context.Context, spec harness.Spec, o UpOptions, run *console.Run) error {
+	ctx, cancel := context.WithCancelCause(outer)
+	defer cancel(nil)
+	if o.UntilStdinCloses {
+		go func() {
+			_, _ = io.Copy(io.Discard, c.Stdin)
+			cancel(errors.New("stdin closed before the app was ready"))
+		}()
+	}
+	app, err := harness.Start(ctx, spec)
+	if err != nil {
+		return err
+	}
+	run.Summary()
+	console.New(c.Stderr).Printf("%s: up at %s, in %s", app.Name(), app.BaseURL(), app.Root())
+	if o.JSON {
+		_ = describe(c.Stdout, app) // With nobody reading, the app is still of use.
+	}
+
+	cleanup := context.WithoutCancel(ctx)
+	select {
+	case <-app.Died():
+	case <-ctx.Done():
+		if err = context.Cause(outer); err == nil {
+			err = app.Prove(cleanup)
+		}
+	}
+	return errors.Join(app.Stop(cleanup), app.Err(), err)
+}
+
+func describe(w io.Writer, app *harness.App) error {
+	return console.JSON(w, struct {
+		Name    string         `json:"name"`
+		BaseURL string         `json:"baseURL"`
+		Root    string         `json:"root"`
+		Ports   map[string]int `json:"ports"`
+		Control string         `json:"control"`
+		Log     string         `json:"log"`
+	}{app.Name(), app.BaseURL(), app.Root(), app.Ports(), app.Control(), app.LogPath()})
+}

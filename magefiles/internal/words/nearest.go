@@ -1,0 +1,49 @@
+package words
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Hint tells someone who wrote an unknown name what there is: the nearest known
+// name and, unless that is surely the one, all of them.
+func Hint(name string, known []string) string {
+	if len(known) == 0 {
+		return "there are none"
+	}
+	// No real name is this long, and the distance is quadratic.
+	name = strings.ToLower(name[:min(len(name), 64)])
+	best, least := "", -1
+	for _, k := range known {
+		if d := distance(name, strings.ToLower(k)); least < 0 || d < least {
+			best, least = k, d
+		}
+	}
+	if least <= max(1, len(best)/3) {
+		return fmt.Sprintf("did you mean %q?", best)
+	}
+	return fmt.Sprintf("the nearest is %q (known: %s)", best, strings.Join(known, ", "))
+}
+
+// distance counts insertions, deletions, changes and swaps of neighbours.
+func distance(a, b string) int {
+	d := make([][]int, len(a)+1)
+	for i := range d {
+		d[i] = make([]int, len(b)+1)
+		for j := range d[i] {
+			if i == 0 || j == 0 {
+				d[i][j] = i + j
+				continue
+			}
+			change := 1
+			if a[i-1] == b[j-1] {
+				change = 0
+			}
+			d[i][j] = min(d[i-1][j]+1, d[i][j-1]+1, d[i-1][j-1]+change)
+			if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
+				d[i][j] = min(d[i][j], d[i-2][j-2]+1)
+			}
+		}
+	}
+	return d[len(a)][len(b)]
+}

@@ -1,0 +1,117 @@
+// Package words splits command lines and finds the word that a typo meant.
+package words
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// Split cuts a line into words by the quoting rules of a POSIX shell. Nothing
+// expands, and ${...} stays in one word. An unquoted operator is an error.
+func Split(line string) ([]string, error) { return split(line) }
+
+// Shape is Split for the argument shape of a program rule, which has placeholders.
+func Shape(line string) ([]string, error) {
+	return split(line, "<any>", "<fixture>", "<source>", "<rest>")
+}
+
+// Arguments is Split for the words in a variable such as TEST_ARGS. Nobody
+// expects a pipe there, so -run A|B needs no second pair of quotes.
+func Arguments(line string) ([]string, error) { return split(line, strings.Split(operators, "")...) }
+
+// split takes an operator for text where it starts one of the placeholders.
+func split(line string, placeholders ...string) ([]string, error) {
+	var (
+		words  []string
+		word   strings.Builder
+		inWord bool
+		braces int
+	)
+	for rest := line; rest != ""; {
+		c, text, size := rest[0], rest[:1], 1
+		switch {
+		case strings.HasPrefix(rest, "\\\n"):
+			rest = rest[2:]
+			continue
+		case c == '\\':
+			if len(rest) == 1 {
+				return nil, errors.New("the line ends in a backslash; double it or remove it")
+			}
+			text, size = rest[1:2], 2
+		case c == '\'' || c == '"':
+			if text, size = quoted(rest); size == 0 {
+				return nil, fmt.Errorf("a %c quote is never closed", c)
+			}
+		case strings.HasPrefix(rest, "$$"):
+			text, size = "$$", 2
+		case strings.HasPrefix(rest, "${"):
+			braces++
+		case braces > 0:
+			if c == '}' {
+				braces--
+			}
+		case c == '#' && !inWord:
+			_, rest, _ = strings.Cut(rest, "\n")
+			continue
+		case c == ' ' || c == '\t' || c == '\n' || c == '\r':
+			if inWord {
+				words = append(words, word.String())
+				word.Reset()
+			}
+			inWord, rest = false, rest[1:]
+			continue
+		case strings.IndexByte(operators, c) >= 0:
+			if text = prefixOf(rest, placeholders); text == "" {
+				return nil, refuse(rest, placeholders)
+			}
+			size = len(text)
+		}
+		word.WriteString(text)
+		inWord, rest = true, rest[size:]
+	}
+	if braces > 0 {
+		return nil, errors.New("a ${ is never closed")
+	}
+	if inWord {
+		words = append(words, word.String())
+	}
+	return words, nil
+}
+
+const operators = "|&;<>"
+
+// quoted reads the quoted text that starts s. The size is 0 if it never ends.
+func quoted(s string) (text string, size int) {
+	var b strings.Builder
+	for i := 1; i < len(s); i++ {
+		switch {
+		case s[i] == s[0]:
+			return b.String(), i + 1
+		case s[0] == '"' && s[i] == '\\' && i+1 < len(s) && strings.IndexByte("$`\"\\\n", s[i+1]) >= 0:
+			if i++; s[i] != '\n' {
+				b.WriteByte(s[i])
+			}
+		default:
+			b.WriteByte(s[i])
+		}
+	}
+	return "", 0
+}
+
+func prefixOf(s string, candidates []string) string {
+	for _, c := range candidates {
+		if strings.HasPrefix(s, c) {
+			return c
+		}
+	}
+	return ""
+}
+
+func refuse(rest string, placeholders []string) error {
+	op := rest[:len(rest)-len(strings.TrimLeft(rest, operators))]
+	if op == "<" && len(placeholders) > 0 {
+		return fmt.Errorf("unquoted < starts none of %s, and no shell runs; quote it, or use sh -c '...'", strings.Join(placeholders, " "))
+	}
+	return fmt.Errorf("unquoted %s needs a shell, and none runs; quote it, or use sh -c '...'", op)
+}

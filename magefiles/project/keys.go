@@ -1,0 +1,149 @@
+package project
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/magefiles/internal/words"
+	"github.com/scratchkit/scratchkit/ports/yamltree"
+)
+
+// This file is the one table of keys: the loader reads by it, and a test
+// derives the JSON Schema from it.
+
+func fileShape(p *Project) shape {
+	return object(
+		key{"version", choice(func(string) {}, "1"), "The version of this format."},
+		key{"guard", level(&p.guard), "The guard level, unless an app, test or a suite sets its own."},
+		key{"prefix", text(&p.prefix), "Starts <PREFIX>_ROOT and <PREFIX>_<HOME>_DIR. Default: FLEET."},
+		key{"apps", named(func() shape { return appShape(new(app)) }, func(at place, pair yamltree.Pair) (shape, place) {
+			a := &app{section: section{name: pair.Key, line: pair.Line, node: pair.Value}}
+			p.apps = append(p.apps, a)
+			return appShape(a), place{p: p, owner: &a.section}
+		}), "The apps that can be booted, by name."},
+		key{"test", testShape(p), "The policy for Go unit tests, and the suites of other runners."},
+	)
+}
+
+func appShape(a *app) shape {
+	s := &a.spec
+	return object(append([]key{
+		{"build", command(&s.Build), "Runs first, unguarded, in the caller's environment. Leave the outputs in $SCRATCH_BUILD."},
+		{"init", commands(&s.Init), "Commands that run in the scratch environment, once per root and not on restart."},
+		{"run", command(&s.Run), "The app's command."},
+		{"platform", object(
+			key{"server", text(&a.platform.Server), "The server's program."},
+			key{"product", text(&a.platform.Product), "The value of --product."},
+			key{"vault", text(&a.platform.Vault), "The vault fixture, copied into the root."},
+			key{"dist", text(&a.platform.Dist), "The web assets, copied into the root."},
+			key{"schedule", duration(&a.platform.Schedule), "The value of --backup-schedule."},
+			key{"health", text(&a.platform.Health), "The readiness endpoint. Default: /healthz."},
+			key{"paths", text(&a.platform.Paths), "The paths endpoint. Default: /api/paths."},
+			key{"args", arguments(&a.platform.Args), "More arguments for the server."},
+		), "A platform server: fills in run, ready and paths."},
+		{"suite", command(&s.Suite), "Runs once the app is ready, unguarded, in the caller's environment."},
+		{"needs", texts(&a.needs), "Apps that boot first and stop last. Each gives $<NAME>_PORT, $<NAME>_URL and $<NAME>_ROOT."},
+		{"dir", text(&s.Dir), "Where the commands run. Default: the folder of this file."},
+		{"port", portName(&s.Port), "The app's name in dev-ports.yaml. Default: its own."},
+		{"ports", texts(&s.Ports), "Names of more ports, given as $PORT_<NAME>."},
+		{"fixtures", textMap(&s.Fixtures), "Maps a place in the root to the file or folder that is copied there."},
+		{"templates", textMap(&s.Templates), "The same as fixtures, with variables expanded in every file."},
+		{"homes", textMap(&s.Homes), "Maps a home's name to scratch, shared, a ./ place in the root, or an absolute or ~ path."},
+		{"user", text(&s.User), "The account that the app runs as when the caller is root."},
+		{"ready", object(
+			key{"http", text(&a.ready.http), "A path that answers with a status of 200 to 399."},
+			key{"tcp", boolean(&a.ready.tcp), "The app's port accepts a connection."},
+			key{"log", text(&a.ready.log), "A regular expression that the app's output matches."},
+			key{"command", command(&a.ready.command), "A command that exits 0."},
+			key{"timeout", duration(&s.ReadyTimeout), "How long to wait. Default: 60s."},
+		), "When the app is up; all that are given must hold. Default: tcp."},
+		{"paths", textOrMap(text(&s.Paths), object(
+			key{"url", text(&s.Paths), "The endpoint."},
+			key{"skip", texts(&s.SkipPaths), "Keys of the reply, and homes, that the proof passes over."},
+		)), "The endpoint that lists the app's state paths."},
+		{"stop", object(
+			key{"signal", text(&s.StopSignal), "The signal that asks the app to end. Default: TERM."},
+			key{"grace", duration(&s.StopGrace), "The time between that signal and KILL. Default: 3s."},
+		), "How the app is stopped."},
+	}, policyKeys(&s.Env, &s.Pass, &s.Toolchains, &s.Guard, &s.Allow, &s.Ignore)...)...)
+}
+
+func portName(to *string) shape {
+	return scalar("text", "a name in dev-ports.yaml", func(s string) error {
+		if _, err := strconv.Atoi(s); err == nil {
+			return fmt.Errorf("want a name, found the number %s; give the app that port in dev-ports.yaml, and pass it $PORT", s)
+		}
+		*to = s
+		return nil
+	})
+}
+
+func testShape(p *Project) shape {
+	s := object(append([]key{
+		{"packages", texts(&p.test.spec.Packages), "The packages to test, unless the command line names some. Default: ./...; [] says that the repo has no Go tests."},
+		{"suites", named(func() shape { return suiteShape(new(suite)) }, func(at place, pair yamltree.Pair) (shape, place) {
+			s := &suite{section: section{name: pair.Key, line: pair.Line, node: pair.Value}}
+			if s.name == "" {
+				at.malformed(pair.Line, "a suite needs a name")
+			}
+			p.suites = append(p.suites, s)
+			return suiteShape(s), place{p: p, owner: &s.section}
+		}), "Other test runners under the same guard, by name. They inherit nothing from test."},
+	}, runnerKeys(&p.test)...)...)
+	read := s.read
+	s.read = func(_ place, n *yamltree.Node) {
+		p.test.line, p.test.node = n.Line, n
+		read(place{p: p, owner: &p.test.section}, n)
+	}
+	return s
+}
+
+func suiteShape(s *suite) shape {
+	return object(append([]key{{"run", command(&s.spec.Run), "The runner's command."}}, runnerKeys(s)...)...)
+}
+
+func runnerKeys(owner *suite) []key {
+	s := &owner.spec
+	return append([]key{
+		{"sources", texts(&s.Sources), "More readable source roots. They expand from the caller's variables."},
+		{"lease", texts(&s.Lease), "The packages, files and single tests that may listen on loopback."},
+		{"programs", named(func() shape { return programShape(new(guard.Program)) }, func(at place, pair yamltree.Pair) (shape, place) {
+			s.Programs = append(s.Programs, guard.Program{Name: pair.Key})
+			return programShape(&s.Programs[len(s.Programs)-1]), at.down(pair.Key)
+		}), "The programs that tests may start, by the name of the rule."},
+	}, policyKeys(&s.Env, &s.Pass, &s.Toolchains, &s.Guard, &s.Allow, &s.Ignore)...)
+}
+
+func programShape(p *guard.Program) shape {
+	return object(
+		key{"run", commandBy(words.Shape, &p.Run), "The whole argument shape: literal words, <any>, <fixture>, <source>, and last <rest>."},
+		key{"sha256", textOrMap(text(&p.SHA256), textMap(&p.Pins)), "The program's digest, or a map from path to digest for the files that it loads."},
+		key{"from", texts(&p.From), "The rules whose programs may start it, or tests. Default: tests."},
+		key{"children", anyOrNone(&p.AnyChildren), "With any, it may start any program."},
+		key{"descriptors", anyOrNone(&p.AnyDescriptors), "With any, it may inherit more than the three standard descriptors."},
+		key{"pass", texts(&p.Pass), "The test's variables that it may see; \"*\" means all."},
+	)
+}
+
+func policyKeys(env *map[string]string, pass, toolchains *[]string, l *guard.Level, allow, ignore *guard.Rules) []key {
+	return []key{
+		{"env", textMap(env), "More variables."},
+		{"pass", texts(pass), "The only variables taken from the caller, besides PATH."},
+		{"toolchains", texts(toolchains), "Adds what go, rust, node, python or java needs under a scratch home."},
+		{"guard", level(l), "The guard level. Default: the top-level one."},
+		{"allow", object(ruleKeys(allow)...), "Accesses to permit."},
+		{"ignore", object(append(ruleKeys(ignore),
+			key{"call", texts(&ignore.Call), "System calls that the guard cannot judge."})...), "Accesses that stay denied but do not fail the run."},
+	}
+}
+
+func ruleKeys(r *guard.Rules) []key {
+	return []key{
+		{"read", texts(&r.Read), "Files and folders; a folder covers what is below it."},
+		{"write", texts(&r.Write), "Files and folders; implies read."},
+		{"connect", texts(&r.Connect), "HOST:PORT (PORT may be *), the path of a Unix socket, or @NAME."},
+		{"bind", texts(&r.Bind), "Addresses, as for connect."},
+		{"signal", texts(&r.Signal), "Names of outside processes, as ps prints them."},
+	}
+}

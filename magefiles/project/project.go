@@ -1,0 +1,204 @@
+// Package project turns scratch.yaml into the specs of packages harness and
+// safetest. A target of your own can load one, change it and run it.
+package project
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/scratchkit/scratchkit/harness"
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/safetest"
+	"github.com/scratchkit/scratchkit/magefiles/internal/words"
+	"github.com/scratchkit/scratchkit/ports/yamltree"
+)
+
+// Project is a loaded scratch.yaml. Every spec that it returns is the caller's
+// own to change, and every error gives exit code 2 in [harness.ExitCode].
+type Project struct {
+	// File is the absolute path of the file. It is empty if there is none.
+	File string
+	// Dir is where relative paths start: the file's folder, else the one given to Load.
+	Dir string
+
+	top       section
+	guard     guard.Level
+	prefix    string
+	apps      []*app
+	test      suite
+	suites    []*suite
+	malformed bool
+}
+
+// A section is a part of the file whose faults concern only those who use it.
+type section struct {
+	name     string
+	line     int
+	node     *yamltree.Node
+	faults   []*Error
+	misspelt bool // an unknown key may be the one that seems to be missing
+}
+
+type suite struct {
+	section
+	spec safetest.Spec
+}
+
+// Load reads the scratch.yaml or scratch.yml in dir or the nearest folder above
+// it. With no such file the project has no apps and the default test policy.
+//
+// It fails on an unknown key, a value of the wrong kind or a bad top-level
+// value, and then lists every fault in the file. Other faults surface only for
+// the app or suite that has them, and in [Project.Check].
+func Load(dir string) (*Project, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, &harness.ConfigError{Err: fmt.Errorf("find scratch.yaml: %w", err)}
+	}
+	p := &Project{Dir: dir}
+	for {
+		if p.File, err = yamltree.Find(dir, "scratch"); err != nil {
+			return nil, unreadable(err)
+		}
+		if p.File != "" {
+			break
+		}
+		if dir == filepath.Dir(dir) {
+			return p, nil
+		}
+		dir = filepath.Dir(dir)
+	}
+	p.Dir = dir
+	if p.top.node, err = yamltree.Load(p.File); err != nil {
+		return nil, unreadable(err)
+	}
+	fileShape(p).read(place{p: p, owner: &p.top}, p.top.node)
+	if p.malformed || len(p.top.faults) > 0 {
+		return nil, p.Check()
+	}
+	return p, nil
+}
+
+// Apps lists the names of the apps, in the order of the file.
+func (p *Project) Apps() []string {
+	var names []string
+	for _, a := range p.apps {
+		names = append(names, a.name)
+	}
+	return names
+}
+
+// Suites lists the names under test.suites, in the order of the file.
+func (p *Project) Suites() []string {
+	var names []string
+	for _, s := range p.suites {
+		names = append(names, s.name)
+	}
+	return names
+}
+
+// App returns the checked spec of an app, with the apps that it needs inside.
+func (p *Project) App(name string) (harness.Spec, error) {
+	a := p.app(name)
+	if a == nil {
+		return harness.Spec{}, p.unknown("app", name, p.Apps())
+	}
+	spec, faults := p.assemble(a)
+	if len(faults) > 0 {
+		return harness.Spec{}, join(faults)
+	}
+	return spec, nil
+}
+
+// Test returns the checked spec of the Go unit tests.
+func (p *Project) Test() (safetest.Spec, error) { return p.checked(&p.test) }
+
+// Suite returns the checked spec of an entry of test.suites.
+func (p *Project) Suite(name string) (safetest.Spec, error) {
+	s := p.suite(name)
+	if s == nil {
+		return safetest.Spec{}, p.unknown("suite", name, p.Suites())
+	}
+	return p.checked(s)
+}
+
+// Check returns every fault in the file, joined in the order of their lines.
+func (p *Project) Check() error {
+	faults := slices.Clone(p.top.faults)
+	for _, a := range p.apps {
+		_, found := p.assemble(a)
+		faults = append(faults, found...)
+	}
+	for _, s := range append([]*suite{&p.test}, p.suites...) {
+		_, found := p.runner(s)
+		faults = append(faults, found...)
+	}
+	return join(faults)
+}
+
+func (p *Project) checked(s *suite) (safetest.Spec, error) {
+	spec, faults := p.runner(s)
+	if len(faults) > 0 {
+		return safetest.Spec{}, join(faults)
+	}
+	return spec, nil
+}
+
+func (p *Project) runner(s *suite) (safetest.Spec, []*Error) {
+	spec := s.spec
+	spec.Name, spec.Repo = s.name, p.Dir
+	if spec.Guard == "" {
+		spec.Guard = p.guard
+	}
+	spec.Env = maps.Clone(spec.Env)
+	spec.Programs = slices.Clone(spec.Programs)
+	for i := range spec.Programs {
+		rule := &spec.Programs[i]
+		rule.Pins = maps.Clone(rule.Pins)
+		detach(&rule.Run, &rule.From, &rule.Pass)
+	}
+	detach(&spec.Run, &spec.Packages, &spec.Sources, &spec.Lease, &spec.Pass, &spec.Toolchains)
+	detachRules(&spec.Allow, &spec.Ignore)
+
+	err := spec.Check()
+	if s != &p.test && len(spec.Run) == 0 && !hasKey(err, "run") {
+		err = errors.Join(err, &harness.ConfigError{App: s.name, Key: []string{"run"}, Err: errors.New("a suite needs the command of its runner")})
+	}
+	return spec, append(slices.Clone(s.faults), p.semantic(err, func(string) *section { return &s.section })...)
+}
+
+func (p *Project) app(name string) *app {
+	if i := slices.IndexFunc(p.apps, func(a *app) bool { return a.name == name }); i >= 0 {
+		return p.apps[i]
+	}
+	return nil
+}
+
+func (p *Project) suite(name string) *suite {
+	if i := slices.IndexFunc(p.suites, func(s *suite) bool { return s.name == name }); i >= 0 {
+		return p.suites[i]
+	}
+	return nil
+}
+
+func (p *Project) unknown(kind, name string, known []string) error {
+	if p.File == "" {
+		return &harness.ConfigError{Err: fmt.Errorf("no %s %q: there is no scratch.yaml in %s or above; scratch init writes one", kind, name, p.Dir)}
+	}
+	return &harness.ConfigError{Err: fmt.Errorf("%s has no %s %q; %s", p.File, kind, name, words.Hint(name, known))}
+}
+
+func detach(lists ...*[]string) {
+	for _, list := range lists {
+		*list = slices.Clone(*list)
+	}
+}
+
+func detachRules(rules ...*guard.Rules) {
+	for _, r := range rules {
+		detach(&r.Read, &r.Write, &r.Connect, &r.Bind, &r.Signal, &r.Call)
+	}
+}

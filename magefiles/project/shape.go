@@ -1,0 +1,287 @@
+package project
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/scratchkit/scratchkit/harness"
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/magefiles/internal/words"
+	"github.com/scratchkit/scratchkit/ports/yamltree"
+)
+
+// A shape reads one kind of value into the variable that it was made for. Its
+// other fields describe it, and docs/scratch.schema.json is made from them.
+type shape struct {
+	form    string
+	choices []string     // form "choice"
+	keys    []key        // form "object"
+	entry   func() shape // form "named"
+	either  []shape      // form "either"
+	read    func(place, *yamltree.Node)
+}
+
+type key struct {
+	name  string
+	shape shape
+	doc   string
+}
+
+// A place is where in the file a value stands, and where its faults go.
+type place struct {
+	p     *Project
+	owner *section // the app, suite or test section; the top level's for the rest
+	path  []string // below the owner
+}
+
+func (at place) down(name string) place {
+	at.path = append(slices.Clip(at.path), name)
+	return at
+}
+
+func (at place) fault(line int, format string, args ...any) *Error {
+	return &Error{File: at.p.File, Line: line, Err: &harness.ConfigError{
+		App: at.owner.name, Key: at.path, Err: fmt.Errorf(format, args...),
+	}}
+}
+
+// invalid records a bad value, which stops only what uses its section.
+func (at place) invalid(n *yamltree.Node, format string, args ...any) {
+	at.owner.faults = append(at.owner.faults, at.fault(n.Line, format, args...))
+}
+
+// malformed records a fault in the file's structure, which stops everything.
+func (at place) malformed(line int, format string, args ...any) {
+	at.p.malformed = true
+	at.owner.faults = append(at.owner.faults, at.fault(line, format, args...))
+}
+
+func (at place) expect(n *yamltree.Node, kind yamltree.Kind, want string) bool {
+	if n.Kind == kind {
+		return true
+	}
+	found := "nothing"
+	switch n.Kind {
+	case yamltree.Scalar:
+		found = strconv.Quote(n.Value)
+	case yamltree.List:
+		found = "a list"
+	case yamltree.Map:
+		found = "a map"
+	}
+	at.malformed(n.Line, "want %s, found %s", want, found)
+	return false
+}
+
+// word reads a list item or a map value. There, YAML's ~ and null are what was typed.
+func (at place) word(n *yamltree.Node) string {
+	if n.Kind != yamltree.Null && !at.expect(n, yamltree.Scalar, "a string (quote one that holds \": \", [ or {)") {
+		return ""
+	}
+	return n.Value
+}
+
+func (at place) words(n *yamltree.Node) []string {
+	list := []string{}
+	for i, item := range n.Items {
+		list = append(list, at.down(strconv.Itoa(i)).word(item))
+	}
+	return list
+}
+
+// scalar makes a shape from a parser of one string.
+func scalar(form, want string, parse func(string) error) shape {
+	return shape{form: form, read: func(at place, n *yamltree.Node) {
+		if !at.expect(n, yamltree.Scalar, want) {
+			return
+		}
+		if err := parse(n.Value); err != nil {
+			at.invalid(n, "%w", err)
+		}
+	}}
+}
+
+func text(to *string) shape {
+	return scalar("text", "a string", func(s string) error { *to = s; return nil })
+}
+
+func boolean(to *bool) shape {
+	return scalar("boolean", "true or false", func(s string) error {
+		switch strings.ToLower(s) {
+		case "true", "yes", "on":
+			*to = true
+		case "false", "no", "off":
+			*to = false
+		default:
+			return fmt.Errorf("%q is neither true nor false", s)
+		}
+		return nil
+	})
+}
+
+func duration(to *time.Duration) shape {
+	return scalar("duration", "a duration such as 30s", func(s string) error {
+		if _, err := strconv.ParseFloat(s, 64); err == nil {
+			return fmt.Errorf("the duration %s has no unit; write %[1]ss or %[1]sms", s)
+		}
+		d, err := time.ParseDuration(s)
+		if err != nil || d <= 0 {
+			return fmt.Errorf("%q is not a duration above zero, such as 500ms, 30s or 2m", s)
+		}
+		*to = d
+		return nil
+	})
+}
+
+func choice(set func(string), choices ...string) shape {
+	want := strings.Join(choices, " or ")
+	s := scalar("choice", want, func(s string) error {
+		if !slices.Contains(choices, s) {
+			return fmt.Errorf("want %s, found %q", want, s)
+		}
+		set(s)
+		return nil
+	})
+	s.choices = choices
+	return s
+}
+
+func level(to *guard.Level) shape {
+	return choice(func(s string) { *to = guard.Level(s) },
+		string(guard.Auto), string(guard.Kernel), string(guard.Landlock), string(guard.Env))
+}
+
+func anyOrNone(to *bool) shape {
+	return choice(func(s string) { *to = s == "any" }, "any", "none")
+}
+
+func texts(to *[]string) shape {
+	return shape{form: "texts", read: func(at place, n *yamltree.Node) {
+		if n.Kind == yamltree.Scalar {
+			*to = []string{n.Value}
+		} else if at.expect(n, yamltree.List, "a string or a list of strings") {
+			*to = at.words(n)
+		}
+	}}
+}
+
+func command(to *[]string) shape { return commandBy(words.Split, to) }
+
+func commandBy(split func(string) ([]string, error), to *[]string) shape {
+	return shape{form: "command", read: func(at place, n *yamltree.Node) {
+		var err error
+		if n.Kind == yamltree.Scalar {
+			*to, err = split(n.Value)
+		} else if at.expect(n, yamltree.List, "a command, as a string (quote one that holds \": \") or a list of words") {
+			*to = at.words(n)
+		} else {
+			return
+		}
+		if err != nil {
+			at.invalid(n, "%w", err)
+		} else if len(*to) == 0 {
+			at.invalid(n, "the command is empty")
+		}
+	}}
+}
+
+// arguments is a command without its program, so it may be empty.
+func arguments(to *[]string) shape {
+	s := command(to)
+	read := s.read
+	s.read = func(at place, n *yamltree.Node) {
+		if n.Kind != yamltree.List || len(n.Items) > 0 {
+			read(at, n)
+		}
+	}
+	return s
+}
+
+func commands(to *[][]string) shape {
+	return shape{form: "commands", read: func(at place, n *yamltree.Node) {
+		items := n.Items
+		if n.Kind == yamltree.Scalar {
+			items = []*yamltree.Node{n}
+		} else if !at.expect(n, yamltree.List, "a list of commands") {
+			return
+		}
+		for i, item := range items {
+			var cmd []string
+			at := at.down(strconv.Itoa(i))
+			command(&cmd).read(at, item)
+			if len(cmd) > 0 && strings.HasPrefix(cmd[0], "-") {
+				at.invalid(item, "%q is not a program; each item is a whole command, so write one list of words as [[...]]", cmd[0])
+			}
+			*to = append(*to, cmd)
+		}
+	}}
+}
+
+// textMap reads a map of strings. A null value is empty, but a bare ~ is that path.
+func textMap(to *map[string]string) shape {
+	return shape{form: "textMap", read: func(at place, n *yamltree.Node) {
+		if !at.expect(n, yamltree.Map, "a map of names to strings") {
+			return
+		}
+		*to = make(map[string]string, len(n.Pairs))
+		for _, pair := range n.Pairs {
+			value := at.down(pair.Key).word(pair.Value)
+			if pair.Value.Kind == yamltree.Null && value != "~" {
+				value = ""
+			}
+			(*to)[pair.Key] = value
+		}
+	}}
+}
+
+// object reads a map with fixed keys. A key with no value is the same as none.
+func object(keys ...key) shape {
+	return shape{form: "object", keys: keys, read: func(at place, n *yamltree.Node) {
+		names := make([]string, len(keys))
+		for i, k := range keys {
+			names[i] = k.name
+		}
+		if n.Kind == yamltree.Null || !at.expect(n, yamltree.Map, "a map with keys out of "+strings.Join(names, ", ")) {
+			return
+		}
+		top := at.owner == &at.p.top && len(at.path) == 0
+		for _, pair := range n.Pairs {
+			switch i := slices.Index(names, pair.Key); {
+			case top && strings.HasPrefix(pair.Key, "x-"):
+			case i < 0:
+				at.owner.misspelt = true
+				at.malformed(pair.Line, "unknown key %q; %s", pair.Key, words.Hint(pair.Key, names))
+			case pair.Value.Kind != yamltree.Null:
+				keys[i].shape.read(at.down(pair.Key), pair.Value)
+			}
+		}
+	}}
+}
+
+// named reads a map whose keys are the user's. For each, open gives the shape
+// of the value and the place at which to read it.
+func named(sample func() shape, open func(place, yamltree.Pair) (shape, place)) shape {
+	return shape{form: "named", entry: sample, read: func(at place, n *yamltree.Node) {
+		if !at.expect(n, yamltree.Map, "a map of names") {
+			return
+		}
+		for _, pair := range n.Pairs {
+			s, at := open(at, pair)
+			s.read(at, pair.Value)
+		}
+	}}
+}
+
+// textOrMap reads a value that has a short and a long spelling.
+func textOrMap(short, long shape) shape {
+	return shape{form: "either", either: []shape{short, long}, read: func(at place, n *yamltree.Node) {
+		if n.Kind == yamltree.Map {
+			long.read(at, n)
+		} else {
+			short.read(at, n)
+		}
+	}}
+}

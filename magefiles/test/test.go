@@ -1,0 +1,30 @@
+// Package test holds the mage targets that run unit tests under the guard.
+// Import it in a magefile with the comment "//mage:import test".
+//
+// A target shows its own failure, and its error carries the exit code. Return
+// that error unwrapped, or mage exits with 1.
+package test
+
+import (
+	"context"
+
+	"github.com/scratchkit/scratchkit/magefiles/internal/target"
+	"github.com/scratchkit/scratchkit/magefiles/internal/verbs"
+)
+
+// Safe runs the Go unit tests offline, away from the real home, and names any that reach out.
+// Words after -- and in TEST_ARGS go to go test: mage test:safe -- -run X ./pkg/...
+func Safe(ctx context.Context) error {
+	return target.Do(func(c verbs.Caller, words []string) error { return c.Test(ctx, "", words) }, "safe")
+}
+
+// Suite runs an entry of test.suites in scratch.yaml under the same guard.
+// Words after -- and in TEST_ARGS are appended to its command.
+func Suite(ctx context.Context, name string) error {
+	return target.Do(func(c verbs.Caller, words []string) error {
+		if name == "" {
+			return c.Fail("test:suite", verbs.Usage("the name of the suite is empty"))
+		}
+		return c.Test(ctx, name, words)
+	}, "suite", name)
+}

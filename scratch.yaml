@@ -1,0 +1,19 @@
+# yaml-language-server: $schema=docs/scratch.schema.json
+apps:
+  backup: &backup
+    build: go build -o $SCRATCH_BUILD/ ./testdata/platform-server
+    platform:
+      server: $SCRATCH_BUILD/platform-server
+      product: backup
+      vault: testdata/vaults/basic
+      dist: testdata/platform-server/dist
+      schedule: 1s
+    homes: {backups: scratch, models: shared}
+    suite: go test -count=1 ./testdata/suites/backup
+
+  backup-ui:
+    <<: *backup
+    suite: npm --prefix testdata/suites/backup-ui test --
+
+test:
+  lease: [./...]
