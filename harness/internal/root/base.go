@@ -1,0 +1,119 @@
+package root
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/scratchkit/scratchkit/harness/internal/fault"
+	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+)
+
+// passable lets an app that runs as another account reach its root, and list nothing.
+const passable = 0o711
+
+// Base is the folder that holds the roots, checked, made and free of links.
+// A base that cannot be used is a *fault.Error without a key.
+func Base() (string, error) { return findBase(true) }
+
+func findBase(create bool) (string, error) {
+	given := os.Getenv("SCRATCH_BASE")
+	base, err := locate(given)
+	if err == nil && create {
+		err = makeAll(base)
+	}
+	if err == nil {
+		if err = checkFolder(base, given != ""); !create && errors.Is(err, fs.ErrNotExist) {
+			err = nil
+		}
+	}
+	switch {
+	case err == nil:
+		return base, nil
+	case given == "":
+		return "", fault.At(fmt.Errorf("the base for scratch roots: %w; remove it, or set SCRATCH_BASE to a folder of your own", err))
+	}
+	return "", fault.At(fmt.Errorf("SCRATCH_BASE: %w; name a folder of your own outside the home, or unset it", err))
+}
+
+func locate(given string) (string, error) {
+	if given == "" {
+		// Anyone can plant a link under this name, so it is not followed.
+		parent, name := defaultBase()
+		return filepath.Join(fspath.Resolve(parent), name), nil
+	}
+	path := fspath.Tilde(given, fspath.Home())
+	if !filepath.IsAbs(path) {
+		dir, err := os.Getwd()
+		if err != nil {
+			return "", err
+		}
+		path = fspath.Abs(dir, path)
+	}
+	route := fspath.Follow(path)
+	if route.Loop {
+		return "", fmt.Errorf("%s is a loop of links", given)
+	}
+	for _, link := range route.Via {
+		if info, err := os.Lstat(link); err == nil && !mine(info) && owner(info) != 0 {
+			return "", fmt.Errorf("%s is a link that belongs to user %d", link, owner(info))
+		}
+	}
+	for _, home := range fspath.RealHomes() {
+		if fspath.Within(route.Path, home) && !inRoot(route.Path) {
+			return "", fmt.Errorf("%s is inside the real home, %s", route.Path, home)
+		}
+	}
+	return route.Path, nil
+}
+
+// inRoot reports whether path lies in a root, which never counts as the real home.
+func inRoot(path string) bool {
+	for ; filepath.Dir(path) != path; path = filepath.Dir(path) {
+		if rootName.MatchString(filepath.Base(path)) {
+			if _, err := readMarker(path); err == nil {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// makeAll is os.MkdirAll whatever the umask.
+func makeAll(path string) error {
+	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) || filepath.Dir(path) == path {
+		return err
+	}
+	if err := makeAll(filepath.Dir(path)); err != nil {
+		return err
+	}
+	if err := os.Mkdir(path, passable); errors.Is(err, fs.ErrExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return os.Chmod(path, passable)
+}
+
+// checkFolder makes sure that no other user can swap what lies in a folder.
+// With public it accepts one like /tmp.
+func checkFolder(path string, public bool) error {
+	info, err := os.Lstat(path)
+	if err != nil {
+		return err
+	}
+	sticky := info.Mode()&fs.ModeSticky != 0
+	switch {
+	case info.Mode()&fs.ModeSymlink != 0:
+		return fmt.Errorf("%s is a link", path)
+	case !info.IsDir():
+		return fmt.Errorf("%s is not a folder", path)
+	case !mine(info) && (!public || !sticky || owner(info) != 0):
+		return fmt.Errorf("%s belongs to user %d", path, owner(info))
+	case openToAll(info) && !sticky:
+		return fmt.Errorf("%s can be changed by every user", path)
+	}
+	return nil
+}

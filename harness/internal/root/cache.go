@@ -1,0 +1,153 @@
+package root
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"time"
+
+	"github.com/scratchkit/scratchkit/harness/internal/tree"
+)
+
+// CacheKind is a kind of folder that outlives a run.
+type CacheKind string
+
+// The kinds of cache. Build and Toolchains are named after an app, Shared after a home.
+const (
+	Build      CacheKind = "build"
+	Shared     CacheKind = "shared"
+	Toolchains CacheKind = "toolchains"
+)
+
+const cachesName = "scratchkit-cache"
+
+var checkoutName = regexp.MustCompile(`^[0-9a-f]{16}$`)
+
+func checkoutID(checkout string) string {
+	sum := sha256.Sum256([]byte(checkout))
+	return hex.EncodeToString(sum[:8])
+}
+
+// Cache is a folder that every run of one checkout gets. No sweep takes it until Close.
+type Cache struct {
+	Path  string
+	Close func()
+}
+
+// OpenCache makes a cache, or finds it as the last run left it.
+func OpenCache(ctx context.Context, checkout string, kind CacheKind, name string) (*Cache, error) {
+	base, err := Base()
+	if err != nil {
+		return nil, err
+	}
+	// A sweep may remove any of these folders until the lock is held.
+	for range 100 {
+		var c *Cache
+		if c, err = openCache(ctx, base, checkoutID(checkout), string(kind), name); err == nil {
+			return c, nil
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+	}
+	return nil, fmt.Errorf("open the %s folder %q: %w", kind, name, err)
+}
+
+func openCache(ctx context.Context, base, id, kind, name string) (*Cache, error) {
+	path := base
+	for _, next := range []string{cachesName, id, kind} {
+		path = filepath.Join(path, next)
+		if err := makeAll(path); err != nil {
+			return nil, err
+		}
+		if err := checkFolder(path, false); err != nil {
+			return nil, err
+		}
+	}
+	path = filepath.Join(path, name)
+	if info, err := os.Lstat(path); err == nil && !info.IsDir() {
+		_ = os.Remove(path) // an app put a link there; if it stays, the lock refuses it
+	}
+	if err := os.Mkdir(path, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return nil, err
+	}
+	unlock, err := lock(ctx, path, true)
+	if err != nil {
+		return nil, err
+	}
+	_ = os.Chtimes(path, time.Time{}, time.Now()) // at worst it is swept early
+	return &Cache{path, unlock}, nil
+}
+
+// Turn waits until no other run is writing to the cache.
+func (c *Cache) Turn(ctx context.Context) (done func(), err error) {
+	f, err := os.OpenFile(turnFile(c.Path), os.O_RDONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	f.Close()
+	return lock(ctx, f.Name(), false)
+}
+
+func turnFile(cache string) string {
+	return filepath.Join(filepath.Dir(cache), "."+filepath.Base(cache)+".turn")
+}
+
+func (s *sweep) caches(base string) error {
+	var errs []error
+	for _, checkout := range folders(filepath.Join(base, cachesName)) {
+		if !checkoutName.MatchString(filepath.Base(checkout)) || checkFolder(checkout, false) != nil {
+			continue
+		}
+		wanted := s.all != "" && filepath.Base(checkout) == checkoutID(s.all)
+		for _, kind := range []CacheKind{Build, Toolchains, Shared} {
+			if kind == Shared && !wanted {
+				continue
+			}
+			for _, cache := range folders(filepath.Join(checkout, string(kind))) {
+				errs = append(errs, s.cache(base, cache, wanted))
+			}
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (s *sweep) cache(base, path string, wanted bool) error {
+	if info, err := os.Lstat(path); err != nil || !wanted && time.Since(info.ModTime()) < unusedAge {
+		return nil
+	}
+	unlock, err := s.take(path, wanted)
+	if unlock == nil {
+		return err
+	}
+	// The turn file goes first: once the folder is gone, the lock excludes nobody.
+	err = errors.Join(tree.Remove(turnFile(path)), tree.Remove(path))
+	unlock()
+	if err != nil {
+		return fmt.Errorf("sweep %s: %w", path, err)
+	}
+	for dir := filepath.Dir(path); dir != base && os.Remove(dir) == nil; {
+		dir = filepath.Dir(dir)
+	}
+	return s.removed(path, nil)
+}
+
+// folders lists the folders in one that is the caller's own, and no link.
+func folders(dir string) []string {
+	if checkFolder(dir, false) != nil {
+		return nil
+	}
+	entries, _ := os.ReadDir(dir) // what cannot be listed is not swept
+	var found []string
+	for _, e := range entries {
+		if e.IsDir() {
+			found = append(found, filepath.Join(dir, e.Name()))
+		}
+	}
+	return found
+}

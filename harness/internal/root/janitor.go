@@ -1,0 +1,90 @@
+package root
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/scratchkit/scratchkit/harness/command"
+	"github.com/scratchkit/scratchkit/harness/internal/proc"
+	"github.com/scratchkit/scratchkit/harness/internal/role"
+)
+
+const janitorRole = "janitor"
+
+func init() { role.Play(janitorRole, janitor) }
+
+// hireJanitor starts a process that outlives the run. It reads a pipe whose
+// other end the run and its supervisors hold, so it wakes when all are gone.
+func (r *Root) hireJanitor(ctx context.Context, runner command.Runner, keep bool) error {
+	if runner == nil {
+		runner = command.Supervised
+	}
+	self, err := role.Self()
+	if err != nil {
+		return err
+	}
+	watch, hold, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	private := filepath.Join(r.Path, Private)
+	cmd := command.Cmd{
+		Args:  []string{self, role.Flag(janitorRole), r.Path, strconv.FormatUint(uint64(r.Tag), 10), strconv.FormatBool(keep)},
+		Env:   []string{"HOME=" + private, "USERPROFILE=" + private, "TMPDIR=" + private},
+		Stdin: watch, Detached: true,
+	}
+	hired := make(chan command.Process, 1)
+	go func() {
+		defer close(hired)
+		defer watch.Close()
+		// Without a janitor the next sweep does its work, so a failure here fails nothing.
+		if p, err := runner.Start(context.WithoutCancel(ctx), cmd); err == nil {
+			hired <- p
+		}
+	}()
+	r.Hold = hold
+	r.dismiss = func() {
+		if p := <-hired; p != nil {
+			p.Stop()
+		}
+		hold.Close()
+	}
+	return nil
+}
+
+func janitor(args []string) (int, error) {
+	signal.Ignore(syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	if len(args) != 3 || !filepath.IsAbs(args[0]) || !rootName.MatchString(filepath.Base(args[0])) {
+		return 2, errors.New("the janitor needs a root, its tag, and whether to keep it")
+	}
+	root, keep := args[0], args[2] == "true"
+	tag, err := strconv.ParseUint(args[1], 10, 64)
+	if err != nil {
+		return 2, err
+	}
+	if _, err := io.Copy(io.Discard, os.Stdin); err != nil {
+		return 1, err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	// Any other failure means that the app removed the root, replaced it or took its rights away.
+	if unlock, err := lock(ctx, root, false); err == nil {
+		defer unlock()
+	} else if ctx.Err() != nil {
+		return 1, err
+	}
+	if _, err = proc.Tag(tag).End(); err == nil {
+		err = dispose(root, keep)
+	}
+	if err != nil {
+		return 1, err
+	}
+	return 0, nil
+}

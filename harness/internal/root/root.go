@@ -1,0 +1,142 @@
+// Package root makes, lists and sweeps scratch roots, and the caches beside them.
+package root
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/scratchkit/scratchkit/harness/command"
+	"github.com/scratchkit/scratchkit/harness/internal/fault"
+	"github.com/scratchkit/scratchkit/harness/internal/proc"
+	"github.com/scratchkit/scratchkit/harness/internal/tree"
+)
+
+// Options says whose root it is.
+type Options struct {
+	App, Checkout string
+	// Runner starts the janitor. Default: command.Supervised.
+	Runner command.Runner
+}
+
+// Root is a folder that one run holds locked for as long as it lives.
+type Root struct {
+	// Path is free of links.
+	Path string
+	// Tag and Hold go into every command of the root: by the first a sweep
+	// knows its processes, and by the second the janitor knows that they are gone.
+	Tag  proc.Tag
+	Hold *os.File
+
+	unlock, dismiss func()
+	closed          sync.Once
+	closeErr        error
+}
+
+// New makes a root: locked, marked, and with a janitor that cleans up if the caller is killed.
+func New(ctx context.Context, o Options) (*Root, error) {
+	base, err := Base()
+	if err != nil {
+		return nil, err
+	}
+	r := &Root{Path: filepath.Join(base, newName(o.App)), Tag: proc.NewTag(), unlock: func() {}, dismiss: func() {}}
+	if err := os.Mkdir(r.Path, 0o700); errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
+		return nil, fault.At(fmt.Errorf("make a scratch root: %w; set SCRATCH_BASE to a folder that you can write to", err))
+	} else if err != nil {
+		return nil, fmt.Errorf("make a scratch root: %w", err)
+	}
+	if err := r.claim(ctx, o); err != nil {
+		return nil, errors.Join(fmt.Errorf("make a scratch root: %w", err), r.Close(false))
+	}
+	return r, nil
+}
+
+var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
+
+// newName is short and plain, as sockets and careless scripts need.
+func newName(app string) string {
+	app = strings.TrimLeft(unsafeInName.ReplaceAllString(app, "_"), "-")
+	if app == "" {
+		app = "app"
+	}
+	return app[:min(len(app), 24)] + "-sk" + strings.ToLower(rand.Text()[:8])
+}
+
+// claim locks before it marks, so that no sweep sees a marker without a holder.
+func (r *Root) claim(ctx context.Context, o Options) error {
+	unlock, err := lock(ctx, r.Path, false)
+	if err != nil {
+		return err
+	}
+	r.unlock = unlock
+	if err := makeAll(filepath.Join(r.Path, Private)); err != nil {
+		return err
+	}
+	m := Marker{
+		Version: markerVersion, Name: filepath.Base(r.Path), App: o.App, Checkout: o.Checkout,
+		Tag: r.Tag, PID: os.Getpid(), Created: time.Now(), Keep: Keep(true),
+	}
+	if err := m.appendTo(r.Path); err != nil {
+		return err
+	}
+	return r.hireJanitor(ctx, o.Runner, m.Keep)
+}
+
+// SetPorts records the run's ports, for List. Call it before the app starts.
+func (r *Root) SetPorts(ports map[string]int) error { return Marker{Ports: ports}.appendTo(r.Path) }
+
+// Close removes the root or marks it kept. Its processes must be gone. Later calls do nothing.
+func (r *Root) Close(keep bool) error {
+	r.closed.Do(func() {
+		defer r.unlock()
+		// The janitor stays during the removal, which may be long, and may
+		// itself have left a file: other packages' init functions run in it.
+		_ = dispose(r.Path, keep)
+		r.dismiss()
+		r.closeErr = dispose(r.Path, keep)
+	})
+	return r.closeErr
+}
+
+// dispose removes a root that cannot be marked kept, as no sweep would know it later.
+func dispose(root string, keep bool) error {
+	if keep && markKept(root) == nil {
+		return nil
+	}
+	if err := tree.Remove(root, Private, markerName); err != nil {
+		return fmt.Errorf("remove the scratch root: %w", err)
+	}
+	return nil
+}
+
+// Keep reports whether SCRATCH_KEEP asks for the root of a run to stay.
+func Keep(failed bool) bool {
+	switch strings.ToLower(os.Getenv("SCRATCH_KEEP")) {
+	case "1", "true":
+		return true
+	case "failed":
+		return failed
+	}
+	return false
+}
+
+// CheckKeep refuses a value of SCRATCH_KEEP that would silently lose a root.
+func CheckKeep() error {
+	value := os.Getenv("SCRATCH_KEEP")
+	if Keep(true) || value == "" || value == "0" || strings.EqualFold(value, "false") {
+		return nil
+	}
+	return fault.At(fmt.Errorf("SCRATCH_KEEP is %q; use 1 to keep every root, or failed", value))
+}
+
+// Remove deletes a tree, read-only folders too. It follows no link and crosses no mount.
+func Remove(path string) error { return tree.Remove(path) }

@@ -1,0 +1,176 @@
+package root
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+)
+
+// The only ages that decide anything.
+const (
+	halfMadeAge = time.Minute
+	keptAge     = 24 * time.Hour
+	unusedAge   = 7 * 24 * time.Hour
+)
+
+// Swept is what a sweep did.
+type Swept struct {
+	Removed, InUse []string
+	Ended          int
+}
+
+// Sweep removes stale roots and ends their processes. It also takes the kept
+// roots and the caches of the checkout all, if that is set. It carries on past a failure.
+func Sweep(ctx context.Context, all string) (Swept, error) {
+	s := sweep{all: all}
+	base, roots, err := candidates()
+	if err != nil {
+		return s.Swept, err
+	}
+	var errs []error
+	for _, root := range roots {
+		if ctx.Err() != nil {
+			return s.Swept, context.Cause(ctx)
+		}
+		if err := s.root(root); err != nil {
+			errs = append(errs, fmt.Errorf("sweep %s: %w", root, err))
+		}
+	}
+	errs = append(errs, s.caches(base))
+	return s.Swept, errors.Join(errs...)
+}
+
+type sweep struct {
+	Swept
+	all string
+}
+
+// candidates lists the folders in the base that are named like roots.
+func candidates() (base string, roots []string, err error) {
+	if base, err = findBase(false); err != nil {
+		return "", nil, err
+	}
+	entries, err := os.ReadDir(base)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", nil, fmt.Errorf("list the scratch roots: %w", err)
+	}
+	for _, e := range entries {
+		if e.IsDir() && rootName.MatchString(e.Name()) {
+			roots = append(roots, filepath.Join(base, e.Name()))
+		}
+	}
+	return base, roots, nil
+}
+
+func (s *sweep) root(root string) error {
+	if s.all == "" && time.Since(keptSince(root)) < keptAge {
+		return nil
+	}
+	m, err := readMarker(root)
+	switch {
+	case errors.Is(err, errUnmarked):
+		return s.halfMade(root)
+	case errors.Is(err, errForeign):
+		return nil
+	case err != nil:
+		return err
+	}
+	wanted := s.all != "" && m.Checkout == s.all
+	unlock, err := s.take(root, wanted)
+	if unlock == nil {
+		return err
+	}
+	defer unlock()
+	// Read under the lock: the run may have ended since the first look.
+	kept := keptSince(root)
+	if !wanted && time.Since(kept) < keptAge {
+		return nil
+	}
+	ended, err := m.Tag.End()
+	if s.Ended += ended; err != nil {
+		return err
+	}
+	if m.Keep && kept.IsZero() && !wanted {
+		return dispose(root, true)
+	}
+	return s.removed(root, dispose(root, false))
+}
+
+// take locks what is to be removed. It gives nil if that is in use or gone.
+func (s *sweep) take(path string, report bool) (unlock func(), err error) {
+	unlock, err = tryLock(path, false)
+	if errors.Is(err, errLocked) && report {
+		s.InUse = append(s.InUse, path)
+	}
+	if errors.Is(err, errLocked) || errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return unlock, err
+}
+
+func (s *sweep) removed(path string, err error) error {
+	if err == nil {
+		s.Removed = append(s.Removed, path)
+	}
+	return err
+}
+
+// halfMade removes what a run left when it was killed before it had written
+// its marker, or just after it had removed it: a folder with nothing else in it.
+func (s *sweep) halfMade(root string) error {
+	info, err := os.Lstat(root)
+	if err != nil || time.Since(info.ModTime()) < halfMadeAge || !mine(info) && os.Geteuid() != 0 {
+		return nil
+	}
+	if !holdsOnly(root, Private) || !holdsOnly(filepath.Join(root, Private), markerName) {
+		return nil
+	}
+	unlock, err := s.take(root, false)
+	if unlock == nil {
+		return err
+	}
+	defer unlock()
+	return s.removed(root, dispose(root, false))
+}
+
+func holdsOnly(dir, name string) bool {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return errors.Is(err, fs.ErrNotExist)
+	}
+	return !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() != name })
+}
+
+// Info describes a root. One that is neither live nor kept is stale.
+type Info struct {
+	Marker
+	Path       string
+	Live, Kept bool
+}
+
+// List describes the roots in the base, oldest first, and changes nothing.
+func List() ([]Info, error) {
+	_, roots, err := candidates()
+	var found []Info
+	for _, root := range roots {
+		m, err := readMarker(root)
+		if err != nil {
+			continue
+		}
+		unlock, err := tryLock(root, true)
+		live := errors.Is(err, errLocked)
+		if err == nil {
+			unlock()
+		} else if !live {
+			continue
+		}
+		found = append(found, Info{m, root, live, !live && !keptSince(root).IsZero()})
+	}
+	slices.SortStableFunc(found, func(a, b Info) int { return a.Created.Compare(b.Created) })
+	return found, err
+}

@@ -1,0 +1,157 @@
+package tree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+)
+
+// maxRewritten bounds the files that are read into memory.
+const maxRewritten = 16 << 20
+
+// SourceError is something in the source that cannot be copied.
+type SourceError struct{ Err error }
+
+func (e *SourceError) Error() string { return e.Err.Error() }
+
+func (e *SourceError) Unwrap() error { return e.Err }
+
+// Copy copies a file or folder with its modes and times, and the links in it
+// as links. It merges folders and replaces anything else that is in the way.
+// If rewrite is set, the text of every file goes through it. The path to must
+// be free of links, and nothing else may be changing it.
+func Copy(ctx context.Context, from, to string, rewrite func(string) (string, error)) error {
+	info, err := os.Stat(from)
+	if err != nil {
+		return &SourceError{err}
+	}
+	if from = fspath.Resolve(from); fspath.Within(to, from) {
+		return &SourceError{fmt.Errorf("%s holds the place that it would be copied to, %s", from, to)}
+	}
+	if err := os.MkdirAll(filepath.Dir(to), 0o755); err != nil {
+		return err
+	}
+	c := copier{ctx, newCrew(), rewrite}
+	return c.copy(from, to, info.Mode().Type())
+}
+
+type copier struct {
+	ctx     context.Context
+	crew    crew
+	rewrite func(string) (string, error)
+}
+
+func (c *copier) copy(from, to string, kind fs.FileMode) error {
+	if c.ctx.Err() != nil {
+		return context.Cause(c.ctx)
+	}
+	var create func(from, to string) error
+	switch {
+	case kind.IsDir():
+		return c.folder(from, to)
+	case kind == fs.ModeSymlink:
+		create = copyLink
+	case !kind.IsRegular():
+		return &SourceError{fmt.Errorf("%s is a FIFO, socket or device; only files, folders and links can be copied", from)}
+	case c.rewrite != nil:
+		create = c.rewriteFile
+	default:
+		create = func(from, to string) error { return copyFile(c.ctx, from, to) }
+	}
+	err := create(from, to)
+	if errors.Is(err, fs.ErrExist) {
+		if info, statErr := os.Lstat(to); statErr == nil && info.IsDir() {
+			return &SourceError{fmt.Errorf("%s is not a folder, but its place, %s, is one", from, to)}
+		}
+		if err = os.Remove(to); err == nil {
+			err = create(from, to)
+		}
+	}
+	return err
+}
+
+func (c *copier) folder(from, to string) error {
+	source, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	info, statErr := source.Stat()
+	entries, err := source.ReadDir(-1)
+	source.Close()
+	if err = errors.Join(statErr, err); err != nil {
+		return err
+	}
+	merge := false
+	if err = os.Mkdir(to, 0o700); errors.Is(err, fs.ErrExist) {
+		if there, statErr := os.Lstat(to); statErr == nil && there.IsDir() {
+			merge, err = true, nil
+		} else if err = os.Remove(to); err == nil {
+			err = os.Mkdir(to, 0o700)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	err = c.crew.each(len(entries), false, func(i int) error {
+		name := string(filepath.Separator) + entries[i].Name()
+		return c.copy(from+name, to+name, entries[i].Type())
+	})
+	if err != nil || merge {
+		return err
+	}
+	return stamp(to, info)
+}
+
+func copyLink(from, to string) error {
+	target, err := os.Readlink(from)
+	if err != nil {
+		return err
+	}
+	return os.Symlink(target, to)
+}
+
+func (c *copier) rewriteFile(from, to string) error {
+	info, err := os.Stat(from)
+	if err != nil {
+		return err
+	}
+	if info.Size() > maxRewritten {
+		return &SourceError{fmt.Errorf("%s is over %d MiB, too large for a template; make it a fixture", from, maxRewritten>>20)}
+	}
+	data, err := os.ReadFile(from)
+	if err != nil {
+		return err
+	}
+	text, err := c.rewrite(string(data))
+	if err != nil {
+		return &SourceError{fmt.Errorf("%s: %w", from, err)}
+	}
+	return create(to, info, func(f *os.File) error {
+		_, err := f.WriteString(text)
+		return err
+	})
+}
+
+func create(path string, like fs.FileInfo, fill func(*os.File) error) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(fill(f), f.Close()); err != nil {
+		return err
+	}
+	return stamp(path, like)
+}
+
+func stamp(path string, like fs.FileInfo) error {
+	if err := os.Chtimes(path, time.Time{}, like.ModTime()); err != nil {
+		return err
+	}
+	return os.Chmod(path, like.Mode().Perm())
+}

@@ -1,0 +1,114 @@
+package tree
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// stride is how much is copied between two looks at the context.
+const stride = 64 << 20
+
+// copyFile works on bare descriptors: an os.File costs five more system calls
+// to open, which shows in a fixture of small files.
+func copyFile(ctx context.Context, from, to string) error {
+	source, err := open(from, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(source)
+	var st unix.Stat_t
+	if err := unix.Fstat(source, &st); err != nil {
+		return &fs.PathError{Op: "stat", Path: from, Err: err}
+	}
+	// A child forked while a program is open for writing makes starting that program fail with ETXTBSY.
+	if st.Mode&0o111 != 0 {
+		syscall.ForkLock.RLock()
+		defer syscall.ForkLock.RUnlock()
+	}
+	target, err := open(to, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
+	if err != nil {
+		return err
+	}
+	err = cmp.Or(
+		copyData(ctx, source, target, &st),
+		unix.Fchmod(target, st.Mode&0o777),
+		unix.Close(target),
+		unix.UtimesNano(to, []unix.Timespec{st.Atim, st.Mtim}))
+	if err != nil {
+		return &fs.PathError{Op: "copy to", Path: to, Err: err}
+	}
+	return nil
+}
+
+func open(path string, flags int) (fd int, err error) {
+	err = retry(func() (err error) {
+		fd, err = unix.Open(path, flags|unix.O_CLOEXEC, 0o600)
+		return err
+	})
+	if err != nil {
+		return 0, &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	return fd, nil
+}
+
+func copyData(ctx context.Context, source, target int, st *unix.Stat_t) error {
+	if st.Size > 4096 && unix.IoctlFileClone(target, source) == nil {
+		return nil
+	}
+	if st.Blocks*512 >= st.Size {
+		if st.Size > stride {
+			// Blocks reserved at once are cheaper than one by one. The copy reports a full disk.
+			_ = unix.Fallocate(target, unix.FALLOC_FL_KEEP_SIZE, 0, st.Size)
+		}
+		return copyRange(ctx, source, target, 0, st.Size)
+	}
+	// The file has holes, which stay holes.
+	for at := int64(0); at < st.Size; {
+		start, err := unix.Seek(source, at, unix.SEEK_DATA)
+		if errors.Is(err, unix.ENXIO) {
+			break
+		}
+		end, holeErr := unix.Seek(source, start, unix.SEEK_HOLE)
+		if err != nil || holeErr != nil || end <= start {
+			start, end = at, st.Size
+		}
+		if err := copyRange(ctx, source, target, start, end); err != nil {
+			return err
+		}
+		at = end
+	}
+	return unix.Ftruncate(target, st.Size)
+}
+
+func copyRange(ctx context.Context, source, target int, at, end int64) error {
+	var buffer []byte // set once the kernel has declined, as it does between file systems
+	for at < end {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if buffer == nil {
+			in, out := at, at
+			if n, err := unix.CopyFileRange(source, &in, target, &out, int(min(end-at, stride)), 0); err == nil && n > 0 {
+				at += int64(n)
+				continue
+			}
+			buffer = make([]byte, min(end-at, 256<<10))
+		}
+		n, err := unix.Pread(source, buffer[:min(int64(len(buffer)), end-at)], at)
+		if err == nil && n > 0 {
+			n, err = unix.Pwrite(target, buffer[:n], at)
+		}
+		if errors.Is(err, unix.EINTR) {
+			continue
+		} else if err != nil || n == 0 {
+			return err
+		}
+		at += int64(n)
+	}
+	return nil
+}

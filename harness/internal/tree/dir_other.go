@@ -1,0 +1,26 @@
+//go:build unix && !linux
+
+package tree
+
+import "golang.org/x/sys/unix"
+
+const searchOnly = unix.O_RDONLY
+
+func mountOf(fd int) (mount, error) {
+	var st unix.Stat_t
+	err := unix.Fstat(fd, &st)
+	return mount{device: uint64(st.Dev)}, err
+}
+
+// unlock gives the owner every right to a folder that it cannot open.
+func (d *dir) unlock(name string) error {
+	var st unix.Stat_t
+	err := unix.Fstatat(d.fd, name, &st, unix.AT_SYMLINK_NOFOLLOW)
+	if err == nil && uint64(st.Dev) != d.mount.device {
+		err = errMount
+	}
+	if err == nil {
+		err = unix.Fchmodat(d.fd, name, 0o700, unix.AT_SYMLINK_NOFOLLOW)
+	}
+	return d.failed("chmod", name, err)
+}
