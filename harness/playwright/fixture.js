@@ -1,0 +1,72 @@
+const fs = require("node:fs");
+const path = require("node:path");
+const base = require("@playwright/test");
+const { App } = require("./app.js");
+const { ScratchError } = require("./command.js");
+
+/** @import {Fixtures, PlaywrightTestOptions, WorkerInfo} from "@playwright/test" */
+/** @import {ScratchOptions} from "./index" */
+
+/**
+ * A retry gets a new worker and a new app. If it passed, Playwright would call a
+ * violation flaky and the run green, so this file carries the violation over.
+ * @param {Pick<WorkerInfo, "project">} info
+ */
+const verdictFile = (info) => path.join(info.project.outputDir, `.scratch-violation-${process.ppid}`);
+
+/**
+ * @param {Pick<WorkerInfo, "project">} info
+ * @returns {(error: unknown) => never}
+ */
+const remember = (info) => (error) => {
+  // Only a crash (4) may be retried. Not "only 3 may not": `go run` turns every code into 1.
+  if (error instanceof ScratchError && error.exitCode !== 4) {
+    fs.mkdirSync(info.project.outputDir, { recursive: true });
+    fs.writeFileSync(verdictFile(info), error.message);
+  }
+  throw error;
+};
+
+/** @type {Fixtures<{_scratchCheck: void}, ScratchOptions & {scratch: App}, PlaywrightTestOptions>} */
+const fixtures = {
+  scratchApp: [undefined, { scope: "worker", option: true }],
+  scratchCommand: ["scratch", { scope: "worker", option: true }],
+
+  scratch: [
+    async ({ scratchApp, scratchCommand }, use, info) => {
+      const app = new App(scratchApp, scratchCommand, info.config);
+      await app.start().catch(remember(info));
+      await use(app);
+      // A stopped app's verdict has been given, unless a hook stopped it; a repeat does no harm.
+      await app.stop().catch(remember(info));
+    },
+    // A first build can take minutes. The boot and the stop have their limits in scratch.yaml.
+    { scope: "worker", timeout: 0 },
+  ],
+
+  _scratchCheck: [
+    async ({ scratch }, use, info) => {
+      if (info.retry > 0 && fs.existsSync(verdictFile(info))) {
+        info.expectedStatus = "passed";
+        throw new ScratchError(`no retry can pass after this:\n${fs.readFileSync(verdictFile(info), "utf8")}`, null);
+      }
+      let failed = true;
+      try {
+        if (scratch.stopped) await scratch.stop().then(() => scratch.start());
+        await use();
+        await scratch.check();
+        failed = info.status !== info.expectedStatus;
+      } catch (error) {
+        info.expectedStatus = "passed"; // test.fail() does not excuse it
+        remember(info)(error);
+      } finally {
+        if (failed) await info.attach(`${scratch.name}.log`, { body: await scratch.log(), contentType: "text/plain" });
+      }
+    },
+    { auto: true, box: true, timeout: 0 },
+  ],
+
+  baseURL: ({ scratch, _scratchCheck }, use) => use(scratch.baseURL),
+};
+
+exports.test = base.test.extend(fixtures);

@@ -1,0 +1,59 @@
+import type {
+  PlaywrightTestArgs,
+  PlaywrightTestConfig,
+  PlaywrightTestOptions,
+  PlaywrightWorkerArgs,
+  PlaywrightWorkerOptions,
+  TestType,
+} from "@playwright/test";
+
+export { expect } from "@playwright/test";
+
+/** An app that is ready, in a scratch root. */
+export interface ScratchApp {
+  /** Its name in scratch.yaml. */
+  readonly name: string;
+  readonly baseURL: string;
+  readonly root: string;
+  /** Its ports by name; the main one is `default`. */
+  readonly ports: Readonly<Record<string, number>>;
+  /** A path in the root. */
+  path(...parts: string[]): string;
+  /** Restarts it with the same root and ports, and waits until it is ready. */
+  restart(): Promise<void>;
+  /**
+   * Stops it and removes its root; the next test gets a new one. Rejects if it
+   * violated its isolation or died. An app that was already up stays up.
+   */
+  stop(): Promise<void>;
+}
+
+/** What `use` takes in playwright.config, and `test.use` in a file. */
+export interface ScratchOptions {
+  /** The app in scratch.yaml. Inside `scratch run` it may be left out. */
+  scratchApp: string | undefined;
+  /** The scratch command, by name or path, or with leading words: `["go", "tool", "scratch"]`. Default: `"scratch"`. */
+  scratchCommand: string | string[];
+}
+
+/** Playwright's `test`, with one app for each worker and `baseURL` set to it. */
+export const test: TestType<
+  PlaywrightTestArgs & PlaywrightTestOptions,
+  PlaywrightWorkerArgs & PlaywrightWorkerOptions & ScratchOptions & { scratch: ScratchApp }
+>;
+
+export interface WebServerOptions {
+  /** The app in scratch.yaml. Inside `scratch run` it may be left out. */
+  app?: string;
+  /** As `scratchCommand`. */
+  command?: string | string[];
+}
+
+/**
+ * Returns the config with one app for the whole run, in place of a `webServer` entry:
+ * `export default defineConfig(webServer({ app: "web" }, { testDir: "e2e" }))`.
+ */
+export function webServer<T = {}, W = {}>(
+  options: WebServerOptions,
+  config?: PlaywrightTestConfig<T, W>,
+): PlaywrightTestConfig<T, W>;

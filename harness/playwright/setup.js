@@ -1,0 +1,28 @@
+const { App } = require("./app.js");
+const { OPTIONS } = require("./web-server.js");
+
+/**
+ * The global setup that webServer adds. It returns the teardown.
+ * @param {import("@playwright/test").FullConfig} config
+ */
+module.exports = async function setup(config) {
+  /** @type {import("./index").WebServerOptions} */
+  const options = JSON.parse(process.env[OPTIONS] ?? "{}");
+  const app = new App(options.app, options.command ?? "scratch", config);
+  await app.start();
+
+  // Workers inherit these, as a suite does under `scratch run`.
+  const vars = { PLAYWRIGHT_TEST_BASE_URL: app.baseURL, SCRATCH_URL: app.baseURL, SCRATCH_ROOT: app.root, SCRATCH_CONTROL: app.control };
+  const before = { ...process.env };
+  Object.assign(process.env, vars);
+
+  return async () => {
+    // UI mode runs the setup again in this process.
+    for (const name of Object.keys(vars)) {
+      if (name in before) process.env[name] = before[name];
+      else delete process.env[name];
+    }
+    await app.check();
+    await app.stop();
+  };
+};
