@@ -27,7 +27,7 @@ const remember = (info) => (error) => {
   throw error;
 };
 
-/** @type {Fixtures<{_scratchCheck: void}, ScratchOptions & {scratch: App}, PlaywrightTestOptions>} */
+/** @type {Fixtures<{_scratchCheck: void}, ScratchOptions & {scratch: InstanceType<typeof App>}, PlaywrightTestOptions>} */
 const fixtures = {
   scratchApp: [undefined, { scope: "worker", option: true }],
   scratchCommand: ["scratch", { scope: "worker", option: true }],
