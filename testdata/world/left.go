@@ -95,11 +95,11 @@ func (w *World) endProcesses() {
 
 // Roots lists the scratch roots in the base, whole or not.
 func (w *World) Roots() []string {
-	// Build outputs and shared homes lie in folders whose names have no dash.
+	const caches = "scratchkit-cache" // build outputs and shared homes
 	paths, _ := filepath.Glob(w.Base + "/*-*")
 	var roots []string
 	for _, path := range paths {
-		if info, err := os.Lstat(path); err == nil && info.IsDir() {
+		if info, err := os.Lstat(path); err == nil && info.IsDir() && info.Name() != caches {
 			roots = append(roots, path)
 		}
 	}
