@@ -93,9 +93,10 @@ type Result struct {
 	// Violations are distinct. Omitted counts blocked calls past the limit on those.
 	Violations []guard.Violation
 	Omitted    int
-	// Touched lists the paths used in the policy's Watch folders. External is
-	// set if the tree used something else that the test cache cannot see.
-	Touched  []string
+	// Touched holds the paths used in the policy's Watch folders: true if opened,
+	// false if only looked at. External is set if the tree used something else
+	// that the test cache cannot see.
+	Touched  map[string]bool
 	External bool
 }
 

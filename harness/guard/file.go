@@ -34,7 +34,7 @@ func (p *Policy) File(a FileAccess) Verdict {
 	switch {
 	case p.covers(p.Own, a.Path), p.covers(p.Grant.Write, a.Path):
 		return Verdict{}
-	case a.Op != Write && fspath.WithinAny(a.Path, p.Hidden):
+	case a.Op != Write && (p.hidden(a.Path) || slices.ContainsFunc(a.Via, p.hidden)):
 		return quiet(syscall.ENOENT)
 	case a.Op != Write && p.readable(a.Path):
 		return Verdict{}
@@ -86,6 +86,8 @@ func (p *Policy) ordinary(a FileAccess, home bool) bool {
 func (p *Policy) aboveOwn(dir string, home bool) bool {
 	return fspath.AboveAny(dir, p.Own) && (!home || !slices.Contains(p.Homes, dir))
 }
+
+func (p *Policy) hidden(path string) bool { return fspath.WithinAny(path, p.Hidden) }
 
 func (p *Policy) readable(path string) bool {
 	return p.covers(p.Sources, path) || p.covers(p.Grant.Read, path)

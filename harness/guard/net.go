@@ -42,7 +42,7 @@ type NetAccess struct {
 	Test string
 
 	// Holder is who listens there. Sorting is set for the UDP connect, which
-	// sends nothing, by which a resolver ranks the addresses of localhost.
+	// sends nothing, by which a resolver ranks the addresses of a name.
 	// They only ever soften a violation, so a caller may leave them out until it gets one.
 	Holder  Holder
 	Sorting bool
@@ -110,7 +110,7 @@ func (p *Policy) connect(a NetAccess) Verdict {
 		return quiet(syscall.ECONNREFUSED)
 	case local && (slices.Contains(p.Ports, port) || slices.Contains(p.Peers, port)):
 		return Verdict{}
-	case local && a.Holder != Tree && (a.Sorting || p.twinGranted(a)):
+	case a.Sorting, local && a.Holder != Tree && p.twinGranted(a):
 		return quiet(syscall.ECONNREFUSED)
 	case port == 53 && (!local || a.Holder != Tree):
 		return violation(ReasonDNS)

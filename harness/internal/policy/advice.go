@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"net/netip"
 	"path/filepath"
 	"strings"
 
@@ -44,9 +43,9 @@ func (in Inputs) Advise(v guard.Violation) guard.Violation {
 	}
 	if name := toolchain.Suggest(v, in.Toolchains); name != "" {
 		v.Fix = guard.Fix{Toolchain: name, Program: v.Fix.Program}
-		advice = "This runtime needs its toolchain under a scratch home; add toolchains: [" + name + "]"
+		advice = "This runtime needs its toolchain under a scratch home; add toolchains: [" + name + "]."
 	}
-	v.Advice = strings.TrimSpace(v.Advice + "\n" + advice + ".")
+	v.Advice = strings.TrimSpace(v.Advice + "\n" + advice)
 	return v
 }
 
@@ -75,10 +74,6 @@ func (in Inputs) Spell(path string) string {
 func (in Inputs) spellAddress(target string) string {
 	if filepath.IsAbs(target) {
 		return in.Spell(target)
-	}
-	if addr, err := netip.ParseAddrPort(target); err == nil && addr.Port() == 0 {
-		// The kernel picks the port, and the guard sees that one when the socket listens.
-		return strings.TrimSuffix(target, "0") + "*"
 	}
 	return expand.Quote(target)
 }

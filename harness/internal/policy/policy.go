@@ -55,7 +55,10 @@ func (in Inputs) Build() (p *guard.Policy, exceptions []string, err error) {
 	p.Grant.Read = slices.Concat(p.Grant.Read, b.follow(in.Kit.Read), b.follow(in.Programs))
 	p.Grant.Write = slices.Concat(p.Grant.Write, b.follow(in.Kit.Write), b.follow(in.Given))
 	p.Ignore = merge(p.Ignore, in.Kit.Ignore)
-	p.Hidden = hidden(in.Kit.Hidden, slices.Concat(allow.Read, p.Sources, p.Own))
+	p.Hidden = slices.DeleteFunc(slices.Clone(in.Kit.Hidden), func(file string) bool {
+		// What the user has made readable on purpose is not hidden.
+		return fspath.WithinAny(file, p.Sources) || fspath.AboveAny(file, slices.Concat(allow.Read, p.Sources, p.Own))
+	})
 
 	for _, dir := range filepath.SplitList(in.Vars["PATH"]) {
 		if filepath.IsAbs(dir) {
@@ -66,19 +69,6 @@ func (in Inputs) Build() (p *guard.Policy, exceptions []string, err error) {
 	slices.Sort(b.ways)
 	p.Ways = slices.Compact(b.ways)
 	return p, in.exceptions(p), b.err
-}
-
-// hidden leaves out what the user has made readable on purpose.
-func hidden(files, wanted []string) []string {
-	var kept []string
-	for _, file := range files {
-		// The last element stays as it is: a link is hidden by its own name.
-		file = filepath.Join(fspath.Resolve(filepath.Dir(file)), filepath.Base(file))
-		if !slices.Contains(wanted, file) && !fspath.AboveAny(file, wanted) {
-			kept = append(kept, file)
-		}
-	}
-	return kept
 }
 
 func (in Inputs) exceptions(p *guard.Policy) []string {

@@ -141,6 +141,21 @@ func SocketInode(pid, fd int) (uint64, error) {
 	return strconv.ParseUint(strings.TrimSuffix(number, "]"), 10, 64)
 }
 
+// HeldSockets gives the inodes of the sockets that the processes below pid have open.
+func HeldSockets(pid int) map[uint64]bool {
+	held := map[uint64]bool{}
+	for _, process := range Descendants(pid) {
+		// A process that hides its descriptors cannot prove a socket its own.
+		fds, _ := Numbers(Path(process, "fd"))
+		for _, fd := range fds {
+			if inode, _ := SocketInode(process, fd); inode != 0 {
+				held[inode] = true
+			}
+		}
+	}
+	return held
+}
+
 // Listeners lists the TCP listeners on a port, or on every port for 0, split
 // into those that the processes below pid hold and the rest.
 func Listeners(pid, port int) (own, foreign []Socket) {
@@ -148,15 +163,7 @@ func Listeners(pid, port int) (own, foreign []Socket) {
 	if len(sockets) == 0 {
 		return nil, nil
 	}
-	held := map[uint64]bool{}
-	for _, process := range Descendants(pid) {
-		// A process that hides its descriptors cannot prove a listener its own.
-		fds, _ := Numbers(Path(process, "fd"))
-		for _, fd := range fds {
-			inode, _ := SocketInode(process, fd)
-			held[inode] = true
-		}
-	}
+	held := HeldSockets(pid)
 	for _, s := range sockets {
 		if held[s.Inode] {
 			own = append(own, s)
