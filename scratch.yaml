@@ -2,7 +2,7 @@
 apps:
   backup: &backup
     build: go build -o $SCRATCH_BUILD/ ./testdata/platform-server
-    platform:
+    platform: &server
       server: $SCRATCH_BUILD/platform-server
       product: backup
       vault: testdata/vaults/basic
@@ -13,6 +13,7 @@ apps:
 
   backup-ui:
     <<: *backup
+    platform: {<<: *server, schedule: 1h}
     suite: npm --prefix testdata/suites/backup-ui test --
 
 test:

@@ -123,8 +123,12 @@ func (p *Project) line(s *section, key []string) int {
 	switch key[0] {
 	case "guard", "prefix":
 		return descend(p.top.node, key)
-	case "run", "ready", "paths":
-		return descend(s.node, []string{"platform", key[0]})
+	case "run":
+		return descend(s.node, []string{"platform", "server"})
+	case "ready":
+		return descend(s.node, []string{"platform", "health"})
+	case "paths":
+		return descend(s.node, []string{"platform", "paths"})
 	case "fixtures":
 		return descend(s.node, append([]string{"platform"}, key[1:]...))
 	}

@@ -42,6 +42,10 @@ func (l *commandLine) take(name string, args []string) []string {
 		return l.words // The only target, perhaps under an alias.
 	}
 	matches := func(i int) bool {
+		// In "scratch:run backup", the second word is an app.
+		if !strings.Contains(l.targets[i], ":") && (l.names(i-1, "run") || l.names(i-1, "up") || l.names(i-1, "suite")) {
+			return false
+		}
 		return l.names(i, name) && slices.Equal(l.targets[i+1:i+1+len(args)], args)
 	}
 	if !matches(last) {

@@ -1,0 +1,134 @@
+//go:build integration && linux
+
+package adopt
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/scratchkit/scratchkit/testdata/world"
+)
+
+const server = `package main
+
+import (
+	"log"
+	"net/http"
+	"os"
+)
+
+func main() { log.Fatal(http.ListenAndServe("127.0.0.1:"+os.Getenv("PORT"), nil)) }
+`
+
+const serverTest = `package main
+
+import (
+	"net/http/httptest"
+	"testing"
+)
+
+func TestListens(t *testing.T) { httptest.NewServer(nil).Close() }
+`
+
+const ownMagefile = `//go:build mage
+
+package main
+
+import (
+	"fmt"
+
+	"github.com/magefile/mage/mg"
+)
+
+type (
+	Scratch mg.Namespace
+	Test    mg.Namespace
+)
+
+func (Scratch) Pad() { fmt.Println("own pad") }
+
+func (Test) Lint() { fmt.Println("own lint") }
+`
+
+const backupImport = `//go:build mage
+
+package main
+
+import (
+	//mage:import scratch
+	_ "github.com/scratchkit/scratchkit/magefiles/backup"
+)
+`
+
+// checkTargets runs the imported targets beside the repo's own, without the backup import and with it.
+func checkTargets(w *world.World, revendor func(), mage ...string) {
+	run := func(args ...string) world.Result { return w.Run(slices.Concat(mage, args)...) }
+	run("scratch:sweep", "scratch:pad", "test:lint", "test:safe", "scratch:backup").
+		Expect(2, "sweep: removed", "own pad", "own lint", "test:safe: passed", `Unknown target specified: "scratch:backup"`)
+
+	w.Write("magefiles/backup.go", backupImport)
+	w.Write("scratch.yaml", strings.Replace(w.Read("scratch.yaml"), "  app:", "  backup:", 1))
+	revendor()
+	run("scratch:init", "scratch:run", "backup", "test:safe", "scratch:backup", "--", "and well").
+		Expect(0, "backup: guard: kernel", "test:safe: passed", "and well").Lacks("wrote ")
+	w.AssertNothingLeft()
+}
+
+func goRepo(w *world.World) {
+	w.Files(map[string]string{
+		"go.mod": "module example.com/app\n\ngo 1.26.0\n", "main.go": server, "main_test.go": serverTest, "magefiles/magefile.go": ownMagefile,
+	})
+}
+
+func TestAGoModuleAdoptsItFromAGitURL(t *testing.T) {
+	t.Parallel()
+	w := world.Unprivileged(t)
+	version := fromGit(t, w)
+	goRepo(w)
+	w.Run("go", "get", "-tool", command+"@"+version).Expect(0)
+	output := follow(t, w, w.Run("go", "tool", "scratch", "init"))
+	assert.Contains(t, output, "the app is up at http://127.0.0.1:")
+	assert.Contains(t, output, "ok  \texample.com/app")
+	assert.Equal(t, ownMagefile, w.Read("magefiles/magefile.go"))
+	checkTargets(w, func() {}, "go", "tool", "mage")
+	w.Run(install(w, version), "run", "backup").Expect(0, "backup: passed")
+}
+
+func TestAGoModuleAdoptsItFromAZipAndVendorsIt(t *testing.T) {
+	t.Parallel()
+	w := world.New(t)
+	version := fromZip(t, w)
+	goRepo(w)
+	scratch := install(w, version)
+	w.Run(scratch, "version").Expect(0, "scratch "+version+" ")
+	assert.Contains(t, follow(t, w, w.Run(scratch, "init")), "app: passed")
+
+	online := []string{"GOPROXY=" + w.Env["GOPROXY"], "GOMODCACHE=" + w.Env["GOMODCACHE"]}
+	vendor := func() { w.Do(world.Cmd{Args: []string{"go", "mod", "vendor"}, Env: online}).Expect(0) }
+	vendor()
+	w.Env["GOPROXY"], w.Env["GOMODCACHE"] = "off", w.Mkdir(w.Dir+"/empty")
+	checkTargets(w, vendor, "go", "tool", "mage")
+}
+
+func TestARepoThatIsNoGoModuleAdoptsIt(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		world func(testing.TB) *world.World
+		route route
+	}{"git URL": {world.New, fromGit}, "zip": {world.Unprivileged, fromZip}} {
+		t.Run(name, func(t *testing.T) {
+			w := c.world(t)
+			scratch := install(w, c.route(t, w))
+			w.Write("README.md", "No Go here.\n")
+			output := follow(t, w, w.Run(scratch, "init").Expect(0, "wrote  magefiles/go.mod"))
+			assert.Contains(t, output, "the app is up in "+w.Base)
+			assert.NoFileExists(t, w.Path("go.mod"))
+			assert.NoFileExists(t, w.Path("~/hello"))
+			w.Write("magefiles/own.go", ownMagefile)
+			checkTargets(w, func() {}, "go", "-C", "magefiles", "tool", "mage", "-w", "..")
+		})
+	}
+}

@@ -1,0 +1,76 @@
+//go:build integration && linux
+
+package adopt
+
+import (
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/scratchkit/scratchkit/testdata/world"
+)
+
+func TestInitOverwritesNothingAndFollowsNoLink(t *testing.T) {
+	t.Parallel()
+	w := world.New(t)
+	w.Files(map[string]string{"go.mod": "module example.com/app\n", "scratch.yaml": "not: [valid"})
+	w.Symlink(w.Path("~/absent"), "dev-ports.yaml")
+	before := w.Snapshot("magefiles")
+	w.Scratch("init").Expect(0, "kept   scratch.yaml", "kept   dev-ports.yaml", "wrote  magefiles/magefile.go")
+	w.AssertUnchanged(before)
+	before = w.Snapshot()
+	w.Scratch("init").Expect(0).Lacks("wrote ")
+	w.AssertUnchanged(before)
+}
+
+func TestInitFromACheckoutPointsTheNewModuleAtIt(t *testing.T) {
+	t.Parallel()
+	w := world.New(t)
+	offline(t, w)
+	assert.Contains(t, follow(t, w, w.Scratch("init")), "app: passed")
+	assert.Contains(t, w.Read("magefiles/go.mod"), world.Repo())
+}
+
+func TestTheStarterAppOfANodeOrRustRepoRunsAsWritten(t *testing.T) {
+	t.Parallel()
+	for tool, files := range map[string]map[string]string{
+		"npm": {
+			"package.json": `{"scripts": {"start": "node server.js", "test": "node --test"}}`,
+			"server.js":    `require("http").createServer((_, reply) => reply.end()).listen(process.env.PORT, "127.0.0.1")`,
+			"a.test.js":    `require("node:test")("adds", () => require("assert").equal(1 + 1, 2))`,
+		},
+		"cargo": {
+			"Cargo.toml": "[package]\nname = \"app\"\nversion = \"0.1.0\"\nedition = \"2021\"\n",
+			"src/main.rs": `fn main() {
+    let address = format!("127.0.0.1:{}", std::env::var("PORT").unwrap());
+    for _ in std::net::TcpListener::bind(address).unwrap().incoming() {}
+}`,
+		},
+	} {
+		t.Run(tool, func(t *testing.T) {
+			path := world.Need(t, tool)
+			w := world.New(t)
+			if tool == "cargo" {
+				useRustup(w, path)
+			}
+			w.Files(files)
+			// Offline, the mage half cannot be completed; the command needs none of it.
+			w.Env["GOMODCACHE"] = w.Mkdir(w.Dir + "/empty")
+			w.Scratch("init").Expect(0, "failed above")
+			w.Scratch("run", "app").Expect(0, "the app is up at http://127.0.0.1:")
+			if tool == "npm" {
+				w.Scratch("test", "node").Expect(0, "adds")
+			}
+		})
+	}
+}
+
+// useRustup puts the toolchain behind a rustup proxy first on PATH, as the stand-in home has no rustup.
+func useRustup(w *world.World, cargo string) {
+	if out, err := exec.Command(filepath.Join(filepath.Dir(cargo), "rustc"), "--print", "sysroot").Output(); err == nil {
+		w.Env["PATH"] = strings.TrimSpace(string(out)) + "/bin:" + w.Env["PATH"]
+	}
+}
