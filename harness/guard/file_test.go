@@ -1,0 +1,178 @@
+package guard_test
+
+import (
+	"path"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/scratchkit/scratchkit/harness/guard"
+)
+
+type file = guard.FileAccess
+
+func read(path string) file  { return file{Op: guard.Read, Path: path, Open: true} }
+func write(path string) file { return file{Op: guard.Write, Path: path, Open: true} }
+func stat(path string) file  { return file{Op: guard.Stat, Path: path} }
+
+func mkdir(path string, fails syscall.Errno) file {
+	return file{Op: guard.Write, Path: path, Mkdir: true, Fails: fails, IsDir: fails == syscall.EEXIST}
+}
+
+func missing(a file) file          { a.Fails = syscall.ENOENT; return a }
+func folder(a file) file           { a.IsDir = true; return a }
+func via(link string, a file) file { a.Via = []string{link}; return a }
+
+func TestFilesOfTestsAndApps(t *testing.T) {
+	const inHome, inSource, outside = guard.ReasonHome, guard.ReasonSource, guard.ReasonOutside
+	for _, c := range []struct {
+		name      string
+		access    file
+		test, app string
+	}{
+		{"write in the root", write(root + "/a/b"), allowed, allowed},
+		{"write in a root with a longer name", write(root + "0/a"), outside, outside},
+		{"read the checkout", read(checkout + "/go.mod"), allowed, allowed},
+		{"rewrite a golden file", write(checkout + "/testdata/golden"), inSource, inSource},
+		{"read a checkout with a longer name", read(checkout + "2/go.mod"), inHome, inHome},
+		{"read the home", read(home + "/.aws/credentials"), inHome, inHome},
+		{"read what the home lacks", missing(read(home + "/.aws/credentials")), inHome, inHome},
+		{"remove what the home lacks", missing(write(home + "/.cache/app")), inHome, inHome},
+		{"write in the account's home", write(account + "/.app"), inHome, inHome},
+		{"list the home", folder(read(home)), inHome, inHome},
+		{"list a folder above the checkout", folder(read(home + "/src")), inHome, inHome},
+		{"stat in the home", stat(home + "/.ssh"), inHome, allowed},
+		{"stat what the home lacks", missing(stat(home + "/.aws")), inHome, allowed},
+		{"stat a folder above the checkout", stat(home + "/src"), allowed, allowed},
+		{"stat outside the home", stat("/srv/data"), allowed, allowed},
+		{"look along PATH in the home", missing(stat(home + "/bin/docker")), allowed, allowed},
+		{"read a file on PATH in the home", read(home + "/bin/deploy"), inHome, inHome},
+		{"stat below a folder of PATH", stat(home + "/bin/private/key"), inHome, allowed},
+		{"follow a dotfile's link out of the home", via(home+"/.zshrc", read("/usr/share/zshrc")), inHome, inHome},
+		{"follow the checkout's link to a library", via(checkout+"/lib", read("/usr/lib/x")), allowed, allowed},
+		{"follow the root's link into the home", via(root+"/link", write(home+"/notes.txt")), inHome, inHome},
+		{"read a library", read("/usr/lib/libc.so.6"), allowed, allowed},
+		{"write a library", write("/usr/lib/libc.so.6"), outside, outside},
+		{"read the user database", read("/etc/passwd"), allowed, allowed},
+		{"read the time zone through its link", via("/etc/localtime", read("/opt/zones/UTC")), allowed, allowed},
+		{"read the machine's config", read("/etc/app.conf"), outside, allowed},
+		{"read a user with a longer name", read(home + "2/notes"), outside, allowed},
+		{"read a stranger's environment", read("/proc/1/environ"), outside, allowed},
+		{"read its own environment", file{Op: guard.Read, Path: "/proc/7/environ", Inside: true}, allowed, allowed},
+		{"write in /tmp", write("/tmp/x"), outside, outside},
+		{"open /nonexistent", missing(read("/nonexistent")), quiet, allowed},
+		{"write below /nonexistent", missing(write("/nonexistent/x")), quiet, quiet},
+		{"open the folder above the root", folder(read("/tmp")), allowed, allowed},
+		{"write to /dev/null", write("/dev/null"), allowed, allowed},
+		{"remove /dev/null", file{Op: guard.Write, Path: "/dev/null"}, outside, outside},
+		{"write to a disk", write("/dev/sda"), outside, outside},
+		{"write shared memory", write("/dev/shm/PostgreSQL.1"), outside, allowed},
+		{"mkdir -p through the home", mkdir(home+"/src", syscall.EEXIST), quiet, quiet},
+		{"mkdir -p of a config folder that exists", mkdir(home+"/.config", syscall.EEXIST), inHome, inHome},
+		{"cache bytecode in the checkout", write(checkout + "/__pycache__/a.cpython-311.pyc.1"), quiet, quiet},
+		{"write something else in that cache", write(checkout + "/__pycache__/notes"), inSource, inSource},
+		{"cache bytecode in the home", mkdir(home+"/tools/__pycache__", 0), inHome, inHome},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			assert.Equal(t, c.test, outcome(testPolicy().File(c.access)), "for a test")
+			assert.Equal(t, c.app, outcome(appPolicy().File(c.access)), "for an app")
+		})
+	}
+}
+
+func TestFileExceptionsReachNoFurtherThanTheySay(t *testing.T) {
+	p := testPolicy()
+	p.Grant = guard.Rules{Read: []string{home + "/.fonts", home + "/.cargo", "/home"}, Write: []string{home + "/.cache/app", "/var"}}
+	p.Ignore = guard.Rules{Read: []string{home + "/.netrc"}, Write: []string{home + "/.history"}}
+	p.Hidden = []string{home + "/.cargo/credentials.toml", home + "/go.work"}
+	for name, c := range map[string]struct {
+		access file
+		want   string
+	}{
+		"read what may be read":               {read(home + "/.fonts/a.ttf"), allowed},
+		"write what may only be read":         {write(home + "/.fonts/a.ttf"), guard.ReasonHome},
+		"read what may be written":            {read(home + "/.cache/app/x"), allowed},
+		"write beside what may be written":    {write(home + "/.cache/app2"), guard.ReasonHome},
+		"make its missing parent":             {mkdir(home+"/.cache", 0), allowed},
+		"remove its parent":                   {write(home + "/.cache"), guard.ReasonHome},
+		"read a home through a grant above":   {read(home + "/.ssh/key"), guard.ReasonHome},
+		"write a home through a grant above":  {write(account + "/x"), guard.ReasonHome},
+		"write beside that home":              {write("/var/log/x"), allowed},
+		"read what is ignored":                {read(home + "/.netrc"), quiet},
+		"write what is ignored only for read": {write(home + "/.netrc"), guard.ReasonHome},
+		"write what is ignored":               {write(home + "/.history"), quiet},
+		"read a toolchain's credentials":      {read(home + "/.cargo/credentials.toml"), quiet},
+		"look for a project file above":       {stat(home + "/go.work"), quiet},
+		"write that project file":             {write(home + "/go.work"), guard.ReasonHome},
+	} {
+		assert.Equal(t, c.want, outcome(p.File(c.access)), name)
+	}
+}
+
+func TestAQuietRefusalGivesTheErrorThatWasDue(t *testing.T) {
+	for _, errno := range []syscall.Errno{syscall.ENOENT, syscall.ENOTDIR, syscall.EISDIR, syscall.EROFS} {
+		assert.Equal(t, guard.Verdict{Errno: errno}, testPolicy().File(file{Op: guard.Write, Path: "/srv/x", Fails: errno}))
+	}
+}
+
+func anyFile(t *rapid.T, starts ...string) file {
+	elements := rapid.SliceOfN(rapid.SampledFrom([]string{"a", "src", "app", "bin", "tmp", "dev", "null", "__pycache__", "a.pyc", "a b"}), 0, 3)
+	a := file{
+		Op:    rapid.SampledFrom([]guard.Op{guard.Read, guard.Write, guard.Stat}).Draw(t, "op"),
+		Path:  path.Join(append([]string{rapid.SampledFrom(starts).Draw(t, "start")}, elements.Draw(t, "elements")...)...),
+		Fails: rapid.SampledFrom([]syscall.Errno{0, syscall.ENOENT, syscall.EEXIST, syscall.EACCES}).Draw(t, "fails"),
+		IsDir: rapid.Bool().Draw(t, "dir"), Open: rapid.Bool().Draw(t, "open"),
+	}
+	a.Mkdir = a.Op == guard.Write && !a.Open && rapid.Bool().Draw(t, "mkdir")
+	return a
+}
+
+func TestEveryAccessToAPrivateFolderIsAViolation(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		a := anyFile(t, home+"/.config", home+"/src/other", account+"/.ssh")
+		require.Equal(t, guard.ReasonHome, outcome(testPolicy().File(a)))
+	})
+}
+
+func TestNothingOutsideTheRootIsWritten(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		a := anyFile(t, home, checkout, root, root+"x", "/usr", "/tmp", "/etc")
+		a.Op = guard.Write
+		for _, p := range []*guard.Policy{testPolicy(), appPolicy()} {
+			require.Equal(t, strings.HasPrefix(a.Path+"/", root+"/"), p.File(a).Errno == 0)
+		}
+	})
+}
+
+// The monitor relies on this to leave those facts out until it needs them.
+func TestLaterFactsOnlySoftenAFileVerdict(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		a := anyFile(t, "/", home, checkout, root, "/usr", "/etc")
+		bare := a
+		bare.Fails, bare.IsDir = 0, false
+		if p := testPolicy(); p.File(bare).Reason == "" {
+			require.Empty(t, p.File(a).Reason)
+		}
+	})
+}
+
+func TestAllowingARefusedPathPermitsItAndIgnoringItDoesNot(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		a := anyFile(t, "/", home, checkout, "/etc")
+		if testPolicy().File(a).Reason == "" {
+			return
+		}
+		rules := guard.Rules{Read: []string{a.Path}}
+		if a.Op == guard.Write {
+			rules = guard.Rules{Write: []string{a.Path}}
+		}
+		allowing, ignoring := testPolicy(), testPolicy()
+		allowing.Grant, ignoring.Ignore = rules, rules
+		require.Equal(t, allowed, outcome(allowing.File(a)))
+		require.Equal(t, quiet, outcome(ignoring.File(a)))
+	})
+}
