@@ -28,7 +28,8 @@ type Spec struct {
 	Name string
 	// Repo is the folder where relative paths start. Default: the working folder.
 	Repo string
-	// Dir is where commands run. Default: Repo.
+	// Dir is where commands run. If it starts with $SCRATCH_ROOT, Build and
+	// Suite run in Repo. Default: Repo.
 	Dir string
 	// Prefix starts <PREFIX>_ROOT and <PREFIX>_<HOME>_DIR. Default: FLEET.
 	Prefix string
@@ -45,7 +46,8 @@ type Spec struct {
 	Suite []string
 
 	// Needs are booted first and stopped last. Each gives $<NAME>_PORT,
-	// $<NAME>_URL and $<NAME>_ROOT. An app that several need boots once.
+	// $<NAME>_URL and $<NAME>_ROOT. An app that several need boots once. One
+	// without a Repo or a Runner has those of the app that needs it.
 	Needs []Spec
 
 	// Port is the app's name in dev-ports.yaml. Default: Name.
@@ -54,6 +56,7 @@ type Spec struct {
 	Ports []string
 
 	// Fixtures maps a place in the root to the file or folder copied there.
+	// Variables expand in the source's path.
 	Fixtures map[string]string
 	// Templates is the same, with variables expanded in every file.
 	Templates map[string]string
@@ -93,7 +96,8 @@ type Spec struct {
 	// Log receives the app's output as it is written. Default: nothing does.
 	Log io.Writer
 	// Progress hears of each step, for this app and for those it needs that
-	// have no Progress of their own. Calls never overlap. Default: nothing does.
+	// have no Progress of their own. Calls never overlap, and must not call
+	// the App. Default: nothing does.
 	Progress func(Event)
 	// Runner starts every process. Default: command.Supervised.
 	Runner command.Runner

@@ -62,15 +62,15 @@ func locate(given string) (string, error) {
 		}
 	}
 	for _, home := range fspath.RealHomes() {
-		if fspath.Within(route.Path, home) && !inRoot(route.Path) {
+		if fspath.Within(route.Path, home) && !Holds(route.Path) {
 			return "", fmt.Errorf("%s is inside the real home, %s", route.Path, home)
 		}
 	}
 	return route.Path, nil
 }
 
-// inRoot reports whether path lies in a root, which never counts as the real home.
-func inRoot(path string) bool {
+// Holds reports whether path lies in a root, which never counts as the real home.
+func Holds(path string) bool {
 	for ; filepath.Dir(path) != path; path = filepath.Dir(path) {
 		if rootName.MatchString(filepath.Base(path)) {
 			if _, err := readMarker(path); err == nil {

@@ -4,7 +4,9 @@ package tree
 
 import (
 	"errors"
+	"io/fs"
 	"path/filepath"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -55,3 +57,6 @@ func (c crew) chown(in *dir, name string, uid, gid int, skip string) error {
 	// The folder goes last, so that the account cannot change it during the walk.
 	return d.Chown(uid, gid)
 }
+
+// Owns reports whether a file belongs to an account.
+func Owns(uid int, info fs.FileInfo) bool { return int(info.Sys().(*syscall.Stat_t).Uid) == uid }

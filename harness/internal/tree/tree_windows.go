@@ -30,3 +30,6 @@ func Remove(path string, last ...string) error {
 
 // Chown is never needed here: only root runs an app as another account.
 func Chown(string, int, int, string) error { return errors.ErrUnsupported }
+
+// Owns is never needed either.
+func Owns(int, os.FileInfo) bool { return false }

@@ -1,0 +1,132 @@
+package harness
+
+import (
+	"context"
+	"maps"
+	"path/filepath"
+	"sync"
+)
+
+// App is a booted app, from [Start] or [Attach]. It is safe for concurrent use.
+type App struct {
+	// One of these is set.
+	local  *instance
+	remote *remote
+
+	// Once the app is booted, only its BaseURL changes.
+	mu   sync.Mutex
+	info appInfo
+}
+
+// appInfo is an app as the control socket describes it.
+type appInfo struct {
+	Name    string            `json:"name"`
+	BaseURL string            `json:"baseURL"`
+	Root    string            `json:"root"`
+	Ports   map[string]int    `json:"ports"`
+	Homes   map[string]string `json:"homes"`
+	Control string            `json:"control"`
+	Log     string            `json:"log"`
+}
+
+func (a *App) describe() appInfo {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.info
+}
+
+func (a *App) setBaseURL(url string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.info.BaseURL = url
+}
+
+// Name is the app's name.
+func (a *App) Name() string { return a.info.Name }
+
+// BaseURL is the address that answered, such as http://127.0.0.1:15100, with no slash at its end.
+func (a *App) BaseURL() string { return a.describe().BaseURL }
+
+// Root is the scratch root, free of links.
+func (a *App) Root() string { return a.info.Root }
+
+// Path is a path in the root.
+func (a *App) Path(elem ...string) string { return filepath.Join(a.Root(), filepath.Join(elem...)) }
+
+// Home is the folder of a declared home, or "".
+func (a *App) Home(name string) string { return a.info.Homes[name] }
+
+// Port is the app's $PORT.
+func (a *App) Port() int { return a.info.Ports[mainPort] }
+
+// Ports holds the app's further ports by name, and its $PORT under "default".
+func (a *App) Ports() map[string]int { return maps.Clone(a.info.Ports) }
+
+// Control is the path of the control socket, which a suite gets as SCRATCH_CONTROL.
+func (a *App) Control() string { return a.info.Control }
+
+// LogPath is the file that holds the output of the build, of init and of the app.
+func (a *App) LogPath() string { return a.info.Log }
+
+// Need is an app that this one needs, directly or not, or nil. It stops with
+// the app that was started, and shares its Prove, Died and Err.
+func (a *App) Need(name string) *App {
+	var needs []*App
+	if a.remote != nil {
+		needs = a.remote.needs
+	} else {
+		for _, need := range a.local.allNeeds() {
+			needs = append(needs, need.app)
+		}
+	}
+	for _, need := range needs {
+		if need.Name() == name {
+			return need
+		}
+	}
+	return nil
+}
+
+// Restart stops the app and boots it again in the same root, on the same ports,
+// without Init. It returns once the app is ready and proven. A failure also shows in Err.
+func (a *App) Restart(ctx context.Context) error {
+	if a.remote != nil {
+		return a.ask(ctx, "POST", "/restart")
+	}
+	return a.local.exclusively(ctx, a.local.restart)
+}
+
+// Prove reads the paths endpoints of the app and its needs again. A failure also shows in Err.
+func (a *App) Prove(ctx context.Context) error {
+	if a.remote != nil {
+		return a.ask(ctx, "POST", "/prove")
+	}
+	return a.local.group.prove(ctx)
+}
+
+// Died is closed when the app, or one that it needs, ends without being told to or fails to restart.
+func (a *App) Died() <-chan struct{} {
+	if a.remote != nil {
+		return a.remote.died()
+	}
+	return a.local.group.died
+}
+
+// Err joins every death, failed proof and violation so far, of the app and its
+// needs. It holds any violation that was committed before the call.
+func (a *App) Err() error {
+	if a.remote != nil {
+		return a.ask(context.Background(), "GET", "/app")
+	}
+	return a.local.group.err()
+}
+
+// Stop ends the app and then its needs, removes their roots, and returns Err
+// with any failure to clean up. It takes bounded time, and finishes even if the
+// context has ended. It may be called twice. For an attached app or a need it does nothing.
+func (a *App) Stop(context.Context) error {
+	if a.remote != nil || a.local != a.local.group.main() {
+		return nil
+	}
+	return a.local.group.stop(false)
+}

@@ -1,0 +1,89 @@
+package harness
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"sync"
+	"time"
+)
+
+// ErrNotAttached is what [Attach] gives outside a suite.
+var ErrNotAttached = errors.New("SCRATCH_CONTROL is not set; start this suite with `scratch run APP`")
+
+// Attach gives a suite the app that its run booted. That run stops it.
+func Attach() (*App, error) {
+	socket := os.Getenv("SCRATCH_CONTROL")
+	if socket == "" {
+		return nil, ErrNotAttached
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	r, err := call(ctx, socket, "GET", "/app")
+	if err != nil {
+		return nil, err
+	}
+	died := sync.OnceValue(func() <-chan struct{} {
+		died := make(chan struct{})
+		go func() {
+			defer close(died)
+			_, _ = call(context.Background(), socket, "GET", "/died") // a run that has gone took its app along
+		}()
+		return died
+	})
+	app := &App{info: r.appInfo, remote: &remote{socket: socket, died: died}}
+	for _, info := range r.Needs {
+		app.remote.needs = append(app.remote.needs, &App{info: info, remote: &remote{socket: info.Control, died: died}})
+	}
+	for _, need := range app.remote.needs {
+		need.remote.needs = app.remote.needs
+	}
+	return app, nil
+}
+
+// A remote is an app that another process runs.
+type remote struct {
+	socket string
+	needs  []*App
+	died   func() <-chan struct{}
+}
+
+// ask makes a request, and returns the failures in its reply.
+func (a *App) ask(ctx context.Context, method, path string) error {
+	r, err := call(ctx, a.remote.socket, method, path)
+	if err != nil {
+		return err
+	}
+	a.setBaseURL(r.BaseURL)
+	var errs []error
+	for _, f := range r.Failures {
+		errs = append(errs, f.err())
+	}
+	return errors.Join(errs...)
+}
+
+func call(ctx context.Context, socket, method, path string) (r reply, err error) {
+	transport := &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "unix", socket)
+	}}
+	request, err := http.NewRequestWithContext(ctx, method, "http://scratch"+path, nil)
+	if err != nil {
+		return r, err
+	}
+	response, err := transport.RoundTrip(request)
+	if err == nil {
+		defer response.Body.Close()
+		err = json.NewDecoder(response.Body).Decode(&r)
+	}
+	switch {
+	case err == nil:
+		return r, nil
+	case ctx.Err() != nil:
+		return r, context.Cause(ctx)
+	}
+	return r, &AppError{Step: "control", Err: fmt.Errorf("the run behind SCRATCH_CONTROL does not answer, and may have ended: %w", err)}
+}

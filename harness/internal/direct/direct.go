@@ -1,0 +1,38 @@
+// Package direct asks an app over HTTP so that only that app can answer: with
+// no proxy, no redirect, and no connection kept from before a restart.
+package direct
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+)
+
+var transport = &http.Transport{DisableKeepAlives: true, MaxResponseHeaderBytes: 1 << 20}
+
+// Get sends one request. The caller closes the reply's body.
+func Get(ctx context.Context, url string) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return nil, err
+	}
+	// Dev servers answer 404 to a request that accepts no HTML.
+	request.Header.Set("Accept", "*/*")
+	return transport.RoundTrip(request)
+}
+
+// Status spells a reply's status without the server's own words.
+func Status(reply *http.Response) string {
+	return strings.TrimSpace(strconv.Itoa(reply.StatusCode) + " " + http.StatusText(reply.StatusCode))
+}
+
+// CheckPath reports what keeps path from following an app's base URL.
+func CheckPath(path string) error {
+	if _, err := url.ParseRequestURI(path); err != nil || !strings.HasPrefix(path, "/") {
+		return fmt.Errorf("%q is not a path that starts with /, such as /healthz; the host and port are the app's own", path)
+	}
+	return nil
+}

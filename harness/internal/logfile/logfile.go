@@ -1,0 +1,107 @@
+// Package logfile holds the output of a process tree in a file, and reads it in
+// bounded memory. A pipe would let a grandchild that holds it hang the stop.
+package logfile
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+	"unicode/utf8"
+)
+
+const (
+	tailLines = 20
+	tailBytes = 4 << 10
+	// drainLimit bounds the wait for a reader that has stalled, such as a paused terminal.
+	drainLimit = 3 * time.Second
+)
+
+// File is a log. It can be read even after the app has removed it.
+type File struct{ *os.File }
+
+// Create makes a log that several processes can append to.
+func Create(path string) (File, error) {
+	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL|os.O_APPEND, 0o600)
+	return File{f}, err
+}
+
+// End is the place at which the next output will start.
+func (f File) End() int64 {
+	info, err := f.Stat()
+	if err != nil {
+		return 0
+	}
+	return info.Size()
+}
+
+// Tail is the last lines written since the place from.
+func (f File) Tail(from int64) string {
+	end := f.End()
+	if from > end {
+		from = 0
+	}
+	start := max(from, end-tailBytes)
+	text := make([]byte, end-start)
+	n, _ := f.ReadAt(text, start)
+	text = bytes.TrimRight(text[:n], "\r\n")
+	if _, whole, found := bytes.Cut(text, []byte("\n")); found && start > from {
+		text = whole
+	}
+	lines := strings.Split(strings.ToValidUTF8(string(text), string(utf8.RuneError)), "\n")
+	return strings.Join(lines[max(0, len(lines)-tailLines):], "\n")
+}
+
+// From reads what is written after a place. At io.EOF there may be more later.
+func (f File) From(place int64) io.Reader { return &reader{f, place} }
+
+type reader struct {
+	file File
+	at   int64
+}
+
+func (r *reader) Read(p []byte) (int, error) {
+	n, err := r.file.ReadAt(p, r.at)
+	// A shell's >/dev/stdout truncates the file.
+	if n == 0 && r.at > r.file.End() {
+		r.at = 0
+		n, err = r.file.ReadAt(p, 0)
+	}
+	r.at += int64(n)
+	return n, err
+}
+
+// Stream passes the log to write as it grows. The function returned passes the rest, and stops.
+func (f File) Stream(write func([]byte) error) (stop func()) {
+	var abandoned atomic.Bool
+	finish, finished := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(finished)
+		source, buffer, last := f.From(0), make([]byte, 64<<10), false
+		for !abandoned.Load() {
+			if n, _ := source.Read(buffer); n > 0 {
+				if write(buffer[:n]) != nil {
+					return
+				}
+				continue
+			} else if last {
+				return
+			}
+			select {
+			case <-finish:
+				last = true
+			case <-time.After(25 * time.Millisecond):
+			}
+		}
+	}()
+	return func() {
+		close(finish)
+		select {
+		case <-finished:
+		case <-time.After(drainLimit):
+			abandoned.Store(true)
+		}
+	}
+}

@@ -1,0 +1,36 @@
+package ready
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/scratchkit/scratchkit/harness/internal/fault"
+)
+
+// Command holds when a command exits with 0. It runs as the app does: in its
+// folder and environment, from which the words expand, and under its guard.
+func Command(words ...string) Probe { return Probe{[]condition{command(slices.Clone(words))}} }
+
+type command []string
+
+func (c command) String() string { return "command " + strings.Join(c, " ") }
+
+func (c command) fault() error {
+	if len(c) == 0 || c[0] == "" {
+		return fault.At(errors.New("the command is empty"), "ready", "command")
+	}
+	return nil
+}
+
+func (c command) begin(w *waiter) attempt {
+	limit := patience(5 * time.Second)
+	return func(ctx context.Context) (pace, error) {
+		if w.Run == nil {
+			return slow, errors.New("the target cannot run commands")
+		}
+		return slow, limit.try(ctx, func(ctx context.Context) error { return w.Run(ctx, c) })
+	}
+}

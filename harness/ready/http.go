@@ -1,0 +1,40 @@
+package ready
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/scratchkit/scratchkit/harness/internal/direct"
+	"github.com/scratchkit/scratchkit/harness/internal/fault"
+)
+
+// HTTP holds when a GET of path gives a status of 200 to 399. It uses no proxy
+// and follows no redirect.
+func HTTP(path string) Probe { return Probe{[]condition{httpGet(path)}} }
+
+type httpGet string
+
+func (h httpGet) String() string { return "http " + string(h) }
+
+func (h httpGet) fault() error { return fault.At(direct.CheckPath(string(h)), "ready", "http") }
+
+func (h httpGet) begin(w *waiter) attempt {
+	limit := patience(2 * time.Second)
+	return func(ctx context.Context) (pace, error) {
+		if next, err := w.dial(ctx); err != nil {
+			return next, err
+		}
+		return steady, limit.try(ctx, func(ctx context.Context) error {
+			reply, err := direct.Get(ctx, "http://"+w.answered.String()+string(h))
+			if err != nil {
+				return err
+			}
+			reply.Body.Close()
+			if reply.StatusCode < 200 || reply.StatusCode > 399 {
+				return fmt.Errorf("status %s", direct.Status(reply))
+			}
+			return nil
+		})
+	}
+}

@@ -1,0 +1,57 @@
+package ready
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"regexp"
+
+	"github.com/scratchkit/scratchkit/harness/internal/fault"
+)
+
+// Log holds once the output of this boot matches a regular expression, in which
+// ^ and $ match at every line. Colour codes in the output do not get in the way.
+func Log(pattern string) Probe { return Probe{[]condition{logMatch(pattern)}} }
+
+type logMatch string
+
+// window bounds the memory used, and half of it the length of a match.
+const window = 64 << 10
+
+var decoration = regexp.MustCompile("\x1b\\[[0-9;?]*[A-Za-z]|\r")
+
+func (l logMatch) String() string { return "log " + string(l) }
+
+func (l logMatch) fault() error {
+	_, err := regexp.Compile(string(l))
+	if l == "" {
+		err = errors.New("the pattern is empty")
+	}
+	return fault.At(err, "ready", "log")
+}
+
+func (l logMatch) begin(w *waiter) attempt {
+	pattern, text, matched := regexp.MustCompile("(?m)"+string(l)), make([]byte, 0, window), false
+	return func(ctx context.Context) (pace, error) {
+		if w.Log == nil {
+			return slow, errors.New("the target has no log")
+		}
+		for !matched {
+			n, err := w.Log.Read(text[len(text):window])
+			if err != nil && !errors.Is(err, io.EOF) {
+				return slow, err
+			}
+			text = text[:len(text)+n]
+			matched = n > 0 && (pattern.Match(text) ||
+				bytes.ContainsAny(text, "\x1b\r") && pattern.Match(decoration.ReplaceAll(text, nil)))
+			// An unfinished line is matched again with what follows it.
+			done := max(bytes.LastIndexByte(text, '\n')+1, len(text)-window/2)
+			text = text[:copy(text, text[done:])]
+			if !matched && (n == 0 || ctx.Err() != nil) {
+				return brisk, errors.New("no line matches")
+			}
+		}
+		return brisk, nil
+	}
+}

@@ -1,0 +1,70 @@
+// Package ready says when an app is up.
+//
+// A probe never accepts an answer from a server that the run did not start,
+// and when it gives up it says what it last saw.
+package ready
+
+import (
+	"errors"
+	"slices"
+	"strings"
+)
+
+// Probe is a set of conditions that must all hold. The zero value means [TCP].
+type Probe struct{ all []condition }
+
+type condition interface {
+	String() string
+	// fault reports a condition that can never hold.
+	fault() error
+	// begin gives the attempt that one wait repeats.
+	begin(w *waiter) attempt
+}
+
+// All holds when each of the probes does. They are tried in order.
+func All(probes ...Probe) Probe {
+	var p Probe
+	for _, one := range probes {
+		p.all = append(p.all, one.conditions()...)
+	}
+	return p
+}
+
+// IsZero reports whether the probe is the zero value.
+func (p Probe) IsZero() bool { return len(p.all) == 0 }
+
+func (p Probe) conditions() []condition {
+	if p.IsZero() {
+		return []condition{tcp{}}
+	}
+	return p.all
+}
+
+// String describes the probe, as in "http /healthz and log ready".
+func (p Probe) String() string {
+	var parts []string
+	for _, c := range p.conditions() {
+		parts = append(parts, c.String())
+	}
+	return strings.Join(parts, " and ")
+}
+
+// Check reports what is wrong with the probe itself, such as a bad regular expression.
+func (p Probe) Check() error {
+	var faults []error
+	for _, c := range p.all {
+		faults = append(faults, c.fault())
+	}
+	return errors.Join(faults...)
+}
+
+// Commands lists the commands that the probe runs.
+func (p Probe) Commands() [][]string {
+	var commands [][]string
+	for _, c := range p.all {
+		if words, ok := c.(command); ok {
+			commands = append(commands, slices.Clone(words))
+		}
+	}
+	return commands
+}

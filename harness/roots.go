@@ -1,0 +1,95 @@
+package harness
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/scratchkit/scratchkit/harness/internal/fault"
+	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/root"
+)
+
+// State says what will become of a root.
+type State string
+
+// The states of a root.
+const (
+	// Live roots belong to a run that is still going, and are never swept.
+	Live State = "live"
+	// Stale roots were left by a killed run. The next sweep removes them.
+	Stale State = "stale"
+	// Kept roots were left by SCRATCH_KEEP, and stay for 24 hours.
+	Kept State = "kept"
+)
+
+// Root describes a scratch root.
+type Root struct {
+	Path, App, Checkout string
+	State               State
+	// Ports is as [App.Ports] gives it.
+	Ports   map[string]int
+	Created time.Time
+	// PID is the process that made the root. Only a live root's is still that process.
+	PID int
+}
+
+// Base is the folder that holds the roots: SCRATCH_BASE, else a short one per
+// user. It is made if it is missing.
+func Base() (string, error) {
+	base, err := root.Base()
+	return base, baseError(err)
+}
+
+// List describes the roots in the base, oldest first. It changes nothing.
+func List() ([]Root, error) {
+	found, err := root.List()
+	var roots []Root
+	for _, f := range found {
+		r := Root{Path: f.Path, App: f.App, Checkout: f.Checkout, State: Stale, Ports: f.Ports, Created: f.Created, PID: f.PID}
+		if f.Live {
+			r.State = Live
+		} else if f.Kept {
+			r.State = Kept
+		}
+		roots = append(roots, r)
+	}
+	return roots, baseError(err)
+}
+
+// SweepOptions widens a sweep.
+type SweepOptions struct {
+	// All also takes the kept roots, build outputs and shared homes of Repo, unless they are in use.
+	All bool
+	// Repo is as in [Spec]. Default: the working folder.
+	Repo string
+}
+
+// Swept is what a sweep did.
+type Swept struct {
+	// Removed lists folders, and InUse those that All would have taken.
+	Removed, InUse []string
+	// Ended counts the processes of stale roots that were killed.
+	Ended int
+}
+
+// Sweep removes stale roots and ends their processes. It also removes kept roots
+// after 24 hours and unused build outputs after 7 days. Every start sweeps.
+func Sweep(ctx context.Context, o SweepOptions) (Swept, error) {
+	var all string
+	if o.All {
+		var err error
+		if all, err = fspath.WorkDir(o.Repo); err != nil {
+			return Swept{}, &ConfigError{Err: err}
+		}
+	}
+	swept, err := root.Sweep(ctx, all)
+	return Swept(swept), baseError(err)
+}
+
+func baseError(err error) error {
+	if errors.As(err, new(*fault.Error)) {
+		return configErrors("", err)
+	}
+	return err
+}

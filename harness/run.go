@@ -1,0 +1,107 @@
+package harness
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/scratchkit/scratchkit/harness/command"
+	"github.com/scratchkit/scratchkit/harness/internal/environ"
+	"github.com/scratchkit/scratchkit/harness/internal/expand"
+	"github.com/scratchkit/scratchkit/harness/internal/fault"
+)
+
+// SuiteOptions says how [Run] starts the suite.
+type SuiteOptions struct {
+	// Args are appended to Spec.Suite, or are the command if that is empty.
+	// Only the $SCRATCH_ variables that the suite gets expand in them.
+	Args []string
+	// Stdin, Stdout and Stderr are handed over as they are. Default: the null device.
+	Stdin, Stdout, Stderr *os.File
+}
+
+// Run boots an app, runs its suite, proves it again, stops it and cleans up.
+// A violation or a death ends the suite at once.
+func Run(ctx context.Context, spec Spec, o SuiteOptions) error {
+	if err := cmp.Or(spec.Check(), spec.checkSuite(o.Args)); err != nil {
+		return err
+	}
+	return With(ctx, spec, func(app *App) error { return app.local.runSuite(ctx, o) })
+}
+
+// checkSuite finds before the boot what would otherwise waste it.
+func (s Spec) checkSuite(args []string) error {
+	_, err := expand.Words(s.Suite, callerWith(s.suiteVariables(facts{})).Lookup)
+	if len(s.Suite)+len(args) == 0 {
+		err = errors.New("the app has no suite; give it one, or put a command after --")
+	}
+	return configErrors(s.Name, fault.At(err, "suite"))
+}
+
+func (a *instance) runSuite(outer context.Context, o SuiteOptions) error {
+	ctx, release := a.group.alarms.watch(outer)
+	defer release()
+	if a.group.err() != nil {
+		return nil // it came before the watch; stop reports it
+	}
+	err := a.step(ctx, "suite", func(*step) error {
+		own := a.spec.suiteVariables(a.facts())
+		// go cannot know that a test depends on a server. Any -count turns its cache off, and the last one wins.
+		own["GOFLAGS"] = strings.TrimSpace("-count=1 " + goFlags())
+		cmd, err := a.unguarded("suite", a.spec.Suite, own)
+		if err != nil {
+			return err
+		}
+		cmd.Args = append(cmd.Args, expandOwn(o.Args, own)...)
+		cmd.Stdin, cmd.Stdout, cmd.Stderr = o.Stdin, o.Stdout, o.Stderr
+		result, err := command.Run(ctx, a.spec.Runner, cmd)
+		if len(result.Leftovers) > 0 && err == nil {
+			a.emit(Event{Kind: Notice, Text: "ended what the suite left running: " + strings.Join(result.Leftovers, "; ")})
+		}
+		if err != nil && ctx.Err() != nil {
+			return context.Cause(ctx)
+		} else if err = cmp.Or(err, result.Err()); err != nil {
+			return &SuiteError{App: a.spec.Name, Err: fmt.Errorf("the suite failed: %w", err)}
+		}
+		return nil
+	})
+	if errors.Is(err, errAlarm) {
+		return nil // stop reports the cause
+	}
+	return err
+}
+
+var scratchVariable = regexp.MustCompile(`\$(SCRATCH_\w+|\{SCRATCH_\w+\})`)
+
+// expandOwn leaves every other dollar alone: a shell has been over these words, or will be.
+func expandOwn(args []string, own environ.Vars) (expanded []string) {
+	for _, arg := range args {
+		expanded = append(expanded, scratchVariable.ReplaceAllStringFunc(arg, func(reference string) string {
+			return cmp.Or(own[strings.Trim(reference, "${}")], reference)
+		}))
+	}
+	return expanded
+}
+
+// goFlags is the caller's GOFLAGS, else the one from `go env -w`, which a variable would hide.
+func goFlags() string {
+	flags, file := os.Getenv("GOFLAGS"), os.Getenv("GOENV")
+	if flags != "" || file == "off" {
+		return flags
+	}
+	if config, err := os.UserConfigDir(); err == nil && file == "" {
+		file = filepath.Join(config, "go", "env")
+	}
+	text, _ := os.ReadFile(file) // most users have none
+	for line := range strings.Lines(string(text)) {
+		if value, ok := strings.CutPrefix(line, "GOFLAGS="); ok {
+			flags = strings.TrimSpace(value)
+		}
+	}
+	return flags
+}

@@ -1,0 +1,114 @@
+package harness
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/scratchkit/scratchkit/harness/internal/environ"
+	"github.com/scratchkit/scratchkit/harness/internal/fault"
+)
+
+// variables gathers what the harness sets, and notes two settings that give one name.
+type variables struct {
+	vars   environ.Vars
+	owners map[string]string
+	faults []error
+}
+
+func newVariables() *variables { return &variables{vars: environ.Vars{}, owners: map[string]string{}} }
+
+func (v *variables) set(name, value, owner string, key ...string) {
+	if other, taken := v.owners[name]; taken {
+		v.faults = append(v.faults, fault.At(fmt.Errorf("%s and %s both give the variable %s; rename one", other, owner, name), key...))
+	}
+	v.vars[name], v.owners[name] = value, owner
+}
+
+func (s Spec) prefix() string { return environ.Name(cmp.Or(s.Prefix, "FLEET")) }
+
+func (s Spec) homeVariable(name string) string { return s.prefix() + "_" + environ.Name(name) + "_DIR" }
+
+// facts are the values behind the variables. With none, only the names are of use.
+type facts struct {
+	self        appInfo
+	needs       []appInfo
+	repo, build string
+}
+
+// variables is what the harness adds to the app's scratch environment.
+func (s Spec) variables(f facts) (environ.Vars, error) {
+	const harness = "the harness"
+	v := newVariables()
+	v.set("SCRATCH_ROOT", f.self.Root, harness)
+	v.set("SCRATCH_BUILD", f.build, harness)
+	v.set("SCRATCH_REPO", f.repo, harness)
+	if s.prefix() != "SCRATCH" {
+		v.set(s.prefix()+"_ROOT", f.self.Root, "the prefix", "prefix")
+	}
+	v.set("PORT", strconv.Itoa(f.self.Ports[mainPort]), harness)
+	for i, name := range s.Ports {
+		v.set("PORT_"+environ.Name(name), strconv.Itoa(f.self.Ports[name]), fmt.Sprintf("port %q", name), "ports", strconv.Itoa(i))
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Homes)) {
+		v.set(s.homeVariable(name), f.self.Homes[name], fmt.Sprintf("home %q", name), "homes", name)
+	}
+	s.addNeeds(v, f)
+	return v.vars, errors.Join(v.faults...)
+}
+
+func (s Spec) addNeeds(v *variables, f facts) {
+	for i, need := range s.Needs {
+		if slices.IndexFunc(s.Needs, func(other Spec) bool { return other.Name == need.Name }) < i {
+			continue
+		}
+		var info appInfo
+		if i < len(f.needs) {
+			info = f.needs[i]
+		}
+		known := len(v.faults)
+		set := func(suffix, value string) {
+			v.set(environ.Name(need.Name)+suffix, value, fmt.Sprintf("app %q", need.Name), "needs", strconv.Itoa(i))
+		}
+		set("_PORT", strconv.Itoa(info.Ports[mainPort]))
+		set("_URL", info.BaseURL)
+		set("_ROOT", info.Root)
+		for _, name := range need.Ports {
+			set("_PORT_"+environ.Name(name), strconv.Itoa(info.Ports[name]))
+		}
+		v.faults = v.faults[:min(len(v.faults), known+1)] // one clash says it all
+	}
+}
+
+// suiteVariables is what the harness adds to the caller's environment for the suite.
+func (s Spec) suiteVariables(f facts) environ.Vars {
+	v := newVariables()
+	s.addNeeds(v, f)
+	maps.Copy(v.vars, environ.Vars{
+		"SCRATCH_URL": f.self.BaseURL, "PLAYWRIGHT_TEST_BASE_URL": f.self.BaseURL,
+		"SCRATCH_ROOT": f.self.Root, "SCRATCH_CONTROL": f.self.Control,
+		"SCRATCH_REPO": f.repo, "SCRATCH_BUILD": f.build,
+		"SCRATCH_PORT": strconv.Itoa(f.self.Ports[mainPort]),
+	})
+	for _, name := range s.Ports {
+		v.vars["SCRATCH_PORT_"+environ.Name(name)] = strconv.Itoa(f.self.Ports[name])
+	}
+	return v.vars
+}
+
+func (a *instance) facts() facts {
+	f := facts{self: a.app.describe(), repo: a.repo, build: a.private("build")}
+	for _, need := range a.needs {
+		f.needs = append(f.needs, need.app.describe())
+	}
+	return f
+}
+
+func callerWith(more environ.Vars) environ.Vars {
+	vars := environ.Caller()
+	maps.Copy(vars, more)
+	return vars
+}
