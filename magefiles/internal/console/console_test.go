@@ -94,7 +94,7 @@ func TestTheBlockPastedOverItsSectionKeepsTheRestOfThePolicy(t *testing.T) {
 	require.NoError(t, os.WriteFile(file, []byte(others+`test:
   allow: {write: out}
   env: {A: 010, B: }
-  programs: {git: {run: git log '--format=%H #' <source>}}
+  programs: {git: {run: "git log '--format=%H #' <source>"}}
 `), 0o644))
 	spec := func() any {
 		p, err := project.Load(filepath.Dir(file))

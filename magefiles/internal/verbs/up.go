@@ -69,15 +69,14 @@ func (c Caller) stayUp(outer context.Context, spec harness.Spec, o UpOptions, ru
 		_ = describe(c.Stdout, app) // With nobody reading, the app is still of use.
 	}
 
-	cleanup := context.WithoutCancel(ctx)
 	select {
 	case <-app.Died():
 	case <-ctx.Done():
 		if err = context.Cause(outer); err == nil {
-			err = app.Prove(cleanup)
+			_ = app.Prove(outer) // Stop reports a failure.
 		}
 	}
-	return errors.Join(app.Stop(cleanup), app.Err(), err)
+	return errors.Join(app.Stop(ctx), err)
 }
 
 func describe(w io.Writer, app *harness.App) error {

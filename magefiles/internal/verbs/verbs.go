@@ -62,11 +62,22 @@ func (c Caller) watched(ctx context.Context, work func(context.Context) error) e
 	if cause == nil {
 		return err
 	}
-	// Whatever else failed, failed because of the signal.
-	if isolation, ok := errors.AsType[*harness.IsolationError](err); ok {
-		return errors.Join(cause, isolation)
+	return errors.Join(cause, besides(err, cause))
+}
+
+// besides drops the parts of err that only repeat that the run was cancelled.
+func besides(err, cause error) error {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		var rest []error
+		for _, one := range joined.Unwrap() {
+			rest = append(rest, besides(one, cause))
+		}
+		return errors.Join(rest...)
 	}
-	return cause
+	if errors.Is(err, cause) || errors.Is(err, context.Canceled) {
+		return nil
+	}
+	return err
 }
 
 // simple runs a verb that boots nothing. What it finds goes to out.
