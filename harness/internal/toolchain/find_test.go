@@ -128,12 +128,13 @@ func TestSuggestNamesOnlyAToolchainThatWouldHelp(t *testing.T) {
 	for want, cases := range map[string][]guard.Violation{
 		"java":   {{Op: guard.Write, Target: "/home/dev/.notes", Process: "java"}},
 		"go":     {{Op: guard.Read, Target: "/home/dev/go/pkg/mod/x", Process: "compile"}},
-		"rust":   {{Op: guard.Write, Target: "/src/target/debug", Process: "cargo", Reason: guard.ReasonSource}},
+		"rust":   {{Op: guard.Write, Target: "/src/targetQx81", Process: "cargo", Reason: guard.ReasonSource}},
 		"node":   {{Op: guard.Write, Target: "/src/node_modules/.vite", Process: "node", Reason: guard.ReasonSource}},
 		"python": {{Op: guard.Read, Target: "/home/dev/.pyenv/libexec/pyenv", Process: "bash"}},
 		"": {
 			{Op: guard.Write, Target: "/home/dev/.notes", Process: "python3"},
 			{Op: guard.Write, Target: "/src/out.txt", Process: "java", Reason: guard.ReasonSource},
+			{Op: guard.Write, Target: "/src/node_modules/left/index.js", Process: "node", Reason: guard.ReasonSource},
 			{Op: guard.Connect, Target: "127.0.0.1:5432", Process: "java"},
 		},
 	} {
@@ -142,4 +143,12 @@ func TestSuggestNamesOnlyAToolchainThatWouldHelp(t *testing.T) {
 			assert.Empty(t, Suggest(v, []string{want}), v.What())
 		}
 	}
+}
+
+func TestMissingBlamesOnlyAShim(t *testing.T) {
+	m := pyenv(t)
+	m.touch("bin/python3")
+	assert.Equal(t, "python", Missing(m.at(".pyenv/shims/python3"), nil))
+	assert.Empty(t, Missing(m.at(".pyenv/shims/python3"), []string{"python"}))
+	assert.Empty(t, Missing(m.at("bin/python3"), nil))
 }

@@ -20,7 +20,8 @@ var golang = toolchain{
 	setup:    setupGo,
 
 	processes: []string{"go"},
-	traces:    []string{"/go-build/", "/pkg/mod/", "/.goenv/", "/installs/go/", "/installs/golang/"},
+	outputs:   []string{"/go-build/"},
+	inputs:    []string{"/go-build/", "/pkg/mod/", "/.goenv/", "/installs/go/", "/installs/golang/"},
 }
 
 func setupGo(ctx context.Context, b *builder, in install) error {

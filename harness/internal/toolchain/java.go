@@ -19,7 +19,7 @@ var java = toolchain{
 	setup:    setupJava,
 
 	processes: []string{"java", "javac"},
-	traces:    []string{"/hsperfdata_", "/candidates/java/", "/installs/java/", "/.jenv/"},
+	inputs:    []string{"/candidates/java/", "/installs/java/", "/.jenv/"},
 }
 
 func setupJava(_ context.Context, b *builder, in install) error {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 )
 
@@ -24,7 +25,10 @@ var node = toolchain{
 	setup: setupNode,
 
 	processes: []string{"esbuild"},
-	traces:    []string{"/node_modules/", "/package.json/", "/.nvm/", "/.nodenv/", "/.volta/", "/installs/node/", "/installs/nodejs/"},
+	outputs:   []string{"/node_modules/.vite", "/node_modules/.cache/"},
+	// In a new home, npm always asks its registry for updates.
+	mends:  func(v guard.Violation) bool { return v.Process == "node" && v.Reason == guard.ReasonDNS },
+	inputs: []string{"/node_modules/", "/package.json/", "/.nvm/", "/.nodenv/", "/.volta/", "/installs/node/", "/installs/nodejs/"},
 }
 
 func setupNode(_ context.Context, b *builder, in install) error {

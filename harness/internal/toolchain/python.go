@@ -20,7 +20,7 @@ var python = toolchain{
 	env:   map[string]string{"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1", "PIP_DISABLE_PIP_VERSION_CHECK": "1"},
 	setup: setupPython,
 
-	traces: []string{"/.pyenv/", "/lib/python3", "/lib/libpython3", "/pyvenv.cfg/", "/installs/python/", "/uv/python/"},
+	inputs: []string{"/.pyenv/", "/lib/python3", "/lib/libpython3", "/pyvenv.cfg/", "/installs/python/", "/uv/python/"},
 }
 
 func setupPython(_ context.Context, b *builder, in install) error {

@@ -3,7 +3,9 @@ package toolchain
 import (
 	"context"
 	"path/filepath"
+	"strings"
 
+	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 )
 
@@ -16,7 +18,11 @@ var rust = toolchain{
 	setup:    setupRust,
 
 	processes: []string{"cargo", "rustc", "rustup"},
-	traces:    []string{"/.rustup/", "/.cargo/bin/", "/.cargo/registry/", "/target/debug/", "/target/release/"},
+	inputs:    []string{"/.rustup/", "/.cargo/bin/", "/.cargo/registry/"},
+	mends: func(v guard.Violation) bool {
+		// Cargo makes its target folder under a longer name, then renames it.
+		return v.Op == guard.Write && v.Process == "cargo" && strings.Contains(filepath.ToSlash(v.Target), "/target")
+	},
 }
 
 func setupRust(_ context.Context, b *builder, in install) error {

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"os/user"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -63,9 +62,12 @@ type toolchain struct {
 	// setup adds what depends on the machine. Its install may be the zero one.
 	setup func(context.Context, *builder, install) error
 
-	// A violation calls for this toolchain if one of processes made it, or if
-	// its path holds one of traces.
-	processes, traces []string
+	// A violation calls for this toolchain if it reads a path that holds one of
+	// inputs, writes one that holds one of outputs, or is any use of a file
+	// outside the sources by one of processes.
+	inputs, outputs, processes []string
+	// mends tells of further such violations. It may be nil.
+	mends func(guard.Violation) bool
 }
 
 var known = []*toolchain{&golang, &rust, &node, &python, &java}
@@ -114,20 +116,4 @@ func Resolve(ctx context.Context, req Request) (Kit, error) {
 		}
 	}
 	return b.Kit, nil
-}
-
-// Suggest names the toolchain that would mend v, or "" if it is in have or there is none.
-func Suggest(v guard.Violation, have []string) string {
-	if v.Op != guard.Read && v.Op != guard.Write && v.Op != guard.Stat {
-		return ""
-	}
-	path := filepath.ToSlash(v.Target) + "/"
-	for _, t := range known {
-		traced := slices.ContainsFunc(t.traces, func(trace string) bool { return strings.Contains(path, trace) })
-		mends := traced || v.Reason != guard.ReasonSource && slices.Contains(t.processes, v.Process)
-		if mends && !slices.Contains(have, t.name) {
-			return t.name
-		}
-	}
-	return ""
 }
