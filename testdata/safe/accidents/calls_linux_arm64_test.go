@@ -1,0 +1,5 @@
+package accidents
+
+const sysRenameat2, sysStatx = 276, 291
+
+var legacyCalls []call
