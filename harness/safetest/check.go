@@ -1,0 +1,117 @@
+package safetest
+
+import (
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/environ"
+	"github.com/scratchkit/scratchkit/harness/internal/expand"
+	"github.com/scratchkit/scratchkit/harness/internal/fault"
+	"github.com/scratchkit/scratchkit/harness/internal/policy"
+	"github.com/scratchkit/scratchkit/harness/internal/toolchain"
+)
+
+// Check reports every fault that shows without looking at a file, as joined
+// [harness.ConfigError] values.
+func (s Spec) Check() error {
+	_, level := guard.ParseLevel(string(s.Guard))
+	faults := []error{
+		fault.At(level, "guard"), fault.At(checkWords(s.Run), "run"),
+		environ.Check(s.Pass, s.Env), toolchain.Check(s.Toolchains), policy.CheckRules(s.Allow, s.Ignore),
+	}
+	each := func(key string, entries []string, check func(string) error) {
+		for i, entry := range entries {
+			err := errors.New("the entry is empty")
+			if entry != "" {
+				err = check(entry)
+			}
+			faults = append(faults, fault.At(err, key, strconv.Itoa(i)))
+		}
+	}
+	each("sources", s.Sources, func(entry string) error { return checkWords([]string{entry}) })
+	each("lease", s.Lease, s.checkLease)
+	each("packages", s.Packages, func(entry string) error {
+		if strings.HasPrefix(entry, "-") {
+			return fmt.Errorf("%q is a flag, not a package; give flags after --", entry)
+		}
+		return nil
+	})
+	for i, rule := range s.Programs {
+		faults = append(faults, s.checkProgram(rule, s.Programs[:i]))
+	}
+	return s.configErrors(errors.Join(faults...))
+}
+
+func checkWords(words []string) error {
+	_, err := expand.Words(words, func(string) (string, bool) { return "", true })
+	return err
+}
+
+func (s Spec) checkLease(entry string) error {
+	where, test, single := strings.Cut(entry, "::")
+	switch {
+	case !single:
+	case where == "" || test == "":
+		return fmt.Errorf("%q needs a package or file before :: and a test after it", entry)
+	case s.Name != "" || len(s.Run) > 0:
+	case strings.Contains(test, "/"):
+		return fmt.Errorf("%q names a subtest; a lease is for a whole top-level test", entry)
+	case testKind(test) == "" || test == "TestMain":
+		return fmt.Errorf("%q is not the name of a test, benchmark, fuzz test or example; for TestMain, lease the package", test)
+	}
+	return nil
+}
+
+func (s Spec) checkProgram(rule guard.Program, earlier []guard.Program) error {
+	var faults []error
+	blame := func(err error, key ...string) {
+		faults = append(faults, fault.At(err, append([]string{"programs", rule.Name}, key...)...))
+	}
+	named := func(name string) func(guard.Program) bool {
+		return func(p guard.Program) bool { return p.Name == name }
+	}
+	switch {
+	case rule.Name == "" || rule.Name == guard.FromTests:
+		blame(fmt.Errorf("a rule cannot have the name %q", rule.Name))
+	case slices.ContainsFunc(earlier, named(rule.Name)):
+		blame(errors.New("another rule has this name"))
+	}
+	blame(guard.CheckShape(rule.Run), "run")
+	blame(checkWords(rule.Run), "run")
+	if len(rule.Run) > 0 && rule.Run[0] == guard.FixtureScript && rule.SHA256 == "" && rule.Pins[guard.FixtureScript] == "" {
+		blame(errors.New("a script that a test writes needs a sha256 pin"), "run")
+	}
+	if rule.SHA256 != "" {
+		blame(checkDigest(rule.SHA256), "sha256")
+	}
+	for _, file := range slices.Sorted(maps.Keys(rule.Pins)) {
+		blame(checkDigest(rule.Pins[file]), "sha256", file)
+		if file == guard.FixtureScript && !slices.ContainsFunc(rule.Run, func(word string) bool { return strings.HasSuffix(word, file) }) {
+			blame(fmt.Errorf("the rule has no %s to pin", file), "sha256", file)
+		}
+	}
+	for i, from := range rule.From {
+		if from != guard.FromTests && !slices.ContainsFunc(s.Programs, named(from)) {
+			blame(fmt.Errorf("there is no rule %q; name another rule, or %s", from, guard.FromTests), "from", strconv.Itoa(i))
+		}
+	}
+	for i, name := range rule.Pass {
+		if name == "" || strings.Contains(name, "=") || name != "*" && strings.Contains(name, "*") {
+			blame(fmt.Errorf(`%q is neither the name of a variable nor "*"`, name), "pass", strconv.Itoa(i))
+		}
+	}
+	return errors.Join(faults...)
+}
+
+func checkDigest(digest string) error {
+	if sum, err := hex.DecodeString(digest); err != nil || len(sum) != 32 {
+		return fmt.Errorf("%.70q is not a SHA-256 of 64 hex digits, as sha256sum prints it", digest)
+	}
+	return nil
+}

@@ -1,0 +1,118 @@
+package safetest
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// The flags of go test. It also takes those of the second half with "test." in front.
+const (
+	goValueFlags = " C asmflags buildmode compiler covermode coverpkg exec gccgoflags gcflags installsuffix ldflags mod modfile" +
+		" o overlay p pgo pkgdir tags toolexec vet debug-actiongraph debug-runtime-trace debug-trace" +
+		" bench benchtime blockprofile blockprofilerate count coverprofile cpu cpuprofile fuzz fuzzminimizetime fuzztime list" +
+		" memprofile memprofilerate mutexprofile mutexprofilefraction outputdir parallel run shuffle skip timeout trace "
+	goSwitches = " a asan buildvcs c cover json linkshared modcacherw msan n race trimpath work x" +
+		" artifacts benchmem failfast fullpath short v "
+)
+
+// slipsIn reports whether a flag would put a tool, or other sources, into the run.
+func slipsIn(name string) bool { return name == "exec" || name == "toolexec" || name == "overlay" }
+
+func flagName(word string) (name string, hasValue bool) {
+	name, _, hasValue = strings.Cut(strings.TrimPrefix(strings.TrimPrefix(word, "-"), "-"), "=")
+	return name, hasValue
+}
+
+// goArgs is what must be known of the user's arguments.
+type goArgs struct {
+	packages []string
+	// loading holds the flags that change which modules are needed.
+	loading []string
+}
+
+func parseGoArgs(args []string) (parsed goArgs, err error) {
+	// After a flag that it does not know, or a list of packages, go takes no more packages.
+	closed := false
+	for i := 0; i < len(args) && args[i] != "--"; i++ {
+		if !strings.HasPrefix(args[i], "-") {
+			if !closed {
+				parsed.packages = append(parsed.packages, args[i])
+			}
+			continue
+		}
+		name, hasValue := flagName(args[i])
+		listed := func(flags string) bool { return strings.Contains(flags, " "+strings.TrimPrefix(name, "test.")+" ") }
+		first := i
+		if listed(goValueFlags) && !hasValue && i+1 < len(args) {
+			i++
+		}
+		closed = closed || len(parsed.packages) > 0 || !listed(goValueFlags) && !listed(goSwitches)
+		switch {
+		case name == "args":
+			return parsed, nil
+		case slipsIn(name):
+			return parsed, fmt.Errorf("-%s would run or build something that the guard does not hold; use plain go test for that", name)
+		case name == "C":
+			return parsed, errors.New("-C is not supported; run the tests from that folder")
+		case name == "tags", name == "mod", name == "modfile":
+			parsed.loading = append(parsed.loading, args[first:i+1]...)
+		}
+	}
+	return parsed, nil
+}
+
+// cleanGoFlags takes out of GOFLAGS what would slip a tool in, and names it.
+func cleanGoFlags(value string) (kept string, dropped []string) {
+	var words []string
+	for value = strings.TrimSpace(value); value != ""; value = strings.TrimSpace(value) {
+		// As go splits it: a quote counts only at the start of a word.
+		end := strings.IndexAny(value+" ", " \t\r\n")
+		word := value[:end]
+		if quote := value[0]; quote == '"' || quote == '\'' {
+			if inner, _, closed := strings.Cut(value[1:], string(quote)); closed {
+				word, end = inner, len(inner)+2
+			}
+		}
+		if name, _ := flagName(word); slipsIn(name) {
+			dropped = append(dropped, "-"+name)
+		} else {
+			words = append(words, value[:end])
+		}
+		value = value[end:]
+	}
+	return strings.Join(words, " "), dropped
+}
+
+// testFlags are the arguments that go gives a test binary: its own as -test.NAME=VALUE, then the user's.
+type testFlags []string
+
+// get gives a flag's last value, which is the one that counts.
+func (f testFlags) get(name string) (value string, set bool) {
+	for _, word := range f {
+		if word == "--" {
+			break
+		}
+		if found, hasValue := flagName(word); found == "test."+name && strings.HasPrefix(word, "-") {
+			if value, set = "true", true; hasValue {
+				_, value, _ = strings.Cut(word, "=")
+			}
+		}
+	}
+	return value, set
+}
+
+func (f testFlags) value(name string) string {
+	value, _ := f.get(name)
+	return value
+}
+
+// with replaces a flag, or for "" removes it.
+func (f testFlags) with(name, value string) testFlags {
+	rest := slices.DeleteFunc(slices.Clone(f), func(word string) bool { return strings.HasPrefix(word, "-test."+name+"=") })
+	if value == "" {
+		return rest
+	}
+	return append(testFlags{"-test." + name + "=" + value}, rest...)
+}

@@ -1,0 +1,71 @@
+package safetest
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/scratchkit/scratchkit/harness/internal/environ"
+	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+)
+
+// buildSettings are the caller's variables that say how to build, and hold no secret.
+const buildSettings = "GOROOT GOPATH GOCACHE GOMODCACHE GOTMPDIR GOFLAGS GOWORK GOTOOLCHAIN GO111MODULE GOEXPERIMENT" +
+	" GOFIPS140 GOMAXPROCS GOOS GOARCH GO386 GOAMD64 GOARM GOARM64 GOMIPS GOMIPS64 GOPPC64 GORISCV64 GOWASM GO_EXTLINK_ENABLED" +
+	" AR CC CXX FC GCCGO PKG_CONFIG PKG_CONFIG_PATH PKG_CONFIG_LIBDIR CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH LIBRARY_PATH" +
+	" LD_LIBRARY_PATH SDKROOT DEVELOPER_DIR MACOSX_DEPLOYMENT_TARGET"
+
+func isBuildSetting(name string) bool {
+	return slices.Contains(strings.Fields(buildSettings), name) || slices.ContainsFunc(
+		[]string{"CGO_", "NIX_CC", "NIX_BINTOOLS", "NIX_CFLAGS", "NIX_LDFLAGS", "NIX_HARDENING"},
+		func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+// goEnv builds the environment of the go command itself: offline, with the
+// user's caches and build settings, and otherwise a scratch home.
+func (g *goRunner) goEnv() (environ.Vars, error) {
+	dir := filepath.Join(g.root.Path, "go")
+	vars, err := environ.Scratch(filepath.Join(dir, "home"), filepath.Join(dir, "tmp"), nil)
+	if err != nil {
+		return nil, err
+	}
+	for _, settings := range []environ.Vars{savedGoSettings(), environ.Caller()} {
+		for name, value := range settings {
+			if value != "" && isBuildSetting(name) {
+				vars[name] = value
+			}
+		}
+	}
+	if vars["GOPATH"] == "" && fspath.Home() != "" {
+		vars["GOPATH"] = filepath.Join(fspath.Home(), "go")
+	}
+	if cache, err := os.UserCacheDir(); err == nil && vars["GOCACHE"] == "" {
+		vars["GOCACHE"] = filepath.Join(cache, "go-build")
+	}
+	var dropped []string
+	if vars["GOFLAGS"], dropped = cleanGoFlags(vars["GOFLAGS"]); len(dropped) > 0 {
+		g.notice("left out of GOFLAGS: " + strings.Join(dropped, ", "))
+	}
+	// With GOPRIVATE set, GOPROXY=off alone would still download.
+	vars["GOENV"], vars["GOPROXY"], vars["GONOPROXY"], vars["GONOSUMDB"], vars["GOVCS"] = "off", "off", "none", "*", "*:off"
+
+	// Only a file turns telemetry off, and with it the upload process.
+	telemetry := filepath.Join(dir, "telemetry")
+	vars["TEST_TELEMETRY_DIR"] = telemetry
+	return vars, errors.Join(os.Mkdir(telemetry, 0o700), os.WriteFile(filepath.Join(telemetry, "mode"), []byte("off"), 0o600))
+}
+
+// savedGoSettings reads what `go env -w` wrote. An empty variable could not override it.
+func savedGoSettings() environ.Vars {
+	file := os.Getenv("GOENV")
+	if dir, err := os.UserConfigDir(); file == "" && err == nil {
+		file = filepath.Join(dir, "go", "env")
+	}
+	if file == "off" {
+		return nil
+	}
+	data, _ := os.ReadFile(file)
+	return environ.Parse(strings.FieldsFunc(string(data), func(r rune) bool { return r == '\n' || r == '\r' }))
+}

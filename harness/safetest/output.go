@@ -1,0 +1,161 @@
+package safetest
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/scratchkit/scratchkit/harness/guard"
+)
+
+const (
+	// frame starts each of package testing's own lines under -json.
+	frame   = "\x16"
+	noTests = "testing: warning: no tests to run"
+)
+
+// transcript passes on a test binary's output as it comes. It makes several
+// passes read as one, and makes a guilty test fail.
+type transcript struct {
+	out io.Writer
+	// framed is set under -json, and verbose under that or -v.
+	framed, verbose bool
+	// violations gives all that the package has committed so far.
+	violations func() []guard.Violation
+
+	last, failed bool // of the present pass, and of any so far
+	ran, idle    bool // whether an earlier pass had a test to run, and the present one has none
+	concluded    bool
+	marked       []string
+}
+
+// relay copies one pass. Only a line that could be one of testing's own waits for its end.
+func (t *transcript) relay(r io.Reader) {
+	const longestHeld = 4 << 10
+	w := bufio.NewWriter(t.out)
+	var line []byte
+	plain := false
+	for buf := make([]byte, 32<<10); ; {
+		n, err := r.Read(buf)
+		for chunk := buf[:n]; len(chunk) > 0; {
+			if t.framed && chunk[0] == frame[0] {
+				_, _ = w.Write(line)
+				line, plain = line[:0], false
+			}
+			end := bytes.IndexAny(chunk[1:], "\n"+frame) + 1
+			switch {
+			case chunk[0] == '\n':
+				end = 1
+			case end == 0:
+				end = len(chunk)
+			case chunk[end] == '\n':
+				end++
+			}
+			line, chunk = append(line, chunk[:end]...), chunk[end:]
+			complete := line[len(line)-1] == '\n'
+			if plain = plain || len(line) > longestHeld || !t.mayBeOwn(line); plain {
+				_, _ = w.Write(line)
+				line = line[:0]
+			} else if complete {
+				_, _ = w.WriteString(t.rewrite(string(line)))
+				line = line[:0]
+			}
+			plain = plain && !complete
+		}
+		if err != nil {
+			_, _ = w.Write(line)
+		}
+		_ = w.Flush() // if go has gone, the supervisor above it ends the run
+		if err != nil {
+			t.ran, t.idle = t.ran || !t.idle, false
+			return
+		}
+	}
+}
+
+func (t *transcript) mark() string {
+	if t.framed {
+		return frame
+	}
+	return ""
+}
+
+func (t *transcript) mayBeOwn(line []byte) bool {
+	text := string(line[:min(len(line), 40)])
+	for _, start := range []string{t.mark() + "PASS\n", t.mark() + "FAIL\n", t.mark() + "--- ", "coverage: ", noTests} {
+		if strings.HasPrefix(text, start) || strings.HasPrefix(start, text) {
+			return true
+		}
+	}
+	return false
+}
+
+func (t *transcript) rewrite(line string) string {
+	switch text := strings.TrimPrefix(strings.TrimSuffix(line, "\n"), frame); {
+	case text == noTests:
+		if t.idle = true; !t.last || t.ran {
+			return ""
+		}
+	case text == "PASS", text == "FAIL":
+		if !t.last {
+			return ""
+		}
+		if t.failed || text == "FAIL" || len(t.violations()) > 0 {
+			t.concluded = true
+			return t.unmarked() + t.mark() + "FAIL\n"
+		}
+	case strings.HasPrefix(text, "coverage: ") && !t.last:
+		return ""
+	case strings.HasPrefix(text, "--- "):
+		verdict, rest, _ := strings.Cut(text[len("--- "):], ": ")
+		test, _, _ := strings.Cut(rest, " ")
+		if testKind(test) == "" || verdict != "PASS" && verdict != "SKIP" && verdict != "FAIL" {
+			break
+		}
+		if all := t.violations(); slices.ContainsFunc(all, func(v guard.Violation) bool { return v.Test == test }) {
+			return t.failure(test, rest, all)
+		}
+	}
+	return line
+}
+
+// failure reads like a test's own. The details are in the report, but a reader of -json may never see that.
+func (t *transcript) failure(test, nameAndTime string, all []guard.Violation) string {
+	t.marked = append(t.marked, test)
+	verdict, why := t.mark()+"--- FAIL: "+nameAndTime+"\n", "    blocked by the guard; see the report at the end\n"
+	if !t.verbose {
+		return verdict + why
+	}
+	if t.framed {
+		why = ""
+		for _, v := range all {
+			if v.Test == test && len(why) < 2<<10 {
+				why += fmt.Sprintf("    blocked by the guard: %s (%s)\n", v.What(), v.Reason)
+			}
+		}
+	}
+	return t.mark() + "=== NAME  " + test + "\n" + why + verdict
+}
+
+// unmarked fails the guilty tests that printed no verdict, or did so before their violation.
+func (t *transcript) unmarked() (text string) {
+	all := t.violations()
+	for _, v := range all {
+		if testKind(v.Test) != "" && v.Test != "TestMain" && !slices.Contains(t.marked, v.Test) {
+			text += t.failure(v.Test, v.Test+" (0.00s)", all)
+		}
+	}
+	return text
+}
+
+// conclude ends the output of a package that failed only after, or without, its last line.
+func (t *transcript) conclude() {
+	text := t.unmarked()
+	if !t.concluded && (text != "" || !t.last || len(t.violations()) > 0) {
+		text += t.mark() + "FAIL\n"
+	}
+	_, _ = io.WriteString(t.out, text)
+}

@@ -1,0 +1,135 @@
+package safetest
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// pass is one run of a test binary. The kernel cannot tell goroutines apart,
+// so a test with a lease of its own runs alone.
+type pass struct {
+	flags  testFlags
+	leased bool
+}
+
+// passes splits a run so that each selected test runs exactly once. The rest
+// come last, and print the package's coverage.
+func passes(flags testFlags, leased []string) []pass {
+	if len(leased) == 0 || flags.value("list") != "" {
+		return []pass{{flags: flags}}
+	}
+	var all []pass
+	rest := flags
+	for _, test := range leased {
+		own, kind := flags.with("run", "^$").with("bench", "").with("fuzz", ""), testKind(test)
+		selected := false
+		narrow := func(flag string) bool {
+			filter, ok := onlyTest(flags.value(flag), test)
+			if ok {
+				own, selected = own.with(flag, filter), true
+			}
+			return ok
+		}
+		if kind != "Benchmark" {
+			narrow("run")
+		} else if flags.value("bench") != "" {
+			narrow("bench")
+		}
+		if kind == "Fuzz" && flags.value("fuzz") != "" && narrow("fuzz") {
+			rest = rest.with("fuzz", "")
+		}
+		if selected {
+			all = append(all, pass{own, true})
+		}
+	}
+	skip := "^(" + strings.Join(leased, "|") + ")$"
+	if user := flags.value("skip"); user != "" {
+		skip += "|" + user
+	}
+	return append(all, pass{flags: rest.with("skip", skip)})
+}
+
+// onlyTest narrows a filter of -run to one top-level test, and reports whether it selects that test.
+func onlyTest(filter, test string) (string, bool) {
+	var kept []string
+	for _, alternative := range splitFilter(filter, '|') {
+		levels := splitFilter(alternative, '/')
+		if matched, _ := regexp.MatchString(levels[0], test); matched {
+			levels[0] = "^" + test + "$"
+			kept = append(kept, strings.Join(levels, "/"))
+		}
+	}
+	return strings.Join(kept, "|"), len(kept) > 0
+}
+
+// splitFilter cuts a filter where package testing does: outside brackets and parentheses.
+func splitFilter(filter string, at byte) (parts []string) {
+	start, brackets, parens := 0, 0, 0
+	for i := 0; i < len(filter); i++ {
+		switch c := filter[i]; {
+		case c == '\\':
+			i++
+		case c == '[':
+			brackets++
+		case c == ']':
+			brackets = max(brackets-1, 0)
+		case brackets > 0:
+		case c == '(':
+			parens++
+		case c == ')':
+			parens--
+		case c == at && parens == 0:
+			parts, start = append(parts, filter[start:i]), i+1
+		}
+	}
+	return append(parts, filter[start:])
+}
+
+// testKind gives Test, Benchmark, Fuzz or Example for the name of such a function, and else "".
+func testKind(name string) string {
+	for _, kind := range []string{"Test", "Benchmark", "Fuzz", "Example"} {
+		if strings.HasPrefix(name, kind) && !strings.ContainsAny(name, ` \/|.*+?^$()[]{}:-`) {
+			return kind
+		}
+	}
+	return ""
+}
+
+// leasesOf reads the spec's leases for one package: whether all of it has one,
+// which tests do, and which entries name a test that it lacks.
+func (p *plan) leasesOf(dir, importPath string) (whole bool, tests []string, lacking []int) {
+	for i, entry := range p.Leases {
+		pattern, test, single := strings.Cut(entry, "::")
+		switch {
+		case !matches(pattern, p.Repo, dir, importPath):
+		case !single:
+			whole = true
+		case declares(dir, test):
+			if !slices.Contains(tests, test) {
+				tests = append(tests, test)
+			}
+		case !strings.Contains(pattern, "..."):
+			lacking = append(lacking, i)
+		}
+	}
+	if whole {
+		tests = nil
+	}
+	return whole, tests, lacking
+}
+
+// declares looks in the sources, not the binary, which may lack a test by its build tags alone.
+func declares(dir, test string) bool {
+	entries, _ := os.ReadDir(dir)
+	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
+		if !strings.HasSuffix(entry.Name(), "_test.go") {
+			return false
+		}
+		source, _ := os.ReadFile(filepath.Join(dir, entry.Name()))
+		found, _ := regexp.Match(`(?m)(^|;)\s*func\s+`+test+`\s*\(`, source)
+		return found
+	})
+}

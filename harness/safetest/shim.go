@@ -1,0 +1,113 @@
+package safetest
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/scratchkit/scratchkit/harness/command"
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/environ"
+	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/role"
+)
+
+// A shim is a copy of this binary, first on PATH under a program's name. It
+// rebuilds the environment and becomes that program, which the guard then
+// judges. The test owns its arguments and variables, so it knows itself by its folder.
+const (
+	shimFolder = "scratchkit-programs"
+	shimCopy   = "shim"
+	shimPlan   = ".plan"
+)
+
+func init() {
+	if self, err := os.Executable(); err == nil && filepath.Base(filepath.Dir(self)) == shimFolder {
+		const cannotRun = 126 // as a shell has it
+		role.Exit(cannotRun, shim(self))
+	}
+}
+
+func shim(self string) error {
+	var p plan
+	if err := load(filepath.Join(filepath.Dir(self), shimPlan), &p); err != nil {
+		return err
+	}
+	name := filepath.Base(self)
+	path, args, env, fits := p.Policy.Launch(name, os.Args[1:], os.Environ(), func(arg string) string {
+		if p.Status.Level == guard.Kernel {
+			return resolveQuietly(&p.Policy, arg)
+		}
+		dir, _ := os.Getwd()
+		return fspath.Resolve(fspath.Abs(dir, arg))
+	})
+	if path == "" || !fits && p.Status.Level != guard.Kernel {
+		return fmt.Errorf("no rule in programs allows %s with the arguments %q", name, os.Args[1:])
+	}
+	return fmt.Errorf("%s: %w", name, command.Exec(path, args, env))
+}
+
+// resolveQuietly follows only links that tests may look at: any other look
+// would be a violation of its own, and such a path fits no rule anyway.
+func resolveQuietly(p *guard.Policy, arg string) string {
+	dir, _ := os.Readlink("/proc/self/cwd")
+	return fspath.Walk(fspath.Abs(dir, arg), true, func(path string) (string, error) {
+		if p.File(guard.FileAccess{Op: guard.Stat, Path: path}).Errno != 0 {
+			return "", os.ErrPermission
+		}
+		return os.Readlink(path)
+	}).Path
+}
+
+// addShims puts their folder on PATH, which settles the environment.
+func (p *plan) addShims(vars environ.Vars) error {
+	dir := filepath.Join(p.Cell, shimFolder)
+	if len(p.Shims) > 0 {
+		p.Policy.Shims, p.Policy.Path, p.Policy.Grant.Read = dir, append(p.Policy.Path, dir), append(p.Policy.Grant.Read, dir)
+		vars.Prepend(dir)
+	}
+	if p.Status.Level == guard.Env {
+		vars["PATH"] = dir
+	}
+	p.Policy.Env = vars.List()
+	if len(p.Shims) == 0 {
+		return nil
+	}
+	return copySelf(filepath.Join(p.Root, shimCopy))
+}
+
+// linkShims fills a cell's folder. The links are hard, as a shim must see its own name.
+func (p *plan) linkShims() error {
+	if len(p.Shims) == 0 {
+		return nil
+	}
+	err := os.Mkdir(p.Policy.Shims, 0o700)
+	for _, name := range p.Shims {
+		err = errors.Join(err, os.Link(filepath.Join(p.Root, shimCopy), filepath.Join(p.Policy.Shims, name)))
+	}
+	return errors.Join(err, save(filepath.Join(p.Policy.Shims, shimPlan), p))
+}
+
+func openSelf() (*os.File, error) {
+	self, err := role.Self()
+	if err != nil {
+		return nil, err
+	}
+	return os.Open(self)
+}
+
+func copySelf(to string) error {
+	src, err := openSelf()
+	if err != nil {
+		return err
+	}
+	defer src.Close()
+	dst, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o700)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(dst, src)
+	return errors.Join(err, dst.Close())
+}

@@ -1,0 +1,210 @@
+package safetest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/scratchkit/scratchkit/harness/command"
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/role"
+	"github.com/scratchkit/scratchkit/harness/internal/root"
+)
+
+// go test starts each test binary as: scratchkit-exec ROLE KEY BINARY FLAGS...
+const (
+	wrapperName   = "scratchkit-exec"
+	wrapperRole   = "test"
+	planVariable  = "SCRATCHKIT_PLAN"
+	outcomeFolder = "outcomes"
+)
+
+func init() { role.Play(wrapperRole, wrap) }
+
+// wrapper guards one package's test binary.
+type wrapper struct {
+	plan
+	binary    string
+	moduleDir string
+	signals   chan os.Signal
+
+	outcome    outcome
+	transcript transcript
+	inputs     testInputs
+	stopped    bool
+}
+
+func wrap(args []string) (int, error) {
+	w := &wrapper{signals: make(chan os.Signal, 1)}
+	signal.Notify(w.signals, syscall.SIGQUIT, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	if len(args) < 2 {
+		return 1, errors.New("no test binary was given")
+	}
+	flags := testFlags(args[2:])
+	if err := w.prepare(args[1], flags); err != nil {
+		return 1, fmt.Errorf("prepare the test binary: %w", err)
+	}
+	log := filepath.Join(filepath.Dir(w.binary), testLog)
+	// go caches neither, and a fuzzer's workers would share the log.
+	if _, counted := flags.get("count"); counted || flags.value("fuzz") != "" || blind(&w.plan) {
+		w.inputs.unseen = true
+	} else {
+		flags = flags.with("testlogfile", log)
+	}
+	whole, tests, lacking := w.leasesOf(w.outcome.Dir, w.outcome.Package)
+	w.outcome.NoSuchTest = lacking
+
+	code, err := w.runAll(passes(flags, tests), whole, log)
+	if code == 0 && (err != nil || len(w.outcome.Violations)+len(lacking) > 0) {
+		code = 1
+	}
+	if code != 0 {
+		w.transcript.conclude()
+	}
+	w.inputs.unseen = w.inputs.unseen || code != 0 || !w.outcome.empty()
+	if !w.outcome.empty() {
+		err = errors.Join(err, save(filepath.Join(w.Root, outcomeFolder, fmt.Sprint(os.Getpid(), filepath.Base(w.Cell))), w.outcome))
+	}
+	// Before go reads the log: a folder that a test entered must be as absent now as it will be next time.
+	if !w.KeepPassed && (code == 0 || !w.KeepFailed) {
+		err = errors.Join(err, root.Remove(w.Cell))
+	}
+	if err = errors.Join(err, w.inputs.write(log)); err != nil {
+		code = max(code, 1)
+	}
+	return code, err
+}
+
+func (w *wrapper) prepare(binary string, flags testFlags) error {
+	var model plan
+	err := load(os.Getenv(planVariable), &model)
+	if err != nil {
+		return err
+	}
+	dir, err := fspath.WorkDir("")
+	if err != nil {
+		return err
+	}
+	if w.plan, err = model.newCell(); err != nil {
+		return err
+	}
+	importPath, holder := locate(w.Modules, dir)
+	w.binary, w.moduleDir = fspath.Abs(dir, binary), holder.Dir
+	w.outcome = outcome{Package: importPath, Dir: dir, Cell: w.Cell}
+	w.transcript = transcript{out: os.Stdout, framed: flags.value("v") == "test2json", verbose: flags.value("v") != "" && flags.value("v") != "false"}
+
+	p := &w.Policy
+	p.Self = fspath.Resolve(w.binary)
+	if !slices.Contains(p.Homes, dir) {
+		p.Sources = append(p.Sources, dir)
+	}
+	p.Grant.Read = append(p.Grant.Read, p.Self)
+	for _, path := range outputs(flags, w.binary) {
+		route := fspath.Follow(fspath.Abs(dir, path))
+		p.Grant.Write, p.Ways = append(p.Grant.Write, route.Path), append(p.Ways, route.Via...)
+	}
+	p.Env = append(p.Env, "PWD="+dir)
+	if cover := os.Getenv("GOCOVERDIR"); cover != "" {
+		p.Env = append(p.Env, "GOCOVERDIR="+cover)
+	}
+	return w.linkShims()
+}
+
+// outputs lists what package testing itself writes under these flags.
+func outputs(flags testFlags, binary string) []string {
+	paths := []string{filepath.Join(filepath.Dir(binary), testLog)}
+	inOutputDir := func(name string) {
+		if dir := flags.value("outputdir"); dir != "" {
+			name = fspath.Abs(dir, name)
+		}
+		paths = append(paths, name)
+	}
+	for _, flag := range []string{"coverprofile", "cpuprofile", "memprofile", "blockprofile", "mutexprofile", "trace"} {
+		if file := flags.value(flag); file != "" {
+			inOutputDir(file)
+		}
+	}
+	if flags.value("artifacts") == "true" {
+		inOutputDir("_artifacts")
+	}
+	for _, flag := range []string{"gocoverdir", "fuzzcachedir"} {
+		if dir := flags.value(flag); dir != "" {
+			paths = append(paths, dir)
+		}
+	}
+	if flags.value("fuzz") != "" {
+		paths = append(paths, filepath.Join("testdata", "fuzz"))
+	}
+	return paths
+}
+
+func (w *wrapper) runAll(all []pass, whole bool, log string) (code int, _ error) {
+	for i, p := range all {
+		w.transcript.last, w.transcript.failed, w.Policy.Lease = i == len(all)-1, code != 0, whole || p.leased
+		result, err := w.run(p.flags)
+		w.outcome.add(result)
+		w.transcript.violations = func() []guard.Violation { return w.outcome.Violations }
+		if err != nil || w.stopped {
+			return 1, err
+		} else if result.Failure != "" || result.Signal != 0 {
+			return max(result.Code, 1), result.Err()
+		}
+		if w.inputs.unseen = w.inputs.unseen || result.External; !w.inputs.unseen {
+			w.inputs.add(log, result.Touched, w.moduleDir)
+		}
+		if code = max(code, result.Code); code != 0 && p.flags.value("failfast") == "true" {
+			break
+		}
+	}
+	return code, nil
+}
+
+func (w *wrapper) run(flags testFlags) (command.Result, error) {
+	output, sink, err := os.Pipe()
+	if err != nil {
+		return command.Result{}, err
+	}
+	defer output.Close()
+	process, err := command.Supervised.Start(context.Background(), command.Cmd{
+		Args: append([]string{w.binary}, flags...), Env: w.Policy.Env, Stdout: sink, Stderr: sink,
+		StopGrace: time.Second, Policy: &w.Policy, Guard: w.Status,
+	})
+	sink.Close()
+	if err != nil {
+		return command.Result{}, err
+	}
+	w.transcript.violations = func() []guard.Violation { return slices.Concat(w.outcome.Violations, process.Result().Violations) }
+	relayed := make(chan struct{})
+	go func() {
+		defer close(relayed)
+		w.transcript.relay(output)
+	}()
+	for running := true; running; {
+		select {
+		case <-process.Done():
+			running = false
+		case sig := <-w.signals:
+			// go asks a hung test for its stacks with QUIT.
+			if sig == syscall.SIGQUIT {
+				process.Signal(syscall.SIGQUIT)
+			} else {
+				w.stopped = true
+				process.Stop()
+			}
+		}
+	}
+	if runtime.GOOS != "linux" {
+		// There a daemon can escape the supervisor and keep the pipe open.
+		_ = output.SetReadDeadline(time.Now().Add(10 * time.Second))
+	}
+	<-relayed
+	return process.Result(), nil
+}
