@@ -47,7 +47,8 @@ func (r Rule) passes(name string) bool {
 	if slices.Contains(r.Pass, name) {
 		return true
 	}
-	return slices.Contains(r.Pass, "*") && name != "BASH_ENV" && lookup(r.Hardening(), name) == ""
+	undoes := name == "BASH_ENV" || lookup(r.Hardening(), name) != "" || r.is("git") && strings.HasPrefix(name, "GIT_CONFIG")
+	return slices.Contains(r.Pass, "*") && !undoes
 }
 
 // strayVariables names what in env differs from the fresh environment and is not passed.
@@ -83,7 +84,7 @@ func (p *Policy) Launch(name string, args, env []string, resolve func(string) st
 		if r.Path == "" || filepath.Base(r.Found) != name {
 			continue
 		}
-		if at, _ := p.fit(r.Run[1:], r.withoutHardening(args), resolve); at < 0 {
+		if at, _ := p.fit(r.withoutHardening(r.Run[1:]), r.withoutHardening(args), resolve); at < 0 {
 			rule, fits = r, true
 			break
 		}

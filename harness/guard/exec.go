@@ -88,10 +88,10 @@ func (p *Policy) try(rule Rule, a ExecAccess) (v Verdict, nearness int) {
 		// One executable can be many programs, told apart by this word.
 		return refuse("arguments that no rule allows", "word 1 is %s, not %s", show(name), show(filepath.Base(rule.Found))), 0
 	}
-	args := rule.withoutHardening(a.Args[1:])
-	at, fixtures := p.fit(rule.Run[1:], args, a.Resolve)
+	shape, args := rule.withoutHardening(rule.Run[1:]), rule.withoutHardening(a.Args[1:])
+	at, fixtures := p.fit(shape, args, a.Resolve)
 	if at >= 0 {
-		return refuse("arguments that no rule allows", "word %d is %s where the rule has %s", at+2, wordAt(args, at), wordAt(rule.Run[1:], at)), 1 + at
+		return refuse("arguments that no rule allows", "word %d is %s where the rule has %s", at+2, wordAt(args, at), wordAt(shape, at)), 1 + at
 	}
 
 	// The shape fits, so this rule is the one to change.
@@ -117,6 +117,15 @@ func (p *Policy) try(rule Rule, a ExecAccess) (v Verdict, nearness int) {
 	}
 	v = faults[0]
 	v.Rule, v.Wanted = rule.Name, want
+	if _, other := want.Pins[fixtureWord]; other || rule.Path == "" && want.SHA256 != "" {
+		// Another test may still write the pinned script, so this one needs a rule beside it.
+		v.Wanted = p.unlisted(a).Wanted
+		if other && rule.Path != "" {
+			v.Wanted.Pins = map[string]string{fixtureWord: want.Pins[fixtureWord]}
+		}
+		v.Wanted.Pass = slices.Compact(slices.Sorted(slices.Values(slices.Concat(rule.Pass, v.Wanted.Pass))))
+		v.Wanted.AnyChildren = rule.AnyChildren
+	}
 	return v, fits - len(faults)
 }
 

@@ -98,6 +98,9 @@ func (c *call) file(p place, u use, opens bool, fails func() unix.Errno) unix.Er
 	if p.Path == "" || p.held && u == look || opens && c.reopensStdio(p) {
 		return 0
 	}
+	if u == read && c.made[p.Path] {
+		return 0 // mkdir -p opens each folder that it makes
+	}
 	if u == read && c.startupFile(p.Path) {
 		return unix.ENOENT
 	}
@@ -114,7 +117,9 @@ func (c *call) file(p place, u use, opens bool, fails func() unix.Errno) unix.Er
 		owner := procOwner(p.Path)
 		a.Fails, a.IsDir = fails(), unix.Stat(p.Path, &st) == nil && st.Mode&unix.S_IFMT == unix.S_IFDIR
 		a.Inside = owner != 0 && inTree(owner)
-		v = c.policy.File(a)
+		if v = c.policy.File(a); v.Errno == 0 && a.Mkdir && a.Fails == 0 && fspath.AboveAny(p.Path, c.policy.Grant.Write) {
+			c.made[p.Path] = true
+		}
 	}
 	if v.Errno == 0 && fspath.WithinAny(p.Path, c.policy.Watch) && !fspath.WithinAny(p.Path, c.policy.Own) {
 		c.ledger.touch(p.Path, u != look)

@@ -28,6 +28,7 @@ type Monitor struct {
 	ledger   ledger
 	sockets  sockets
 	family   family
+	made     map[string]bool // the missing parents of allowed folders
 	binaries gostack.Cache
 	environs proc.Environs
 }
@@ -65,7 +66,7 @@ func TrapsOf(p *guard.Policy) Traps {
 func NewMonitor(p *guard.Policy, child int, heard func(guard.Violation)) *Monitor {
 	return &Monitor{
 		policy: p, handlers: handlers(), program: child, stdio: stdio(), heard: heard,
-		binaries: gostack.Cache{}, environs: proc.Environs{},
+		made: map[string]bool{}, binaries: gostack.Cache{}, environs: proc.Environs{},
 	}
 }
 

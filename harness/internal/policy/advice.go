@@ -41,6 +41,9 @@ func (in Inputs) Advise(v guard.Violation) guard.Violation {
 		v.Fix.Allow = guard.Rules{}
 		advice = "Test without a socket"
 	}
+	if v.Reason == guard.ReasonDNS {
+		advice = "Use localhost or an address, and turn off update checks and telemetry"
+	}
 	if name := toolchain.Suggest(v, in.Toolchains); name != "" {
 		v.Fix = guard.Fix{Toolchain: name, Program: v.Fix.Program}
 		advice = "This runtime needs its toolchain under a scratch home; add toolchains: [" + name + "]."

@@ -79,7 +79,9 @@ func (in Inputs) exceptions(p *guard.Policy) []string {
 	}{{guard.Read, p.Grant.Read}, {guard.Write, p.Grant.Write}, {guard.Connect, p.Grant.Connect}} {
 		for _, path := range grant.paths {
 			ordinary := fspath.WithinAny(path, p.Own) || grant.op == guard.Read && fspath.WithinAny(path, p.Sources)
-			if entry := string(grant.op) + " " + path; fspath.WithinAny(path, in.Homes) && !ordinary && !slices.Contains(list, entry) {
+			below := func(dir string) bool { return fspath.Below(path, dir) && fspath.WithinAny(dir, in.Homes) }
+			covered := slices.ContainsFunc(grant.paths, below) || grant.op == guard.Read && slices.ContainsFunc(p.Grant.Write, below)
+			if entry := string(grant.op) + " " + path; fspath.WithinAny(path, in.Homes) && !ordinary && !covered && !slices.Contains(list, entry) {
 				list = append(list, entry)
 			}
 		}

@@ -49,7 +49,9 @@ func eachRule(r guard.Rules, change func(kind string, i int, entry string) strin
 	}
 }
 
-func isSocket(entry string) bool { return strings.HasPrefix(entry, "@") || strings.Contains(entry, "/") }
+func isSocket(entry string) bool {
+	return strings.HasPrefix(entry, "@") || strings.Contains(entry, "/")
+}
 
 // builder gathers faults, and the links that lead to what a policy names.
 type builder struct {
