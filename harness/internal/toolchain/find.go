@@ -42,23 +42,41 @@ func (b *builder) find(ctx context.Context, t *toolchain) (install, error) {
 		if err != nil {
 			continue
 		}
-		manager := managerOf(program)
-		if manager == "" {
-			return install{program: program}, nil
-		}
-		out, err := b.ask(ctx, []string{"RUSTUP_AUTO_INSTALL=0", "MISE_OFFLINE=1"}, manager, "which", name)
-		behind := strings.TrimSpace(string(out))
-		if err == nil && (!filepath.IsAbs(behind) || !fspath.Exists(behind)) {
-			err = fmt.Errorf("%s which %s printed %q, which is no program", manager, name, behind)
-		}
+		behind, err := b.behind(ctx, program)
 		if err == nil {
-			return install{program: behind, shimmed: true}, nil
+			return install{program: behind, shimmed: behind != program}, nil
 		}
 		if failed == nil {
 			failed = fmt.Errorf("find the program behind %s: %w; make `%s` work in %s", program, err, name, b.req.Dir)
 		}
 	}
 	return install{}, failed
+}
+
+// behind follows shims to a real program. One manager may answer with another's shim.
+func (b *builder) behind(ctx context.Context, program string) (string, error) {
+	for range managers {
+		manager := managerOf(program)
+		if manager == "" {
+			return program, nil
+		}
+		env := []string{"RUSTUP_AUTO_INSTALL=0", "MISE_OFFLINE=1"}
+		// pyenv and its kin learn where they are installed from their shims.
+		root := strings.ToUpper(filepath.Base(manager)) + "_ROOT="
+		if script, _ := head(program); strings.Contains(script, "\nexport "+root) {
+			env = append(env, root+filepath.Dir(filepath.Dir(program)))
+		}
+		out, err := b.ask(ctx, env, manager, "which", filepath.Base(program))
+		if err != nil {
+			return "", err
+		}
+		answer := strings.TrimSpace(string(out))
+		if !filepath.IsAbs(answer) || !fspath.Exists(answer) {
+			return "", fmt.Errorf("%s which %s printed %q, which is no program", manager, filepath.Base(program), answer)
+		}
+		program = answer
+	}
+	return "", fmt.Errorf("the shim %s leads only to shims", program)
 }
 
 // ask runs a program in the caller's environment.

@@ -74,7 +74,7 @@ func TestShimLeadsToTheInstallAndNothingAroundIt(t *testing.T) {
 func pyenv(t *testing.T, path ...string) *machine {
 	m := newMachine(t, append([]string{".pyenv/shims"}, path...)...)
 	m.touch(".pyenv/libexec/pyenv")
-	m.write(".pyenv/shims/python3", "#!/bin/sh\nexec \"~/.pyenv/libexec/pyenv\" exec \"$program\" \"$@\"\n")
+	m.write(".pyenv/shims/python3", "#!/bin/sh\nexport PYENV_ROOT=\"~/.pyenv\"\nexec \"~/.pyenv/libexec/pyenv\" exec \"$program\" \"$@\"\n")
 	return m
 }
 
@@ -88,6 +88,11 @@ func TestManagerThatFailsIsQuoted(t *testing.T) {
 	m.answers["~/.pyenv/libexec/pyenv which python3"] = "system"
 	_, err = Resolve(t.Context(), m.req)
 	require.ErrorContains(t, err, `printed "system", which is no program`)
+
+	m.answers["~/.pyenv/libexec/pyenv which python3"] = "~/.pyenv/shims/python3"
+	_, err = Resolve(t.Context(), m.req)
+	require.ErrorContains(t, err, "leads only to shims")
+	assert.Contains(t, m.asked[0].Env, "PYENV_ROOT="+m.at(".pyenv"))
 }
 
 func TestShimOfASharedFolderDoesNotReorderPath(t *testing.T) {
