@@ -23,21 +23,18 @@ func (p *Plan) addModule(dir, goDir string, release Release) (mageCommand string
 			text += "\nreplace " + module + " => " + strconv.Quote(release.Checkout) + "\n"
 		}
 		if p.add(dir, text, "magefiles/go.mod") {
-			p.Fetch = append(strings.Fields(goCommand), release.tools()...)
+			p.Fetch = append(strings.Fields(goCommand), release.tools("")...)
 			return mageCommand
 		}
 	}
 
 	mod, before := read(goDir, "go.mod"), len(p.Next)
-	switch {
-	case !strings.Contains(mod, module+" v"):
-		if release.Checkout != "" {
-			p.Next = append(p.Next, goCommand+" mod edit -replace "+quote(module+"="+release.Checkout))
-		}
-		p.Next = append(p.Next, goCommand+" "+strings.Join(release.tools(), " "))
-	case !regexp.MustCompile(`(?m)^(tool)?\s*` + mage + `\s*(//.*)?$`).MatchString(mod):
-		// Without a version, go would upgrade a toolkit that the repo has pinned.
-		p.Next = append(p.Next, goCommand+" mod edit -tool "+mage, goCommand+" mod tidy")
+	isNew := required(mod, module) == "" && !strings.HasPrefix(mod, "module "+module+"\n")
+	if isNew && release.Checkout != "" {
+		p.Next = append(p.Next, goCommand+" mod edit -replace "+quote(module+"="+release.Checkout))
+	}
+	if isNew || !regexp.MustCompile(`(?m)^(tool)?\s*`+mage+`\s*(//.*)?$`).MatchString(mod) {
+		p.Next = append(p.Next, goCommand+" "+strings.Join(release.tools(mod), " "))
 	}
 	if exists(goDir, "vendor/modules.txt") && (len(p.Next) > before || !strings.Contains(read(goDir, "vendor/modules.txt"), module+"/magefiles/scratch\n")) {
 		p.Next = append(p.Next, goCommand+" mod vendor")

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"slices"
+	"strings"
 )
 
 const (
@@ -40,8 +42,9 @@ func Running() Release {
 	return r
 }
 
-// tools are the arguments of the `go get` that adds mage and the toolkit.
-func (r Release) tools() []string {
+// tools are the arguments of the `go get` that adds mage and the toolkit to a
+// go.mod. It keeps the versions that are there.
+func (r Release) tools(mod string) []string {
 	version := r.Version
 	switch {
 	case r.Checkout != "":
@@ -49,5 +52,16 @@ func (r Release) tools() []string {
 	case version == "(devel)":
 		version = "latest"
 	}
-	return []string{"get", "-tool", module + "/magefiles/cmd/scratch@" + version, mage + "@" + mageVersion}
+	return []string{"get", "-tool", module + "/magefiles/cmd/scratch@" + cmp.Or(required(mod, module), version), mage + "@" + cmp.Or(required(mod, mage), mageVersion)}
+}
+
+// required is the version of a module in a go.mod, or "".
+func required(mod, path string) string {
+	for line := range strings.Lines(mod) {
+		f := strings.Fields(strings.TrimPrefix(line, "require "))
+		if len(f) > 1 && f[0] == path && strings.HasPrefix(f[1], "v") && !slices.Contains(f, "=>") {
+			return f[1]
+		}
+	}
+	return ""
 }

@@ -96,6 +96,9 @@ func TestOnlyANewModuleIsCompletedWithoutAsking(t *testing.T) {
 	p, _, _ = apply(t, files{"go.mod": "module x\n", "vendor/modules.txt": ""})
 	assert.Empty(t, p.Fetch)
 	assert.Equal(t, []string{"go " + get, "go mod vendor"}, p.Next[:2])
+
+	p, _, _ = apply(t, files{"go.mod": "module x\nrequire (\n\t" + module + " v1.0.0\n\t" + mage + " v1.99.0 // indirect\n)\n"})
+	assert.Regexp(t, `scratch@v1\.0\.0 .*mage@v1\.99\.0$`, p.Next[0], "the repo's own versions stay")
 }
 
 func TestATaskfileGetsOneToInclude(t *testing.T) {

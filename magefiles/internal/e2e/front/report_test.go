@@ -77,7 +77,7 @@ func TestTheSuggestedBlockPastedOverItsSectionPasses(t *testing.T) {
 	const apps = "apps: {web: {run: web}}\n"
 	w.Write("scratch.yaml", apps+"test:\n  allow: {write: [out]}\n  lease: [./config]\n")
 	paste(w, w.Scratch("test").Expect(3), apps)
-	w.Scratch("test").Expect(0, "1 exception inside the real home")
+	w.Scratch("test").Expect(0, "inside the real home:", "write "+w.Path("~/.config/app/config.json"))
 	assert.Contains(t, w.Read("scratch.yaml"), "lease: [./config]")
 
 	paste(w, withApps(w).Scratch("run", "nosy").Expect(3), "")
