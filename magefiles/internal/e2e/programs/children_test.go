@@ -1,0 +1,106 @@
+//go:build integration && linux
+
+package programs
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/testdata/world"
+)
+
+func TestChildrenFollowTheirRules(t *testing.T) {
+	world.Each(t, func(t *testing.T, w *world.World) {
+		w.Write("free.sh", "#!/bin/sh\n/bin/sh -c 'cat \"$0\"' \"$1\"\n")
+		w.Write("bound.sh", "#!/bin/sh\ncat \"$1\"\n")
+		w.Write("show.sh", "#!/usr/bin/env bash\necho \"show $1: ${MODE-unset}\"\n")
+		w.Write("scratch.yaml", `test:
+  programs:
+    free: {run: ./free.sh <any>, children: any}
+    bound: {run: ./bound.sh <any>}
+    show: {run: ./show.sh listed, pass: [MODE]}
+    show-all: {run: ./show.sh all, pass: ["*"], descriptors: any}
+    list: {run: ls -d -- <fixture> <rest>}
+    sort: {run: sort --output=<fixture> <source>}
+`)
+		w.Symlink(w.Path("~/notes.txt"), "notes")
+		probes(w, map[string]string{
+			"TestFreeStartsAnything":     `Run("./free.sh", "go.mod")`,
+			"TestFreeIsStillGuarded":     fmt.Sprintf(`Run("./free.sh", %q)`, w.Path("~/notes.txt")),
+			"TestBoundStartsNothing":     `Run("./bound.sh", "go.mod")`,
+			"TestListedVariable":         `RunWith([]string{"MODE=a"}, nil, "./show.sh", "listed")`,
+			"TestUnlistedVariable":       `RunWith([]string{"MODE=b", "MORE=1"}, nil, "./show.sh", "listed")`,
+			"TestEveryVariable":          `RunWith([]string{"MODE=c", "MORE=1"}, []*os.File{os.Stdout}, "./show.sh", "all")`,
+			"TestInterpreterIsNotListed": `Run("bash", "./show.sh", "all")`,
+			"TestRest":                   `Run("ls", "-d", "--", t.TempDir(), ".", "go.mod")`,
+			"TestPrefix":                 `Run("sort", "--output="+t.TempDir()+"/out", "go.mod")`,
+			"TestSourceBehindALink":      `Run("sort", "--output="+t.TempDir()+"/out", "notes")`,
+			"TestFixtureBehindALink": `func() error {
+				dir, _ := os.Getwd()
+				link := t.TempDir() + "/link"
+				os.Symlink(dir, link)
+				return Run("sort", "--output="+link+"/sorted", "go.mod")
+			}()`,
+			"TestItself": `RunWith([]string{"MORE=1"}, []*os.File{os.Stdout}, os.Args[0], "-test.run=TestEveryVariable")`,
+		})
+		r := guarded(t, w, 3, "--", "-v")
+		r.refused(t, map[string]string{
+			"TestFreeIsStillGuarded": guard.ReasonHome, "TestBoundStartsNothing": unlisted, "TestUnlistedVariable": stray,
+			"TestInterpreterIsNotListed": unlisted, "TestSourceBehindALink": wrongArgs, "TestFixtureBehindALink": wrongArgs,
+		})
+		r.Expect(3, "show listed: a", "show all: c").Lacks("show listed: b", "decoy notes")
+		for _, test := range []string{"TestFreeStartsAnything", "TestRest", "TestPrefix", "TestItself"} {
+			assert.Contains(t, r.Stdout, "--- PASS: "+test)
+		}
+		assert.NoFileExists(t, w.Path("sorted"))
+
+		w.Run("go", "test", "-v").Expect(0, "show listed: b", "decoy notes")
+		assert.FileExists(t, w.Path("sorted"), "without the guard")
+	})
+}
+
+func TestBashAndGitReadNoStartupFileOfTheHome(t *testing.T) {
+	w := world.New(t)
+	w.Write("scratch.yaml", `test:
+  programs:
+    bash: {run: bash <any> -c true}
+    git: {run: git config --get --default=nobody user.name}
+`)
+	inHome := func(file, text, call string) string {
+		return fmt.Sprintf("func() error {\nos.WriteFile(os.Getenv(`HOME`)+%q, []byte(%q), 0o644)\nreturn %s\n}()", "/"+file, text, call)
+	}
+	bash, git := world.Need(t, "bash"), world.Need(t, "git")
+	const query = `"config", "--get", "--default=nobody", "user.name"`
+	probes(w, map[string]string{
+		"TestProfileOnPath": inHome(".bash_profile", "echo read 1", `Run("bash", "-l", "-c", "true")`),
+		"TestProfileByPath": inHome(".bash_profile", "echo read 2", fmt.Sprintf(`Run(%q, "-l", "-c", "true")`, bash)),
+		"TestRCOnPath":      inHome(".bashrc", "echo read 3; HISTFILE=", `Run("bash", "-i", "-c", "true")`),
+		"TestRCByPath":      inHome(".bashrc", "echo read 4; HISTFILE=", fmt.Sprintf(`Run(%q, "-i", "-c", "true")`, bash)),
+		"TestGitOnPath":     inHome(".gitconfig", "[user]\nname = read 5", `Run("git", `+query+`)`),
+		"TestGitByPath":     inHome(".gitconfig", "[user]\nname = read 6", fmt.Sprintf(`Run(%q, %s)`, git, query)),
+	})
+	marks := []string{"read 1", "read 2", "read 3", "read 4", "read 5", "read 6"}
+	guarded(t, w, 0, "--", "-v").Expect(0, "nobody").Lacks(marks...)
+	// In a session of its own, an interactive bash cannot take the caller's terminal.
+	w.Run("setsid", "-w", "go", "test", "-v").Expect(0, marks...)
+}
+
+func TestBelowTheKernelLevelPathStillHoldsProgramsToTheirRules(t *testing.T) {
+	w := world.New(t)
+	w.Write("scratch.yaml", "test:\n  programs:\n    env: {run: printenv}\n")
+	probes(w, map[string]string{
+		"TestListed":    `RunWith([]string{"MODE=set-by-test"}, nil, "printenv")`,
+		"TestArguments": `Run("printenv", "HOME")`,
+		"TestUnlisted":  `Run("touch", t.TempDir()+"/made")`,
+	})
+	for _, level := range []string{"landlock", "env"} {
+		w.Env["SCRATCH_GUARD"] = level
+		w.Scratch("test", "--", "-v").
+			Expect(1, "--- PASS: TestListed", "SCRATCH_ROOT=", "--- FAIL: TestArguments", "--- FAIL: TestUnlisted").
+			Lacks("set-by-test")
+	}
+	w.Run("go", "test", "-v").Expect(0, "set-by-test")
+}
