@@ -60,6 +60,12 @@ func (in Inputs) Build() (p *guard.Policy, exceptions []string, err error) {
 		return fspath.WithinAny(file, p.Sources) || fspath.AboveAny(file, slices.Concat(allow.Read, p.Sources, p.Own))
 	})
 
+	for _, file := range p.Hidden {
+		if filepath.Base(file) == ".git" {
+			p.Hidden = append(p.Hidden, filepath.Join(filepath.Dir(file), "HEAD")) // git's look for a bare repository
+		}
+	}
+
 	for _, dir := range filepath.SplitList(in.Vars["PATH"]) {
 		if filepath.IsAbs(dir) {
 			p.Path = append(p.Path, b.follow([]string{dir})...)
