@@ -135,7 +135,10 @@ func (p *Policy) unlisted(a ExecAccess) Verdict {
 	rule.Name = filepath.Base(a.Args[0])
 	rule.AnyDescriptors = len(a.Descriptors) > 0
 	first := a.Path
+	listed := slices.IndexFunc(p.Programs, func(r Rule) bool { return r.Path == a.Path && r.Found == a.Args[0] })
 	switch {
+	case listed >= 0:
+		first = p.Programs[listed].Run[0] // a shim has put the whole path there
 	case p.covers(p.Own, a.Path):
 		first, rule.SHA256 = fixtureWord, a.Digest(a.Path)
 	case a.OnPath:

@@ -56,6 +56,7 @@ func (s Status) Gaps() []string {
 func landlockGaps(abi int) []string {
 	gaps := []string{
 		"a blocked call is not named and does not fail the run",
+		"a program's arguments and pins are checked only when it is found on PATH, and who starts it never",
 		"stat, chmod, chown and file times are not blocked",
 		"UDP, DNS, Unix sockets and Multipath TCP listeners are not blocked",
 	}

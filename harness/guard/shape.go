@@ -59,9 +59,9 @@ func CheckShape(words []string) error {
 		return errors.New("the rule names no program")
 	}
 	for i, word := range words {
-		_, placeholder := parseWord(word)
+		literal, placeholder := parseWord(word)
 		switch {
-		case i == 0 && placeholder != "" && word != fixtureWord:
+		case i == 0 && placeholder != "" && word != fixtureWord && !strings.Contains(literal, "/"):
 			return fmt.Errorf("the first word is %s; it must be a program or %s", word, fixtureWord)
 		case placeholder == restWord && i != len(words)-1:
 			return fmt.Errorf("%s must be the last word", restWord)

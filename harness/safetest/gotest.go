@@ -14,13 +14,9 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/mod/modfile"
-
 	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/harness/command"
-	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
-	"github.com/scratchkit/scratchkit/harness/internal/fault"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/role"
 	"github.com/scratchkit/scratchkit/harness/internal/root"
@@ -84,18 +80,6 @@ func (g *goRunner) ask(ctx context.Context, vars environ.Vars, args ...string) (
 	return command.Output(ctx, g.Runner, command.Cmd{
 		Args: append([]string{g.tool}, args...), Dir: g.Repo, Env: vars.List(), Tag: uint64(g.root.Tag), Hold: g.root.Hold,
 	})
-}
-
-func (g *goRunner) checkLeases() error {
-	var faults []error
-	for i, entry := range g.Lease {
-		pattern, _, _ := strings.Cut(entry, "::")
-		folder := strings.TrimSuffix(pattern, "/...")
-		if modfile.IsDirectoryPath(pattern) && !strings.Contains(folder, "...") && !fspath.Exists(fspath.Abs(g.Repo, folder)) {
-			faults = append(faults, fault.At(fmt.Errorf("there is no folder %s in %s", folder, g.Repo), "lease", strconv.Itoa(i)))
-		}
-	}
-	return g.configErrors(errors.Join(faults...))
 }
 
 func (g *goRunner) prepare(ctx context.Context) error {
@@ -203,18 +187,4 @@ func (g *goRunner) missingModule(ctx context.Context) error {
 		return nil
 	}
 	return g.setupError("modules", fmt.Errorf("a module is not in the module cache, and tests never download; run in %s:  go mod download", g.Repo))
-}
-
-func (g *goRunner) lease(o outcome, v guard.Violation) string {
-	pattern := o.Package
-	if rel, _ := filepath.Rel(g.Repo, o.Dir); fspath.Within(o.Dir, g.Repo) {
-		if len(g.Lease) == 0 {
-			return "./..." // where most projects start
-		}
-		pattern = strings.TrimSuffix("./"+filepath.ToSlash(rel), "/.")
-	}
-	if testKind(v.Test) == "" || v.Test == "TestMain" {
-		return pattern
-	}
-	return pattern + "::" + v.Test
 }

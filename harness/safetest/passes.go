@@ -1,10 +1,7 @@
 package safetest
 
 import (
-	"os"
-	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 )
 
@@ -96,40 +93,4 @@ func testKind(name string) string {
 		}
 	}
 	return ""
-}
-
-// leasesOf reads the spec's leases for one package: whether all of it has one,
-// which tests do, and which entries name a test that it lacks.
-func (p *plan) leasesOf(dir, importPath string) (whole bool, tests []string, lacking []int) {
-	for i, entry := range p.Leases {
-		pattern, test, single := strings.Cut(entry, "::")
-		switch {
-		case !matches(pattern, p.Repo, dir, importPath):
-		case !single:
-			whole = true
-		case declares(dir, test):
-			if !slices.Contains(tests, test) {
-				tests = append(tests, test)
-			}
-		case !strings.Contains(pattern, "..."):
-			lacking = append(lacking, i)
-		}
-	}
-	if whole {
-		tests = nil
-	}
-	return whole, tests, lacking
-}
-
-// declares looks in the sources, not the binary, which may lack a test by its build tags alone.
-func declares(dir, test string) bool {
-	entries, _ := os.ReadDir(dir)
-	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
-		if !strings.HasSuffix(entry.Name(), "_test.go") {
-			return false
-		}
-		source, _ := os.ReadFile(filepath.Join(dir, entry.Name()))
-		found, _ := regexp.Match(`(?m)(^|;)\s*func\s+`+test+`\s*\(`, source)
-		return found
-	})
 }

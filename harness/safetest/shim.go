@@ -36,15 +36,26 @@ func shim(self string) error {
 		return err
 	}
 	name := filepath.Base(self)
-	path, args, env, fits := p.Policy.Launch(name, os.Args[1:], os.Environ(), func(arg string) string {
+	resolve := func(arg string) string {
 		if p.Status.Level == guard.Kernel {
 			return resolveQuietly(&p.Policy, arg)
 		}
 		dir, _ := os.Getwd()
 		return fspath.Resolve(fspath.Abs(dir, arg))
-	})
+	}
+	path, args, env, fits := p.Policy.Launch(name, os.Args[1:], os.Environ(), resolve)
 	if path == "" || !fits && p.Status.Level != guard.Kernel {
 		return fmt.Errorf("no rule in programs allows %s with the arguments %q", name, os.Args[1:])
+	}
+	if p.Status.Level != guard.Kernel {
+		// No monitor will check the pins, and nobody knows who is calling.
+		for i := range p.Policy.Programs {
+			p.Policy.Programs[i].From = nil
+		}
+		call := guard.ExecAccess{Path: fspath.Resolve(path), Args: args, Env: env, From: guard.FromTests, Resolve: resolve, Digest: fspath.Digest}
+		if v := p.Policy.Exec(call); v.Errno != 0 {
+			return fmt.Errorf("%s: %s. %s", name, v.Reason, v.Detail)
+		}
 	}
 	return fmt.Errorf("%s: %w", name, command.Exec(path, args, env))
 }
