@@ -23,8 +23,10 @@ func (b *builder) broad(dir string) bool {
 	if fspath.AboveAny(dir, b.homes) || fspath.Within(b.checkout, dir) {
 		return true
 	}
-	return slices.ContainsFunc(b.homes, func(home string) bool {
-		return slices.ContainsFunc(crowded, func(name string) bool { return dir == fspath.Resolve(filepath.Join(home, name)) })
+	return slices.ContainsFunc(crowded, func(name string) bool {
+		// Links are followed in $HOME alone: inside a safe test, the account's home may not be looked at.
+		return dir == fspath.Resolve(filepath.Join(fspath.Home(), name)) ||
+			slices.ContainsFunc(b.homes, func(home string) bool { return dir == filepath.Join(home, name) })
 	})
 }
 

@@ -102,6 +102,7 @@ func TestVirtualEnvironmentBringsTheInstallThatMadeIt(t *testing.T) {
 	assert.Equal(t, m.at(".virtualenvs/app"), kit.Env["VIRTUAL_ENV"])
 	for name, want := range map[string]string{
 		".virtualenvs/app/lib/x.py": "yes", ".pyenv/versions/3.12/lib/python3.12/os.py": "yes", "pythons/3.13/lib/python3.13/os.py": "yes",
+		".pyenv/lib/python312.zip": "missing", "lib/python313.zip": "missing",
 		".virtualenvs/app/pip.conf": "missing", ".virtualenvs/other/x.py": "violation", ".pypirc": "violation",
 	} {
 		assert.Equal(t, want, m.sees(kit, guard.Read, name), name)

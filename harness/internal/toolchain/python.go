@@ -2,8 +2,10 @@ package toolchain
 
 import (
 	"context"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 )
@@ -48,6 +50,7 @@ func setupPython(_ context.Context, b *builder, in install) error {
 		// A virtual environment borrows the standard library of the install that made it.
 		if program := filepath.Join(venv, "bin", "python"); fspath.Exists(program) {
 			b.grant(program)
+			hideLandmarks(b, program)
 		}
 	}
 	return nil
@@ -58,12 +61,22 @@ func isVenv(dir string) bool { return fspath.Exists(filepath.Join(dir, "pyvenv.c
 // hideLandmarks covers the absent files that Python looks for around its
 // executable, which may stand in a folder that is not granted.
 func hideLandmarks(b *builder, program string) {
-	for _, path := range []string{program, fspath.Resolve(program)} {
-		bin := fspath.Resolve(filepath.Dir(path))
-		for _, name := range []string{"../pyvenv.cfg", "pyvenv.cfg", "pybuilddir.txt", filepath.Base(path) + "._pth"} {
-			if landmark := filepath.Join(bin, name); !fspath.Exists(landmark) {
+	hide := func(dir string, names ...string) {
+		for _, name := range names {
+			if landmark := filepath.Join(dir, name); !fspath.Exists(landmark) {
 				include(&b.Hidden, landmark)
 			}
+		}
+	}
+	for _, path := range []string{program, fspath.Resolve(program)} {
+		hide(fspath.Resolve(filepath.Dir(path)), "../pyvenv.cfg", "pyvenv.cfg", "pybuilddir.txt", filepath.Base(path)+"._pth")
+	}
+	// Before lib/python3.12, it tries lib/python312.zip in every folder above.
+	top := prefix(program)
+	libraries, _ := fs.Glob(os.DirFS(top), "lib*/python3.*")
+	for _, library := range libraries {
+		for dir := filepath.Dir(top); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+			hide(dir, strings.Replace(library, ".", "", 1)+".zip")
 		}
 	}
 }

@@ -61,25 +61,33 @@ func assertCredentials(t *testing.T, w *world.World, app, inside, beside string)
 }
 
 // assertToolchainIsWhatMendsIt shows the accident: a scratch home alone breaks the install.
-func assertToolchainIsWhatMendsIt(t *testing.T, w *world.World, name string) {
+func assertToolchainIsWhatMendsIt(t *testing.T, w *world.World, name string, code int) {
 	t.Helper()
 	setting := "toolchains: [" + name + "]"
 	drop(t, w, setting)
-	w.Scratch("run", name).Expect(3, setting)
+	w.Scratch("run", name).Expect(code, setting)
 	w.Env["SCRATCH_GUARD"] = "env"
 	w.Scratch("run", name).Expect(4, "no version is installed")
 }
 
-func TestPythonUnderPyenv(t *testing.T) {
-	t.Parallel()
-	w := world.Unprivileged(t)
-	example(t, w, "python", "python3", "curl")
+// pyenv installs a copy of this machine's Python, and returns its prefix.
+func pyenv(t *testing.T, w *world.World) string {
+	t.Helper()
 	const prefix = "~/.pyenv/versions/3"
+	need(t, w, "python3")
 	library := strings.TrimSpace(w.Run("python3", "-c", "import os; print(os.path.dirname(os.__file__))").Expect(0).Stdout)
 	install(t, w, "python3", prefix+"/bin/python3")
 	w.Copy(library, prefix+"/lib/"+filepath.Base(library))
 	shim(w, "~/.pyenv/shims/python3", manager(w, "~/.pyenv/libexec/pyenv", ".pyenv/versions/3/bin"))
 	firstOnPath(w, "~/.pyenv/shims")
+	return prefix
+}
+
+func TestPythonUnderPyenv(t *testing.T) {
+	t.Parallel()
+	w := world.Unprivileged(t)
+	example(t, w, "python", "curl")
+	prefix := pyenv(t, w)
 	w.Write("server.py", fmt.Sprintf("import os\nassert os.__file__.startswith(%q)\n", w.Path(prefix))+w.Read("server.py"))
 	// The suite keeps the caller's environment, in which the shim works.
 	w.Write("suite.sh", w.Read("suite.sh")+"python3 -B -c pass\n")
@@ -88,7 +96,7 @@ func TestPythonUnderPyenv(t *testing.T) {
 	w.Scratch("run", "python").Expect(0, "1 exception inside the real home", "read "+w.Path(prefix)+"\n")
 	w.AssertUnchanged(before)
 	assertCredentials(t, w, "python", prefix+"/pip.conf", "~/.pypirc")
-	assertToolchainIsWhatMendsIt(t, w, "python")
+	assertToolchainIsWhatMendsIt(t, w, "python", 3)
 }
 
 func TestPythonInAVirtualEnvironment(t *testing.T) {
@@ -180,7 +188,7 @@ func TestRustUnderRustupWithADownloadedCrate(t *testing.T) {
 	p.SoFar().Lacks("Compiling")
 
 	assertCredentials(t, w, "rust", "~/.cargo/config.toml", "~/.cargo/credentials.toml")
-	assertToolchainIsWhatMendsIt(t, w, "rust")
+	assertToolchainIsWhatMendsIt(t, w, "rust", 4)
 }
 
 func TestGoWithItsModuleCacheInTheHome(t *testing.T) {
