@@ -150,9 +150,17 @@ func TestInsideScratchRunTheAppThatIsUpIsUsed(t *testing.T) {
 		assert.Len(t, report(), 1, y.name)
 
 		w.Write("b.spec.mjs", "import { test } from '"+y.from+"';\n"+visit("/leak"))
-		assert.Contains(t, w.Scratch(run...).Expect(3).Stdout, "scratch status exited with 3", y.name)
+		w.Scratch(run...).Expect(3, "/leaked", "real home")
 		w.AssertNothingLeft()
 	}
+}
+
+func TestInsideScratchRunAnotherAppIsBooted(t *testing.T) {
+	w := world.Unprivileged(t)
+	fixture.project(t, w, `test("own", ({ scratch }) => expect(scratch.root).not.toBe(process.env.SCRATCH_ROOT));`)
+	writeApp(w, "  other: {run: node app.js, toolchains: [node]}\n")
+	w.Scratch(append([]string{"run", "other", "--"}, playwright()...)...).Expect(0, "1 passed")
+	w.AssertNothingLeft()
 }
 
 func TestMistakesAreExplained(t *testing.T) {
