@@ -42,7 +42,7 @@ func (a *instance) runInit(ctx context.Context) error {
 			s.waitFor(strings.Join(cmd.Args, " "))
 			result, err := a.runGuarded(ctx, cmd)
 			if err = cmp.Or(err, result.Err(), context.Cause(ctx)); err != nil {
-				s.tail = a.log.Tail(logged)
+				s.tail = a.tail(logged)
 				return fmt.Errorf("%s: %w", strings.Join(cmd.Args, " "), err)
 			}
 		}
@@ -69,7 +69,7 @@ func (a *instance) spawn(ctx context.Context, s *step) (err error) {
 	address, err := a.awaitReady(ctx, p, s)
 	if err != nil {
 		a.halt()
-		s.tail = a.log.Tail(p.logged)
+		s.tail = a.tail(p.logged)
 		return err
 	}
 	s.result = "http://" + address.String()

@@ -120,7 +120,7 @@ func (a *instance) build(ctx context.Context) error {
 		cmd.Stdout, cmd.Stderr = a.log.File, a.log.File
 		result, err := command.Run(ctx, a.spec.Runner, cmd)
 		if err = cmp.Or(err, result.Err()); err != nil {
-			s.tail = a.log.Tail(0)
+			s.tail = a.tail(0)
 			return fmt.Errorf("%s: %w", strings.Join(cmd.Args, " "), err)
 		}
 		s.waitFor("the copy of " + cache.Path)

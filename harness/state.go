@@ -65,7 +65,7 @@ func (a *instance) retire(p *process) error {
 		a.blocked.add(result)
 		if p.ready && (!result.Stopped || result.Failure != "") {
 			cause := fmt.Errorf("died while it was in use: %w", ending(result))
-			p.death = &AppError{App: a.spec.Name, Step: "app", Err: cause, LogTail: a.log.Tail(p.logged)}
+			p.death = &AppError{App: a.spec.Name, Step: "app", Err: cause, LogTail: a.tail(p.logged)}
 			a.failures = append(a.failures, p.death)
 		}
 	}

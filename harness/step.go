@@ -3,6 +3,7 @@ package harness
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync"
 	"time"
 
@@ -83,4 +84,13 @@ func (a *instance) emit(e Event) {
 	a.group.progress.Lock()
 	defer a.group.progress.Unlock()
 	a.spec.Progress(e)
+}
+
+// tail is the end of the log, and says so if the app's last words could not be written.
+func (a *instance) tail(from int64) string {
+	tail := a.log.Tail(from)
+	if a.log.DiskFull() {
+		return strings.TrimPrefix(tail+"\n(the disk that holds the root is full)", "\n")
+	}
+	return tail
 }
