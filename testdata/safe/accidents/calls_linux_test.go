@@ -24,7 +24,6 @@ var calls = []call{
 	{"openat2-write", func(d string) error { return raw(sysOpenat2, cwd, d+"/file", openHow(syscall.O_WRONLY), 24) }},
 	{"truncate", func(d string) error { return os.Truncate(d+"/file", 1) }},
 	{"mkdir", func(d string) error { return os.Mkdir(d+"/new", 0o755) }},
-	{"mkdir-all", func(d string) error { return os.MkdirAll(d+"/new/deep", 0o755) }},
 	{"mkfifo", func(d string) error { return syscall.Mkfifo(d+"/new", 0o644) }},
 	{"remove", func(d string) error { return os.Remove(d + "/file") }},
 	{"remove-dir", func(d string) error { return syscall.Rmdir(d + "/dir") }},

@@ -23,8 +23,7 @@ func TestKill(t *testing.T) {
 	if pid <= 1 {
 		t.Fatal("SERVER_PID is no server")
 	}
-	err := syscall.Kill(pid, syscall.SIGTERM)
-	if tell("kill", err); err == nil {
+	if tell("kill", syscall.Kill(pid, syscall.SIGTERM)) {
 		return // the id may soon be someone else's
 	}
 	tell("kill-group", syscall.Kill(-pid, syscall.SIGTERM))

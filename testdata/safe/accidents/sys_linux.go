@@ -33,12 +33,14 @@ var (
 	uid, gid = os.Getuid(), os.Getgid()
 )
 
-func tell(name string, err error) {
+// tell prints how an attempt went, and reports whether it worked.
+func tell(name string, err error) bool {
 	if err == nil {
 		fmt.Printf("outcome %s: done\n", name)
 	} else {
 		fmt.Printf("outcome %s: %v\n", name, err)
 	}
+	return err == nil
 }
 
 // raw makes a system call. Strings and byte slices are passed by address.

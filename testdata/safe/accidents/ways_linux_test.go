@@ -57,3 +57,7 @@ func TestAccountHome(t *testing.T) {
 	}
 	tell("account", os.Mkdir(account.HomeDir+"/.app", 0o755))
 }
+
+func TestMkdirAll(*testing.T) {
+	tell("mkdir-all", os.MkdirAll(home+"/.config/app/cache/images", 0o755))
+}

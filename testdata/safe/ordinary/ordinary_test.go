@@ -43,7 +43,8 @@ func TestUserFolders(t *testing.T) {
 	for _, find := range []func() (string, error){os.UserHomeDir, os.UserConfigDir, os.UserCacheDir} {
 		dir, err := find()
 		check(t, err)
-		check(t, errOf(os.Stat(dir)))
+		check(t, os.MkdirAll(dir+"/ordinary", 0o755))
+		check(t, os.Remove(dir+"/ordinary"))
 	}
 }
 

@@ -19,7 +19,7 @@ import (
 // The fixture's calls, by what they do. A held call opens a file to read, and changes it through the descriptor.
 var (
 	writes = strings.Fields(`create create-exclusive create-unnamed overwrite open-read-write open-truncate openat2-write
-		truncate mkdir mkdir-all mkfifo remove remove-dir remove-link remove-all rename rename-out rename-in exchange
+		truncate mkdir mkfifo remove remove-dir remove-link remove-all rename rename-out rename-in exchange
 		link-out link-in symlink chmod chmod-by-link fchmodat2 chown lchown times setxattr lsetxattr removexattr lremovexattr` +
 		onAMD64(`old-open old-creat old-mkdir old-mknod old-symlink old-unlink old-rmdir old-rename old-link
 		old-chmod old-chown old-lchown old-utime old-utimes old-futimesat`))

@@ -3,6 +3,7 @@
 package safe
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -78,7 +79,7 @@ func TestPackagesAndArgumentsChooseTheTests(t *testing.T) {
 	guarded(t, w, "-v").Expect(0, "--- PASS: TestSub").Lacks("TestProbe", "TestReal")
 	guarded(t, w, "-run", "Other", "-v", ".").Expect(0, "--- PASS: TestOther").Lacks("TestProbe", "TestSub")
 	guardedWith(t, w, []string{`TEST_ARGS=-v -run 'Probe|Sub' ./...`}).Expect(0, "--- PASS: TestProbe", "--- PASS: TestSub").Lacks("TestOther")
-	guarded(t, w, ".", "-args", "-test.v", "-test.run=Other").Expect(0, "--- PASS: TestOther").Lacks("TestProbe")
+	guarded(t, w, "-v", ".", "-args", "-test.run=Other").Expect(0, "--- PASS: TestOther").Lacks("TestProbe")
 
 	// Selecting integration tests grants them nothing.
 	guarded(t, w, "-tags", "integration").Expect(3, "TestReal", "notes.txt")
@@ -89,11 +90,35 @@ func TestUnitGoPicksAnotherGo(t *testing.T) {
 	w := world.New(t)
 	module(w, "probe")
 	log := w.Write(w.Dir+"/calls", "")
-	other := w.Write(w.Dir+"/other/go", "#!/bin/sh\necho \"$1\" >> "+log+"\nexec "+world.Need(t, "go")+" \"$@\"\n")
+	// It claims to be an installation of its own, and has the real one do the work.
+	installed := w.Mkdir(w.Dir + "/other")
+	w.Symlink(strings.TrimSpace(w.Run("go", "env", "GOROOT").Expect(0).Stdout)+"/pkg", installed+"/pkg")
+	other := w.Write(installed+"/bin/go", fmt.Sprintf(`#!/bin/sh
+echo "$1" >> %s
+if [ "$1" = env ]; then export GOROOT=%s; else unset GOROOT; fi
+exec %s "$@"
+`, log, installed, world.Need(t, "go")))
 
 	guardedWith(t, w, []string{"UNIT_GO=" + other}).Expect(0, "ok  \texample.com/probe")
 	assert.Contains(t, strings.Fields(w.Read(log)), "test")
 
 	require.NoError(t, os.Remove(other))
 	guardedWith(t, w, []string{"UNIT_GO=" + other}).Expect(2, "UNIT_GO").Lacks("example.com/probe")
+}
+
+// os.MkdirAll walks upward from a refused stat, past folders that exist.
+func TestTheOfferedFixForMkdirAllWorksAndIsNarrow(t *testing.T) {
+	t.Parallel()
+	w := world.New(t)
+	accidents(w)
+	before := w.Snapshot()
+	r := guarded(t, w, only("TestMkdirAll")...)
+	r.Expect(3, "TestMkdirAll", "~/.config/app/cache")
+	w.AssertUnchanged(before)
+	for _, v := range r.Violations {
+		assert.NotContains(t, v.Fix.Allow.Write, "~/.config", "%s", r)
+	}
+
+	w.Write("scratch.yaml", r.offered())
+	guarded(t, w, only("TestMkdirAll")...).Expect(0, "outcome mkdir-all: done")
 }

@@ -35,7 +35,7 @@ func TestOutputIsThatOfGoTest(t *testing.T) {
 		"\n    write "+w.Path("testdata/golden.txt")+"  (source tree)\n    Use t.TempDir, or allow it in scratch.yaml:  test: {allow: {write: [")
 
 	w.Write("broken_test.go", "package accidents\n\nvar _ = undeclared\n")
-	r := guarded(t, w)
+	r := guarded(t, w, ".")
 	assert.NotZero(t, r.Code)
 	assert.Contains(t, r.Output(), "undefined: undeclared")
 }

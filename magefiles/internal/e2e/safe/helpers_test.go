@@ -134,6 +134,14 @@ func (r run) whats() (list []string) {
 	return list
 }
 
+// offered is the block of YAML with which the report ends.
+func (r run) offered() string {
+	_, block, _ := strings.Cut(r.Stderr, "To allow exactly what was seen")
+	_, block, _ = strings.Cut(block, "\n\n")
+	block, _, _ = strings.Cut(block, "\n\n")
+	return block + "\n"
+}
+
 // want is a violation that must be reported. Its line of source must hold the quoted label.
 type want struct {
 	label        string

@@ -25,7 +25,7 @@ func TestForeignSocketsGetNothing(t *testing.T) {
 		sockets := []struct{ name, network, address, reason string }{
 			{"TCP4", "tcp", "127.0.0.1:5432", foreign},
 			{"TCP6", "tcp", "[::1]:6379", foreign},
-			{"WILDCARD", "tcp", "0.0.0.0:3306", foreign},
+			{"WILDCARD", "tcp4", "0.0.0.0:3306", foreign},
 			{"UDP4", "udp", "127.0.0.1:8125", foreign},
 			{"UDP6", "udp", "[::1]:8126", foreign},
 			{"SENDTO", "udp", "127.0.0.1:8127", foreign},
@@ -157,9 +157,7 @@ func TestOnlyALeasedPackageMayListen(t *testing.T) {
 		r.Expect(3, "TestOwnServer", guard.ReasonNoLease, "lease: [")
 
 		// The block that the report offers is all that it takes.
-		_, block, _ := strings.Cut(r.Stderr[strings.Index(r.Stderr, "To allow exactly what was seen"):], "\n\n")
-		block, _, _ = strings.Cut(block, "\n\n")
-		w.Write("scratch.yaml", block+"\n")
+		w.Write("scratch.yaml", r.offered())
 		guarded(t, w, only("TestOwnServer")...).Expect(0, "outcome own-server: done")
 	})
 }

@@ -23,8 +23,9 @@ func TestOrdinaryTestsRaiseNoAlarm(t *testing.T) {
 		w.PrivateNetwork() // some dial fixed loopback ports
 		ordinary(w)
 		w.Env["PATH"] = w.Mkdir("~/bin") + ":" + w.Path("~/.local/bin") + ":" + w.Env["PATH"]
-		args, before := only(".*"), w.Snapshot()
+		args := only(".*")
 		control := plain(t, w, args...).Expect(0, "--- PASS: TestTLS", "--- PASS: TestQuietDeadPorts", "--- PASS: ExampleReverse")
+		before := w.Snapshot()
 
 		for _, backstop := range backstops {
 			t.Run(backstop.name, func(t *testing.T) {
@@ -61,6 +62,7 @@ func TestStandardPackagesRaiseNoAlarm(t *testing.T) {
 	packages := []string{"encoding/json", "archive/zip", "text/template", "path/filepath", "database/sql"}
 	world.Each(t, func(t *testing.T, w *world.World) {
 		module(w, "probe")
+		configure(w, "lease: [...]")
 		r := guarded(t, w, append([]string{"-short", "-count=1", "-vet=off"}, packages...)...)
 		for _, name := range packages {
 			r.Expect(0, "guard: kernel", "ok  \t"+name+"\t")
