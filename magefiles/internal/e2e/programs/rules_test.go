@@ -14,7 +14,7 @@ func TestARuleThatCannotMeanWhatItSaysNamesItsLine(t *testing.T) {
 	base := world.New(t)
 	probes(base, map[string]string{"TestPresent": `Stat("go.mod")`})
 	base.Write("data.txt", "not a program\n")
-	base.Write("test_a.py", "def test_present():\n    pass\n")
+	base.Write("test_a.py", "def test_present():\n    pass\n\nclass TestGroup:\n    def test_inner(self):\n        pass\n")
 	base.Write("a.test.js", "")
 	const rule, suite = "  programs:\n    r:\n", "  suites:\n    s:\n      run: \"true\"\n"
 	pin := digest("")
@@ -23,7 +23,7 @@ func TestARuleThatCannotMeanWhatItSaysNamesItsLine(t *testing.T) {
 		{"no such program", rule + "      run: no-such-program x", "no-such-program"},
 		{"no such script", rule + "      run: scripts/gone.sh", "scripts/gone.sh"},
 		{"not executable", rule + "      run: ./data.txt", "data.txt"},
-		{"unknown from", rule + "      run: ls\n      from:\n        - tests\n        - chekcer", "chekcer"},
+		{"unknown from", rule + "      run: ls\n      from:\n        - tests\n        - stranger", "stranger"},
 		{"short pin", rule + "      run: ls\n      sha256: abc123", "64 hex digits"},
 		{"empty pin", rule + "      run: ls\n      sha256: \"\"", "sha256"},
 		{"malformed pin in a map", rule + "      run: ls\n      sha256:\n        go.mod: " + pin + "\n        data.txt: " + strings.Repeat("z", 64), "64 hex digits"},
@@ -39,6 +39,7 @@ func TestARuleThatCannotMeanWhatItSaysNamesItsLine(t *testing.T) {
 		{"lease on no folder", "  lease:\n    - ./gone::TestPresent", "gone"},
 		{"lease on a subtest", "  lease:\n    - .::TestPresent/sub", "subtest"},
 		{"lease on no pytest test", suite + "      lease:\n        - test_a.py::test_absent", "test_absent"},
+		{"lease on no pytest method", suite + "      lease:\n        - test_a.py::TestGroup::test_inner\n        - test_a.py::TestGroup::test_absent", "test_absent"},
 		{"lease on one node test", suite + "      lease:\n        - a.test.js::one", "whole file"},
 		{"no such runner", "  suites:\n    s:\n      run: no-such-runner", "no-such-runner"},
 	} {
