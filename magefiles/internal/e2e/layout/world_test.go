@@ -49,7 +49,7 @@ func TestWorldSeesEveryChangeToTheHome(t *testing.T) {
 
 func TestWorldRunsGoOfflineAsItsUserAndInheritsNothing(t *testing.T) {
 	t.Setenv("GITHUB_TOKEN", "secret")
-	world.Each(t, func(t *testing.T, w *world.World) {
+	world.Each(t, func(_ *testing.T, w *world.World) {
 		w.Run("id", "-u").Expect(0, fmt.Sprintln(w.UID))
 		w.Run("env").Expect(0, "HOME="+w.Home).Lacks("secret")
 		w.Clone(".")
