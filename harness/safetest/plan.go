@@ -74,13 +74,13 @@ func (r *run) makePlan(ctx context.Context, g groundwork) (environ.Vars, error) 
 			vars[name] = value
 		}
 	}
-	kit.Path, kit.Read = append(kit.Path, g.path...), append(kit.Read, g.readable...)
+	kit.Path = append(kit.Path, g.path...)
 	faults := []error{vars.Finish(kit, r.Pass, r.Env)}
 
 	sources, err := r.sources()
 	rules, programs, ruleFaults := r.rules(vars)
 	r.inputs = policy.Inputs{
-		Test: true, Repo: r.Repo, Own: []string{fixture}, Sources: slices.Concat(g.sources, sources), Programs: programs,
+		Test: true, Repo: r.Repo, Own: []string{fixture}, Sources: slices.Concat(g.sources, sources), Programs: programs, Ordinary: g.readable,
 		Allow: r.Allow, Ignore: r.Ignore, Vars: vars, Kit: kit, Toolchains: r.Toolchains,
 	}
 	p, exceptions, policyFaults := r.inputs.Build()

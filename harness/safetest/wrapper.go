@@ -45,6 +45,8 @@ type wrapper struct {
 func wrap(args []string) (int, error) {
 	w := &wrapper{signals: make(chan os.Signal, 1)}
 	signal.Notify(w.signals, syscall.SIGQUIT, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	// If go dies first, a write to its pipe must not lose the outcome.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	if len(args) < 2 {
 		return 1, errors.New("no test binary was given")
 	}

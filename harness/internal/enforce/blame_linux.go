@@ -81,6 +81,16 @@ func (c *call) goSite() site {
 	return s
 }
 
+// inGoFunction reports whether the call comes from within a function of a Go program.
+func (c *call) inGoFunction(name string) bool {
+	b := c.binaries.Of(c.tid)
+	if b == nil {
+		return false
+	}
+	frames, _ := b.Blocked(c.tid)
+	return slices.ContainsFunc(frames, func(f gostack.Frame) bool { return f.Func == name })
+}
+
 func (c *call) inSources(f gostack.Frame) bool {
 	return fspath.WithinAny(f.File, c.policy.Sources) || filepath.IsAbs(f.File) && fspath.WithinAny(fspath.Resolve(f.File), c.policy.Sources)
 }

@@ -24,13 +24,15 @@ type Monitor struct {
 	stdio    []string // where its standard files lead
 	heard    func(guard.Violation)
 
-	mu       sync.Mutex
-	ledger   ledger
-	sockets  sockets
-	family   family
-	made     map[string]bool // the missing parents of allowed folders
-	binaries gostack.Cache
-	environs proc.Environs
+	mu         sync.Mutex
+	ledger     ledger
+	sockets    sockets
+	family     family
+	made       map[string]bool // the missing parents of allowed folders
+	wanted     []string        // the folders refused to os.MkdirAll
+	stackLooks int
+	binaries   gostack.Cache
+	environs   proc.Environs
 }
 
 type handler struct {

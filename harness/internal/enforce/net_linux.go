@@ -3,14 +3,12 @@ package enforce
 import (
 	"errors"
 	"net/netip"
-	"slices"
 	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
-	"github.com/scratchkit/scratchkit/harness/internal/gostack"
 	"github.com/scratchkit/scratchkit/harness/internal/proc"
 )
 
@@ -127,12 +125,7 @@ func (c *call) sorting(to netip.AddrPort, pointer uint64) bool {
 	if to.Port() != goPort {
 		return to.Port() == muslPort
 	}
-	b := c.binaries.Of(c.tid)
-	if b == nil {
-		return false
-	}
-	frames, _ := b.Blocked(c.tid)
-	return slices.ContainsFunc(frames, func(f gostack.Frame) bool { return f.Func == "net.srcAddrs" })
+	return c.inGoFunction("net.srcAddrs")
 }
 
 func listen(c *call) unix.Errno {

@@ -23,6 +23,8 @@ type Inputs struct {
 	Own, Given []string
 	// Sources are readable, besides the checkout.
 	Sources []string
+	// Ordinary is readable too, and no exception: every run needs it.
+	Ordinary []string
 	// Programs are executables as found on PATH.
 	Programs []string
 	// Allow and Ignore are as the spec has them. They expand from Vars.
@@ -71,10 +73,12 @@ func (in Inputs) Build() (p *guard.Policy, exceptions []string, err error) {
 			p.Path = append(p.Path, b.follow([]string{dir})...)
 		}
 	}
+	exceptions = in.exceptions(p)
+	p.Grant.Read = append(p.Grant.Read, b.follow(in.Ordinary)...)
 	b.follow([]string{in.Repo})
 	slices.Sort(b.ways)
 	p.Ways = slices.Compact(b.ways)
-	return p, in.exceptions(p), b.err
+	return p, exceptions, b.err
 }
 
 func (in Inputs) exceptions(p *guard.Policy) []string {
