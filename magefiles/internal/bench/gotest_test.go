@@ -1,0 +1,57 @@
+//go:build bench && linux
+
+package bench
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/scratchkit/scratchkit/testdata/world"
+)
+
+var (
+	five = strings.Fields("encoding/json archive/zip text/template path/filepath database/sql")
+	// None uses the network or starts a program. Their tests are short, which is the guard's worst case.
+	twenty = strings.Fields(`bufio cmp container/heap container/list container/ring encoding/base32 encoding/base64
+		encoding/binary encoding/csv encoding/hex encoding/pem errors hash/adler32 hash/fnv html path text/scanner
+		text/tabwriter unicode/utf16 unicode/utf8`)
+)
+
+func testFive(b *bench) { b.uncached("five larger standard packages", five, 5, 1.15) }
+
+func testTwenty(b *bench) {
+	b.uncached(fmt.Sprint(len(twenty), " standard packages"), twenty, 3, 1.10)
+}
+
+func (b *bench) uncached(what string, packages []string, rounds int, limit float64) {
+	b.useModule()
+	warm(b.goTests(packages, "", "-run=^$")...) // compiles and vets
+	got := b.interleave(rounds, b.goTests(packages, "", "-count=1")...)
+	b.compare("`scratch test -- -short -count=1`, "+what, got[0], "`go test`", got[1], atMost(limit))
+}
+
+func testCached(b *bench) {
+	b.useModule()
+	warm(b.goTests(twenty, "")...)
+	got := b.interleave(11, b.goTests(twenty, "(cached)")...)
+	b.compare(fmt.Sprintf("`scratch test -- -short`, the %d packages, all cached", len(twenty)), got[0], "`go test`, cached", got[1], atMost(1.25))
+}
+
+func (b *bench) useModule() {
+	b.Write("go.mod", "module example.com/bench\n\ngo 1.26\n")
+	b.Write("scratch.yaml", `test: {lease: ["..."]}`+"\n")
+}
+
+// goTests gives the guarded and the plain run. Each package must pass, with the given remark.
+func (b *bench) goTests(packages []string, remark string, flags ...string) []contender {
+	var passed []string
+	for _, name := range packages {
+		passed = append(passed, "ok  \t"+name+"\t"+remark)
+	}
+	args := slices.Concat([]string{"-short"}, flags, packages)
+	return []contender{
+		b.timed(world.Cmd{Args: slices.Concat([]string{"scratch", "test", "--"}, args)}, append(passed, guarded)...),
+		b.timed(world.Cmd{Args: slices.Concat([]string{"go", "test"}, args)}, passed...),
+	}
+}

@@ -1,0 +1,163 @@
+//go:build soak && linux
+
+// Package soak is the mage target of that name: many runs at once, with sweeps
+// beside them and a third killed, after which nothing may be left or lost.
+package soak
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"regexp"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/scratchkit/scratchkit/testdata/world"
+)
+
+const (
+	atOnce = 16
+	// Past this many failed runs, more would only bury the first.
+	mostFailures = 10
+)
+
+const config = `
+apps:
+  tenant:
+    run: tenant serve %[1]s %[2]s %[3]s
+    ports: [admin]
+    fixtures: {seed: seed}
+    homes: {data: %[2]s, models: shared}
+    ready: {http: /, timeout: 3m}
+    stop: {grace: 100ms}
+    suite: tenant check
+`
+
+// soak is what the runs and sweeps share.
+type soak struct {
+	w *world.World
+	// typical is how long the last unharmed run took. Kills are spread over it, so they hit every phase on any machine.
+	typical atomic.Int64
+
+	mu     sync.Mutex
+	runs   []*run
+	sweeps int
+	swept  []string
+}
+
+func TestNothingIsLeftOrLost(t *testing.T) {
+	seed, count := setting(t, "SOAK_SEED", 1+rand.IntN(1e9)), setting(t, "SOAK_RUNS", 1000)
+	require.GreaterOrEqual(t, count, 3, "SOAK_RUNS must be at least 3, or no run is killed")
+	fmt.Printf("soak: SOAK_SEED=%d SOAK_RUNS=%d, %d at a time\n", seed, count, atOnce)
+
+	w := world.Unprivileged(t)
+	world.ScratchBin(t)
+	world.Program(t, "magefiles/internal/soak/testdata/tenant")
+	w.Env["SCRATCH_GUARD"] = "kernel"
+	d := plantDecoys(w)
+	w.Write("scratch.yaml", fmt.Sprintf(config, w.Home, d.given, d.beside[0]))
+	// Narrow, so that every port changes hands all the time.
+	w.Write("dev-ports.yaml", "band: 23000-23099\n")
+	w.Write("seed/note.txt", "a note\n")
+	w.Symlink(w.Home, "seed/home")
+	d.record(t)
+
+	s, began := &soak{w: w}, time.Now()
+	s.attempt(t, plan{}) // shows that the set-up works, and how long a run takes
+	require.False(t, t.Failed(), "a run on its own fails")
+	over := make(chan struct{})
+	var sweepers sync.WaitGroup
+	sweepers.Go(func() { t.Run("sweep", func(t *testing.T) { s.sweepUntil(t, over, "sweep") }) })
+	sweepers.Go(func() { t.Run("sweep-all", func(t *testing.T) { s.sweepUntil(t, over, "sweep", "--all") }) })
+	s.runAll(t, plans(seed, count))
+	close(over)
+	sweepers.Wait()
+
+	halfMade := s.lastSweep(t, d)
+	s.checkNothingLeft(t, d)
+	s.checkNoPortShared(t)
+	s.checkNoLiveRootSwept(t)
+	d.check(t)
+	s.summarize(time.Since(began), halfMade)
+	if t.Failed() {
+		fmt.Printf("soak: repeat the plan with SOAK_SEED=%d SOAK_RUNS=%d\n", seed, count)
+	}
+}
+
+func setting(t *testing.T, name string, otherwise int) int {
+	text := os.Getenv(name)
+	if text == "" {
+		return otherwise
+	}
+	n, err := strconv.Atoi(text)
+	if err != nil || n < 0 {
+		t.Fatalf("%s is %q; use a whole number, or unset it", name, text)
+	}
+	return n
+}
+
+func (s *soak) runAll(t *testing.T, all []plan) {
+	var next, failures atomic.Int64
+	var workers sync.WaitGroup
+	for range atOnce {
+		workers.Go(func() {
+			for i := next.Add(1); i <= int64(len(all)) && failures.Load() < mostFailures; i = next.Add(1) {
+				if !t.Run(fmt.Sprint("run-", i), func(t *testing.T) { s.carryOut(t, all[i-1]) }) {
+					failures.Add(1)
+				}
+				if i%100 == 0 {
+					fmt.Printf("soak: %d of %d\n", i, len(all))
+				}
+			}
+		})
+	}
+	workers.Wait()
+}
+
+var removedLine = regexp.MustCompile(`(?m)^removed (/.*)$`)
+
+func (s *soak) sweep(t *testing.T, args ...string) {
+	r := s.w.For(t).Scratch(args...)
+	assert.Zero(t, r.Code, "%s", r)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sweeps++
+	for _, m := range removedLine.FindAllStringSubmatch(r.Stdout, -1) {
+		s.swept = append(s.swept, m[1])
+	}
+}
+
+func (s *soak) sweepUntil(t *testing.T, over <-chan struct{}, args ...string) {
+	for !t.Failed() {
+		s.sweep(t, args...)
+		select {
+		case <-over:
+			return
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+}
+
+func (s *soak) summarize(took time.Duration, halfMade int) {
+	victims, phases := map[victim]int{}, map[string]int{}
+	for _, r := range s.runs {
+		if r.killed() {
+			victims[r.victim]++
+			phases[r.phase()]++
+		}
+	}
+	killed := 0
+	for _, v := range allVictims {
+		killed += victims[v]
+		fmt.Printf("soak: %4d kills of %s\n", victims[v], v)
+	}
+	fmt.Printf("soak: kills came before the suite %d times, during it %d, after it %d\n", phases["before"], phases["during"], phases["after"])
+	fmt.Printf("soak: %d runs, %d killed, in %v; %d sweeps removed %d folders, %d of them half-made roots\n",
+		len(s.runs), killed, took.Round(time.Second), s.sweeps, len(s.swept), halfMade)
+}

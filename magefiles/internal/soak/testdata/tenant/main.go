@@ -1,0 +1,115 @@
+//go:build linux
+
+// Command tenant is the soak's untidy app (serve), its suite (check), and a process that only waits (idle).
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+)
+
+func main() {
+	log.SetFlags(0)
+	switch args := os.Args[1:]; {
+	case len(args) == 1 && args[0] == "idle":
+		signal.Ignore(syscall.SIGTERM)
+		time.Sleep(24 * time.Hour)
+	case len(args) > 0 && args[0] == "serve":
+		log.Fatal(serve(args[1:]))
+	case len(args) == 3 && args[0] == "check":
+		if err := check(args[1], args[2] == "true"); err != nil {
+			say("fault", err)
+			os.Exit(1)
+		}
+		say("done")
+	default:
+		log.Fatal("usage: tenant idle | serve LINK_TARGET... | check DURATION RESTART")
+	}
+}
+
+// serve leaves what defeats a careless clean-up: links that lead out of the
+// root, a read-only folder, and a daemon that ignores TERM.
+func serve(targets []string) error {
+	root := os.Getenv("SCRATCH_ROOT")
+	locked, err := os.MkdirTemp(root, "locked")
+	if err != nil {
+		return err
+	}
+	for i, target := range targets {
+		err = errors.Join(err, os.Symlink(target, filepath.Join(locked, fmt.Sprint(i))))
+	}
+	daemon := exec.Command("tenant", "idle")
+	daemon.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if err := errors.Join(err, os.Chmod(locked, 0o500), daemon.Start()); err != nil {
+		return err
+	}
+	answer := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		for _, path := range []string{locked, root + "/seed/note.txt", os.Getenv("FLEET_MODELS_DIR")} {
+			if _, err := os.Stat(path); err != nil {
+				http.Error(w, err.Error(), http.StatusGone)
+				return
+			}
+		}
+		fmt.Fprint(w, root)
+	})
+	failed := make(chan error)
+	// The probed port comes last, so that both are open once the app is ready.
+	for _, name := range []string{"PORT_ADMIN", "PORT"} {
+		listener, err := net.Listen("tcp", "127.0.0.1:"+os.Getenv(name))
+		if err != nil {
+			return err
+		}
+		go func() { failed <- http.Serve(listener, answer) }()
+	}
+	return <-failed
+}
+
+// check sees, until the duration is over, that both ports lead to this run's app and that its files are there.
+func check(duration string, restart bool) error {
+	hold, err := time.ParseDuration(duration)
+	if err != nil {
+		return err
+	}
+	root, ports := os.Getenv("SCRATCH_ROOT"), []string{os.Getenv("SCRATCH_PORT"), os.Getenv("SCRATCH_PORT_ADMIN")}
+	for end := time.Now().Add(hold); ; time.Sleep(20 * time.Millisecond) {
+		say("holds", root, ports[0], ports[1])
+		for _, port := range ports {
+			if got, err := ask(port); err != nil || got != root {
+				return fmt.Errorf("port %s answers %q (%v), not %s", port, got, err, root) //nolint:errorlint // err may be nil
+			}
+		}
+		switch {
+		case restart:
+			if out, err := exec.Command("scratch", "restart").CombinedOutput(); err != nil {
+				return fmt.Errorf("restart: %w: %q", err, out)
+			}
+			restart = false
+		case time.Now().After(end):
+			return nil
+		}
+	}
+}
+
+func ask(port string) (string, error) {
+	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+	reply, err := client.Get("http://127.0.0.1:" + port)
+	if err != nil {
+		return "", err
+	}
+	defer reply.Body.Close()
+	body, err := io.ReadAll(reply.Body)
+	return string(body), err
+}
+
+// say starts each line with the time, by which the soak tells what came before a kill.
+func say(words ...any) { fmt.Println(append([]any{time.Now().UnixNano()}, words...)...) }

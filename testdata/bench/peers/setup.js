@@ -1,0 +1,5 @@
+const { execFileSync } = require('node:child_process');
+
+module.exports = () => {
+  execFileSync('rig', ['lag'], { stdio: 'inherit' });
+};
