@@ -17,7 +17,7 @@ func fileShape(p *Project) shape {
 		key{"version", choice(func(string) {}, "1"), "The version of this format."},
 		key{"guard", level(&p.guard), "The guard level, unless an app, test or a suite sets its own."},
 		key{"prefix", text(&p.prefix), "Starts <PREFIX>_ROOT and <PREFIX>_<HOME>_DIR. Default: FLEET."},
-		key{"apps", named(func() shape { return appShape(new(app)) }, func(at place, pair yamltree.Pair) (shape, place) {
+		key{"apps", named(func() shape { return appShape(new(app)) }, func(_ place, pair yamltree.Pair) (shape, place) {
 			a := &app{section: section{name: pair.Key, line: pair.Line, node: pair.Value}}
 			p.apps = append(p.apps, a)
 			return appShape(a), place{p: p, owner: &a.section}
@@ -118,12 +118,26 @@ func runnerKeys(owner *suite) []key {
 func programShape(p *guard.Program) shape {
 	return object(
 		key{"run", commandBy(words.Shape, &p.Run), "The whole argument shape: literal words, <any>, <fixture>, <source>, and last <rest>."},
-		key{"sha256", textOrMap(text(&p.SHA256), textMap(&p.Pins)), "The program's digest, or a map from path to digest for the files that it loads."},
+		key{"sha256", pins(p), "The program's digest, or a map from path to digest for the files that it loads."},
 		key{"from", texts(&p.From), "The rules whose programs may start it, or tests. Default: tests."},
 		key{"children", anyOrNone(&p.AnyChildren), "With any, it may start any program."},
 		key{"descriptors", anyOrNone(&p.AnyDescriptors), "With any, it may inherit more than the three standard descriptors."},
 		key{"pass", texts(&p.Pass), "The test's variables that it may see; \"*\" means all."},
 	)
+}
+
+// pins refuses an empty value, which would look like a pin and check nothing.
+func pins(p *guard.Program) shape {
+	s := textOrMap(text(&p.SHA256), textMap(&p.Pins))
+	read := s.read
+	s.strict, s.read = true, func(at place, n *yamltree.Node) {
+		if n.Kind == yamltree.Null || n.Kind != yamltree.List && n.Value == "" && len(n.Pairs) == 0 {
+			at.invalid(n, "the pin is empty; give 64 hex digits, or remove the key")
+			return
+		}
+		read(at, n)
+	}
+	return s
 }
 
 func policyKeys(env *map[string]string, pass, toolchains *[]string, l *guard.Level, allow, ignore *guard.Rules) []key {

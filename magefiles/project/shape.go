@@ -22,6 +22,8 @@ type shape struct {
 	entry   func() shape // form "named"
 	either  []shape      // form "either"
 	read    func(place, *yamltree.Node)
+	// strict hands a null to read. Otherwise a key with no value is the same as none.
+	strict bool
 }
 
 type key struct {
@@ -237,7 +239,7 @@ func textMap(to *map[string]string) shape {
 	}}
 }
 
-// object reads a map with fixed keys. A key with no value is the same as none.
+// object reads a map with fixed keys.
 func object(keys ...key) shape {
 	return shape{form: "object", keys: keys, read: func(at place, n *yamltree.Node) {
 		names := make([]string, len(keys))
@@ -254,7 +256,7 @@ func object(keys ...key) shape {
 			case i < 0:
 				at.owner.misspelt = true
 				at.malformed(pair.Line, "unknown key %q; %s", pair.Key, words.Hint(pair.Key, names))
-			case pair.Value.Kind != yamltree.Null:
+			case pair.Value.Kind != yamltree.Null || keys[i].shape.strict:
 				keys[i].shape.read(at.down(pair.Key), pair.Value)
 			}
 		}

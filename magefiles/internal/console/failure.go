@@ -73,7 +73,10 @@ func (r *Run) Failed(err error) {
 	defer r.mu.Unlock()
 	f, m := takeApart(err), r.c.message()
 	for _, err := range f.others {
-		m.addError(err)
+		// The suite's own exit code is not the run's then, and its step is marked failed.
+		if len(f.violations) == 0 || !errors.As(err, new(*harness.SuiteError)) {
+			m.addError(err)
+		}
 	}
 	for _, p := range f.problems {
 		m.add(red, "%s", p)

@@ -5,41 +5,61 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 )
+
+// complete adds to go.mod and go.sum what the tools need. For a checkout it
+// stands in for go get, which would ask the proxy about a module that it lacks.
+const complete = "list -mod=mod tool"
 
 // addModule sees to it that some module requires mage and the toolkit, and
 // returns the command that starts mage. It never changes a go.mod of the user's.
 func (p *Plan) addModule(dir, goDir string, release Release) (mageCommand string) {
-	goCommand, mageCommand := "go", "go tool mage"
-	if goDir == "" || exists(dir, "magefiles/go.mod") {
-		goDir, goCommand, mageCommand = filepath.Join(dir, "magefiles"), "go -C magefiles", "go -C magefiles tool mage -w .."
-		if exists(dir, "go.work") && !strings.Contains(read(dir, "go.work"), "magefiles") {
-			p.Next = append(p.Next, "go work use ./magefiles")
-		}
-		text := "module magefiles\n\ngo " + goVersion + "\n"
-		if release.Checkout != "" {
-			text += "\nreplace " + module + " => " + strconv.Quote(release.Checkout) + "\n"
-		}
-		if p.add(dir, text, "magefiles/go.mod") {
-			p.Fetch = append(strings.Fields(goCommand), release.tools("")...)
-			return mageCommand
-		}
+	if goDir != "" && !exists(dir, "magefiles/go.mod") {
+		p.addTools("go ", goDir, release)
+		return "go tool mage"
 	}
+	const goCommand = "go -C magefiles "
+	if exists(dir, "go.work") && !strings.Contains(read(dir, "go.work"), "magefiles") {
+		p.Next = append(p.Next, "go work use ./magefiles")
+	}
+	text, fetch := "module magefiles\n\ngo "+goVersion+"\n", release.get("")
+	if release.Checkout != "" {
+		text += fmt.Sprintf("\ntool (\n\t%s\n\t%s\n)\n\nrequire %s v0.0.0\n\nreplace %[3]s => %q\n", mage, command, module, release.Checkout)
+		fetch = complete
+	}
+	if p.add(dir, text, "magefiles/go.mod") {
+		p.Fetch = strings.Fields(goCommand + fetch)
+	} else {
+		p.addTools(goCommand, filepath.Join(dir, "magefiles"), release)
+	}
+	return goCommand + "tool mage -w .."
+}
 
-	mod, before := read(goDir, "go.mod"), len(p.Next)
-	isNew := required(mod, module) == "" && !strings.HasPrefix(mod, "module "+module+"\n")
-	if isNew && release.Checkout != "" {
-		p.Next = append(p.Next, goCommand+" mod edit -replace "+quote(module+"="+release.Checkout))
+// addTools lists the commands that make mage and the toolkit tools of the module in dir.
+func (p *Plan) addTools(goCommand, dir string, release Release) {
+	mod, edit := read(dir, "go.mod"), "mod edit -tool "+mage+" -tool "+command
+	have := required(mod, module) != "" || strings.HasPrefix(mod, "module "+module+"\n")
+	fetch := complete
+	if above(dir, "go.work") != "" {
+		fetch = "mod tidy" // A workspace refuses -mod=mod.
 	}
-	if isNew || !regexp.MustCompile(`(?m)^(tool)?\s*`+mage+`\s*(//.*)?$`).MatchString(mod) {
-		p.Next = append(p.Next, goCommand+" "+strings.Join(release.tools(mod), " "))
+	var steps []string
+	switch {
+	case have && regexp.MustCompile(`(?m)^(tool)?\s*`+mage+`\s*(//.*)?$`).MatchString(mod):
+	case have && strings.Contains(mod, module+" =>"):
+		steps = []string{edit, fetch}
+	case !have && release.Checkout != "":
+		steps = []string{"mod edit -require " + module + "@v0.0.0 -replace " + quote(module+"="+release.Checkout), edit, fetch}
+	default:
+		steps = []string{release.get(mod)}
 	}
-	if exists(goDir, "vendor/modules.txt") && (len(p.Next) > before || !strings.Contains(read(goDir, "vendor/modules.txt"), module+"/magefiles/scratch\n")) {
-		p.Next = append(p.Next, goCommand+" mod vendor")
+	if exists(dir, "vendor/modules.txt") && (len(steps) > 0 || !strings.Contains(read(dir, "vendor/modules.txt"), module+"/magefiles/scratch\n")) {
+		steps = append(steps, "mod vendor")
 	}
-	return mageCommand
+	for _, step := range steps {
+		p.Next = append(p.Next, goCommand+step)
+	}
 }
 
 // addMagefile adds the imports of the targets in a file of their own, beside any magefiles that exist.

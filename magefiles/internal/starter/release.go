@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	module = "github.com/scratchkit/scratchkit"
-	mage   = "github.com/magefile/mage"
+	module  = "github.com/scratchkit/scratchkit"
+	command = module + "/magefiles/cmd/scratch"
+	mage    = "github.com/magefile/mage"
 	// A test holds these two to go.mod.
 	mageVersion = "v1.17.2"
 	goVersion   = "1.26.0"
@@ -42,17 +43,14 @@ func Running() Release {
 	return r
 }
 
-// tools are the arguments of the `go get` that adds mage and the toolkit to a
+// get is the `go get`, without its first word, that adds mage and the toolkit to a
 // go.mod. It keeps the versions that are there.
-func (r Release) tools(mod string) []string {
+func (r Release) get(mod string) string {
 	version := r.Version
-	switch {
-	case r.Checkout != "":
-		version = "v0.0.0"
-	case version == "(devel)":
+	if version == "(devel)" {
 		version = "latest"
 	}
-	return []string{"get", "-tool", module + "/magefiles/cmd/scratch@" + cmp.Or(required(mod, module), version), mage + "@" + cmp.Or(required(mod, mage), mageVersion)}
+	return "get -tool " + command + "@" + cmp.Or(required(mod, module), version) + " " + mage + "@" + cmp.Or(required(mod, mage), mageVersion)
 }
 
 // required is the version of a module in a go.mod, or "".

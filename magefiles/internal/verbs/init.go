@@ -39,7 +39,7 @@ func (c Caller) Init(ctx context.Context) error {
 		if len(plan.Fetch) > 0 {
 			fetch := strings.Join(plan.Fetch, " ")
 			out.Printf("run    %s", fetch)
-			if _, err := command.Output(ctx, nil, command.Cmd{Args: plan.Fetch, Dir: dir, Env: os.Environ()}); err != nil {
+			if _, err := command.Output(ctx, nil, command.Cmd{Args: plan.Fetch, Dir: dir, Env: append(os.Environ(), "GOWORK=off")}); err != nil {
 				console.New(c.Stderr).Text(err.Error())
 				plan.Next = append([]string{fetch + "  # failed above; mage needs it, the scratch command does not"}, plan.Next...)
 			}

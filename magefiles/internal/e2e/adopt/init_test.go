@@ -3,6 +3,8 @@
 package adopt
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -26,12 +28,25 @@ func TestInitOverwritesNothingAndFollowsNoLink(t *testing.T) {
 	w.AssertUnchanged(before)
 }
 
-func TestInitFromACheckoutPointsTheNewModuleAtIt(t *testing.T) {
+func TestInitFromACheckoutAsksNoProxyForTheToolkit(t *testing.T) {
 	t.Parallel()
-	w := world.New(t)
-	offline(t, w)
-	assert.Contains(t, follow(t, w, w.Scratch("init")), "app: passed")
-	assert.Contains(t, w.Read("magefiles/go.mod"), world.Repo())
+	for name, files := range map[string]map[string]string{
+		"no Go module":    nil,
+		"an older module": {"go.mod": "module example.com/app\n\ngo 1.24\n", "main.go": server},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := world.New(t)
+			// A real proxy may refuse an unpublished module, where a folder only lacks it.
+			proxy := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
+				t.Errorf("the proxy was asked for %s", r.URL)
+				reply.WriteHeader(http.StatusForbidden)
+			}))
+			defer proxy.Close()
+			w.Env["GOPROXY"] = world.ModProxy(t) + "," + proxy.URL
+			w.Files(files)
+			assert.Contains(t, follow(t, w, w.Scratch("init")), "app: passed")
+		})
+	}
 }
 
 func TestTheStarterAppOfANodeOrRustRepoRunsAsWritten(t *testing.T) {
