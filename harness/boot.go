@@ -11,7 +11,9 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/internal/expand"
+	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/logfile"
+	"github.com/scratchkit/scratchkit/harness/internal/toolchain"
 	"github.com/scratchkit/scratchkit/harness/ready"
 )
 
@@ -43,7 +45,7 @@ func (a *instance) runInit(ctx context.Context) error {
 			result, err := a.runGuarded(ctx, cmd)
 			if err = cmp.Or(err, result.Err(), context.Cause(ctx)); err != nil {
 				s.tail = a.tail(logged)
-				return fmt.Errorf("%s: %w", strings.Join(cmd.Args, " "), err)
+				return fmt.Errorf("%s: %w%s", strings.Join(cmd.Args, " "), err, a.shimAdvice(words))
 			}
 		}
 		return nil
@@ -114,7 +116,7 @@ func (a *instance) awaitReady(outer context.Context, p *process, s *step) (netip
 	case gone(p) && last == nil:
 		return address, fmt.Errorf("ended as soon as it was ready: %w", ending(p.Result()))
 	case gone(p):
-		return address, fmt.Errorf("ended before it was ready: %w\nprobe: %s", ending(p.Result()), last.Error())
+		return address, fmt.Errorf("ended before it was ready: %w\nprobe: %s%s", ending(p.Result()), last.Error(), a.shimAdvice(a.spec.Run))
 	case last == nil:
 		return address, nil
 	case outer.Err() != nil:
@@ -123,6 +125,17 @@ func (a *instance) awaitReady(outer context.Context, p *process, s *step) (netip
 		return address, fmt.Errorf("the ready command cannot start: %w", broken)
 	}
 	return address, fmt.Errorf("not ready after %v\nprobe: %s%s", limit, last.Error(), p.listening(port))
+}
+
+// shimAdvice explains a program that finds no install in a scratch home, and so fails without a violation.
+func (a *instance) shimAdvice(words []string) string {
+	program := a.command(words, a.log).Args[0]
+	if path, err := fspath.LookPath(program, a.vars["PATH"], a.guarded.Dir); err == nil {
+		if name := toolchain.Missing(path, a.spec.Toolchains); name != "" {
+			return fmt.Sprintf("\n%s is a version manager's shim, which a scratch home breaks; add toolchains: [%s]", program, name)
+		}
+	}
+	return ""
 }
 
 func (a *instance) runProbe(ctx context.Context, words []string) (started bool, err error) {

@@ -6,10 +6,11 @@ import (
 	"maps"
 	"path/filepath"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
@@ -80,11 +81,12 @@ func (f *faults) add(err error, key ...string) {
 	}
 }
 
-var validName = regexp.MustCompile(`^[\pL\pN_][\pL\pN\pM_.-]{0,63}$`)
-
 // checkName accepts what is safe as the name of a folder and part of a variable.
 func checkName(name string) error {
-	if validName.MatchString(name) {
+	odd := func(c rune) bool {
+		return !unicode.In(c, unicode.L, unicode.N, unicode.M) && !strings.ContainsRune("_.-", c)
+	}
+	if name != "" && utf8.RuneCountInString(name) <= 64 && name[0] != '.' && name[0] != '-' && !strings.ContainsFunc(name, odd) {
 		return nil
 	}
 	return fmt.Errorf("%q cannot be a name; use up to 64 letters, digits, dots, dashes and underscores, with no dot or dash first", name)

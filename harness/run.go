@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/expand"
 	"github.com/scratchkit/scratchkit/harness/internal/fault"
+	"github.com/scratchkit/scratchkit/harness/internal/lazy"
 )
 
 // SuiteOptions says how [Run] starts the suite.
@@ -76,12 +76,12 @@ func (a *instance) runSuite(outer context.Context, o SuiteOptions) error {
 	return err
 }
 
-var scratchVariable = regexp.MustCompile(`\$(SCRATCH_\w+|\{SCRATCH_\w+\})`)
+var scratchVariable = lazy.Regexp(`\$(SCRATCH_\w+|\{SCRATCH_\w+\})`)
 
 // expandOwn leaves every other dollar alone: a shell has been over these words, or will be.
 func expandOwn(args []string, own environ.Vars) (expanded []string) {
 	for _, arg := range args {
-		expanded = append(expanded, scratchVariable.ReplaceAllStringFunc(arg, func(reference string) string {
+		expanded = append(expanded, scratchVariable().ReplaceAllStringFunc(arg, func(reference string) string {
 			return cmp.Or(own[strings.Trim(reference, "${}")], reference)
 		}))
 	}

@@ -8,6 +8,7 @@ import (
 	"regexp"
 
 	"github.com/scratchkit/scratchkit/harness/internal/fault"
+	"github.com/scratchkit/scratchkit/harness/internal/lazy"
 )
 
 // Log holds once the output of this boot matches a regular expression, in which
@@ -19,7 +20,7 @@ type logMatch string
 // window bounds the memory used, and half of it the length of a match.
 const window = 64 << 10
 
-var decoration = regexp.MustCompile("\x1b\\[[0-9;?]*[A-Za-z]|\r")
+var decoration = lazy.Regexp("\x1b\\[[0-9;?]*[A-Za-z]|\r")
 
 func (l logMatch) String() string { return "log " + string(l) }
 
@@ -44,7 +45,7 @@ func (l logMatch) begin(w *waiter) attempt {
 			}
 			text = text[:len(text)+n]
 			matched = n > 0 && (pattern.Match(text) ||
-				bytes.ContainsAny(text, "\x1b\r") && pattern.Match(decoration.ReplaceAll(text, nil)))
+				bytes.ContainsAny(text, "\x1b\r") && pattern.Match(decoration().ReplaceAll(text, nil)))
 			// An unfinished line is matched again with what follows it.
 			done := max(bytes.LastIndexByte(text, '\n')+1, len(text)-window/2)
 			text = text[:copy(text, text[done:])]

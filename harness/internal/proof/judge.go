@@ -93,7 +93,7 @@ func (r Rules) judge(e Entry) (Proven, string) {
 
 // withoutScheme keeps file:///x from passing for a relative path.
 func withoutScheme(path string) string {
-	prefix := fileURL.FindString(path)
+	prefix := fileURL().FindString(path)
 	rest := path[max(0, len(prefix)-1):]
 	if prefix == "" || strings.HasSuffix(prefix, ":/") && strings.HasPrefix(rest, "//") && !strings.HasPrefix(rest, "///") {
 		return path

@@ -7,9 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/scratchkit/scratchkit/harness/internal/lazy"
 )
 
 // Limits on a reply, far above real use.
@@ -114,11 +115,11 @@ func (p *parser) member(key string, depth int, declared bool) error {
 
 var (
 	// serverURL is a web URL, or one of any scheme with a host and a port.
-	serverURL = regexp.MustCompile(`(?i)^((https?|wss?)://|[a-z][a-z0-9+.:-]+://[^/]*:\d+(/|\?|$))`)
+	serverURL = lazy.Regexp(`(?i)^((https?|wss?)://|[a-z][a-z0-9+.:-]+://[^/]*:\d+(/|\?|$))`)
 	// fileURL is the start of a URL without a host, such as sqlite:///var/x.db.
-	fileURL = regexp.MustCompile(`(?i)^([a-z][a-z0-9+.-]+:(//)?|file://localhost)/`)
+	fileURL = lazy.Regexp(`(?i)^([a-z][a-z0-9+.-]+:(//)?|file://localhost)/`)
 )
 
 func looksLikePath(text string) bool {
-	return (strings.ContainsAny(text, `/\`) || strings.HasPrefix(text, "~")) && !serverURL.MatchString(text)
+	return (strings.ContainsAny(text, `/\`) || strings.HasPrefix(text, "~")) && !serverURL().MatchString(text)
 }

@@ -72,7 +72,7 @@ func locate(given string) (string, error) {
 // Holds reports whether path lies in a root, which never counts as the real home.
 func Holds(path string) bool {
 	for ; filepath.Dir(path) != path; path = filepath.Dir(path) {
-		if rootName.MatchString(filepath.Base(path)) {
+		if rootName().MatchString(filepath.Base(path)) {
 			if _, err := readMarker(path); err == nil {
 				return true
 			}

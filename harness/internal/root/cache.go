@@ -9,9 +9,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"time"
 
+	"github.com/scratchkit/scratchkit/harness/internal/lazy"
 	"github.com/scratchkit/scratchkit/harness/internal/tree"
 )
 
@@ -27,7 +27,7 @@ const (
 
 const cachesName = "scratchkit-cache"
 
-var checkoutName = regexp.MustCompile(`^[0-9a-f]{16}$`)
+var checkoutName = lazy.Regexp(`^[0-9a-f]{16}$`)
 
 func checkoutID(checkout string) string {
 	sum := sha256.Sum256([]byte(checkout))
@@ -101,7 +101,7 @@ func turnFile(cache string) string {
 func (s *sweep) caches(base string) error {
 	var errs []error
 	for _, checkout := range folders(filepath.Join(base, cachesName)) {
-		if !checkoutName.MatchString(filepath.Base(checkout)) || checkFolder(checkout, false) != nil {
+		if !checkoutName().MatchString(filepath.Base(checkout)) || checkFolder(checkout, false) != nil {
 			continue
 		}
 		wanted := s.all != "" && filepath.Base(checkout) == checkoutID(s.all)

@@ -61,7 +61,7 @@ func (r *Root) hireJanitor(ctx context.Context, runner command.Runner, keep bool
 
 func janitor(args []string) (int, error) {
 	signal.Ignore(syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
-	if len(args) != 3 || !filepath.IsAbs(args[0]) || !rootName.MatchString(filepath.Base(args[0])) {
+	if len(args) != 3 || !filepath.IsAbs(args[0]) || !rootName().MatchString(filepath.Base(args[0])) {
 		return 2, errors.New("the janitor needs a root, its tag, and whether to keep it")
 	}
 	root, keep := args[0], args[2] == "true"

@@ -7,9 +7,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"time"
 
+	"github.com/scratchkit/scratchkit/harness/internal/lazy"
 	"github.com/scratchkit/scratchkit/harness/internal/proc"
 )
 
@@ -23,7 +23,7 @@ const (
 	markerVersion = 1
 )
 
-var rootName = regexp.MustCompile(`^.+-sk[a-z2-7]{8}$`)
+var rootName = lazy.Regexp(`^.+-sk[a-z2-7]{8}$`)
 
 // Marker says that a folder is a root, and whose. On disk it is lines of JSON,
 // each adding to those before it, so that it is never rewritten.

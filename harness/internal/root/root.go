@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"sync"
 	"syscall"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/internal/fault"
+	"github.com/scratchkit/scratchkit/harness/internal/lazy"
 	"github.com/scratchkit/scratchkit/harness/internal/proc"
 	"github.com/scratchkit/scratchkit/harness/internal/tree"
 )
@@ -38,6 +38,7 @@ type Root struct {
 	Hold *os.File
 
 	unlock, dismiss func()
+	spare           []*os.File
 	closed          sync.Once
 	closeErr        error
 }
@@ -49,9 +50,14 @@ func New(ctx context.Context, o Options) (*Root, error) {
 		return nil, err
 	}
 	r := &Root{Path: filepath.Join(base, newName(o.App)), Tag: proc.NewTag(), unlock: func() {}, dismiss: func() {}}
-	if err := os.Mkdir(r.Path, 0o700); errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
-		return nil, fault.At(fmt.Errorf("make a scratch root: %w; set SCRATCH_BASE to a folder that you can write to", err))
-	} else if err != nil {
+	if err = r.reserve(); err == nil {
+		err = os.Mkdir(r.Path, 0o700)
+	}
+	if err != nil {
+		r.freeReserve()
+		if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
+			return nil, fault.At(fmt.Errorf("make a scratch root: %w; set SCRATCH_BASE to a folder that you can write to", err))
+		}
 		return nil, fmt.Errorf("make a scratch root: %w", err)
 	}
 	if err := r.claim(ctx, o); err != nil {
@@ -60,11 +66,29 @@ func New(ctx context.Context, o Options) (*Root, error) {
 	return r, nil
 }
 
-var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
+// reserve sets descriptors aside, so that a run that has used up the rest can still remove its root.
+func (r *Root) reserve() error {
+	for range 4 {
+		f, err := os.Open(os.DevNull)
+		if err != nil {
+			return err
+		}
+		r.spare = append(r.spare, f)
+	}
+	return nil
+}
+
+func (r *Root) freeReserve() {
+	for _, f := range r.spare {
+		f.Close()
+	}
+}
+
+var unsafeInName = lazy.Regexp(`[^A-Za-z0-9_-]+`)
 
 // newName is short and plain, as sockets and careless scripts need.
 func newName(app string) string {
-	app = strings.TrimLeft(unsafeInName.ReplaceAllString(app, "_"), "-")
+	app = strings.TrimLeft(unsafeInName().ReplaceAllString(app, "_"), "-")
 	if app == "" {
 		app = "app"
 	}
@@ -98,6 +122,7 @@ func (r *Root) SetPorts(ports map[string]int) error { return Marker{Ports: ports
 func (r *Root) Close(keep bool) error {
 	r.closed.Do(func() {
 		defer r.unlock()
+		r.freeReserve()
 		// The janitor stays during the removal, which may be long, and may
 		// itself have left a file: other packages' init functions run in it.
 		_ = dispose(r.Path, keep)

@@ -60,7 +60,7 @@ func candidates() (base string, roots []string, err error) {
 		return "", nil, fmt.Errorf("list the scratch roots: %w", err)
 	}
 	for _, e := range entries {
-		if e.IsDir() && rootName.MatchString(e.Name()) {
+		if e.IsDir() && rootName().MatchString(e.Name()) {
 			roots = append(roots, filepath.Join(base, e.Name()))
 		}
 	}

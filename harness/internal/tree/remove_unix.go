@@ -19,7 +19,10 @@ func Remove(path string, last ...string) error {
 		return unlessGone(err)
 	}
 	defer parent.Close()
-	return newCrew().remove(parent, filepath.Base(path), last)
+	if err = newCrew().remove(parent, filepath.Base(path), last); errors.Is(err, unix.EMFILE) {
+		err = crew(nil).remove(parent, filepath.Base(path), last) // one walker needs fewer descriptors
+	}
+	return err
 }
 
 func (c crew) remove(in *dir, name string, last []string) error {

@@ -17,7 +17,14 @@ import (
 	"github.com/scratchkit/scratchkit/testdata/world"
 )
 
-var peakLine = regexp.MustCompile(`VmHWM:\s+(\d+) kB`)
+func counter(t *testing.T, pid int, file, name string) int {
+	t.Helper()
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file))
+	require.NoError(t, err)
+	n, err := strconv.Atoi(string(regexp.MustCompile(name + `:\s+(\d+)`).FindSubmatch(text)[1]))
+	require.NoError(t, err)
+	return n
+}
 
 func TestAnAppThatLogsAGibibyteCostsTheToolkitLittleMemory(t *testing.T) {
 	t.Parallel()
@@ -26,29 +33,28 @@ func TestAnAppThatLogsAGibibyteCostsTheToolkitLittleMemory(t *testing.T) {
 	w := world.Unprivileged(t)
 	app(w, "run: testapp -flood 1024", "ready: {log: testapp listening, timeout: 4m}")
 
-	// The probe reads all of the log, and up passes all of it on.
-	run := w.Start("sh", "-c", `scratch up web --json 2>&1 >json | grep -a --line-buffered -e listening -e "web: up at"`)
-	run.WaitFor("testapp listening")
-	run.WaitFor("web: up at")
-
-	var up, measured int
-	for _, p := range w.Processes() {
-		if !strings.HasPrefix(p.Args, "scratch up") && !strings.Contains(p.Args, "--scratchkit-role=") {
-			continue
+	// By the time it is ready the probe has read all of the log. Showing it is slower.
+	run := w.Start("sh", "-c", "exec scratch up web --json 2>/dev/null")
+	run.WaitFor("baseURL")
+	world.Eventually(t, func() error {
+		if shown := counter(t, run.PID, "io", "wchar"); shown < 128<<20 {
+			return fmt.Errorf("up has shown only %d bytes", shown)
 		}
-		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID))
-		require.NoError(t, err)
-		peak, err := strconv.Atoi(string(peakLine.FindSubmatch(status)[1]))
-		require.NoError(t, err)
-		t.Logf("%.40s: %d KiB", p.Args, peak)
-		assert.Less(t, peak, 40<<10, p.Args)
-		if measured++; strings.HasPrefix(p.Args, "scratch up") {
-			up = p.PID
+		return nil
+	})
+
+	measured := 0
+	for _, p := range w.Processes() {
+		if p.PID == run.PID || strings.Contains(p.Args, "--scratchkit-role=") {
+			peak := counter(t, p.PID, "status", "VmHWM")
+			t.Logf("%.40s: %d KiB", p.Args, peak)
+			assert.Less(t, peak, 40<<10, p.Args)
+			measured++
 		}
 	}
 	require.Equal(t, 3, measured, "the run, its supervisor and its janitor")
 
-	require.True(t, w.Kill(up, syscall.SIGTERM))
-	run.Wait()
+	run.Signal(syscall.SIGTERM)
+	run.Wait().Expect(128 + int(syscall.SIGTERM))
 	w.AssertNothingLeft()
 }
