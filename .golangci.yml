@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [integration, mage]
+  build-tags: [integration, mage, bench, soak]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, errorlint, misspell, nolintlint, revive, unconvert, wastedassign]

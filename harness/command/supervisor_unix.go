@@ -121,7 +121,7 @@ func explainExec(err error) error {
 	case errors.Is(err, unix.ENOENT):
 		return fmt.Errorf("%w: its interpreter or loader is missing", err)
 	case errors.Is(err, unix.ENOEXEC):
-		return fmt.Errorf("%w: it is for another system, or a script without #!", err)
+		return fmt.Errorf("%w: it is for another system, or a script with no #! line", err)
 	}
 	return err
 }
