@@ -3,7 +3,10 @@
 package soak
 
 import (
+	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -123,7 +126,7 @@ func (s *soak) attempt(t *testing.T, p plan) *run {
 // kill returns a time just before the first signal, or zero if the run ended first.
 func kill(w *world.World, proc *world.Proc, p plan) (at time.Time) {
 	var pids []int
-	for ; len(pids) == 0; pids = victims(w, proc.PID, p) {
+	for ; len(pids) == 0; pids = victims(proc.PID, p) {
 		if proc.Exited() {
 			return time.Time{}
 		}
@@ -139,18 +142,17 @@ func kill(w *world.World, proc *world.Proc, p plan) (at time.Time) {
 }
 
 // victims is empty while the run has no supervisor and the plan needs one.
-func victims(w *world.World, pid int, p plan) []int {
+func victims(pid int, p plan) []int {
 	if p.victim == theRun {
 		return []int{pid}
 	}
 	var supervisors, janitors []int
-	for _, child := range w.Processes() {
-		switch {
-		case child.Parent != pid:
-		case strings.Contains(child.Args, roleFlag+"supervisor"):
-			supervisors = append(supervisors, child.PID)
-		case strings.Contains(child.Args, roleFlag+"janitor"):
-			janitors = append(janitors, child.PID)
+	for _, child := range children(pid) {
+		switch args, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", child)); {
+		case strings.Contains(string(args), roleFlag+"supervisor"):
+			supervisors = append(supervisors, child)
+		case strings.Contains(string(args), roleFlag+"janitor"):
+			janitors = append(janitors, child)
 		}
 	}
 	switch {
@@ -162,6 +164,20 @@ func victims(w *world.World, pid int, p plan) []int {
 		janitors = nil
 	}
 	return slices.Concat([]int{pid}, janitors, supervisors)
+}
+
+// children asks the kernel: under load, a search of all /proc outlasts the run.
+func children(pid int) (pids []int) {
+	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
+	for _, list := range lists {
+		text, _ := os.ReadFile(list) // empty once the thread has gone
+		for word := range strings.FieldsSeq(string(text)) {
+			if child, err := strconv.Atoi(word); err == nil {
+				pids = append(pids, child)
+			}
+		}
+	}
+	return pids
 }
 
 // roleFlag marks the toolkit's copies of itself.
