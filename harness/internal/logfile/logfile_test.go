@@ -1,0 +1,69 @@
+package logfile
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func newLog(t *testing.T, text string) File {
+	t.Helper()
+	f, err := Create(filepath.Join(t.TempDir(), "log"))
+	require.NoError(t, err)
+	t.Cleanup(func() { f.Close() })
+	fmt.Fprint(f, text)
+	return f
+}
+
+func TestTheTailIsShortAndStartsWhereItIsTold(t *testing.T) {
+	f := newLog(t, "earlier\n")
+	from := f.End()
+	assert.Empty(t, f.Tail(from))
+	fmt.Fprint(f, "later\n")
+	assert.Equal(t, "later", f.Tail(from))
+
+	fmt.Fprint(f, strings.Repeat("line\n", 5000), "last")
+	assert.Equal(t, strings.Repeat("line\n", tailLines-1)+"last", f.Tail(from))
+	fmt.Fprint(f, strings.Repeat("x", 1<<20))
+	assert.Len(t, f.Tail(from), tailBytes)
+}
+
+func TestAReaderStartsOverWhenTheLogIsTruncated(t *testing.T) {
+	f := newLog(t, "a long first boot\n")
+	from := f.End()
+	require.NoError(t, os.WriteFile(f.Name(), []byte("new\n"), 0o600))
+	text, err := io.ReadAll(f.From(from))
+	require.NoError(t, err)
+	assert.Equal(t, "new\n", string(text))
+	assert.Equal(t, "new", f.Tail(from))
+}
+
+func TestAStreamPassesEverythingBeforeItStops(t *testing.T) {
+	f, got := newLog(t, "first\n"), new(strings.Builder)
+	stop := f.Stream(func(text []byte) error {
+		got.Write(text)
+		return nil
+	})
+	rest := strings.Repeat("more\n", 100_000)
+	fmt.Fprint(f, rest)
+	stop()
+	assert.Equal(t, len("first\n"+rest), got.Len())
+}
+
+func TestAStalledReaderCannotHangTheStop(t *testing.T) {
+	stalled, resume := make(chan struct{}, 1), make(chan struct{})
+	defer close(resume)
+	stop := newLog(t, "text").Stream(func([]byte) error {
+		stalled <- struct{}{}
+		<-resume
+		return nil
+	})
+	stop()
+	assert.Len(t, stalled, 1)
+}
