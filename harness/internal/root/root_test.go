@@ -190,3 +190,10 @@ func TestAHomeInARootIsNotTheRealHome(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, home+"/base", base)
 }
+
+func TestTheDefaultBaseIsShortWhateverTMPDIRSays(t *testing.T) {
+	t.Setenv("TMPDIR", t.TempDir())
+	base, err := locate("")
+	require.NoError(t, err)
+	assert.Regexp(t, `^(/private)?/tmp/scratchkit-\d+$`, base)
+}
