@@ -7,7 +7,6 @@ tool github.com/magefile/mage
 require (
 	github.com/gofrs/flock v0.13.2
 	github.com/magefile/mage v1.17.2
-	github.com/rogpeppe/go-internal v1.16.0
 	github.com/stretchr/testify v1.12.1
 	go.uber.org/goleak v1.3.0
 	golang.org/x/mod v0.43.0
@@ -22,5 +21,4 @@ require (
 require (
 	github.com/kr/text v0.2.0 // indirect
 	go.yaml.in/yaml/v3 v3.0.5 // indirect
-	golang.org/x/tools v0.52.0 // indirect
 )

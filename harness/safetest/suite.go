@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -53,15 +54,18 @@ func findTest(file, test string) error {
 		return err
 	}
 	test, _, _ = strings.Cut(test, "[")
-	// Only the first name: a class may inherit its tests.
-	name, _, _ := strings.Cut(test, "::")
-	words := strings.FieldsFunc(string(source), func(r rune) bool { return strings.ContainsRune(" \t\r\n(),:=[", r) })
-	for i := 1; i < len(words); i++ {
-		if words[i] == name && slices.Contains([]string{"def", "class", "import"}, words[i-1]) {
+	for name := range strings.SplitSeq(test, "::") {
+		quoted := regexp.QuoteMeta(name)
+		if regexp.MustCompile(`\bclass\s+` + quoted + `\s*:`).Match(source) {
+			continue
+		}
+		// What a class inherits, and what is imported or assigned, is defined elsewhere.
+		if regexp.MustCompile(`\b(def|class)\s+` + quoted + `\s*[(\[]|\bimport\s+(\([^)]*|.*)\b` + quoted + `\b|\bimport\s+\*|(?m:^\s*` + quoted + `\s*=)`).Match(source) {
 			return nil
 		}
+		return fmt.Errorf("%s has no test %s", file, name)
 	}
-	return fmt.Errorf("%s has no test %s", file, name)
+	return nil
 }
 
 func (o *otherRunner) prepare(ctx context.Context) error {
