@@ -56,6 +56,8 @@ func TestAFaultNamesItsFileLineAndCause(t *testing.T) {
 		{app + "    toolchains: [cobol]\n", 4, "cobol"},
 		{app + "    env: [A=1]\n", 4, "want a map"},
 		{app + "    suite: a | b\n", 4, "sh -c"},
+		{app + "    suite: |\n      echo one\n      false\n", 4, `the line "false" is a second command`},
+		{app + "    suite: CI=1 npm test\n", 4, "CI=1 before the program needs a shell"},
 		{app + "    suite: ''\n", 4, "the command is empty"},
 		{app + "    init: [migrate, --up]\n", 4, "each item is a whole command"},
 		{app + "    platform: {server: s, product: p, vault: v}\n", 3, "platform makes the command"},

@@ -2,6 +2,7 @@ package project
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -170,7 +171,17 @@ func texts(to *[]string) shape {
 	}}
 }
 
-func command(to *[]string) shape { return commandBy(words.Split, to) }
+var assignment = regexp.MustCompile(`^[A-Za-z_]\w*=`)
+
+func command(to *[]string) shape {
+	return commandBy(func(line string) ([]string, error) {
+		list, err := words.Split(line)
+		if len(list) > 0 && assignment.MatchString(list[0]) {
+			return nil, fmt.Errorf("%s before the program needs a shell, and none runs; start the command with env", list[0])
+		}
+		return list, err
+	}, to)
+}
 
 func commandBy(split func(string) ([]string, error), to *[]string) shape {
 	return shape{form: "command", read: func(at place, n *yamltree.Node) {
@@ -192,7 +203,7 @@ func commandBy(split func(string) ([]string, error), to *[]string) shape {
 
 // arguments is a command without its program, so it may be empty.
 func arguments(to *[]string) shape {
-	s := command(to)
+	s := commandBy(words.Split, to)
 	read := s.read
 	s.read = func(at place, n *yamltree.Node) {
 		if n.Kind != yamltree.List || len(n.Items) > 0 {

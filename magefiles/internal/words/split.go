@@ -8,20 +8,23 @@ import (
 )
 
 // Split cuts a line into words by the quoting rules of a POSIX shell. Nothing
-// expands, and ${...} stays in one word. An unquoted operator is an error.
-func Split(line string) ([]string, error) { return split(line) }
+// expands, and ${...} stays in one word. What needs a shell is an error unless
+// it is quoted: an operator, a command substitution, or a second command on a
+// line of its own.
+func Split(line string) ([]string, error) { return split(line, true) }
 
 // Shape is Split for the argument shape of a program rule, which has placeholders.
 func Shape(line string) ([]string, error) {
-	return split(line, "<any>", "<fixture>", "<source>", "<rest>")
+	return split(line, true, "<any>", "<fixture>", "<source>", "<rest>")
 }
 
 // Arguments is Split for the words in a variable such as TEST_ARGS. Nobody
 // expects a pipe there, so -run A|B needs no second pair of quotes.
-func Arguments(line string) ([]string, error) { return split(line, strings.Split(operators, "")...) }
+func Arguments(line string) ([]string, error) { return split(line, false) }
 
-// split takes an operator for text where it starts one of the placeholders.
-func split(line string, placeholders ...string) ([]string, error) {
+// split takes an operator for text if the line is no command, or where it
+// starts one of the placeholders.
+func split(line string, isCommand bool, placeholders ...string) ([]string, error) {
 	var (
 		words  []string
 		word   strings.Builder
@@ -52,7 +55,8 @@ func split(line string, placeholders ...string) ([]string, error) {
 				braces--
 			}
 		case c == '#' && !inWord:
-			_, rest, _ = strings.Cut(rest, "\n")
+			comment, _, _ := strings.Cut(rest, "\n")
+			rest = rest[len(comment):]
 			continue
 		case c == ' ' || c == '\t' || c == '\n' || c == '\r':
 			if inWord {
@@ -60,10 +64,18 @@ func split(line string, placeholders ...string) ([]string, error) {
 				word.Reset()
 			}
 			inWord, rest = false, rest[1:]
+			// An indented line, or one that starts with a flag, goes on with the command.
+			if isCommand && c == '\n' && len(words) > 0 && rest != "" && strings.IndexByte(" \t\r\n#-", rest[0]) < 0 {
+				next, _, _ := strings.Cut(rest, "\n")
+				return nil, fmt.Errorf("the line %q is a second command, which needs a shell, and none runs; use sh -ec '...', or indent it if it continues the first", next)
+			}
 			continue
+		case !isCommand:
+		case c == '`' || strings.HasPrefix(rest, "$("):
+			return nil, refuse(prefixOf(rest, []string{"`", "$("}), nil)
 		case strings.IndexByte(operators, c) >= 0:
 			if text = prefixOf(rest, placeholders); text == "" {
-				return nil, refuse(rest, placeholders)
+				return nil, refuse(rest[:len(rest)-len(strings.TrimLeft(rest, operators))], placeholders)
 			}
 			size = len(text)
 		}
@@ -108,8 +120,7 @@ func prefixOf(s string, candidates []string) string {
 	return ""
 }
 
-func refuse(rest string, placeholders []string) error {
-	op := rest[:len(rest)-len(strings.TrimLeft(rest, operators))]
+func refuse(op string, placeholders []string) error {
 	if op == "<" && len(placeholders) > 0 {
 		return fmt.Errorf("unquoted < starts none of %s, and no shell runs; quote it, or use sh -c '...'", strings.Join(placeholders, " "))
 	}

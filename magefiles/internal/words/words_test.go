@@ -19,12 +19,14 @@ func TestMain(m *testing.M) {
 func TestSplitFollowsTheShellsQuoting(t *testing.T) {
 	for line, want := range map[string][]string{
 		"":                        nil,
-		"  a \t b\r\nc ":          {"a", "b", "c"},
+		"  a \t b\r\n c ":         {"a", "b", "c"},
 		`a'b c'd "e f"`:           {"ab cd", "e f"},
 		`'' ""`:                   {"", ""},
 		`a\ b \' "\"\\\n" '\'`:    {"a b", "'", `"\\n`, `\`},
 		"a \\\n b\\\nc":           {"a", "bc"},
-		"a#b # comment\nc":        {"a#b", "c"},
+		"a#b # comment\n-c":       {"a#b", "-c"},
+		"# why\n\na\n# end\n\n":   {"a"},
+		"'a\nb' '$(c)' $$(d)":     {"a\nb", "$(c)", "$$(d)"},
 		`${A:-x y}/z $$ $B`:       {"${A:-x y}/z", "$$", "$B"},
 		`${A:-${B:-a|b} c} d`:     {"${A:-${B:-a|b} c}", "d"},
 		`$${A b}`:                 {"$${A", "b}"},
@@ -39,15 +41,19 @@ func TestSplitFollowsTheShellsQuoting(t *testing.T) {
 
 func TestSplitRefusesWhatNeedsAShellOrNeverEnds(t *testing.T) {
 	for line, want := range map[string]string{
-		"a | b":   "unquoted | needs a shell, and none runs; quote it, or use sh -c",
-		"a&&b":    "unquoted &&",
-		"a 2> f":  "unquoted >",
-		"a; b":    "unquoted ;",
-		"a <any>": "unquoted <",
-		"a 'b":    "' quote is never closed",
-		`a "b\"`:  `" quote is never closed`,
-		`a\`:      "ends in a backslash",
-		"a ${B":   "${ is never closed",
+		"a | b":        "unquoted | needs a shell, and none runs; quote it, or use sh -c",
+		"a&&b":         "unquoted &&",
+		"a 2> f":       "unquoted >",
+		"a; b":         "unquoted ;",
+		"a <any>":      "unquoted <",
+		"a\nb c\n":     `the line "b c" is a second command`,
+		"a # why\n\nb": `the line "b" is a second command`,
+		"a $(b)":       "unquoted $( needs a shell",
+		"a `b`":        "unquoted ` needs a shell",
+		"a 'b":         "' quote is never closed",
+		`a "b\"`:       `" quote is never closed`,
+		`a\`:           "ends in a backslash",
+		"a ${B":        "${ is never closed",
 	} {
 		_, err := Split(line)
 		assert.ErrorContains(t, err, want, line)
@@ -63,7 +69,7 @@ func TestShapeTakesOnlyTheKnownPlaceholders(t *testing.T) {
 }
 
 func TestArgumentsTakeOperatorsForText(t *testing.T) {
-	got, err := Arguments("-run A|B -skip 'C D'")
+	got, err := Arguments("-run A|B -skip\n'C D'")
 	require.NoError(t, err)
 	assert.Equal(t, []string{"-run", "A|B", "-skip", "C D"}, got)
 }
@@ -82,7 +88,7 @@ func TestAnyWordsSurviveEitherKindOfQuotes(t *testing.T) {
 		want := rapid.SliceOfN(rapid.StringOf(rapid.RuneFrom([]rune("a é'\"\\${}#|&<>;\n\t"))), 1, 5).Draw(t, "words")
 		var double string
 		for _, word := range want {
-			double += `"` + escape.Replace(word) + "\"\n"
+			double += `"` + escape.Replace(word) + "\"\n "
 		}
 		for _, line := range []string{singleQuoted(want), double} {
 			got, err := Split(line)
@@ -93,7 +99,7 @@ func TestAnyWordsSurviveEitherKindOfQuotes(t *testing.T) {
 }
 
 func FuzzSplit(f *testing.F) {
-	for _, seed := range []string{`a 'b c' "d\"" e\ f`, "${A:-b c} $$ # x\ny", "a | <any>", "\xff\\\n"} {
+	for _, seed := range []string{`a 'b c' "d\"" e\ f`, "${A:-b c} $$ # x\n y", "a | <any>", "\xff\\\n"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, line string) {
