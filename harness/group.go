@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -99,7 +100,8 @@ func (g *group) start(outer context.Context) error {
 	if ctx.Err() == nil && g.err() == nil {
 		return nil
 	}
-	return errors.Join(context.Cause(outer), g.stop(true))
+	// The apps are stopped, so the result must never be nil.
+	return cmp.Or(errors.Join(context.Cause(outer), g.stop(true)), context.Cause(ctx))
 }
 
 func (a *instance) awaitNeeds(ctx context.Context) error {

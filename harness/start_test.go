@@ -14,6 +14,9 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/scratchkit/scratchkit/harness"
+	"github.com/scratchkit/scratchkit/harness/command"
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/ready"
 )
 
 func start(t *testing.T, spec harness.Spec) *harness.App {
@@ -156,6 +159,41 @@ func TestViolationsAreAnnouncedOnceAndCountedAcrossRestarts(t *testing.T) {
 	assert.Equal(t, 2, isolation.Violations[0].Count)
 	assert.Equal(t, "db", isolation.Violations[0].App)
 	assert.Equal(t, 1, announced)
+}
+
+// hasty is a Runner whose program violates before Start has returned, so that no Result ever holds the violation.
+type hasty struct {
+	*fakes
+	program string
+}
+
+func (h *hasty) Start(ctx context.Context, cmd command.Cmd) (command.Process, error) {
+	if cmd.Args[0] != h.program {
+		return h.fakes.Start(ctx, cmd)
+	}
+	cmd.OnViolation(guard.Violation{Op: guard.Write, Target: "/srv/x", Reason: guard.ReasonOutside, Count: 1})
+	<-ctx.Done()
+	return nil, context.Cause(ctx)
+}
+
+func TestAViolationThatCutsItsOwnStartShortCounts(t *testing.T) {
+	for _, program := range []string{"prepare", "web", "probe"} {
+		f := newFakes(t)
+		spec := f.spec("web")
+		spec.Runner, spec.Init, spec.Ready = &hasty{f, program}, [][]string{{"prepare"}}, ready.Command("probe")
+		_, err := harness.Start(t.Context(), spec)
+		assert.ErrorContains(t, err, "write /srv/x", program)
+		assert.Equal(t, 3, harness.ExitCode(err), program)
+		assertNoRoots(t)
+	}
+
+	f := newFakes(t)
+	spec, runner := f.spec("web"), &hasty{fakes: f}
+	spec.Runner = runner
+	app := start(t, spec)
+	runner.program = "web"
+	assert.Equal(t, 3, harness.ExitCode(app.Restart(t.Context())))
+	assert.Equal(t, 3, harness.ExitCode(app.Stop(t.Context())))
 }
 
 func TestTheDeathOfANeedEndsTheSuite(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
@@ -21,8 +22,9 @@ type state struct {
 	failures []error
 	// blocked holds the violations of trees that are gone.
 	blocked ledger
-	// announced are the violations that Progress has heard of.
-	announced map[string]bool
+	// heard holds each violation as it was announced. For a tree whose start it
+	// cut short there is no Result, and this is the only record.
+	heard map[string]guard.Violation
 }
 
 // A process is one boot of the app.
@@ -105,6 +107,7 @@ func (a *instance) err() error {
 	if p != nil && !p.retired {
 		all.add(live)
 	}
+	all.include(a.heard)
 	if len(all.violations) > 0 {
 		for i, v := range all.violations {
 			all.violations[i] = a.advise(v)
@@ -122,12 +125,13 @@ func (a *instance) advise(v guard.Violation) guard.Violation {
 // violated hears of a violation as it happens.
 func (a *instance) violated(v guard.Violation) {
 	a.mu.Lock()
-	fresh := !a.announced[identity(v)] && len(a.announced) < maxViolations
+	_, known := a.heard[identity(v)]
+	fresh := !known && len(a.heard) < maxViolations
 	if fresh {
-		if a.announced == nil {
-			a.announced = map[string]bool{}
+		if a.heard == nil {
+			a.heard = map[string]guard.Violation{}
 		}
-		a.announced[identity(v)] = true
+		a.heard[identity(v)] = v
 	}
 	a.mu.Unlock()
 	if fresh {
@@ -163,6 +167,19 @@ func (l *ledger) add(result command.Result) {
 			index[identity(v)], l.violations = len(l.violations), append(l.violations, v)
 		} else {
 			l.omitted += v.Count
+		}
+	}
+}
+
+// include adds those violations, by identity, that the ledger lacks and has room for.
+func (l *ledger) include(violations map[string]guard.Violation) {
+	missing := maps.Clone(violations)
+	for _, v := range l.violations {
+		delete(missing, identity(v))
+	}
+	for _, id := range slices.Sorted(maps.Keys(missing)) {
+		if len(l.violations) < maxViolations {
+			l.violations = append(l.violations, missing[id])
 		}
 	}
 }

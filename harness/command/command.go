@@ -40,7 +40,8 @@ type Cmd struct {
 	// Policy is enforced at the level of Guard. Default: the tree is unguarded.
 	Policy *guard.Policy
 	Guard  guard.Status
-	// OnViolation hears of each distinct violation at once. It must not wait for the Process.
+	// OnViolation hears of each distinct violation at once, even if Start then
+	// fails. It must not wait for the Process.
 	OnViolation func(guard.Violation)
 
 	// Tag marks the tree as part of a scratch root, so that a sweep can find it.
