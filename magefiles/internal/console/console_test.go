@@ -113,6 +113,13 @@ func TestTheBlockPastedOverItsSectionKeepsTheRestOfThePolicy(t *testing.T) {
 	assert.Contains(t, block, "write: [out, ~/.config/app]")
 }
 
+func TestNoBlockIsOfferedForASectionThatCannotBeRead(t *testing.T) {
+	run, out := begin(Subject{File: filepath.Join(t.TempDir(), "scratch.yaml")})
+	run.Failed(violated(saveViolation()))
+	assert.Contains(t, out.String(), "test: {allow: {write: [~/.config/app]}}")
+	assert.NotContains(t, out.String(), "paste this")
+}
+
 func TestPathsAndArgumentsStayText(t *testing.T) {
 	const hostile = "a\x1b[2J\r\n::error::x ##[error]y \u202e\xff"
 	v := saveViolation()

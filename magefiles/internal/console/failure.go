@@ -63,9 +63,6 @@ func takeApart(err error) failure {
 	return f
 }
 
-// Error shows an error that belongs to no run.
-func (c *Console) Error(err error) { c.Begin(Subject{}).Failed(err) }
-
 // Failed shows what went wrong: each error, each violation with its fix, and
 // last one block of YAML that holds all the fixes.
 func (r *Run) Failed(err error) {
@@ -93,7 +90,8 @@ func (r *Run) Failed(err error) {
 		m.add(bare, "  Not listed: %s more.", Count(f.omitted, "blocked call"))
 		m.add(bare, "")
 	}
-	if block := patch.Block(); block != "" {
+	// Pasted over a section that could not be read, the block would lose its keys.
+	if block := patch.Block(); block != "" && (r.config != nil || r.File == "" && r.App == "") {
 		m.add(bold, "To allow exactly what was seen, review the lines marked new and paste this into scratch.yaml as its %s:", strings.Join(patch.Sections(), " and "))
 		m.add(bare, "")
 		m.addLines(bare, "", "", block)
@@ -160,7 +158,7 @@ func (r *Run) advice(v guard.Violation) string {
 
 func (r *Run) patch(violations ...guard.Violation) *suggest.Patch {
 	if r.config == nil && r.File != "" && len(violations) > 0 {
-		// If the file broke during the run, the fixes stand alone.
+		// If the file broke during the run, the one-line fixes stand alone.
 		r.config, _ = yamltree.Load(r.File)
 	}
 	patch := &suggest.Patch{File: r.config}

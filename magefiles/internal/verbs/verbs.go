@@ -91,7 +91,11 @@ func (c Caller) Fail(title string, err error) error {
 	if err == nil {
 		return nil
 	}
-	run := console.New(c.Stderr).Begin(console.Subject{Repo: c.projectDir()})
+	subject := console.Subject{Repo: c.projectDir()}
+	if isolation, ok := errors.AsType[*harness.IsolationError](err); ok {
+		subject.App = isolation.App // from the app of another run
+	}
+	run := console.New(c.Stderr).Begin(subject)
 	run.Failed(err)
 	annotate(run, err)
 	return &Exit{title: title, code: exitCode(err), err: err}
