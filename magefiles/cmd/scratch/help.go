@@ -18,7 +18,7 @@ func allVerbs() []verb {
 		{name: "run", operand: "APP", words: true, summary: "boot an app, prove its isolation, run its suite, clean up",
 			more: "ARGS, after those in SUITE_ARGS, are appended to the suite's command.\nAn app with no suite takes them as the command."},
 		{name: "up", operand: "APP", flags: []string{"--json", "--until-stdin-closes"}, summary: "boot an app and show its log until Ctrl-C",
-			more: "--json                print name, baseURL, root, ports, control and log on stdout once ready\n--until-stdin-closes  stop, with exit code 0, when stdin ends"},
+			more: "--json                print name, baseURL, root, ports, control and log on stdout once ready\n--until-stdin-closes  stop when stdin ends; a clean stop once the app is ready"},
 		{name: "restart", summary: "inside a suite: restart its app, with the same root and ports",
 			more: "Elsewhere, set SCRATCH_CONTROL to the control socket that `up --json` prints."},
 		{name: "status", summary: "inside a suite: describe its app as up --json does",

@@ -56,7 +56,7 @@ func (c Caller) stayUp(outer context.Context, spec harness.Spec, o UpOptions, ru
 	if o.UntilStdinCloses {
 		go func() {
 			_, _ = io.Copy(io.Discard, c.Stdin)
-			cancel(errors.New("stdin closed before the app was ready"))
+			cancel(&harness.AppError{App: spec.Name, Step: "boot", Err: errors.New("stdin closed before the app was ready")})
 		}()
 	}
 	app, err := harness.Start(ctx, spec)

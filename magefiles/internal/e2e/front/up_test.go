@@ -76,6 +76,14 @@ func TestUpShowsAViolationAtOnceAndKeepsItForTheExitCode(t *testing.T) {
 	w.AssertNothingLeft()
 }
 
+func TestStdinThatClosesBeforeTheAppIsReadyFailsTheBoot(t *testing.T) {
+	t.Parallel()
+	w := world.New(t)
+	w.Write("scratch.yaml", "apps: {slow: {run: sleep 3600}}")
+	w.Scratch("up", "slow", "--until-stdin-closes").Expect(4, "slow: boot: stdin closed before the app was ready")
+	w.AssertNothingLeft()
+}
+
 func TestUpEndsWhenTheAppDies(t *testing.T) {
 	t.Parallel()
 	w := world.New(t)
