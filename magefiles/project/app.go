@@ -25,13 +25,18 @@ type app struct {
 
 type probes struct {
 	http, log string
-	tcp       bool
+	tcp       *bool // nil if the file does not say
 	command   []string
+}
+
+// noTCP reports that tcp is switched off with no probe in its place, which would mean tcp.
+func (r probes) noTCP() bool {
+	return r.tcp != nil && !*r.tcp && r.http == "" && r.log == "" && len(r.command) == 0
 }
 
 func (r probes) probe() (none ready.Probe) {
 	var all []ready.Probe
-	if r.tcp {
+	if r.tcp != nil && *r.tcp {
 		all = append(all, ready.TCP())
 	}
 	if r.http != "" {
@@ -113,6 +118,9 @@ func (p *Project) single(a *app) (harness.Spec, error) {
 	detachRules(&spec.Allow, &spec.Ignore)
 
 	if n, _ := child(a.node, "platform"); n == nil || n.Kind == yamltree.Null {
+		if a.ready.noTCP() {
+			return spec, &harness.ConfigError{App: a.name, Key: []string{"ready", "tcp"}, Err: errors.New("without tcp, nothing says when the app is up; give http, log or command")}
+		}
 		return spec, nil
 	}
 	if len(spec.Run) > 0 {

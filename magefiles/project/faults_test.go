@@ -45,6 +45,7 @@ func TestAFaultNamesItsFileLineAndCause(t *testing.T) {
 		{app + "    ready:\n      timeout: 30\n", 5, "the duration 30 has no unit; write 30s"},
 		{app + "    stop: {grace: -1s}\n", 4, "above zero"},
 		{app + "    stop:\n      signal: GENTLY\n", 5, "GENTLY"},
+		{app + "    ready: {tcp: false}\n", 4, "give http, log or command"},
 		{app + "    ready: {tcp: maybe}\n", 4, "neither true nor false"},
 		{app + "    ready:\n      log: '('\n", 5, "missing closing )"},
 		{app + "    guard: strong\n", 4, `want auto or kernel or landlock or env, found "strong"`},

@@ -111,13 +111,13 @@ func text(to *string) shape {
 	return scalar("text", "a string", func(s string) error { *to = s; return nil })
 }
 
-func boolean(to *bool) shape {
+func boolean(to **bool) shape {
 	return scalar("boolean", "true or false", func(s string) error {
 		switch strings.ToLower(s) {
 		case "true", "yes", "on":
-			*to = true
+			*to = new(true)
 		case "false", "no", "off":
-			*to = false
+			*to = new(false)
 		default:
 			return fmt.Errorf("%q is neither true nor false", s)
 		}
