@@ -1,6 +1,7 @@
 package project
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -12,6 +13,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/ready"
 	"github.com/scratchkit/scratchkit/magefiles/internal/words"
 	"github.com/scratchkit/scratchkit/platform"
+	"github.com/scratchkit/scratchkit/ports"
 	"github.com/scratchkit/scratchkit/ports/yamltree"
 )
 
@@ -135,4 +137,27 @@ func (p *Project) single(a *app) (harness.Spec, error) {
 		return spec, err
 	}
 	return filled, nil
+}
+
+// checkPortNames finds apps that one override would move both. A spec's own
+// check cannot, as it sees only the apps that it needs.
+func (p *Project) checkPortNames() {
+	first := map[string]string{}
+	for _, a := range p.apps {
+		main := cmp.Or(a.spec.Port, a.name)
+		names := []string{main}
+		for _, port := range a.spec.Ports {
+			names = append(names, main+"-"+port)
+		}
+		for _, name := range names {
+			variable := ports.Variable(name)
+			if other, ok := first[variable]; ok && other != name {
+				at := place{p: p, owner: &a.section, path: []string{"port"}}
+				a.faults = append(a.faults, at.fault(a.line, "the ports %q and %q both give the variable %s; rename one", other, name, variable))
+			}
+		}
+		for _, name := range names {
+			first[ports.Variable(name)] = cmp.Or(first[ports.Variable(name)], name)
+		}
+	}
 }

@@ -64,6 +64,8 @@ func TestAFaultNamesItsFileLineAndCause(t *testing.T) {
 		{app + "    platform: {server: s, product: p, vault: v}\n", 3, "platform makes the command"},
 		{app + "    needs:\n      - dbb\n  db: {run: db}\n", 5, `there is no app "dbb"; did you mean "db"?`},
 		{app + "    needs: [web]\n", 4, "cycle: web -> web"},
+		{app + "  a-b: {run: x}\n  a_b: {run: x}\n", 5, "both give the variable DEV_PORT_A_B"},
+		{app + "    ports: [ui]\n  web_ui: {run: x}\n", 5, "both give the variable DEV_PORT_WEB_UI"},
 		{app + "  ../x:\n    run: x\n", 4, "../x"},
 		{app + "  idle:\n    dir: x\n", 4, "run"},
 		{app + "prefix: a b\n", 4, "a b"},

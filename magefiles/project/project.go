@@ -76,6 +76,7 @@ func Load(dir string) (*Project, error) {
 		return nil, unreadable(err)
 	}
 	fileShape(p).read(place{p: p, owner: &p.top}, p.top.node)
+	p.checkPortNames()
 	if p.malformed || len(p.top.faults) > 0 {
 		return nil, p.Check()
 	}
