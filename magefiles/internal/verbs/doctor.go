@@ -3,7 +3,10 @@ package verbs
 import (
 	"context"
 	"errors"
+	"maps"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness"
@@ -80,6 +83,7 @@ func checkConfig(ctx context.Context, out *console.Console, dir string) error {
 	p, err := project.Load(dir)
 	if err == nil {
 		err = errors.Join(p.Check(), checkLevels(ctx, p))
+		showMissing(out, p)
 	}
 	switch {
 	case err != nil:
@@ -114,4 +118,30 @@ func checkLevels(ctx context.Context, p *project.Project) error {
 		errs = append(errs, p.LocateTest(try(name, spec.Guard)))
 	}
 	return errors.Join(errs...)
+}
+
+// showMissing names the folders and fixtures that are not there. They fail
+// nothing here: a build may make them before the run needs them.
+func showMissing(out *console.Console, p *project.Project) {
+	for _, name := range p.Apps() {
+		look := func(path string, key ...string) {
+			if path == "" || strings.ContainsAny(path, "$~") { // known only to a run
+				return
+			}
+			if !filepath.IsAbs(path) {
+				path = filepath.Join(p.Dir, path)
+			}
+			if _, err := os.Stat(path); err != nil {
+				out.Printf("missing: %v", p.LocateApp(&harness.ConfigError{App: name, Key: key, Err: err}))
+			}
+		}
+		spec, _ := p.App(name)
+		look(spec.Dir, "dir")
+		for _, place := range slices.Sorted(maps.Keys(spec.Fixtures)) {
+			look(spec.Fixtures[place], "fixtures", place)
+		}
+		for _, place := range slices.Sorted(maps.Keys(spec.Templates)) {
+			look(spec.Templates[place], "templates", place)
+		}
+	}
 }

@@ -61,3 +61,17 @@ func TestDoctorNamesTheLineOfALevelThatCannotBeHad(t *testing.T) {
 	w.Env["SCRATCHKIT_TEST_LANDLOCK_ABI"] = "0"
 	w.Scratch("doctor").Expect(2, "scratch.yaml:4: web: guard: ")
 }
+
+func TestDoctorNamesMissingFoldersAndFixtures(t *testing.T) {
+	t.Parallel()
+	w := world.New(t)
+	w.Write("scratch.yaml", `apps:
+  web:
+    run: web
+    dir: absent
+    fixtures: {here: scratch.yaml, built: $SCRATCH_BUILD/dist, data: typo}
+    templates: {web.conf: web.conf}
+`)
+	w.Scratch("doctor").Expect(0, "scratch.yaml:4: web: dir: ", "scratch.yaml:5: web: fixtures.data: ", "scratch.yaml:6: web: templates.web.conf: ").
+		Lacks("fixtures.here", "fixtures.built")
+}
