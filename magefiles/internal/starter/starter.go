@@ -36,6 +36,19 @@ ports:
   # app: {port: 15100, description: the app under its suite}
 `
 
+// Top is the folder that an init in dir is about: that of the scratch.yaml
+// above, unless that belongs to another checkout or Go module.
+func Top(dir string) string {
+	for at := dir; ; at = filepath.Dir(at) {
+		switch {
+		case first(at, "scratch.yaml", "scratch.yml") != "":
+			return at
+		case exists(at, ".git"), exists(at, "go.mod") && filepath.Base(at) != "magefiles", at == filepath.Dir(at):
+			return dir
+		}
+	}
+}
+
 // For makes the plan for the repo in dir.
 func For(dir string, release Release) Plan {
 	p := Plan{scratch: "scratch", test: "test"}
@@ -51,6 +64,9 @@ func For(dir string, release Release) Plan {
 	mage := p.addModule(dir, goDir, release)
 	p.addMagefile(dir)
 	p.addTasks(dir)
+	if !exists(dir, "go.work") {
+		p.noteModules(dir)
+	}
 	p.Next = append(p.Next, mage+" "+p.scratch+":run "+app)
 	if isGo {
 		p.Next = append(p.Next, mage+" "+p.test+":safe")
@@ -66,6 +82,15 @@ func (p *Plan) add(dir, text string, names ...string) bool {
 	}
 	p.Files = append(p.Files, File{Name: names[0], Text: text})
 	return true
+}
+
+// noteModules names the Go modules just below dir, whose tests a run in dir leaves out.
+func (p *Plan) noteModules(dir string) {
+	for _, folder := range list(dir, ".", "") {
+		if folder != "magefiles" && exists(dir, folder+"/go.mod") && first(filepath.Join(dir, folder), "scratch.yaml", "scratch.yml") == "" {
+			p.Notes = append(p.Notes, folder+" is a Go module of its own. To guard its tests, run scratch init and scratch test there.")
+		}
+	}
 }
 
 func (p *Plan) addTasks(dir string) {

@@ -18,10 +18,11 @@ import (
 // Init writes the starter files that the repo lacks and says what to run next.
 func (c Caller) Init(ctx context.Context) error {
 	return c.simple(ctx, "init", func(ctx context.Context, out *console.Console) error {
-		dir, err := filepath.Abs(c.projectDir())
+		dir, err := filepath.Abs(c.Dir)
 		if err != nil {
 			return Usage("find the working folder: %w", err)
 		}
+		dir = starter.Top(dir)
 		plan := starter.For(dir, starter.Running())
 		for _, name := range plan.Kept {
 			out.Printf("kept   %s", name)

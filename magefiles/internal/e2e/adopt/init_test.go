@@ -89,3 +89,20 @@ func useRustup(w *world.World, cargo string) {
 		w.Env["PATH"] = strings.TrimSpace(string(out)) + "/bin:" + w.Env["PATH"]
 	}
 }
+
+func TestInitWritesNothingOutsideItsCheckoutOrModule(t *testing.T) {
+	t.Parallel()
+	w := world.New(t)
+	w.Files(map[string]string{
+		"go.mod": "module example.com/app\n", "pkg/a.txt": "",
+		"backend/go.mod": "module example.com/backend\n", "clone/.git": "", "clone/magefiles/go.mod": "module magefiles\n",
+	})
+	in := func(dir string) world.Result { return w.Do(world.Cmd{Args: []string{"scratch", "init"}, Dir: dir}) }
+	w.Scratch("init").Expect(0, "backend is a Go module of its own")
+	in("pkg").Expect(0, "Next, in "+w.Checkout+":").Lacks("wrote ")
+	before := w.Snapshot("backend", "clone")
+	in("backend").Expect(0, "wrote  scratch.yaml", "Next, in "+w.Path("backend")+":")
+	in("clone").Expect(0, "wrote  scratch.yaml", "Next, in "+w.Path("clone")+":")
+	w.AssertUnchanged(before)
+	w.Scratch("init").Expect(0).Lacks("of its own")
+}
