@@ -73,36 +73,39 @@ func (p *Plan) addMagefile(dir string) {
 	case len(existing) > 0:
 		name = "magefiles/scratchkit.go"
 	}
-	var source string
+	var source, imports string
 	for _, f := range existing {
 		text := read(dir, f)
-		if strings.Contains(text, `"`+module+"/magefiles/") {
+		if importOf("(?:scratch|test)").MatchString(text) {
 			p.Kept = append(p.Kept, f)
-			return
 		}
 		source += text
 	}
-	// One duplicate would break every target, so the newcomer takes another name.
-	alias := func(name, targets string) string {
-		clash := regexp.MustCompile(`(?im)^func \((\w+ )?` + name + `\) (` + targets + `)\(`).FindStringSubmatch(source)
-		if clash == nil {
-			return name
+	// use returns the prefix of a package's targets, and imports it if need be.
+	use := func(name, targets string) string {
+		if have := importOf(name).FindStringSubmatch(source); have != nil {
+			return strings.TrimPrefix(have[1]+have[2]+":", ":")
 		}
-		p.Notes = append(p.Notes, fmt.Sprintf("Your magefile has %s:%s already, so the imported targets start with kit%[1]s: in place of %[1]s:.", name, strings.ToLower(clash[2])))
-		return "kit" + name
+		alias := name
+		// One duplicate would break every target, so the newcomer takes another name.
+		if clash := regexp.MustCompile(`(?im)^func \((\w+ )?` + name + `\) (` + targets + `)\(`).FindStringSubmatch(source); clash != nil {
+			p.Notes = append(p.Notes, fmt.Sprintf("Your magefile has %s:%s already, so the imported targets start with kit%[1]s: in place of %[1]s:.", name, strings.ToLower(clash[2])))
+			alias = "kit" + name
+		}
+		imports += fmt.Sprintf("\t//mage:import %s\n\t_ \"%s/magefiles/%s\"\n", alias, module, name)
+		return alias + ":"
 	}
-	p.scratch, p.test = alias("scratch", "run|up|list|sweep|ports|doctor|init"), alias("test", "safe|suite")
-	p.add(dir, fmt.Sprintf(`//go:build mage
+	p.scratch, p.test = use("scratch", "run|up|list|sweep|ports|doctor|init"), use("test", "safe|suite")
+	if imports != "" && !slices.Contains(p.Kept, name) {
+		p.add(dir, "//go:build mage\n\npackage main\n\nimport (\n"+imports+")\n", name)
+	}
+}
 
-package main
-
-import (
-	//mage:import %s
-	_ "%s/magefiles/scratch"
-	//mage:import %s
-	_ "%[2]s/magefiles/test"
-)
-`, p.scratch, module, p.test), name)
+// importOf matches mage's import of a package of targets, and captures its alias.
+func importOf(name string) *regexp.Regexp {
+	const mark = `//\s*mage:import[ \t]*(\w*)`
+	path := `"` + regexp.QuoteMeta(module) + `/magefiles/` + name + `"`
+	return regexp.MustCompile(`(?m)^\s*` + mark + `\s*\n[^"\n]*` + path + `|` + path + `[ \t]*` + mark)
 }
 
 // quote spells one word for a shell, or for a command in scratch.yaml.

@@ -51,7 +51,7 @@ func Top(dir string) string {
 
 // For makes the plan for the repo in dir.
 func For(dir string, release Release) Plan {
-	p := Plan{scratch: "scratch", test: "test"}
+	var p Plan
 	goDir := above(dir, "go.mod")
 	isGo := goDir != "" || exists(dir, "go.work")
 	app := "app"
@@ -67,9 +67,9 @@ func For(dir string, release Release) Plan {
 	if !exists(dir, "go.work") {
 		p.noteModules(dir)
 	}
-	p.Next = append(p.Next, mage+" "+p.scratch+":run "+app)
+	p.Next = append(p.Next, mage+" "+p.scratch+"run "+app)
 	if isGo {
-		p.Next = append(p.Next, mage+" "+p.test+":safe")
+		p.Next = append(p.Next, mage+" "+p.test+"safe")
 	}
 	return p
 }

@@ -86,6 +86,20 @@ func TestImportsGoBesideTheMagefilesThatExist(t *testing.T) {
 	assert.Equal(t, []string{"go tool mage scratch:run app", "go tool mage kittest:safe"}, p.Next)
 }
 
+func TestOnlyTheMissingImportsAreAddedAndTheReposAliasesAreUsed(t *testing.T) {
+	magefile := func(imports string) files {
+		return files{"go.mod": adopted, "magefiles/a.go": "package main\n\nimport (\n" + strings.ReplaceAll(imports, "KIT", module+"/magefiles") + "\n)\n"}
+	}
+	p, _, written := apply(t, magefile("\"KIT/project\"\n//mage:import e2e\n_ \"KIT/scratch\""))
+	assert.Contains(t, written["magefiles/scratchkit.go"], "/magefiles/test")
+	assert.NotContains(t, written["magefiles/scratchkit.go"], "/magefiles/scratch")
+	assert.Equal(t, []string{"go tool mage e2e:run app", "go tool mage test:safe"}, p.Next)
+
+	p, _, written = apply(t, magefile("\"KIT/scratch\" // mage:import e2e\n//mage:import\r\n\"KIT/test\""))
+	assert.NotContains(t, written, "magefiles/scratchkit.go")
+	assert.Equal(t, []string{"go tool mage e2e:run app", "go tool mage safe"}, p.Next)
+}
+
 func TestOnlyANewModuleIsCompletedWithoutAsking(t *testing.T) {
 	get := "get -tool " + module + "/magefiles/cmd/scratch@v1.2.3 " + mage + "@" + mageVersion
 	p, _, written := apply(t, nil)
