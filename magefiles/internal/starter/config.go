@@ -93,7 +93,7 @@ func nodeApps(dir string) []candidate {
 		name = "start"
 	}
 	script := strings.Fields(scripts[name])
-	if len(script) == 0 {
+	if len(script) == 0 || slices.Contains(script, "build") && script[0] == "vite" { // A library's watch serves nothing.
 		return nil
 	}
 	c := candidate{name: "web", keys: "run: npm run " + name + "\ntoolchains: [node]\n"}

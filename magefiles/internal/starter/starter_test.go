@@ -49,6 +49,7 @@ func TestTheFirstAppIsWhatTheRepoServesAndTheFilesLoad(t *testing.T) {
 		"Go tool":          {files{"go.mod": adopted, "main.go": "package main\nfunc main() {}"}, "sh -c"},
 		"Go server":        {files{"go.mod": adopted, "main.go": "package main\nfunc main() {}", "cmd/api/main.go": server}, "./cmd/api $SCRATCH_BUILD/app"},
 		"Vite":             {files{"package.json": `{"scripts": {"dev": "vite", "test": "node --test"}}`}, "npm run dev -- --host 127.0.0.1 --port $PORT"},
+		"Vite library":     {files{"package.json": `{"scripts": {"dev": "vite build --watch"}}`}, "sh -c"},
 		"Next":             {files{"package.json": `{"scripts": {"dev": "next dev"}}`, "playwright.config.ts": ""}, "npm run dev"},
 		"Node":             {files{"package.json": `{"scripts": {"start": "node a.js"}}`, "a.js": "listen(process.env.PORT)"}, "npm run start"},
 		"broken manifest":  {files{"package.json": `{"scripts": [`}, "sh -c"},
