@@ -83,6 +83,20 @@ func goRepo(w *world.World) {
 	})
 }
 
+func TestTheFirstScreenOfTheREADMEGivesAGuardedRun(t *testing.T) {
+	t.Parallel()
+	w := world.New(t)
+	w.Files(map[string]string{
+		"~/src/your-repo/go.mod": "module example.com/app\n\ngo 1.26.0\n", "~/src/your-repo/main.go": server, "~/src/your-repo/main_test.go": serverTest,
+	})
+	w.Env["GOBIN"] = w.Dir + "/bin"
+	w.Env["PATH"] = w.Env["GOBIN"] + ":" + w.Env["PATH"]
+	w.Do(world.Cmd{Args: []string{"sh", "-ec", world.Snippets(t, "README.md", "sh")[0]}, Dir: w.Copy(world.Repo(), "~/src/scratchkit")}).
+		Expect(0, "ok  \texample.com/app", "test:safe: guard: kernel", "the app is up at http://127.0.0.1:", "app: passed")
+	assert.FileExists(t, w.Env["GOBIN"]+"/scratch")
+	w.AssertNothingLeft()
+}
+
 func TestAGoModuleAdoptsItFromAGitURL(t *testing.T) {
 	t.Parallel()
 	w := world.Unprivileged(t)
