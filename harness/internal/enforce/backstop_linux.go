@@ -17,7 +17,7 @@ import (
 
 // Ruleset turns a policy into Landlock rules. It gives -1 where Landlock has no part.
 //
-// Behind a monitor it holds only writes and signals, and never refuses what the
+// Behind a monitor it holds only writes, and never refuses what the
 // monitor permits: that refusal would have no name. Alone it holds all that it can.
 func Ruleset(p *guard.Policy, status guard.Status) (int, error) {
 	// ABI 1 forbids every rename between folders.
@@ -27,7 +27,8 @@ func Ruleset(p *guard.Policy, status guard.Status) (int, error) {
 	// An outer guard holds the rest, and would take the search for what to grant for a violation.
 	alone := status.Level == guard.Landlock && !Nested()
 	want := handled{files: rightsWrite}
-	if len(p.Grant.Signal) == 0 {
+	// The scope also refuses signal 0, by which programs ask whether a process lives.
+	if status.Level == guard.Landlock && len(p.Grant.Signal) == 0 {
 		want.scopes = unix.LANDLOCK_SCOPE_SIGNAL
 	}
 	bind, anyBind := rulePorts(p.Grant.Bind)

@@ -61,3 +61,9 @@ func TestQuietInterfaces(t *testing.T) {
 	check(t, errOf(net.InterfaceAddrs()))
 	check(t, errOf(net.LookupHost("localhost")))
 }
+
+func TestQuietAskingWhetherAProcessLives(t *testing.T) {
+	parent, err := os.FindProcess(os.Getppid())
+	check(t, err)
+	check(t, parent.Signal(syscall.Signal(0)))
+}
