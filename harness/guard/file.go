@@ -50,6 +50,8 @@ func (p *Policy) File(a FileAccess) Verdict {
 		return quiet(a.Fails)
 	case a.Mkdir && a.Fails == syscall.EEXIST && (p.above(a.Path) || p.readable(a.Path)):
 		return quiet(a.Fails) // mkdir -p on its way down
+	case (a.Mkdir || a.Op == Stat) && fspath.AboveAny(a.Path, p.Ignore.Write):
+		return quiet(syscall.EACCES) // refused an ignored folder, mkdir -p tries its parents
 	case p.covers(p.Sources, a.Path):
 		return violation(ReasonSource)
 	case home:

@@ -87,7 +87,7 @@ func TestFilesOfTestsAndApps(t *testing.T) {
 func TestFileExceptionsReachNoFurtherThanTheySay(t *testing.T) {
 	p := testPolicy()
 	p.Grant = guard.Rules{Read: []string{home + "/.fonts", home + "/.cargo", "/home"}, Write: []string{home + "/.cache/app", "/var"}}
-	p.Ignore = guard.Rules{Read: []string{home + "/.netrc"}, Write: []string{home + "/.history"}}
+	p.Ignore = guard.Rules{Read: []string{home + "/.netrc"}, Write: []string{home + "/.history", home + "/.config/app"}}
 	p.Hidden = []string{home + "/.cargo/credentials.toml", home + "/go.work"}
 	for name, c := range map[string]struct {
 		access file
@@ -105,6 +105,10 @@ func TestFileExceptionsReachNoFurtherThanTheySay(t *testing.T) {
 		"read what is ignored":                {read(home + "/.netrc"), quiet},
 		"write what is ignored only for read": {write(home + "/.netrc"), guard.ReasonHome},
 		"write what is ignored":               {write(home + "/.history"), quiet},
+		"stat the parent of what is ignored":  {stat(home + "/.config"), quiet},
+		"make that parent":                    {mkdir(home+"/.config", 0), quiet},
+		"remove that parent":                  {write(home + "/.config"), guard.ReasonHome},
+		"list that parent":                    {folder(read(home + "/.config")), guard.ReasonHome},
 		"read a toolchain's credentials":      {read(home + "/.cargo/credentials.toml"), quiet},
 		"look for a project file above":       {stat(home + "/go.work"), quiet},
 		"write that project file":             {write(home + "/go.work"), guard.ReasonHome},

@@ -119,6 +119,11 @@ func TestTheOfferedFixForMkdirAllWorksAndIsNarrow(t *testing.T) {
 		assert.NotContains(t, v.Fix.Allow.Write, "~/.config", "%s", r)
 	}
 
+	configure(w, "pass: [STAND_IN]", "ignore: {write: [~/.config/app/cache/images]}")
+	before = w.Snapshot()
+	guarded(t, w, only("TestMkdirAll")...).Expect(0, denied)
+	w.AssertUnchanged(before)
+
 	w.Write("scratch.yaml", r.offered())
 	guarded(t, w, only("TestMkdirAll")...).Expect(0, "outcome mkdir-all: done")
 }
