@@ -16,7 +16,21 @@ func (p *process) listeners(port int) (own, foreign []proc.Socket) {
 	if p.PID() == 0 {
 		return nil, nil
 	}
-	return proc.Listeners(p.PID(), port)
+	own, unknown := proc.Listeners(p.PID(), port)
+	// The supervisor can see the descriptors of an app that runs as another account.
+	supervisor, ok := p.Process.(interface{ HeldSockets() map[uint64]bool })
+	if !ok || len(unknown) == 0 {
+		return own, unknown
+	}
+	held := supervisor.HeldSockets()
+	for _, s := range unknown {
+		if held[s.Inode] {
+			own = append(own, s)
+		} else {
+			foreign = append(foreign, s)
+		}
+	}
+	return own, foreign
 }
 
 func reaches(address netip.AddrPort, sockets []proc.Socket) bool {

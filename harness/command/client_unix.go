@@ -28,7 +28,7 @@ type tree struct {
 	tag        proc.Tag
 	line       *os.File
 	started    chan struct{}
-	answers    chan Result
+	answers    chan report
 	done       chan struct{}
 
 	asking  sync.Mutex
@@ -49,7 +49,7 @@ func (s supervised) start(ctx context.Context, path string, cmd Cmd) (Process, e
 	}
 	t := &tree{
 		cmd: cmd, line: line, orders: gob.NewEncoder(line), tag: proc.Tag(cmd.Tag),
-		started: make(chan struct{}), answers: make(chan Result, 1), done: make(chan struct{}),
+		started: make(chan struct{}), answers: make(chan report, 1), done: make(chan struct{}),
 	}
 	for _, fallback := range []func() proc.Tag{proc.OwnTag, proc.NewTag} {
 		if !t.tag.Valid() {
@@ -120,7 +120,7 @@ func (t *tree) listen(portable bool) {
 			return
 		case r.Result != nil:
 			select {
-			case t.answers <- *r.Result:
+			case t.answers <- r:
 			default:
 			}
 		}
@@ -156,22 +156,36 @@ func (t *tree) abandon() {
 	<-t.done
 }
 
-func (t *tree) Result() Result {
+// ask returns the supervisor's answer to an order, or false once the tree is gone.
+func (t *tree) ask(o order) (report, bool) {
 	t.asking.Lock()
 	defer t.asking.Unlock()
-	t.send(order{Report: true})
+	t.send(o)
 	select {
 	case r := <-t.answers:
 		select {
 		case <-t.done:
 		default:
-			return r
+			return r, true
 		}
 	case <-t.done:
 	case <-time.After(patience):
 		t.abandon()
 	}
+	return report{}, false
+}
+
+func (t *tree) Result() Result {
+	if answer, ok := t.ask(order{Report: true}); ok {
+		return *answer.Result
+	}
 	r := t.result
 	r.Violations = slices.Clone(r.Violations)
 	return r
+}
+
+// HeldSockets gives the inodes of the tree's sockets, as its own account sees them.
+func (t *tree) HeldSockets() map[uint64]bool {
+	answer, _ := t.ask(order{Sockets: true})
+	return answer.Sockets
 }

@@ -137,6 +137,8 @@ func (s *supervisor) obey(orders *gob.Decoder) {
 			s.askStop("")
 		case o.Report:
 			s.report(report{Result: s.withFindings(Result{})})
+		case o.Sockets:
+			s.report(report{Result: &Result{}, Sockets: heldSockets(s.User)})
 		case o.Signal != 0:
 			s.mu.Lock()
 			if s.exited != nil && len(s.exited) == 0 {

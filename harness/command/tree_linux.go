@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"runtime"
 	"strings"
 	"syscall"
 
@@ -47,6 +48,24 @@ func keepDescriptors() {
 }
 
 func descendants() []int { return proc.Descendants(os.Getpid()) }
+
+// heldSockets looks as the tree's account. In a container even root may not
+// read another account's descriptors, as that takes CAP_SYS_PTRACE.
+func heldSockets(u *User) map[uint64]bool {
+	if u != nil {
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		lookAs(u.UID, u.GID)
+		defer lookAs(os.Geteuid(), os.Getegid())
+	}
+	return proc.HeldSockets(os.Getpid())
+}
+
+// lookAs sets the ids by which this thread opens files. If it fails, fewer sockets are found.
+func lookAs(uid, gid int) {
+	_ = unix.Setfsgid(gid)
+	_ = unix.Setfsuid(uid)
+}
 
 func commandLines(pids []int) (lines []string) {
 	for _, pid := range pids {

@@ -28,6 +28,8 @@ func keepDescriptors() {
 
 func descendants() []int { return nil }
 
+func heldSockets(*User) map[uint64]bool { return nil }
+
 func commandLines([]int) []string { return nil }
 
 func (s *supervisor) launchGuarded() error { return errors.New(needsLinux) }

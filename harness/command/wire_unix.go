@@ -39,8 +39,8 @@ type request struct {
 
 // order is every later one.
 type order struct {
-	Signal       syscall.Signal
-	Stop, Report bool
+	Signal                syscall.Signal
+	Stop, Report, Sockets bool
 }
 
 // report is every message of the supervisor.
@@ -52,6 +52,8 @@ type report struct {
 	// Result answers an order, or is Final.
 	Result *Result
 	Final  bool
+	// Sockets holds the inodes of the tree's sockets, beside a Result that answers an order for them.
+	Sockets map[uint64]bool
 }
 
 // socketPair gives two blocking sockets that no child inherits by accident.

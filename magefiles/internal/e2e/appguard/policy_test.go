@@ -123,6 +123,19 @@ func TestUserAppliesOnlyToRoot(t *testing.T) {
 	})
 }
 
+// Docker gives root no CAP_SYS_PTRACE, which it needs to see another account's descriptors.
+func TestUserWorksForARootThatMayNotTrace(t *testing.T) {
+	t.Parallel()
+	world.NeedRoot(t, "run an app as another user")
+	w := world.New(t)
+	confined := []string{world.Need(t, "setpriv"), "--bounding-set", "-sys_ptrace", world.ScratchBin(t)}
+	for _, level := range []string{"kernel", "env"} {
+		configure(t, w, app("web", "user: nobody", "guard: "+level))
+		w.Do(world.Cmd{Args: append(confined, "run", "web", "--", "puppet", "ask", "uid", strconv.Itoa(world.Nobody))}).Expect(0, "uid: ok")
+	}
+	w.AssertNothingLeft()
+}
+
 func TestUnknownUserOrToolchainIsAConfigError(t *testing.T) {
 	t.Parallel()
 	w := world.New(t)
