@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -49,7 +48,7 @@ func (s Spec) portName(key string) string {
 }
 
 func (a *instance) leasePorts(ctx context.Context) error {
-	holder := fmt.Sprintf("%s in %s (pid %d)", a.spec.Name, a.repo, os.Getpid())
+	holder := a.spec.Name + " in " + a.repo
 	for _, key := range append([]string{mainPort}, a.spec.Ports...) {
 		lease, err := a.registry.Lease(ctx, ports.Request{Name: a.spec.portName(key), Holder: holder})
 		if err != nil {

@@ -14,7 +14,8 @@ type Request struct {
 	// Name is the port's name in the registry and in its override variable.
 	Name string
 	// Holder is a short text, such as the app and its checkout, that is shown to
-	// whoever finds the port taken. Every user of the machine can read it.
+	// whoever finds the port taken, with the process id added. Every user of the
+	// machine can read it.
 	Holder string
 }
 

@@ -89,7 +89,7 @@ func TestAnOverrideThatCannotBeHadNamesTheOwner(t *testing.T) {
 		w.Write("dev-ports.yaml", fmt.Sprintf("ports: {storybook: %d}\n", registered))
 		app(w, "run: testapp")
 		run, _ := hold(w, fmt.Sprint("DEV_PORT_WEB=", leased))
-		for port, owner := range map[int]string{registered: `registered to "storybook"`, leased: fmt.Sprintf("web in %s (pid %d)", w.Checkout, run.PID)} {
+		for port, owner := range map[int]string{registered: `registered to "storybook"`, leased: fmt.Sprintf("by web in %s (pid %d);", w.Checkout, run.PID)} {
 			w.Env["DEV_PORT_WEB"] = fmt.Sprint(port)
 			suite(w, "true").Expect(2, "DEV_PORT_WEB", owner)
 		}
