@@ -169,9 +169,10 @@ func TestMistakesAreExplained(t *testing.T) {
 	for config, want := range map[string]string{
 		`{}`:                             "no app is named",
 		`{ use: { scratchApp: "wbe" } }`: "exited with 2",
-		`{ use: { scratchApp: "web", scratchCommand: "absent" } }`:          "cannot start absent",
-		`{ use: { scratchApp: "web", scratchCommand: ["echo", "hello"] } }`: "not a line of JSON",
-		`{ use: { scratchApp: "web", scratchCommand: "true" } }`:            "described no app",
+		`{ use: { scratchApp: "web", scratchCommand: "absent" } }`:              "cannot start absent",
+		`{ use: { scratchApp: "web", scratchCommand: ["echo", "hello"] } }`:     "not a line of JSON",
+		`{ use: { scratchApp: "web", scratchCommand: "true" } }`:                "described no app",
+		`webServer({ app: "web" }, { use: { baseURL: "http://127.0.0.1:9" } })`: "use.baseURL sends the tests to http://127.0.0.1:9,",
 		`webServer("web")`: "takes options and a config",
 	} {
 		w.Write("playwright.config.mjs", "import { webServer } from '@scratchkit/playwright';\nexport default "+config)
