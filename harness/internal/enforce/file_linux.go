@@ -1,6 +1,7 @@
 package enforce
 
 import (
+	"cmp"
 	"errors"
 	"path/filepath"
 	"slices"
@@ -180,7 +181,7 @@ func wouldFail(path string, u use) unix.Errno {
 	inParent := func() unix.Errno { return errnoOf(unix.Access(filepath.Dir(path), unix.W_OK|unix.X_OK)) }
 	switch {
 	case missing == unix.ENOENT && (u == write || u == create || u == makeDir || u == replace):
-		return inParent()
+		return cmp.Or(takesNoFiles(filepath.Dir(path)), inParent())
 	case missing != 0:
 		return missing
 	case u == create, u == makeDir:
@@ -195,6 +196,18 @@ func wouldFail(path string, u use) unix.Errno {
 		return errnoOf(unix.Access(path, unix.W_OK))
 	case u == alter && int(st.Uid) != unix.Geteuid() && unix.Geteuid() != 0 && unix.Access(path, unix.W_OK) != nil:
 		return unix.EPERM
+	}
+	return 0
+}
+
+// takesNoFiles knows where even root can make nothing, which is why tests try it there.
+func takesNoFiles(dir string) unix.Errno {
+	var fs unix.Statfs_t
+	switch err := unix.Statfs(dir, &fs); {
+	case err == nil && fs.Type == unix.PROC_SUPER_MAGIC:
+		return unix.ENOENT
+	case err == nil && fs.Type == unix.SYSFS_MAGIC:
+		return unix.EACCES
 	}
 	return 0
 }

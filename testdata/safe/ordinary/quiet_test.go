@@ -27,6 +27,14 @@ func TestQuietWhatFailsAnyway(t *testing.T) {
 	wantError(t, os.ErrNotExist, errOf(os.Open("")))
 }
 
+func TestQuietWhatEvenRootCannotMake(t *testing.T) {
+	wantError(t, os.ErrNotExist, os.MkdirAll("/proc/nonexistent/folder", 0o755))
+	wantError(t, os.ErrNotExist, os.WriteFile("/proc/nonexistent", nil, 0o644))
+	if os.MkdirAll("/sys/nonexistent/folder", 0o755) == nil {
+		t.Error("made a folder in /sys")
+	}
+}
+
 func TestQuietMkdirOfWhatExists(t *testing.T) {
 	wantError(t, os.ErrExist, os.Mkdir("testdata", 0o755))
 	check(t, os.MkdirAll("testdata", 0o755))
