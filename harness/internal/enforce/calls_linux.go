@@ -30,7 +30,7 @@ func handlers() map[int]handler {
 		unix.SYS_RENAMEAT:  changes(at(0, 1).as(remove), at(2, 3).as(replace)),
 		unix.SYS_RENAMEAT2: changes(at(0, 1).as(remove), at(2, 3).as(replace)),
 		// A hard link is another way to write the file.
-		unix.SYS_LINKAT:   changes(at(0, 1).link().flagsIn(4), at(2, 3).as(create)),
+		unix.SYS_LINKAT:   changes(at(0, 1).as(share).flagsIn(4), at(2, 3).as(create)),
 		unix.SYS_TRUNCATE: changes(cwd(0).as(rewrite)),
 
 		unix.SYS_FCHMOD:       changes(fd(0)),

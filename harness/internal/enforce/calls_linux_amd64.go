@@ -14,7 +14,7 @@ func addLegacy(table map[int]handler) {
 	table[unix.SYS_UNLINK] = changes(cwd(0).as(remove))
 	table[unix.SYS_RMDIR] = changes(cwd(0).as(remove))
 	table[unix.SYS_RENAME] = changes(cwd(0).as(remove), cwd(1).as(replace))
-	table[unix.SYS_LINK] = changes(cwd(0).link(), cwd(1).as(create))
+	table[unix.SYS_LINK] = changes(cwd(0).as(share), cwd(1).as(create))
 	table[unix.SYS_CHMOD] = changes(cwd(0))
 	table[unix.SYS_CHOWN] = changes(cwd(0))
 	table[unix.SYS_LCHOWN] = changes(cwd(0).link())

@@ -61,6 +61,9 @@ func (c *call) exec(a guard.ExecAccess, via []string) unix.Errno {
 	if a.From = caller.from; p.Suite != "" && a.From == guard.FromTests && a.Path == fspath.Resolve(proc.Path(c.program, "exe")) {
 		a.Path = p.Self // a runner that is a script may start its interpreter
 	}
+	if a.From == guard.FromTests && a.Fails == 0 && c.copyOfSelf(a.Path) {
+		a.Path = p.Self
+	}
 	if a.Path != p.Self || a.From != guard.FromTests {
 		a.Descriptors = c.inherited()
 		a.OnPath = len(a.Args) > 0 && c.leadsAlongPath(a.Args[0], a.Path)
@@ -77,6 +80,27 @@ func (c *call) exec(a guard.ExecAccess, via []string) unix.Errno {
 		c.family.adopt(pid, child)
 	}
 	return c.settle(v, guard.Violation{})
+}
+
+// version tells a file from any other, and from itself after a change.
+type version struct {
+	device, inode uint64
+	changed       unix.Timespec
+}
+
+// copyOfSelf recognises the test binary in the fixture root, where a test puts it to stand in for a program.
+func (c *call) copyOfSelf(path string) bool {
+	var file, original unix.Stat_t
+	if !fspath.WithinAny(path, c.policy.Own) || unix.Stat(path, &file) != nil ||
+		unix.Stat(c.policy.Self, &original) != nil || file.Size != original.Size {
+		return false
+	}
+	v := version{uint64(file.Dev), file.Ino, file.Ctim} //nolint:unconvert // Dev is narrower on MIPS
+	if !c.copies[v] {
+		digest := fspath.Digest(path)
+		c.copies[v] = digest != "" && digest == fspath.Digest(c.policy.Self)
+	}
+	return c.copies[v]
 }
 
 func cannotRun(path string) unix.Errno {

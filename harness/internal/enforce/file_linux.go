@@ -17,7 +17,8 @@ import (
 type use int
 
 const (
-	alter   use = iota // its mode, owner, times or links
+	alter   use = iota // its mode, owner or times
+	share              // give it another name
 	look               // stat and its kin
 	read               // open it to read
 	rewrite            // write what exists
@@ -104,6 +105,9 @@ func (c *call) file(p place, u use, opens bool, fails func() unix.Errno) unix.Er
 	}
 	if u == read && c.startupFile(p.Path) {
 		return unix.ENOENT
+	}
+	if u == share && p.Path == c.policy.Self {
+		return unix.EXDEV // a test that installs its own binary, as testscript does, then copies it
 	}
 	a := guard.FileAccess{Op: guard.Write, Path: p.Path, Via: p.Via, Open: opens, Mkdir: u == makeDir}
 	switch u {
@@ -194,7 +198,7 @@ func wouldFail(path string, u use) unix.Errno {
 		return unix.EISDIR
 	case u == write, u == rewrite:
 		return errnoOf(unix.Access(path, unix.W_OK))
-	case u == alter && int(st.Uid) != unix.Geteuid() && unix.Geteuid() != 0 && unix.Access(path, unix.W_OK) != nil:
+	case (u == alter || u == share) && int(st.Uid) != unix.Geteuid() && unix.Geteuid() != 0 && unix.Access(path, unix.W_OK) != nil:
 		return unix.EPERM
 	}
 	return 0

@@ -28,8 +28,9 @@ type Monitor struct {
 	ledger     ledger
 	sockets    sockets
 	family     family
-	made       map[string]bool // the missing parents of allowed folders
-	wanted     []string        // the folders refused to os.MkdirAll
+	made       map[string]bool  // the missing parents of allowed folders
+	wanted     []string         // the folders refused to os.MkdirAll
+	copies     map[version]bool // of the test binary
 	stackLooks int
 	binaries   gostack.Cache
 	environs   proc.Environs
@@ -68,7 +69,7 @@ func TrapsOf(p *guard.Policy) Traps {
 func NewMonitor(p *guard.Policy, child int, heard func(guard.Violation)) *Monitor {
 	return &Monitor{
 		policy: p, handlers: handlers(), program: child, stdio: stdio(), heard: heard,
-		made: map[string]bool{}, binaries: gostack.Cache{}, environs: proc.Environs{},
+		made: map[string]bool{}, copies: map[version]bool{}, binaries: gostack.Cache{}, environs: proc.Environs{},
 	}
 }
 

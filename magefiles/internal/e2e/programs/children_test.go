@@ -62,6 +62,25 @@ func TestChildrenFollowTheirRules(t *testing.T) {
 	})
 }
 
+func TestACopyOfTheTestBinaryIsTheTestBinary(t *testing.T) {
+	world.Each(t, func(t *testing.T, w *world.World) {
+		probes(w, map[string]string{
+			"TestCopy":        `Run(Install(t, nil), "-test.list=TestCopy$")`,
+			"TestCopyStrays":  `Run(Install(t, nil), "-test.run=TestHelper", "stray")`,
+			"TestChangedCopy": `Run(Install(t, func(b []byte) { b[len(b)-1]++ }), "-test.list=TestCopy$")`,
+			"TestHelper": fmt.Sprintf(`func() error {
+				if os.Args[len(os.Args)-1] != "stray" { return nil }
+				return Read(%q)
+			}()`, w.Path("~/notes.txt")),
+		})
+		r := guarded(t, w, 3, "--", "-v")
+		r.refused(t, map[string]string{"TestCopyStrays": guard.ReasonHome, "TestChangedCopy": unlisted})
+		r.Expect(3, "--- PASS: TestCopy ")
+
+		w.Run("go", "test").Expect(0)
+	})
+}
+
 func TestBashAndGitReadNoStartupFileOfTheHome(t *testing.T) {
 	w := world.New(t)
 	w.Write("scratch.yaml", `test:

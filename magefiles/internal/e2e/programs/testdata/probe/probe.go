@@ -89,3 +89,23 @@ func Script(t *testing.T, text string) string {
 	}
 	return path
 }
+
+// Install puts the test binary into the fixture root as testscript does: by a link, or else a copy.
+// With a change, it is always a copy.
+func Install(t *testing.T, change func([]byte)) string {
+	path := filepath.Join(t.TempDir(), "tool")
+	if change == nil && os.Link(os.Args[0], path) == nil {
+		return path
+	}
+	binary, err := os.ReadFile(os.Args[0])
+	if err != nil {
+		t.Fatal(err)
+	}
+	if change != nil {
+		change(binary)
+	}
+	if err := os.WriteFile(path, binary, 0o755); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
