@@ -99,7 +99,7 @@ func (r *Run) Annotate(err error, workspace string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var b strings.Builder
-	// GitHub undoes these escapes; printable has left no line break to escape.
+	// GitHub undoes these escapes; Printable has left no line break to escape.
 	data, property := strings.NewReplacer("%", "%25"), strings.NewReplacer("%", "%25", ":", "%3A", ",", "%2C")
 	annotate := func(file string, line int, title string, text ...string) {
 		b.WriteString("::error ")
@@ -108,15 +108,15 @@ func (r *Run) Annotate(err error, workspace string) {
 				file = filepath.Join(r.Repo, file)
 			}
 			file = filepath.ToSlash(within(cmp.Or(workspace, r.Repo), file))
-			fmt.Fprintf(&b, "file=%s,", property.Replace(printable(file)))
+			fmt.Fprintf(&b, "file=%s,", property.Replace(Printable(file)))
 			if line > 0 {
 				fmt.Fprintf(&b, "line=%d,", line)
 			}
 		}
 		for i, line := range text {
-			text[i] = data.Replace(printable(line))
+			text[i] = data.Replace(Printable(line))
 		}
-		fmt.Fprintf(&b, "title=%s::%s\n", property.Replace(printable(title)), strings.Join(text, "%0A"))
+		fmt.Fprintf(&b, "title=%s::%s\n", property.Replace(Printable(title)), strings.Join(text, "%0A"))
 	}
 	f := takeApart(err)
 	for _, v := range f.violations {

@@ -57,7 +57,7 @@ type message struct {
 func (c *Console) message() *message { return &message{c: c} }
 
 func (m *message) add(s style, format string, args ...any) {
-	line := printable(fmt.Sprintf(format, args...))
+	line := Printable(fmt.Sprintf(format, args...))
 	if m.c.colour && s != bare {
 		line = "\x1b[" + string(s) + "m" + line + "\x1b[0m"
 	}
@@ -104,7 +104,7 @@ func (c *Console) Table(rows [][]string) {
 }
 
 func (m *message) addTable(indent string, rows [][]string) {
-	width := func(cell string) int { return utf8.RuneCountInString(printable(cell)) }
+	width := func(cell string) int { return utf8.RuneCountInString(Printable(cell)) }
 	widths := map[int]int{}
 	for _, row := range rows {
 		for i, cell := range row {
@@ -120,8 +120,8 @@ func (m *message) addTable(indent string, rows [][]string) {
 	}
 }
 
-// printable escapes whatever a terminal or GitHub's runner would act on.
-func printable(s string) string {
+// Printable escapes whatever a terminal or GitHub's runner would act on.
+func Printable(s string) string {
 	var b strings.Builder
 	for s != "" {
 		r, size := utf8.DecodeRuneInString(s)

@@ -37,7 +37,7 @@ type Exit struct {
 
 // Error is short, as mage prints it below the full report.
 func (e *Exit) Error() string {
-	return fmt.Sprintf("%s: %s (exit code %d)", e.title, console.Outcome(e.code), e.code)
+	return fmt.Sprintf("%s: %s (exit code %d)", console.Printable(e.title), console.Outcome(e.code), e.code)
 }
 
 // ExitStatus is the exit code. mage looks for this method.

@@ -31,6 +31,7 @@ func TestBothFrontDoorsGiveTheSameExitCodes(t *testing.T) {
 			w.Scratch("run", c.app).Expect(c.code, c.text)
 			w.Run(world.MageBin(t), "scratch:run", c.app).Expect(c.code, c.text)
 		}
+		w.Run(world.MageBin(t), "scratch:run", "a\x1b[2J\n::error::b").Expect(2).Lacks("\x1b", "\n::")
 		w.Scratch("rnu", "web").Expect(2, `did you mean "run"?`)
 		w.Scratch("restart").Expect(2, "inside a suite")
 		w.AssertNothingLeft()
