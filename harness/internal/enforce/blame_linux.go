@@ -81,6 +81,12 @@ func (c *call) goSite() site {
 	return s
 }
 
+// mayReadStack says no in a flood, where a tidier report is not worth a look at each stack.
+func (c *call) mayReadStack() bool {
+	c.stackLooks++
+	return c.stackLooks <= maxViolations
+}
+
 // inGoFunction reports whether the call comes from within a function of a Go program.
 func (c *call) inGoFunction(name string) bool {
 	b := c.binaries.Of(c.tid)

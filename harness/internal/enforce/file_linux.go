@@ -129,7 +129,7 @@ func (c *call) file(p place, u use, opens bool, fails func() unix.Errno) unix.Er
 	if v.Errno == 0 && fspath.WithinAny(p.Path, c.policy.Watch) && !fspath.WithinAny(p.Path, c.policy.Own) {
 		c.ledger.touch(p.Path, u != look)
 	}
-	if v.Reason != "" && (u == look || u == makeDir) && c.inMkdirAll() {
+	if v.Reason != "" && (u == look || u == makeDir) && c.mayReadStack() && c.inGoFunction("os.MkdirAll") {
 		// Refused, it climbs. The first folder is the one that it wanted, and all that a fix needs.
 		if slices.ContainsFunc(c.wanted, func(dir string) bool { return fspath.Below(dir, p.Path) }) {
 			return v.Errno
@@ -140,12 +140,6 @@ func (c *call) file(p place, u use, opens bool, fails func() unix.Errno) unix.Er
 		}
 	}
 	return c.settle(v, guard.Violation{Op: a.Op, Target: p.Path})
-}
-
-// inMkdirAll stops asking in a flood, as each answer costs a look at the stack.
-func (c *call) inMkdirAll() bool {
-	c.stackLooks++
-	return c.stackLooks <= maxViolations && c.inGoFunction("os.MkdirAll")
 }
 
 // reopensStdio recognises /dev/stdout and its kin, wherever the user sent them.

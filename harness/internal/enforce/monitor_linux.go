@@ -31,6 +31,7 @@ type Monitor struct {
 	made       map[string]bool  // the missing parents of allowed folders
 	wanted     []string         // the folders refused to os.MkdirAll
 	copies     map[version]bool // of the test binary
+	multipath  map[attempt]int  // refused listeners that are yet to fall back
 	stackLooks int
 	binaries   gostack.Cache
 	environs   proc.Environs
@@ -69,7 +70,8 @@ func TrapsOf(p *guard.Policy) Traps {
 func NewMonitor(p *guard.Policy, child int, heard func(guard.Violation)) *Monitor {
 	return &Monitor{
 		policy: p, handlers: handlers(), program: child, stdio: stdio(), heard: heard,
-		made: map[string]bool{}, copies: map[version]bool{}, binaries: gostack.Cache{}, environs: proc.Environs{},
+		made: map[string]bool{}, copies: map[version]bool{}, multipath: map[attempt]int{},
+		binaries: gostack.Cache{}, environs: proc.Environs{},
 	}
 }
 

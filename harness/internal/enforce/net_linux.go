@@ -90,7 +90,7 @@ func (c *call) judgeAddress(op guard.Op, pointer, size uint64, connecting bool) 
 			refusal = c.file(place{Route: route}, create, false, func() unix.Errno { return wouldFail(route.Path, create) })
 		}
 	}
-	if errno := c.net(a, connecting, pointer); refusal == 0 {
+	if errno := c.net(a, protocol, connecting, pointer); refusal == 0 {
 		refusal = errno
 	}
 	// A datagram socket gets a port by sending, and may be answered there.
@@ -100,7 +100,7 @@ func (c *call) judgeAddress(op guard.Op, pointer, size uint64, connecting bool) 
 	return refusal
 }
 
-func (c *call) net(a guard.NetAccess, connecting bool, pointer uint64) unix.Errno {
+func (c *call) net(a guard.NetAccess, protocol string, connecting bool, pointer uint64) unix.Errno {
 	if len(c.policy.LeasedTests) > 0 {
 		a.Test = c.runnerTest().test
 	}
@@ -110,7 +110,37 @@ func (c *call) net(a guard.NetAccess, connecting bool, pointer uint64) unix.Errn
 		a.Sorting = connecting && a.Datagram && c.sorting(a.Addr, pointer)
 		v = c.policy.Net(a)
 	}
+	if v.Reason != "" && a.Op == guard.Bind && c.fallsBack(a, protocol) {
+		return v.Errno
+	}
 	return c.settle(v, guard.Violation{Op: a.Op, Target: a.Target()})
+}
+
+// attempt is a line of a test that asked for an address.
+type attempt struct {
+	site
+	addr netip.AddrPort
+}
+
+// fallsBack recognises another try at a listener whose refusal has been counted:
+// Go goes on from Multipath TCP to TCP, and httptest from IPv4 to IPv6.
+func (c *call) fallsBack(a guard.NetAccess, protocol string) bool {
+	if !isTCP(protocol) || !c.mayReadStack() {
+		return false
+	}
+	if a.Addr.Addr() == netip.IPv6Loopback() && len(c.ledger.list) > 0 && c.inGoFunction("net/http/httptest.newLocalListener") {
+		return true
+	}
+	try := attempt{c.site(), a.Addr}
+	if strings.HasPrefix(protocol, "MPTCP") {
+		c.multipath[try]++
+		return false
+	}
+	if c.multipath[try] == 0 {
+		return false
+	}
+	c.multipath[try]--
+	return true
 }
 
 // sorting recognises the UDP connect by which a resolver ranks the addresses of a name.
@@ -134,7 +164,7 @@ func listen(c *call) unix.Errno {
 		return refusal
 	}
 	a := guard.NetAccess{Op: guard.Bind, Listen: true, Addr: c.sockets.boundTo(inode)}
-	if refusal = c.net(a, false, 0); refusal == 0 {
+	if refusal = c.net(a, protocol, false, 0); refusal == 0 {
 		c.sockets.note(inode, a)
 		if !c.policy.Test {
 			c.sockets.learnPort(inode)

@@ -155,6 +155,8 @@ func TestOnlyALeasedPackageMayListen(t *testing.T) {
 		configure(w, "pass: [STAND_IN]", "lease: [./stress]")
 		r := guarded(t, w, only("TestOwnServer")...)
 		r.Expect(3, "TestOwnServer", guard.ReasonNoLease, "lease: [")
+		require.Equal(t, []string{"bind 127.0.0.1:0"}, r.whats(), "httptest's try at IPv6 is no second violation")
+		assert.Equal(t, 1, r.Violations[0].Count, "nor is Go's try without Multipath TCP")
 
 		// The block that the report offers is all that it takes.
 		w.Write("scratch.yaml", r.offered())
