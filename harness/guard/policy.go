@@ -30,7 +30,7 @@ type Policy struct {
 	Path []string
 	// ListAbove lets the tree list the folders above its sources, as bundlers do.
 	ListAbove bool
-	// Watch names the folders in which permitted access is recorded, for the test cache.
+	// Watch names the folders in which access that is no violation is recorded, for the test cache.
 	Watch []string
 
 	// Ports are leased to an app. Peers are the ports, and PeerRoots the

@@ -126,7 +126,8 @@ func (c *call) file(p place, u use, opens bool, fails func() unix.Errno) unix.Er
 			c.made[p.Path] = true
 		}
 	}
-	if v.Errno == 0 && fspath.WithinAny(p.Path, c.policy.Watch) && !fspath.WithinAny(p.Path, c.policy.Own) {
+	// A quiet refusal counts too: once the file is there, the same call is a violation.
+	if v.Reason == "" && fspath.WithinAny(p.Path, c.policy.Watch) && !fspath.WithinAny(p.Path, c.policy.Own) {
 		c.ledger.touch(p.Path, u != look)
 	}
 	if v.Reason != "" && (u == look || u == makeDir) && c.mayReadStack() && c.inGoFunction("os.MkdirAll") {

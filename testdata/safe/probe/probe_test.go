@@ -18,6 +18,9 @@ func TestProbe(*testing.T) {
 	for _, path := range filepath.SplitList(os.Getenv("WRITE")) {
 		fmt.Printf("write %s: %v\n", filepath.Base(path), os.WriteFile(path, []byte("written"), 0o644))
 	}
+	for _, path := range filepath.SplitList(os.Getenv("REMOVE")) {
+		fmt.Printf("remove %s: %v\n", filepath.Base(path), os.Remove(path))
+	}
 }
 
 func TestOther(t *testing.T) {

@@ -78,6 +78,26 @@ func TestAViolationIsNeverCachedAway(t *testing.T) {
 	})
 }
 
+func TestAPassOnAMissingFileIsNotReusedOnceItIsThere(t *testing.T) {
+	t.Parallel()
+	w := world.New(t)
+	module(w, "probe")
+	configure(w, "pass: [REMOVE]")
+	// With the checkout outside the home, a call that fails anyway is quiet.
+	w.Env["REMOVE"], w.Env["HOME"] = "state.db", w.Mkdir(w.Dir+"/elsewhere")
+	w.Write(w.Dir+"/elsewhere/.config/go/telemetry/mode", "off\n")
+	guarded(t, w, cacheable...).Expect(0)
+	guarded(t, w, cacheable...).Expect(0, cached)
+
+	w.Write("state.db", "precious")
+	w.Age("state.db")
+	guarded(t, w, cacheable...).Expect(3, "write "+w.Path("state.db"))
+	require.FileExists(t, w.Path("state.db"))
+
+	plain(t, w, only("TestProbe")...).Expect(0)
+	assert.NoFileExists(t, w.Path("state.db"), "without the guard")
+}
+
 func TestWhatGoCannotSeeIsNeverCached(t *testing.T) {
 	t.Parallel()
 	world.Each(t, func(t *testing.T, w *world.World) {
