@@ -9,9 +9,12 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/scratchkit/scratchkit/harness/internal/proc"
 )
 
 // Each prints the id of a process that ignores TERM. The daemon also forks
@@ -87,6 +90,21 @@ func TestADaemonKeepsItsTreeAlive(t *testing.T) {
 	require.NoError(t, syscall.Kill(process.PID, syscall.SIGKILL))
 	<-p.Done()
 	assert.Equal(t, Result{}, p.Result())
+}
+
+func TestAStopThatFollowsADeathCloselyDoesNotHideIt(t *testing.T) {
+	for _, script := range []string{"echo $$; exec sleep 300", "sleep 300 & echo $$; wait", daemon} {
+		for range 20 {
+			cmd := shell(script)
+			cmd.Daemon = true
+			p, process := start(t, Supervised, cmd)
+			// A daemon is the app only once its launchers have gone.
+			require.Eventually(t, func() bool { return script != daemon || len(proc.Descendants(p.PID())) == 1 }, time.Minute, time.Millisecond)
+			require.NoError(t, syscall.Kill(process.PID, syscall.SIGKILL))
+			p.Stop()
+			require.False(t, p.Result().Stopped, script)
+		}
+	}
 }
 
 func TestTheStopSignalComesFirst(t *testing.T) {

@@ -173,13 +173,14 @@ func (s *supervisor) byGroup() bool { return s.Portable || !hasSubreaper }
 func (s *supervisor) wait(signals <-chan os.Signal) (r Result) {
 	var settled <-chan time.Time
 	var empty <-chan struct{}
+	var programEnding bool
 	for ending := false; !ending; {
 		select {
 		case status := <-s.exited:
 			s.mu.Lock()
 			s.exited = nil
 			s.mu.Unlock()
-			if r.setStatus(status); !s.Daemon || r.Code != 0 {
+			if r.setStatus(status); s.endsTree(r) {
 				settled = time.After(settleTime)
 			}
 			empty = s.empty
@@ -188,7 +189,9 @@ func (s *supervisor) wait(signals <-chan os.Signal) (r Result) {
 		case <-settled:
 			r.Leftovers, ending = s.members(), true
 		case r.Failure = <-s.stop:
-			r.Stopped, ending = settled == nil, true
+			// A crash reaches a client, and so brings the stop, before it can be waited for.
+			programEnding = !s.byGroup() && s.exited != nil && exiting(s.program)
+			r.Stopped, ending = settled == nil && (s.byGroup() || !allExiting()), true
 		case sig := <-signals:
 			r.Failure, ending = fmt.Sprintf("the supervisor got the signal %q", sig), true
 		}
@@ -201,8 +204,14 @@ func (s *supervisor) wait(signals <-chan os.Signal) (r Result) {
 		r.setStatus(status)
 	default:
 	}
+	if programEnding && s.endsTree(r) {
+		r.Stopped = false
+	}
 	return r
 }
+
+// endsTree reports whether the program's end is the tree's, and not a launcher's.
+func (s *supervisor) endsTree(r Result) bool { return !s.Daemon || r.Code != 0 }
 
 // end gives the tree its signal, its grace and then KILL, again and again as it may be forking.
 func (s *supervisor) end() bool {

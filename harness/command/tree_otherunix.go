@@ -28,6 +28,10 @@ func keepDescriptors() {
 
 func descendants() []int { return nil }
 
+func exiting(int) bool { return false }
+
+func allExiting() bool { return false }
+
 func heldSockets(*User) map[uint64]bool { return nil }
 
 func commandLines([]int) []string { return nil }
