@@ -70,32 +70,57 @@ func openCache(ctx context.Context, base, id, kind, name string) (*Cache, error)
 		}
 	}
 	path = filepath.Join(path, name)
-	if info, err := os.Lstat(path); err == nil && !info.IsDir() {
-		_ = os.Remove(path) // an app put a link there; if it stays, the lock refuses it
-	}
-	if err := os.Mkdir(path, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+	use, err := lockFile(path, useSuffix)
+	if err != nil {
 		return nil, err
 	}
-	unlock, err := lock(ctx, path, true)
+	unlock, err := lock(ctx, use, true)
 	if err != nil {
+		return nil, err
+	}
+	if err := makeCache(path); err != nil {
+		unlock()
 		return nil, err
 	}
 	_ = os.Chtimes(path, time.Time{}, time.Now()) // at worst it is swept early
 	return &Cache{path, unlock}, nil
 }
 
+func makeCache(path string) error {
+	if info, err := os.Lstat(path); err == nil && !info.IsDir() {
+		if err := os.Remove(path); err != nil { // an app put a link there
+			return err
+		}
+	}
+	if err := os.Mkdir(path, 0o700); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
+}
+
 // Turn waits until no other run is writing to the cache.
 func (c *Cache) Turn(ctx context.Context) (done func(), err error) {
-	f, err := os.OpenFile(turnFile(c.Path), os.O_RDONLY|os.O_CREATE, 0o600)
+	turn, err := lockFile(c.Path, turnSuffix)
 	if err != nil {
 		return nil, err
 	}
-	f.Close()
-	return lock(ctx, f.Name(), false)
+	return lock(ctx, turn, false)
 }
 
-func turnFile(cache string) string {
-	return filepath.Join(filepath.Dir(cache), "."+filepath.Base(cache)+".turn")
+// A cache's locks are files beside it, as apps lock the folder itself to take turns in it.
+const useSuffix, turnSuffix = ".use", ".turn"
+
+func lockPath(cache, suffix string) string {
+	return filepath.Join(filepath.Dir(cache), "."+filepath.Base(cache)+suffix)
+}
+
+// lockFile makes one of them, or finds it.
+func lockFile(cache, suffix string) (string, error) {
+	f, err := os.OpenFile(lockPath(cache, suffix), os.O_RDONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return "", err
+	}
+	return f.Name(), f.Close()
 }
 
 func (s *sweep) caches(base string) error {
@@ -121,12 +146,18 @@ func (s *sweep) cache(base, path string, wanted bool) error {
 	if info, err := os.Lstat(path); err != nil || !wanted && time.Since(info.ModTime()) < unusedAge {
 		return nil
 	}
-	unlock, err := s.take(path, wanted)
+	use, err := lockFile(path, useSuffix)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil // another sweep was first
+	} else if err != nil {
+		return fmt.Errorf("sweep %s: %w", path, err)
+	}
+	unlock, err := s.take(path, use, wanted)
 	if unlock == nil {
 		return err
 	}
-	// The turn file goes first: once the folder is gone, the lock excludes nobody.
-	err = errors.Join(tree.Remove(turnFile(path)), tree.Remove(path))
+	// The locked file goes last: once it is gone, the lock excludes nobody.
+	err = errors.Join(tree.Remove(lockPath(path, turnSuffix)), tree.Remove(path), tree.Remove(use))
 	unlock()
 	if err != nil {
 		return fmt.Errorf("sweep %s: %w", path, err)

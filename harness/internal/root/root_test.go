@@ -163,6 +163,20 @@ func TestNoSweepTakesWhatIsBeingMadeOrUsed(t *testing.T) {
 	sweeper.Wait()
 }
 
+func TestAnAppMayLockItsSharedHome(t *testing.T) {
+	useBase(t)
+	cache, err := OpenCache(t.Context(), "/checkout", Shared, "models")
+	require.NoError(t, err)
+	unlock, err := tryLock(cache.Path, false)
+	require.NoError(t, err)
+	unlock()
+	assert.Empty(t, swept(t, "/checkout"))
+
+	cache.Close()
+	assert.Equal(t, []string{cache.Path}, swept(t, "/checkout"))
+	assert.NoDirExists(t, filepath.Dir(cache.Path))
+}
+
 func TestACacheIsNeverReachedThroughALink(t *testing.T) {
 	base, outside := useBase(t), t.TempDir()
 	cache, err := OpenCache(t.Context(), "/checkout", Shared, "models")

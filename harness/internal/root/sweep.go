@@ -81,7 +81,7 @@ func (s *sweep) root(root string) error {
 		return err
 	}
 	wanted := s.all != "" && m.Checkout == s.all
-	unlock, err := s.take(root, wanted)
+	unlock, err := s.take(root, root, wanted)
 	if unlock == nil {
 		return err
 	}
@@ -101,9 +101,9 @@ func (s *sweep) root(root string) error {
 	return s.removed(root, dispose(root, false))
 }
 
-// take locks what is to be removed. It gives nil if that is in use or gone.
-func (s *sweep) take(path string, report bool) (unlock func(), err error) {
-	unlock, err = tryLock(path, false)
+// take locks what is to be removed, by the file that stands for it. It gives nil if that is in use or gone.
+func (s *sweep) take(path, by string, report bool) (unlock func(), err error) {
+	unlock, err = tryLock(by, false)
 	if errors.Is(err, errLocked) && report {
 		s.InUse = append(s.InUse, path)
 	}
@@ -130,7 +130,7 @@ func (s *sweep) halfMade(root string) error {
 	if !holdsOnly(root, Private) || !holdsOnly(filepath.Join(root, Private), markerName) {
 		return nil
 	}
-	unlock, err := s.take(root, false)
+	unlock, err := s.take(root, root, false)
 	if unlock == nil {
 		return err
 	}
