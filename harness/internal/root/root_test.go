@@ -104,12 +104,13 @@ func TestOnlyAnOldFolderWithNothingButAnUnfinishedMarkerIsHalfMade(t *testing.T)
 	base := useBase(t)
 	const marker = Private + "/" + markerName
 	for name, c := range map[string]struct {
-		files        map[string]string
-		young, taken bool
+		files              map[string]string
+		young, open, taken bool
 	}{
 		"empty":      {taken: true},
 		"unfinished": {files: map[string]string{marker: `{"version":1,"na`}, taken: true},
 		"young":      {young: true},
+		"open":       {open: true},
 		"data":       {files: map[string]string{"notes": ""}},
 		"more":       {files: map[string]string{marker: "", Private + "/notes": ""}},
 		"text":       {files: map[string]string{marker: "my notes"}},
@@ -121,6 +122,9 @@ func TestOnlyAnOldFolderWithNothingButAnUnfinishedMarkerIsHalfMade(t *testing.T)
 		for file, text := range c.files {
 			require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, file)), 0o700))
 			require.NoError(t, os.WriteFile(filepath.Join(dir, file), []byte(text), 0o600))
+		}
+		if c.open {
+			require.NoError(t, os.Chmod(dir, 0o755))
 		}
 		if !c.young {
 			require.NoError(t, os.Chtimes(dir, time.Time{}, time.Now().Add(-2*halfMadeAge)))

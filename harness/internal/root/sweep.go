@@ -121,13 +121,14 @@ func (s *sweep) removed(path string, err error) error {
 }
 
 // halfMade removes what a run left when it was killed before it had written
-// its marker, or just after it had removed it: a folder with nothing else in it.
+// its marker, or just after it had removed it: a private folder with nothing
+// else in it. The name alone proves little, as my-sketchbook shows.
 func (s *sweep) halfMade(root string) error {
 	info, err := os.Lstat(root)
 	if err != nil || time.Since(info.ModTime()) < halfMadeAge || !mine(info) && os.Geteuid() != 0 {
 		return nil
 	}
-	if !holdsOnly(root, Private) || !holdsOnly(filepath.Join(root, Private), markerName) {
+	if !ownerOnly(info) || !holdsOnly(root, Private) || !holdsOnly(filepath.Join(root, Private), markerName) {
 		return nil
 	}
 	unlock, err := s.take(root, root, false)

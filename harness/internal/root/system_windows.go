@@ -16,6 +16,8 @@ func mine(fs.FileInfo) bool { return true }
 
 func openToAll(fs.FileInfo) bool { return false }
 
+func ownerOnly(fs.FileInfo) bool { return true }
+
 // tryLock locks a file beside path: a folder cannot be locked here.
 func tryLock(path string, shared bool) (unlock func(), err error) {
 	lock := flock.New(path + ".lock")
