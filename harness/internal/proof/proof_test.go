@@ -121,6 +121,8 @@ func TestJudgeResolvesBeforeItCompares(t *testing.T) {
 		"/base/root/out/../x":       "leads to /home/dev/x",
 		"data":                      "leads to /home/dev/src/data",
 		"sqlite:////home/dev/x.db":  "leads to /home/dev/x.db",
+		"jdbc:sqlite:/home/dev/x":   "leads to /home/dev/x,",
+		"jdbc:h2:file:/base/root/x": "",
 		"file:/base/root/%2e%2e/up": "leads to /base/up",
 		"/base/root/loop":           "a loop of links",
 		"":                          "no path",

@@ -116,8 +116,8 @@ func (p *parser) member(key string, depth int, declared bool) error {
 var (
 	// serverURL is a web URL, or one of any scheme with a host and a port.
 	serverURL = lazy.Regexp(`(?i)^((https?|wss?)://|[a-z][a-z0-9+.:-]+://[^/]*:\d+(/|\?|$))`)
-	// fileURL is the start of a URL without a host, such as sqlite:///var/x.db.
-	fileURL = lazy.Regexp(`(?i)^([a-z][a-z0-9+.-]+:(//)?|file://localhost)/`)
+	// fileURL is the start of a URL without a host, such as sqlite:///var/x.db or jdbc:h2:file:/var/x.
+	fileURL = lazy.Regexp(`(?i)^(([a-z][a-z0-9+.-]+:)+(//)?|file://localhost)/`)
 )
 
 func looksLikePath(text string) bool {
