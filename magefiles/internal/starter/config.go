@@ -51,10 +51,14 @@ func config(dir string, isGo bool) string {
 	} else {
 		b.WriteString("test:\n  packages: []  # no Go tests; other runners go under suites\n")
 	}
-	if strings.Contains(packageJSON(dir).Scripts["test"], "node --test") {
+	if hasNodeTests(dir) {
 		b.WriteString("  suites:\n    node:\n      run: node --test\n      toolchains: [node]\n      lease: [...]\n")
 	}
 	return b.String()
+}
+
+func hasNodeTests(dir string) bool {
+	return strings.Contains(packageJSON(dir).Scripts["test"], "node --test")
 }
 
 // goApps offers one main package: the first that reads PORT, else the first.

@@ -2,6 +2,7 @@ package starter
 
 import (
 	"fmt"
+	"go/version"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -16,7 +17,9 @@ const complete = "list -mod=mod tool"
 // returns the command that starts mage. It never changes a go.mod of the user's.
 func (p *Plan) addModule(dir, goDir string, release Release) (mageCommand string) {
 	if goDir != "" && !exists(dir, "magefiles/go.mod") {
-		p.addTools("go ", goDir, release)
+		if p.addTools("go ", goDir, release); len(p.Next) > 0 {
+			p.noteGoLine(read(goDir, "go.mod"))
+		}
 		return "go tool mage"
 	}
 	const goCommand = "go -C magefiles "
@@ -30,6 +33,7 @@ func (p *Plan) addModule(dir, goDir string, release Release) (mageCommand string
 	}
 	if p.add(dir, text, "magefiles/go.mod") {
 		p.Fetch = strings.Fields(goCommand + fetch)
+		p.noteCheckout(release)
 	} else {
 		p.addTools(goCommand, filepath.Join(dir, "magefiles"), release)
 	}
@@ -51,6 +55,7 @@ func (p *Plan) addTools(goCommand, dir string, release Release) {
 		steps = []string{edit, fetch}
 	case !have && release.Checkout != "":
 		steps = []string{"mod edit -require " + module + "@v0.0.0 -replace " + quote(module+"="+release.Checkout), edit, fetch}
+		p.noteCheckout(release)
 	default:
 		steps = []string{release.get(mod)}
 	}
@@ -59,6 +64,21 @@ func (p *Plan) addTools(goCommand, dir string, release Release) {
 	}
 	for _, step := range steps {
 		p.Next = append(p.Next, goCommand+step)
+	}
+}
+
+func (p *Plan) noteGoLine(mod string) {
+	line := regexp.MustCompile(`(?m)^go\s+(\S+)`).FindStringSubmatch(mod)
+	if line != nil && version.Compare(version.Lang("go"+line[1]), version.Lang("go"+goVersion)) < 0 {
+		p.Notes = append(p.Notes, "The commands below raise the go line of go.mod from "+line[1]+" to "+goVersion+". To keep it, give magefiles/\n"+
+			"a go.mod of its own and run scratch init again. The scratch command needs neither them nor the magefile.")
+	}
+}
+
+func (p *Plan) noteCheckout(release Release) {
+	if release.Checkout != "" {
+		p.Notes = append(p.Notes, "The mage targets come from "+release.Checkout+", by a replace line in go.mod. For teammates and CI,\n"+
+			"make that path relative, or use a git URL as scratchkit's README shows.")
 	}
 }
 

@@ -55,7 +55,8 @@ func For(dir string, release Release) Plan {
 	goDir := above(dir, "go.mod")
 	isGo := goDir != "" || exists(dir, "go.work")
 	app := "app"
-	if !p.add(dir, config(dir, isGo), "scratch.yaml", "scratch.yml") {
+	fresh := p.add(dir, config(dir, isGo), "scratch.yaml", "scratch.yml")
+	if !fresh {
 		app = "APP"
 	}
 	if found := above(dir, "dev-ports.yaml", "dev-ports.yml"); found == "" || found == dir {
@@ -70,6 +71,9 @@ func For(dir string, release Release) Plan {
 	p.Next = append(p.Next, mage+" "+p.scratch+"run "+app)
 	if isGo {
 		p.Next = append(p.Next, mage+" "+p.test+"safe")
+	}
+	if fresh && hasNodeTests(dir) {
+		p.Next = append(p.Next, mage+" "+p.test+"suite node")
 	}
 	return p
 }

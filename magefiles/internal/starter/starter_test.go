@@ -116,6 +116,22 @@ func TestOnlyANewModuleIsCompletedWithoutAsking(t *testing.T) {
 	assert.Regexp(t, `scratch@v1\.0\.0 .*mage@v1\.99\.0$`, p.Next[0], "the repo's own versions stay")
 }
 
+func TestWhatTheCommandsDoToGoModIsSaidFirst(t *testing.T) {
+	dir := t.TempDir()
+	write(t, dir, files{".git": "", "go.mod": "module x\n\ngo 1.21\n"})
+	notes := strings.Join(For(dir, Release{Checkout: "/src/kit"}).Notes, "\n")
+	assert.Contains(t, notes, "from 1.21 to "+goVersion)
+	assert.Contains(t, notes, "/src/kit, by a replace line")
+
+	write(t, dir, files{"go.mod": "module x\n\ngo " + goVersion + "\n"})
+	assert.Empty(t, For(dir, Release{Version: "v1.2.3"}).Notes)
+}
+
+func TestNodeTestsAreAmongTheNextCommands(t *testing.T) {
+	p, _, _ := apply(t, files{"package.json": `{"scripts": {"test": "node --test"}}`})
+	assert.Contains(t, p.Next, "go -C magefiles tool mage -w .. test:suite node")
+}
+
 func TestATaskfileGetsOneToInclude(t *testing.T) {
 	p, _, written := apply(t, files{"Taskfile.yml": "version: '3'\n"})
 	assert.Equal(t, read("../..", "Taskfile.yml"), written["Taskfile.scratch.yml"], "copy magefiles/Taskfile.yml over tasks.yml")
