@@ -89,7 +89,8 @@ class App {
     } catch (error) {
       // `scratch up` has the whole story, even when its control socket has gone.
       await this.stop();
-      throw error;
+      if (this.#up || !(error instanceof ScratchError)) throw error;
+      throw new ScratchError(`${error.message}\nAll tests share this app, so an earlier one may be the cause.`, error.exitCode);
     }
   }
 

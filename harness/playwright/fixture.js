@@ -27,6 +27,9 @@ const remember = (info) => (error) => {
   throw error;
 };
 
+/** The errors that have failed a test, which the worker's end need not repeat. */
+const shown = new Set();
+
 /** @type {Fixtures<{_scratchCheck: void}, ScratchOptions & {scratch: InstanceType<typeof App>}, PlaywrightTestOptions>} */
 const fixtures = {
   scratchApp: [undefined, { scope: "worker", option: true }],
@@ -37,8 +40,7 @@ const fixtures = {
       const app = new App(scratchApp, scratchCommand, info.config);
       await app.start().catch(remember(info));
       await use(app);
-      // A stopped app's verdict has been given, unless a hook stopped it; a repeat does no harm.
-      await app.stop().catch(remember(info));
+      await app.stop().catch((error) => shown.has(error) || remember(info)(error));
     },
     // A first build can take minutes. The boot and the stop have their limits in scratch.yaml.
     { scope: "worker", timeout: 0 },
@@ -58,6 +60,7 @@ const fixtures = {
         failed = info.status !== info.expectedStatus;
       } catch (error) {
         info.expectedStatus = "passed"; // test.fail() does not excuse it
+        shown.add(error);
         remember(info)(error);
       } finally {
         if (failed) await info.attach(`${scratch.name}.log`, { body: await scratch.log(), contentType: "text/plain" });

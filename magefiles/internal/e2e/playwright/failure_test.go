@@ -4,6 +4,7 @@ package playwright
 
 import (
 	"fmt"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -68,6 +69,13 @@ func TestViolationFailsTheRun(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAViolationIsToldOnce(t *testing.T) {
+	w := world.Unprivileged(t)
+	fixture.project(t, w, visit("/leak"))
+	r := w.Run(playwright()...).Expect(1, "1 failed")
+	assert.Equal(t, 1, strings.Count(r.Stdout, "exited with 3"), "%s", r)
 }
 
 func TestWithoutTheGuardTheLeakHappensAndPasses(t *testing.T) {
