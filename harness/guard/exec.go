@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-
-	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 )
 
 // FromTests is the name of the tests in [Program.From].
@@ -48,8 +46,12 @@ func (p *Policy) Exec(a ExecAccess) Verdict {
 	if i := slices.IndexFunc(p.Programs, func(r Rule) bool { return r.Name == a.From }); i >= 0 && p.Programs[i].AnyChildren {
 		return Verdict{Rule: a.From, External: true}
 	}
-	if a.Fails != 0 && (!fspath.WithinAny(a.Path, p.Homes) || p.covers(p.Own, a.Path) || p.onPath(a.Path)) {
-		return quiet(a.Fails)
+	if a.Fails != 0 {
+		// Nothing can start, and no rule can name a missing program, so this is only a look.
+		if p.File(FileAccess{Op: Stat, Path: a.Path}).Reason == "" {
+			return quiet(a.Fails)
+		}
+		return violation(ReasonHome)
 	}
 	if len(a.Args) == 0 {
 		a.Args = []string{a.Path}

@@ -55,7 +55,8 @@ func TestOnlyListedProgramsStart(t *testing.T) {
 		"a double's other arguments": {start(root+"/double.sh", "--force"), wrongArgs},
 		"a missing program":          {changed(start("/nonexistent"), absent), quiet},
 		"one missing along PATH":     {changed(start(home+"/bin/docker"), absent), quiet},
-		"one missing in the home":    {changed(start(home+"/.app/helper"), absent), unlisted},
+		"one missing in the home":    {changed(start(home+"/.app/helper"), absent), guard.ReasonHome},
+		"one missing in the sources": {changed(start(checkout+"/missing"), absent), quiet},
 		"the test binary, with anything": {changed(start(self, "-test.run=X"), func(a *guard.ExecAccess) {
 			a.Env, a.Descriptors = []string{"HELPER=1"}, []int{3}
 		}), allowed},

@@ -69,6 +69,9 @@ func (c *call) exec(a guard.ExecAccess, via []string) unix.Errno {
 		a.OnPath = len(a.Args) > 0 && c.leadsAlongPath(a.Args[0], a.Path)
 	}
 	v := p.Exec(a)
+	if a.Fails != 0 {
+		c.watch(a.Path, false)
+	}
 	if v.Errno != 0 {
 		return c.settle(v, guard.Violation{Op: guard.Exec, Target: a.Path, Args: a.Args})
 	}

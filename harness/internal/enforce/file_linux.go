@@ -126,9 +126,8 @@ func (c *call) file(p place, u use, opens bool, fails func() unix.Errno) unix.Er
 			c.made[p.Path] = true
 		}
 	}
-	// A quiet refusal counts too: once the file is there, the same call is a violation.
-	if v.Reason == "" && fspath.WithinAny(p.Path, c.policy.Watch) && !fspath.WithinAny(p.Path, c.policy.Own) {
-		c.ledger.touch(p.Path, u != look)
+	if v.Reason == "" {
+		c.watch(p.Path, u != look)
 	}
 	if v.Reason != "" && (u == look || u == makeDir) && c.mayReadStack() && c.inGoFunction("os.MkdirAll") {
 		// Refused, it climbs. The first folder is the one that it wanted, and all that a fix needs.
@@ -141,6 +140,14 @@ func (c *call) file(p place, u use, opens bool, fails func() unix.Errno) unix.Er
 		}
 	}
 	return c.settle(v, guard.Violation{Op: a.Op, Target: p.Path})
+}
+
+// watch notes a path for the test cache. A quiet refusal counts too: once the
+// file is there, the same call is a violation.
+func (c *call) watch(path string, opened bool) {
+	if fspath.WithinAny(path, c.policy.Watch) && !fspath.WithinAny(path, c.policy.Own) {
+		c.ledger.touch(path, opened)
+	}
 }
 
 // reopensStdio recognises /dev/stdout and its kin, wherever the user sent them.

@@ -35,7 +35,9 @@ func (in Inputs) Advise(v guard.Violation) guard.Violation {
 		v.Fix.Ignore.Call = []string{expand.Quote(v.Target)}
 		advice = "The call stays refused; do without it"
 	case guard.Exec:
-		advice = "Call a fake instead"
+		if advice = "Call a fake instead"; v.Reason == guard.ReasonHome {
+			v.Fix.Allow.Read = []string{in.Spell(v.Target)} // the look for a missing program
+		}
 	}
 	if v.Reason == guard.ReasonNoLease {
 		v.Fix.Allow = guard.Rules{}

@@ -22,6 +22,7 @@ func TestQuietWhatFailsAnyway(t *testing.T) {
 	wantError(t, os.ErrNotExist, errOf(os.Stat("/nonexistent")))
 	wantError(t, os.ErrNotExist, os.WriteFile("/nonexistent/folder/file", nil, 0o644))
 	wantError(t, os.ErrNotExist, exec.Command("/nonexistent/program").Run())
+	wantError(t, os.ErrNotExist, exec.Command("./missing").Run())
 	wantError(t, os.ErrNotExist, errOf(os.ReadFile("testdata/missing")))
 	wantError(t, syscall.ENOTDIR, os.Mkdir("/dev/null/folder", 0o755))
 	wantError(t, os.ErrNotExist, errOf(os.Open("")))

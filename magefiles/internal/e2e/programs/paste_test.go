@@ -119,6 +119,7 @@ func TestPastingAllowsEveryKindOfViolation(t *testing.T) {
 			"TestShellLine":      `Run("bash", "-c", "echo a >"+t.TempDir()+"/out")`,
 			"TestScript":         `Run(Script(t, "exit 0"), "x")`,
 			"TestAnotherScript":  `Run(Script(t, "true"), "x")`,
+			"TestMissingProgram": fmt.Sprintf(`func() error { Run(%q); return nil }()`, w.Path("~/.app/helper")),
 			"TestProgramInAHome": fmt.Sprintf("Run(%q)", w.Write("~/bin/tool", "#!/bin/sh\n")),
 		})
 	})
