@@ -12,14 +12,14 @@ import (
 // The placeholders of an argument shape.
 const (
 	anyWord     = "<any>"
-	fixtureWord = "<fixture>"
+	fixtureWord = FixtureScript
 	sourceWord  = "<source>"
 	restWord    = "<rest>"
 )
 
 // FixtureScript is the first word of a rule for a script that a test writes,
 // and the key that pins a rule's arguments in the fixture root.
-const FixtureScript = fixtureWord
+const FixtureScript = "<fixture>"
 
 // parseWord splits a word of a shape into its literal start and its placeholder, if any.
 func parseWord(word string) (literal, placeholder string) {
