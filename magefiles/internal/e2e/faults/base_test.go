@@ -29,11 +29,14 @@ func tmpfs(t *testing.T, w *world.World, dir string, flags uintptr, limits strin
 
 func TestAFullDiskIsNamedAndLeavesNothing(t *testing.T) {
 	each(t, func(t *testing.T, w *world.World) {
-		tmpfs(t, w, w.Base, 0, "size=256k,nr_inodes=32")
+		// Each case gets a disk of its own, as the kernel may free a run's files after the run has ended.
+		newDisk := func() { tmpfs(t, w, w.Base, 0, "size=256k,nr_inodes=32") }
+		newDisk()
 		expect := func(r world.Result, code int, says string) {
 			t.Helper()
 			r.Expect(code, says)
 			assert.Empty(t, w.Run("find", w.Base, "-name", "web-*").Expect(0).Stdout)
+			newDisk()
 		}
 		const full = "no space left on device"
 
