@@ -15,9 +15,6 @@ import (
 	"strings"
 )
 
-// DefaultPrefix is what an empty prefix means.
-const DefaultPrefix = "FLEET"
-
 var validName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_-]*$`)
 
 // Paths maps each home's name to its absolute folder. Add the app's other state
@@ -30,10 +27,11 @@ type Paths map[string]string
 //	$<PREFIX>_ROOT/<name>
 //	~/.<prefix>/<name>
 //
-// In a variable, letters are upper-cased and - becomes _. Resolve creates
-// nothing, so that an app can report a wrong home before it has written there.
+// An empty prefix means FLEET. In a variable, letters are upper-cased and -
+// becomes _. Resolve creates nothing, so that an app can report a wrong home
+// before it has written there.
 func Resolve(prefix string, names ...string) (Paths, error) {
-	prefix = cmp.Or(prefix, DefaultPrefix)
+	prefix = cmp.Or(prefix, "FLEET")
 	if !validName.MatchString(prefix) {
 		return nil, fmt.Errorf("homes: prefix %q may hold only letters, digits, - and _", prefix)
 	}

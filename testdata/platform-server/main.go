@@ -59,7 +59,7 @@ func run(o options) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 
-	paths, err := homes.Resolve(homes.DefaultPrefix, "backups", "models")
+	paths, err := homes.Resolve("FLEET", "backups", "models")
 	if err != nil {
 		return err
 	}
