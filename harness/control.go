@@ -83,7 +83,7 @@ func (a *instance) serveControl() error {
 	served := make(chan struct{})
 	go func() {
 		defer close(served)
-		defer listener.Close()
+		defer func() { _ = listener.Close() }() // Serve may have closed it
 		select {
 		case <-a.up:
 			_ = server.Serve(listener) // until Close
