@@ -59,7 +59,7 @@ func TestWithoutAListenerKernelIsRefusedAndAutoSaysWhy(t *testing.T) {
 	t.Parallel()
 	occupy := world.Program(t, "testdata/safe/occupy")
 	world.ScratchBin(t)
-	world.Each(t, func(t *testing.T, w *world.World) {
+	world.Each(t, func(_ *testing.T, w *world.World) {
 		module(w, "probe")
 		nested := func(env ...string) world.Result {
 			return w.Do(world.Cmd{Args: append([]string{occupy, "scratch", "test", "--"}, only("TestProbe")...), Env: env})
