@@ -69,6 +69,9 @@ func (a *instance) spawn(ctx context.Context, s *step) (err error) {
 	a.mu.Unlock()
 
 	address, err := a.awaitReady(ctx, p, s)
+	if err == nil && !a.enlist(p) {
+		err = endedWhenReady(p)
+	}
 	if err != nil {
 		a.halt()
 		s.tail = a.tail(p.logged)
@@ -76,9 +79,6 @@ func (a *instance) spawn(ctx context.Context, s *step) (err error) {
 	}
 	s.result = "http://" + address.String()
 	a.app.setBaseURL(s.result)
-	a.mu.Lock()
-	p.ready = true
-	a.mu.Unlock()
 	go func() {
 		<-p.Done()
 		_ = a.retire(p) // recorded
@@ -114,7 +114,7 @@ func (a *instance) awaitReady(outer context.Context, p *process, s *step) (netip
 	// The last result is quoted, not wrapped: a cancelled attempt is not a cancelled boot.
 	switch {
 	case gone(p) && last == nil:
-		return address, fmt.Errorf("ended as soon as it was ready: %w", ending(p.Result()))
+		return address, endedWhenReady(p)
 	case gone(p):
 		return address, fmt.Errorf("ended before it was ready: %w\nprobe: %s%s", ending(p.Result()), last.Error(), a.shimAdvice(a.spec.Run))
 	case last == nil:
@@ -125,6 +125,10 @@ func (a *instance) awaitReady(outer context.Context, p *process, s *step) (netip
 		return address, fmt.Errorf("the ready command cannot start: %w", broken)
 	}
 	return address, fmt.Errorf("not ready after %v\nprobe: %s%s", limit, last.Error(), p.listening(port))
+}
+
+func endedWhenReady(p *process) error {
+	return fmt.Errorf("ended as soon as it was ready: %w", ending(p.Result()))
 }
 
 // shimAdvice explains a program that finds no install in a scratch home, and so fails without a violation.

@@ -66,11 +66,7 @@ type AppError struct {
 }
 
 func (e *AppError) Error() string {
-	msg := prefixed(e.App, prefixed(e.Step, e.Err.Error()))
-	if e.LogTail == "" {
-		return msg
-	}
-	return msg + "\nlog tail:\n  | " + strings.ReplaceAll(e.LogTail, "\n", "\n  | ")
+	return withTail(prefixed(e.App, prefixed(e.Step, e.Err.Error())), e.LogTail)
 }
 
 func (e *AppError) Unwrap() error { return e.Err }
@@ -79,9 +75,11 @@ func (e *AppError) Unwrap() error { return e.Err }
 type SuiteError struct {
 	App string
 	Err error
+	// LogTail is the end of what the app wrote while its suite ran.
+	LogTail string
 }
 
-func (e *SuiteError) Error() string { return prefixed(e.App, e.Err.Error()) }
+func (e *SuiteError) Error() string { return withTail(prefixed(e.App, e.Err.Error()), e.LogTail) }
 
 func (e *SuiteError) Unwrap() error { return e.Err }
 
@@ -100,6 +98,13 @@ func ExitCode(err error) int {
 		return 4
 	}
 	return 1
+}
+
+func withTail(msg, tail string) string {
+	if tail == "" {
+		return msg
+	}
+	return msg + "\nlog tail:\n  | " + strings.ReplaceAll(tail, "\n", "\n  | ")
 }
 
 func prefixed(prefix, msg string) string {

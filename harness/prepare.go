@@ -9,7 +9,6 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
-	"github.com/scratchkit/scratchkit/harness/internal/expand"
 	"github.com/scratchkit/scratchkit/harness/internal/fault"
 	"github.com/scratchkit/scratchkit/harness/internal/logfile"
 	"github.com/scratchkit/scratchkit/harness/internal/root"
@@ -133,8 +132,6 @@ func (a *instance) unguarded(key string, words []string, more environ.Vars) (com
 	if err != nil {
 		return command.Cmd{}, err
 	}
-	vars := callerWith(more)
-	vars["PWD"] = dir
-	args, err := expand.Words(words, vars.Lookup)
+	args, vars, err := asCaller(words, dir, more)
 	return command.Cmd{Args: args, Dir: dir, Env: vars.List(), Tag: uint64(a.root.Tag), Hold: a.root.Hold}, fault.At(err, key)
 }

@@ -6,12 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
-	"github.com/scratchkit/scratchkit/harness/internal/expand"
 	"github.com/scratchkit/scratchkit/harness/internal/fault"
 	"github.com/scratchkit/scratchkit/harness/internal/lazy"
 )
@@ -36,7 +34,7 @@ func Run(ctx context.Context, spec Spec, o SuiteOptions) error {
 
 // checkSuite finds before the boot what would otherwise waste it.
 func (s Spec) checkSuite(args []string) error {
-	_, err := expand.Words(s.Suite, callerWith(s.suiteVariables(facts{})).Lookup)
+	_, _, err := asCaller(s.Suite, "", s.suiteVariables(facts{}))
 	if len(s.Suite)+len(args) == 0 {
 		err = errors.New("the app has no suite; give it one, or put a command after --")
 	}
@@ -52,13 +50,15 @@ func (a *instance) runSuite(outer context.Context, o SuiteOptions) error {
 	err := a.step(ctx, "suite", func(*step) error {
 		own := a.spec.suiteVariables(a.facts())
 		// go cannot know that a test depends on a server. Any -count turns its cache off, and the last one wins.
-		own["GOFLAGS"] = strings.TrimSpace("-count=1 " + goFlags())
+		// The variable hides what `go env -w` saved.
+		own["GOFLAGS"] = strings.TrimSpace("-count=1 " + cmp.Or(os.Getenv("GOFLAGS"), environ.SavedGoSettings()["GOFLAGS"]))
 		cmd, err := a.unguarded("suite", a.spec.Suite, own)
 		if err != nil {
 			return err
 		}
 		cmd.Args = append(cmd.Args, expandOwn(o.Args, own)...)
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = o.Stdin, o.Stdout, o.Stderr
+		logged := a.log.End()
 		result, err := command.Run(ctx, a.spec.Runner, cmd)
 		if len(result.Leftovers) > 0 && err == nil {
 			a.emit(Event{Kind: Notice, Text: "ended what the suite left running: " + strings.Join(result.Leftovers, "; ")})
@@ -66,7 +66,7 @@ func (a *instance) runSuite(outer context.Context, o SuiteOptions) error {
 		if err != nil && ctx.Err() != nil {
 			return context.Cause(ctx)
 		} else if err = cmp.Or(err, result.Err()); err != nil {
-			return &SuiteError{App: a.spec.Name, Err: fmt.Errorf("the suite failed: %w", err)}
+			return &SuiteError{App: a.spec.Name, Err: fmt.Errorf("the suite failed: %w", err), LogTail: a.tail(logged)}
 		}
 		return nil
 	})
@@ -86,22 +86,4 @@ func expandOwn(args []string, own environ.Vars) (expanded []string) {
 		}))
 	}
 	return expanded
-}
-
-// goFlags is the caller's GOFLAGS, else the one from `go env -w`, which a variable would hide.
-func goFlags() string {
-	flags, file := os.Getenv("GOFLAGS"), os.Getenv("GOENV")
-	if flags != "" || file == "off" {
-		return flags
-	}
-	if config, err := os.UserConfigDir(); err == nil && file == "" {
-		file = filepath.Join(config, "go", "env")
-	}
-	text, _ := os.ReadFile(file) // most users have none
-	for line := range strings.Lines(string(text)) {
-		if value, ok := strings.CutPrefix(line, "GOFLAGS="); ok {
-			flags = strings.TrimSpace(value)
-		}
-	}
-	return flags
 }

@@ -58,6 +58,14 @@ func (a *instance) lose(err error) {
 	a.group.alarms.raise()
 }
 
+// enlist makes the end of a tree a death from now on. It fails if that end has been seen already.
+func (a *instance) enlist(p *process) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	p.ready = !p.retired
+	return p.ready
+}
+
 // retire takes over the result of a tree that is gone, once, and returns its death if it was one.
 func (a *instance) retire(p *process) error {
 	result := p.Result()

@@ -7,8 +7,10 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
+	"github.com/scratchkit/scratchkit/harness/internal/expand"
 	"github.com/scratchkit/scratchkit/harness/internal/fault"
 )
 
@@ -107,8 +109,14 @@ func (a *instance) facts() facts {
 	return f
 }
 
-func callerWith(more environ.Vars) environ.Vars {
+// asCaller gives the words and the variables of a build or a suite.
+func asCaller(words []string, dir string, more environ.Vars) ([]string, environ.Vars, error) {
 	vars := environ.Caller()
 	maps.Copy(vars, more)
-	return vars
+	vars["PWD"] = dir
+	args, err := expand.Words(words, vars.Lookup)
+	if unknown, ok := errors.AsType[*expand.UnknownError](err); ok {
+		unknown.Advice = "this command gets your own variables and " + strings.Join(slices.Sorted(maps.Keys(more)), ", ") + ", but not the app's. Export it"
+	}
+	return args, vars, err
 }

@@ -31,7 +31,7 @@ func (g *goRunner) goEnv() (environ.Vars, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, settings := range []environ.Vars{savedGoSettings(), environ.Caller()} {
+	for _, settings := range []environ.Vars{environ.SavedGoSettings(), environ.Caller()} {
 		for name, value := range settings {
 			if value != "" && isBuildSetting(name) {
 				vars[name] = value
@@ -55,17 +55,4 @@ func (g *goRunner) goEnv() (environ.Vars, error) {
 	telemetry := filepath.Join(dir, "telemetry")
 	vars["TEST_TELEMETRY_DIR"] = telemetry
 	return vars, errors.Join(os.Mkdir(telemetry, 0o700), os.WriteFile(filepath.Join(telemetry, "mode"), []byte("off"), 0o600))
-}
-
-// savedGoSettings reads what `go env -w` wrote. An empty variable could not override it.
-func savedGoSettings() environ.Vars {
-	file := os.Getenv("GOENV")
-	if dir, err := os.UserConfigDir(); file == "" && err == nil {
-		file = filepath.Join(dir, "go", "env")
-	}
-	if file == "off" {
-		return nil
-	}
-	data, _ := os.ReadFile(file)
-	return environ.Parse(strings.FieldsFunc(string(data), func(r rune) bool { return r == '\n' || r == '\r' }))
 }

@@ -169,7 +169,7 @@ func (s *store) restore(id string) (backup, error) {
 	if err != nil {
 		return b, err
 	}
-	defer z.Close()
+	defer func() { _ = z.Close() }() // only read
 	if err := extract(&z.Reader, s.vault); err != nil {
 		return b, fmt.Errorf("restore %s: %w", id, err)
 	}

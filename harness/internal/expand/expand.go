@@ -9,6 +9,13 @@ import (
 // Lookup finds a variable.
 type Lookup func(name string) (value string, ok bool)
 
+// UnknownError is a variable that has no value. Advice says how to give it one.
+type UnknownError struct{ Name, Advice string }
+
+func (e *UnknownError) Error() string {
+	return fmt.Sprintf("unknown variable $%s; %s, give it a default with ${%[1]s:-...}, or write $$ for a dollar", e.Name, e.Advice)
+}
+
 // Word expands $NAME, ${NAME}, ${NAME:-default} and $$. A value is never
 // expanded again, and a dollar before anything else stays as it is.
 func Word(word string, lookup Lookup) (string, error) {
@@ -76,7 +83,7 @@ func reference(text string, lookup Lookup) (value string, used int, err error) {
 func variable(name string, lookup Lookup) (string, error) {
 	value, ok := lookup(name)
 	if !ok {
-		return "", fmt.Errorf("unknown variable $%s; set it in env, list it in pass, give it a default with ${%[1]s:-...}, or write $$ for a dollar", name)
+		return "", &UnknownError{Name: name, Advice: "set it in env, list it in pass"}
 	}
 	return value, nil
 }

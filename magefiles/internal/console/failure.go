@@ -117,16 +117,17 @@ func (r *Run) status() guard.Status {
 }
 
 func (m *message) addError(err error) {
-	app, ok := err.(*harness.AppError) //nolint:errorlint // A wrapper's own words would be lost.
-	if !ok || app.LogTail == "" {
-		m.addLines(red, "", "  ", err.Error())
-		return
+	var tail string
+	switch e := err.(type) { //nolint:errorlint // A wrapper's own words would be lost.
+	case *harness.AppError:
+		err, tail = &harness.AppError{App: e.App, Step: e.Step, Err: e.Err}, e.LogTail
+	case *harness.SuiteError:
+		err, tail = &harness.SuiteError{App: e.App, Err: e.Err}, e.LogTail
 	}
-	head := *app
-	head.LogTail = ""
-	m.addLines(red, "", "  ", head.Error())
-	m.add(bare, "log tail:")
-	for line := range strings.Lines(app.LogTail) {
+	if m.addLines(red, "", "  ", err.Error()); tail != "" {
+		m.add(bare, "log tail:")
+	}
+	for line := range strings.Lines(tail) {
 		m.add(bare, "  | %s", tidy(line))
 	}
 }

@@ -100,3 +100,28 @@ func TestAViolationEndsWhateverStepItHappensIn(t *testing.T) {
 		}
 	})
 }
+
+func TestATemplateGoesIntoAReadOnlyFixture(t *testing.T) {
+	each(t, func(t *testing.T, w *world.World) {
+		w.Write("etc/plain", "")
+		w.Write("port.conf", "$PORT")
+		w.Run("chmod", "555", "etc").Expect(0)
+		app(w, "run: testapp", "fixtures: {etc: etc}", "templates: {etc/new/port.conf: port.conf}")
+		suite(w, `cd "$SCRATCH_ROOT"; test "$(cat etc/new/port.conf)" = "$SCRATCH_PORT"; stat -c mode=%a etc`).Expect(0, "mode=555")
+		w.AssertNothingLeft()
+	})
+}
+
+func TestASuiteIsToldWhichVariablesItHas(t *testing.T) {
+	each(t, func(_ *testing.T, w *world.World) {
+		app(w, "run: testapp", "suite: echo $PORT")
+		w.Scratch("run", "web").Expect(2, "scratch.yaml:4", "unknown variable $PORT", "SCRATCH_PORT").Lacks("set it in env")
+	})
+}
+
+func TestAFailedSuiteShowsWhatTheAppLoggedMeanwhile(t *testing.T) {
+	each(t, func(_ *testing.T, w *world.World) {
+		app(w, `run: [sh, -c, 'echo booted; until [ -e $SCRATCH_ROOT/ask ]; do sleep 0.01; done; echo "no such "table; touch $SCRATCH_ROOT/said; sleep 600']`, "ready: {log: booted}")
+		suite(w, `cd "$SCRATCH_ROOT"; touch ask; until [ -e said ]; do sleep 0.01; done; exit 9`).Expect(1, "exit code 9", "| no such table").Lacks("| booted")
+	})
+}
