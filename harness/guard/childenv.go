@@ -9,9 +9,10 @@ import (
 // gitHardening turns off whatever would make a git query run or write something else.
 var gitHardening = []string{
 	"GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null", "GIT_OPTIONAL_LOCKS=0", "GIT_TERMINAL_PROMPT=0",
-	"GIT_CONFIG_COUNT=2",
+	"GIT_CONFIG_COUNT=3",
 	"GIT_CONFIG_KEY_0=core.hooksPath", "GIT_CONFIG_VALUE_0=/dev/null",
 	"GIT_CONFIG_KEY_1=core.fsmonitor", "GIT_CONFIG_VALUE_1=false",
+	"GIT_CONFIG_KEY_2=maintenance.auto", "GIT_CONFIG_VALUE_2=false",
 }
 
 var bashHardening = []string{"--noprofile", "--norc"}
@@ -107,6 +108,11 @@ func (p *Policy) Launch(name string, args, env []string, resolve func(string) st
 		}
 	}
 	return rule.Found, argv, envv, fits
+}
+
+// Withheld names the variables that a test set in env, and that are not among those kept by [Policy.Launch].
+func (p *Policy) Withheld(env, kept []string) []string {
+	return p.strayVariables(Rule{}, slices.DeleteFunc(slices.Clone(env), func(entry string) bool { return slices.Contains(kept, entry) }))
 }
 
 // lookup returns the whole entry of a variable, or "".

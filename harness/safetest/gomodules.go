@@ -15,6 +15,12 @@ import (
 // module is a tree of packages. Dir is free of links.
 type module struct{ Path, Dir string }
 
+// inModule reports whether dir lies in a module or a workspace.
+func inModule(dir string) bool {
+	return fspath.Exists(filepath.Join(dir, "go.mod")) || fspath.Exists(filepath.Join(dir, "go.work")) ||
+		dir != filepath.Dir(dir) && inModule(filepath.Dir(dir))
+}
+
 // readModules gives the main modules, and the folders that replace others.
 // What cannot be read is left for go to report.
 func readModules(gomod, gowork string) (main, replacements []module) {

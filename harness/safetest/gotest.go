@@ -29,12 +29,18 @@ type goRunner struct {
 	vars environ.Vars
 	tool string
 	env  struct{ GOROOT, GOMOD, GOWORK, GOMODCACHE string }
-	main []module
+	// main and replacements are the modules whose sources tests may read.
+	main, replacements []module
 }
 
 func (g *goRunner) find(ctx context.Context) (err error) {
 	if g.args, err = parseGoArgs(g.Args); err != nil {
 		return g.configErrors(err)
+	}
+	if g.Dir != "" && (len(g.args.packages) > 0 || len(g.Packages) == 0 && !inModule(g.dir)) {
+		if g.dir, err = fspath.WorkDir(g.Dir); err != nil {
+			return g.configErrors(err)
+		}
 	}
 	if g.vars, err = g.goEnv(); err != nil {
 		return g.setupError("root", err)
@@ -64,7 +70,7 @@ func (g *goRunner) find(ctx context.Context) (err error) {
 	}
 	if err != nil {
 		if strings.Contains(err.Error(), "toolchain") {
-			err = fmt.Errorf("%w\nTests never download. To fetch the toolchain, run in %s:  go version", err, g.Repo)
+			err = fmt.Errorf("%w\nTests never download. To fetch the toolchain, run in %s:  go version", err, g.dir)
 		}
 		return g.setupError("go", err)
 	}
@@ -73,17 +79,21 @@ func (g *goRunner) find(ctx context.Context) (err error) {
 		return g.setupError("go", fmt.Errorf("%s: %w", g.env.GOROOT, err))
 	}
 	g.vars["GOROOT"], g.vars["GOTOOLCHAIN"] = g.env.GOROOT, "local"
+	if g.env.GOMOD == os.DevNull && !filepath.IsAbs(g.env.GOWORK) && len(g.args.packages)+len(g.Packages) == 0 {
+		return g.configErrors(fmt.Errorf("there is no go.mod in %s or above; for another runner, name an entry of test.suites", g.dir))
+	}
+	g.main, g.replacements = readModules(g.env.GOMOD, g.env.GOWORK)
 	return g.checkLeases()
 }
 
 func (g *goRunner) ask(ctx context.Context, vars environ.Vars, args ...string) ([]byte, error) {
 	return command.Output(ctx, g.Runner, command.Cmd{
-		Args: append([]string{g.tool}, args...), Dir: g.Repo, Env: vars.List(), Tag: uint64(g.root.Tag), Hold: g.root.Hold,
+		Args: append([]string{g.tool}, args...), Dir: g.dir, Env: vars.List(), Tag: uint64(g.root.Tag), Hold: g.root.Hold,
 	})
 }
 
 func (g *goRunner) prepare(ctx context.Context) error {
-	main, replacements := readModules(g.env.GOMOD, g.env.GOWORK)
+	main, replacements := g.main, g.replacements
 	work := groundwork{path: []string{filepath.Join(g.env.GOROOT, "bin")}}
 	for _, m := range slices.Concat(main, replacements) {
 		work.sources = append(work.sources, m.Dir)
@@ -102,7 +112,7 @@ func (g *goRunner) prepare(ctx context.Context) error {
 	if _, err := g.makePlan(ctx, work); err != nil {
 		return err
 	}
-	g.main, g.plan.Modules, g.plan.Leases = main, modules, g.Lease
+	g.plan.Modules, g.plan.Leases = modules, g.Lease
 	g.plan.Widened = len(main)+len(replacements) > 1 || len(g.Sources)+len(g.Allow.Read)+len(g.Allow.Write) > 0
 	g.plan.KeepPassed, g.plan.KeepFailed = root.Keep(false), root.Keep(true)
 
@@ -140,10 +150,10 @@ func (g *goRunner) packages() []string {
 	// In a workspace, go refuses ./... from a folder that is in no module.
 	var below []string
 	for _, m := range g.main {
-		if fspath.Within(g.Repo, m.Dir) {
+		if fspath.Within(g.dir, m.Dir) {
 			return []string{"./..."}
 		}
-		if rel, _ := filepath.Rel(g.Repo, m.Dir); fspath.Below(m.Dir, g.Repo) {
+		if rel, _ := filepath.Rel(g.dir, m.Dir); fspath.Below(m.Dir, g.dir) {
 			below = append(below, "./"+filepath.ToSlash(rel)+"/...")
 		}
 	}
@@ -186,5 +196,5 @@ func (g *goRunner) missingModule(ctx context.Context) error {
 	if err == nil || !strings.Contains(err.Error(), "GOPROXY=off") {
 		return nil
 	}
-	return g.setupError("modules", fmt.Errorf("a module is not in the module cache, and tests never download; run in %s:  go mod download", g.Repo))
+	return g.setupError("modules", fmt.Errorf("a module is not in the module cache, and tests never download; run in %s:  go mod download", g.dir))
 }

@@ -24,7 +24,11 @@ func (g *goRunner) checkLeases() error {
 		folder, wild := strings.CutSuffix(pattern, "/...")
 		var err error
 		switch dir := fspath.Resolve(fspath.Abs(g.Repo, folder)); {
-		case !modfile.IsDirectoryPath(pattern) || strings.Contains(folder, "..."):
+		case strings.Contains(folder, "..."):
+		case !modfile.IsDirectoryPath(pattern):
+			if !g.mayImport(folder) {
+				err = fmt.Errorf("no package has the import path %s; for a folder, write ./%[1]s", pattern)
+			}
 		case !fspath.Exists(dir):
 			err = fmt.Errorf("there is no folder %s in %s", folder, g.Repo)
 		case wild && single && !declaredBelow(dir, test):
@@ -35,12 +39,18 @@ func (g *goRunner) checkLeases() error {
 	return g.configErrors(errors.Join(faults...))
 }
 
+// mayImport reports whether a path can name packages. One with a dot may be any module's.
+func (g *goRunner) mayImport(path string) bool {
+	ours := func(m module) bool {
+		return strings.HasPrefix(path+"/", m.Path+"/") || strings.HasPrefix(m.Path, path+"/")
+	}
+	return strings.Contains(path, ".") || path == "all" || g.env.GOMOD == "" ||
+		slices.ContainsFunc(slices.Concat(g.main, g.replacements), ours) || fspath.Exists(filepath.Join(g.env.GOROOT, "src", path))
+}
+
 func (g *goRunner) lease(o outcome, v guard.Violation) string {
 	pattern := o.Package
 	if rel, _ := filepath.Rel(g.Repo, o.Dir); fspath.Within(o.Dir, g.Repo) {
-		if len(g.Lease) == 0 {
-			return "./..." // where most projects start
-		}
 		pattern = strings.TrimSuffix("./"+filepath.ToSlash(rel), "/.")
 	}
 	if testKind(v.Test) == "" || v.Test == "TestMain" {

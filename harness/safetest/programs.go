@@ -42,8 +42,9 @@ func (r *run) rules(vars environ.Vars) (rules []guard.Rule, files []string, _ er
 			rule.Pins[file], r.pinKeys[rule.Name][file] = program.Pins[key], key
 			faults = append(faults, fault.At(err, "programs", rule.Name, "sha256", key))
 		}
-		for _, entry := range rule.Hardening() {
-			maps.Copy(vars, environ.Parse([]string{entry})) // a git started by its path must have them too
+		// A git that no shim starts must have them too.
+		if maps.Copy(vars, environ.Parse(rule.Hardening())); rule.AnyChildren {
+			maps.Copy(vars, environ.Parse(guard.Rule{Path: "git"}.Hardening()))
 		}
 		rules = append(rules, rule)
 	}

@@ -26,6 +26,8 @@ type outcome struct {
 	Violations         []guard.Violation
 	Omitted            int
 	Leftovers          []string
+	// Withheld is set after a failure, which the lack of these variables may explain.
+	Withheld []string
 	// NoSuchTest holds the indexes of leases on tests that the package lacks.
 	NoSuchTest []int
 }
@@ -47,7 +49,7 @@ func (o *outcome) add(r command.Result) {
 }
 
 func (o *outcome) empty() bool {
-	return len(o.Violations)+o.Omitted+len(o.Leftovers)+len(o.NoSuchTest) == 0
+	return len(o.Violations)+o.Omitted+len(o.Leftovers)+len(o.Withheld)+len(o.NoSuchTest) == 0
 }
 
 // trim keeps a number of violations, and counts the rest.
@@ -67,13 +69,18 @@ func (r *run) judge(outcomes []outcome, runner runner) error {
 	for _, o := range outcomes {
 		for _, v := range o.Violations {
 			if v.Reason == guard.ReasonNoLease {
-				v.Fix.Lease = runner.lease(o, v)
+				if v.Fix.Lease = runner.lease(o, v); len(r.Run)+len(r.Lease) == 0 {
+					v.Advice = "Most projects let every package listen on loopback:  test: {lease: [./...]}\n" + v.Advice
+				}
 			}
 			isolation.Violations = append(isolation.Violations, r.explain(o, v))
 		}
 		isolation.Omitted += o.Omitted
 		for _, process := range o.Leftovers {
 			r.notice(fmt.Sprintf("%s left a process running, which was ended: %s", cmp.Or(o.Package, "the suite"), process))
+		}
+		for _, line := range o.Withheld {
+			r.notice(fmt.Sprintf("in %s, %s; a program sees a test's variable only if its rule lists it in pass", cmp.Or(o.Package, "the suite"), line))
 		}
 		for _, i := range o.NoSuchTest {
 			_, test, _ := strings.Cut(r.Lease[i], "::")

@@ -26,6 +26,8 @@ import (
 // run is one call of Run.
 type run struct {
 	Spec
+	// dir is where the runner starts.
+	dir    string
 	root   *root.Root
 	status guard.Status
 	inputs policy.Inputs
@@ -46,7 +48,7 @@ func Run(ctx context.Context, spec Spec) (err error) {
 	if r.Repo, err = fspath.WorkDir(spec.Repo); err != nil {
 		return r.configErrors(err)
 	}
-	if r.Runner == nil {
+	if r.dir = r.Repo; r.Runner == nil {
 		r.Runner = command.Supervised
 	}
 	if r.root, err = root.New(ctx, root.Options{App: "test", Checkout: r.Repo, Runner: r.Runner}); err != nil {
@@ -111,7 +113,7 @@ func (r *run) test(ctx context.Context, runner runner) error {
 
 // supervise runs the runner's own process.
 func (r *run) supervise(ctx context.Context, cmd command.Cmd) (command.Result, error) {
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.Tag, cmd.Hold = r.Repo, r.Stdout, r.Stderr, uint64(r.root.Tag), r.root.Hold
+	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.Tag, cmd.Hold = r.dir, r.Stdout, r.Stderr, uint64(r.root.Tag), r.root.Hold
 	result, err := command.Run(ctx, r.Runner, cmd)
 	switch {
 	case ctx.Err() != nil:

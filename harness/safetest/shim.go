@@ -4,12 +4,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
+	"github.com/scratchkit/scratchkit/harness/internal/expand"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/role"
 )
@@ -21,6 +25,8 @@ const (
 	shimFolder = "scratchkit-programs"
 	shimCopy   = "shim"
 	shimPlan   = ".plan"
+	// withheldFolder, in a cell, gets an empty file PROGRAM=VARIABLE for each variable that a shim kept back.
+	withheldFolder = "withheld"
 )
 
 func init() {
@@ -57,7 +63,27 @@ func shim(self string) error {
 			return fmt.Errorf("%s: %s. %s", name, v.Reason, v.Detail)
 		}
 	}
+	for _, variable := range p.Policy.Withheld(os.Environ(), env) {
+		if expand.IsName(variable) {
+			_ = os.WriteFile(filepath.Join(p.Cell, withheldFolder, name+"="+variable), nil, 0o600) // only for a hint
+		}
+	}
 	return fmt.Errorf("%s: %w", name, command.Exec(path, args, env))
+}
+
+// withheld says which of the tests' variables the shims kept from which program.
+func (p *plan) withheld() (lines []string) {
+	entries, _ := os.ReadDir(filepath.Join(p.Cell, withheldFolder))
+	names := map[string][]string{}
+	for _, entry := range entries {
+		if at := strings.LastIndexByte(entry.Name(), '='); at > 0 {
+			names[entry.Name()[:at]] = append(names[entry.Name()[:at]], entry.Name()[at+1:])
+		}
+	}
+	for _, program := range slices.Sorted(maps.Keys(names)) {
+		lines = append(lines, program+" did not get "+strings.Join(names[program], ", "))
+	}
+	return lines
 }
 
 // resolveQuietly follows only links that tests may look at: any other look
@@ -77,6 +103,7 @@ func (p *plan) addShims(vars environ.Vars) error {
 	dir := filepath.Join(p.Cell, shimFolder)
 	if len(p.Shims) > 0 {
 		p.Policy.Shims, p.Policy.Path, p.Policy.Grant.Read = dir, append(p.Policy.Path, dir), append(p.Policy.Grant.Read, dir)
+		p.Policy.Grant.Write = append(p.Policy.Grant.Write, filepath.Join(p.Cell, withheldFolder))
 		vars.Prepend(dir)
 	}
 	if p.Status.Level == guard.Env {
@@ -94,7 +121,7 @@ func (p *plan) linkShims() error {
 	if len(p.Shims) == 0 {
 		return nil
 	}
-	err := os.Mkdir(p.Policy.Shims, 0o700)
+	err := errors.Join(os.Mkdir(p.Policy.Shims, 0o700), os.Mkdir(filepath.Join(p.Cell, withheldFolder), 0o700))
 	for _, name := range p.Shims {
 		err = errors.Join(err, os.Link(filepath.Join(p.Root, shimCopy), filepath.Join(p.Policy.Shims, name)))
 	}

@@ -16,6 +16,9 @@ type Spec struct {
 	Run []string
 	// Repo is where relative paths start and the tests run. Default: the working folder.
 	Repo string
+	// Dir takes Repo's place as the folder of go test if Args name packages, or
+	// if there are no Packages and Repo is in no module. Default: Repo.
+	Dir string
 	// Packages are the Go packages to test, unless Args names some. Default: ./...
 	Packages []string
 	// Args go to go test, or to the end of Run. They are never expanded.

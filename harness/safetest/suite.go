@@ -103,7 +103,9 @@ func (o *otherRunner) test(ctx context.Context) ([]outcome, error) {
 	p := &o.plan.Policy
 	result, err := o.supervise(ctx, command.Cmd{Args: slices.Concat(o.args, o.Args), Env: p.Env, Policy: p, Guard: o.status})
 	found := outcome{Cell: o.plan.Cell}
-	found.add(result)
+	if found.add(result); err != nil {
+		found.Withheld = o.plan.withheld()
+	}
 	return []outcome{found}, err
 }
 

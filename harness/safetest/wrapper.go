@@ -16,7 +16,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/role"
-	"github.com/scratchkit/scratchkit/harness/internal/root"
+	"github.com/scratchkit/scratchkit/harness/internal/tree"
 )
 
 // go test starts each test binary as: scratchkit-exec ROLE KEY BINARY FLAGS...
@@ -70,6 +70,7 @@ func wrap(args []string) (int, error) {
 	}
 	if code != 0 {
 		w.transcript.conclude()
+		w.outcome.Withheld = w.withheld()
 	}
 	w.inputs.unseen = w.inputs.unseen || code != 0 || !w.outcome.empty()
 	if !w.outcome.empty() {
@@ -77,7 +78,7 @@ func wrap(args []string) (int, error) {
 	}
 	// Before go reads the log: a folder that a test entered must be as absent now as it will be next time.
 	if !w.KeepPassed && (code == 0 || !w.KeepFailed) {
-		err = errors.Join(err, root.Remove(w.Cell))
+		err = errors.Join(err, tree.Remove(w.Cell))
 	}
 	if err = errors.Join(err, w.inputs.write(log)); err != nil {
 		code = max(code, 1)

@@ -7,8 +7,12 @@ import (
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/expand"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/lazy"
 	"github.com/scratchkit/scratchkit/harness/internal/toolchain"
 )
+
+// numbered matches the process id or the random number in a temporary file's name.
+var numbered = lazy.Regexp(`\d{3}`)
 
 // Advise fills in how to avoid a violation, and the configuration that would
 // let it pass. A lease and a program's rule are left to the caller.
@@ -22,6 +26,9 @@ func (in Inputs) Advise(v guard.Violation) guard.Violation {
 	case guard.Write:
 		v.Fix.Allow.Write = []string{in.Spell(v.Target)}
 		advice = in.either("Use t.TempDir", "Point the app at a path in $SCRATCH_ROOT")
+		if numbered().MatchString(filepath.Base(v.Target)) {
+			advice = "If this name changes with every run, only a rule for its folder can allow it.\n" + advice
+		}
 	case guard.Connect:
 		v.Fix.Allow.Connect = []string{in.spellAddress(v.Target)}
 		advice = in.either("Dial a server that the test starts itself", "Boot that server too, with needs")

@@ -162,6 +162,3 @@ func CheckKeep() error {
 	}
 	return fault.At(fmt.Errorf("SCRATCH_KEEP is %q; use 1 to keep every root, or failed", value))
 }
-
-// Remove deletes a tree, read-only folders too. It follows no link and crosses no mount.
-func Remove(path string) error { return tree.Remove(path) }

@@ -2,6 +2,7 @@ package verbs
 
 import (
 	"context"
+	"strings"
 
 	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/harness/safetest"
@@ -38,10 +39,14 @@ func (c Caller) Test(ctx context.Context, suite string, args []string) error {
 			return err
 		}
 		if spec.Packages != nil && len(spec.Packages)+len(spec.Args) == 0 {
-			run.Progress(harness.Event{Kind: harness.Notice, Text: "no test ran: test.packages is empty in " + p.File})
+			text := "no test ran: test.packages is empty in " + p.File
+			if len(p.Suites()) > 0 {
+				text += "; its suites run by name: " + strings.Join(p.Suites(), ", ")
+			}
+			run.Progress(harness.Event{Kind: harness.Notice, Text: text})
 			return nil
 		}
-		spec.Stdout, spec.Stderr, spec.Progress = c.Stdout, c.Stderr, run.Progress
+		spec.Dir, spec.Stdout, spec.Stderr, spec.Progress = c.Dir, c.Stdout, c.Stderr, run.Progress
 		return p.LocateTest(safetest.Run(ctx, spec))
 	})
 }

@@ -123,3 +123,25 @@ func TestBelowTheKernelLevelPathStillHoldsProgramsToTheirRules(t *testing.T) {
 	}
 	w.Run("go", "test", "-v").Expect(0, "set-by-test")
 }
+
+func TestAFailureNamesTheVariablesThatAProgramDidNotGet(t *testing.T) {
+	w := world.New(t)
+	probes(w, map[string]string{"TestMode": `RunWith([]string{"MODE=secret-value"}, nil, "printenv", "MODE")`})
+	w.Write("scratch.yaml", "test: {programs: {show: {run: printenv MODE}}}\n")
+	guarded(t, w, 1).Expect(1, "printenv did not get MODE;", "pass").Lacks("secret-value")
+	w.Write("scratch.yaml", "test: {programs: {show: {run: printenv MODE, pass: [MODE]}}}\n")
+	guarded(t, w, 0).Lacks("did not get")
+}
+
+func TestGitStartsNoUpkeepAndIsHardenedBelowAnotherProgram(t *testing.T) {
+	w := world.New(t)
+	world.Need(t, "git")
+	const commit = `"git", "-C", os.TempDir(), "-c", "user.name=a", "-c", "user.email=a@example.com", "commit", "--allow-empty", "-m", "x"`
+	probes(w, map[string]string{"Test1Init": `Run("git", "init", os.TempDir())`, "Test2Commit": `Run(` + commit + `)`})
+	w.Write("scratch.yaml", "test: {programs: {git: {run: git <rest>}}}\n")
+	guarded(t, w, 0)
+
+	probes(w, map[string]string{"TestBelow": `Run("sh", "-c", "git config core.hooksPath")`})
+	w.Write("scratch.yaml", "test: {programs: {sh: {run: sh <rest>, children: any}}}\n")
+	guarded(t, w, 0, "--", "-v").Expect(0, "/dev/null")
+}

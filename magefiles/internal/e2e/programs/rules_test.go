@@ -38,6 +38,7 @@ func TestARuleThatCannotMeanWhatItSaysNamesItsLine(t *testing.T) {
 		{"lease on no test of any package", "  lease:\n    - ./...::TestAbsent", "TestAbsent"},
 		{"lease on no folder", "  lease:\n    - ./gone::TestPresent", "gone"},
 		{"lease on a subtest", "  lease:\n    - .::TestPresent/sub", "subtest"},
+		{"lease on a folder without ./", "  lease:\n    - other", "write ./other"},
 		{"lease on no pytest test", suite + "      lease:\n        - test_a.py::test_absent", "test_absent"},
 		{"lease on no pytest method", suite + "      lease:\n        - test_a.py::TestGroup::test_inner\n        - test_a.py::TestGroup::test_absent", "test_absent"},
 		{"lease on one node test", suite + "      lease:\n        - a.test.js::one", "whole file"},
