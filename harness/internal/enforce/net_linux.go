@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/proc"
 )
 
@@ -84,6 +85,9 @@ func (c *call) judgeAddress(op guard.Op, pointer, size uint64, connecting bool) 
 		route, err := c.resolve(unix.AT_FDCWD, to.socket, op == guard.Connect)
 		if err != nil {
 			return c.unreadable(err)
+		}
+		if op == guard.Connect && procOwner(route.Path) != 0 && !fspath.Exists(route.Path) {
+			return unix.ENOENT // a long path was shortened by a descriptor, which is closed by now
 		}
 		if a.Socket = route.Path; op == guard.Bind {
 			// Both halves are judged, so that one report gives all that the call needs.

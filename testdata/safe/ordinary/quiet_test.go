@@ -26,6 +26,7 @@ func TestQuietWhatFailsAnyway(t *testing.T) {
 	wantError(t, os.ErrNotExist, errOf(os.ReadFile("testdata/missing")))
 	wantError(t, syscall.ENOTDIR, os.Mkdir("/dev/null/folder", 0o755))
 	wantError(t, os.ErrNotExist, errOf(os.Open("")))
+	wantError(t, os.ErrNotExist, errOf(net.Dial("unix", "/proc/self/fd/999/socket")))
 }
 
 func TestQuietWhatEvenRootCannotMake(t *testing.T) {

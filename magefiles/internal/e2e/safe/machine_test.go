@@ -158,6 +158,11 @@ func TestOnlyALeasedPackageMayListen(t *testing.T) {
 		require.Equal(t, []string{"bind 127.0.0.1:0"}, r.whats(), "httptest's try at IPv6 is no second violation")
 		assert.Equal(t, 1, r.Violations[0].Count, "nor is Go's try without Multipath TCP")
 
+		configure(w, "pass: [STAND_IN]")
+		r = guarded(t, w, only("TestOwnServer")...)
+		r.Expect(3, "test: {lease: [./...]}")
+		assert.Contains(t, r.offered(), `lease: [".::TestOwnServer"]`)
+
 		// The block that the report offers is all that it takes.
 		w.Write("scratch.yaml", r.offered())
 		guarded(t, w, only("TestOwnServer")...).Expect(0, "outcome own-server: done")
