@@ -27,7 +27,7 @@ func (a *instance) command(words []string, log logfile.File) command.Cmd {
 
 // runGuarded runs one of those to its end, and keeps its violations.
 func (a *instance) runGuarded(ctx context.Context, cmd command.Cmd) (command.Result, error) {
-	result, err := command.Run(ctx, a.spec.Runner, cmd)
+	result, err := command.Run(ctx, a.runner, cmd)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.blocked.add(result)
@@ -61,12 +61,16 @@ func (a *instance) spawn(ctx context.Context, s *step) (err error) {
 	cmd := a.command(a.spec.Run, a.log)
 	cmd.Daemon = true
 	p := &process{logged: a.log.End()}
-	if p.Process, err = a.spec.Runner.Start(ctx, cmd); err != nil {
+	if p.Process, err = a.runner.Start(ctx, cmd); err != nil {
 		return err
 	}
 	a.mu.Lock()
 	a.running = p
 	a.mu.Unlock()
+	if a.spawned != nil {
+		a.spawned(a)
+		a.spawned = nil
+	}
 
 	address, err := a.awaitReady(ctx, p, s)
 	if err == nil && !a.enlist(p) {
@@ -100,7 +104,7 @@ func (a *instance) awaitReady(outer context.Context, p *process, s *step) (netip
 	var broken error
 	port := a.app.info.Ports[mainPort]
 	address, last := a.spec.Ready.Wait(ctx, ready.Target{
-		Port: port, Verify: p.verify, Listens: p.listens, Log: a.log.From(p.logged),
+		Port: port, Verify: p.verify, Listens: p.listens, Wake: p.wake(), Log: a.log.From(p.logged),
 		Failed: func(err error) { s.waitFor(err.Error()) },
 		Run: func(ctx context.Context, words []string) error {
 			started, err := a.runProbe(ctx, words)

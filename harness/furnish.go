@@ -96,6 +96,8 @@ func (a *instance) handOver() error {
 }
 
 func (a *instance) buildPolicy() error {
+	// It starts up while the level is being tried.
+	a.runner = a.standBy(command.Cmd{Dir: a.guarded.Dir, Env: a.vars.List(), Stdout: a.log.File, Stderr: a.log.File, Hold: a.root.Hold})
 	programs, err := a.programs()
 	if err != nil {
 		return err

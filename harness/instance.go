@@ -46,6 +46,10 @@ type instance struct {
 	inputs        policy.Inputs
 	// guarded is every command that runs as the app does, but for its words and output.
 	guarded command.Cmd
+	// runner starts those.
+	runner command.Runner
+	// spawned, if set, is called when the first boot has nothing to do but wait.
+	spawned func(*instance)
 	// before and after release what was acquired, on either side of the root's removal.
 	before, after []func()
 
@@ -89,6 +93,19 @@ func (a *instance) outerDir() (string, error) {
 		err = fmt.Errorf("%s is not a folder", dir)
 	}
 	return dir, fault.At(err, "dir")
+}
+
+// standBy has the supervisor of a coming command started now, if the Runner can.
+func (a *instance) standBy(like command.Cmd) command.Runner {
+	early, ok := a.spec.Runner.(interface {
+		Standby(command.Cmd) (command.Runner, func())
+	})
+	if !ok {
+		return a.spec.Runner
+	}
+	runner, dismiss := early.Standby(like)
+	a.before = append(a.before, dismiss)
+	return runner
 }
 
 // exclusively does work while no restart, proof or stop is under way.

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"fmt"
+	"maps"
 	"net/netip"
 	"runtime"
 	"slices"
@@ -16,21 +17,31 @@ func (p *process) listeners(port int) (own, foreign []proc.Socket) {
 	if p.PID() == 0 {
 		return nil, nil
 	}
-	own, unknown := proc.Listeners(p.PID(), port)
-	// The supervisor can see the descriptors of an app that runs as another account.
-	supervisor, ok := p.Process.(interface{ HeldSockets() map[uint64]bool })
-	if !ok || len(unknown) == 0 {
-		return own, unknown
+	sockets := proc.Listeners(port)
+	unproven := func() bool { return slices.ContainsFunc(sockets, func(s proc.Socket) bool { return !p.held[s.Inode] }) }
+	if unproven() {
+		p.held = proc.HeldSockets(p.PID())
 	}
-	held := supervisor.HeldSockets()
-	for _, s := range unknown {
-		if held[s.Inode] {
+	// The supervisor can see the descriptors of an app that runs as another account.
+	if supervisor, ok := p.Process.(interface{ HeldSockets() map[uint64]bool }); ok && unproven() {
+		maps.Copy(p.held, supervisor.HeldSockets())
+	}
+	for _, s := range sockets {
+		if p.held[s.Inode] {
 			own = append(own, s)
 		} else {
 			foreign = append(foreign, s)
 		}
 	}
 	return own, foreign
+}
+
+// wake delivers when the tree calls listen. It is nil if nothing would tell.
+func (p *process) wake() <-chan struct{} {
+	if supervisor, ok := p.Process.(interface{ Listens() <-chan struct{} }); ok {
+		return supervisor.Listens()
+	}
+	return nil
 }
 
 func reaches(address netip.AddrPort, sockets []proc.Socket) bool {

@@ -29,7 +29,16 @@ func Run(ctx context.Context, spec Spec, o SuiteOptions) error {
 	if err := cmp.Or(spec.Check(), spec.checkSuite(o.Args)); err != nil {
 		return err
 	}
-	return With(ctx, spec, func(app *App) error { return app.local.runSuite(ctx, o) })
+	var runner command.Runner
+	app, err := start(ctx, spec, func(a *instance) {
+		cmd, _ := a.unguarded("suite", nil, nil) // runSuite reports a fault
+		cmd.Stdin, cmd.Stdout, cmd.Stderr = o.Stdin, o.Stdout, o.Stderr
+		runner = a.standBy(cmd)
+	})
+	if err != nil {
+		return err
+	}
+	return app.scope(ctx, func(*App) error { return app.local.runSuite(ctx, runner, o) })
 }
 
 // checkSuite finds before the boot what would otherwise waste it.
@@ -41,7 +50,7 @@ func (s Spec) checkSuite(args []string) error {
 	return configErrors(s.Name, fault.At(err, "suite"))
 }
 
-func (a *instance) runSuite(outer context.Context, o SuiteOptions) error {
+func (a *instance) runSuite(outer context.Context, runner command.Runner, o SuiteOptions) error {
 	ctx, release := a.group.alarms.watch(outer)
 	defer release()
 	if a.group.err() != nil {
@@ -59,7 +68,7 @@ func (a *instance) runSuite(outer context.Context, o SuiteOptions) error {
 		cmd.Args = append(cmd.Args, expandOwn(o.Args, own)...)
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = o.Stdin, o.Stdout, o.Stderr
 		logged := a.log.End()
-		result, err := command.Run(ctx, a.spec.Runner, cmd)
+		result, err := command.Run(ctx, runner, cmd)
 		if len(result.Leftovers) > 0 && err == nil {
 			a.emit(Event{Kind: Notice, Text: "ended what the suite left running: " + strings.Join(result.Leftovers, "; ")})
 		}

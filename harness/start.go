@@ -9,7 +9,9 @@ import (
 // Start boots an app, and those it needs, and returns once it is ready and
 // proven. On an error nothing is left behind. The context bounds only the
 // start: the app runs until [App.Stop], or until this process ends in any way.
-func Start(ctx context.Context, spec Spec) (*App, error) {
+func Start(ctx context.Context, spec Spec) (*App, error) { return start(ctx, spec, nil) }
+
+func start(ctx context.Context, spec Spec, spawned func(*instance)) (*App, error) {
 	if err := spec.Check(); err != nil {
 		return nil, err
 	}
@@ -17,6 +19,7 @@ func Start(ctx context.Context, spec Spec) (*App, error) {
 	if err != nil {
 		return nil, err
 	}
+	g.main().spawned = spawned
 	g.sweep(ctx)
 	if err := g.start(ctx); err != nil {
 		return nil, err
@@ -46,19 +49,23 @@ func (a *instance) start(ctx context.Context) error {
 }
 
 // With starts an app, calls use, proves the app again and stops it, even if use panics.
-func With(ctx context.Context, spec Spec, use func(*App) error) (err error) {
+func With(ctx context.Context, spec Spec, use func(*App) error) error {
 	app, err := Start(ctx, spec)
 	if err != nil {
 		return err
 	}
-	g, failed := app.local.group, true
+	return app.scope(ctx, use)
+}
+
+func (a *App) scope(ctx context.Context, use func(*App) error) (err error) {
+	g, failed := a.local.group, true
 	defer func() { err = errors.Join(err, g.stop(failed)) }()
 
-	if err = use(app); ctx.Err() == nil {
+	if err = use(a); ctx.Err() == nil {
 		_ = g.prove(ctx) // stop reports a failure
 	}
 	if err == nil && ctx.Err() != nil {
-		err = fmt.Errorf("%s: ended before the last proof: %w", spec.Name, context.Cause(ctx))
+		err = fmt.Errorf("%s: ended before the last proof: %w", a.Name(), context.Cause(ctx))
 	}
 	failed = err != nil
 	return err

@@ -32,6 +32,8 @@ type process struct {
 	command.Process
 	// logged is where its output starts.
 	logged int64
+	// held has the inodes of its sockets at the last look, which only a boot or a proof takes.
+	held map[uint64]bool
 	// The rest is guarded by state.mu.
 	ready, retired bool
 	death          error

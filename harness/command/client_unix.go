@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/proc"
 	"github.com/scratchkit/scratchkit/harness/internal/role"
 )
@@ -29,6 +30,7 @@ type tree struct {
 	line       *os.File
 	started    chan struct{}
 	answers    chan report
+	listens    chan struct{}
 	done       chan struct{}
 
 	asking  sync.Mutex
@@ -38,7 +40,8 @@ type tree struct {
 	refused string
 }
 
-func (s supervised) start(ctx context.Context, path string, cmd Cmd) (Process, error) {
+// hire starts a supervisor with a command's folder and files. It waits for its request.
+func hire(cmd Cmd) (*tree, error) {
 	self, err := role.Self()
 	if err != nil {
 		return nil, err
@@ -48,13 +51,8 @@ func (s supervised) start(ctx context.Context, path string, cmd Cmd) (Process, e
 		return nil, err
 	}
 	t := &tree{
-		cmd: cmd, line: line, orders: gob.NewEncoder(line), tag: proc.Tag(cmd.Tag),
-		started: make(chan struct{}), answers: make(chan report, 1), done: make(chan struct{}),
-	}
-	for _, fallback := range []func() proc.Tag{proc.OwnTag, proc.NewTag} {
-		if !t.tag.Valid() {
-			t.tag = fallback()
-		}
+		cmd: cmd, line: line, orders: gob.NewEncoder(line),
+		started: make(chan struct{}), answers: make(chan report, 1), listens: make(chan struct{}, 1), done: make(chan struct{}),
 	}
 	t.supervisor = plain(self, []string{"scratchkit", role.Flag(supervisorRole)}, ownEnv(cmd.Env), cmd)
 	t.supervisor.SysProcAttr, t.supervisor.ExtraFiles = ownSession(), []*os.File{theirs}
@@ -66,6 +64,22 @@ func (s supervised) start(ctx context.Context, path string, cmd Cmd) (Process, e
 	if err != nil {
 		line.Close()
 		return nil, fmt.Errorf("its supervisor: %w", err)
+	}
+	return t, nil
+}
+
+func (s supervised) start(ctx context.Context, path string, cmd Cmd) (_ Process, err error) {
+	t := s.spare.take(cmd)
+	if t == nil {
+		if t, err = hire(cmd); err != nil {
+			return nil, err
+		}
+	}
+	t.cmd, t.tag = cmd, proc.Tag(cmd.Tag)
+	for _, fallback := range []func() proc.Tag{proc.OwnTag, proc.NewTag} {
+		if !t.tag.Valid() {
+			t.tag = fallback()
+		}
 	}
 	go t.listen(s.portable)
 	t.send(request{
@@ -113,6 +127,11 @@ func (t *tree) listen(portable bool) {
 		case r.Violation != nil:
 			if t.result.Violations = append(t.result.Violations, *r.Violation); t.cmd.OnViolation != nil {
 				t.cmd.OnViolation(*r.Violation)
+			}
+		case r.Listens:
+			select {
+			case t.listens <- struct{}{}:
+			default:
 			}
 		case r.Final:
 			t.result = *r.Result
@@ -188,4 +207,12 @@ func (t *tree) Result() Result {
 func (t *tree) HeldSockets() map[uint64]bool {
 	answer, _ := t.ask(order{Sockets: true})
 	return answer.Sockets
+}
+
+// Listens delivers when a daemon calls listen. It is nil if no monitor sees that.
+func (t *tree) Listens() <-chan struct{} {
+	if !t.cmd.Daemon || t.cmd.Policy == nil || t.cmd.Guard.Level != guard.Kernel {
+		return nil
+	}
+	return t.listens
 }

@@ -58,6 +58,9 @@ func (s *supervisor) launchGuarded() error {
 
 func (s *supervisor) monitor(listener int) {
 	monitor := enforce.NewMonitor(s.Policy, s.program, func(v guard.Violation) { s.report(report{Violation: &v}) })
+	if s.Daemon {
+		monitor.OnListen = func() { s.report(report{Listens: true}) }
+	}
 	s.findings = func(r *Result) {
 		f := monitor.Findings()
 		r.Violations, r.Omitted, r.Touched, r.External = f.Violations, f.Omitted, f.Touched, f.External

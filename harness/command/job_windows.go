@@ -26,6 +26,9 @@ type job struct {
 	result  Result
 }
 
+// spare has no use here, as a job needs no supervisor.
+type spare struct{}
+
 func (supervised) start(_ context.Context, path string, cmd Cmd) (Process, error) {
 	switch {
 	case cmd.Policy != nil && cmd.Guard.Level != guard.Env:

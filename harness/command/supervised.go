@@ -21,6 +21,7 @@ var Supervised Runner = supervised{}
 type supervised struct {
 	// portable holds a tree by its process group alone, as on macOS.
 	portable bool
+	spare    *spare
 }
 
 func (s supervised) Start(ctx context.Context, cmd Cmd) (Process, error) {

@@ -49,6 +49,8 @@ type report struct {
 	Started   int
 	Refused   string
 	Violation *guard.Violation
+	// Listens says that the guard has let a listen through.
+	Listens bool
 	// Result answers an order, or is Final.
 	Result *Result
 	Final  bool

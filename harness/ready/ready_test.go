@@ -120,7 +120,7 @@ func TestAProbeThatCanNeverHoldIsRefused(t *testing.T) {
 }
 
 func TestPausesGrowWithTheWaitWithinBounds(t *testing.T) {
-	for waited, want := range map[time.Duration]time.Duration{0: 1, 200: 2, 5000: 8} {
+	for waited, want := range map[time.Duration]time.Duration{0: 1, 200: 4, 5000: 16} {
 		assert.Equal(t, want*time.Millisecond, brisk.pause(waited*time.Millisecond))
 	}
 }

@@ -42,5 +42,9 @@ func (w *waiter) dial(ctx context.Context) (pace, error) {
 	if call := (*os.SyscallError)(nil); errors.As(first, &call) {
 		first = call.Err
 	}
-	return brisk, fmt.Errorf("port %d: %w", w.Port, first)
+	next := brisk
+	if w.Wake != nil {
+		next = backstop
+	}
+	return next, fmt.Errorf("port %d: %w", w.Port, first)
 }

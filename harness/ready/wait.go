@@ -16,6 +16,8 @@ type Target struct {
 	Verify func(netip.AddrPort) error
 	// Listens reports whether the app is known to listen at an address. Default: it is not.
 	Listens func(netip.AddrPort) bool
+	// Wake delivers whenever the app starts to listen, which spares most polls. Default: nothing tells.
+	Wake <-chan struct{}
 	// Log reads the app's output, and gives io.EOF while there is no more. [Log] needs it.
 	Log io.Reader
 	// Run runs a command to its end. [Command] needs it.
@@ -32,9 +34,11 @@ type attempt func(context.Context) (pace, error)
 type pace struct{ share, least, most time.Duration }
 
 var (
-	brisk  = pace{100, time.Millisecond, 8 * time.Millisecond}
-	steady = pace{50, 2 * time.Millisecond, 32 * time.Millisecond}
-	slow   = pace{10, 10 * time.Millisecond, 500 * time.Millisecond}
+	brisk = pace{50, time.Millisecond, 16 * time.Millisecond}
+	// backstop is for a wait that Wake will end.
+	backstop = pace{1, 250 * time.Microsecond, 100 * time.Millisecond}
+	steady   = pace{50, 2 * time.Millisecond, 32 * time.Millisecond}
+	slow     = pace{10, 10 * time.Millisecond, 500 * time.Millisecond}
 )
 
 func (p pace) pause(waited time.Duration) time.Duration {
@@ -89,6 +93,8 @@ func (p Probe) Wait(ctx context.Context, t Target) (netip.AddrPort, error) {
 		case <-ctx.Done():
 			return netip.AddrPort{}, last
 		case <-timer.C:
+		case <-t.Wake:
+			began = time.Now()
 		}
 	}
 }

@@ -18,6 +18,9 @@ import (
 
 // Monitor judges the calls of one process tree.
 type Monitor struct {
+	// OnListen, if set before Serve, hears of each listen once it is let through.
+	OnListen func()
+
 	policy   *guard.Policy
 	handlers map[int]handler
 	program  int      // the tree's first process
@@ -107,6 +110,9 @@ func (m *Monitor) Serve(fd int) error {
 		m.mu.Unlock()
 		if err := l.answer(n.id, refusal); err != nil {
 			return err
+		}
+		if int(n.nr) == unix.SYS_LISTEN && refusal == 0 && m.OnListen != nil {
+			m.OnListen()
 		}
 	}
 }

@@ -11,6 +11,8 @@ func (Tag) Wear() {}
 // End kills the processes that bear the tag, and counts them.
 func (Tag) End() (int, error) { return 0, nil }
 
-// Listeners lists the TCP listeners on a port, or on every port for 0, split
-// into those that the processes below pid hold and the rest.
-func Listeners(_, _ int) (own, foreign []Socket) { return nil, nil }
+// Listeners lists the TCP listeners on a port, or on every port for 0.
+func Listeners(int) []Socket { return nil }
+
+// HeldSockets gives the inodes of the sockets that the processes below pid have open.
+func HeldSockets(int) map[uint64]bool { return nil }

@@ -156,20 +156,5 @@ func HeldSockets(pid int) map[uint64]bool {
 	return held
 }
 
-// Listeners lists the TCP listeners on a port, or on every port for 0, split
-// into those that the processes below pid hold and the rest.
-func Listeners(pid, port int) (own, foreign []Socket) {
-	sockets := Sockets(TCPListening, port)
-	if len(sockets) == 0 {
-		return nil, nil
-	}
-	held := HeldSockets(pid)
-	for _, s := range sockets {
-		if held[s.Inode] {
-			own = append(own, s)
-		} else {
-			foreign = append(foreign, s)
-		}
-	}
-	return own, foreign
-}
+// Listeners lists the TCP listeners on a port, or on every port for 0.
+func Listeners(port int) []Socket { return Sockets(TCPListening, port) }
