@@ -124,3 +124,21 @@ func TestPausesGrowWithTheWaitWithinBounds(t *testing.T) {
 		assert.Equal(t, want*time.Millisecond, brisk.pause(waited*time.Millisecond))
 	}
 }
+
+func TestWakeCutsAPauseShort(t *testing.T) {
+	defer func(usual pace) { steady = usual }(steady)
+	steady = pace{1, time.Hour, time.Hour}
+	var asked atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if asked.Add(1) == 1 {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	}))
+	defer server.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	wake := make(chan struct{}, 1)
+	_, err := HTTP("/").Wait(ctx, Target{Port: server.Listener.Addr().(*net.TCPAddr).Port, Wake: wake, Failed: func(error) { wake <- struct{}{} }})
+	assert.NoError(t, err)
+	assert.EqualValues(t, 2, asked.Load())
+}

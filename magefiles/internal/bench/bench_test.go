@@ -28,6 +28,7 @@ var cases = []struct {
 	{"lag", lag},
 	{"idle", idle},
 	{"test-five", testFive},
+	{"test-full", testFull},
 	{"test-twenty", testTwenty},
 	{"test-cached", testCached},
 	{"guard-start", guardStart},

@@ -18,23 +18,30 @@ var (
 		text/tabwriter unicode/utf16 unicode/utf8`)
 )
 
-func testFive(b *bench) { b.uncached("five larger standard packages", five, 5, 1.15) }
+func testFive(b *bench) { b.uncached("five larger standard packages", five, 5, 1.15, "-short") }
 
 func testTwenty(b *bench) {
-	b.uncached(fmt.Sprint(len(twenty), " standard packages"), twenty, 3, 1.10)
+	b.uncached(fmt.Sprint(len(twenty), " small standard packages"), twenty, 7, 1.10, "-short")
 }
 
-func (b *bench) uncached(what string, packages []string, rounds int, limit float64) {
+func testFull(b *bench) {
+	// Without -short, a test of text/template runs the compiler.
+	all := slices.DeleteFunc(slices.Concat(five, twenty), func(name string) bool { return name == "text/template" })
+	b.uncached(fmt.Sprint(len(all), " standard packages"), all, 5, 1.10)
+}
+
+func (b *bench) uncached(what string, packages []string, rounds int, limit float64, flags ...string) {
 	b.useModule()
 	warm(b.goTests(packages, "", "-run=^$")...) // compiles and vets
-	got := b.interleave(rounds, b.goTests(packages, "", "-count=1")...)
-	b.compare("`scratch test -- -short -count=1`, "+what, got[0], "`go test`", got[1], atMost(limit))
+	flags = append(flags, "-count=1")
+	got := b.interleave(rounds, b.goTests(packages, "", flags...)...)
+	b.compare("`scratch test -- "+strings.Join(flags, " ")+"`, "+what, got[0], "`go test`", got[1], atMost(limit))
 }
 
 func testCached(b *bench) {
 	b.useModule()
-	warm(b.goTests(twenty, "")...)
-	got := b.interleave(11, b.goTests(twenty, "(cached)")...)
+	warm(b.goTests(twenty, "", "-short")...)
+	got := b.interleave(11, b.goTests(twenty, "(cached)", "-short")...)
 	b.compare(fmt.Sprintf("`scratch test -- -short`, the %d packages, all cached", len(twenty)), got[0], "`go test`, cached", got[1], atMost(1.25))
 }
 
@@ -49,7 +56,7 @@ func (b *bench) goTests(packages []string, remark string, flags ...string) []con
 	for _, name := range packages {
 		passed = append(passed, "ok  \t"+name+"\t"+remark)
 	}
-	args := slices.Concat([]string{"-short"}, flags, packages)
+	args := slices.Concat(flags, packages)
 	return []contender{
 		b.timed(world.Cmd{Args: slices.Concat([]string{"scratch", "test", "--"}, args)}, append(passed, guarded)...),
 		b.timed(world.Cmd{Args: slices.Concat([]string{"go", "test"}, args)}, passed...),
