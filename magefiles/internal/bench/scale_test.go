@@ -30,7 +30,7 @@ func oneGiB(b *bench) {
 	_, err = io.CopyN(file, rand.Reader, 1<<30)
 	require.NoError(b.t, err)
 	require.NoError(b.t, file.Close())
-	b.fixture("one file of 1 GiB", "large", 5)
+	b.fixture("one file of 1 GiB", "large", 15)
 }
 
 // fixture measures the folder data by what it adds to a run. The file last must arrive.
