@@ -66,24 +66,10 @@ func (a *instance) copyFixture(ctx context.Context, f fixture) error {
 	if f.key == "templates" {
 		rewrite = func(text string) (string, error) { return expand.Word(text, a.vars.Lookup) }
 	}
-	defer openFolderOf(to)()
 	if err = tree.Copy(ctx, source, to, rewrite); errors.As(err, new(*tree.SourceError)) {
 		return fault.At(err, f.key, f.place)
 	}
 	return err
-}
-
-// openFolderOf lets a copy into a read-only folder of an earlier fixture, until restore is called.
-func openFolderOf(place string) (restore func()) {
-	dir := filepath.Dir(place)
-	for !fspath.Exists(dir) && dir != filepath.Dir(dir) {
-		dir = filepath.Dir(dir)
-	}
-	info, err := os.Lstat(dir)
-	if err != nil || !info.IsDir() || info.Mode()&0o200 != 0 || os.Chmod(dir, info.Mode()|0o200) != nil {
-		return func() {} // the copy will say what is wrong, if anything
-	}
-	return func() { _ = os.Chmod(dir, info.Mode()) }
 }
 
 // inRoot resolves a place, which the links of a fixture may lead out of the root.

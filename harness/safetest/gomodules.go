@@ -1,6 +1,7 @@
 package safetest
 
 import (
+	"cmp"
 	"os"
 	"path"
 	"path/filepath"
@@ -15,10 +16,9 @@ import (
 // module is a tree of packages. Dir is free of links.
 type module struct{ Path, Dir string }
 
-// inModule reports whether dir lies in a module or a workspace.
-func inModule(dir string) bool {
-	return fspath.Exists(filepath.Join(dir, "go.mod")) || fspath.Exists(filepath.Join(dir, "go.work")) ||
-		dir != filepath.Dir(dir) && inModule(filepath.Dir(dir))
+// moduleTop is the folder of the module, else of the workspace, that holds dir, or "".
+func moduleTop(dir string) string {
+	return cmp.Or(fspath.Upward(dir, "go.mod"), fspath.Upward(dir, "go.work"))
 }
 
 // readModules gives the main modules, and the folders that replace others.

@@ -37,10 +37,13 @@ func (g *goRunner) find(ctx context.Context) (err error) {
 	if g.args, err = parseGoArgs(g.Args); err != nil {
 		return g.configErrors(err)
 	}
-	if g.Dir != "" && (len(g.args.packages) > 0 || len(g.Packages) == 0 && !inModule(g.dir)) {
-		if g.dir, err = fspath.WorkDir(g.Dir); err != nil {
-			return g.configErrors(err)
-		}
+	switch dir, err := fspath.WorkDir(cmp.Or(g.Dir, g.Repo)); {
+	case err != nil:
+		return g.configErrors(err)
+	case len(g.args.packages) > 0:
+		g.dir = dir
+	case len(g.Packages) == 0 && moduleTop(g.Repo) == "":
+		g.dir = cmp.Or(moduleTop(dir), g.Repo)
 	}
 	if g.vars, err = g.goEnv(); err != nil {
 		return g.setupError("root", err)

@@ -26,8 +26,8 @@ func (g *goRunner) checkLeases() error {
 		switch dir := fspath.Resolve(fspath.Abs(g.Repo, folder)); {
 		case strings.Contains(folder, "..."):
 		case !modfile.IsDirectoryPath(pattern):
-			if !g.mayImport(folder) {
-				err = fmt.Errorf("no package has the import path %s; for a folder, write ./%[1]s", pattern)
+			if folder != "all" && fspath.Exists(dir) && !g.isImportPath(folder) {
+				err = fmt.Errorf("go takes %s for an import path; for the folder, write ./%[1]s", pattern)
 			}
 		case !fspath.Exists(dir):
 			err = fmt.Errorf("there is no folder %s in %s", folder, g.Repo)
@@ -39,13 +39,11 @@ func (g *goRunner) checkLeases() error {
 	return g.configErrors(errors.Join(faults...))
 }
 
-// mayImport reports whether a path can name packages. One with a dot may be any module's.
-func (g *goRunner) mayImport(path string) bool {
-	ours := func(m module) bool {
-		return strings.HasPrefix(path+"/", m.Path+"/") || strings.HasPrefix(m.Path, path+"/")
-	}
-	return strings.Contains(path, ".") || path == "all" || g.env.GOMOD == "" ||
-		slices.ContainsFunc(slices.Concat(g.main, g.replacements), ours) || fspath.Exists(filepath.Join(g.env.GOROOT, "src", path))
+// isImportPath reports whether a path lies in a main module or a replacement.
+func (g *goRunner) isImportPath(path string) bool {
+	return slices.ContainsFunc(slices.Concat(g.main, g.replacements), func(m module) bool {
+		return m.Path == "std" || strings.HasPrefix(path+"/", m.Path+"/") || strings.HasPrefix(m.Path, path+"/")
+	})
 }
 
 func (g *goRunner) lease(o outcome, v guard.Violation) string {

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
@@ -18,6 +19,7 @@ import (
 func (r *run) rules(vars environ.Vars) (rules []guard.Rule, files []string, _ error) {
 	var faults []error
 	r.pinKeys = map[string]map[string]string{}
+	configuresGit := slices.ContainsFunc(vars.List(), func(entry string) bool { return strings.HasPrefix(entry, "GIT_CONFIG") })
 	for _, program := range r.Programs {
 		rule := guard.Rule{Program: program}
 		var err error
@@ -43,7 +45,7 @@ func (r *run) rules(vars environ.Vars) (rules []guard.Rule, files []string, _ er
 			faults = append(faults, fault.At(err, "programs", rule.Name, "sha256", key))
 		}
 		// A git that no shim starts must have them too.
-		if maps.Copy(vars, environ.Parse(rule.Hardening())); rule.AnyChildren {
+		if maps.Copy(vars, environ.Parse(rule.Hardening())); rule.AnyChildren && !configuresGit {
 			maps.Copy(vars, environ.Parse(guard.Rule{Path: "git"}.Hardening()))
 		}
 		rules = append(rules, rule)

@@ -16,8 +16,8 @@ type Spec struct {
 	Run []string
 	// Repo is where relative paths start and the tests run. Default: the working folder.
 	Repo string
-	// Dir takes Repo's place as the folder of go test if Args name packages, or
-	// if there are no Packages and Repo is in no module. Default: Repo.
+	// Dir is where go test runs if Args name packages. If nothing names any and
+	// Repo is in no module, the module that holds Dir is tested. Default: Repo.
 	Dir string
 	// Packages are the Go packages to test, unless Args names some. Default: ./...
 	Packages []string

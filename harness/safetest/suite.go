@@ -54,16 +54,17 @@ func findTest(file, test string) error {
 		return err
 	}
 	test, _, _ = strings.Cut(test, "[")
+	has := func(pattern string) bool { return regexp.MustCompile("(?m)" + pattern).Match(source) }
 	for name := range strings.SplitSeq(test, "::") {
-		quoted := regexp.QuoteMeta(name)
-		if regexp.MustCompile(`\bclass\s+` + quoted + `\s*:`).Match(source) {
-			continue
+		word := regexp.QuoteMeta(name)
+		defined, assigned := `\b(def|class)\s+`+word+`\s*[(:\[]`, `^\s*`+word+`\s*=`
+		imported := `\bimport\s+(\*|(\([^)]*|.*)\b` + word + `\b)`
+		switch {
+		case !has(defined) && !has(assigned) && !has(imported):
+			return fmt.Errorf("%s has no test %s", file, name)
+		case !has(`\bclass\s+` + word + `\s*:`), has(`\bsetattr\(|^\s*@(ddt|parameterized)`):
+			return nil // its methods may be inherited or generated
 		}
-		// What a class inherits, and what is imported or assigned, is defined elsewhere.
-		if regexp.MustCompile(`\b(def|class)\s+` + quoted + `\s*[(\[]|\bimport\s+(\([^)]*|.*)\b` + quoted + `\b|\bimport\s+\*|(?m:^\s*` + quoted + `\s*=)`).Match(source) {
-			return nil
-		}
-		return fmt.Errorf("%s has no test %s", file, name)
 	}
 	return nil
 }

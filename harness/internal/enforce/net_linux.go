@@ -86,8 +86,8 @@ func (c *call) judgeAddress(op guard.Op, pointer, size uint64, connecting bool) 
 		if err != nil {
 			return c.unreadable(err)
 		}
-		if op == guard.Connect && procOwner(route.Path) != 0 && !fspath.Exists(route.Path) {
-			return unix.ENOENT // a long path was shortened by a descriptor, which is closed by now
+		if op == guard.Connect && strings.HasPrefix(route.Path, proc.Path(proc.Leader(c.tid), "fd/")) && !fspath.Exists(route.Path) {
+			return unix.ENOENT // a long path was shortened by its own descriptor, which is closed by now
 		}
 		if a.Socket = route.Path; op == guard.Bind {
 			// Both halves are judged, so that one report gives all that the call needs.

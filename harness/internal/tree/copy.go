@@ -34,11 +34,25 @@ func Copy(ctx context.Context, from, to string, rewrite func(string) (string, er
 	if from = fspath.Resolve(from); fspath.Within(to, from) {
 		return &SourceError{fmt.Errorf("%s holds the place that it would be copied to, %s", from, to)}
 	}
+	defer openFolder(filepath.Dir(to))()
 	if err := os.MkdirAll(filepath.Dir(to), 0o755); err != nil {
 		return err
 	}
 	c := copier{ctx, newCrew(), rewrite}
 	return c.copy(from, to, info.Mode().Type())
+}
+
+// openFolder makes dir, or the nearest folder above it, writable until restore is
+// called: an earlier copy may have left it read-only.
+func openFolder(dir string) (restore func()) {
+	for !fspath.Exists(dir) && dir != filepath.Dir(dir) {
+		dir = filepath.Dir(dir)
+	}
+	info, err := os.Lstat(dir)
+	if err != nil || !info.IsDir() || info.Mode()&0o200 != 0 || os.Chmod(dir, info.Mode()|0o200) != nil {
+		return func() {} // the copy will say what is wrong, if anything
+	}
+	return func() { _ = os.Chmod(dir, info.Mode()) }
 }
 
 type copier struct {
@@ -91,6 +105,7 @@ func (c *copier) folder(from, to string) error {
 	if err = os.Mkdir(to, 0o700); errors.Is(err, fs.ErrExist) {
 		if there, statErr := os.Lstat(to); statErr == nil && there.IsDir() {
 			merge, err = true, nil
+			defer openFolder(to)()
 		} else if err = os.Remove(to); err == nil {
 			err = os.Mkdir(to, 0o700)
 		}

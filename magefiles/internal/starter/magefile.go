@@ -68,8 +68,9 @@ func (p *Plan) addTools(goCommand, dir string, release Release) {
 }
 
 func (p *Plan) noteGoLine(mod string) {
-	line := regexp.MustCompile(`(?m)^go\s+(\S+)`).FindStringSubmatch(mod)
-	if line != nil && version.Compare(version.Lang("go"+line[1]), version.Lang("go"+goVersion)) < 0 {
+	// Go takes a missing line for 1.16.
+	line := regexp.MustCompile(`(?m)^go\s+(\S+)`).FindStringSubmatch(mod + "\ngo 1.16")
+	if version.Compare(version.Lang("go"+line[1]), version.Lang("go"+goVersion)) < 0 {
 		p.Notes = append(p.Notes, "The commands below raise the go line of go.mod from "+line[1]+" to "+goVersion+". To keep it, give magefiles/\n"+
 			"a go.mod of its own and run scratch init again. The scratch command needs neither them nor the magefile.")
 	}

@@ -105,9 +105,10 @@ func TestATemplateGoesIntoAReadOnlyFixture(t *testing.T) {
 	each(t, func(t *testing.T, w *world.World) {
 		w.Write("etc/plain", "")
 		w.Write("port.conf", "$PORT")
+		w.Write("more/extra.conf", "$PORT")
 		w.Run("chmod", "555", "etc").Expect(0)
-		app(w, "run: testapp", "fixtures: {etc: etc}", "templates: {etc/new/port.conf: port.conf}")
-		suite(w, `cd "$SCRATCH_ROOT"; test "$(cat etc/new/port.conf)" = "$SCRATCH_PORT"; stat -c mode=%a etc`).Expect(0, "mode=555")
+		app(w, "run: testapp", "fixtures: {etc: etc}", "templates: {etc: more, etc/new/port.conf: port.conf}")
+		suite(w, `cd "$SCRATCH_ROOT"; test "$(cat etc/new/port.conf)" = "$SCRATCH_PORT"; test -s etc/extra.conf; stat -c mode=%a etc`).Expect(0, "mode=555")
 		w.AssertNothingLeft()
 	})
 }

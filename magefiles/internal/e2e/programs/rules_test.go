@@ -16,6 +16,7 @@ func TestARuleThatCannotMeanWhatItSaysNamesItsLine(t *testing.T) {
 	base.Write("data.txt", "not a program\n")
 	base.Write("test_a.py", "def test_present():\n    pass\n\nclass TestGroup:\n    def test_inner(self):\n        pass\n")
 	base.Write("a.test.js", "")
+	base.Mkdir("internal")
 	const rule, suite = "  programs:\n    r:\n", "  suites:\n    s:\n      run: \"true\"\n"
 	pin := digest("")
 	// The fault is on the last line.
@@ -38,7 +39,7 @@ func TestARuleThatCannotMeanWhatItSaysNamesItsLine(t *testing.T) {
 		{"lease on no test of any package", "  lease:\n    - ./...::TestAbsent", "TestAbsent"},
 		{"lease on no folder", "  lease:\n    - ./gone::TestPresent", "gone"},
 		{"lease on a subtest", "  lease:\n    - .::TestPresent/sub", "subtest"},
-		{"lease on a folder without ./", "  lease:\n    - other", "write ./other"},
+		{"lease on a folder without ./", "  lease:\n    - internal/...", "write ./internal/..."},
 		{"lease on no pytest test", suite + "      lease:\n        - test_a.py::test_absent", "test_absent"},
 		{"lease on no pytest method", suite + "      lease:\n        - test_a.py::TestGroup::test_inner\n        - test_a.py::TestGroup::test_absent", "test_absent"},
 		{"lease on one node test", suite + "      lease:\n        - a.test.js::one", "whole file"},

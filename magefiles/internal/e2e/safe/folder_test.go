@@ -20,7 +20,7 @@ func TestPackagesOnTheCommandLineStartAtTheWorkingFolder(t *testing.T) {
 		return w.Do(world.Cmd{Dir: dir, Args: append([]string{"scratch", "test", "--"}, args...)})
 	}
 	in("svc/a", ".").Expect(0, "example.com/svc/a").Lacks("example.com/svc/b")
-	in("svc").Expect(0, "example.com/svc/a", "example.com/svc/b")
+	in("svc/a").Expect(0, "example.com/svc/a", "example.com/svc/b")
 	in(".").Expect(2, "there is no go.mod in", "test.suites")
 
 	w.Write("svc/scratch.yaml", "")
