@@ -168,7 +168,7 @@ type hasty struct {
 }
 
 func (h *hasty) Start(ctx context.Context, cmd command.Cmd) (command.Process, error) {
-	if cmd.Args[0] != h.program {
+	if cmd.Detached || cmd.Args[0] != h.program { // the janitor starts beside the test
 		return h.fakes.Start(ctx, cmd)
 	}
 	cmd.OnViolation(guard.Violation{Op: guard.Write, Target: "/srv/x", Reason: guard.ReasonOutside, Count: 1})

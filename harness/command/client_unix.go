@@ -59,7 +59,7 @@ func hire(cmd Cmd) (*tree, error) {
 	if cmd.Hold != nil {
 		t.supervisor.ExtraFiles = append(t.supervisor.ExtraFiles, cmd.Hold)
 	}
-	err = t.supervisor.Start()
+	err = explainFork(t.supervisor.Start())
 	theirs.Close()
 	if err != nil {
 		line.Close()

@@ -30,7 +30,7 @@ func (s *supervisor) launchGuarded() error {
 	s.program, err = syscall.ForkExec(self, helperArgs(), &syscall.ProcAttr{Env: env, Files: []uintptr{0, 1, 2, theirs.Fd()}, Sys: childAttr(false)})
 	theirs.Close()
 	if err != nil {
-		return fmt.Errorf("the guard's helper: %w", err)
+		return fmt.Errorf("the guard's helper: %w", explainFork(err))
 	}
 	ruleset, err := enforce.Ruleset(s.Policy, s.Guard)
 	if err != nil {
@@ -123,7 +123,7 @@ func tryKernel(ctx context.Context) error {
 	// No home at all, for the sake of other packages' init functions.
 	helper := plain(self, helperArgs(), []string{"HOME=/nonexistent", "GOGC=off", "GOMAXPROCS=1"}, Cmd{})
 	helper.ExtraFiles, helper.SysProcAttr = []*os.File{theirs}, ownSession()
-	err = helper.Start()
+	err = explainFork(helper.Start())
 	theirs.Close()
 	if err != nil {
 		return fmt.Errorf("start a trial process: %w", err)

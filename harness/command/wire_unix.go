@@ -3,6 +3,7 @@
 package command
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -82,6 +83,14 @@ func ownEnv(env []string) []string {
 		}
 		return false
 	})
+}
+
+// explainFork names the cause of EBADF: a new child moves its descriptors above the highest, and so past the limit.
+func explainFork(err error) error {
+	if errors.Is(err, syscall.EBADF) {
+		return syscall.EMFILE
+	}
+	return err
 }
 
 func ownSession() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }

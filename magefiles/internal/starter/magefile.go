@@ -72,7 +72,7 @@ func (p *Plan) noteGoLine(mod string) {
 	line := regexp.MustCompile(`(?m)^go\s+(\S+)`).FindStringSubmatch(mod + "\ngo 1.16")
 	if version.Compare(version.Lang("go"+line[1]), version.Lang("go"+goVersion)) < 0 {
 		p.Notes = append(p.Notes, "The commands below raise the go line of go.mod from "+line[1]+" to "+goVersion+". To keep it, give magefiles/\n"+
-			"a go.mod of its own and run scratch init again. The scratch command needs neither them nor the magefile.")
+			"a separate go.mod and run scratch init again. The scratch command needs neither them nor the magefile.")
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/mod/module"
@@ -30,24 +31,26 @@ func fromGit(t *testing.T, w *world.World) string {
 	return "main"
 }
 
+// zipVersion is new with every run: go keeps an index of each, and trusts that its files never change.
+var zipVersion = fmt.Sprintf("v0.1.%d", time.Now().Unix())
+
 func fromZip(t *testing.T, w *world.World) string {
-	const version = "v0.1.0"
 	offline(t, w)
 	proxy := world.Cached(t, "adopt-proxy", func(dir string) error {
 		dir = filepath.Join(dir, world.Module, "@v")
 		source := w.Copy(world.Repo(), w.Dir+"/source")
 		var archive strings.Builder
-		err := errors.Join(os.MkdirAll(dir, 0o755), zip.CreateFromDir(&archive, module.Version{Path: world.Module, Version: version}, source))
+		err := errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o755), zip.CreateFromDir(&archive, module.Version{Path: world.Module, Version: zipVersion}, source))
 		for name, text := range map[string]string{
-			"list": version + "\n", version + ".info": `{"Version":"` + version + `"}`,
-			version + ".mod": w.Read(source + "/go.mod"), version + ".zip": archive.String(),
+			"list": zipVersion + "\n", zipVersion + ".info": `{"Version":"` + zipVersion + `"}`,
+			zipVersion + ".mod": w.Read(source + "/go.mod"), zipVersion + ".zip": archive.String(),
 		} {
 			err = errors.Join(err, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644))
 		}
 		return err
 	})
 	w.Env["GOPROXY"] = "file://" + proxy + "," + w.Env["GOPROXY"]
-	return version
+	return zipVersion
 }
 
 // offline gives the world a module cache that holds no toolkit from an earlier

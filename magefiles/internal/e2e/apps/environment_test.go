@@ -102,7 +102,7 @@ func TestAViolationEndsWhateverStepItHappensIn(t *testing.T) {
 }
 
 func TestATemplateGoesIntoAReadOnlyFixture(t *testing.T) {
-	each(t, func(t *testing.T, w *world.World) {
+	each(t, func(_ *testing.T, w *world.World) {
 		w.Write("etc/plain", "")
 		w.Write("port.conf", "$PORT")
 		w.Write("more/extra.conf", "$PORT")
