@@ -136,7 +136,6 @@ func (s Spec) checkWords(f *faults) {
 	own, err := s.variables(facts{})
 	f.add(err)
 	layout := environ.Layout("", "", nil)
-	anyName := func(string) (string, bool) { return "", true }
 	known := func(name string) (string, bool) {
 		_, isOwn := own[name]
 		_, isLayout := layout[name]
@@ -165,10 +164,10 @@ func (s Spec) checkWords(f *faults) {
 		f.add(err, "ready", "command")
 	}
 	if len(s.Build) > 0 {
-		words(s.Build, anyName, "build")
+		words(s.Build, expand.AnyName, "build")
 	}
 	if len(s.Suite) > 0 {
-		words(s.Suite, anyName, "suite")
+		words(s.Suite, expand.AnyName, "suite")
 	}
 	for _, c := range s.copies() {
 		_, err := expand.Word(c.source, known)

@@ -49,7 +49,7 @@ func (s Spec) Check() error {
 }
 
 func checkWords(words []string) error {
-	_, err := expand.Words(words, func(string) (string, bool) { return "", true })
+	_, err := expand.Words(words, expand.AnyName)
 	return err
 }
 

@@ -112,7 +112,7 @@ func Check(pass []string, env map[string]string) error {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(env)) {
-		_, err := expand.Word(env[name], func(string) (string, bool) { return "", true })
+		_, err := expand.Word(env[name], expand.AnyName)
 		switch {
 		case name == "" || strings.ContainsAny(name, "=\x00"):
 			err = fmt.Errorf("%q is not the name of a variable", name)

@@ -9,6 +9,9 @@ import (
 // Lookup finds a variable.
 type Lookup func(name string) (value string, ok bool)
 
+// AnyName finds every variable, empty. It checks a word's syntax before the values are known.
+func AnyName(string) (string, bool) { return "", true }
+
 // UnknownError is a variable that has no value. Advice says how to give it one.
 type UnknownError struct{ Name, Advice string }
 

@@ -16,7 +16,7 @@ func CheckRules(allow, ignore guard.Rules) error {
 	var faults []error
 	check := func(key string, r guard.Rules) {
 		eachRule(r, func(kind string, i int, entry string) string {
-			text, err := expand.Word(entry, func(string) (string, bool) { return "", true })
+			text, err := expand.Word(entry, expand.AnyName)
 			switch {
 			case err != nil:
 			case entry == "":
