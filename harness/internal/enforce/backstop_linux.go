@@ -79,10 +79,7 @@ func writable(path string, p *guard.Policy, alone bool) string {
 	if alone && fspath.Exists(path) {
 		return path
 	}
-	dir := filepath.Dir(path)
-	for !fspath.Exists(dir) && dir != "/" {
-		dir = filepath.Dir(dir)
-	}
+	dir := fspath.Nearest(filepath.Dir(path))
 	if alone && fspath.WithinAny(dir, p.Homes) && !fspath.WithinAny(dir, p.Sources) {
 		return path
 	}

@@ -102,6 +102,14 @@ func Exists(path string) bool {
 	return err == nil
 }
 
+// Nearest is path if it exists, else the nearest folder above it that does.
+func Nearest(path string) string {
+	for !Exists(path) && path != filepath.Dir(path) {
+		path = filepath.Dir(path)
+	}
+	return path
+}
+
 // Upward returns the first folder, from dir up, that holds name, or "".
 func Upward(dir, name string) string {
 	for {

@@ -45,9 +45,7 @@ func Copy(ctx context.Context, from, to string, rewrite func(string) (string, er
 // openFolder makes dir, or the nearest folder above it, writable until restore is
 // called: an earlier copy may have left it read-only.
 func openFolder(dir string) (restore func()) {
-	for !fspath.Exists(dir) && dir != filepath.Dir(dir) {
-		dir = filepath.Dir(dir)
-	}
+	dir = fspath.Nearest(dir)
 	info, err := os.Lstat(dir)
 	if err != nil || !info.IsDir() || info.Mode()&0o200 != 0 || os.Chmod(dir, info.Mode()|0o200) != nil {
 		return func() {} // the copy will say what is wrong, if anything
