@@ -17,6 +17,9 @@ import (
 
 func helperArgs() []string { return []string{"scratchkit", role.Flag(helperRole)} }
 
+// helperEnv turns collection off, which would have to stop a thread that waits for us.
+func helperEnv(env ...string) []string { return append(env, "GOGC=off", "GOMAXPROCS=1") }
+
 // launchGuarded starts the program through the helper, and monitors it at level kernel.
 func (s *supervisor) launchGuarded() error {
 	line, theirs, err := socketPair()
@@ -25,8 +28,7 @@ func (s *supervisor) launchGuarded() error {
 	}
 	defer line.Close()
 	self, _ := role.Self()
-	// A collection would have to stop a thread that waits for us.
-	env := append(ownEnv(s.Env), "GOGC=off", "GOMAXPROCS=1")
+	env := helperEnv(ownEnv(s.Env)...)
 	s.program, err = syscall.ForkExec(self, helperArgs(), &syscall.ProcAttr{Env: env, Files: []uintptr{0, 1, 2, theirs.Fd()}, Sys: childAttr(false)})
 	theirs.Close()
 	if err != nil {
@@ -121,7 +123,7 @@ func tryKernel(ctx context.Context) error {
 	defer line.Close()
 	self, _ := role.Self()
 	// No home at all, for the sake of other packages' init functions.
-	helper := plain(self, helperArgs(), []string{"HOME=/nonexistent", "GOGC=off", "GOMAXPROCS=1"}, Cmd{})
+	helper := plain(self, helperArgs(), helperEnv("HOME=/nonexistent"), Cmd{})
 	helper.ExtraFiles, helper.SysProcAttr = []*os.File{theirs}, ownSession()
 	err = explainFork(helper.Start())
 	theirs.Close()
