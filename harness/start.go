@@ -9,12 +9,15 @@ import (
 // Start boots an app, and those it needs, and returns once it is ready and
 // proven. On an error nothing is left behind. The context bounds only the
 // start: the app runs until [App.Stop], or until this process ends in any way.
-func Start(ctx context.Context, spec Spec) (*App, error) { return start(ctx, spec, nil) }
-
-func start(ctx context.Context, spec Spec, spawned func(*instance)) (*App, error) {
+func Start(ctx context.Context, spec Spec) (*App, error) {
 	if err := spec.Check(); err != nil {
 		return nil, err
 	}
+	return start(ctx, spec, nil)
+}
+
+// start is Start for a spec that has been checked.
+func start(ctx context.Context, spec Spec, spawned func(*instance)) (*App, error) {
 	g, err := plan(spec)
 	if err != nil {
 		return nil, err
