@@ -8,7 +8,7 @@ import (
 	"strconv"
 
 	"github.com/scratchkit/scratchkit/harness/command"
-	"github.com/scratchkit/scratchkit/harness/internal/fault"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/root"
 	"github.com/scratchkit/scratchkit/harness/internal/tree"
 )
@@ -28,7 +28,7 @@ func findAccount(name string) (*account, error) {
 		entry, err = user.LookupId(name)
 	}
 	if err != nil {
-		return nil, fault.At(fmt.Errorf("find the account %q: %w; name one that exists, such as nobody", name, err), "user")
+		return nil, keyerr.At(fmt.Errorf("find the account %q: %w; name one that exists, such as nobody", name, err), "user")
 	}
 	c := &account{entry: entry}
 	if c.ids.UID, err = strconv.Atoi(entry.Uid); err == nil {
@@ -40,7 +40,7 @@ func findAccount(name string) (*account, error) {
 			c.ids.Groups = append(c.ids.Groups, id)
 		}
 	}
-	return c, fault.At(err, "user")
+	return c, keyerr.At(err, "user")
 }
 
 func (c *account) user() *user.User {
@@ -77,7 +77,7 @@ func (c *account) canReach(base string) error {
 	}
 	for dir := base; filepath.Dir(dir) != dir; dir = filepath.Dir(dir) {
 		if info, err := os.Stat(dir); err == nil && info.Mode()&0o011 == 0 && !tree.Owns(c.ids.UID, info) {
-			return fault.At(fmt.Errorf("%s cannot pass through %s to its root; run chmod o+x on it, or choose another SCRATCH_BASE", c.entry.Username, dir), "user")
+			return keyerr.At(fmt.Errorf("%s cannot pass through %s to its root; run chmod o+x on it, or choose another SCRATCH_BASE", c.entry.Username, dir), "user")
 		}
 	}
 	return nil

@@ -14,10 +14,10 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
-	"github.com/scratchkit/scratchkit/harness/internal/direct"
+	"github.com/scratchkit/scratchkit/harness/internal/apphttp"
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/expand"
-	"github.com/scratchkit/scratchkit/harness/internal/fault"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/policy"
 	"github.com/scratchkit/scratchkit/harness/internal/root"
 	"github.com/scratchkit/scratchkit/harness/internal/toolchain"
@@ -74,7 +74,7 @@ type faults []error
 
 func (f *faults) add(err error, key ...string) {
 	if err != nil && len(key) > 0 {
-		err = fault.At(err, key...)
+		err = keyerr.At(err, key...)
 	}
 	if err != nil {
 		*f = append(*f, err)
@@ -108,7 +108,7 @@ func (s Spec) faults() (f faults) {
 		f.add(err, "homes", name)
 	}
 	if s.Paths != "" {
-		f.add(direct.CheckPath(s.Paths), "paths")
+		f.add(apphttp.CheckPath(s.Paths), "paths")
 	} else if len(s.SkipPaths) > 0 {
 		f.add(errors.New("skip needs the endpoint's url"), "paths")
 	}

@@ -13,7 +13,7 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/scratchkit/scratchkit/harness/internal/fault"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 )
 
 // maxSocketPath is the shortest limit among the systems.
@@ -62,7 +62,7 @@ func (a *instance) serveControl() error {
 	path := a.private("control")
 	if len(path) > maxSocketPath {
 		if runtime.GOOS != "linux" {
-			return fault.At(fmt.Errorf("%s is too long for a socket; choose a shorter SCRATCH_BASE", path))
+			return keyerr.At(fmt.Errorf("%s is too long for a socket; choose a shorter SCRATCH_BASE", path))
 		}
 		dir, err := os.Open(a.private(""))
 		if err != nil {
@@ -131,6 +131,6 @@ func (a *instance) reply(err error) reply {
 	if err != nil {
 		r.Error = err.Error()
 	}
-	fault.Each(err, func(_ []string, err error) { r.Failures = append(r.Failures, failureOf(err)) })
+	keyerr.Each(err, func(_ []string, err error) { r.Failures = append(r.Failures, failureOf(err)) })
 	return r
 }

@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/internal/expand"
-	"github.com/scratchkit/scratchkit/harness/internal/fault"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/root"
 	"github.com/scratchkit/scratchkit/harness/internal/tree"
 )
@@ -60,14 +60,14 @@ func (a *instance) copyFixture(ctx context.Context, f fixture) error {
 		placeErr = fmt.Errorf("%s holds %s, the harness's own folder; remove that from it", source, root.Private)
 	}
 	if err = errors.Join(err, placeErr); err != nil {
-		return fault.At(err, f.key, f.place)
+		return keyerr.At(err, f.key, f.place)
 	}
 	var rewrite func(string) (string, error)
 	if f.key == "templates" {
 		rewrite = func(text string) (string, error) { return expand.Word(text, a.vars.Lookup) }
 	}
 	if err = tree.Copy(ctx, source, to, rewrite); errors.As(err, new(*tree.SourceError)) {
-		return fault.At(err, f.key, f.place)
+		return keyerr.At(err, f.key, f.place)
 	}
 	return err
 }

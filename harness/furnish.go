@@ -12,8 +12,8 @@ import (
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/expand"
-	"github.com/scratchkit/scratchkit/harness/internal/fault"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/policy"
 	"github.com/scratchkit/scratchkit/harness/internal/root"
 	"github.com/scratchkit/scratchkit/harness/internal/toolchain"
@@ -84,7 +84,7 @@ func (a *instance) chooseDir() error {
 		a.guarded.Dir, err = a.inRoot(dir)
 	}
 	if err != nil {
-		return fault.At(err, "dir")
+		return keyerr.At(err, "dir")
 	}
 	return os.MkdirAll(a.guarded.Dir, 0o755)
 }

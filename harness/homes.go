@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scratchkit/scratchkit/harness/internal/fault"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/root"
 )
 
@@ -59,7 +59,7 @@ func (a *instance) settleHomes() error {
 		case h.kind == inGiven:
 			path := fspath.Tilde(value, fspath.Home())
 			if !filepath.IsAbs(path) {
-				errs = append(errs, fault.At(fmt.Errorf("%q starts with no known home", value), "homes", name))
+				errs = append(errs, keyerr.At(fmt.Errorf("%q starts with no known home", value), "homes", name))
 				continue
 			}
 			h.path = fspath.Resolve(path)
@@ -117,12 +117,12 @@ func (a *instance) makeHomes() (err error) {
 		h := &a.homes[i]
 		if h.kind == inScratch {
 			if h.path, err = a.inRoot(h.place); err != nil {
-				return fault.At(err, "homes", h.name)
+				return keyerr.At(err, "homes", h.name)
 			}
 		}
 		existed := fspath.Exists(h.path)
 		if err := os.MkdirAll(h.path, 0o755); err != nil && (existed || h.kind == inGiven) {
-			return fault.At(err, "homes", h.name)
+			return keyerr.At(err, "homes", h.name)
 		} else if err != nil {
 			return err
 		}

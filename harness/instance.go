@@ -13,8 +13,8 @@ import (
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
-	"github.com/scratchkit/scratchkit/harness/internal/fault"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/logfile"
 	"github.com/scratchkit/scratchkit/harness/internal/policy"
 	"github.com/scratchkit/scratchkit/harness/internal/root"
@@ -61,7 +61,7 @@ func newInstance(g *group, spec Spec) *instance {
 	a.app = &App{local: a, info: appInfo{Name: spec.Name, Ports: map[string]int{}, Homes: map[string]string{}}}
 	a.level = sync.OnceValues(func() (guard.Status, error) {
 		status, err := command.Choose(context.Background(), spec.Guard)
-		return status, fault.At(err, "guard")
+		return status, keyerr.At(err, "guard")
 	})
 	return a
 }
@@ -92,7 +92,7 @@ func (a *instance) outerDir() (string, error) {
 	if err == nil && !info.IsDir() {
 		err = fmt.Errorf("%s is not a folder", dir)
 	}
-	return dir, fault.At(err, "dir")
+	return dir, keyerr.At(err, "dir")
 }
 
 // standBy has the supervisor of a coming command started now, if the Runner can.

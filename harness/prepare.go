@@ -9,7 +9,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
-	"github.com/scratchkit/scratchkit/harness/internal/fault"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/logfile"
 	"github.com/scratchkit/scratchkit/harness/internal/root"
 	"github.com/scratchkit/scratchkit/harness/internal/tree"
@@ -133,5 +133,5 @@ func (a *instance) unguarded(key string, words []string, more environ.Vars) (com
 		return command.Cmd{}, err
 	}
 	args, vars, err := asCaller(words, dir, more)
-	return command.Cmd{Args: args, Dir: dir, Env: vars.List(), Tag: uint64(a.root.Tag), Hold: a.root.Hold}, fault.At(err, key)
+	return command.Cmd{Args: args, Dir: dir, Env: vars.List(), Tag: uint64(a.root.Tag), Hold: a.root.Hold}, keyerr.At(err, key)
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/scratchkit/scratchkit/harness/internal/direct"
+	"github.com/scratchkit/scratchkit/harness/internal/apphttp"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/proof"
 )
@@ -67,13 +67,13 @@ func (a *instance) fetchPaths(ctx context.Context, p *process) ([]byte, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, replyLimit, fmt.Errorf("no whole reply in %v", replyLimit))
 	defer cancel()
 	base := a.app.BaseURL()
-	reply, err := direct.Get(ctx, base+a.spec.Paths)
+	reply, err := apphttp.Get(ctx, base+a.spec.Paths)
 	if err != nil {
 		return nil, err
 	}
 	defer reply.Body.Close()
 	if reply.StatusCode/100 != 2 {
-		return nil, fmt.Errorf("status %s", direct.Status(reply))
+		return nil, fmt.Errorf("status %s", apphttp.Status(reply))
 	}
 	body, err := io.ReadAll(io.LimitReader(reply.Body, proof.MaxReply+1))
 	if err != nil {

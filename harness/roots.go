@@ -5,8 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/scratchkit/scratchkit/harness/internal/fault"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/root"
 )
 
@@ -88,7 +88,7 @@ func Sweep(ctx context.Context, o SweepOptions) (Swept, error) {
 }
 
 func baseError(err error) error {
-	if errors.As(err, new(*fault.Error)) {
+	if errors.As(err, new(*keyerr.Error)) {
 		return configErrors("", err)
 	}
 	return err

@@ -10,7 +10,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
-	"github.com/scratchkit/scratchkit/harness/internal/fault"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/lazy"
 )
 
@@ -47,7 +47,7 @@ func (s Spec) checkSuite(args []string) error {
 	if len(s.Suite)+len(args) == 0 {
 		err = errors.New("the app has no suite; give it one, or put a command after --")
 	}
-	return configErrors(s.Name, fault.At(err, "suite"))
+	return configErrors(s.Name, keyerr.At(err, "suite"))
 }
 
 func (a *instance) runSuite(outer context.Context, runner command.Runner, o SuiteOptions) error {

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/scratchkit/scratchkit/harness/internal/fault"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/ports"
 )
 
@@ -63,7 +63,7 @@ func (a *instance) typed(ctx context.Context, step string, err error, tail *stri
 		return err
 	case ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx))):
 		return context.Cause(ctx)
-	case errors.As(err, new(*fault.Error)), errors.As(err, new(*ports.ConfigError)):
+	case errors.As(err, new(*keyerr.Error)), errors.As(err, new(*ports.ConfigError)):
 		return configErrors(a.spec.Name, err)
 	}
 	return &AppError{App: a.spec.Name, Step: step, Err: err, LogTail: *tail}
@@ -72,7 +72,7 @@ func (a *instance) typed(ctx context.Context, step string, err error, tail *stri
 // configErrors makes a ConfigError of each fault that err joins.
 func configErrors(app string, err error) error {
 	var errs []error
-	fault.Each(err, func(key []string, err error) { errs = append(errs, &ConfigError{App: app, Key: key, Err: err}) })
+	keyerr.Each(err, func(key []string, err error) { errs = append(errs, &ConfigError{App: app, Key: key, Err: err}) })
 	return errors.Join(errs...)
 }
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/expand"
-	"github.com/scratchkit/scratchkit/harness/internal/fault"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 )
 
 // variables gathers what the harness sets, and notes two settings that give one name.
@@ -25,7 +25,7 @@ func newVariables() *variables { return &variables{vars: environ.Vars{}, owners:
 
 func (v *variables) set(name, value, owner string, key ...string) {
 	if other, taken := v.owners[name]; taken {
-		v.faults = append(v.faults, fault.At(fmt.Errorf("%s and %s both give the variable %s; rename one", other, owner, name), key...))
+		v.faults = append(v.faults, keyerr.At(fmt.Errorf("%s and %s both give the variable %s; rename one", other, owner, name), key...))
 	}
 	v.vars[name], v.owners[name] = value, owner
 }

@@ -16,7 +16,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/proc"
-	"github.com/scratchkit/scratchkit/harness/internal/role"
+	"github.com/scratchkit/scratchkit/harness/internal/reexec"
 )
 
 // patience is how long a supervisor may stay silent, beyond any grace, before it counts as stuck.
@@ -42,7 +42,7 @@ type tree struct {
 
 // hire starts a supervisor with a command's folder and files. It waits for its request.
 func hire(cmd Cmd) (*tree, error) {
-	self, err := role.Self()
+	self, err := reexec.Self()
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +54,7 @@ func hire(cmd Cmd) (*tree, error) {
 		cmd: cmd, line: line, orders: gob.NewEncoder(line),
 		started: make(chan struct{}), answers: make(chan report, 1), listens: make(chan struct{}, 1), done: make(chan struct{}),
 	}
-	t.supervisor = plain(self, []string{"scratchkit", role.Flag(supervisorRole)}, ownEnv(cmd.Env), cmd)
+	t.supervisor = plain(self, []string{"scratchkit", reexec.Flag(supervisorRole)}, ownEnv(cmd.Env), cmd)
 	t.supervisor.SysProcAttr, t.supervisor.ExtraFiles = ownSession(), []*os.File{theirs}
 	if cmd.Hold != nil {
 		t.supervisor.ExtraFiles = append(t.supervisor.ExtraFiles, cmd.Hold)

@@ -12,10 +12,10 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce"
-	"github.com/scratchkit/scratchkit/harness/internal/role"
+	"github.com/scratchkit/scratchkit/harness/internal/reexec"
 )
 
-func helperArgs() []string { return []string{"scratchkit", role.Flag(helperRole)} }
+func helperArgs() []string { return []string{"scratchkit", reexec.Flag(helperRole)} }
 
 // helperEnv turns collection off, which would have to stop a thread that waits for us.
 func helperEnv(env ...string) []string { return append(env, "GOGC=off", "GOMAXPROCS=1") }
@@ -27,7 +27,7 @@ func (s *supervisor) launchGuarded() error {
 		return err
 	}
 	defer line.Close()
-	self, _ := role.Self()
+	self, _ := reexec.Self()
 	env := helperEnv(ownEnv(s.Env)...)
 	s.program, err = syscall.ForkExec(self, helperArgs(), &syscall.ProcAttr{Env: env, Files: []uintptr{0, 1, 2, theirs.Fd()}, Sys: childAttr(false)})
 	theirs.Close()
@@ -121,7 +121,7 @@ func tryKernel(ctx context.Context) error {
 		return err
 	}
 	defer line.Close()
-	self, _ := role.Self()
+	self, _ := reexec.Self()
 	// No home at all, for the sake of other packages' init functions.
 	helper := plain(self, helperArgs(), helperEnv("HOME=/nonexistent"), Cmd{})
 	helper.ExtraFiles, helper.SysProcAttr = []*os.File{theirs}, ownSession()

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/scratchkit/scratchkit/harness/internal/enforce"
-	"github.com/scratchkit/scratchkit/harness/internal/role"
+	"github.com/scratchkit/scratchkit/harness/internal/reexec"
 )
 
 // The helper is a copy of this binary that confines its main thread and then
@@ -22,7 +22,7 @@ import (
 const helperRole = "guard"
 
 func init() {
-	role.Play(helperRole, func([]string) (int, error) {
+	reexec.Play(helperRole, func([]string) (int, error) {
 		line := os.NewFile(lineFD, "line")
 		unix.CloseOnExec(lineFD)
 		if err := confine(line); err != nil {

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
-	"github.com/scratchkit/scratchkit/harness/internal/role"
+	"github.com/scratchkit/scratchkit/harness/internal/reexec"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 	killTime   = 5 * time.Second
 )
 
-func init() { role.Play(supervisorRole, supervise) }
+func init() { reexec.Play(supervisorRole, supervise) }
 
 type supervisor struct {
 	request
@@ -54,7 +54,7 @@ func supervise([]string) (int, error) {
 	if orders.Decode(&s.request) != nil {
 		return 1, nil // the caller has died already
 	}
-	s.Tag.Tree(os.Getpid()).Wear()
+	s.Tag.Tree(os.Getpid()).ApplyToSelf()
 	if err := s.launch(); err != nil {
 		if s.program != 0 {
 			_ = syscall.Kill(s.program, syscall.SIGKILL)

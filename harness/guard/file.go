@@ -7,7 +7,7 @@ import (
 	"syscall"
 
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
-	"github.com/scratchkit/scratchkit/harness/internal/system"
+	"github.com/scratchkit/scratchkit/harness/internal/syspaths"
 )
 
 // FileAccess holds the facts of one path in one call.
@@ -69,7 +69,7 @@ func (p *Policy) ordinary(a FileAccess, home bool) bool {
 		if a.Mkdir && a.Fails != syscall.EEXIST && fspath.AboveAny(a.Path, p.Grant.Write) {
 			return true // the missing parents of an allowed folder
 		}
-		return !home && (a.Inside || a.Open && system.Device(a.Path) || system.SharedMemory(a.Path, p.Test))
+		return !home && (a.Inside || a.Open && syspaths.Device(a.Path) || syspaths.SharedMemory(a.Path, p.Test))
 	}
 	if a.IsDir && (p.ListAbove && fspath.AboveAny(a.Path, p.Sources) || p.aboveOwn(a.Path, home)) {
 		return true
@@ -80,7 +80,7 @@ func (p *Policy) ordinary(a FileAccess, home bool) bool {
 	if !p.Test || a.Inside {
 		return true
 	}
-	return system.Readable(a.Path) || slices.ContainsFunc(a.Via, system.Setting) ||
+	return syspaths.Readable(a.Path) || slices.ContainsFunc(a.Via, syspaths.Setting) ||
 		a.IsDir && slices.Contains(p.Path, a.Path)
 }
 

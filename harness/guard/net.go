@@ -9,7 +9,7 @@ import (
 	"syscall"
 
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
-	"github.com/scratchkit/scratchkit/harness/internal/system"
+	"github.com/scratchkit/scratchkit/harness/internal/syspaths"
 )
 
 // Holder says who listens at an address.
@@ -96,7 +96,7 @@ func (p *Policy) bind(a NetAccess) Verdict {
 func (p *Policy) connect(a NetAccess) Verdict {
 	if a.Socket != "" {
 		switch {
-		case system.NameService(a.Socket):
+		case syspaths.NameService(a.Socket):
 			return quiet(syscall.ENOENT)
 		case fspath.WithinAny(a.Socket, p.Own), fspath.WithinAny(a.Socket, p.PeerRoots):
 			a.Holder = Tree

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/scratchkit/scratchkit/harness/internal/fault"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 )
 
 // Command holds when a command exits with 0. It runs as the app does: in its
@@ -20,7 +20,7 @@ func (c command) String() string { return "command " + strings.Join(c, " ") }
 
 func (c command) fault() error {
 	if len(c) == 0 || c[0] == "" {
-		return fault.At(errors.New("the command is empty"), "ready", "command")
+		return keyerr.At(errors.New("the command is empty"), "ready", "command")
 	}
 	return nil
 }

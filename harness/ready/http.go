@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/scratchkit/scratchkit/harness/internal/direct"
-	"github.com/scratchkit/scratchkit/harness/internal/fault"
+	"github.com/scratchkit/scratchkit/harness/internal/apphttp"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 )
 
 // HTTP holds when a GET of path gives a status of 200 to 399. It uses no proxy
@@ -17,7 +17,7 @@ type httpGet string
 
 func (h httpGet) String() string { return "http " + string(h) }
 
-func (h httpGet) fault() error { return fault.At(direct.CheckPath(string(h)), "ready", "http") }
+func (h httpGet) fault() error { return keyerr.At(apphttp.CheckPath(string(h)), "ready", "http") }
 
 func (h httpGet) begin(w *waiter) attempt {
 	limit := patience(2 * time.Second)
@@ -26,13 +26,13 @@ func (h httpGet) begin(w *waiter) attempt {
 			return next, err
 		}
 		return steady, limit.try(ctx, func(ctx context.Context) error {
-			reply, err := direct.Get(ctx, "http://"+w.answered.String()+string(h))
+			reply, err := apphttp.Get(ctx, "http://"+w.answered.String()+string(h))
 			if err != nil {
 				return err
 			}
 			reply.Body.Close()
 			if reply.StatusCode < 200 || reply.StatusCode > 399 {
-				return fmt.Errorf("status %s", direct.Status(reply))
+				return fmt.Errorf("status %s", apphttp.Status(reply))
 			}
 			return nil
 		})

@@ -7,7 +7,7 @@ import (
 	"io"
 	"regexp"
 
-	"github.com/scratchkit/scratchkit/harness/internal/fault"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/lazy"
 )
 
@@ -29,7 +29,7 @@ func (l logMatch) fault() error {
 	if l == "" {
 		err = errors.New("the pattern is empty")
 	}
-	return fault.At(err, "ready", "log")
+	return keyerr.At(err, "ready", "log")
 }
 
 func (l logMatch) begin(w *waiter) attempt {

@@ -12,7 +12,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/expand"
-	"github.com/scratchkit/scratchkit/harness/internal/fault"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/policy"
 	"github.com/scratchkit/scratchkit/harness/internal/toolchain"
 )
@@ -22,7 +22,7 @@ import (
 func (s Spec) Check() error {
 	_, level := guard.ParseLevel(string(s.Guard))
 	faults := []error{
-		fault.At(level, "guard"), fault.At(checkWords(s.Run), "run"),
+		keyerr.At(level, "guard"), keyerr.At(checkWords(s.Run), "run"),
 		environ.Check(s.Pass, s.Env), toolchain.Check(s.Toolchains), policy.CheckRules(s.Allow, s.Ignore),
 	}
 	each := func(key string, entries []string, check func(string) error) {
@@ -31,7 +31,7 @@ func (s Spec) Check() error {
 			if entry != "" {
 				err = check(entry)
 			}
-			faults = append(faults, fault.At(err, key, strconv.Itoa(i)))
+			faults = append(faults, keyerr.At(err, key, strconv.Itoa(i)))
 		}
 	}
 	each("sources", s.Sources, func(entry string) error { return checkWords([]string{entry}) })
@@ -71,7 +71,7 @@ func (s Spec) checkLease(entry string) error {
 func (s Spec) checkProgram(rule guard.Program, earlier []guard.Program) error {
 	var faults []error
 	blame := func(err error, key ...string) {
-		faults = append(faults, fault.At(err, append([]string{"programs", rule.Name}, key...)...))
+		faults = append(faults, keyerr.At(err, append([]string{"programs", rule.Name}, key...)...))
 	}
 	named := func(name string) func(guard.Program) bool {
 		return func(p guard.Program) bool { return p.Name == name }

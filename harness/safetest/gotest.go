@@ -18,7 +18,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
-	"github.com/scratchkit/scratchkit/harness/internal/role"
+	"github.com/scratchkit/scratchkit/harness/internal/reexec"
 	"github.com/scratchkit/scratchkit/harness/internal/root"
 )
 
@@ -134,7 +134,7 @@ func linkWrapper(bin string) error {
 	if runtime.GOOS == "windows" {
 		return copySelf(link + ".exe")
 	}
-	self, err := role.Self()
+	self, err := reexec.Self()
 	if err != nil {
 		return err
 	}
@@ -171,7 +171,7 @@ func (g *goRunner) test(ctx context.Context) ([]outcome, error) {
 	if err != nil {
 		return nil, g.setupError("test", err)
 	}
-	exec := "-exec=" + wrapperName + " " + role.Flag(wrapperRole) + " " + key
+	exec := "-exec=" + wrapperName + " " + reexec.Flag(wrapperRole) + " " + key
 	_, err = g.supervise(ctx, command.Cmd{Args: slices.Concat([]string{g.tool, "test", exec}, g.packages(), g.Args), Env: g.vars.List()})
 	outcomes, unread := g.outcomes()
 	if errors.As(err, new(*harness.SuiteError)) {

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/mod/modfile"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
-	"github.com/scratchkit/scratchkit/harness/internal/fault"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 )
 
 func (g *goRunner) checkLeases() error {
@@ -34,7 +34,7 @@ func (g *goRunner) checkLeases() error {
 		case wild && single && !declaredBelow(dir, test):
 			err = fmt.Errorf("no package in %s has a test %s", pattern, test)
 		}
-		faults = append(faults, fault.At(err, "lease", strconv.Itoa(i)))
+		faults = append(faults, keyerr.At(err, "lease", strconv.Itoa(i)))
 	}
 	return g.configErrors(errors.Join(faults...))
 }

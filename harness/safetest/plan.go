@@ -15,8 +15,8 @@ import (
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/expand"
-	"github.com/scratchkit/scratchkit/harness/internal/fault"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/policy"
 	"github.com/scratchkit/scratchkit/harness/internal/toolchain"
 )
@@ -115,7 +115,7 @@ func (r *run) sources() (dirs []string, err error) {
 			// Tests may skip without a sibling checkout.
 			r.notice("sources: " + filepath.Clean(dir) + " does not exist")
 		}
-		dirs, err = append(dirs, dir), errors.Join(err, fault.At(failed, "sources", strconv.Itoa(i)))
+		dirs, err = append(dirs, dir), errors.Join(err, keyerr.At(failed, "sources", strconv.Itoa(i)))
 	}
 	return dirs, err
 }

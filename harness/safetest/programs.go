@@ -11,8 +11,8 @@ import (
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/expand"
-	"github.com/scratchkit/scratchkit/harness/internal/fault"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 )
 
 // rules finds the files of the inventory, and lists them so that they can be read.
@@ -29,7 +29,7 @@ func (r *run) rules(vars environ.Vars) (rules []guard.Rule, files []string, _ er
 				rule.Found = filepath.Join(fspath.Resolve(filepath.Dir(rule.Found)), filepath.Base(rule.Found))
 			}
 		}
-		faults = append(faults, fault.At(err, "programs", rule.Name, "run"))
+		faults = append(faults, keyerr.At(err, "programs", rule.Name, "run"))
 
 		rule.Pins, r.pinKeys[rule.Name] = map[string]string{}, map[string]string{}
 		for _, key := range slices.Sorted(maps.Keys(program.Pins)) {
@@ -42,7 +42,7 @@ func (r *run) rules(vars environ.Vars) (rules []guard.Rule, files []string, _ er
 				files = append(files, file)
 			}
 			rule.Pins[file], r.pinKeys[rule.Name][file] = program.Pins[key], key
-			faults = append(faults, fault.At(err, "programs", rule.Name, "sha256", key))
+			faults = append(faults, keyerr.At(err, "programs", rule.Name, "sha256", key))
 		}
 		// A git that no shim starts must have them too.
 		if maps.Copy(vars, environ.Parse(rule.Hardening())); rule.AnyChildren && !configuresGit {

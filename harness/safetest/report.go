@@ -13,8 +13,8 @@ import (
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/expand"
-	"github.com/scratchkit/scratchkit/harness/internal/fault"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 )
 
 // maxViolations bounds a report, whatever the number of packages.
@@ -84,7 +84,7 @@ func (r *run) judge(outcomes []outcome, runner runner) error {
 		}
 		for _, i := range o.NoSuchTest {
 			_, test, _ := strings.Cut(r.Lease[i], "::")
-			faults = append(faults, fault.At(fmt.Errorf("%s has no test %s", o.Package, test), "lease", strconv.Itoa(i)))
+			faults = append(faults, keyerr.At(fmt.Errorf("%s has no test %s", o.Package, test), "lease", strconv.Itoa(i)))
 		}
 	}
 	if len(isolation.Violations)+isolation.Omitted == 0 {

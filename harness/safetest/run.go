@@ -17,8 +17,8 @@ import (
 	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
-	"github.com/scratchkit/scratchkit/harness/internal/fault"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/policy"
 	"github.com/scratchkit/scratchkit/harness/internal/root"
 )
@@ -136,7 +136,7 @@ func (r *run) notice(text string) { r.tell(harness.Event{Kind: harness.Notice, T
 
 // setupError blames the configuration for a fault in it, and else the step.
 func (r *run) setupError(step string, err error) error {
-	if err == nil || errors.As(err, new(*fault.Error)) {
+	if err == nil || errors.As(err, new(*keyerr.Error)) {
 		return r.configErrors(err)
 	}
 	return &harness.AppError{App: r.Name, Step: step, Err: err}
@@ -144,7 +144,7 @@ func (r *run) setupError(step string, err error) error {
 
 func (s Spec) configErrors(err error) error {
 	var all []error
-	fault.Each(err, func(key []string, err error) {
+	keyerr.Each(err, func(key []string, err error) {
 		all = append(all, &harness.ConfigError{App: s.Name, Key: key, Err: err})
 	})
 	return errors.Join(all...)

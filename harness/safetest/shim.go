@@ -15,7 +15,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/expand"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
-	"github.com/scratchkit/scratchkit/harness/internal/role"
+	"github.com/scratchkit/scratchkit/harness/internal/reexec"
 )
 
 // A shim is a copy of this binary, first on PATH under a program's name. It
@@ -32,7 +32,7 @@ const (
 func init() {
 	if self, err := os.Executable(); err == nil && filepath.Base(filepath.Dir(self)) == shimFolder {
 		const cannotRun = 126 // as a shell has it
-		role.Exit(cannotRun, shim(self))
+		reexec.Exit(cannotRun, shim(self))
 	}
 }
 
@@ -129,7 +129,7 @@ func (p *plan) linkShims() error {
 }
 
 func openSelf() (*os.File, error) {
-	self, err := role.Self()
+	self, err := reexec.Self()
 	if err != nil {
 		return nil, err
 	}

@@ -15,8 +15,8 @@ import (
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/expand"
-	"github.com/scratchkit/scratchkit/harness/internal/fault"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 )
 
 // otherRunner guards a runner that is not go test, as one tree in the model cell.
@@ -32,7 +32,7 @@ func (o *otherRunner) find(context.Context) error {
 	for i, entry := range o.Lease {
 		file, test, single := strings.Cut(entry, "::")
 		file = path.Clean(strings.TrimSuffix(filepath.ToSlash(file), "..."))
-		faults = append(faults, fault.At(findTest(fspath.Abs(o.Repo, file), test), "lease", strconv.Itoa(i)))
+		faults = append(faults, keyerr.At(findTest(fspath.Abs(o.Repo, file), test), "lease", strconv.Itoa(i)))
 		if single {
 			file += "::" + test
 		}
@@ -81,7 +81,7 @@ func (o *otherRunner) prepare(ctx context.Context) error {
 		o.args[0], err = fspath.LookPath(fspath.Tilde(o.args[0], fspath.Home()), strings.Join(dirs, string(filepath.ListSeparator)), o.Repo)
 	}
 	if err != nil {
-		return o.configErrors(fault.At(err, "run"))
+		return o.configErrors(keyerr.At(err, "run"))
 	}
 	route := fspath.Follow(o.args[0])
 	p.Suite, p.Self, p.Watch = o.Repo, route.Path, nil

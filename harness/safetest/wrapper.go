@@ -15,7 +15,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
-	"github.com/scratchkit/scratchkit/harness/internal/role"
+	"github.com/scratchkit/scratchkit/harness/internal/reexec"
 	"github.com/scratchkit/scratchkit/harness/internal/tree"
 )
 
@@ -27,7 +27,7 @@ const (
 	outcomeFolder = "outcomes"
 )
 
-func init() { role.Play(wrapperRole, wrap) }
+func init() { reexec.Play(wrapperRole, wrap) }
 
 // wrapper guards one package's test binary.
 type wrapper struct {

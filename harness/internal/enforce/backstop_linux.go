@@ -12,7 +12,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
-	"github.com/scratchkit/scratchkit/harness/internal/system"
+	"github.com/scratchkit/scratchkit/harness/internal/syspaths"
 )
 
 // Ruleset turns a policy into Landlock rules. It gives -1 where Landlock has no part.
@@ -50,7 +50,7 @@ func Ruleset(p *guard.Policy, status guard.Status) (int, error) {
 	if err != nil {
 		return -1, err
 	}
-	r.grant(rightsRead|rightsWrite, slices.Concat(p.Own, system.Devices, []string{system.Shm, "/proc"}, stdio())...)
+	r.grant(rightsRead|rightsWrite, slices.Concat(p.Own, syspaths.Devices, []string{syspaths.Shm, "/proc"}, stdio())...)
 	if alone {
 		r.closed = p.Homes
 	}
@@ -88,8 +88,8 @@ func writable(path string, p *guard.Policy, alone bool) string {
 
 func (r *ruleset) grantReads(p *guard.Policy) {
 	if p.Test {
-		r.grant(rightsRead, system.Trees...)
-		for _, pattern := range system.Settings {
+		r.grant(rightsRead, syspaths.Trees...)
+		for _, pattern := range syspaths.Settings {
 			files, _ := filepath.Glob("/etc/" + pattern)
 			r.grant(rightsRead, files...)
 		}

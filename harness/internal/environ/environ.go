@@ -14,8 +14,8 @@ import (
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/internal/expand"
-	"github.com/scratchkit/scratchkit/harness/internal/fault"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/toolchain"
 )
 
@@ -108,7 +108,7 @@ func Check(pass []string, env map[string]string) error {
 	var faults []error
 	for i, name := range pass {
 		if !expand.IsName(name) {
-			faults = append(faults, fault.At(fmt.Errorf("%q is not the name of a variable", name), "pass", strconv.Itoa(i)))
+			faults = append(faults, keyerr.At(fmt.Errorf("%q is not the name of a variable", name), "pass", strconv.Itoa(i)))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(env)) {
@@ -119,7 +119,7 @@ func Check(pass []string, env map[string]string) error {
 		case strings.ContainsRune(env[name], 0):
 			err = errors.New("a variable cannot hold a zero byte")
 		}
-		faults = append(faults, fault.At(err, "env", name))
+		faults = append(faults, keyerr.At(err, "env", name))
 	}
 	return errors.Join(faults...)
 }
@@ -143,7 +143,7 @@ func (v Vars) Finish(kit toolchain.Kit, pass []string, env map[string]string) er
 		}
 		busy[name] = true
 		value, err := expand.Word(text, resolve)
-		done[name], faults = value, append(faults, fault.At(err, "env", name))
+		done[name], faults = value, append(faults, keyerr.At(err, "env", name))
 		return value, true
 	}
 	for _, name := range slices.Sorted(maps.Keys(env)) {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/expand"
-	"github.com/scratchkit/scratchkit/harness/internal/fault"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 )
 
 // CheckRules reports the faults of `allow` and `ignore` that show without any variable's value.
@@ -26,7 +26,7 @@ func CheckRules(allow, ignore guard.Rules) error {
 			case (kind == "connect" || kind == "bind") && text == entry && !isSocket(text):
 				err = guard.CheckAddress(text)
 			}
-			faults = append(faults, fault.At(err, key, kind, strconv.Itoa(i)))
+			faults = append(faults, keyerr.At(err, key, kind, strconv.Itoa(i)))
 			return entry
 		})
 	}
@@ -82,7 +82,7 @@ func (b *builder) rules(key string, r guard.Rules) guard.Rules {
 		default:
 			text = b.follow([]string{fspath.Abs(b.Repo, fspath.Tilde(text, b.Home))})[0]
 		}
-		b.err = errors.Join(b.err, fault.At(err, key, kind, strconv.Itoa(i)))
+		b.err = errors.Join(b.err, keyerr.At(err, key, kind, strconv.Itoa(i)))
 		return text
 	})
 }

@@ -5,8 +5,8 @@ package proc
 // OwnTag is the tag that this process has inherited.
 func OwnTag() Tag { return 0 }
 
-// Wear tags this process and all that it starts.
-func (Tag) Wear() {}
+// ApplyToSelf tags this process and all that it starts.
+func (Tag) ApplyToSelf() {}
 
 // End kills the processes that bear the tag, and counts them.
 func (Tag) End() (int, error) { return 0, nil }

@@ -19,9 +19,9 @@ func OwnTag() Tag {
 	return Tag(limit.Cur)
 }
 
-// Wear tags this process and all that it starts. Under a finite hard limit it
+// ApplyToSelf tags this process and all that it starts. Under a finite hard limit it
 // does nothing, and only the supervisor can then end the tree.
-func (t Tag) Wear() {
+func (t Tag) ApplyToSelf() {
 	var limit unix.Rlimit
 	if unix.Getrlimit(unix.RLIMIT_LOCKS, &limit) == nil {
 		limit.Cur = uint64(t)

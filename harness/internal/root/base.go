@@ -7,15 +7,15 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/scratchkit/scratchkit/harness/internal/fault"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 )
 
 // passable lets an app that runs as another account reach its root, and list nothing.
 const passable = 0o711
 
 // Base is the folder that holds the roots, checked, made and free of links.
-// A base that cannot be used is a *fault.Error without a key.
+// A base that cannot be used is a *keyerr.Error without a key.
 func Base() (string, error) { return findBase(true) }
 
 func findBase(create bool) (string, error) {
@@ -33,9 +33,9 @@ func findBase(create bool) (string, error) {
 	case err == nil:
 		return base, nil
 	case given == "":
-		return "", fault.At(fmt.Errorf("the base for scratch roots: %w; remove it, or set SCRATCH_BASE to a folder of your own", err))
+		return "", keyerr.At(fmt.Errorf("the base for scratch roots: %w; remove it, or set SCRATCH_BASE to a folder of your own", err))
 	}
-	return "", fault.At(fmt.Errorf("SCRATCH_BASE: %w; name a folder of your own outside the home, or unset it", err))
+	return "", keyerr.At(fmt.Errorf("SCRATCH_BASE: %w; name a folder of your own outside the home, or unset it", err))
 }
 
 func locate(given string) (string, error) {

@@ -13,12 +13,12 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/internal/proc"
-	"github.com/scratchkit/scratchkit/harness/internal/role"
+	"github.com/scratchkit/scratchkit/harness/internal/reexec"
 )
 
 const janitorRole = "janitor"
 
-func init() { role.Play(janitorRole, janitor) }
+func init() { reexec.Play(janitorRole, janitor) }
 
 // hireJanitor starts a process that outlives the run. It reads a pipe whose
 // other end the run and its supervisors hold, so it wakes when all are gone.
@@ -26,7 +26,7 @@ func (r *Root) hireJanitor(ctx context.Context, runner command.Runner, keep bool
 	if runner == nil {
 		runner = command.Supervised
 	}
-	self, err := role.Self()
+	self, err := reexec.Self()
 	if err != nil {
 		return err
 	}
@@ -36,7 +36,7 @@ func (r *Root) hireJanitor(ctx context.Context, runner command.Runner, keep bool
 	}
 	private := filepath.Join(r.Path, Private)
 	cmd := command.Cmd{
-		Args:  []string{self, role.Flag(janitorRole), r.Path, strconv.FormatUint(uint64(r.Tag), 10), strconv.FormatBool(keep)},
+		Args:  []string{self, reexec.Flag(janitorRole), r.Path, strconv.FormatUint(uint64(r.Tag), 10), strconv.FormatBool(keep)},
 		Env:   []string{"HOME=" + private, "USERPROFILE=" + private, "TMPDIR=" + private},
 		Stdin: watch, Detached: true,
 	}

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/scratchkit/scratchkit/harness/command"
-	"github.com/scratchkit/scratchkit/harness/internal/fault"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/lazy"
 	"github.com/scratchkit/scratchkit/harness/internal/proc"
 	"github.com/scratchkit/scratchkit/harness/internal/tree"
@@ -56,7 +56,7 @@ func New(ctx context.Context, o Options) (*Root, error) {
 	if err != nil {
 		r.freeReserve()
 		if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
-			return nil, fault.At(fmt.Errorf("make a scratch root: %w; set SCRATCH_BASE to a folder that you can write to", err))
+			return nil, keyerr.At(fmt.Errorf("make a scratch root: %w; set SCRATCH_BASE to a folder that you can write to", err))
 		}
 		return nil, fmt.Errorf("make a scratch root: %w", err)
 	}
@@ -160,5 +160,5 @@ func CheckKeep() error {
 	if Keep(true) || value == "" || value == "0" || strings.EqualFold(value, "false") {
 		return nil
 	}
-	return fault.At(fmt.Errorf("SCRATCH_KEEP is %q; use 1 to keep every root, or failed", value))
+	return keyerr.At(fmt.Errorf("SCRATCH_KEEP is %q; use 1 to keep every root, or failed", value))
 }

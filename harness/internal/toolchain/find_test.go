@@ -11,12 +11,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
-	"github.com/scratchkit/scratchkit/harness/internal/fault"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 )
 
 func TestUnknownNameIsBlamedByIndex(t *testing.T) {
 	require.NoError(t, Check([]string{"go", "rust", "node", "python", "java"}))
-	var bad *fault.Error
+	var bad *keyerr.Error
 	require.ErrorAs(t, Check([]string{"go", "ruby"}), &bad)
 	assert.Equal(t, []string{"toolchains", "1"}, bad.Key)
 	assert.ErrorContains(t, bad, `"ruby" is not a toolchain; choose from go, rust, node, python, java`)

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
-	"github.com/scratchkit/scratchkit/harness/internal/system"
+	"github.com/scratchkit/scratchkit/harness/internal/syspaths"
 )
 
 // crowded are the folders of a home that hold more than one program's files.
@@ -61,7 +61,7 @@ func (b *builder) read(paths ...string) {
 	for _, path := range paths {
 		route := fspath.Follow(path)
 		open := func(p string) bool {
-			return fspath.WithinAny(p, b.Read) || fspath.WithinAny(p, system.Trees) && !fspath.WithinAny(p, b.homes)
+			return fspath.WithinAny(p, b.Read) || fspath.WithinAny(p, syspaths.Trees) && !fspath.WithinAny(p, b.homes)
 		}
 		if filepath.IsAbs(path) && !b.broad(path) && (!open(path) || !open(route.Path)) {
 			include(&b.Read, path)

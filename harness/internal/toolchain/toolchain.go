@@ -15,7 +15,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
-	"github.com/scratchkit/scratchkit/harness/internal/fault"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 )
 
 // Request says whom a kit is for.
@@ -93,7 +93,7 @@ func Check(names []string) error {
 			choices = append(choices, t.name)
 		}
 		err := fmt.Errorf("%q is not a toolchain; choose from %s", name, strings.Join(choices, ", "))
-		faults = append(faults, fault.At(err, "toolchains", strconv.Itoa(i)))
+		faults = append(faults, keyerr.At(err, "toolchains", strconv.Itoa(i)))
 	}
 	return errors.Join(faults...)
 }

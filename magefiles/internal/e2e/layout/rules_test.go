@@ -30,7 +30,7 @@ var (
 )
 
 // lastWords may print: a re-run copy of the binary has no caller to return its error to.
-const lastWords = "harness/internal/role/role.go"
+const lastWords = "harness/internal/reexec/reexec.go"
 
 // faults checks the Go files of a repository, whatever their build tags, and counts them.
 func faults(repo fs.FS) (found []string, files int, err error) {

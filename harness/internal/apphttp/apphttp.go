@@ -1,6 +1,6 @@
-// Package direct asks an app over HTTP so that only that app can answer: with
+// Package apphttp asks an app over HTTP so that only that app can answer: with
 // no proxy, no redirect, and no connection kept from before a restart.
-package direct
+package apphttp
 
 import (
 	"context"

@@ -1,7 +1,7 @@
-// Package role lets the running binary start copies of itself that do one job
+// Package reexec lets the running binary start copies of itself that do one job
 // and exit, so that importing the toolkit needs no second program installed.
 // The package that owns a role checks for it in its init function.
-package role
+package reexec
 
 import (
 	"fmt"

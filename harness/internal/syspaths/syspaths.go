@@ -1,5 +1,5 @@
-// Package system lists the files and sockets that ordinary runtimes use on their own.
-package system
+// Package syspaths lists the files and sockets that ordinary runtimes use on their own.
+package syspaths
 
 import (
 	"path"

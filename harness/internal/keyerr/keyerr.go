@@ -1,5 +1,5 @@
-// Package fault ties an error to the setting that caused it.
-package fault
+// Package keyerr ties an error to the setting that caused it.
+package keyerr
 
 import "strings"
 
