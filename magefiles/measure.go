@@ -5,6 +5,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 
@@ -13,17 +14,22 @@ import (
 
 // Bench measures the toolkit beside its peers, and prints a table.
 // BENCH is a regular expression that picks rows; BENCH_ROUNDS sets the rounds of each.
-func Bench(ctx context.Context) error { return taggedTests(ctx, "bench") }
+func Bench(ctx context.Context) error { return goTest(ctx, "bench", "-tags", "bench") }
 
-// Soak makes many runs at once, kills a third of them, and checks that nothing is left or lost.
-// SOAK_RUNS is their number (1000); SOAK_SEED repeats an earlier plan.
-func Soak(ctx context.Context) error { return taggedTests(ctx, "soak") }
+// Soak runs the long stress tests, then makes many runs at once, kills a third, and checks that nothing is left.
+// SOAK_RUNS is the number of runs (1000); SOAK_SEED repeats an earlier plan.
+func Soak(ctx context.Context) error {
+	return errors.Join(
+		goTest(ctx, "e2e", "-tags", "integration,soak", "-count=1", "-run", "^TestSoak", "./..."),
+		goTest(ctx, "soak", "-tags", "soak"),
+	)
+}
 
-// taggedTests runs the internal package that has the name of its build tag.
+// goTest runs go test in a folder of magefiles/internal.
 // Given no package pattern, go test streams the output and caches nothing.
-func taggedTests(ctx context.Context, name string) error {
+func goTest(ctx context.Context, name string, args ...string) error {
 	result, err := command.Run(ctx, nil, command.Cmd{
-		Args: []string{"go", "test", "-tags", name, "-timeout", "0"}, // each command in them has its own limit
+		Args: append([]string{"go", "test", "-timeout", "0"}, args...), // each command in the tests has its own limit
 		Dir:  "magefiles/internal/" + name, Env: os.Environ(), Stdout: os.Stdout, Stderr: os.Stderr,
 	})
 	if err = cmp.Or(err, result.Err()); err != nil {

@@ -64,6 +64,20 @@ func Cached(t testing.TB, name string, fill func(dir string) error) string {
 
 var filled sync.Map
 
+// CachedOnce is Cached for a name that changes with the content: after fill has succeeded, no later run repeats it.
+func CachedOnce(t testing.TB, name string, fill func(dir string) error) string {
+	t.Helper()
+	return Cached(t, name, func(dir string) error {
+		if _, err := os.Stat(dir + "/.filled"); err == nil {
+			return nil
+		}
+		if err := fill(dir); err != nil {
+			return err
+		}
+		return os.WriteFile(dir+"/.filled", nil, 0o644)
+	})
+}
+
 // Host runs a program in dir as the caller, in the caller's environment plus env.
 // It is for preparing what tests use, and may reach the package registries.
 func Host(dir string, env []string, args ...string) error {
@@ -94,7 +108,9 @@ func (w *World) useGo() {
 	w.t.Helper()
 	caller, err := goEnv()
 	require.NoError(w.t, err)
-	w.Env["GOTOOLCHAIN"], w.Env["GOPROXY"], w.Env["GOSUMDB"], w.Env["GOFLAGS"] = "local", "off", "off", "-buildvcs=false"
+	w.Env["GOTOOLCHAIN"], w.Env["GOPROXY"], w.Env["GOSUMDB"] = "local", "off", "off"
+	// Vet and debug information cost time, and few tests need either.
+	w.Env["GOFLAGS"] = "-buildvcs=false -vet=off -ldflags=-w"
 	w.Env["GOCACHE"], w.Env["GOMODCACHE"] = caller["GOCACHE"], caller["GOMODCACHE"]
 	modules := modCache(w.t) // also fills the caller's
 	if !w.dropped() {
@@ -102,15 +118,9 @@ func (w *World) useGo() {
 	}
 	w.Env["GOMODCACHE"] = modules
 	w.Env["GOCACHE"] = Cached(w.t, "build-"+strconv.Itoa(w.UID), func(dir string) error {
-		if err := os.Chown(dir, w.UID, w.GID); err != nil {
-			return err
-		}
-		// Done under the lock, so that several packages do not each compile the standard library.
-		cmd := exec.Command("go", "build", "testing", "net/http/httptest", "os/exec", "os/user", "encoding/json", "log/slog")
-		cmd.Dir, cmd.Env = w.Dir, w.environ([]string{"GOCACHE=" + dir})
-		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: w.credential()}
-		return quietly(cmd)
+		return os.Chown(dir, w.UID, w.GID)
 	})
+	w.WarmGoCache(commonStd)
 }
 
 // ModProxy is a GOPROXY value that serves this repository's dependencies to any user, offline.

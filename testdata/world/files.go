@@ -149,9 +149,13 @@ func (w *World) Clone(to string) string {
 	w.t.Helper()
 	Need(w.t, "git")
 	to = w.Copy(repo, to)
-	for _, args := range []string{"init -q -b main", "add -A", "-c user.name=test -c user.email=test@example.com -c gc.auto=0 commit -q -m clone"} {
-		w.Do(Cmd{Args: append([]string{"git"}, strings.Fields(args)...), Dir: to}).Expect(0)
-	}
+	// With fixed dates the same files give the same commit, and so a module version that go has already compiled.
+	const date = "2025-01-01T00:00:00Z"
+	w.Do(Cmd{
+		Args: []string{"sh", "-ec", `git init -q -b main; git add -A
+			git -c user.name=test -c user.email=test@example.com -c gc.auto=0 commit -q -m clone`},
+		Dir: to, Env: []string{"GIT_AUTHOR_DATE=" + date, "GIT_COMMITTER_DATE=" + date},
+	}).Expect(0)
 	return to
 }
 

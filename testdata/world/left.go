@@ -29,9 +29,10 @@ var (
 	// environment and a double fork, and owes nothing to the code under test.
 	markLine = regexp.MustCompile(`(?m)^Max resident set +(\d+)`)
 	// A process whose first thread has ended looks dead while the others still hold its files.
-	deadStatus = regexp.MustCompile(`(?ms)^State:\s+[ZX].*^Threads:\s+[01]$`)
-	parentLine = regexp.MustCompile(`(?m)^PPid:\s+(\d+)`)
-	leaseLine  = regexp.MustCompile(`(?m) (\d+) @scratchkit/port/(\d+)$`)
+	deadStatus    = regexp.MustCompile(`(?ms)^State:\s+[ZX].*^Threads:\s+[01]$`)
+	stoppedStatus = regexp.MustCompile(`(?m)^State:\s+[TZX]`)
+	parentLine    = regexp.MustCompile(`(?m)^PPid:\s+(\d+)`)
+	leaseLine     = regexp.MustCompile(`(?m) (\d+) @scratchkit/port/(\d+)$`)
 )
 
 // Processes lists the world's live processes.
@@ -75,6 +76,33 @@ func (w *World) Kill(pid int, sig syscall.Signal) bool {
 	defer handle.Release() //nolint:errcheck // only closes the handle
 	_, ours := w.process(pid)
 	return ours && handle.Signal(sig) == nil
+}
+
+// KillAndWait kills a process of the world, and waits until it has ended and closed its files.
+func (w *World) KillAndWait(pid int) {
+	w.t.Helper()
+	Eventually(w.t, func() error {
+		if w.Kill(pid, syscall.SIGKILL) {
+			return fmt.Errorf("process %d is alive", pid)
+		}
+		return nil
+	})
+}
+
+// Suspend sends STOP to a process of the world, and waits until every thread has stopped.
+// Until one thread has taken the signal, the others go on running.
+func (w *World) Suspend(pid int) {
+	w.t.Helper()
+	w.Kill(pid, syscall.SIGSTOP)
+	Eventually(w.t, func() error {
+		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", pid))
+		for _, file := range threads {
+			if status, err := os.ReadFile(file); err == nil && !stoppedStatus.Match(status) {
+				return fmt.Errorf("%s has not stopped", filepath.Dir(file))
+			}
+		}
+		return nil
+	})
 }
 
 func (w *World) endProcesses() {

@@ -89,6 +89,7 @@ func TestTheFirstScreenOfTheREADMEGivesAGuardedRun(t *testing.T) {
 	w.Files(map[string]string{
 		"~/src/your-repo/go.mod": "module example.com/app\n\ngo 1.26.0\n", "~/src/your-repo/main.go": server, "~/src/your-repo/main_test.go": serverTest,
 	})
+	w.Env["GOFLAGS"] = "-buildvcs=false" // with vet, as a user has it
 	w.Env["GOBIN"] = w.Dir + "/bin"
 	w.Env["PATH"] = w.Env["GOBIN"] + ":" + w.Env["PATH"]
 	w.Do(world.Cmd{Args: []string{"sh", "-ec", world.Snippets(t, "README.md", "sh")[0]}, Dir: w.Copy(world.Repo(), "~/src/scratchkit")}).
@@ -132,8 +133,12 @@ func TestARepoThatIsNoGoModuleAdoptsIt(t *testing.T) {
 	for name, c := range map[string]struct {
 		world func(testing.TB) *world.World
 		route route
-	}{"git URL": {world.New, fromGit}, "zip": {world.Unprivileged, fromZip}} {
+	}{
+		// Each route has the user that it has above, so that the toolkit is compiled once for both tests.
+		"git URL": {world.Unprivileged, fromGit}, "zip": {world.New, fromZip},
+	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			w := c.world(t)
 			scratch := install(w, c.route(t, w))
 			w.Write("README.md", "No Go here.\n")

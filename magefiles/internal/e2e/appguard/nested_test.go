@@ -59,9 +59,7 @@ func TestHarnessWorksInsideASafeTestAndTheOuterGuardHolds(t *testing.T) {
 	t.Parallel()
 	w := world.Unprivileged(t)
 	puppet(t)
-	for _, name := range []string{"go.mod", "go.sum", "harness", "ports"} {
-		w.Copy(name, name)
-	}
+	w.RequireToolkit()
 	stray := w.Path("~/stray")
 	w.Write("nested/nested_test.go", fmt.Sprintf(nestedTests, stray))
 	const (

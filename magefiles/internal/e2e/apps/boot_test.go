@@ -39,23 +39,26 @@ func TestABootThatFailsSaysWhy(t *testing.T) {
 }
 
 func TestATimeOutGivesTheProbeItsResultThePortsAndTheLog(t *testing.T) {
-	each(t, func(t *testing.T, w *world.World) {
+	each(t, func(_ *testing.T, w *world.World) {
 		const tail = "| testapp listening on 127.0.0.1:"
-		for name, c := range map[string]struct {
+		cases := map[string]struct {
 			run, probe string
 			says       []string
 		}{
 			"404":     {"testapp", "http: /missing", []string{"probe: http /missing: status 404 Not Found", "the app listens on 127.0.0.1:", "waiting for http /missing"}},
 			"drift":   {"testapp -port 0", "tcp: true", []string{"connection refused", "the app listens on 127.0.0.1:", "not on its $PORT"}},
 			"command": {"testapp", `command: [sh, -c, "echo starting up; exit 2"]`, []string{"exit code 2: starting up"}},
-		} {
-			t.Run(name, func(t *testing.T) {
-				w := w.For(t)
-				app(w, "run: "+c.run, "ready: {timeout: 4s, "+c.probe+"}")
-				suite(w, "true").Expect(4, append(c.says, "not ready after 4s", tail)...)
-				w.AssertNothingLeft()
-			})
 		}
+		// The runs only wait, so they do that side by side.
+		runs := map[string]*world.Proc{}
+		for name, c := range cases {
+			w.Write(name+"/scratch.yaml", fmt.Sprintf("apps: {web: {run: %s, ready: {timeout: 4s, %s}}}\n", c.run, c.probe))
+			runs[name] = w.Spawn(world.Cmd{Args: []string{"scratch", "run", "web", "--", "true"}, Dir: name})
+		}
+		for name, c := range cases {
+			runs[name].Wait().Expect(4, append(c.says, "not ready after 4s", tail)...)
+		}
+		w.AssertNothingLeft()
 	})
 }
 

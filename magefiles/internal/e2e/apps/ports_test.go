@@ -67,15 +67,23 @@ func TestAnOldServerOnTheRegisteredPortIsPassedBy(t *testing.T) {
 
 func TestAnAnswerFromAStrangerIsNeverAccepted(t *testing.T) {
 	each(t, func(t *testing.T, w *world.World) {
-		for _, probe := range []string{"tcp: true", "http: /healthz", "log: waiting", "command: 'true'"} {
-			// The stranger takes the port after the lease, while the app is still in init.
-			w.Write("init.sh", "#!/bin/sh\nwhile [ ! -e \"go-$PORT\" ]; do sleep 0.02; done\n")
+		// The stranger takes the port after the lease, while the app is still in init.
+		init := w.Write("init.sh", "#!/bin/sh\nwhile [ ! -e go ]; do sleep 0.02; done\n")
+		runs := map[*world.Proc]*atomic.Int32{}
+		for i, probe := range []string{"tcp: true", "http: /healthz", "log: waiting", "command: 'true'"} {
+			dir, port := fmt.Sprint("probe", i), freePort(t)
+			w.Copy(init, dir+"/init.sh")
 			app(w, "init: [./init.sh]", `run: sh -c "echo waiting; exec sleep 983"`, "ready: {timeout: 2s, "+probe+"}")
-			port := freePort(t)
-			run := w.Spawn(world.Cmd{Args: []string{"scratch", "run", "web", "--", "echo", "the suite ran"}, Env: []string{fmt.Sprint("DEV_PORT_WEB=", port)}})
+			w.Write(dir+"/scratch.yaml", w.Read("scratch.yaml"))
+			run := w.Spawn(world.Cmd{
+				Args: []string{"scratch", "run", "web", "--", "echo", "the suite ran"},
+				Dir:  dir, Env: []string{fmt.Sprint("DEV_PORT_WEB=", port)},
+			})
 			run.WaitFor("web: guard:")
-			_, requests := stranger(w, fmt.Sprint("127.0.0.1:", port))
-			w.Write(fmt.Sprint("go-", port), "")
+			_, runs[run] = stranger(w, fmt.Sprint("127.0.0.1:", port))
+			w.Write(dir+"/go", "")
+		}
+		for run, requests := range runs {
 			run.Wait().Expect(4, "a server that this run did not start").Lacks("the suite ran")
 			assert.Zero(t, requests.Load())
 		}

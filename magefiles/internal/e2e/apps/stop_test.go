@@ -71,12 +71,13 @@ func TestNothingIsLeftAfterMageTimesOut(t *testing.T) {
 
 func TestNothingIsLeftAfterASignalToTheMageThatCompiledTheRun(t *testing.T) {
 	each(t, func(t *testing.T, w *world.World) {
-		w.Copy(world.Repo(), ".")
+		w.RequireToolkit()
+		w.Copy("magefiles/magefile.go", "magefiles/magefile.go")
 		w.Env["MAGEFILE_HASHFAST"] = "1"
 		stubborn(w, "suite: ./suite.sh")
-		w.Run("go", "build", "-o", w.Dir+"/outer-mage", "github.com/magefile/mage").Expect(0)
+		mage := strings.TrimSpace(w.Run("go", "tool", "-n", "mage").Expect(0).Stdout)
 		for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGKILL} {
-			run := w.Start(w.Dir+"/outer-mage", "scratch:run", "web")
+			run := w.Start(mage, "scratch:run", "web")
 			run.WaitFor("holding ")
 			if sig == syscall.SIGINT {
 				run.SignalGroup(sig) // mage ignores it, and counts on the terminal to tell its child

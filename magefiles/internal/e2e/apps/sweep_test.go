@@ -16,22 +16,23 @@ import (
 	"github.com/scratchkit/scratchkit/testdata/world"
 )
 
-// massacre kills a run with its janitor and its supervisors. All are stopped
-// first, so that none can clean up after another.
-func massacre(t *testing.T, w *world.World, run *world.Proc, root string) {
+// killWithHelpers kills a run with its janitor and its supervisors, so that none can clean up after another.
+func killWithHelpers(t *testing.T, w *world.World, run *world.Proc, root string) {
 	t.Helper()
 	find(t, w, "role=janitor "+root)
-	pids := []int{run.PID}
+	var pids []int
 	for _, p := range w.Processes() {
 		if p.Parent == run.PID {
 			pids = append(pids, p.PID)
 		}
 	}
-	for _, sig := range []syscall.Signal{syscall.SIGSTOP, syscall.SIGKILL} {
-		// The run goes last: its death would wake the stopped.
-		for i := len(pids) - 1; i >= 0; i-- {
-			w.Kill(pids[i], sig)
-		}
+	pids = append(pids, run.PID) // last, as its death would continue the stopped
+	for _, pid := range pids {
+		w.Suspend(pid)
+	}
+	// A killed process holds the root's lock until it has really ended.
+	for _, pid := range pids {
+		w.KillAndWait(pid)
 	}
 	run.Wait()
 }
@@ -53,7 +54,7 @@ func TestTheNextStartSweepsAKilledRunAndNothingElse(t *testing.T) {
 		live, liveRoot := hold(w)
 		liveDaemon := find(t, w, "sleep 987")[0]
 		killed, staleRoot := hold(w)
-		massacre(t, w, killed, staleRoot)
+		killWithHelpers(t, w, killed, staleRoot)
 		require.Len(t, find(t, w, "sleep 987"), 2, "the daemon has outlived its supervisor")
 
 		w.Run("cp", "-a", staleRoot, w.Base+"/copy-skaaaaaaaa").Expect(0)
@@ -92,7 +93,7 @@ func TestSweepReportsWhatItEnded(t *testing.T) {
 		stubborn(w)
 		for _, door := range doors {
 			run, root := hold(w)
-			massacre(t, w, run, root)
+			killWithHelpers(t, w, run, root)
 			w.Run(door.args(t, "sweep")...).Expect(0, "removed "+root).Lacks("ended 0")
 			w.AssertNothingLeft()
 		}

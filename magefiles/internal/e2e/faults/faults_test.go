@@ -25,6 +25,7 @@ func each(t *testing.T, test func(*testing.T, *world.World)) {
 	world.Program(t, "testdata/programs/testapp")
 	world.ScratchBin(t)
 	world.Each(t, func(t *testing.T, w *world.World) {
+		t.Parallel()
 		before := w.Snapshot(".")
 		test(t, w)
 		w.AssertNothingLeft()

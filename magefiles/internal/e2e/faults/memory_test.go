@@ -1,4 +1,4 @@
-//go:build integration && linux
+//go:build integration && soak && linux
 
 package faults
 
@@ -26,7 +26,7 @@ func counter(t *testing.T, pid int, file, name string) int {
 	return n
 }
 
-func TestAnAppThatLogsAGibibyteCostsTheToolkitLittleMemory(t *testing.T) {
+func TestSoakAnAppThatLogsAGibibyteCostsTheToolkitLittleMemory(t *testing.T) {
 	t.Parallel()
 	world.Program(t, "testdata/programs/testapp")
 	world.ScratchBin(t)

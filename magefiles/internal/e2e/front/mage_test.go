@@ -49,13 +49,8 @@ func Stuck(ctx context.Context) {
 
 // withMagefile makes the checkout another module, which imports the targets.
 func withMagefile(w *world.World) *world.World {
-	kit := w.Copy(world.Repo(), "~/src/scratchkit")
-	mod := strings.Replace(w.Read(kit+"/go.mod"), world.Module, "example.com/app", 1)
-	w.Files(map[string]string{
-		"go.mod":                mod + "\nrequire " + world.Module + " v0.0.0\n\nreplace " + world.Module + " => ../scratchkit\n",
-		"go.sum":                w.Read(kit + "/go.sum"),
-		"magefiles/magefile.go": magefile,
-	})
+	w.RequireToolkit()
+	w.Write("magefiles/magefile.go", magefile)
 	return withApps(w)
 }
 

@@ -36,6 +36,7 @@ export default defineConfig(`+config+");\n")
 }
 
 func TestTwoWorkersDriveChromiumAgainstAnAppEach(t *testing.T) {
+	t.Parallel()
 	world.Each(t, func(t *testing.T, w *world.World) {
 		backupProject(t, w, `{ ...common, workers: 2, use: { scratchApp: "backup", launchOptions } }`)
 		report := w.Report()
@@ -53,6 +54,7 @@ func TestTwoWorkersDriveChromiumAgainstAnAppEach(t *testing.T) {
 }
 
 func TestWebServerGivesPlainTestsAndTheFixtureOneApp(t *testing.T) {
+	t.Parallel()
 	world.Each(t, func(t *testing.T, w *world.World) {
 		backupProject(t, w, `webServer({ app: "backup" }, { ...common, workers: 1, globalSetup: "./own.ts", use: { launchOptions } })`)
 		w.Write("own.ts", `export default async () => console.log("own setup got", (await fetch(process.env.SCRATCH_URL + "/healthz")).status);`)
@@ -70,6 +72,7 @@ test("plain", async ({ page }) => {
 }
 
 func TestBackupUIPassesOnAFreshClone(t *testing.T) {
+	t.Parallel()
 	w := world.Unprivileged(t)
 	needBrowser(t, w)
 	w.Clone(".")
@@ -82,6 +85,7 @@ func TestBackupUIPassesOnAFreshClone(t *testing.T) {
 }
 
 func TestDocumentedSnippetsTypeCheckAndPass(t *testing.T) {
+	t.Parallel()
 	w := world.Unprivileged(t)
 	install(t, w)
 	needBrowser(t, w)

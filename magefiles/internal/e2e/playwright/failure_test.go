@@ -47,6 +47,8 @@ func (y way) project(t *testing.T, w *world.World, tests string) {
 	t.Helper()
 	install(t, w)
 	writeApp(w, "")
+	// These files need no transform, and Playwright starts faster without its module loader.
+	w.Env["PW_DISABLE_TS_ESM"] = "1"
 	w.Write("playwright.config.mjs", "import { webServer } from '@scratchkit/playwright';\nexport default "+y.config)
 	w.Write("a.spec.mjs", "import { expect, test } from '"+y.from+"';\n"+tests)
 }
@@ -56,6 +58,7 @@ func visit(path string) string {
 }
 
 func TestViolationFailsTheRun(t *testing.T) {
+	t.Parallel()
 	for _, y := range []way{fixture, server} {
 		for _, path := range []string{"/leak", "/leak-on-stop", "/stray"} {
 			t.Run(y.name+path, func(t *testing.T) {
@@ -72,13 +75,16 @@ func TestViolationFailsTheRun(t *testing.T) {
 }
 
 func TestAViolationIsToldOnce(t *testing.T) {
+	t.Parallel()
 	w := world.Unprivileged(t)
 	fixture.project(t, w, visit("/leak"))
+	delete(w.Env, "PW_DISABLE_TS_ESM") // one test keeps the default loader
 	r := w.Run(playwright()...).Expect(1, "1 failed")
 	assert.Equal(t, 1, strings.Count(r.Stdout, "exited with 3"), "%s", r)
 }
 
 func TestWithoutTheGuardTheLeakHappensAndPasses(t *testing.T) {
+	t.Parallel()
 	for _, path := range []string{"/leak", "/leak-on-stop"} {
 		w := world.Unprivileged(t)
 		fixture.project(t, w, visit(path))
@@ -89,6 +95,7 @@ func TestWithoutTheGuardTheLeakHappensAndPasses(t *testing.T) {
 }
 
 func TestNothingExcusesAViolation(t *testing.T) {
+	t.Parallel()
 	for name, body := range map[string]string{
 		"a retry":           `if (!info.retry) await request.get("/leak");`,
 		"a retry, on stop":  `if (!info.retry) { await request.get("/leak-on-stop"); throw new Error("flake"); }`,
@@ -106,6 +113,7 @@ func TestNothingExcusesAViolation(t *testing.T) {
 }
 
 func TestOrdinaryFlakeMayPassOnRetryAndGetsTheLog(t *testing.T) {
+	t.Parallel()
 	w := world.Unprivileged(t)
 	fixture.project(t, w, `test("flake", async ({ request }, info) => { await request.get("/marker"); expect(info.retry).toBe(1); });`)
 	w.Write("reporter.js", `module.exports = class {
@@ -118,6 +126,7 @@ func TestOrdinaryFlakeMayPassOnRetryAndGetsTheLog(t *testing.T) {
 }
 
 func TestCrashFailsTheRun(t *testing.T) {
+	t.Parallel()
 	for _, y := range []way{fixture, server} {
 		w := world.Unprivileged(t)
 		y.project(t, w, visit("/die"))
@@ -127,6 +136,7 @@ func TestCrashFailsTheRun(t *testing.T) {
 }
 
 func TestStopRemovesTheRootAndTheNextTestGetsANewApp(t *testing.T) {
+	t.Parallel()
 	w := world.Unprivileged(t)
 	fixture.project(t, w, `
 import { existsSync } from "node:fs";
@@ -149,6 +159,7 @@ test("goes on", async ({ scratch, request, baseURL }) => {
 }
 
 func TestInsideScratchRunTheAppThatIsUpIsUsed(t *testing.T) {
+	t.Parallel()
 	for _, y := range []way{fixture, server} {
 		w := world.Unprivileged(t)
 		y.project(t, w, visit("/"))
@@ -164,6 +175,7 @@ func TestInsideScratchRunTheAppThatIsUpIsUsed(t *testing.T) {
 }
 
 func TestInsideScratchRunAnotherAppIsBooted(t *testing.T) {
+	t.Parallel()
 	w := world.Unprivileged(t)
 	fixture.project(t, w, `test("own", ({ scratch }) => expect(scratch.root).not.toBe(process.env.SCRATCH_ROOT));`)
 	writeApp(w, "  other: {run: node app.js, toolchains: [node]}\n")
@@ -172,6 +184,7 @@ func TestInsideScratchRunAnotherAppIsBooted(t *testing.T) {
 }
 
 func TestMistakesAreExplained(t *testing.T) {
+	t.Parallel()
 	w := world.Unprivileged(t)
 	fixture.project(t, w, visit("/"))
 	for config, want := range map[string]string{
@@ -190,6 +203,7 @@ func TestMistakesAreExplained(t *testing.T) {
 }
 
 func TestNothingIsLeftAfterPlaywrightIsKilled(t *testing.T) {
+	t.Parallel()
 	const hang = `test("hangs", async () => { console.log("in the test"); await new Promise(() => setInterval(() => {}, 1000)); });`
 	for _, y := range []way{fixture, server} {
 		for name, end := range map[string]func(*world.Proc){

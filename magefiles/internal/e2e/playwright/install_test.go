@@ -29,10 +29,7 @@ func nodeModules(t *testing.T) string {
 		require.NoError(t, err)
 		sum.Write(data)
 	}
-	return world.Cached(t, fmt.Sprintf("playwright-%.6x", sum.Sum(nil)), func(dir string) error {
-		if _, err := os.Stat(dir + "/installed"); err == nil {
-			return nil
-		}
+	return world.CachedOnce(t, fmt.Sprintf("npm-playwright-%.6x", sum.Sum(nil)), func(dir string) error {
 		var lock struct {
 			Version  string
 			Packages map[string]struct{ Version string }
@@ -44,7 +41,7 @@ func nodeModules(t *testing.T) string {
 		if err != nil {
 			return err
 		}
-		install := []string{"npm", "install", "--prefix", dir, "--no-audit", "--no-fund", "./scratchkit-playwright-" + lock.Version + ".tgz"}
+		install := []string{"npm", "install", "--prefer-offline", "--prefix", dir, "--no-audit", "--no-fund", "./scratchkit-playwright-" + lock.Version + ".tgz"}
 		for _, name := range []string{"@playwright/test", "@types/node", "typescript"} {
 			install = append(install, name+"@"+lock.Packages["node_modules/"+name].Version)
 		}
@@ -53,7 +50,7 @@ func nodeModules(t *testing.T) string {
 				return err
 			}
 		}
-		return os.WriteFile(dir+"/installed", nil, 0o644)
+		return nil
 	}) + "/node_modules"
 }
 

@@ -13,6 +13,7 @@ import (
 )
 
 func TestChildrenFollowTheirRules(t *testing.T) {
+	t.Parallel()
 	world.Each(t, func(t *testing.T, w *world.World) {
 		w.Write("free.sh", "#!/bin/sh\n/bin/sh -c 'cat \"$0\"' \"$1\"\n")
 		w.Write("bound.sh", "#!/bin/sh\ncat \"$1\"\n")
@@ -63,6 +64,7 @@ func TestChildrenFollowTheirRules(t *testing.T) {
 }
 
 func TestACopyOfTheTestBinaryIsTheTestBinary(t *testing.T) {
+	t.Parallel()
 	world.Each(t, func(t *testing.T, w *world.World) {
 		probes(w, map[string]string{
 			"TestCopy":        `Run(Install(t, nil), "-test.list=TestCopy$")`,
@@ -82,6 +84,7 @@ func TestACopyOfTheTestBinaryIsTheTestBinary(t *testing.T) {
 }
 
 func TestBashAndGitReadNoStartupFileOfTheHome(t *testing.T) {
+	t.Parallel()
 	w := world.New(t)
 	w.Write("scratch.yaml", `test:
   programs:
@@ -108,6 +111,7 @@ func TestBashAndGitReadNoStartupFileOfTheHome(t *testing.T) {
 }
 
 func TestBelowTheKernelLevelPathStillHoldsProgramsToTheirRules(t *testing.T) {
+	t.Parallel()
 	w := world.New(t)
 	w.Write("scratch.yaml", "test:\n  programs:\n    env: {run: printenv}\n")
 	probes(w, map[string]string{
@@ -125,6 +129,7 @@ func TestBelowTheKernelLevelPathStillHoldsProgramsToTheirRules(t *testing.T) {
 }
 
 func TestAFailureNamesTheVariablesThatAProgramDidNotGet(t *testing.T) {
+	t.Parallel()
 	w := world.New(t)
 	probes(w, map[string]string{"TestMode": `RunWith([]string{"MODE=secret-value"}, nil, "printenv", "MODE")`})
 	w.Write("scratch.yaml", "test: {programs: {show: {run: printenv MODE}}}\n")
@@ -134,6 +139,7 @@ func TestAFailureNamesTheVariablesThatAProgramDidNotGet(t *testing.T) {
 }
 
 func TestGitStartsNoUpkeepAndIsHardenedBelowAnotherProgram(t *testing.T) {
+	t.Parallel()
 	w := world.New(t)
 	world.Need(t, "git")
 	const commit = `"git", "-C", os.TempDir(), "-c", "user.name=a", "-c", "user.email=a@example.com", "commit", "--allow-empty", "-m", "x"`

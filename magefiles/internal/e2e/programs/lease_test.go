@@ -16,6 +16,7 @@ import (
 )
 
 func TestALeaseIsForOneTestAndItsOwnListeners(t *testing.T) {
+	t.Parallel()
 	world.Each(t, func(t *testing.T, w *world.World) {
 		tcp, unix := w.Listen("tcp", "127.0.0.1:0").Addr().String(), w.Listen("unix", w.Dir+"/daemon").Addr().String()
 		const serve = `Serve("tcp", "127.0.0.1:0")`
@@ -82,6 +83,7 @@ func gist(output string) []string {
 }
 
 func TestSingleLeasesGiveTheResultsOfAPackageLease(t *testing.T) {
+	t.Parallel()
 	base := desk(t)
 	for _, c := range []struct {
 		args string
@@ -124,6 +126,7 @@ func TestSingleLeasesGiveTheResultsOfAPackageLease(t *testing.T) {
 }
 
 func TestSingleLeasesGiveTheCoverageOfAPackageLease(t *testing.T) {
+	t.Parallel()
 	w := desk(t)
 	var profiles [2][]string
 	for i, config := range []string{packageLease, singleLeases} {
@@ -135,6 +138,7 @@ func TestSingleLeasesGiveTheCoverageOfAPackageLease(t *testing.T) {
 }
 
 func TestWithSingleLeasesTheCacheSeesWhatEveryTestRead(t *testing.T) {
+	t.Parallel()
 	w := desk(t)
 	w.Write("scratch.yaml", singleLeases)
 	w.Age(".")

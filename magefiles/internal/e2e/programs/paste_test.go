@@ -35,6 +35,7 @@ func pasteAndPass(t *testing.T, w *world.World, tests map[string]string) {
 }
 
 func TestPastingAllowsAnyPathAndNoNeighbour(t *testing.T) {
+	t.Parallel()
 	world.Each(t, func(t *testing.T, w *world.World) {
 		tests := map[string]string{}
 		for i, name := range awkward {
@@ -57,6 +58,7 @@ func TestPastingAllowsAnyPathAndNoNeighbour(t *testing.T) {
 }
 
 func TestPastingAllowsAnyArgumentAndNoOther(t *testing.T) {
+	t.Parallel()
 	w := world.New(t)
 	tests := map[string]string{"TestEmpty": `Run("true", "")`, "TestLong": fmt.Sprintf(`Run("true", %q)`, strings.Repeat("long ", 2000))}
 	for i, word := range awkward {
@@ -70,6 +72,7 @@ func TestPastingAllowsAnyArgumentAndNoOther(t *testing.T) {
 }
 
 func TestPastingAllowsEveryKindOfViolation(t *testing.T) {
+	t.Parallel()
 	world.Each(t, func(t *testing.T, w *world.World) {
 		dial := func(network, address string) string {
 			return fmt.Sprintf("Dial(%q, %q)", network, w.Listen(network, address).Addr())
@@ -126,6 +129,7 @@ func TestPastingAllowsEveryKindOfViolation(t *testing.T) {
 }
 
 func TestPastingAllowsRemoteAndPublicAddresses(t *testing.T) {
+	t.Parallel()
 	w := world.New(t)
 	w.PrivateNetwork("192.0.2.1", "2001:db8::1")
 	pasteAndPass(t, w, map[string]string{
@@ -138,6 +142,7 @@ func TestPastingAllowsRemoteAndPublicAddresses(t *testing.T) {
 }
 
 func TestPastingARuleForASecondScriptKeepsTheFirst(t *testing.T) {
+	t.Parallel()
 	w := world.New(t)
 	w.Write("scratch.yaml", "test:\n  programs:\n    first: {run: <fixture>, sha256: \""+digest("#!/bin/sh\n: 1\n")+"\"}\n")
 	probes(w, map[string]string{"TestFirst": `Run(Script(t, ": 1"))`, "TestSecond": `Run(Script(t, ": 2"))`})

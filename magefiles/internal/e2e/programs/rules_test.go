@@ -11,6 +11,7 @@ import (
 )
 
 func TestARuleThatCannotMeanWhatItSaysNamesItsLine(t *testing.T) {
+	t.Parallel()
 	base := world.New(t)
 	probes(base, map[string]string{"TestPresent": `Stat("go.mod")`})
 	base.Write("data.txt", "not a program\n")
@@ -58,6 +59,7 @@ func TestARuleThatCannotMeanWhatItSaysNamesItsLine(t *testing.T) {
 }
 
 func TestALeaseOnNoTestIsAnErrorOnlyIfItsPackageRuns(t *testing.T) {
+	t.Parallel()
 	w := world.New(t)
 	probes(w, map[string]string{"TestPresent": `Stat("go.mod")`})
 	w.Write("other/other_test.go", "package other\n")

@@ -26,6 +26,7 @@ func foreignPort(w *world.World) int {
 }
 
 func TestPytestRunsUnderTheGuard(t *testing.T) {
+	t.Parallel()
 	world.Each(t, func(t *testing.T, w *world.World) {
 		pytest(t, w)
 		before := w.Snapshot()
@@ -91,6 +92,7 @@ def test_listen():
 }
 
 func TestPytestLoadsNoPluginUnasked(t *testing.T) {
+	t.Parallel()
 	w := world.New(t)
 	pytest(t, w)
 	// Without -I, the checkout is on the path, and so this package counts as installed.
@@ -108,6 +110,7 @@ func TestPytestLoadsNoPluginUnasked(t *testing.T) {
 }
 
 func TestAFailingSuiteWithoutViolationsExitsOne(t *testing.T) {
+	t.Parallel()
 	w := world.New(t)
 	pytest(t, w)
 	w.Write("tests/test_sum.py", "def test_sum():\n    assert 1 + 1 == 3\n")
@@ -115,6 +118,7 @@ func TestAFailingSuiteWithoutViolationsExitsOne(t *testing.T) {
 }
 
 func TestNodeRunsUnderTheGuard(t *testing.T) {
+	t.Parallel()
 	world.Each(t, func(t *testing.T, w *world.World) {
 		world.Need(t, "node")
 		w.Copy("testdata/examples/node-test", ".")

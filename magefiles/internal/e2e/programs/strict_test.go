@@ -33,6 +33,7 @@ func extend(t *testing.T, w *world.World, file, line string) {
 }
 
 func TestTheStrictExamplePassesAndItsNearMissesAreRefused(t *testing.T) {
+	t.Parallel()
 	world.Each(t, func(t *testing.T, w *world.World) {
 		world.Need(t, "ssh-keygen")
 		strict(t, w)
@@ -90,6 +91,7 @@ func TestTheStrictExamplePassesAndItsNearMissesAreRefused(t *testing.T) {
 }
 
 func TestTheStrictExamplePassesInsideAnotherRepository(t *testing.T) {
+	t.Parallel()
 	w := world.New(t)
 	w.Run("git", "init", "-q", "..").Expect(0)
 	w.Copy("testdata/examples/strict", ".")
@@ -97,6 +99,7 @@ func TestTheStrictExamplePassesInsideAnotherRepository(t *testing.T) {
 }
 
 func TestGitRunsNoHookAndNoMonitorAndTakesNoLock(t *testing.T) {
+	t.Parallel()
 	world.Each(t, func(t *testing.T, w *world.World) {
 		strict(t, w)
 		w.Write(".git/hooks/post-index-change", "#!/bin/sh\n: >hook-ran\n")
@@ -116,6 +119,7 @@ func TestGitRunsNoHookAndNoMonitorAndTakesNoLock(t *testing.T) {
 }
 
 func TestAllowedProgramsStayUnderTheGuard(t *testing.T) {
+	t.Parallel()
 	world.Each(t, func(t *testing.T, w *world.World) {
 		strict(t, w)
 		remote := w.Dir + "/remote.git"
@@ -148,6 +152,7 @@ with contextlib.suppress(OSError):
 }
 
 func TestOneChangedByteOfAPinnedFileIsRefusedAfterAPass(t *testing.T) {
+	t.Parallel()
 	w := world.New(t)
 	strict(t, w)
 	w.Age(".")

@@ -4,6 +4,7 @@
 package realapps_test
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -48,13 +49,15 @@ func need(t testing.TB, w *world.World, program string) string {
 
 func viteModules(t testing.TB) string {
 	t.Helper()
-	return world.Cached(t, "vite", func(dir string) error {
-		for _, name := range []string{"package.json", "package-lock.json"} {
-			text, err := os.ReadFile(world.Repo("testdata/examples/vite", name))
-			if err == nil {
-				err = os.WriteFile(filepath.Join(dir, name), text, 0o644)
-			}
-			if err != nil {
+	files := map[string][]byte{}
+	for _, name := range []string{"package.json", "package-lock.json"} {
+		var err error
+		files[name], err = os.ReadFile(world.Repo("testdata/examples/vite", name))
+		require.NoError(t, err)
+	}
+	return world.CachedOnce(t, fmt.Sprintf("vite-%.6x", sha256.Sum256(fmt.Append(nil, files))), func(dir string) error {
+		for name, text := range files {
+			if err := os.WriteFile(filepath.Join(dir, name), text, 0o644); err != nil {
 				return err
 			}
 		}
@@ -175,6 +178,7 @@ func TestOtherRuntimesAreToldOfTheirToolchain(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct{ example, toolchain, program string }{{"vite", "node", "npm"}, {"rust", "rust", "cargo"}} {
 		t.Run(c.toolchain, func(t *testing.T) {
+			t.Parallel()
 			w := world.Unprivileged(t)
 			example(t, w, c.example, c.program)
 			// Without its toolchain npm would ask its registry for updates.

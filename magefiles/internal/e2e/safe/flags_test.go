@@ -120,6 +120,7 @@ func TestTheRaceDetectorAndCgoWorkUnderTheGuard(t *testing.T) {
 	t.Parallel()
 	world.Need(t, "gcc")
 	world.Each(t, func(t *testing.T, w *world.World) {
+		w.WarmGoCache([]string{"testing", "testing/internal/testdeps", "runtime/race", "runtime/cgo"}, "-race")
 		module(w, "ordinary")
 		configure(w, "pass: [FILE]")
 		w.Write("native/race_test.go", `package native

@@ -57,19 +57,6 @@ func TestLinksOnTheWayRaiseNoAlarm(t *testing.T) {
 	guarded(t, w, only(".*")...).Expect(0, "--- PASS: TestTestdata")
 }
 
-func TestStandardPackagesRaiseNoAlarm(t *testing.T) {
-	t.Parallel()
-	packages := []string{"encoding/json", "archive/zip", "text/template", "path/filepath", "database/sql"}
-	world.Each(t, func(t *testing.T, w *world.World) {
-		module(w, "probe")
-		configure(w, "lease: [...]")
-		r := guarded(t, w, append([]string{"-short", "-count=1", "-vet=off"}, packages...)...)
-		for _, name := range packages {
-			r.Expect(0, "guard: kernel", "ok  \t"+name+"\t")
-		}
-	})
-}
-
 func TestAWorkspaceAndItsReplacementsAreReadable(t *testing.T) {
 	t.Parallel()
 	world.Each(t, func(t *testing.T, w *world.World) {

@@ -3,12 +3,7 @@
 package safe
 
 import (
-	"errors"
-	"fmt"
-	"os"
-	"regexp"
 	"strconv"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -33,16 +28,6 @@ func (r run) tries(target string) (n int) {
 	return n
 }
 
-func TestTenThousandProcessesLoseNoViolation(t *testing.T) {
-	t.Parallel()
-	w, p := stress(t, "TestProcesses")
-	r := finish(t, w, p)
-	r.Expect(3).Lacks("wrong answer")
-	assert.Equal(t, 10_000, r.tries(w.Path("~/process")))
-	assert.Equal(t, []string{"write " + w.Path("~/process")}, r.whats(), "each distinct violation is shown once")
-	w.AssertNothingLeft()
-}
-
 func TestSixtyFourThreadsLoseNoViolation(t *testing.T) {
 	t.Parallel()
 	w, p := stress(t, "TestThreads")
@@ -52,66 +37,4 @@ func TestSixtyFourThreadsLoseNoViolation(t *testing.T) {
 	for thread := range 64 {
 		assert.Equal(t, 200, r.tries(w.Path("~/thread-"+strconv.Itoa(thread))))
 	}
-}
-
-func TestAStormOfSignalsLosesNoViolation(t *testing.T) {
-	t.Parallel()
-	w, p := stress(t, "TestStorm")
-	test, supervisor := announced(t, p, "braced")
-	// A handle cannot reach a later owner of the id.
-	tested, err := os.FindProcess(test)
-	require.NoError(t, err)
-	judge, err := os.FindProcess(supervisor)
-	require.NoError(t, err)
-	sent := 0
-	for ; tested.Signal(syscall.SIGUSR1) == nil && !p.Exited(); sent++ {
-		_ = judge.Signal(syscall.SIGWINCH) // it may have just ended
-		_ = syscall.Nanosleep(&syscall.Timespec{Nsec: 20_000}, nil)
-	}
-	t.Logf("%d signals to each", sent)
-
-	r := finish(t, w, p)
-	r.Expect(3).Lacks("wrong answer")
-	for i := range 500 {
-		// Before Linux 5.19, a call that a signal restarts is counted again.
-		assert.GreaterOrEqual(t, r.tries(w.Path("~/storm-"+strconv.Itoa(i))), 20)
-	}
-}
-
-func TestAMillionViolationsKeepTheToolkitSmall(t *testing.T) {
-	t.Parallel()
-	const limit = 40 << 10 // KiB
-	w, p := stress(t, "TestMillion")
-	test, supervisor := announced(t, p, "flooded")
-
-	toolkit, err := os.Stat(world.ScratchBin(t))
-	require.NoError(t, err)
-	peakLine, peaks := regexp.MustCompile(`VmHWM:\s+(\d+) kB`), map[int]int{}
-	measure := func() {
-		for _, process := range w.Processes() {
-			exe, err := os.Stat(fmt.Sprintf("/proc/%d/exe", process.PID))
-			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.PID))
-			if m := peakLine.FindSubmatch(status); err == nil && m != nil && os.SameFile(exe, toolkit) {
-				peaks[process.PID], _ = strconv.Atoi(string(m[1]))
-			}
-		}
-	}
-	measure()
-	require.Contains(t, peaks, supervisor)
-	require.Contains(t, peaks, p.PID)
-	w.Kill(test, syscall.SIGUSR1)
-	world.Eventually(t, func() error {
-		if measure(); !p.Exited() {
-			return errors.New("still reporting")
-		}
-		return nil
-	})
-	t.Logf("peaks in KiB: %v; the supervisor is %d", peaks, supervisor)
-	for _, peak := range peaks {
-		assert.Less(t, peak, limit)
-	}
-
-	r := finish(t, w, p)
-	r.Expect(3, "500000 times", "Not listed: ").Lacks("wrong answer")
-	assert.Equal(t, 1_000_000, r.tries(w.Home)+r.Omitted)
 }

@@ -57,6 +57,7 @@ func include(t *testing.T, w *world.World) {
 }
 
 func TestTaskRunsTheVerbsThroughAnInclude(t *testing.T) {
+	t.Parallel()
 	world.Each(t, func(t *testing.T, w *world.World) {
 		project(t, w)
 		include(t, w)
@@ -77,6 +78,7 @@ func TestTaskRunsTheVerbsThroughAnInclude(t *testing.T) {
 }
 
 func TestTaskFailsWithTheVerbsExitCode(t *testing.T) {
+	t.Parallel()
 	w := world.Unprivileged(t)
 	project(t, w)
 	include(t, w)
@@ -88,6 +90,7 @@ func TestTaskFailsWithTheVerbsExitCode(t *testing.T) {
 }
 
 func TestTaskRunsTheVerbsAsParallelDeps(t *testing.T) {
+	t.Parallel()
 	world.Each(t, func(t *testing.T, w *world.World) {
 		project(t, w)
 		include(t, w)
@@ -102,15 +105,13 @@ func TestTaskRunsTheVerbsAsParallelDeps(t *testing.T) {
 }
 
 func TestWorkflowLintsAndItsStepsRun(t *testing.T) {
+	t.Parallel()
 	w := world.Unprivileged(t)
 	file := w.Copy("docs/github-workflow.yml", w.Dir+"/workflow.yml")
 	require.NoError(t, world.Host(w.Dir, nil, world.Need(t, "actionlint"), file))
 
 	project(t, w)
-	w.Copy(".", w.Dir+"/scratchkit")
-	w.Copy("go.sum", "go.sum")
-	w.Write("go.mod", strings.Replace(w.Read(world.Repo("go.mod")), world.Module, "example.com/app", 1)+
-		"\nrequire "+world.Module+" v0.0.0\n\nreplace "+world.Module+" => "+w.Dir+"/scratchkit\n")
+	w.RequireToolkit()
 	w.Copy("magefiles/magefile.go", "magefiles/magefile.go")
 	w.Env["CI"], w.Env["GITHUB_ACTIONS"], w.Env["GITHUB_WORKSPACE"] = "true", "true", w.Checkout
 	w.Env["RUNNER_TEMP"], w.Env["GITHUB_ENV"] = w.Mkdir(w.Dir+"/runner"), w.Dir+"/runner/env"
