@@ -1,7 +1,6 @@
 package proc
 
 import (
-	"bytes"
 	"os"
 	"strconv"
 	"strings"
@@ -9,35 +8,6 @@ import (
 
 // Path is a file in a process's or thread's /proc folder.
 func Path(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
-
-// Info is what /proc/PID/stat says of a process.
-type Info struct {
-	PID, Parent, Group int
-	Name               string
-	Zombie             bool
-	// Started tells apart processes that had the same id.
-	Started uint64
-}
-
-// Stat reads a process's Info.
-func Stat(pid int) (Info, bool) {
-	data, err := os.ReadFile(Path(pid, "stat"))
-	open, end := bytes.IndexByte(data, '('), bytes.LastIndexByte(data, ')')
-	if err != nil || open < 0 || end < open {
-		return Info{}, false
-	}
-	fields := strings.Fields(string(data[end+1:]))
-	if len(fields) < 20 {
-		return Info{}, false
-	}
-	info := Info{PID: pid, Name: string(data[open+1 : end])}
-	// A leader that has exited shows as a zombie while its other threads run on.
-	info.Zombie = (fields[0] == "Z" || fields[0] == "X") && (fields[17] == "1" || fields[17] == "0")
-	info.Parent, _ = strconv.Atoi(fields[1])
-	info.Group, _ = strconv.Atoi(fields[2])
-	info.Started, _ = strconv.ParseUint(fields[19], 10, 64)
-	return info, true
-}
 
 // Field reads one "Name: value" line of a file such as status or fdinfo/3.
 func Field(pid int, file, name string) string {
