@@ -21,7 +21,7 @@ var (
 func testFive(b *bench) { b.uncached("five larger standard packages", five, 5, 1.15, "-short") }
 
 func testTwenty(b *bench) {
-	b.uncached(fmt.Sprint(len(twenty), " small standard packages"), twenty, 7, 1.10, "-short")
+	b.uncached(fmt.Sprint(len(twenty), " small standard packages"), twenty, 7, 1.06, "-short")
 }
 
 func testFull(b *bench) {
