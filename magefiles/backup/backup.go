@@ -11,6 +11,7 @@ import (
 
 // Backup boots the app named backup in a scratch root and runs its suite.
 // Words after -- and in SUITE_ARGS are appended to the suite's command.
+// This target comes from scratchkit.
 func Backup(ctx context.Context) error {
 	return target.Do(func(c verbs.Caller, words []string) error { return c.Run(ctx, "backup", words) }, "backup")
 }

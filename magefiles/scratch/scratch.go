@@ -16,42 +16,44 @@ import (
 // Run boots an app in a scratch root, proves its isolation, runs its suite and cleans up.
 // Words after -- and in SUITE_ARGS are appended to the suite's command.
 // SCRATCH_KEEP=1 or SCRATCH_KEEP=failed keeps the root.
+// This target comes from scratchkit.
 func Run(ctx context.Context, app string) error {
 	return target.Do(func(c verbs.Caller, words []string) error { return c.Run(ctx, app, words) }, "run", app)
 }
 
 // Up boots an app in a scratch root and shows its log until Ctrl-C.
 func Up(ctx context.Context, app string) error {
-	return target.Do(target.Bare(func(c verbs.Caller) error { return c.Up(ctx, app, verbs.UpOptions{}) }), "up", app)
+	return target.Do(target.NoWords(func(c verbs.Caller) error { return c.Up(ctx, app, verbs.UpOptions{}) }), "up", app)
 }
 
 // List shows the live, stale and kept scratch roots.
 func List(ctx context.Context) error {
-	return target.Do(target.Bare(func(c verbs.Caller) error { return c.List(ctx) }), "list")
+	return target.Do(target.NoWords(func(c verbs.Caller) error { return c.List(ctx) }), "list")
 }
 
 // Sweep removes stale scratch roots and ends their processes.
-// With "-- --all" it also takes this checkout's kept roots, build outputs and shared homes.
+// With "-- --all" it also removes this checkout's kept roots, build outputs and shared homes.
+// This target comes from scratchkit.
 func Sweep(ctx context.Context) error {
 	return target.Do(func(c verbs.Caller, words []string) error {
 		if slices.Equal(words, []string{"--all"}) {
 			return c.Sweep(ctx, true)
 		}
-		return target.Bare(func(c verbs.Caller) error { return c.Sweep(ctx, false) })(c, words)
+		return target.NoWords(func(c verbs.Caller) error { return c.Sweep(ctx, false) })(c, words)
 	}, "sweep")
 }
 
 // Ports shows dev-ports.yaml, who holds each port, and any conflict.
 func Ports(ctx context.Context) error {
-	return target.Do(target.Bare(func(c verbs.Caller) error { return c.Ports(ctx) }), "ports")
+	return target.Do(target.NoWords(func(c verbs.Caller) error { return c.Ports(ctx) }), "ports")
 }
 
 // Doctor shows this machine's guard level and every fault in the configuration.
 func Doctor(ctx context.Context) error {
-	return target.Do(target.Bare(func(c verbs.Caller) error { return c.Doctor(ctx) }), "doctor")
+	return target.Do(target.NoWords(func(c verbs.Caller) error { return c.Doctor(ctx) }), "doctor")
 }
 
 // Init writes the starter files that this repo lacks, and overwrites none.
 func Init(ctx context.Context) error {
-	return target.Do(target.Bare(func(c verbs.Caller) error { return c.Init(ctx) }), "init")
+	return target.Do(target.NoWords(func(c verbs.Caller) error { return c.Init(ctx) }), "init")
 }

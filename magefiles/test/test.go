@@ -12,14 +12,16 @@ import (
 	"github.com/scratchkit/scratchkit/magefiles/internal/verbs"
 )
 
-// Safe runs the Go unit tests offline, away from the real home, and names any that reach out.
+// Safe runs the Go unit tests offline, away from the real home, and names any that violate the isolation.
 // Words after -- and in TEST_ARGS go to go test: mage test:safe -- -run X ./pkg/...
+// This target comes from scratchkit.
 func Safe(ctx context.Context) error {
 	return target.Do(func(c verbs.Caller, words []string) error { return c.Test(ctx, "", words) }, "safe")
 }
 
 // Suite runs an entry of test.suites in scratch.yaml under the same guard.
 // Words after -- and in TEST_ARGS are appended to its command.
+// This target comes from scratchkit.
 func Suite(ctx context.Context, name string) error {
 	return target.Do(func(c verbs.Caller, words []string) error {
 		if name == "" {

@@ -1,4 +1,4 @@
-// Package target fits the verbs to mage.
+// Package target runs a verb as a mage target, and gives it the words after -- on mage's command line.
 package target
 
 import (
@@ -6,7 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"strings"
+	"slices"
 	"syscall"
 	"time"
 
@@ -17,20 +17,8 @@ import (
 	"github.com/scratchkit/scratchkit/magefiles/internal/verbs"
 )
 
-var (
-	line commandLine
-	// parent is noted at once: mage may be gone by the time that a target starts.
-	parent int
-)
-
-// mage refuses --, so it is cut off before mage's main reads the arguments.
-func init() {
-	parent = os.Getppid()
-	// A test binary that imports a target has its own use for --.
-	if len(os.Args) > 1 && !strings.HasPrefix(os.Args[1], "-test.") {
-		os.Args = os.Args[:1+line.cut(os.Args[1:])]
-	}
-}
+// parent is read at start-up, because mage may have exited by the time that a target starts.
+var parent = os.Getppid()
 
 // Do runs a verb for the target that calls it, which has the given name and
 // arguments. The verb gets the words after -- if they are meant for this call.
@@ -39,23 +27,32 @@ func Do(verb func(c verbs.Caller, words []string) error, name string, args ...st
 	if filepath.Dir(os.Args[0]) == filepath.Clean(mg.CacheDir()) {
 		c.Launcher = parent
 	}
-	var words []string
-	if calledByMage() {
-		words = line.take(name, args)
+	direct := calledByMage()
+	if direct && slices.Contains(args, "--") {
+		return c.Fail("mage", verbs.Usage("%s needs a name before --", name))
 	}
-	if words == nil && line.stray() {
-		console.New(c.Stderr).Printf("the words after -- go only to the last target named; TEST_ARGS and SUITE_ARGS reach its dependencies")
+	var words []string
+	takesWords := direct && line.take(name, args)
+	if takesWords {
+		words = line.words
+	} else if line.shouldWarn() {
+		console.New(c.Stderr).Printf("the words after -- go only to the last target named; " +
+			"TEST_ARGS and SUITE_ARGS reach its dependencies")
 	}
 	err := verb(c, words)
+	if err == nil && takesWords && !line.hidden {
+		os.Exit(0) // This was the only target, and mage would now fail on the --.
+	}
 	if cause, ok := errors.AsType[*interrupt.Error](err); ok && cause.Signal != syscall.SIGINT {
-		// The signal would have ended the other targets of a graph too. They get as long as mage allows after INT.
+		// We caught a signal that would have ended the whole process. Other targets that are
+		// still running get the time that mage allows after INT.
 		time.AfterFunc(5*time.Second, func() { os.Exit(mg.ExitStatus(err)) })
 	}
 	return err
 }
 
-// Bare makes a verb refuse words after --.
-func Bare(verb func(c verbs.Caller) error) func(verbs.Caller, []string) error {
+// NoWords makes a verb refuse words after --.
+func NoWords(verb func(c verbs.Caller) error) func(verbs.Caller, []string) error {
 	return func(c verbs.Caller, words []string) error {
 		if len(words) > 0 {
 			return c.Fail("mage", verbs.Usage("this target takes no words after --, but got %q", words))
@@ -64,10 +61,8 @@ func Bare(verb func(c verbs.Caller) error) func(verbs.Caller, []string) error {
 	}
 }
 
-// calledByMage tells a target on the command line from a dependency, by the
-// caller of the target that called Do.
+// calledByMage reports whether the target that called Do was named on the command line, and is not a dependency.
 func calledByMage() bool {
-	pcs := make([]uintptr, 1)
-	frame, _ := runtime.CallersFrames(pcs[:runtime.Callers(4, pcs)]).Next()
-	return strings.HasPrefix(frame.Function, "main.main.")
+	_, file, _, _ := runtime.Caller(3)
+	return isGeneratedByMage(file)
 }

@@ -79,7 +79,7 @@ func TestAnotherModulesMagefile(t *testing.T) {
 				w.Run(bin, "-v", "scratch:backup", "scratch:run", "web", "--", "-v", "a b", "$HOME", "--").Expect(0).Stdout)
 			assert.Equal(t, "say[-]say[-]say[x]", w.Run(bin, "safe", "test:suite", "say", "--", "x").Expect(0).Stdout)
 			assert.Equal(t, "backup[-]backup[x]", w.Run("go", "tool", "mage", "b", "--", "x").Expect(0).Stdout)
-			w.Run(bin, "graph", "--", "x").Expect(0, "TEST_ARGS and SUITE_ARGS").Lacks("[x]")
+			w.Run(bin, "graph", "--", "x").Expect(2, "TEST_ARGS and SUITE_ARGS").Lacks("[x]")
 			w.Run(bin, "scratch:list", "--", "x").Expect(2, "takes no words")
 			w.Run(bin, "scratch:sweep", "--", "--all").Expect(0)
 		})

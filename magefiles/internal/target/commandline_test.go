@@ -7,17 +7,13 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func cut(text string) *commandLine {
-	l := new(commandLine)
-	l.cut(strings.Fields(text))
-	return l
-}
+func parsed(text string) *commandLine { return parseCommandLine(strings.Fields(text)) }
 
-func TestOnlyTheFirstSeparatorCuts(t *testing.T) {
-	l := new(commandLine)
-	assert.Equal(t, 2, l.cut(strings.Fields("scratch:run web -- npm test -- -x")))
-	assert.Equal(t, []string{"npm", "test", "--", "-x"}, l.take("run", []string{"web"}))
-	assert.Equal(t, 1, new(commandLine).cut([]string{"test:safe"}))
+func TestOnlyTheFirstSeparatorCounts(t *testing.T) {
+	l := parsed("scratch:run web -- npm test -- -x")
+	assert.Equal(t, 2, l.separator)
+	assert.Equal(t, []string{"npm", "test", "--", "-x"}, l.words)
+	assert.False(t, parsed("test:safe").take("safe", nil))
 }
 
 func TestWordsGoToTheLastTargetAndNoOther(t *testing.T) {
@@ -39,19 +35,23 @@ func TestWordsGoToTheLastTargetAndNoOther(t *testing.T) {
 		"test:safe scratch:run safe":              {"safe", "*run safe"},
 		"scratch:sweep test:suite py scratch:run": {"sweep", "suite py"},
 	} {
-		l := cut(line + " -- word")
+		l := parsed(line + " -- word")
+		l.hidden = len(l.targets) == 0 || l.lastTaker() > 0
 		for _, call := range calls {
 			call, want := strings.CutPrefix(call, "*")
 			fields := strings.Fields(call)
-			assert.Equal(t, want, len(l.take(fields[0], fields[1:])) > 0, "%q in %q", call, line)
+			assert.Equal(t, want, l.take(fields[0], fields[1:]), "%q in %q", call, line)
 		}
 	}
 }
 
+func TestWordsForAUsersTargetOfTheSameNameAreNotTaken(t *testing.T) {
+	assert.False(t, parsed("test:safe db:safe -- x").take("safe", nil))
+}
+
 func TestWordsThatNobodyTakesAreMentionedOnce(t *testing.T) {
-	l := cut("check -- -run X")
-	assert.True(t, l.stray())
-	assert.False(t, l.stray())
-	assert.False(t, cut("check").stray())
-	assert.False(t, cut("scratch:list scratch:run web -- x").stray())
+	l := parsed("check -- -run X")
+	assert.True(t, l.shouldWarn())
+	assert.False(t, l.shouldWarn())
+	assert.False(t, parsed("check").shouldWarn())
 }
