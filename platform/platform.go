@@ -94,7 +94,8 @@ func (o Options) check(name string) error {
 	refuse(o.Product == "", "name the product", "platform", "product")
 	refuse(o.Schedule < 0, "the time is negative", "platform", "schedule")
 	refuse(len(o.App.Run) > 0, "platform makes the command; remove one of the two, or use platform.args", "run")
-	refuse(o.Paths != "" && o.App.Paths != "" && o.Paths != o.App.Paths, "platform.paths names another endpoint; remove one of the two", "paths")
+	refuse(o.Paths != "" && o.App.Paths != "" && o.Paths != o.App.Paths,
+		"platform.paths names another endpoint; remove one of the two", "paths")
 	for _, f := range o.fixtures() {
 		why := fmt.Sprintf("platform.%s is copied there too; remove one of the two", f.place)
 		refuse(f.source != "" && o.App.Fixtures[f.place] != "", why, "fixtures", f.place)

@@ -23,11 +23,13 @@ func ExampleOptions_Spec() {
 		Schedule: time.Second,
 		Args:     []string{"--verbose"},
 	}.Spec()
-	fmt.Println(strings.Join(spec.Run, " "))
+	fmt.Println(strings.Join(spec.Run[:7], " "))
+	fmt.Println(strings.Join(spec.Run[7:], " "))
 	fmt.Println(spec.Fixtures)
 	fmt.Println(spec.Ready, spec.Paths)
 	// Output:
-	// ./server --product backup --port $PORT --vault $SCRATCH_ROOT/vault --dist $SCRATCH_ROOT/dist --backup-schedule 1s --verbose
+	// ./server --product backup --port $PORT --vault $SCRATCH_ROOT/vault
+	// --dist $SCRATCH_ROOT/dist --backup-schedule 1s --verbose
 	// map[dist:web/dist vault:testdata/vaults/basic]
 	// http /healthz /api/paths
 }
@@ -35,13 +37,16 @@ func ExampleOptions_Spec() {
 func TestTheAppsOwnSettingsSurviveAndAreNotChanged(t *testing.T) {
 	o := platform.Options{
 		Server: "server", Product: "notes", Dist: "dist", Homes: map[string]string{"models": harness.Shared},
-		App: harness.Spec{Name: "mine", Ready: ready.Log("up"), Paths: "/state", Homes: map[string]string{"logs": ""}, Fixtures: map[string]string{"a": "b"}},
+		App: harness.Spec{Name: "mine", Ready: ready.Log("up"), Paths: "/state", Homes: map[string]string{"logs": ""},
+			Fixtures: map[string]string{"a": "b"}},
 	}
 	spec, err := o.Spec()
 	require.NoError(t, err)
 	require.NoError(t, spec.Check())
 	assert.Equal(t, []string{"mine", "log up", "/state"}, []string{spec.Name, spec.Ready.String(), spec.Paths})
-	assert.Equal(t, []int{2, 2, 1, 1}, []int{len(spec.Homes), len(spec.Fixtures), len(o.App.Homes), len(o.App.Fixtures)})
+	assert.Equal(t, []int{2, 2, 1, 1}, []int{
+		len(spec.Homes), len(spec.Fixtures), len(o.App.Homes), len(o.App.Fixtures),
+	})
 	assert.NotContains(t, spec.Run, "--vault")
 
 	o.Health = "/up"
@@ -56,7 +61,8 @@ func TestEveryFaultIsNamedBeforeAnythingStarts(t *testing.T) {
 		App: harness.Spec{Run: []string{"server"}, Paths: "/b", Fixtures: map[string]string{"vault": "b"}},
 	})
 	assert.Equal(t, 2, harness.ExitCode(err))
-	for _, key := range []string{"platform.server:", "platform.product:", "platform.schedule:", "run:", "paths:", "fixtures.vault:"} {
+	for _, key := range []string{"platform.server:", "platform.product:", "platform.schedule:", "run:", "paths:",
+		"fixtures.vault:"} {
 		assert.ErrorContains(t, err, key)
 	}
 }

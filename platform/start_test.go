@@ -30,6 +30,7 @@ func TestStartBootsAndProvesTheExampleServer(t *testing.T) {
 	require.NoError(t, err)
 	assert.FileExists(t, app.Path("vault", "welcome.md"))
 	require.NoError(t, app.Stop(t.Context()))
-	assert.Equal(t, map[string]string{"backups": "scratch root", "models": "shared home", "vault": "scratch root"}, places)
+	assert.Equal(t, map[string]string{"backups": "scratch root", "models": "shared home", "vault": "scratch root"},
+		places)
 	assert.NoDirExists(t, app.Root())
 }

@@ -110,8 +110,8 @@ func (d *decoder) record(f found, record *yamltree.Node) {
 		d.add(f, port)
 	}
 	for _, p := range record.Pairs {
-		key := Variable(p.Key)
-		if p.Key == "ports" || p.Key != "port" && (strings.HasSuffix(key, "_PORT") || strings.HasSuffix(p.Key, "Port")) {
+		endsInPort := strings.HasSuffix(Variable(p.Key), "_PORT") || strings.HasSuffix(p.Key, "Port")
+		if p.Key == "ports" || p.Key != "port" && endsInPort {
 			d.pair(f.Name, p)
 		}
 	}
@@ -137,7 +137,7 @@ func (d *decoder) add(f found, value *yamltree.Node) {
 	}
 }
 
-// entries settles the names and reports those that clash.
+// entries gives each entry its final name, and reports clashes.
 func (d *decoder) entries() []Entry {
 	// A list's key is mostly a heading, such as "services". It joins a name only
 	// when needed to tell two entries apart.
@@ -160,10 +160,12 @@ func (d *decoder) entries() []Entry {
 			d.fault(e.Line, "%q is already registered on line %d; keep one", e.Name, first.Line)
 			continue
 		default:
-			d.fault(e.Line, "%q and %q (line %d) both give the variable %s; rename one", e.Name, first.Name, first.Line, variable)
+			d.fault(e.Line, "%q and %q (line %d) both give the variable %s; rename one", e.Name, first.Name, first.Line,
+				variable)
 		}
 		if first, ok := byPort[e.Port]; ok {
-			d.fault(e.Line, "%q and %q (line %d) both have port %d; give each its own", e.Name, first.Name, first.Line, e.Port)
+			d.fault(e.Line, "%q and %q (line %d) both have port %d; give each its own", e.Name, first.Name, first.Line,
+				e.Port)
 		} else {
 			byPort[e.Port] = e
 		}

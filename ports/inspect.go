@@ -7,18 +7,7 @@ import (
 	"unicode"
 )
 
-// maxHolder bounds a holder's text, in bytes.
-const maxHolder = 512
-
-// locks is one way to hold ports against the whole machine.
-type locks interface {
-	// lock fails with errLeased if someone holds the port. It contacts nobody.
-	lock(port int, holder string) (unlock func() error, err error)
-	// holder reports whether someone holds the port, and who if that can be learned.
-	holder(ctx context.Context, port int) (who string, leased bool)
-}
-
-// Use is what has a port at one moment.
+// Use is the state of a port at one moment.
 type Use struct {
 	// Leased means that a lease is held; Busy, that something has bound the port.
 	Leased, Busy bool
@@ -55,7 +44,7 @@ func explain(ctx context.Context, port int, reason error) string {
 	return reason.Error() + " by " + who
 }
 
-// sanitize makes another process's text fit for one line of a terminal.
+// sanitize makes text from another process safe to print on one line.
 func sanitize(text string) string {
 	text = strings.ToValidUTF8(text[:min(len(text), maxHolder)], "")
 	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")

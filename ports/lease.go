@@ -55,8 +55,8 @@ var browserBlocked = []int{
 }
 
 // Lease leases the port in the name's [Variable], else its registered port,
-// else the first free port of the band. An override that cannot be had is a
-// [*ConfigError]; a registered port that cannot be had gives way to the band.
+// else the first free port of the band. An override that is not available is a
+// [*ConfigError]. If a registered port is not available, one from the band is used.
 func (r *Registry) Lease(ctx context.Context, req Request) (*Lease, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -89,7 +89,9 @@ func (r *Registry) leaseOverride(ctx context.Context, req Request, text string) 
 		return nil, &ConfigError{Err: fmt.Errorf("%s: %w", variable, err)}
 	}
 	refuse := func(why string) error {
-		return &ConfigError{Err: fmt.Errorf("%s: port %d is %s; choose another port, or unset the variable", variable, port, why)}
+		return &ConfigError{
+			Err: fmt.Errorf("%s: port %d is %s; choose another port, or unset the variable", variable, port, why),
+		}
 	}
 	for _, e := range r.Entries {
 		if e.Port == port && Variable(e.Name) != variable {
@@ -117,7 +119,8 @@ func (r *Registry) leaseFromBand(ctx context.Context, req Request) (*Lease, erro
 			return lease, err
 		}
 	}
-	return nil, fmt.Errorf("the band %d-%d has no free port for %q (%d leased or in use, the rest registered or blocked by browsers); "+
+	return nil, fmt.Errorf("the band %d-%d has no free port for %q "+
+		"(%d leased or in use, the rest registered or blocked by browsers); "+
 		"stop some runs, widen the band in dev-ports.yaml, or set %s",
 		band.Start, band.End, req.Name, len(candidates), Variable(req.Name))
 }

@@ -108,7 +108,8 @@ func TestUnusableOverrideIsAConfigErrorThatNamesTheHolder(t *testing.T) {
 }
 
 func TestListenerOnAnyAddressMakesAPortBusy(t *testing.T) {
-	for host, network := range map[string]string{"127.0.0.1": "tcp4", "127.0.0.2": "tcp4", "0.0.0.0": "tcp4", "::1": "tcp6", "::": "tcp6"} {
+	for host, network := range map[string]string{"127.0.0.1": "tcp4", "127.0.0.2": "tcp4", "0.0.0.0": "tcp4",
+		"::1": "tcp6", "::": "tcp6"} {
 		t.Run(host, func(t *testing.T) {
 			b := quietBand(t, 2)
 			listen(t, network, host, b.Start)
@@ -190,7 +191,9 @@ func TestTooFewDescriptorsIsNotMistakenForABusyPort(t *testing.T) {
 		lowest, err := unix.Dup(0)
 		require.NoError(t, err)
 		unix.Close(lowest)
-		require.NoError(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: uint64(lowest) + spare, Max: limit.Max}))
+		require.NoError(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{
+			Cur: uint64(lowest) + spare, Max: limit.Max,
+		}))
 		_, err = r.Lease(t.Context(), Request{Name: "web"})
 		require.NoError(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &limit))
 		assert.ErrorIs(t, err, unix.EMFILE)

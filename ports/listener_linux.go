@@ -14,7 +14,7 @@ func listener(ctx context.Context, port int) string {
 	if inode == "" {
 		return ""
 	}
-	// Here and below, what cannot be read is only one place less to look.
+	// Here and below, skip whatever cannot be read.
 	processes, _ := os.ReadDir("/proc")
 	for _, p := range processes {
 		pid := p.Name()
@@ -31,7 +31,8 @@ func listeningSocket(port int) (inode, uid string) {
 	for _, table := range []string{"/proc/self/net/tcp", "/proc/self/net/tcp6"} {
 		data, _ := os.ReadFile(table)
 		for line := range strings.Lines(string(data)) {
-			if f := strings.Fields(line); len(f) > node && f[state] == listening && strings.HasSuffix(f[local], suffix) {
+			f := strings.Fields(line)
+			if len(f) > node && f[state] == listening && strings.HasSuffix(f[local], suffix) {
 				return f[node], f[owner]
 			}
 		}

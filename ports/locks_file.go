@@ -18,7 +18,7 @@ import (
 // It serves systems without abstract sockets.
 //
 // Lock files are never removed: two processes could then lock different files
-// of one name. No file is written in place, as another user may have planted it.
+// of one name. No file is written in place, as another user may have put a link there.
 type fileLocks struct{ dir string }
 
 // An existing file is opened without O_CREATE, which some systems refuse for
@@ -92,7 +92,7 @@ func (f fileLocks) note(port int, text string) error {
 func (f fileLocks) holder(_ context.Context, port int) (string, bool) {
 	lock := flock.New(f.path(port, ".lock"), flock.SetFlag(openShared))
 	if free, err := lock.TryRLock(); free || err != nil {
-		_ = lock.Unlock() // there is no remedy, and the answer stands
+		_ = lock.Unlock() // the answer is the same if this fails
 		return "", false
 	}
 	file, err := os.OpenFile(f.path(port, ".holder"), openShared, 0)

@@ -13,13 +13,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// holderWait bounds the talk with a holder, which may be stopped or hung.
+// holderWait limits the wait for a holder's answer, which may be stopped or hung.
 const holderWait = 500 * time.Millisecond
 
 func machineLocks() locks { return socketLocks{} }
 
 // socketLocks holds a port as an abstract socket, which has the scope of a TCP
-// port (the network namespace), needs no file, and dies with its process. Go
+// port (the network namespace), needs no file, and closes when its process exits. Go
 // opens it close-on-exec, so no child keeps it alive.
 type socketLocks struct{}
 

@@ -25,14 +25,14 @@ func probe(port int) error {
 		{unix.AF_INET6, &unix.SockaddrInet6{Port: port, Addr: [16]byte{15: 1}}},
 		{unix.AF_INET6, &unix.SockaddrInet6{Port: port}},
 	} {
-		if err := verdict(bind(try.family, try.addr)); err != nil {
+		if err := classifyBindError(bind(try.family, try.addr)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func verdict(err error) error {
+func classifyBindError(err error) error {
 	switch {
 	case errors.Is(err, unix.EADDRINUSE):
 		return errBusy

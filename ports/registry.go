@@ -2,7 +2,7 @@
 //
 // A name gets the port in its override variable, else the one that the registry
 // gives it, else the first free port of the band. A lease excludes every other
-// process and user on the machine, and dies with its holder.
+// process and user on the machine, and ends when its holder exits.
 package ports
 
 import (

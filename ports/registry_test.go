@@ -43,7 +43,8 @@ var shapes = []struct{ text, want string }{
 	{"web: [{port: 1, name: dev}]\napi: [{port: 2, name: dev}]", "web-dev=1 api-dev=2"},
 	{"reserved: [1, 2]", "reserved-1=1 reserved-2=2"},
 	{"a: {port: 1, timeout: 30, debug_port: 2, ports: {admin: 3}}", "a=1 a-debug_port=2 a-admin=3"},
-	{"version: 2\nowner: web team\nschema: 1.5\nstrict: true\ntags: [x]\nspare: 5-9\nold: {start: 5, end: 9}\na: 1", "a=1"},
+	{"version: 2\nowner: web team\nschema: 1.5\nstrict: true\ntags: [x]\nspare: 5-9\nold: {start: 5, end: 9}\na: 1",
+		"a=1"},
 	{"a: {port: auto}\nb: {port: }\nc: {version: 1, d: 2}", "c-d=2"},
 	{"x: &d {description: shared}\nports: {a: {<<: *d, port: 1}}", "a=1"},
 }

@@ -87,14 +87,14 @@ class App {
     try {
       await start(this.#launcher, [verb], { SCRATCH_CONTROL: this.control }).ended;
     } catch (error) {
-      // `scratch up` has the whole story, even when its control socket has gone.
+      // `scratch up` has the full report, even after its control socket has closed.
       await this.stop();
       if (this.#up || !(error instanceof ScratchError)) throw error;
       throw new ScratchError(`${error.message}\nAll tests share this app, so an earlier one may be the cause.`, error.exitCode);
     }
   }
 
-  /** The end of the app's log. `scratch up` echoes it, which outlasts the root. */
+  /** The end of the app's log. `scratch up` echoes it, so it is available after the root is removed. */
   async log() {
     if (this.#up) return this.#up.output();
     const file = await fs.open(this.#log).catch(() => undefined);

@@ -28,10 +28,10 @@ class ScratchError extends Error {
 function start({ command, cwd }, args, env) {
   const [program, ...words] = [command].flat();
   if (!program) throw new ScratchError("the scratch command is empty", null);
-  // In a group of its own it outlives a KILL of Playwright's, sees stdin close, and cleans up.
+  // In its own process group it survives a KILL of Playwright's group, sees stdin close, and cleans up.
   const detached = process.platform !== "win32";
   const child = spawn(program, [...words, ...args], { cwd, env: { ...process.env, ...env }, detached });
-  child.stdin.on("error", () => {}); // its exit code says more
+  child.stdin.on("error", () => {}); // the exit code reports the failure
 
   let stderr = "";
   child.stderr.setEncoding("utf8").on("data", (text) => (stderr = (stderr + text).slice(-TAIL)));

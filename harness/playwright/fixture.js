@@ -12,17 +12,17 @@ const { ScratchError } = require("./command.js");
  * violation flaky and the run green, so this file carries the violation over.
  * @param {Pick<WorkerInfo, "project">} info
  */
-const verdictFile = (info) => path.join(info.project.outputDir, `.scratch-violation-${process.ppid}`);
+const violationFile = (info) => path.join(info.project.outputDir, `.scratch-violation-${process.ppid}`);
 
 /**
  * @param {Pick<WorkerInfo, "project">} info
  * @returns {(error: unknown) => never}
  */
 const remember = (info) => (error) => {
-  // Only a crash (4) may be retried. Not "only 3 may not": `go run` turns every code into 1.
+  // Only a crash (4) may be retried. Testing for a violation (3) would not do: `go run` turns every code into 1.
   if (error instanceof ScratchError && error.exitCode !== 4) {
     fs.mkdirSync(info.project.outputDir, { recursive: true });
-    fs.writeFileSync(verdictFile(info), error.message);
+    fs.writeFileSync(violationFile(info), error.message);
   }
   throw error;
 };
@@ -48,9 +48,9 @@ const fixtures = {
 
   _scratchCheck: [
     async ({ scratch }, use, info) => {
-      if (info.retry > 0 && fs.existsSync(verdictFile(info))) {
+      if (info.retry > 0 && fs.existsSync(violationFile(info))) {
         info.expectedStatus = "passed";
-        throw new ScratchError(`no retry can pass after this:\n${fs.readFileSync(verdictFile(info), "utf8")}`, null);
+        throw new ScratchError(`no retry can pass after this:\n${fs.readFileSync(violationFile(info), "utf8")}`, null);
       }
       let failed = true;
       try {
@@ -59,7 +59,7 @@ const fixtures = {
         await scratch.check();
         failed = info.status !== info.expectedStatus;
       } catch (error) {
-        info.expectedStatus = "passed"; // test.fail() does not excuse it
+        info.expectedStatus = "passed"; // fail even if the test called test.fail()
         shown.add(error);
         remember(info)(error);
       } finally {

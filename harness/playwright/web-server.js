@@ -5,7 +5,7 @@ const OPTIONS = "SCRATCHKIT_WEB_SERVER";
 
 /**
  * A global setup, because Playwright ignores how a `webServer` entry's command
- * ends, and the exit code of `scratch up` is the verdict on isolation.
+ * ends, and the exit code of `scratch up` says whether the isolation held.
  * @type {typeof import("./index").webServer}
  */
 function webServer(options, config = {}) {

@@ -59,8 +59,8 @@ func (r probes) probe() (none ready.Probe) {
 	return ready.All(all...)
 }
 
-// assemble gives the spec of an app, and the faults of it and of all that it needs.
-func (p *Project) assemble(root *app) (harness.Spec, []*Error) {
+// specWithNeeds gives the spec of an app, and the faults of it and of all that it needs.
+func (p *Project) specWithNeeds(root *app) (harness.Spec, []*Error) {
 	var (
 		faults []*Error
 		errs   []error
@@ -72,7 +72,7 @@ func (p *Project) assemble(root *app) (harness.Spec, []*Error) {
 		if spec, ok := done[a]; ok {
 			return spec
 		}
-		spec, err := p.single(a)
+		spec, err := p.specWithoutNeeds(a)
 		faults, errs = append(faults, a.faults...), append(errs, err)
 		chain = append(chain, a.name)
 		for i, name := range a.needs {
@@ -81,7 +81,8 @@ func (p *Project) assemble(root *app) (harness.Spec, []*Error) {
 			case need == nil:
 				err = fmt.Errorf("there is no app %q; %s", name, words.Hint(name, p.Apps()))
 			case start >= 0:
-				err = fmt.Errorf("the apps need each other in a cycle: %s -> %s", strings.Join(chain[start:], " -> "), name)
+				err = fmt.Errorf("the apps need each other in a cycle: %s -> %s", strings.Join(chain[start:], " -> "),
+					name)
 			default:
 				spec.Needs = append(spec.Needs, visit(need))
 				continue
@@ -94,7 +95,7 @@ func (p *Project) assemble(root *app) (harness.Spec, []*Error) {
 	}
 	spec := visit(root)
 	err := errors.Join(append(errs, spec.Check())...)
-	return spec, append(faults, p.semantic(err, func(name string) *section {
+	return spec, append(faults, p.locateFaults(err, func(name string) *section {
 		if a := p.app(name); a != nil {
 			return &a.section
 		}
@@ -102,8 +103,8 @@ func (p *Project) assemble(root *app) (harness.Spec, []*Error) {
 	})...)
 }
 
-// single gives the spec of an app without its needs.
-func (p *Project) single(a *app) (harness.Spec, error) {
+// specWithoutNeeds gives the spec of an app without its needs.
+func (p *Project) specWithoutNeeds(a *app) (harness.Spec, error) {
 	spec := a.spec
 	spec.Name, spec.Repo, spec.Prefix, spec.Ready = a.name, p.Dir, p.prefix, a.ready.probe()
 	if spec.Guard == "" {
@@ -114,33 +115,35 @@ func (p *Project) single(a *app) (harness.Spec, error) {
 	}
 	spec.Init = slices.Clone(spec.Init)
 	for i := range spec.Init {
-		detach(&spec.Init[i])
+		cloneLists(&spec.Init[i])
 	}
-	detach(&spec.Build, &spec.Run, &spec.Suite, &spec.Ports, &spec.Pass, &spec.Toolchains, &spec.SkipPaths)
-	detachRules(&spec.Allow, &spec.Ignore)
+	cloneLists(&spec.Build, &spec.Run, &spec.Suite, &spec.Ports, &spec.Pass, &spec.Toolchains, &spec.SkipPaths)
+	cloneRules(&spec.Allow, &spec.Ignore)
 
 	if n, _ := child(a.node, "platform"); n == nil || n.Kind == yamltree.Null {
 		if a.ready.noTCP() {
-			return spec, &harness.ConfigError{App: a.name, Key: []string{"ready", "tcp"}, Err: errors.New("without tcp, nothing says when the app is up; give http, log or command")}
+			return spec, &harness.ConfigError{App: a.name, Key: []string{"ready", "tcp"},
+				Err: errors.New("without tcp, nothing says when the app is up; give http, log or command")}
 		}
 		return spec, nil
 	}
 	if len(spec.Run) > 0 {
-		return spec, &harness.ConfigError{App: a.name, Key: []string{"run"}, Err: errors.New("platform makes the command; remove one of the two, or use platform.args")}
+		return spec, &harness.ConfigError{App: a.name, Key: []string{"run"},
+			Err: errors.New("platform makes the command; remove one of the two, or use platform.args")}
 	}
 	options := a.platform
 	options.App = spec
 	filled, err := options.Spec()
 	if err != nil {
-		// Stand in for the command, so that the app's other faults show and its absence does not.
+		// Set a placeholder, so that the check reports the app's other errors but not a missing command.
 		spec.Run = []string{"platform"}
 		return spec, err
 	}
 	return filled, nil
 }
 
-// checkPortNames finds apps that one override would move both. A spec's own
-// check cannot, as it sees only the apps that it needs.
+// checkPortNames finds ports of different apps that share an override variable. A spec's own
+// check cannot, because it sees only the apps that it needs.
 func (p *Project) checkPortNames() {
 	first := map[string]string{}
 	for _, a := range p.apps {
@@ -153,7 +156,8 @@ func (p *Project) checkPortNames() {
 			variable := ports.Variable(name)
 			if other, ok := first[variable]; ok && other != name {
 				at := place{p: p, owner: &a.section, path: []string{"port"}}
-				a.faults = append(a.faults, at.fault(a.line, "the ports %q and %q both give the variable %s; rename one", other, name, variable))
+				a.faults = append(a.faults, at.fault(a.line,
+					"the ports %q and %q both give the variable %s; rename one", other, name, variable))
 			}
 		}
 		for _, name := range names {

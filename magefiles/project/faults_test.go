@@ -22,7 +22,7 @@ func faultsOf(t *testing.T, text string) []string {
 	}
 	require.Equal(t, 2, harness.ExitCode(err), "%v", err)
 	var faults []string
-	for _, fault := range leaves(err) {
+	for _, fault := range splitJoined(err) {
 		faults = append(faults, strings.TrimPrefix(fault.Error(), dir+string(filepath.Separator)))
 	}
 	return faults
@@ -95,7 +95,8 @@ apps:
   db: {run: db, homes: {data: elsewhere}}
 `)
 	require.Len(t, faults, 3)
-	for i, start := range []string{"scratch.yaml:1: unknown key", "scratch.yaml:4: b: run:", "scratch.yaml:5: db: homes.data:"} {
+	for i, start := range []string{"scratch.yaml:1: unknown key", "scratch.yaml:4: b: run:",
+		"scratch.yaml:5: db: homes.data:"} {
 		assert.Contains(t, faults[i], start)
 	}
 }

@@ -29,7 +29,8 @@ func fileShape(p *Project) shape {
 func appShape(a *app) shape {
 	s := &a.spec
 	return object(append([]key{
-		{"build", command(&s.Build), "Runs first, unguarded, in the caller's environment. Leave the outputs in $SCRATCH_BUILD."},
+		{"build", command(&s.Build),
+			"Runs first, unguarded, in the caller's environment. Leave the outputs in $SCRATCH_BUILD."},
 		{"init", commands(&s.Init), "Commands that run in the scratch environment, once per root and not on restart."},
 		{"run", command(&s.Run), "The app's command."},
 		{"platform", object(
@@ -43,13 +44,15 @@ func appShape(a *app) shape {
 			key{"args", arguments(&a.platform.Args), "More arguments for the server."},
 		), "A platform server: fills in run, ready and paths."},
 		{"suite", command(&s.Suite), "Runs once the app is ready, unguarded, in the caller's environment."},
-		{"needs", texts(&a.needs), "Apps that boot first and stop last. Each gives $<NAME>_PORT, $<NAME>_URL and $<NAME>_ROOT."},
+		{"needs", texts(&a.needs),
+			"Apps that boot first and stop last. Each gives $<NAME>_PORT, $<NAME>_URL and $<NAME>_ROOT."},
 		{"dir", text(&s.Dir), "Where the commands run. Default: the folder of this file."},
 		{"port", portName(&s.Port), "The app's name in dev-ports.yaml. Default: its own."},
 		{"ports", texts(&s.Ports), "Names of more ports, given as $PORT_<NAME>."},
 		{"fixtures", textMap(&s.Fixtures), "Maps a place in the root to the file or folder that is copied there."},
 		{"templates", textMap(&s.Templates), "The same as fixtures, with variables expanded in every file."},
-		{"homes", textMap(&s.Homes), "Maps a home's name to scratch, shared, a ./ place in the root, or an absolute or ~ path."},
+		{"homes", textMap(&s.Homes),
+			"Maps a home's name to scratch, shared, a ./ place in the root, or an absolute or ~ path."},
 		{"user", text(&s.User), "The account that the app runs as when the caller is root."},
 		{"ready", object(
 			key{"http", text(&a.ready.http), "A path that answers with a status of 200 to 399."},
@@ -60,7 +63,7 @@ func appShape(a *app) shape {
 		), "When the app is up; all that are given must hold. Default: tcp."},
 		{"paths", textOrMap(text(&s.Paths), object(
 			key{"url", text(&s.Paths), "The endpoint."},
-			key{"skip", texts(&s.SkipPaths), "Keys of the reply, and homes, that the proof passes over."},
+			key{"skip", texts(&s.SkipPaths), "Keys of the reply, and homes, that the proof skips."},
 		)), "The endpoint that lists the app's state paths."},
 		{"stop", object(
 			key{"signal", text(&s.StopSignal), "The signal that asks the app to end. Default: TERM."},
@@ -72,7 +75,8 @@ func appShape(a *app) shape {
 func portName(to *string) shape {
 	return scalar("text", "a name in dev-ports.yaml", func(s string) error {
 		if _, err := strconv.Atoi(s); err == nil {
-			return fmt.Errorf("want a name, found the number %s; give the app that port in dev-ports.yaml, and pass it $PORT", s)
+			return fmt.Errorf("want a name, found the number %s; give the app that port in dev-ports.yaml, "+
+				"and pass it $PORT", s)
 		}
 		*to = s
 		return nil
@@ -81,15 +85,17 @@ func portName(to *string) shape {
 
 func testShape(p *Project) shape {
 	s := object(append([]key{
-		{"packages", texts(&p.test.spec.Packages), "The packages to test, unless the command line names some. Default: ./...; [] says that the repo has no Go tests."},
-		{"suites", named(func() shape { return suiteShape(new(suite)) }, func(at place, pair yamltree.Pair) (shape, place) {
-			s := &suite{section: section{name: pair.Key, line: pair.Line, node: pair.Value}}
-			if s.name == "" {
-				at.malformed(pair.Line, "a suite needs a name")
-			}
-			p.suites = append(p.suites, s)
-			return suiteShape(s), place{p: p, owner: &s.section}
-		}), "Other test runners under the same guard, by name. They inherit nothing from test."},
+		{"packages", texts(&p.test.spec.Packages), "The packages to test, unless the command line names some. " +
+			"Default: ./...; [] says that the repo has no Go tests."},
+		{"suites",
+			named(func() shape { return suiteShape(new(suite)) }, func(at place, pair yamltree.Pair) (shape, place) {
+				s := &suite{section: section{name: pair.Key, line: pair.Line, node: pair.Value}}
+				if s.name == "" {
+					at.malformed(pair.Line, "a suite needs a name")
+				}
+				p.suites = append(p.suites, s)
+				return suiteShape(s), place{p: p, owner: &s.section}
+			}), "Other test runners under the same guard, by name. They inherit nothing from test."},
 	}, runnerKeys(&p.test)...)...)
 	read := s.read
 	s.read = func(_ place, n *yamltree.Node) {
@@ -108,20 +114,23 @@ func runnerKeys(owner *suite) []key {
 	return append([]key{
 		{"sources", texts(&s.Sources), "More readable source roots. They expand from the caller's variables."},
 		{"lease", texts(&s.Lease), "The packages, files and single tests that may listen on loopback."},
-		{"programs", named(func() shape { return programShape(new(guard.Program)) }, func(at place, pair yamltree.Pair) (shape, place) {
-			s.Programs = append(s.Programs, guard.Program{Name: pair.Key})
-			return programShape(&s.Programs[len(s.Programs)-1]), at.down(pair.Key)
-		}), "The programs that tests may start, by the name of the rule."},
+		{"programs", named(func() shape { return programShape(new(guard.Program)) },
+			func(at place, pair yamltree.Pair) (shape, place) {
+				s.Programs = append(s.Programs, guard.Program{Name: pair.Key})
+				return programShape(&s.Programs[len(s.Programs)-1]), at.down(pair.Key)
+			}), "The programs that tests may start, by the name of the rule."},
 	}, policyKeys(&s.Env, &s.Pass, &s.Toolchains, &s.Guard, &s.Allow, &s.Ignore)...)
 }
 
 func programShape(p *guard.Program) shape {
 	return object(
-		key{"run", commandBy(words.Shape, &p.Run), "The whole argument shape: literal words, <any>, <fixture>, <source>, and last <rest>."},
+		key{"run", commandBy(words.Shape, &p.Run),
+			"The whole argument shape: literal words, <any>, <fixture>, <source>, and last <rest>."},
 		key{"sha256", pins(p), "The program's digest, or a map from path to digest for the files that it loads."},
 		key{"from", texts(&p.From), "The rules whose programs may start it, or tests. Default: tests."},
 		key{"children", anyOrNone(&p.AnyChildren), "With any, it may start any program."},
-		key{"descriptors", anyOrNone(&p.AnyDescriptors), "With any, it may inherit more than the three standard descriptors."},
+		key{"descriptors", anyOrNone(&p.AnyDescriptors),
+			"With any, it may inherit more than the three standard descriptors."},
 		key{"pass", texts(&p.Pass), "The test's variables that it may see; \"*\" means all."},
 	)
 }
@@ -130,7 +139,7 @@ func programShape(p *guard.Program) shape {
 func pins(p *guard.Program) shape {
 	s := textOrMap(text(&p.SHA256), textMap(&p.Pins))
 	read := s.read
-	s.strict, s.read = true, func(at place, n *yamltree.Node) {
+	s.readsNull, s.read = true, func(at place, n *yamltree.Node) {
 		if n.Kind == yamltree.Null || n.Kind != yamltree.List && n.Value == "" && len(n.Pairs) == 0 {
 			at.invalid(n, "the pin is empty; give 64 hex digits, or remove the key")
 			return
@@ -148,7 +157,8 @@ func policyKeys(env *map[string]string, pass, toolchains *[]string, l *guard.Lev
 		{"guard", level(l), "The guard level. Default: the top-level one."},
 		{"allow", object(ruleKeys(allow)...), "Accesses to permit."},
 		{"ignore", object(append(ruleKeys(ignore),
-			key{"call", texts(&ignore.Call), "System calls that the guard cannot judge."})...), "Accesses that stay denied but do not fail the run."},
+			key{"call", texts(&ignore.Call), "System calls that the guard cannot judge."})...),
+			"Accesses that stay denied but do not fail the run."},
 	}
 }
 

@@ -54,7 +54,7 @@ func (p *Project) LocateTest(err error) error {
 }
 
 func (p *Project) locate(err error, owner func(name string) *section) error {
-	all := leaves(err)
+	all := splitJoined(err)
 	for i, leaf := range all {
 		var config *harness.ConfigError
 		if errors.As(leaf, &config) && !errors.As(leaf, new(*Error)) {
@@ -69,11 +69,11 @@ func (p *Project) locate(err error, owner func(name string) *section) error {
 	return errors.Join(all...)
 }
 
-// semantic places the faults that a Check found. It drops those that only
-// follow from a value that could not be read.
-func (p *Project) semantic(err error, owner func(name string) *section) []*Error {
+// locateFaults adds the file and line to the errors of a spec's Check. It drops those that are
+// caused by a value which could not be read, because that is reported already.
+func (p *Project) locateFaults(err error, owner func(name string) *section) []*Error {
 	var faults []*Error
-	for _, leaf := range leaves(err) {
+	for _, leaf := range splitJoined(err) {
 		var config *harness.ConfigError
 		if !errors.As(leaf, &config) {
 			config = &harness.ConfigError{Err: leaf}
@@ -92,11 +92,12 @@ func (p *Project) semantic(err error, owner func(name string) *section) []*Error
 	return faults
 }
 
+// explains reports whether an error about key is a result of one that the section already has.
 func (s *section) explains(key []string, present bool) bool {
 	if len(key) == 0 {
 		return false
 	}
-	if s.misspelt && !present && key[0] == "run" {
+	if s.hasUnknownKey && !present && key[0] == "run" {
 		return true
 	}
 	return slices.ContainsFunc(s.faults, func(f *Error) bool {
@@ -111,31 +112,31 @@ func (s *section) explains(key []string, present bool) bool {
 	})
 }
 
-// line finds as much of the key as the file spells out. It is 0 if the setting
+// line returns the line of the longest part of the key that the file has. It is 0 if the setting
 // does not come from the file.
 func (p *Project) line(s *section, key []string) int {
 	if len(key) == 0 {
 		return 0
 	}
-	if line := descend(s.node, key); line > 0 {
+	if line := lineOf(s.node, key); line > 0 {
 		return line
 	}
 	switch key[0] {
 	case "guard", "prefix":
-		return descend(p.top.node, key)
+		return lineOf(p.top.node, key)
 	case "run":
-		return descend(s.node, []string{"platform", "server"})
+		return lineOf(s.node, []string{"platform", "server"})
 	case "ready":
-		return descend(s.node, []string{"platform", "health"})
+		return lineOf(s.node, []string{"platform", "health"})
 	case "paths":
-		return descend(s.node, []string{"platform", "paths"})
+		return lineOf(s.node, []string{"platform", "paths"})
 	case "fixtures":
-		return descend(s.node, append([]string{"platform"}, key[1:]...))
+		return lineOf(s.node, append([]string{"platform"}, key[1:]...))
 	}
 	return 0
 }
 
-func descend(n *yamltree.Node, key []string) (line int) {
+func lineOf(n *yamltree.Node, key []string) (line int) {
 	for _, name := range key {
 		next, at := child(n, name)
 		if next == nil {
@@ -162,16 +163,16 @@ func child(n *yamltree.Node, name string) (value *yamltree.Node, line int) {
 }
 
 func hasKey(err error, name string) bool {
-	return slices.ContainsFunc(leaves(err), func(leaf error) bool {
+	return slices.ContainsFunc(splitJoined(err), func(leaf error) bool {
 		var config *harness.ConfigError
 		return errors.As(leaf, &config) && slices.Equal(config.Key, []string{name})
 	})
 }
 
-// unreadable gives the faults of a file that is not YAML the type of all others.
-func unreadable(err error) error {
+// fileErrors converts the errors from reading or parsing the file to [*Error].
+func fileErrors(err error) error {
 	var faults []*Error
-	for _, leaf := range leaves(err) {
+	for _, leaf := range splitJoined(err) {
 		fault := &Error{Err: &harness.ConfigError{Err: leaf}}
 		if syntax := (*yamltree.Error)(nil); errors.As(leaf, &syntax) {
 			fault = &Error{File: syntax.File, Line: syntax.Line, Err: &harness.ConfigError{Err: errors.New(syntax.Msg)}}
@@ -195,7 +196,7 @@ func join(faults []*Error) error {
 	return errors.Join(errs...)
 }
 
-func leaves(err error) []error {
+func splitJoined(err error) []error {
 	if err == nil {
 		return nil
 	}
@@ -205,7 +206,7 @@ func leaves(err error) []error {
 	}
 	var all []error
 	for _, e := range joined.Unwrap() {
-		all = append(all, leaves(e)...)
+		all = append(all, splitJoined(e)...)
 	}
 	return all
 }

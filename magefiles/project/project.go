@@ -16,8 +16,8 @@ import (
 	"github.com/scratchkit/scratchkit/ports/yamltree"
 )
 
-// Project is a loaded scratch.yaml. Every spec that it returns is the caller's
-// own to change, and every error gives exit code 2 in [harness.ExitCode].
+// Project is a loaded scratch.yaml. Every spec that it returns is a copy that
+// the caller may change, and every error gives exit code 2 in [harness.ExitCode].
 type Project struct {
 	// File is the absolute path of the file. It is empty if there is none.
 	File string
@@ -33,13 +33,13 @@ type Project struct {
 	malformed bool
 }
 
-// A section is a part of the file whose faults concern only those who use it.
+// A section is a part of the file whose errors stop only the runs that use it.
 type section struct {
-	name     string
-	line     int
-	node     *yamltree.Node
-	faults   []*Error
-	misspelt bool // an unknown key may be the one that seems to be missing
+	name          string
+	line          int
+	node          *yamltree.Node
+	faults        []*Error
+	hasUnknownKey bool // an unknown key may be the one that seems to be missing
 }
 
 type suite struct {
@@ -51,7 +51,7 @@ type suite struct {
 // it. With no such file the project has no apps and the default test policy.
 //
 // It fails on an unknown key, a value of the wrong kind or a bad top-level
-// value, and then lists every fault in the file. Other faults surface only for
+// value, and then lists every fault in the file. Other faults are reported only for
 // the app or suite that has them, and in [Project.Check].
 func Load(dir string) (*Project, error) {
 	dir, err := filepath.Abs(dir)
@@ -61,7 +61,7 @@ func Load(dir string) (*Project, error) {
 	p := &Project{Dir: dir}
 	for {
 		if p.File, err = yamltree.Find(dir, "scratch"); err != nil {
-			return nil, unreadable(err)
+			return nil, fileErrors(err)
 		}
 		if p.File != "" {
 			break
@@ -73,7 +73,7 @@ func Load(dir string) (*Project, error) {
 	}
 	p.Dir = dir
 	if p.top.node, err = yamltree.Load(p.File); err != nil {
-		return nil, unreadable(err)
+		return nil, fileErrors(err)
 	}
 	fileShape(p).read(place{p: p, owner: &p.top}, p.top.node)
 	p.checkPortNames()
@@ -107,7 +107,7 @@ func (p *Project) App(name string) (harness.Spec, error) {
 	if a == nil {
 		return harness.Spec{}, p.unknown("app", name, p.Apps())
 	}
-	spec, faults := p.assemble(a)
+	spec, faults := p.specWithNeeds(a)
 	if len(faults) > 0 {
 		return harness.Spec{}, join(faults)
 	}
@@ -130,25 +130,25 @@ func (p *Project) Suite(name string) (safetest.Spec, error) {
 func (p *Project) Check() error {
 	faults := slices.Clone(p.top.faults)
 	for _, a := range p.apps {
-		_, found := p.assemble(a)
+		_, found := p.specWithNeeds(a)
 		faults = append(faults, found...)
 	}
 	for _, s := range append([]*suite{&p.test}, p.suites...) {
-		_, found := p.runner(s)
+		_, found := p.testSpec(s)
 		faults = append(faults, found...)
 	}
 	return join(faults)
 }
 
 func (p *Project) checked(s *suite) (safetest.Spec, error) {
-	spec, faults := p.runner(s)
+	spec, faults := p.testSpec(s)
 	if len(faults) > 0 {
 		return safetest.Spec{}, join(faults)
 	}
 	return spec, nil
 }
 
-func (p *Project) runner(s *suite) (safetest.Spec, []*Error) {
+func (p *Project) testSpec(s *suite) (safetest.Spec, []*Error) {
 	spec := s.spec
 	spec.Name, spec.Repo = s.name, p.Dir
 	if spec.Guard == "" {
@@ -159,16 +159,18 @@ func (p *Project) runner(s *suite) (safetest.Spec, []*Error) {
 	for i := range spec.Programs {
 		rule := &spec.Programs[i]
 		rule.Pins = maps.Clone(rule.Pins)
-		detach(&rule.Run, &rule.From, &rule.Pass)
+		cloneLists(&rule.Run, &rule.From, &rule.Pass)
 	}
-	detach(&spec.Run, &spec.Packages, &spec.Sources, &spec.Lease, &spec.Pass, &spec.Toolchains)
-	detachRules(&spec.Allow, &spec.Ignore)
+	cloneLists(&spec.Run, &spec.Packages, &spec.Sources, &spec.Lease, &spec.Pass, &spec.Toolchains)
+	cloneRules(&spec.Allow, &spec.Ignore)
 
 	err := spec.Check()
 	if s != &p.test && len(spec.Run) == 0 && !hasKey(err, "run") {
-		err = errors.Join(err, &harness.ConfigError{App: s.name, Key: []string{"run"}, Err: errors.New("a suite needs the command of its runner")})
+		err = errors.Join(err, &harness.ConfigError{
+			App: s.name, Key: []string{"run"}, Err: errors.New("a suite needs the command of its runner"),
+		})
 	}
-	return spec, append(slices.Clone(s.faults), p.semantic(err, func(string) *section { return &s.section })...)
+	return spec, append(slices.Clone(s.faults), p.locateFaults(err, func(string) *section { return &s.section })...)
 }
 
 func (p *Project) app(name string) *app {
@@ -187,19 +189,20 @@ func (p *Project) suite(name string) *suite {
 
 func (p *Project) unknown(kind, name string, known []string) error {
 	if p.File == "" {
-		return &harness.ConfigError{Err: fmt.Errorf("no %s %q: there is no scratch.yaml in %s or above; scratch init writes one", kind, name, p.Dir)}
+		return &harness.ConfigError{Err: fmt.Errorf("no %s %q: there is no scratch.yaml in %s or above; "+
+			"scratch init writes one", kind, name, p.Dir)}
 	}
 	return &harness.ConfigError{Err: fmt.Errorf("%s has no %s %q; %s", p.File, kind, name, words.Hint(name, known))}
 }
 
-func detach(lists ...*[]string) {
+func cloneLists(lists ...*[]string) {
 	for _, list := range lists {
 		*list = slices.Clone(*list)
 	}
 }
 
-func detachRules(rules ...*guard.Rules) {
+func cloneRules(rules ...*guard.Rules) {
 	for _, r := range rules {
-		detach(&r.Read, &r.Write, &r.Connect, &r.Bind, &r.Signal, &r.Call)
+		cloneLists(&r.Read, &r.Write, &r.Connect, &r.Bind, &r.Signal, &r.Call)
 	}
 }

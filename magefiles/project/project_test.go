@@ -58,7 +58,8 @@ apps:
     ready: {http: /healthz, timeout: 90s}
     paths: {url: /api/paths, skip: [dist]}
     stop: {signal: INT, grace: 250ms}
-    allow: {read: [/opt/fonts], write: web/.cache, connect: ["127.0.0.1:9000"], bind: ["127.0.0.1:9001"], signal: [nginx]}
+    allow: {read: [/opt/fonts], write: web/.cache, connect: ["127.0.0.1:9000"], bind: ["127.0.0.1:9001"],
+      signal: [nginx]}
     ignore: {call: [io_uring_setup]}
 `
 
@@ -67,11 +68,17 @@ func TestEveryKeyOfAnAppReachesItsSpec(t *testing.T) {
 	assert.Equal(t, []string{"db", "web"}, p.Apps())
 	assert.Equal(t, harness.Spec{
 		Name: "web", Repo: p.Dir, Dir: "web", Prefix: "ACME", Guard: guard.Landlock,
-		Needs: []harness.Spec{{Name: "db", Repo: p.Dir, Prefix: "ACME", Guard: guard.Env, Run: []string{"db", "~", "010"}}},
-		Build: []string{"go", "build", "-o", "$SCRATCH_BUILD/", "."}, Init: [][]string{{"migrate", "up"}, {"seed", "two words"}},
+		Needs: []harness.Spec{
+			{Name: "db", Repo: p.Dir, Prefix: "ACME", Guard: guard.Env, Run: []string{"db", "~", "010"}},
+		},
+		Build: []string{"go", "build", "-o", "$SCRATCH_BUILD/", "."}, Init: [][]string{
+			{"migrate", "up"}, {"seed", "two words"},
+		},
 		Run: []string{"web", "--port", "$PORT"}, Suite: []string{"npx", "playwright", "test"},
 		Port: "web-e2e", Ports: []string{"admin"},
-		Fixtures: map[string]string{"uploads": "testdata/uploads"}, Templates: map[string]string{"web.conf": "testdata/web.conf"},
+		Fixtures: map[string]string{"uploads": "testdata/uploads"}, Templates: map[string]string{
+			"web.conf": "testdata/web.conf",
+		},
 		Homes: map[string]string{"models": "shared", "state": ""}, Env: map[string]string{"MODE": "test"},
 		Pass: []string{"RUST_LOG"}, Toolchains: []string{"node"}, User: "nobody",
 		Ready: ready.HTTP("/healthz"), ReadyTimeout: 90 * time.Second, Paths: "/api/paths", SkipPaths: []string{"dist"},
@@ -99,15 +106,19 @@ test:
 	spec, err := p.Test()
 	require.NoError(t, err)
 	assert.Equal(t, safetest.Spec{
-		Repo: p.Dir, Guard: guard.Env, Packages: []string{"./pkg/..."}, Sources: []string{"${OTHER:-../other}"}, Lease: []string{"./desk::TestApprove"},
+		Repo: p.Dir, Guard: guard.Env, Packages: []string{"./pkg/..."}, Sources: []string{"${OTHER:-../other}"},
+		Lease: []string{"./desk::TestApprove"},
 		Programs: []guard.Program{
-			{Name: "checker", Run: []string{"scripts/check.sh", "--out", "<fixture>"}, SHA256: digest, AnyChildren: true, AnyDescriptors: true, Pass: []string{"*"}},
-			{Name: "history", Run: []string{"git", "log", "--", "<source>"}, From: []string{"checker"}, Pins: map[string]string{"lib.sh": digest}},
+			{Name: "checker", Run: []string{"scripts/check.sh", "--out", "<fixture>"}, SHA256: digest,
+				AnyChildren: true, AnyDescriptors: true, Pass: []string{"*"}},
+			{Name: "history", Run: []string{"git", "log", "--", "<source>"}, From: []string{"checker"},
+				Pins: map[string]string{"lib.sh": digest}},
 		},
 	}, spec)
 	spec, err = p.Suite("py")
 	require.NoError(t, err)
-	assert.Equal(t, safetest.Spec{Name: "py", Repo: p.Dir, Guard: guard.Kernel, Run: []string{"pytest", "-m", "not slow"}, Toolchains: []string{"python"}}, spec)
+	assert.Equal(t, safetest.Spec{Name: "py", Repo: p.Dir, Guard: guard.Kernel,
+		Run: []string{"pytest", "-m", "not slow"}, Toolchains: []string{"python"}}, spec)
 }
 
 func TestPlatformFillsInTheCommandAndTheEndpoint(t *testing.T) {
@@ -129,7 +140,8 @@ func TestChangingASpecLeavesTheProjectAlone(t *testing.T) {
 	spec := appSpec(t, p, "web")
 	spec.Run[0], spec.Init[0][0], spec.Env["MODE"], spec.Allow.Read[0], spec.Needs[0].Run[0] = "x", "x", "x", "x", "x"
 	spec = appSpec(t, p, "web")
-	assert.NotContains(t, []string{spec.Run[0], spec.Init[0][0], spec.Env["MODE"], spec.Allow.Read[0], spec.Needs[0].Run[0]}, "x")
+	assert.NotContains(t,
+		[]string{spec.Run[0], spec.Init[0][0], spec.Env["MODE"], spec.Allow.Read[0], spec.Needs[0].Run[0]}, "x")
 }
 
 func TestTheFileIsFoundFromAFolderBelow(t *testing.T) {

@@ -37,21 +37,26 @@ func TestFilesAsPeopleWriteThemGiveTheSameSpec(t *testing.T) {
 	require.Equal(t, map[string]string{"données privées": "test data/été"}, want.Fixtures)
 	crlf := strings.ReplaceAll(tidy, "\n", "\r\n")
 	for name, text := range map[string]string{
-		"byte order mark":        "\uFEFF" + tidy,
-		"UTF-16 little endian":   utf16Text("\uFEFF"+crlf, binary.LittleEndian),
-		"UTF-16 big endian":      utf16Text("\uFEFF"+tidy, binary.BigEndian),
-		"UTF-16 without a mark":  utf16Text(tidy, binary.LittleEndian),
-		"CRLF":                   crlf,
-		"comments":               "# top\n" + strings.ReplaceAll(tidy, "\n", " # why\n\n# more\n"),
-		"document marks":         "---\n" + tidy + "...\n",
-		"no last newline":        strings.TrimSpace(tidy),
-		"version":                "version: 1\n" + tidy,
-		"quoted numbers":         "version: \"1\"\n" + strings.NewReplacer("tcp: true", `tcp: "true"`, "5s", `"5s"`).Replace(tidy),
-		"bare env values":        strings.NewReplacer(`"4"`, "4", `"true"`, "true", `"1.10"`, "1.10", `"0755"`, "0755").Replace(tidy),
-		"a list of words":        strings.Replace(tidy, `"'./mon café/serveur' --workers 4"`, "[./mon café/serveur, --workers, 4]", 1),
-		"a folded command":       strings.Replace(tidy, `"'./mon café/serveur' --workers 4"`, ">\n      './mon café/serveur'\n      --workers 4", 1),
-		"a command on two lines": strings.Replace(tidy, `"'./mon café/serveur' --workers 4"`, "|\n      './mon café/serveur'\n      --workers\n        4", 1),
-		"empty keys":             tidy + "    needs:\n    stop:\ntest:\n",
+		"byte order mark":       "\uFEFF" + tidy,
+		"UTF-16 little endian":  utf16Text("\uFEFF"+crlf, binary.LittleEndian),
+		"UTF-16 big endian":     utf16Text("\uFEFF"+tidy, binary.BigEndian),
+		"UTF-16 without a mark": utf16Text(tidy, binary.LittleEndian),
+		"CRLF":                  crlf,
+		"comments":              "# top\n" + strings.ReplaceAll(tidy, "\n", " # why\n\n# more\n"),
+		"document marks":        "---\n" + tidy + "...\n",
+		"no last newline":       strings.TrimSpace(tidy),
+		"version":               "version: 1\n" + tidy,
+		"quoted numbers": "version: \"1\"\n" +
+			strings.NewReplacer("tcp: true", `tcp: "true"`, "5s", `"5s"`).Replace(tidy),
+		"bare env values": strings.NewReplacer(`"4"`, "4", `"true"`, "true", `"1.10"`, "1.10", `"0755"`,
+			"0755").Replace(tidy),
+		"a list of words": strings.Replace(tidy, `"'./mon café/serveur' --workers 4"`,
+			"[./mon café/serveur, --workers, 4]", 1),
+		"a folded command": strings.Replace(tidy, `"'./mon café/serveur' --workers 4"`,
+			">\n      './mon café/serveur'\n      --workers 4", 1),
+		"a command on two lines": strings.Replace(tidy, `"'./mon café/serveur' --workers 4"`,
+			"|\n      './mon café/serveur'\n      --workers\n        4", 1),
+		"empty keys": tidy + "    needs:\n    stop:\ntest:\n",
 		"anchors and merges": `x-env: &env {WORKERS: 4, DEBUG: false, RATIO: 1.10}
 x-app: &app {run: other, ready: {tcp: yes, timeout: 5000ms}, fixtures: {données privées: test data/été}}
 apps:
@@ -97,13 +102,15 @@ func TestFilesPastTheLimitsAreRefused(t *testing.T) {
 func TestAppsThatShareTheirNeedsLoadWithoutVisitingEveryPath(t *testing.T) {
 	text := "apps:\n  a0: {run: x}\n  b0: {run: x}\n"
 	for i := 1; i < 40; i++ { // 2^39 paths lead to the bottom.
-		text += fmt.Sprintf("  a%d: {run: x, needs: [a%d, b%[2]d]}\n  b%[1]d: {run: x, needs: [a%[2]d, b%[2]d]}\n", i, i-1)
+		text += fmt.Sprintf("  a%d: {run: x, needs: [a%d, b%[2]d]}\n  b%[1]d: {run: x, needs: [a%[2]d, b%[2]d]}\n", i,
+			i-1)
 	}
 	assert.Len(t, appSpec(t, load(t, text), "a39").Needs, 2)
 }
 
 func FuzzLoad(f *testing.F) {
-	for _, seed := range []string{tidy, everyAppKey, "test: {programs: {a: {run: <any>, sha256: {}}}, suites: {b: }}", "apps: {a: {needs: a, platform: {}}}"} {
+	for _, seed := range []string{tidy, everyAppKey, "test: {programs: {a: {run: <any>, sha256: {}}}, suites: {b: }}",
+		"apps: {a: {needs: a, platform: {}}}"} {
 		f.Add(seed)
 	}
 	dir := f.TempDir()
@@ -114,7 +121,7 @@ func FuzzLoad(f *testing.F) {
 			require.NotNil(t, p)
 			err = p.Check()
 		}
-		for _, fault := range leaves(err) {
+		for _, fault := range splitJoined(err) {
 			require.Equal(t, 2, harness.ExitCode(fault))
 			require.True(t, strings.HasPrefix(fault.Error(), filepath.Join(dir, "scratch.yaml")), fault)
 		}

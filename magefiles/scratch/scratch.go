@@ -23,7 +23,7 @@ func Run(ctx context.Context, app string) error {
 
 // Up boots an app in a scratch root and shows its log until Ctrl-C.
 func Up(ctx context.Context, app string) error {
-	return target.Do(target.NoWords(func(c verbs.Caller) error { return c.Up(ctx, app, verbs.UpOptions{}) }), "up", app)
+	return target.Do(target.NoWords(func(c verbs.Caller) error { return c.Up(ctx, app) }), "up", app)
 }
 
 // List shows the live, stale and kept scratch roots.
@@ -36,10 +36,10 @@ func List(ctx context.Context) error {
 // This target comes from scratchkit.
 func Sweep(ctx context.Context) error {
 	return target.Do(func(c verbs.Caller, words []string) error {
-		if slices.Equal(words, []string{"--all"}) {
-			return c.Sweep(ctx, true)
+		if slices.Equal(words, []string{verbs.All.Name}) {
+			c.Flags, words = map[string]string{verbs.All.Name: "1"}, nil
 		}
-		return target.NoWords(func(c verbs.Caller) error { return c.Sweep(ctx, false) })(c, words)
+		return target.NoWords(func(c verbs.Caller) error { return c.Sweep(ctx) })(c, words)
 	}, "sweep")
 }
 

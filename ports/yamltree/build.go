@@ -13,14 +13,14 @@ type builder struct {
 	values, text int
 	// open holds the anchors being expanded, to catch one that contains itself.
 	open map[*yaml.Node]bool
-	// aliasLine is the outermost alias being expanded: the line to blame for a limit.
+	// aliasLine is the outermost alias being expanded: the line to report when a limit is passed.
 	aliasLine int
 }
 
 func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }
 
 func (b *builder) build(n *yaml.Node, depth int) (*Node, error) {
-	if err := b.charge(n, depth); err != nil {
+	if err := b.checkLimits(n, depth); err != nil {
 		return nil, err
 	}
 	switch n.Kind {
@@ -42,7 +42,7 @@ func (b *builder) build(n *yaml.Node, depth int) (*Node, error) {
 	return b.scalar(n)
 }
 
-func (b *builder) charge(n *yaml.Node, depth int) error {
+func (b *builder) checkLimits(n *yaml.Node, depth int) error {
 	b.values++
 	b.text += len(n.Value)
 	line := n.Line
@@ -92,7 +92,7 @@ func (b *builder) scalar(n *yaml.Node) (*Node, error) {
 	return node, nil
 }
 
-// mapping puts merged pairs where their << stands. A key that is written out
+// mapping puts merged pairs at the position of their <<. A key that is written out
 // wins over a merged one, and an earlier merged map over a later one.
 func (b *builder) mapping(n *yaml.Node, depth int) (*Node, error) {
 	type entry struct {

@@ -15,7 +15,7 @@ func Find(dir, stem string) (string, error) {
 	var found string
 	for _, ext := range []string{".yaml", ".yml"} {
 		path := filepath.Join(dir, stem+ext)
-		// Lstat, so that a broken link is reported by Load rather than passed over.
+		// Lstat, so that a broken link is reported by Load and not skipped.
 		_, err := os.Lstat(path)
 		switch {
 		case errors.Is(err, fs.ErrNotExist):

@@ -28,7 +28,8 @@ func Parse(file string, data []byte) (*Node, error) {
 	case len(docs) == 0:
 		return &Node{Line: 1}, nil
 	case len(docs) > 1:
-		return nil, errorf(file, docs[1].Line, "a second document starts here and would be ignored; remove the --- line")
+		return nil, errorf(file, docs[1].Line,
+			"a second document starts here and would be ignored; remove the --- line")
 	}
 	b := builder{file: file, open: map[*yaml.Node]bool{}}
 	return b.build(docs[0].Content[0], 0)
@@ -55,7 +56,7 @@ func documents(text string) ([]*yaml.Node, error) {
 
 var libraryPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
 
-// advice turns the library's commonest complaints into something to do.
+// advice turns the library's most common errors into a remedy.
 var advice = map[string]string{
 	"did not find expected key":                             "check this line's indentation and quotes",
 	"did not find expected '-' indicator":                   "check this line's indentation",
@@ -84,7 +85,7 @@ func syntaxError(file, text string, err error) error {
 
 // faultyLine finds the shortest run of lines that fails as the whole text does.
 // The library's own number is the start of the enclosing block, off by one, or
-// missing, depending on the fault.
+// missing, depending on the error.
 func faultyLine(lines []string) int {
 	failure := func(count int) string {
 		// The blank line keeps the number in the message from varying with count:

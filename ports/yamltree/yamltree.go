@@ -1,5 +1,8 @@
 // Package yamltree reads a YAML file into a plain tree that knows its lines.
 //
+// This package is not for users. It is exported only because packages in
+// several top-level directories of scratchkit share it.
+//
 // It is the only package that imports a YAML library, so that every file gets
 // the same tolerance and the same messages, and the library can be swapped.
 //
@@ -17,7 +20,7 @@ const (
 	maxDepth    = 64
 )
 
-// Kind is the shape of a [Node].
+// Kind is the shape of a [Node]. It is not for users.
 type Kind int
 
 // The kinds of node.
@@ -28,7 +31,7 @@ const (
 	Map
 )
 
-// Node is one value, with aliases and merge keys resolved.
+// Node is one value, with aliases and merge keys resolved. It is not for users.
 type Node struct {
 	Kind Kind
 	// Value is a scalar's text as written, so 010, 1.10 and yes stay as they
@@ -42,7 +45,7 @@ type Node struct {
 	Pairs []Pair
 }
 
-// Pair is one entry of a map.
+// Pair is one entry of a map. It is not for users.
 type Pair struct {
 	Key string
 	// Line is the key's line.
@@ -50,7 +53,7 @@ type Pair struct {
 	Value *Node
 }
 
-// Error is a fault in a file. Line is 0 when it concerns the whole file.
+// Error is a fault in a file. Line is 0 when it concerns the whole file. It is not for users.
 type Error struct {
 	File string
 	Line int

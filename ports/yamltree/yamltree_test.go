@@ -108,9 +108,11 @@ func TestFaultsNameTheirLineAndCause(t *testing.T) {
 		"bad binary":          {"a: !!binary '*'\n", 1, "base64"},
 		"alias inside itself": {"a: &x\n  b: *x\n", 2, "inside the value"},
 		"too many values":     {laughs, 6, "200000 values"},
-		"too much text":       {"a: &a " + strings.Repeat("x", 1<<19) + "\nb: [" + strings.Repeat("*a,", 40) + "]", 2, "16 MiB"},
-		"too deep":            {strings.Repeat("[", 100) + strings.Repeat("]", 100), 1, "limit of 64"},
-		"too large":           {strings.Repeat("#", 1<<20+1), 0, "1 MiB"},
+		"too much text": {
+			"a: &a " + strings.Repeat("x", 1<<19) + "\nb: [" + strings.Repeat("*a,", 40) + "]", 2, "16 MiB",
+		},
+		"too deep":  {strings.Repeat("[", 100) + strings.Repeat("]", 100), 1, "limit of 64"},
+		"too large": {strings.Repeat("#", 1<<20+1), 0, "1 MiB"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := yamltree.Parse("f.yaml", []byte(tt.text))

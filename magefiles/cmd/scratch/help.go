@@ -1,50 +1,46 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"strings"
+
+	"github.com/scratchkit/scratchkit/magefiles/internal/verbs"
 )
-
-type verb struct {
-	name, operand string
-	flags         []string
-	// words is set if it takes words after --.
-	words         bool
-	summary, more string
-}
-
-func allVerbs() []verb {
-	return []verb{
-		{name: "run", operand: "APP", words: true, summary: "boot an app, prove its isolation, run its suite, clean up",
-			more: "ARGS, after those in SUITE_ARGS, are appended to the suite's command.\nAn app with no suite takes them as the command."},
-		{name: "up", operand: "APP", flags: []string{"--json", "--until-stdin-closes"}, summary: "boot an app and show its log until Ctrl-C",
-			more: "--json                print name, baseURL, root, ports, control and log on stdout once ready\n--until-stdin-closes  stop when stdin ends; a clean stop once the app is ready"},
-		{name: "restart", summary: "inside a suite: restart its app, with the same root and ports",
-			more: "Elsewhere, set SCRATCH_CONTROL to the control socket that `up --json` prints."},
-		{name: "status", summary: "inside a suite: describe its app as up --json does",
-			more: "The exit code is 3 if the app has violated its isolation, and 4 if it has died."},
-		{name: "test", operand: "[NAME]", words: true, summary: "run the Go tests, or a named suite, under the guard",
-			more: "ARGS, after those in TEST_ARGS, go to go test or to the command of test.suites.NAME.\nUNIT_GO picks another installed go."},
-		{name: "list", summary: "show live, stale and kept roots"},
-		{name: "sweep", flags: []string{"--all"}, summary: "remove stale roots and end their processes",
-			more: "--all  also take this checkout's kept roots, build outputs and shared homes, unless in use"},
-		{name: "ports", summary: "show dev-ports.yaml, who holds each port, and conflicts"},
-		{name: "doctor", summary: "show the guard level and every fault in the configuration"},
-		{name: "init", summary: "write the starter files that this repo lacks", more: "No file is ever overwritten."},
-		{name: "version", summary: "show the version"},
-		{name: "help", operand: "[VERB]", summary: "show this, or more about a verb"},
-	}
-}
 
 func (v verb) usage() string {
 	usage := strings.TrimSpace("scratch " + v.name + " " + v.operand)
 	for _, flag := range v.flags {
-		usage += " [" + flag + "]"
+		usage += " [" + flagUsage(flag) + "]"
 	}
-	if v.words {
+	if v.takesWords {
 		usage += " [-- ARGS]"
 	}
 	return usage
+}
+
+func flagUsage(f verbs.Flag) string { return strings.TrimSpace(f.Name + " " + f.Value) }
+
+func (v verb) help() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "usage: %s\n\n%s%s.\n\n", v.usage(), strings.ToUpper(v.summary[:1]), v.summary[1:])
+	width := 0
+	for _, flag := range v.flags {
+		width = max(width, len(flagUsage(flag)))
+	}
+	for _, flag := range v.flags {
+		fmt.Fprintf(&b, "%-*s  %s", width, flagUsage(flag), flag.Help)
+		if flag.Variable != "" {
+			fmt.Fprintf(&b, " (or set %s)", flag.Variable)
+		}
+		b.WriteString("\n")
+	}
+	return strings.TrimSpace(b.String()+v.details) + "\n"
+}
+
+func showHelp(_ context.Context, c verbs.Caller, r request) error {
+	_, err := c.Stdout.WriteString(help(r.name))
+	return c.Fail("help", err)
 }
 
 func overview() string {
@@ -57,7 +53,7 @@ func overview() string {
 
 func help(name string) string {
 	if v, err := find(name); err == nil {
-		return strings.TrimSpace(fmt.Sprintf("usage: %s\n\n%s%s.\n\n%s", v.usage(), strings.ToUpper(v.summary[:1]), v.summary[1:], v.more)) + "\n"
+		return v.help()
 	}
 	return `scratch runs apps and tests away from the real home, as scratch.yaml describes them.
 

@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"strings"
 	"sync"
-	"time"
 	"unicode/utf8"
 
 	"golang.org/x/term"
@@ -19,13 +17,13 @@ import (
 var writing sync.Mutex
 
 // Console writes whole lines of printable text. A failed write is dropped: a
-// run must reach its clean-up with nobody listening.
+// run must still clean up when its output is closed.
 type Console struct {
 	out    io.Writer
 	colour bool
 }
 
-// New returns a console that uses colour if out is a terminal that wants it.
+// New returns a console that uses colour if out is a terminal and colour is not switched off.
 func New(out io.Writer) *Console {
 	f, ok := out.(*os.File)
 	return &Console{out: out, colour: ok && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && isTerminal(f)}
@@ -40,12 +38,12 @@ func isTerminal(f *os.File) (is bool) {
 type style string
 
 const (
-	bare   style = ""
-	bold   style = "1"
-	red    style = "31"
-	green  style = "32"
-	yellow style = "33"
-	dim    style = "2"
+	unstyled style = ""
+	bold     style = "1"
+	red      style = "31"
+	green    style = "32"
+	yellow   style = "33"
+	dim      style = "2"
 )
 
 // A message is lines that reach the output together.
@@ -58,7 +56,7 @@ func (c *Console) message() *message { return &message{c: c} }
 
 func (m *message) add(s style, format string, args ...any) {
 	line := Printable(fmt.Sprintf(format, args...))
-	if m.c.colour && s != bare {
+	if m.c.colour && s != unstyled {
 		line = "\x1b[" + string(s) + "m" + line + "\x1b[0m"
 	}
 	m.b.WriteString(line + "\n")
@@ -81,7 +79,7 @@ func (c *Console) write(text string) {
 }
 
 // Printf writes one line.
-func (c *Console) Printf(format string, args ...any) { c.line(bare, format, args...) }
+func (c *Console) Printf(format string, args ...any) { c.line(unstyled, format, args...) }
 
 func (c *Console) line(s style, format string, args ...any) {
 	m := c.message()
@@ -92,7 +90,7 @@ func (c *Console) line(s style, format string, args ...any) {
 // Text writes text that may span lines.
 func (c *Console) Text(text string) {
 	m := c.message()
-	m.addLines(bare, "", "", text)
+	m.addLines(unstyled, "", "", text)
 	m.send()
 }
 
@@ -116,51 +114,6 @@ func (m *message) addTable(indent string, rows [][]string) {
 		for i, cell := range row {
 			line.WriteString(cell + strings.Repeat(" ", widths[i]-width(cell)+2))
 		}
-		m.add(bare, "%s%s", indent, strings.TrimRight(line.String(), " "))
+		m.add(unstyled, "%s%s", indent, strings.TrimRight(line.String(), " "))
 	}
-}
-
-// Printable escapes whatever a terminal or GitHub's runner would act on.
-func Printable(s string) string {
-	var b strings.Builder
-	for s != "" {
-		r, size := utf8.DecodeRuneInString(s)
-		if strconv.IsGraphic(r) && (r != utf8.RuneError || size > 1) {
-			b.WriteString(s[:size])
-		} else {
-			quoted := strconv.Quote(s[:size])
-			b.WriteString(quoted[1 : len(quoted)-1])
-		}
-		s = s[size:]
-	}
-	s = strings.ReplaceAll(b.String(), "##[", `##\x5b`)
-	if strings.HasPrefix(strings.TrimSpace(s), "::") {
-		s = strings.Replace(s, ":", `\x3a`, 1)
-	}
-	return s
-}
-
-// Count gives "1 path" or "2 paths".
-func Count(n int, noun string) string {
-	switch {
-	case n == 1:
-	case strings.HasSuffix(noun, "s"):
-		noun += "es"
-	default:
-		noun += "s"
-	}
-	return strconv.Itoa(n) + " " + noun
-}
-
-// Span gives a duration with as many digits as a reader wants.
-func Span(d time.Duration) string {
-	switch {
-	case d < time.Second:
-		return fmt.Sprintf("%dms", d.Milliseconds())
-	case d < time.Minute:
-		return fmt.Sprintf("%.1fs", d.Seconds())
-	case d < time.Hour:
-		return d.Round(time.Second).String()
-	}
-	return strings.TrimSuffix(d.Round(time.Minute).String(), "0s")
 }

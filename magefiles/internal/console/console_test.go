@@ -29,7 +29,9 @@ func begin(s Subject, events ...harness.Event) (*Run, *strings.Builder) {
 }
 
 func guarded(level guard.Level, exceptions ...string) harness.Event {
-	return harness.Event{Kind: harness.Guarded, Guard: guard.Status{Level: level, Why: "asked for"}, Exceptions: exceptions}
+	return harness.Event{
+		Kind: harness.Guarded, Guard: guard.Status{Level: level, Why: "asked for"}, Exceptions: exceptions,
+	}
 }
 
 func saveViolation() guard.Violation {
@@ -43,11 +45,14 @@ func saveViolation() guard.Violation {
 func violated(v ...guard.Violation) error { return &harness.IsolationError{Violations: v} }
 
 func TestARunShowsStepsWaitsPathsAndExceptions(t *testing.T) {
-	proved := harness.Event{Kind: harness.Proved, Paths: []harness.StatePath{{Key: "db", In: "scratch root", Path: "/r/db"}, {Key: "models", In: "shared home", Path: "/s"}}}
+	proved := harness.Event{Kind: harness.Proved, Paths: []harness.StatePath{
+		{Key: "db", In: "scratch root", Path: "/r/db"}, {Key: "models", In: "shared home", Path: "/s"},
+	}}
 	run, out := begin(Subject{App: "web"},
 		guarded(guard.Kernel, "read ~/.fonts"),
 		harness.Event{Kind: harness.StepWaiting, App: "db", Step: "boot", Took: 2 * time.Second, Text: "tcp 15100"},
-		harness.Event{Kind: harness.StepEnded, App: "web", Step: "boot", Took: 40 * time.Millisecond, Text: "http://127.0.0.1:15101"},
+		harness.Event{Kind: harness.StepEnded, App: "web", Step: "boot", Took: 40 * time.Millisecond,
+			Text: "http://127.0.0.1:15101"},
 		proved, proved)
 	run.Summary()
 	assert.Equal(t, `web: guard: kernel
@@ -123,7 +128,8 @@ func TestNoBlockIsOfferedForASectionThatCannotBeRead(t *testing.T) {
 func TestPathsAndArgumentsStayText(t *testing.T) {
 	const hostile = "a\x1b[2J\r\n::error::x ##[error]y \u202e\xff"
 	v := saveViolation()
-	v.Target, v.Args, v.Test, v.File, v.Process, v.Fix.Allow.Write = hostile, []string{"sh", hostile}, hostile, hostile, hostile, []string{hostile}
+	v.Target, v.Test, v.File, v.Process = hostile, hostile, hostile, hostile
+	v.Args, v.Fix.Allow.Write = []string{"sh", hostile}, []string{hostile}
 	run, out := begin(Subject{})
 	run.Failed(errors.Join(violated(v), &harness.AppError{Err: errors.New(hostile), LogTail: hostile}))
 	for line := range strings.SplitSeq(out.String(), "\n") {
@@ -140,13 +146,17 @@ func TestAnnotationsPointIntoTheWorkspace(t *testing.T) {
 	v := saveViolation()
 	v.File, v.Target = "a,b/save_test.go", "/100%"
 	run, out := begin(Subject{Repo: filepath.Join(workspace, "app")})
-	run.Annotate(errors.Join(violated(v), &project.Error{File: filepath.Join(workspace, "scratch.yaml"), Line: 3, Err: errors.New("bad")}), workspace)
-	assert.Contains(t, out.String(), "::error file=app/a%2Cb/save_test.go,line=41,title=test%3Asafe%3A isolation violated::write /100%25 (real home)%0A")
+	run.Annotate(errors.Join(violated(v),
+		&project.Error{File: filepath.Join(workspace, "scratch.yaml"), Line: 3, Err: errors.New("bad")}), workspace)
+	assert.Contains(t, out.String(), "::error file=app/a%2Cb/save_test.go,line=41,title=test%3Asafe%3A isolation "+
+		"violated::write /100%25 (real home)%0A")
 	assert.Contains(t, out.String(), "\n::error file=scratch.yaml,line=3,title=bad configuration::bad\n")
 }
 
 func TestTheRecordIsOneLineOfJSON(t *testing.T) {
-	run, _ := begin(Subject{App: "web"}, guarded(guard.Kernel), harness.Event{Kind: harness.StepEnded, Step: "boot", Took: time.Second})
+	run, _ := begin(Subject{App: "web"}, guarded(guard.Kernel), harness.Event{
+		Kind: harness.StepEnded, Step: "boot", Took: time.Second,
+	})
 	var line strings.Builder
 	require.NoError(t, run.Record(&line, errors.Join(violated(saveViolation()), errors.New("two\nlines")), 3))
 	assert.Equal(t, 1, strings.Count(line.String(), "\n"))

@@ -13,7 +13,7 @@ import (
 	"github.com/scratchkit/scratchkit/ports/yamltree"
 )
 
-// A failure is an error taken apart, with repeats dropped.
+// A failure is an error split into its parts, without duplicates.
 type failure struct {
 	problems   []string
 	violations []guard.Violation
@@ -21,7 +21,7 @@ type failure struct {
 	others     []error
 }
 
-func takeApart(err error) failure {
+func splitError(err error) failure {
 	var f failure
 	seen := map[string]bool{}
 	first := func(key string) bool {
@@ -38,7 +38,8 @@ func takeApart(err error) failure {
 			}
 		case *harness.IsolationError:
 			for _, p := range e.Problems {
-				if p = strings.TrimPrefix(e.App+": "+p, ": "); first(p) {
+				p = strings.TrimPrefix(e.App+": "+p, ": ")
+				if first(p) {
 					f.problems = append(f.problems, p)
 				}
 			}
@@ -46,7 +47,8 @@ func takeApart(err error) failure {
 				if v.App == "" {
 					v.App = e.App
 				}
-				if first(fmt.Sprintf("%q", []any{v.App, v.Package, v.Test, v.File, v.Line, v.Process, v.What(), v.Reason})) {
+				key := []any{v.App, v.Package, v.Test, v.File, v.Line, v.Process, v.What(), v.Reason}
+				if first(fmt.Sprintf("%q", key)) {
 					f.violations = append(f.violations, v)
 				}
 			}
@@ -68,9 +70,9 @@ func takeApart(err error) failure {
 func (r *Run) Failed(err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	f, m := takeApart(err), r.c.message()
+	f, m := splitError(err), r.c.message()
 	for _, err := range f.others {
-		// The suite's own exit code is not the run's then, and its step is marked failed.
+		// After a violation, leave out the suite's exit code: it is not the run's, and its step already says failed.
 		if len(f.violations) == 0 || !errors.As(err, new(*harness.SuiteError)) {
 			m.addError(err)
 		}
@@ -80,22 +82,23 @@ func (r *Run) Failed(err error) {
 	}
 	if len(f.violations) > 0 {
 		m.add(red, "%s: %s%s", r.Title(), Count(len(f.violations), "violation"), r.levelNote())
-		m.add(bare, "")
+		m.add(unstyled, "")
 	}
 	patch := r.patch(f.violations...)
 	for _, v := range f.violations {
 		r.addViolation(m, v)
 	}
 	if f.omitted > 0 {
-		m.add(bare, "  Not listed: %s more.", Count(f.omitted, "blocked call"))
-		m.add(bare, "")
+		m.add(unstyled, "  Not listed: %s more.", Count(f.omitted, "blocked call"))
+		m.add(unstyled, "")
 	}
-	// Pasted over a section that could not be read, the block would lose its keys.
+	// If the file could not be read, the block lacks the user's own keys, and pasting it would delete them.
 	if block := patch.Block(); block != "" && (r.config != nil || r.File == "" && r.App == "") {
-		m.add(bold, "To allow exactly what was seen, review the lines marked new and paste this into scratch.yaml as its %s:", strings.Join(patch.Sections(), " and "))
-		m.add(bare, "")
-		m.addLines(bare, "", "", block)
-		m.add(bare, "")
+		m.add(bold, "To allow exactly what was seen, review the lines marked new and paste this into scratch.yaml "+
+			"as its %s:", strings.Join(patch.Sections(), " and "))
+		m.add(unstyled, "")
+		m.addLines(unstyled, "", "", block)
+		m.add(unstyled, "")
 	}
 	m.send()
 }
@@ -124,25 +127,26 @@ func (m *message) addError(err error) {
 	case *harness.SuiteError:
 		err, tail = &harness.SuiteError{App: e.App, Err: e.Err}, e.LogTail
 	}
-	if m.addLines(red, "", "  ", err.Error()); tail != "" {
-		m.add(bare, "log tail:")
+	m.addLines(red, "", "  ", err.Error())
+	if tail != "" {
+		m.add(unstyled, "log tail:")
 	}
 	for line := range strings.Lines(tail) {
-		m.add(bare, "  | %s", tidy(line))
+		m.add(unstyled, "  | %s", cleanLogLine(line))
 	}
 }
 
 func (r *Run) addViolation(m *message, v guard.Violation) {
-	m.add(bold, "  %s", r.culprit(v))
+	m.add(bold, "  %s", r.origin(v))
 	times := ""
 	if v.Count > 1 {
 		times = fmt.Sprintf("  %d times", v.Count)
 	}
-	m.add(bare, "    %s  (%s)%s", v.What(), v.Reason, times)
+	m.add(unstyled, "    %s  (%s)%s", v.What(), v.Reason, times)
 	if advice := r.advice(v); advice != "" {
-		m.addLines(bare, "    ", "    ", advice)
+		m.addLines(unstyled, "    ", "    ", advice)
 	}
-	m.add(bare, "")
+	m.add(unstyled, "")
 }
 
 // advice says how to avoid a violation, and how to allow it.
@@ -159,7 +163,7 @@ func (r *Run) advice(v guard.Violation) string {
 
 func (r *Run) patch(violations ...guard.Violation) *suggest.Patch {
 	if r.config == nil && r.File != "" && len(violations) > 0 {
-		// If the file broke during the run, the one-line fixes stand alone.
+		// If the file broke during the run, only the one-line fixes are shown.
 		r.config, _ = yamltree.Load(r.File)
 	}
 	patch := &suggest.Patch{File: r.config}
@@ -169,11 +173,11 @@ func (r *Run) patch(violations ...guard.Violation) *suggest.Patch {
 	return patch
 }
 
-// culprit says who committed a violation, as exactly as is known.
-func (r *Run) culprit(v guard.Violation) string {
+// origin says which app, test or process made a violation, as exactly as is known.
+func (r *Run) origin(v guard.Violation) string {
 	parts := []string{v.App, v.Package, v.Test}
 	if v.File != "" {
-		file := within(r.Repo, v.File)
+		file := relativeTo(r.Repo, v.File)
 		if v.Line > 0 {
 			file = fmt.Sprintf("%s:%d", file, v.Line)
 		}
@@ -194,8 +198,8 @@ func (r *Run) culprit(v guard.Violation) string {
 	return strings.Join(parts, "  ")
 }
 
-// within gives file relative to dir if it lies there.
-func within(dir, file string) string {
+// relativeTo gives file relative to dir if it lies there.
+func relativeTo(dir, file string) string {
 	if dir == "" || !filepath.IsAbs(file) {
 		return file
 	}

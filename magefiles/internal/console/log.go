@@ -48,13 +48,13 @@ func (l *appLog) Close() error {
 }
 
 func (l *appLog) flush(m *message) {
-	m.add(bare, "%s | %s", l.app, tidy(string(l.partial)))
+	m.add(unstyled, "%s | %s", l.app, cleanLogLine(string(l.partial)))
 	l.partial = l.partial[:0]
 }
 
-// tidy drops the colours and line end of a log line and widens its tabs, which
+// cleanLogLine drops the colours and line end of a log line and widens its tabs, which
 // are too common to be shown as escapes.
-func tidy(line string) string {
+func cleanLogLine(line string) string {
 	var b strings.Builder
 	for line = strings.TrimRight(line, "\r\n"); ; {
 		before, after, found := strings.Cut(line, "\x1b[")

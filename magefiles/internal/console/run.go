@@ -47,8 +47,8 @@ func (s Subject) section(v guard.Violation) []string {
 // Run follows one run from its first event to its summary.
 type Run struct {
 	Subject
-	// Live shows each violation as it happens, for a run that outlasts it.
-	Live bool
+	// ShowViolationsAtOnce is for a run that goes on after a violation.
+	ShowViolationsAtOnce bool
 
 	c       *Console
 	started time.Time
@@ -84,7 +84,7 @@ func (r *Run) Progress(e harness.Event) {
 		m.add(dim, "%s: %-7s %6s  %s", name, e.Step, Span(e.Took), waiting(e.Text))
 	case harness.StepEnded:
 		r.steps = append(r.steps, step{App: e.App, Step: e.Step, Seconds: e.Took.Seconds(), Failed: e.Err != nil})
-		s, text := bare, e.Text
+		s, text := unstyled, e.Text
 		if e.Err != nil {
 			s, text = red, "failed"
 		}
@@ -96,13 +96,13 @@ func (r *Run) Progress(e harness.Event) {
 		p.guard, p.exceptions = e.Guard, e.Exceptions
 		m.addGuard(name+": ", e.Guard)
 	case harness.Proved:
-		// The proof runs several times; its table is news only when it changes.
+		// The proof runs several times; show its table only when it changes.
 		if p := r.proof(name); !slices.Equal(p.paths, e.Paths) {
 			p.paths = e.Paths
 			m.addPaths(name, e.Paths)
 		}
 	case harness.Violated:
-		if r.Live {
+		if r.ShowViolationsAtOnce {
 			m.add(red, "%s: violation blocked", name)
 			r.addViolation(m, e.Violation)
 		}
@@ -125,12 +125,13 @@ func waiting(text string) string {
 func (r *Run) proof(name string) *proof {
 	i := slices.IndexFunc(r.proofs, func(p *proof) bool { return p.name == name })
 	if i < 0 {
-		i, r.proofs = len(r.proofs), append(r.proofs, &proof{name: name})
+		i = len(r.proofs)
+		r.proofs = append(r.proofs, &proof{name: name})
 	}
 	return r.proofs[i]
 }
 
-// Guard shows a level and, below kernel, its reason and its gaps.
+// Guard shows a level and, if it cannot report violations, why it was chosen and what it misses.
 func (c *Console) Guard(status guard.Status) {
 	m := c.message()
 	m.addGuard("", status)
@@ -138,8 +139,8 @@ func (c *Console) Guard(status guard.Status) {
 }
 
 func (m *message) addGuard(prefix string, status guard.Status) {
-	if status.Level == guard.Kernel {
-		m.add(bare, "%sguard: %s", prefix, status.Level)
+	if status.Can().Report {
+		m.add(unstyled, "%sguard: %s", prefix, status.Level)
 		return
 	}
 	m.add(yellow, "%sguard: %s (%s)", prefix, status.Level, status.Why)
@@ -149,7 +150,7 @@ func (m *message) addGuard(prefix string, status guard.Status) {
 }
 
 func (m *message) addPaths(name string, paths []harness.StatePath) {
-	m.add(bare, "%s: %s proven", name, Count(len(paths), "path"))
+	m.add(unstyled, "%s: %s proven", name, Count(len(paths), "path"))
 	rows := make([][]string, len(paths))
 	for i, p := range paths {
 		rows[i] = []string{p.Key, p.In, p.Path}
@@ -168,25 +169,26 @@ func (r *Run) Summary() {
 		if len(p.paths) > 0 {
 			means = append(means, "the paths endpoint ("+Count(len(p.paths), "path")+")")
 		}
-		switch p.guard.Level {
-		case guard.Kernel:
-			means = append(means, "the kernel guard")
-		case guard.Landlock:
+		switch can := p.guard.Can(); {
+		case can.Report:
+			means = append(means, "the "+string(p.guard.Level)+" guard")
+		case can.Block:
 			means = append(means, "Landlock, but for the gaps above")
 		}
 		switch {
 		case len(means) > 0:
-			m.add(bare, "%s: isolation proven by %s", p.name, strings.Join(means, " and "))
+			m.add(unstyled, "%s: isolation proven by %s", p.name, strings.Join(means, " and "))
 		case r.App != "":
-			m.add(yellow, "%s: isolation was not proven: it has no paths endpoint, and the guard level env blocks nothing", p.name)
+			m.add(yellow, "%s: isolation was not proven: it has no paths endpoint, "+
+				"and the guard level env blocks nothing", p.name)
 		default:
 			m.add(yellow, "%s: isolation was not proven: the guard level env blocks nothing", p.name)
 		}
 		if len(p.exceptions) > 0 {
-			m.add(bare, "%s: %s inside the real home:", p.name, Count(len(p.exceptions), "exception"))
+			m.add(unstyled, "%s: %s inside the real home:", p.name, Count(len(p.exceptions), "exception"))
 		}
 		for _, e := range p.exceptions {
-			m.add(bare, "  %s", e)
+			m.add(unstyled, "  %s", e)
 		}
 	}
 	m.send()

@@ -1,4 +1,5 @@
-// Package interrupt turns signals, and the death of a launcher, into the end of a context.
+// Package interrupt cancels a context on a signal, or when a launcher exits.
+// A launcher is a mage or go command that started this process.
 package interrupt
 
 import (
@@ -13,12 +14,12 @@ import (
 // Error is the cause of a context that Watch ended.
 type Error struct {
 	Signal syscall.Signal
-	// Orphaned is set when no signal came, but a launcher died. Signal is then HUP.
-	Orphaned bool
+	// LauncherExited is set when no signal came, but a launcher exited. Signal is then HUP.
+	LauncherExited bool
 }
 
 func (e *Error) Error() string {
-	if e.Orphaned {
+	if e.LauncherExited {
 		return "ended, because the mage or go command that started it is gone"
 	}
 	return fmt.Sprintf("ended by signal %d (%v)", int(e.Signal), e.Signal)
@@ -28,11 +29,11 @@ func (e *Error) Error() string {
 func (e *Error) Code() int { return 128 + int(e.Signal) }
 
 // Watch returns a context that ends on INT, TERM and HUP, and when a mage or go
-// command above this process dies: they leave their child running. Parent is
+// command above this process exits: they leave their child running. Parent is
 // the pid of such a launcher if the caller knows of one, else 0.
 //
 // Later signals change nothing, as `go tool` repeats a terminal's INT and the
-// clean-up is bounded. The function stop ends the watch and says what came.
+// clean-up has a time limit. The function stop ends the watch, and returns the cause if there was one.
 func Watch(ctx context.Context, parent int) (_ context.Context, stop func() *Error) {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
@@ -62,7 +63,7 @@ func wait(signals chan os.Signal, chain []int, stopped <-chan struct{}) *Error {
 	if len(chain) > 0 {
 		tick = time.Tick(100 * time.Millisecond)
 	}
-	for intact(chain) {
+	for launchersAlive(chain) {
 		select {
 		case <-tick:
 		case sig := <-signals:
@@ -74,13 +75,13 @@ func wait(signals chan os.Signal, chain []int, stopped <-chan struct{}) *Error {
 			}
 		}
 	}
-	return &Error{Signal: syscall.SIGHUP, Orphaned: true}
+	return &Error{Signal: syscall.SIGHUP, LauncherExited: true}
 }
 
 // SurviveClosedOutput makes a write to a closed stdout or stderr fail, where it
 // would kill the process, until undo is called.
 func SurviveClosedOutput() (undo func()) {
-	// Children would inherit signal.Ignore.
+	// signal.Ignore would do too, but child processes would inherit it.
 	unread := make(chan os.Signal, 1)
 	signal.Notify(unread, syscall.SIGPIPE)
 	return func() { signal.Stop(unread) }

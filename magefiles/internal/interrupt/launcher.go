@@ -6,8 +6,8 @@ import (
 	"slices"
 )
 
-// launchers lists the unbroken line of mage and go commands above this process,
-// nearest first. A shell is none: a run may outlive the one that started it.
+// launchers lists the ancestors of this process, nearest first, up to one that is not mage or go.
+// A shell does not count, because a run may outlive the shell that started it.
 func launchers(parent int) []int {
 	var chain []int
 	pid := os.Getppid()
@@ -28,13 +28,13 @@ func isLauncher(args []string) bool {
 	return name == "mage" || name == "go" && (slices.Contains(args, "tool") || slices.Contains(args, "run"))
 }
 
-// intact reports whether each launcher is still the parent of the one below it.
-// Unlike a look at the pids themselves, that cannot be fooled by their reuse.
-func intact(chain []int) bool {
+// launchersAlive reports whether each launcher is still the parent of the one below it.
+// Testing only that each pid exists would go wrong when a pid is reused.
+func launchersAlive(chain []int) bool {
 	pid := os.Getppid()
 	for _, launcher := range chain {
 		if pid != launcher {
-			return pid == 0 // Unknown, say for want of a descriptor, is not dead.
+			return pid == 0 // 0 means that /proc could not be read, not that the launcher exited.
 		}
 		pid = parentOf(launcher)
 	}

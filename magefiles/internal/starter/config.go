@@ -14,8 +14,8 @@ type candidate struct {
 	listens bool
 }
 
-// standIn lets a repo with no known server see a guarded run at once.
-const standIn = `# A stand-in that writes to its home, which is a scratch one. Put your server here.
+// placeholderApp lets a repo with no known server see a guarded run at once.
+const placeholderApp = `# A stand-in that writes to its home, which is a scratch one. Put your server here.
 run: sh -c 'echo hello > "$HOME/hello" && echo ready && exec sleep 3600'
 ready: {log: ready}
 suite: echo "the app is up in $SCRATCH_ROOT"`
@@ -29,11 +29,12 @@ func config(dir string, isGo bool) string {
 		found[0], found[i] = found[i], found[0]
 		found[0].name = "app"
 	} else {
-		found = slices.Insert(found, 0, candidate{name: "app", keys: standIn, listens: true})
+		found = slices.Insert(found, 0, candidate{name: "app", keys: placeholderApp, listens: true})
 	}
 
 	var b strings.Builder
-	b.WriteString("# An app runs in a scratch root, with a home of its own, and listens on $PORT.\n# `scratch doctor` checks this file.\napps:\n")
+	b.WriteString("# An app runs in a scratch root, with a home of its own, and listens on $PORT.\n" +
+		"# `scratch doctor` checks this file.\napps:\n")
 	for _, c := range found {
 		indent := "  "
 		if !c.listens {
@@ -75,7 +76,8 @@ func goApps(dir string, isGo bool) []candidate {
 			continue
 		}
 		c := candidate{name: "go-server", listens: strings.Contains(source, `"PORT"`),
-			keys: "build: go build -o $SCRATCH_BUILD/app " + strings.TrimSuffix("./"+folder, "/.") + "\nrun: $SCRATCH_BUILD/app\n" + placeholderSuite}
+			keys: "build: go build -o $SCRATCH_BUILD/app " + strings.TrimSuffix("./"+folder, "/.") +
+				"\nrun: $SCRATCH_BUILD/app\n" + placeholderSuite}
 		if c.listens {
 			return []candidate{c}
 		}
@@ -87,7 +89,8 @@ func goApps(dir string, isGo bool) []candidate {
 type manifest struct{ Scripts map[string]string }
 
 func packageJSON(dir string) (m manifest) {
-	_ = json.Unmarshal([]byte(strings.TrimPrefix(read(dir, "package.json"), "\uFEFF")), &m) // A broken one has no scripts.
+	text := strings.TrimPrefix(read(dir, "package.json"), "\uFEFF")
+	_ = json.Unmarshal([]byte(text), &m) // A broken file has no scripts.
 	return m
 }
 
@@ -97,13 +100,15 @@ func nodeApps(dir string) []candidate {
 		name = "start"
 	}
 	script := strings.Fields(scripts[name])
-	if len(script) == 0 || slices.Contains(script, "build") && script[0] == "vite" { // A library's watch serves nothing.
+	// "vite build --watch" builds a library and starts no server.
+	if len(script) == 0 || script[0] == "vite" && slices.Contains(script, "build") {
 		return nil
 	}
 	c := candidate{name: "web", keys: "run: npm run " + name + "\ntoolchains: [node]\n"}
 	switch script[0] {
 	case "vite": // It ignores PORT.
-		c.listens, c.keys = true, "run: npm run "+name+" -- --host 127.0.0.1 --port $PORT --strictPort\ntoolchains: [node]\n"
+		c.listens = true
+		c.keys = "run: npm run " + name + " -- --host 127.0.0.1 --port $PORT --strictPort\ntoolchains: [node]\n"
 	case "next":
 		c.listens, c.keys = true, c.keys+"env: {NEXT_TELEMETRY_DISABLED: 1}\nallow: {write: [.next, next-env.d.ts]}\n"
 	default:

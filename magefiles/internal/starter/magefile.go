@@ -2,86 +2,10 @@ package starter
 
 import (
 	"fmt"
-	"go/version"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 )
-
-// complete adds to go.mod and go.sum what the tools need. For a checkout it
-// stands in for go get, which would ask the proxy about a module that it lacks.
-const complete = "list -mod=mod tool"
-
-// addModule sees to it that some module requires mage and the toolkit, and
-// returns the command that starts mage. It never changes a go.mod of the user's.
-func (p *Plan) addModule(dir, goDir string, release Release) (mageCommand string) {
-	if goDir != "" && !exists(dir, "magefiles/go.mod") {
-		if p.addTools("go ", goDir, release); len(p.Next) > 0 {
-			p.noteGoLine(read(goDir, "go.mod"))
-		}
-		return "go tool mage"
-	}
-	const goCommand = "go -C magefiles "
-	if exists(dir, "go.work") && !strings.Contains(read(dir, "go.work"), "magefiles") {
-		p.Next = append(p.Next, "go work use ./magefiles")
-	}
-	text, fetch := "module magefiles\n\ngo "+goVersion+"\n", release.get("")
-	if release.Checkout != "" {
-		text += fmt.Sprintf("\ntool (\n\t%s\n\t%s\n)\n\nrequire %s v0.0.0\n\nreplace %[3]s => %q\n", mage, command, module, release.Checkout)
-		fetch = complete
-	}
-	if p.add(dir, text, "magefiles/go.mod") {
-		p.Fetch = strings.Fields(goCommand + fetch)
-		p.noteCheckout(release)
-	} else {
-		p.addTools(goCommand, filepath.Join(dir, "magefiles"), release)
-	}
-	return goCommand + "tool mage -w .."
-}
-
-// addTools lists the commands that make mage and the toolkit tools of the module in dir.
-func (p *Plan) addTools(goCommand, dir string, release Release) {
-	mod, edit := read(dir, "go.mod"), "mod edit -tool "+mage+" -tool "+command
-	have := required(mod, module) != "" || strings.HasPrefix(mod, "module "+module+"\n")
-	fetch := complete
-	if above(dir, "go.work") != "" {
-		fetch = "mod tidy" // A workspace refuses -mod=mod.
-	}
-	var steps []string
-	switch {
-	case have && regexp.MustCompile(`(?m)^(tool)?\s*`+mage+`\s*(//.*)?$`).MatchString(mod):
-	case have && strings.Contains(mod, module+" =>"):
-		steps = []string{edit, fetch}
-	case !have && release.Checkout != "":
-		steps = []string{"mod edit -require " + module + "@v0.0.0 -replace " + quote(module+"="+release.Checkout), edit, fetch}
-		p.noteCheckout(release)
-	default:
-		steps = []string{release.get(mod)}
-	}
-	if exists(dir, "vendor/modules.txt") && (len(steps) > 0 || !strings.Contains(read(dir, "vendor/modules.txt"), module+"/magefiles/scratch\n")) {
-		steps = append(steps, "mod vendor")
-	}
-	for _, step := range steps {
-		p.Next = append(p.Next, goCommand+step)
-	}
-}
-
-func (p *Plan) noteGoLine(mod string) {
-	// Go takes a missing line for 1.16.
-	line := regexp.MustCompile(`(?m)^go\s+(\S+)`).FindStringSubmatch(mod + "\ngo 1.16")
-	if version.Compare(version.Lang("go"+line[1]), version.Lang("go"+goVersion)) < 0 {
-		p.Notes = append(p.Notes, "The commands below raise the go line of go.mod from "+line[1]+" to "+goVersion+". To keep it, give magefiles/\n"+
-			"a separate go.mod and run scratch init again. The scratch command needs neither them nor the magefile.")
-	}
-}
-
-func (p *Plan) noteCheckout(release Release) {
-	if release.Checkout != "" {
-		p.Notes = append(p.Notes, "The mage targets come from "+release.Checkout+", by a replace line in go.mod. For teammates and CI,\n"+
-			"make that path relative, or use a git URL as scratchkit's README shows.")
-	}
-}
 
 // addMagefile adds the imports of the targets in a file of their own, beside any magefiles that exist.
 func (p *Plan) addMagefile(dir string) {
@@ -108,9 +32,11 @@ func (p *Plan) addMagefile(dir string) {
 			return strings.TrimPrefix(have[1]+have[2]+":", ":")
 		}
 		alias := name
-		// One duplicate would break every target, so the newcomer takes another name.
-		if clash := regexp.MustCompile(`(?im)^func \((\w+ )?` + name + `\) (` + targets + `)\(`).FindStringSubmatch(source); clash != nil {
-			p.Notes = append(p.Notes, fmt.Sprintf("Your magefile has %s:%s already, so the imported targets start with kit%[1]s: in place of %[1]s:.", name, strings.ToLower(clash[2])))
+		// One duplicate would break every target, so our import gets another alias.
+		method := regexp.MustCompile(`(?im)^func \((\w+ )?` + name + `\) (` + targets + `)\(`)
+		if clash := method.FindStringSubmatch(source); clash != nil {
+			p.Notes = append(p.Notes, fmt.Sprintf("Your magefile has %s:%s already, "+
+				"so the imported targets start with kit%[1]s: in place of %[1]s:.", name, strings.ToLower(clash[2])))
 			alias = "kit" + name
 		}
 		imports += fmt.Sprintf("\t//mage:import %s\n\t_ \"%s/magefiles/%s\"\n", alias, module, name)
@@ -129,7 +55,7 @@ func importOf(name string) *regexp.Regexp {
 	return regexp.MustCompile(`(?m)^\s*` + mark + `\s*\n[^"\n]*` + path + `|` + path + `[ \t]*` + mark)
 }
 
-// quote spells one word for a shell, or for a command in scratch.yaml.
+// quote quotes one word for a shell, or for a command in scratch.yaml.
 func quote(word string) string {
 	if strings.Trim(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./=@-") == "" {
 		return word

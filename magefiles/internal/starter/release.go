@@ -13,7 +13,7 @@ const (
 	module  = "github.com/scratchkit/scratchkit"
 	command = module + "/magefiles/cmd/scratch"
 	mage    = "github.com/magefile/mage"
-	// A test holds these two to go.mod.
+	// A test checks that these two match go.mod.
 	mageVersion = "v1.17.2"
 	goVersion   = "1.26.0"
 )
@@ -50,7 +50,8 @@ func (r Release) get(mod string) string {
 	if version == "(devel)" {
 		version = "latest"
 	}
-	return "get -tool " + command + "@" + cmp.Or(required(mod, module), version) + " " + mage + "@" + cmp.Or(required(mod, mage), mageVersion)
+	return "get -tool " + command + "@" + cmp.Or(required(mod, module), version) + " " + mage + "@" +
+		cmp.Or(required(mod, mage), mageVersion)
 }
 
 // required is the version of a module in a go.mod, or "".

@@ -3,7 +3,6 @@ package starter
 
 import (
 	_ "embed" // for the Taskfile
-	"os"
 	"path/filepath"
 	"strings"
 )
@@ -25,7 +24,7 @@ type Plan struct {
 // File is a new file, named relative to the repo.
 type File struct{ Name, Text string }
 
-// A test holds this copy to magefiles/Taskfile.yml, which embed cannot reach.
+// This is a copy of magefiles/Taskfile.yml, which embed cannot reach. A test checks that they are equal.
 //
 //go:embed tasks.yml
 var tasks string
@@ -36,7 +35,7 @@ ports:
   # app: {port: 15100, description: the app under its suite}
 `
 
-// Top is the folder that an init in dir is about: that of the scratch.yaml
+// Top returns the directory in which an init started in dir writes: that of the scratch.yaml
 // above, unless that belongs to another checkout or Go module.
 func Top(dir string) string {
 	for at := dir; ; at = filepath.Dir(at) {
@@ -91,8 +90,10 @@ func (p *Plan) add(dir, text string, names ...string) bool {
 // noteModules names the Go modules just below dir, whose tests a run in dir leaves out.
 func (p *Plan) noteModules(dir string) {
 	for _, folder := range list(dir, ".", "") {
-		if folder != "magefiles" && exists(dir, folder+"/go.mod") && first(filepath.Join(dir, folder), "scratch.yaml", "scratch.yml") == "" {
-			p.Notes = append(p.Notes, folder+" is a Go module of its own. To guard its tests, run scratch init and scratch test there.")
+		if folder != "magefiles" && exists(dir, folder+"/go.mod") &&
+			first(filepath.Join(dir, folder), "scratch.yaml", "scratch.yml") == "" {
+			p.Notes = append(p.Notes,
+				folder+" is a Go module of its own. To guard its tests, run scratch init and scratch test there.")
 		}
 	}
 }
@@ -109,51 +110,4 @@ func (p *Plan) addTasks(dir string) {
 		p.Notes = append(p.Notes, "For task scratch:run and task test:safe, add this to "+theirs+":\n"+
 			"  includes:\n    scratchkit: {taskfile: "+ours+", flatten: true}")
 	}
-}
-
-// above finds the folder, from dir up to the top of its git checkout, that has one of the files.
-func above(dir string, names ...string) string {
-	for first(dir, names...) == "" {
-		if exists(dir, ".git") || dir == filepath.Dir(dir) {
-			return ""
-		}
-		dir = filepath.Dir(dir)
-	}
-	return dir
-}
-
-func first(dir string, names ...string) string {
-	for _, name := range names {
-		if exists(dir, name) {
-			return name
-		}
-	}
-	return ""
-}
-
-func exists(dir, name string) bool {
-	_, err := os.Lstat(filepath.Join(dir, name))
-	return err == nil
-}
-
-// read is empty for anything but a regular file of a source file's size.
-func read(dir, name string) string {
-	path := filepath.Join(dir, name)
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > 1<<20 {
-		return ""
-	}
-	data, _ := os.ReadFile(path)
-	return string(data)
-}
-
-// list names the entries of a folder that end in suffix, relative to dir.
-func list(dir, folder, suffix string) []string {
-	entries, _ := os.ReadDir(filepath.Join(dir, folder))
-	var names []string
-	for _, e := range entries {
-		if strings.HasSuffix(e.Name(), suffix) {
-			names = append(names, filepath.ToSlash(filepath.Join(folder, e.Name())))
-		}
-	}
-	return names
 }

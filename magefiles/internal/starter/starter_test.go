@@ -44,16 +44,22 @@ func TestTheFirstAppIsWhatTheRepoServesAndTheFilesLoad(t *testing.T) {
 		have files
 		run  string
 	}{
-		"empty":            {nil, "sh -c"},
-		"Go library":       {files{"go.mod": adopted, "lib.go": "package lib"}, "sh -c"},
-		"Go tool":          {files{"go.mod": adopted, "main.go": "package main\nfunc main() {}"}, "sh -c"},
-		"Go server":        {files{"go.mod": adopted, "main.go": "package main\nfunc main() {}", "cmd/api/main.go": server}, "./cmd/api $SCRATCH_BUILD/app"},
-		"Vite":             {files{"package.json": `{"scripts": {"dev": "vite", "test": "node --test"}}`}, "npm run dev -- --host 127.0.0.1 --port $PORT"},
-		"Vite library":     {files{"package.json": `{"scripts": {"dev": "vite build --watch"}}`}, "sh -c"},
-		"Next":             {files{"package.json": `{"scripts": {"dev": "next dev"}}`, "playwright.config.ts": ""}, "npm run dev"},
-		"Node":             {files{"package.json": `{"scripts": {"start": "node a.js"}}`, "a.js": "listen(process.env.PORT)"}, "npm run start"},
-		"broken manifest":  {files{"package.json": `{"scripts": [`}, "sh -c"},
-		"Rust beside Node": {files{"Cargo.toml": "", "src/main.rs": `var("PORT")`, "package.json": `{"scripts": {"dev": "tsc -w"}}`}, "cargo run"},
+		"empty":      {nil, "sh -c"},
+		"Go library": {files{"go.mod": adopted, "lib.go": "package lib"}, "sh -c"},
+		"Go tool":    {files{"go.mod": adopted, "main.go": "package main\nfunc main() {}"}, "sh -c"},
+		"Go server": {files{"go.mod": adopted, "main.go": "package main\nfunc main() {}",
+			"cmd/api/main.go": server}, "./cmd/api $SCRATCH_BUILD/app"},
+		"Vite": {files{"package.json": `{"scripts": {"dev": "vite", "test": "node --test"}}`},
+			"npm run dev -- --host 127.0.0.1 --port $PORT"},
+		"Vite library": {files{"package.json": `{"scripts": {"dev": "vite build --watch"}}`}, "sh -c"},
+		"Next": {
+			files{"package.json": `{"scripts": {"dev": "next dev"}}`, "playwright.config.ts": ""}, "npm run dev",
+		},
+		"Node": {files{"package.json": `{"scripts": {"start": "node a.js"}}`,
+			"a.js": "listen(process.env.PORT)"}, "npm run start"},
+		"broken manifest": {files{"package.json": `{"scripts": [`}, "sh -c"},
+		"Rust beside Node": {files{"Cargo.toml": "", "src/main.rs": `var("PORT")`,
+			"package.json": `{"scripts": {"dev": "tsc -w"}}`}, "cargo run"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, dir, _ := apply(t, c.have)
@@ -78,18 +84,22 @@ func TestTheOtherEndingCountsAsTheFile(t *testing.T) {
 
 func TestImportsGoBesideTheMagefilesThatExist(t *testing.T) {
 	const own = "//go:build mage\n\npackage main\n"
-	for existing, want := range map[string]string{"lib.txt": "magefiles/magefile.go", "magefiles/magefile.go": "magefiles/scratchkit.go", "build.go": "magefile_scratch.go"} {
+	for existing, want := range map[string]string{"lib.txt": "magefiles/magefile.go",
+		"magefiles/magefile.go": "magefiles/scratchkit.go", "build.go": "magefile_scratch.go"} {
 		_, _, written := apply(t, files{"go.mod": adopted, existing: own})
 		assert.Contains(t, written[want], "//mage:import scratch\n", existing)
 	}
-	p, _, written := apply(t, files{"go.mod": adopted, "magefiles/a.go": own + "func (Test) Suite() {}\nfunc (Scratch) Pad() {}\n"})
+	p, _, written := apply(t, files{
+		"go.mod": adopted, "magefiles/a.go": own + "func (Test) Suite() {}\nfunc (Scratch) Pad() {}\n",
+	})
 	assert.Contains(t, written["magefiles/scratchkit.go"], "//mage:import kittest\n")
 	assert.Equal(t, []string{"go tool mage scratch:run app", "go tool mage kittest:safe"}, p.Next)
 }
 
 func TestOnlyTheMissingImportsAreAddedAndTheReposAliasesAreUsed(t *testing.T) {
 	magefile := func(imports string) files {
-		return files{"go.mod": adopted, "magefiles/a.go": "package main\n\nimport (\n" + strings.ReplaceAll(imports, "KIT", module+"/magefiles") + "\n)\n"}
+		return files{"go.mod": adopted, "magefiles/a.go": "package main\n\nimport (\n" +
+			strings.ReplaceAll(imports, "KIT", module+"/magefiles") + "\n)\n"}
 	}
 	p, _, written := apply(t, magefile("\"KIT/project\"\n//mage:import e2e\n_ \"KIT/scratch\""))
 	assert.Contains(t, written["magefiles/scratchkit.go"], "/magefiles/test")
@@ -112,7 +122,9 @@ func TestOnlyANewModuleIsCompletedWithoutAsking(t *testing.T) {
 	assert.Empty(t, p.Fetch)
 	assert.Equal(t, []string{"go " + get, "go mod vendor"}, p.Next[:2])
 
-	p, _, _ = apply(t, files{"go.mod": "module x\nrequire (\n\t" + module + " v1.0.0\n\t" + mage + " v1.99.0 // indirect\n)\n"})
+	p, _, _ = apply(t, files{
+		"go.mod": "module x\nrequire (\n\t" + module + " v1.0.0\n\t" + mage + " v1.99.0 // indirect\n)\n",
+	})
 	assert.Regexp(t, `scratch@v1\.0\.0 .*mage@v1\.99\.0$`, p.Next[0], "the repo's own versions stay")
 }
 
@@ -134,7 +146,8 @@ func TestNodeTestsAreAmongTheNextCommands(t *testing.T) {
 
 func TestATaskfileGetsOneToInclude(t *testing.T) {
 	p, _, written := apply(t, files{"Taskfile.yml": "version: '3'\n"})
-	assert.Equal(t, read("../..", "Taskfile.yml"), written["Taskfile.scratch.yml"], "copy magefiles/Taskfile.yml over tasks.yml")
+	assert.Equal(t, read("../..", "Taskfile.yml"), written["Taskfile.scratch.yml"],
+		"copy magefiles/Taskfile.yml over tasks.yml")
 	assert.Contains(t, p.Notes[0], "taskfile: Taskfile.scratch.yml")
 }
 

@@ -12,10 +12,10 @@ type node struct {
 	text     *string
 	items    []*node
 	children []*node
-	// blank spells a null, [] or {} that the file has.
+	// blank is the text for a null, [] or {} that the file has.
 	blank string
-	// fresh marks a string that the file does not have.
-	fresh bool
+	// added marks a string that the file does not have.
+	added bool
 }
 
 // at finds or makes the node at a path.
@@ -23,7 +23,8 @@ func (n *node) at(path ...string) *node {
 	for _, key := range path {
 		i := slices.IndexFunc(n.children, func(c *node) bool { return c.key == key })
 		if i < 0 {
-			i, n.children = len(n.children), append(n.children, &node{key: key})
+			i = len(n.children)
+			n.children = append(n.children, &node{key: key})
 		}
 		n = n.children[i]
 	}
@@ -60,16 +61,17 @@ func (n *node) copy(from *yamltree.Node) *node {
 }
 
 func (n *node) empty() bool {
-	return n.text == nil && len(n.items) == 0 && !slices.ContainsFunc(n.children, func(c *node) bool { return !c.empty() })
+	return n.text == nil && len(n.items) == 0 &&
+		!slices.ContainsFunc(n.children, func(c *node) bool { return !c.empty() })
 }
 
 func (n *node) set(text string) {
 	if n.text == nil || *n.text != text {
-		n.text, n.fresh = &text, true
+		n.text, n.added = &text, true
 	}
 }
 
-// strings reads a list, for which one string may stand.
+// strings returns the items of a list. A single string counts as a list of one.
 func (n *node) strings() []string {
 	if n.text != nil {
 		return []string{*n.text}
@@ -81,7 +83,7 @@ func (n *node) strings() []string {
 	return list
 }
 
-// add appends to the list under key what it lacks.
+// add appends the values to the list under key, unless they are already in it.
 func (n *node) add(key string, values ...string) {
 	list := n.at(key)
 	for _, value := range values {
@@ -91,6 +93,6 @@ func (n *node) add(key string, values ...string) {
 		if list.text != nil {
 			list.items, list.text = []*node{{text: list.text}}, nil
 		}
-		list.items = append(list.items, &node{text: &value, fresh: true})
+		list.items = append(list.items, &node{text: &value, added: true})
 	}
 }

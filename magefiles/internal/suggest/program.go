@@ -10,21 +10,21 @@ import (
 )
 
 // addProgram widens the rule that the fix is about, or adds one under a free
-// name. A fix without a command is what the rule of its name lacks.
+// name. A fix without a command adds to the existing rule of its name.
 func addProgram(programs *node, fix guard.Program) {
 	rule := programs.at(fix.Name)
-	for i := 2; len(fix.Run) > 0 && !rule.empty() && !covers(rule, fix); i++ {
+	for i := 2; len(fix.Run) > 0 && !rule.empty() && !sameCommand(rule, fix); i++ {
 		rule = programs.at(fix.Name + "-" + strconv.Itoa(i))
 	}
 	existed := !rule.empty() || len(fix.Run) == 0
 	if run := rule.at("run"); !existed {
 		for _, word := range fix.Run {
-			run.items = append(run.items, &node{text: &word, fresh: true})
+			run.items = append(run.items, &node{text: &word, added: true})
 		}
 	}
 	pin(rule, fix)
 
-	// No `from` means the tests, who must not lose the rule when another gains it.
+	// A rule without `from` applies to the tests. When `from` is added, it must list them too.
 	switch unset := rule.at("from").empty(); {
 	case len(fix.From) > 0 && unset && existed:
 		rule.add("from", guard.FromTests)
@@ -41,9 +41,9 @@ func addProgram(programs *node, fix guard.Program) {
 	rule.add("pass", fix.Pass...)
 }
 
-// covers reports whether a rule is about the same command as the fix. Scripts
+// sameCommand reports whether a rule is about the same command as the fix. Scripts
 // that tests write share their first word, and differ only by their pins.
-func covers(rule *node, fix guard.Program) bool {
+func sameCommand(rule *node, fix guard.Program) bool {
 	if !slices.Equal(command(rule), fix.Run) {
 		return false
 	}

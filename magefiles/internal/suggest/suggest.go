@@ -11,7 +11,7 @@ import (
 
 // Patch gathers fixes into the sections of a scratch.yaml.
 type Patch struct {
-	// File is the file as it stands. Nil means that there is none.
+	// File is the current content of scratch.yaml. Nil means that there is none.
 	File *yamltree.Node
 
 	root     node
@@ -39,10 +39,10 @@ func (p *Patch) Add(section []string, fix guard.Fix) {
 }
 
 // Line is what the fixes add, on one line. It is empty if they add nothing.
-func (p *Patch) Line() string { return p.root.news() }
+func (p *Patch) Line() string { return p.root.additions() }
 
 // Block holds each changed section in full, with the changed lines marked. A
-// key may stand only once in YAML, so a block of additions alone could not be
+// key may appear only once in YAML, so a block of additions alone could not be
 // pasted into a file that has the section already.
 func (p *Patch) Block() string {
 	if p.Line() == "" {

@@ -39,7 +39,8 @@ func write(paths ...string) guard.Fix { return guard.Fix{Allow: guard.Rules{Writ
 
 func TestFixesMergeIntoOneBlock(t *testing.T) {
 	p := patched(t, "", write("~/.config/app"), guard.Fix{Lease: "./..."}, write("~/.config/app", "/srv/a b"))
-	assert.Equal(t, "test:\n  allow:\n    write: [~/.config/app, \"/srv/a b\"]  # new\n  lease: [./...]  # new\n", p.Block())
+	assert.Equal(t, "test:\n  allow:\n    write: [~/.config/app, \"/srv/a b\"]  # new\n  lease: [./...]  # new\n",
+		p.Block())
 	assert.Equal(t, "test: {allow: {write: [~/.config/app]}}", patched(t, "", write("~/.config/app")).Line())
 }
 
@@ -78,18 +79,26 @@ func TestEachAppGetsItsOwnSection(t *testing.T) {
 	p.Add([]string{"apps", "db"}, guard.Fix{Toolchain: "java"})
 	p.Add([]string{"apps", "web"}, guard.Fix{Ignore: guard.Rules{Call: []string{"io_uring_setup"}}})
 	assert.Equal(t, []string{"apps.db", "apps.web"}, p.Sections())
-	assert.Equal(t, "apps:\n  db:\n    run: db\n    toolchains: [java]  # new\n  web:\n    run: web\n    ignore:\n      call: [io_uring_setup]  # new\n", p.Block())
+	assert.Equal(t, "apps:\n  db:\n    run: db\n    toolchains: [java]  # new\n  web:\n    run: web\n    ignore:\n"+
+		"      call: [io_uring_setup]  # new\n", p.Block())
 }
 
 func TestProgramFixesWidenTheirRuleAndNeverReplaceAnother(t *testing.T) {
-	const file = "test: {programs: {git: {run: git log <source>}, check: {run: [./check], sha256: old}, double: {run: <fixture>, sha256: one}}}"
+	const file = "test: {programs: {git: {run: git log <source>}, check: {run: [./check], sha256: old}, double: " +
+		"{run: <fixture>, sha256: one}}}"
 	for want, fix := range map[string]guard.Program{
-		`git: {from: [tests, check], pass: [A]}`:          {Name: "git", From: []string{"check"}, Pass: []string{"A"}},
-		`git: {descriptors: any}`:                         {Name: "git", Run: []string{"git", "log", "<source>"}, AnyDescriptors: true},
-		`git-2: {run: [git, push], from: [check]}`:        {Name: "git", Run: []string{"git", "push"}, From: []string{"check"}},
-		`check: {sha256: new}`:                            {Name: "check", SHA256: "new"},
-		`check: {sha256: {./check: old, lib.sh: new}}`:    {Name: "check", Pins: map[string]string{"lib.sh": "new"}},
-		`double-2: {run: ["<fixture>"], sha256: another}`: {Name: "double", Run: []string{"<fixture>"}, SHA256: "another"},
+		`git: {from: [tests, check], pass: [A]}`: {Name: "git", From: []string{"check"}, Pass: []string{"A"}},
+		`git: {descriptors: any}`: {
+			Name: "git", Run: []string{"git", "log", "<source>"}, AnyDescriptors: true,
+		},
+		`git-2: {run: [git, push], from: [check]}`: {
+			Name: "git", Run: []string{"git", "push"}, From: []string{"check"},
+		},
+		`check: {sha256: new}`:                         {Name: "check", SHA256: "new"},
+		`check: {sha256: {./check: old, lib.sh: new}}`: {Name: "check", Pins: map[string]string{"lib.sh": "new"}},
+		`double-2: {run: ["<fixture>"], sha256: another}`: {
+			Name: "double", Run: []string{"<fixture>"}, SHA256: "another",
+		},
 	} {
 		p := patched(t, file, guard.Fix{Program: &fix}, guard.Fix{Program: &fix})
 		assert.Equal(t, "test: {programs: {"+want+"}}", p.Line())
@@ -105,7 +114,8 @@ func TestAnyBytesComeBackFromPrintableYAML(t *testing.T) {
 		kept := rapid.String().Draw(t, "kept")
 		p := patched(t, "test: {env: {A: "+strconv.Quote(kept)+"}}", guard.Fix{Program: &rule})
 		for _, doc := range []string{p.Block(), p.Line()} {
-			require.False(t, strings.ContainsFunc(doc, func(r rune) bool { return r != '\n' && !strconv.IsPrint(r) }), doc)
+			require.False(t, strings.ContainsFunc(doc, func(r rune) bool { return r != '\n' && !strconv.IsPrint(r) }),
+				doc)
 			section := parse(t, doc).Pairs[0].Value.Pairs
 			got := section[len(section)-1].Value.Pairs[0]
 			require.Equal(t, rule.Name, got.Key)

@@ -10,18 +10,18 @@ import (
 	"github.com/scratchkit/scratchkit/ports/yamltree"
 )
 
-// news spells the fresh parts of a map on one line, without its braces.
-func (n *node) news() string {
+// additions formats the added parts of a map on one line, without its braces.
+func (n *node) additions() string {
 	var pairs []string
 	for _, c := range n.children {
 		var value string
-		fresh := slices.DeleteFunc(slices.Clone(c.items), func(item *node) bool { return !item.fresh })
-		switch inner := c.news(); {
+		added := slices.DeleteFunc(slices.Clone(c.items), func(item *node) bool { return !item.added })
+		switch inner := c.additions(); {
 		case inner != "":
 			value = "{" + inner + "}"
-		case len(fresh) > 0:
-			value = (&node{items: fresh}).value()
-		case c.fresh && c.text != nil:
+		case len(added) > 0:
+			value = (&node{items: added}).value()
+		case c.added && c.text != nil:
 			value = c.value()
 		default:
 			continue
@@ -31,7 +31,7 @@ func (n *node) news() string {
 	return strings.Join(pairs, ", ")
 }
 
-// block spells the whole of a map, one key a line.
+// block formats the whole of a map, one key a line.
 func (n *node) block(indent string) string {
 	var b strings.Builder
 	for _, c := range n.children {
@@ -39,9 +39,9 @@ func (n *node) block(indent string) string {
 		switch inner := c.block(indent + "  "); {
 		case inner != "":
 			b.WriteString(label + "\n" + inner)
-		case c.text != nil && !c.fresh && survives(*c.text):
+		case c.text != nil && !c.added && readsBackUnquoted(*c.text):
 			b.WriteString(label + " " + *c.text + "\n")
-		case c.fresh || slices.ContainsFunc(c.items, func(item *node) bool { return item.fresh }):
+		case c.added || slices.ContainsFunc(c.items, func(item *node) bool { return item.added }):
 			b.WriteString(label + " " + c.value() + "  # new\n")
 		case c.value() != "":
 			b.WriteString(label + " " + c.value() + "\n")
@@ -50,10 +50,11 @@ func (n *node) block(indent string) string {
 	return b.String()
 }
 
-// survives reports whether a value of the file can be shown as it was likely
+// readsBackUnquoted reports whether a value of the file can be shown as it was likely
 // typed, without quotes.
-func survives(text string) bool {
-	if !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return r == '#' || !strconv.IsPrint(r) }) {
+func readsBackUnquoted(text string) bool {
+	if !utf8.ValidString(text) ||
+		strings.ContainsFunc(text, func(r rune) bool { return r == '#' || !strconv.IsPrint(r) }) {
 		return false
 	}
 	tree, err := yamltree.Parse("", []byte("k: "+text))
@@ -85,7 +86,7 @@ func (n *node) label(sep string) string {
 	return key + ":"
 }
 
-// scalar spells any bytes on one line of printable text.
+// scalar formats any bytes on one line of printable text.
 func scalar(s string) string {
 	switch {
 	case !utf8.ValidString(s):
@@ -100,7 +101,8 @@ func scalar(s string) string {
 // plain reports whether every YAML reader takes s, unquoted, for that string.
 func plain(s string) bool {
 	switch strings.ToLower(s) {
-	case "", "~", "-", "=", "---", "...", "null", "true", "false", "yes", "no", "on", "off", "y", "n", ".inf", "-.inf", ".nan":
+	case "", "~", "-", "=", "---", "...",
+		"null", "true", "false", "yes", "no", "on", "off", "y", "n", ".inf", "-.inf", ".nan":
 		return false
 	}
 	if digits := strings.TrimLeft(s, "-."); digits != "" && digits[0] >= '0' && digits[0] <= '9' {

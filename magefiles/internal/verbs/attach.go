@@ -13,7 +13,7 @@ func (c Caller) Restart(ctx context.Context) error {
 	return c.attached(ctx, "restart", func(ctx context.Context, app *harness.App) error { return app.Restart(ctx) })
 }
 
-// Status describes that app as `up --json` does, and fails if it has died or violated.
+// Status describes that app as `up --json` does, and fails if it has crashed or violated its isolation.
 func (c Caller) Status(ctx context.Context) error {
 	return c.attached(ctx, "status", func(_ context.Context, app *harness.App) error {
 		return errors.Join(describe(c.Stdout, app), app.Err())
@@ -21,10 +21,11 @@ func (c Caller) Status(ctx context.Context) error {
 }
 
 func (c Caller) attached(ctx context.Context, verb string, work func(context.Context, *harness.App) error) error {
-	return c.simple(ctx, verb, func(ctx context.Context, _ *console.Console) error {
+	return c.runPlain(ctx, verb, func(ctx context.Context, _ *console.Console) error {
 		app, err := harness.Attach()
 		if errors.Is(err, harness.ErrNotAttached) {
-			return Usage("%s works inside a suite, or with SCRATCH_CONTROL set to the control socket that `scratch up --json` prints", verb)
+			return Usage("%s works inside a suite, "+
+				"or with SCRATCH_CONTROL set to the control socket that `scratch up --json` prints", verb)
 		}
 		if err != nil {
 			return err

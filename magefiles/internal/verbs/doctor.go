@@ -19,8 +19,9 @@ import (
 
 // Doctor checks the machine and the project, and reports every fault at once.
 func (c Caller) Doctor(ctx context.Context) error {
-	return c.simple(ctx, "doctor", func(ctx context.Context, out *console.Console) error {
-		err := errors.Join(checkGuard(ctx, out), checkBase(out), checkRegistry(ctx, out, c.projectDir()), checkConfig(ctx, out, c.Dir))
+	return c.runPlain(ctx, "doctor", func(ctx context.Context, out *console.Console) error {
+		err := errors.Join(checkGuard(ctx, out), checkBase(out), checkRegistry(ctx, out, c.projectDir()),
+			checkConfig(ctx, out, c.Dir))
 		if err == nil {
 			out.Printf("no faults found")
 		}
@@ -31,11 +32,11 @@ func (c Caller) Doctor(ctx context.Context) error {
 func checkGuard(ctx context.Context, out *console.Console) error {
 	status, err := command.Choose(ctx, guard.Auto)
 	if err != nil {
-		out.Printf("guard: the level asked for cannot be had")
+		out.Printf("guard: the level asked for is not available")
 		return &harness.ConfigError{Err: err}
 	}
 	out.Guard(status)
-	if status.Level == guard.Kernel {
+	if status.Can().Report {
 		out.Printf("  seccomp user notification works, so every violation is blocked and named")
 	}
 	if status.LandlockABI > 0 {
@@ -91,7 +92,8 @@ func checkConfig(ctx context.Context, out *console.Console, dir string) error {
 	case p.File == "":
 		out.Printf("config: no scratch.yaml in %s or above; scratch init writes one", p.Dir)
 	default:
-		out.Printf("config: %s (apps: %s; suites: %s)", p.File, orDash(strings.Join(p.Apps(), ", ")), orDash(strings.Join(p.Suites(), ", ")))
+		out.Printf("config: %s (apps: %s; suites: %s)", p.File, orDash(strings.Join(p.Apps(), ", ")),
+			orDash(strings.Join(p.Suites(), ", ")))
 	}
 	return err
 }
@@ -120,8 +122,8 @@ func checkLevels(ctx context.Context, p *project.Project) error {
 	return errors.Join(errs...)
 }
 
-// showMissing names the folders and fixtures that are not there. They fail
-// nothing here: a build may make them before the run needs them.
+// showMissing names the folders and fixtures that are not there. They are not
+// errors, because a build may make them before the run needs them.
 func showMissing(out *console.Console, p *project.Project) {
 	for _, name := range p.Apps() {
 		look := func(path string, key ...string) {

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/command"
@@ -17,7 +16,7 @@ import (
 
 // Init writes the starter files that the repo lacks and says what to run next.
 func (c Caller) Init(ctx context.Context) error {
-	return c.simple(ctx, "init", func(ctx context.Context, out *console.Console) error {
+	return c.runPlain(ctx, "init", func(ctx context.Context, out *console.Console) error {
 		dir, err := filepath.Abs(c.Dir)
 		if err != nil {
 			return Usage("find the working folder: %w", err)
@@ -40,9 +39,11 @@ func (c Caller) Init(ctx context.Context) error {
 		if len(plan.Fetch) > 0 {
 			fetch := strings.Join(plan.Fetch, " ")
 			out.Printf("run    %s", fetch)
-			if _, err := command.Output(ctx, nil, command.Cmd{Args: plan.Fetch, Dir: dir, Env: append(os.Environ(), "GOWORK=off")}); err != nil {
+			cmd := command.Cmd{Args: plan.Fetch, Dir: dir, Env: append(os.Environ(), "GOWORK=off")}
+			if _, err := command.Output(ctx, nil, cmd); err != nil {
 				console.New(c.Stderr).Text(err.Error())
-				plan.Next = append([]string{fetch + "  # failed above; mage needs it, the scratch command does not"}, plan.Next...)
+				retry := fetch + "  # failed above; mage needs it, the scratch command does not"
+				plan.Next = append([]string{retry}, plan.Next...)
 			}
 		}
 		for _, note := range plan.Notes {
@@ -53,10 +54,11 @@ func (c Caller) Init(ctx context.Context) error {
 	})
 }
 
-// create writes a new file. It follows no link in the file's place.
+// create writes a new file. It fails if the name is taken, even by a broken link.
 func create(path, text string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-		return fmt.Errorf("make the folder of %s: %v", path, err) //nolint:errorlint // ErrExist here is not about the file.
+		//nolint:errorlint // Wrapped, an ErrExist would look as if the file itself were there.
+		return fmt.Errorf("make the folder of %s: %v", path, err)
 	}
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
@@ -68,12 +70,4 @@ func create(path, text string) error {
 		return errors.Join(err, os.Remove(path))
 	}
 	return nil
-}
-
-// Version shows the version of the toolkit.
-func (c Caller) Version(ctx context.Context) error {
-	return c.simple(ctx, "version", func(_ context.Context, out *console.Console) error {
-		out.Printf("scratch %s %s %s/%s", starter.Running().Version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
-		return nil
-	})
 }

@@ -18,13 +18,13 @@ import (
 
 // Ports shows the registry, who holds what, and the conflicts.
 func (c Caller) Ports(ctx context.Context) error {
-	return c.simple(ctx, "ports", func(ctx context.Context, out *console.Console) error {
+	return c.runPlain(ctx, "ports", func(ctx context.Context, out *console.Console) error {
 		registry, err := ports.Find(c.projectDir())
 		if err != nil {
 			return &harness.ConfigError{Err: err}
 		}
 		out.Printf("%s", registryLine(registry))
-		entries := append(slices.Clone(registry.Entries), borrowed(registry)...)
+		entries := append(slices.Clone(registry.Entries), unregisteredPorts(registry)...)
 		uses := inspect(ctx, entries)
 		rows := [][]string{{"NAME", "PORT", "STATE", "HOLDER", "DESCRIPTION"}}
 		for i, e := range entries {
@@ -45,17 +45,19 @@ func (c Caller) Ports(ctx context.Context) error {
 }
 
 func registryLine(r *ports.Registry) string {
-	return fmt.Sprintf("registry: %s (%s), band %d-%d", cmp.Or(r.File, "no dev-ports.yaml"), console.Count(len(r.Entries), "port"), r.Band.Start, r.Band.End)
+	return fmt.Sprintf("registry: %s (%s), band %d-%d", cmp.Or(r.File, "no dev-ports.yaml"),
+		console.Count(len(r.Entries), "port"), r.Band.Start, r.Band.End)
 }
 
-// borrowed lists the unregistered ports of this user's live runs.
-func borrowed(r *ports.Registry) []ports.Entry {
+// unregisteredPorts lists the unregistered ports of this user's live runs.
+func unregisteredPorts(r *ports.Registry) []ports.Entry {
 	roots, _ := harness.List() // A bad base is for list and doctor to report.
 	var entries []ports.Entry
 	for _, root := range roots {
 		for name, port := range root.Ports {
 			if root.State == harness.Live && owner(r, port) == nil {
-				entries = append(entries, ports.Entry{Name: strings.TrimSuffix(root.App+"-"+name, "-default"), Port: port, Description: "(not registered)"})
+				entries = append(entries, ports.Entry{Name: strings.TrimSuffix(root.App+"-"+name, "-default"),
+					Port: port, Description: "(not registered)"})
 			}
 		}
 	}
@@ -70,7 +72,7 @@ func owner(r *ports.Registry, port int) *ports.Entry {
 	return nil
 }
 
-// inspect asks about several ports at once, as a stopped holder takes its time.
+// inspect asks about several ports at once, because a stopped holder makes each question wait for a time-out.
 func inspect(ctx context.Context, entries []ports.Entry) []ports.Use {
 	uses := make([]ports.Use, len(entries))
 	var group errgroup.Group
@@ -85,17 +87,18 @@ func inspect(ctx context.Context, entries []ports.Entry) []ports.Use {
 	return uses
 }
 
-// showConflicts names what keeps a name from its port. They fail nothing here:
-// a registry also lists servers that are started by hand.
+// showConflicts lists the ports that are taken, and the overrides. Neither is an error,
+// because a registry also lists servers that are started by hand.
 func showConflicts(ctx context.Context, out *console.Console, r *ports.Registry, uses []ports.Use) {
 	for i, e := range r.Entries {
 		if uses[i].Busy && !uses[i].Leased {
-			out.Printf("conflict: port %d of %s is in use by %s; a run would take one from the band", e.Port, e.Name, cmp.Or(uses[i].Holder, "another process"))
+			out.Printf("conflict: port %d of %s is in use by %s; a run would take one from the band", e.Port, e.Name,
+				cmp.Or(uses[i].Holder, "another process"))
 		}
 	}
 	for _, setting := range slices.Sorted(slices.Values(os.Environ())) {
 		if name, value, _ := strings.Cut(setting, "="); strings.HasPrefix(name, "DEV_PORT_") && value != "" {
-			if why := unusable(ctx, r, name, value); why != "" {
+			if why := overrideProblem(ctx, r, name, value); why != "" {
 				out.Printf("conflict: %s %s", setting, why)
 			} else {
 				out.Printf("override: %s", setting)
@@ -104,7 +107,8 @@ func showConflicts(ctx context.Context, out *console.Console, r *ports.Registry,
 	}
 }
 
-func unusable(ctx context.Context, r *ports.Registry, variable, value string) string {
+// overrideProblem says why the port in an override variable cannot be used. It returns "" if it can.
+func overrideProblem(ctx context.Context, r *ports.Registry, variable, value string) string {
 	port, err := strconv.Atoi(strings.TrimSpace(value))
 	if err != nil || port < 1 || port > 65535 {
 		return "is not a port from 1 to 65535"

@@ -2,10 +2,8 @@ package verbs
 
 import (
 	"context"
-	"strings"
 
 	"github.com/scratchkit/scratchkit/harness"
-	"github.com/scratchkit/scratchkit/harness/safetest"
 	"github.com/scratchkit/scratchkit/magefiles/internal/console"
 	"github.com/scratchkit/scratchkit/magefiles/project"
 )
@@ -15,7 +13,7 @@ func (c Caller) Run(ctx context.Context, app string, args []string) error {
 	if app == "" {
 		return c.Fail("run", Usage("the name of the app is empty"))
 	}
-	return c.follow(ctx, console.Subject{App: app}, func(ctx context.Context, p *project.Project, run *console.Run) error {
+	work := func(ctx context.Context, p *project.Project, run *console.Run) error {
 		spec, err := p.App(app)
 		if err != nil {
 			return err
@@ -24,36 +22,8 @@ func (c Caller) Run(ctx context.Context, app string, args []string) error {
 			return err
 		}
 		spec.Progress = run.Progress
-		return p.LocateApp(harness.Run(ctx, spec, harness.SuiteOptions{Args: args, Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr}))
-	})
-}
-
-// Test runs the named entry of test.suites under the guard or, with no name, the Go tests.
-func (c Caller) Test(ctx context.Context, suite string, args []string) error {
-	return c.follow(ctx, console.Subject{Suite: suite}, func(ctx context.Context, p *project.Project, run *console.Run) error {
-		spec, err := testSpec(p, suite)
-		if err != nil {
-			return err
-		}
-		if spec.Args, err = arguments("TEST_ARGS", args); err != nil {
-			return err
-		}
-		if spec.Packages != nil && len(spec.Packages)+len(spec.Args) == 0 {
-			text := "no test ran: test.packages is empty in " + p.File
-			if len(p.Suites()) > 0 {
-				text += "; its suites run by name: " + strings.Join(p.Suites(), ", ")
-			}
-			run.Progress(harness.Event{Kind: harness.Notice, Text: text})
-			return nil
-		}
-		spec.Dir, spec.Stdout, spec.Stderr, spec.Progress = c.Dir, c.Stdout, c.Stderr, run.Progress
-		return p.LocateTest(safetest.Run(ctx, spec))
-	})
-}
-
-func testSpec(p *project.Project, suite string) (safetest.Spec, error) {
-	if suite == "" {
-		return p.Test()
+		suite := harness.SuiteOptions{Args: args, Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr}
+		return p.LocateApp(harness.Run(ctx, spec, suite))
 	}
-	return p.Suite(suite)
+	return c.runWithReport(ctx, console.Subject{App: app}, work)
 }

@@ -10,20 +10,21 @@ import (
 	"github.com/scratchkit/scratchkit/magefiles/project"
 )
 
-// UpOptions are the flags of `scratch up`.
-type UpOptions struct {
-	// JSON prints one line on stdout once the app is ready and proven.
-	JSON bool
-	// UntilStdinCloses makes the end of stdin a clean stop.
-	UntilStdinCloses bool
-}
+// The flags of up.
+var (
+	JSON = Flag{Name: "--json", Help: "print name, baseURL, root, ports, control and log on stdout once ready"}
 
-// Up boots an app and shows its log until it dies or is told to stop.
-func (c Caller) Up(ctx context.Context, name string, o UpOptions) error {
+	UntilStdinCloses = Flag{
+		Name: "--until-stdin-closes", Help: "stop when stdin ends; a clean stop once the app is ready",
+	}
+)
+
+// Up boots an app and shows its log until it crashes or is told to stop.
+func (c Caller) Up(ctx context.Context, name string) error {
 	if name == "" {
 		return c.Fail("up", Usage("the name of the app is empty"))
 	}
-	return c.follow(ctx, console.Subject{App: name}, func(ctx context.Context, p *project.Project, run *console.Run) error {
+	work := func(ctx context.Context, p *project.Project, run *console.Run) error {
 		spec, err := p.App(name)
 		if err != nil {
 			return err
@@ -35,9 +36,10 @@ func (c Caller) Up(ctx context.Context, name string, o UpOptions) error {
 			}
 		}()
 		showLogs(&spec, console.New(c.Stderr), logs)
-		spec.Progress, run.Live = run.Progress, true
-		return p.LocateApp(c.stayUp(ctx, spec, o, run))
-	})
+		spec.Progress, run.ShowViolationsAtOnce = run.Progress, true
+		return p.LocateApp(c.stayUp(ctx, spec, run))
+	}
+	return c.runWithReport(ctx, console.Subject{App: name}, work)
 }
 
 func showLogs(spec *harness.Spec, screen *console.Console, logs map[string]io.WriteCloser) {
@@ -50,13 +52,15 @@ func showLogs(spec *harness.Spec, screen *console.Console, logs map[string]io.Wr
 	spec.Log = logs[spec.Name]
 }
 
-func (c Caller) stayUp(outer context.Context, spec harness.Spec, o UpOptions, run *console.Run) error {
+func (c Caller) stayUp(outer context.Context, spec harness.Spec, run *console.Run) error {
 	ctx, cancel := context.WithCancelCause(outer)
 	defer cancel(nil)
-	if o.UntilStdinCloses {
+	if c.On(UntilStdinCloses) {
 		go func() {
 			_, _ = io.Copy(io.Discard, c.Stdin)
-			cancel(&harness.AppError{App: spec.Name, Step: "boot", Err: errors.New("stdin closed before the app was ready")})
+			cancel(&harness.AppError{
+				App: spec.Name, Step: "boot", Err: errors.New("stdin closed before the app was ready"),
+			})
 		}()
 	}
 	app, err := harness.Start(ctx, spec)
@@ -65,8 +69,8 @@ func (c Caller) stayUp(outer context.Context, spec harness.Spec, o UpOptions, ru
 	}
 	run.Summary()
 	console.New(c.Stderr).Printf("%s: up at %s, in %s", app.Name(), app.BaseURL(), app.Root())
-	if o.JSON {
-		_ = describe(c.Stdout, app) // With nobody reading, the app is still of use.
+	if c.On(JSON) {
+		_ = describe(c.Stdout, app) // The app keeps running even if stdout is closed.
 	}
 
 	select {

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Split cuts a line into words by the quoting rules of a POSIX shell. Nothing
+// Split splits a line into words by the quoting rules of a POSIX shell. Nothing
 // expands, and ${...} stays in one word. What needs a shell is an error unless
 // it is quoted: an operator, a command substitution, or a second command on a
 // line of its own.
@@ -18,11 +18,11 @@ func Shape(line string) ([]string, error) {
 	return split(line, true, "<any>", "<fixture>", "<source>", "<rest>")
 }
 
-// Arguments is Split for the words in a variable such as TEST_ARGS. Nobody
-// expects a pipe there, so -run A|B needs no second pair of quotes.
+// Arguments is Split for the words in a variable such as TEST_ARGS. Shell
+// operators are plain text there, so -run A|B needs no extra quotes.
 func Arguments(line string) ([]string, error) { return split(line, false) }
 
-// split takes an operator for text if the line is no command, or where it
+// split treats a shell operator as plain text if isCommand is false, or where it
 // starts one of the placeholders.
 func split(line string, isCommand bool, placeholders ...string) ([]string, error) {
 	var (
@@ -64,18 +64,19 @@ func split(line string, isCommand bool, placeholders ...string) ([]string, error
 				word.Reset()
 			}
 			inWord, rest = false, rest[1:]
-			// An indented line, or one that starts with a flag, goes on with the command.
+			// An indented line, or one that starts with a flag, continues the command.
 			if isCommand && c == '\n' && len(words) > 0 && rest != "" && strings.IndexByte(" \t\r\n#-", rest[0]) < 0 {
 				next, _, _ := strings.Cut(rest, "\n")
-				return nil, fmt.Errorf("the line %q is a second command, which needs a shell, and none runs; use sh -ec '...', or indent it if it continues the first", next)
+				return nil, fmt.Errorf("the line %q is a second command, which needs a shell, and none runs; "+
+					"use sh -ec '...', or indent it if it continues the first", next)
 			}
 			continue
 		case !isCommand:
 		case c == '`' || strings.HasPrefix(rest, "$("):
-			return nil, refuse(prefixOf(rest, []string{"`", "$("}), nil)
+			return nil, needsShell(prefixOf(rest, []string{"`", "$("}), nil)
 		case strings.IndexByte(operators, c) >= 0:
 			if text = prefixOf(rest, placeholders); text == "" {
-				return nil, refuse(rest[:len(rest)-len(strings.TrimLeft(rest, operators))], placeholders)
+				return nil, needsShell(rest[:len(rest)-len(strings.TrimLeft(rest, operators))], placeholders)
 			}
 			size = len(text)
 		}
@@ -101,7 +102,8 @@ func quoted(s string) (text string, size int) {
 		case s[i] == s[0]:
 			return b.String(), i + 1
 		case s[0] == '"' && s[i] == '\\' && i+1 < len(s) && strings.IndexByte("$`\"\\\n", s[i+1]) >= 0:
-			if i++; s[i] != '\n' {
+			i++
+			if s[i] != '\n' {
 				b.WriteByte(s[i])
 			}
 		default:
@@ -120,9 +122,10 @@ func prefixOf(s string, candidates []string) string {
 	return ""
 }
 
-func refuse(op string, placeholders []string) error {
+func needsShell(op string, placeholders []string) error {
 	if op == "<" && len(placeholders) > 0 {
-		return fmt.Errorf("unquoted < starts none of %s, and no shell runs; quote it, or use sh -c '...'", strings.Join(placeholders, " "))
+		return fmt.Errorf("unquoted < starts none of %s, and no shell runs; quote it, or use sh -c '...'",
+			strings.Join(placeholders, " "))
 	}
 	return fmt.Errorf("unquoted %s needs a shell, and none runs; quote it, or use sh -c '...'", op)
 }

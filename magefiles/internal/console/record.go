@@ -3,16 +3,11 @@ package console
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"io"
-	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/harness/guard"
-	"github.com/scratchkit/scratchkit/magefiles/project"
 )
 
 // A record is one line of SCRATCH_REPORT. Its lists are never null.
@@ -59,7 +54,7 @@ func Outcome(code int) string {
 func (r *Run) Record(w io.Writer, err error, code int) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	f, status := takeApart(err), r.status()
+	f, status := splitError(err), r.status()
 	rec := record{
 		Name: cmp.Or(r.App, r.Suite, r.Title()), Kind: "test",
 		Started: r.started.UTC(), Seconds: time.Since(r.started).Seconds(),
@@ -91,48 +86,4 @@ func JSON(w io.Writer, value any) error {
 	enc := json.NewEncoder(w)
 	enc.SetEscapeHTML(false)
 	return enc.Encode(value)
-}
-
-// Annotate writes a GitHub Actions annotation for each violation, failed proof
-// and fault in scratch.yaml. GitHub wants files relative to the workspace.
-func (r *Run) Annotate(err error, workspace string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	var b strings.Builder
-	// GitHub undoes these escapes; Printable has left no line break to escape.
-	data, property := strings.NewReplacer("%", "%25"), strings.NewReplacer("%", "%25", ":", "%3A", ",", "%2C")
-	annotate := func(file string, line int, title string, text ...string) {
-		b.WriteString("::error ")
-		if file != "" {
-			if !filepath.IsAbs(file) {
-				file = filepath.Join(r.Repo, file)
-			}
-			file = filepath.ToSlash(within(cmp.Or(workspace, r.Repo), file))
-			fmt.Fprintf(&b, "file=%s,", property.Replace(Printable(file)))
-			if line > 0 {
-				fmt.Fprintf(&b, "line=%d,", line)
-			}
-		}
-		for i, line := range text {
-			text[i] = data.Replace(Printable(line))
-		}
-		fmt.Fprintf(&b, "title=%s::%s\n", property.Replace(Printable(title)), strings.Join(text, "%0A"))
-	}
-	f := takeApart(err)
-	for _, v := range f.violations {
-		text := []string{v.What() + " (" + v.Reason + ")", r.culprit(v)}
-		if advice := r.advice(v); advice != "" {
-			text = append(text, strings.Split(advice, "\n")...)
-		}
-		annotate(v.File, v.Line, r.Title()+": isolation violated", text...)
-	}
-	for _, p := range f.problems {
-		annotate("", 0, r.Title()+": isolation violated", p)
-	}
-	for _, err := range f.others {
-		if fault := (*project.Error)(nil); errors.As(err, &fault) {
-			annotate(fault.File, fault.Line, "bad configuration", fault.Err.Error())
-		}
-	}
-	r.c.write(b.String())
 }

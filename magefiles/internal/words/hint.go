@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// Hint tells someone who wrote an unknown name what there is: the nearest known
-// name and, unless that is surely the one, all of them.
+// Hint suggests the known name that is nearest to an unknown one. If it is not a
+// close match, Hint also lists all known names.
 func Hint(name string, known []string) string {
 	if len(known) == 0 {
 		return "there are none"

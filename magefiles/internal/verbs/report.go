@@ -7,19 +7,20 @@ import (
 
 	"github.com/scratchkit/scratchkit/magefiles/internal/console"
 	"github.com/scratchkit/scratchkit/magefiles/internal/interrupt"
-	"github.com/scratchkit/scratchkit/magefiles/internal/words"
 	"github.com/scratchkit/scratchkit/magefiles/project"
 )
 
-// follow is the frame of every run of an app or of tests: it loads the project,
-// shows how the work ended, and tells CI.
-func (c Caller) follow(ctx context.Context, subject console.Subject, work func(context.Context, *project.Project, *console.Run) error) error {
+// projectWork runs an app or tests, and sends its progress to the given run.
+type projectWork func(context.Context, *project.Project, *console.Run) error
+
+// runWithReport loads the project and does the work. It then shows the result, and records it for CI.
+func (c Caller) runWithReport(ctx context.Context, subject console.Subject, work projectWork) error {
 	defer interrupt.SurviveClosedOutput()()
 	screen := console.New(c.Stderr)
 	run := screen.Begin(subject)
 	report, err := openReport()
 	if err == nil {
-		err = c.watched(ctx, func(ctx context.Context) error {
+		err = c.untilSignal(ctx, func(ctx context.Context) error {
 			p, err := project.Load(c.Dir)
 			if err != nil {
 				return err
@@ -42,7 +43,7 @@ func (c Caller) follow(ctx context.Context, subject console.Subject, work func(c
 	return &Exit{title: run.Title(), code: exitCode(err), err: err}
 }
 
-// openReport comes first, so that a bad path does not cost a whole run.
+// openReport is called before the work, so that a bad path is reported at once.
 func openReport() (*os.File, error) {
 	path := os.Getenv("SCRATCH_REPORT")
 	if path == "" {
@@ -59,14 +60,4 @@ func annotate(run *console.Run, err error) {
 	if os.Getenv("GITHUB_ACTIONS") == "true" {
 		run.Annotate(err, os.Getenv("GITHUB_WORKSPACE"))
 	}
-}
-
-// arguments puts the words of a variable before those of the command line,
-// where the last of a repeated flag wins.
-func arguments(variable string, args []string) ([]string, error) {
-	first, err := words.Arguments(os.Getenv(variable))
-	if err != nil {
-		return nil, Usage("%s: %w", variable, err)
-	}
-	return append(first, args...), nil
 }

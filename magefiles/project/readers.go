@@ -2,13 +2,11 @@ package project
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/magefiles/internal/words"
 	"github.com/scratchkit/scratchkit/ports/yamltree"
@@ -23,76 +21,14 @@ type shape struct {
 	entry   func() shape // form "named"
 	either  []shape      // form "either"
 	read    func(place, *yamltree.Node)
-	// strict hands a null to read. Otherwise a key with no value is the same as none.
-	strict bool
+	// readsNull passes a null to read. Otherwise a key with no value is the same as none.
+	readsNull bool
 }
 
 type key struct {
 	name  string
 	shape shape
 	doc   string
-}
-
-// A place is where in the file a value stands, and where its faults go.
-type place struct {
-	p     *Project
-	owner *section // the app, suite or test section; the top level's for the rest
-	path  []string // below the owner
-}
-
-func (at place) down(name string) place {
-	at.path = append(slices.Clip(at.path), name)
-	return at
-}
-
-func (at place) fault(line int, format string, args ...any) *Error {
-	return &Error{File: at.p.File, Line: line, Err: &harness.ConfigError{
-		App: at.owner.name, Key: at.path, Err: fmt.Errorf(format, args...),
-	}}
-}
-
-// invalid records a bad value, which stops only what uses its section.
-func (at place) invalid(n *yamltree.Node, format string, args ...any) {
-	at.owner.faults = append(at.owner.faults, at.fault(n.Line, format, args...))
-}
-
-// malformed records a fault in the file's structure, which stops everything.
-func (at place) malformed(line int, format string, args ...any) {
-	at.p.malformed = true
-	at.owner.faults = append(at.owner.faults, at.fault(line, format, args...))
-}
-
-func (at place) expect(n *yamltree.Node, kind yamltree.Kind, want string) bool {
-	if n.Kind == kind {
-		return true
-	}
-	found := "nothing"
-	switch n.Kind {
-	case yamltree.Scalar:
-		found = strconv.Quote(n.Value)
-	case yamltree.List:
-		found = "a list"
-	case yamltree.Map:
-		found = "a map"
-	}
-	at.malformed(n.Line, "want %s, found %s", want, found)
-	return false
-}
-
-// word reads a list item or a map value. There, YAML's ~ and null are what was typed.
-func (at place) word(n *yamltree.Node) string {
-	if n.Kind != yamltree.Null && !at.expect(n, yamltree.Scalar, "a string (quote one that holds \": \", [ or {)") {
-		return ""
-	}
-	return n.Value
-}
-
-func (at place) words(n *yamltree.Node) []string {
-	list := []string{}
-	for i, item := range n.Items {
-		list = append(list, at.down(strconv.Itoa(i)).word(item))
-	}
-	return list
 }
 
 // scalar makes a shape from a parser of one string.
@@ -171,68 +107,6 @@ func texts(to *[]string) shape {
 	}}
 }
 
-var assignment = regexp.MustCompile(`^[A-Za-z_]\w*=`)
-
-func command(to *[]string) shape {
-	return commandBy(func(line string) ([]string, error) {
-		list, err := words.Split(line)
-		if len(list) > 0 && assignment.MatchString(list[0]) {
-			return nil, fmt.Errorf("%s before the program needs a shell, and none runs; start the command with env", list[0])
-		}
-		return list, err
-	}, to)
-}
-
-func commandBy(split func(string) ([]string, error), to *[]string) shape {
-	return shape{form: "command", read: func(at place, n *yamltree.Node) {
-		var err error
-		if n.Kind == yamltree.Scalar {
-			*to, err = split(n.Value)
-		} else if at.expect(n, yamltree.List, "a command, as a string (quote one that holds \": \") or a list of words") {
-			*to = at.words(n)
-		} else {
-			return
-		}
-		if err != nil {
-			at.invalid(n, "%w", err)
-		} else if len(*to) == 0 {
-			at.invalid(n, "the command is empty")
-		}
-	}}
-}
-
-// arguments is a command without its program, so it may be empty.
-func arguments(to *[]string) shape {
-	s := commandBy(words.Split, to)
-	read := s.read
-	s.read = func(at place, n *yamltree.Node) {
-		if n.Kind != yamltree.List || len(n.Items) > 0 {
-			read(at, n)
-		}
-	}
-	return s
-}
-
-func commands(to *[][]string) shape {
-	return shape{form: "commands", read: func(at place, n *yamltree.Node) {
-		items := n.Items
-		if n.Kind == yamltree.Scalar {
-			items = []*yamltree.Node{n}
-		} else if !at.expect(n, yamltree.List, "a list of commands") {
-			return
-		}
-		for i, item := range items {
-			var cmd []string
-			at := at.down(strconv.Itoa(i))
-			command(&cmd).read(at, item)
-			if len(cmd) > 0 && strings.HasPrefix(cmd[0], "-") {
-				at.invalid(item, "%q is not a program; each item is a whole command, so write one list of words as [[...]]", cmd[0])
-			}
-			*to = append(*to, cmd)
-		}
-	}}
-}
-
 // textMap reads a map of strings. A null value is empty, but a bare ~ is that path.
 func textMap(to *map[string]string) shape {
 	return shape{form: "textMap", read: func(at place, n *yamltree.Node) {
@@ -265,9 +139,9 @@ func object(keys ...key) shape {
 			switch i := slices.Index(names, pair.Key); {
 			case top && strings.HasPrefix(pair.Key, "x-"):
 			case i < 0:
-				at.owner.misspelt = true
+				at.owner.hasUnknownKey = true
 				at.malformed(pair.Line, "unknown key %q; %s", pair.Key, words.Hint(pair.Key, names))
-			case pair.Value.Kind != yamltree.Null || keys[i].shape.strict:
+			case pair.Value.Kind != yamltree.Null || keys[i].shape.readsNull:
 				keys[i].shape.read(at.down(pair.Key), pair.Value)
 			}
 		}

@@ -15,7 +15,7 @@ import (
 
 // List shows the live, stale and kept roots.
 func (c Caller) List(ctx context.Context) error {
-	return c.simple(ctx, "list", func(_ context.Context, out *console.Console) error {
+	return c.runPlain(ctx, "list", func(_ context.Context, out *console.Console) error {
 		roots, err := harness.List()
 		if err != nil {
 			return err
@@ -30,7 +30,9 @@ func (c Caller) List(ctx context.Context) error {
 			if !r.Created.IsZero() {
 				age = console.Span(time.Since(r.Created))
 			}
-			rows = append(rows, []string{string(r.State), orDash(r.App), age, orDash(portList(r.Ports)), r.Path, orDash(r.Checkout)})
+			rows = append(rows, []string{
+				string(r.State), orDash(r.App), age, orDash(portList(r.Ports)), r.Path, orDash(r.Checkout),
+			})
 		}
 		out.Table(rows)
 		return nil
@@ -54,21 +56,4 @@ func orDash(text string) string {
 		return "-"
 	}
 	return text
-}
-
-// Sweep removes stale roots and, with all, what this checkout has kept.
-func (c Caller) Sweep(ctx context.Context, all bool) error {
-	return c.simple(ctx, "sweep", func(ctx context.Context, out *console.Console) error {
-		swept, err := harness.Sweep(ctx, harness.SweepOptions{All: all, Repo: c.projectDir()})
-		for _, path := range swept.Removed {
-			out.Printf("removed %s", path)
-		}
-		for _, path := range swept.InUse {
-			out.Printf("in use  %s", path)
-		}
-		if err == nil || len(swept.Removed) > 0 {
-			out.Printf("sweep: removed %s, ended %s", console.Count(len(swept.Removed), "folder"), console.Count(swept.Ended, "process"))
-		}
-		return err
-	})
 }

@@ -1,0 +1,32 @@
+package verbs
+
+import (
+	"os"
+	"slices"
+	"strings"
+)
+
+// A Flag is an option of a verb. Each is declared in the file of the verb that reads it.
+type Flag struct {
+	// Name includes the two dashes.
+	Name string
+	// Value is how help shows the flag's value, such as "P". It is empty for a flag that takes none.
+	Value string
+	// Variable, if set, gives the value when the flag is absent. It is how mage and Task users set the flag.
+	Variable string
+	Help     string
+}
+
+// Value returns a flag's value from the command line, else from its variable.
+// A flag that takes no value gives "1" when it is present.
+func (c Caller) Value(f Flag) string {
+	if value, given := c.Flags[f.Name]; given || f.Variable == "" {
+		return value
+	}
+	return os.Getenv(f.Variable)
+}
+
+// On reports whether a flag that takes no value is switched on.
+func (c Caller) On(f Flag) bool {
+	return !slices.Contains([]string{"", "0", "false", "no", "off"}, strings.ToLower(c.Value(f)))
+}
