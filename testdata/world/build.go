@@ -14,17 +14,19 @@ import (
 	"testing"
 )
 
+const scratchPackage = "magefiles/cmd/scratch"
+
 // ScratchBin is the path of the scratch command. Once built, it is also on every world's PATH.
 func ScratchBin(t testing.TB) string {
 	t.Helper()
-	return Program(t, "magefiles/cmd/scratch")
+	return Program(t, scratchPackage)
 }
 
 // MageBin is the path of this repository's magefile, compiled.
 func MageBin(t testing.TB) string {
 	t.Helper()
 	return built(t, "magefiles", "magefile", func(out string) error {
-		return Host(repo, nil, "go", "tool", "mage", "-compile", out)
+		return Host(repo, []string{buildFlags("")}, "go", "tool", "mage", "-compile", out)
 	})
 }
 
@@ -33,8 +35,20 @@ func MageBin(t testing.TB) string {
 func Program(t testing.TB, pkg string) string {
 	t.Helper()
 	return built(t, pkg, filepath.Base(pkg), func(out string) error {
-		return Host(Repo(pkg), nil, "go", "build", "-buildvcs=false", "-o", out, ".")
+		return Host(Repo(pkg), []string{buildFlags(pkg)}, "go", "build", "-o", out, ".")
 	})
+}
+
+// coverDir is where the scratch command writes its coverage, if that is wanted. Every user must be able to write there.
+var coverDir = os.Getenv("SCRATCHKIT_TEST_COVERDIR")
+
+// buildFlags is the GOFLAGS setting with which a program of this repository is built.
+func buildFlags(pkg string) string {
+	flags := "GOFLAGS=-buildvcs=false -ldflags=-w"
+	if pkg == scratchPackage && coverDir != "" {
+		flags += " -covermode=atomic" // the mode of go test -race, so that the profiles can be merged
+	}
+	return flags
 }
 
 // built keeps the output between runs, as go does not link again what is up to

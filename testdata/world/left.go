@@ -78,20 +78,33 @@ func (w *World) Kill(pid int, sig syscall.Signal) bool {
 	return ours && handle.Signal(sig) == nil
 }
 
-// KillAndWait kills a process of the world, and waits until it has ended and closed its files.
-func (w *World) KillAndWait(pid int) {
+// KillWithChildren kills a command and its direct children, in such a way that none can react to another's death.
+func (w *World) KillWithChildren(p *Proc) {
 	w.t.Helper()
-	Eventually(w.t, func() error {
-		if w.Kill(pid, syscall.SIGKILL) {
-			return fmt.Errorf("process %d is alive", pid)
+	w.suspend(p.PID) // first, so that it starts no more children
+	var pids []int
+	for _, child := range w.Processes() {
+		if child.Parent == p.PID {
+			w.suspend(child.PID)
+			pids = append(pids, child.PID)
 		}
-		return nil
-	})
+	}
+	// The command goes last, as its death would continue its stopped children.
+	for _, pid := range append(pids, p.PID) {
+		// A killed process holds its locks until it has really ended.
+		Eventually(w.t, func() error {
+			if w.Kill(pid, syscall.SIGKILL) {
+				return fmt.Errorf("process %d is alive", pid)
+			}
+			return nil
+		})
+	}
+	p.Wait()
 }
 
-// Suspend sends STOP to a process of the world, and waits until every thread has stopped.
+// suspend sends STOP to a process of the world, and waits until every thread has stopped.
 // Until one thread has taken the signal, the others go on running.
-func (w *World) Suspend(pid int) {
+func (w *World) suspend(pid int) {
 	w.t.Helper()
 	w.Kill(pid, syscall.SIGSTOP)
 	Eventually(w.t, func() error {

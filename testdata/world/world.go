@@ -103,6 +103,9 @@ func newWorld(t testing.TB, uid, gid int) *World {
 		"PATH":   binDir(t) + ":" + w.callerPath(),
 		"GOPATH": dir + "/gopath", "MAGEFILE_CACHE": dir + "/mage",
 	}
+	if coverDir != "" {
+		w.Env["GOCOVERDIR"] = coverDir
+	}
 	w.useGo()
 	return w
 }

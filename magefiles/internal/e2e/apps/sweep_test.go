@@ -20,21 +20,7 @@ import (
 func killWithHelpers(t *testing.T, w *world.World, run *world.Proc, root string) {
 	t.Helper()
 	find(t, w, "role=janitor "+root)
-	var pids []int
-	for _, p := range w.Processes() {
-		if p.Parent == run.PID {
-			pids = append(pids, p.PID)
-		}
-	}
-	pids = append(pids, run.PID) // last, as its death would continue the stopped
-	for _, pid := range pids {
-		w.Suspend(pid)
-	}
-	// A killed process holds the root's lock until it has really ended.
-	for _, pid := range pids {
-		w.KillAndWait(pid)
-	}
-	run.Wait()
+	w.KillWithChildren(run)
 }
 
 func age(t *testing.T, path string, by time.Duration) {

@@ -1,0 +1,32 @@
+//go:build integration && linux
+
+// Package released holds today's code to two promises to users of the released commit:
+// what that version stored still opens, and what they type still works.
+package released
+
+import (
+	"testing"
+
+	"github.com/scratchkit/scratchkit/testdata/world"
+)
+
+// commit is the released commit. .ci/run reads it from here.
+const commit = "28f2e6c"
+
+// checkout returns a folder with the released files in src, and the programs scratch and mage built from them.
+func checkout(t *testing.T) string {
+	t.Helper()
+	world.Need(t, "git")
+	if err := world.Host(world.Repo(), nil, "git", "cat-file", "-e", commit+"^{commit}"); err != nil {
+		world.Skip(t, "this checkout's history lacks the released commit: %v", err)
+	}
+	return world.CachedOnce(t, "released-"+commit, func(dir string) error {
+		return world.Host(dir, []string{"GOWORK=off", "GOFLAGS=-buildvcs=false -ldflags=-w"}, "sh", "-ec", `
+			git -C "$0" archive -o "$PWD/src.tar" "$1"
+			mkdir -p src
+			tar -x -f src.tar -C src --no-same-owner --no-same-permissions
+			cd src
+			go build -o ../scratch ./magefiles/cmd/scratch
+			go tool mage -compile "$PWD/../mage"`, world.Repo(), commit)
+	})
+}
