@@ -3,8 +3,9 @@ run:
   build-tags: [integration, mage, bench, soak]
 linters:
   default: standard
-  enable: [bodyclose, copyloopvar, errorlint, misspell, nolintlint, revive, unconvert, wastedassign]
+  enable: [bodyclose, copyloopvar, errorlint, lll, misspell, nolintlint, revive, unconvert, wastedassign]
   settings:
+    lll: {line-length: 120, tab-width: 4}
     errcheck:
       # A failed close of something only read, or a failed write to a terminal, has no remedy.
       exclude-functions:

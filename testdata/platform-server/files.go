@@ -76,7 +76,8 @@ func (m models) counts(note []byte) map[string]int {
 	for _, w := range word.FindAllString(strings.ToLower(string(note)), -1) {
 		counts[w]++
 	}
-	if err := writeAtomically(cached, func(w io.Writer) error { return json.NewEncoder(w).Encode(counts) }); err != nil {
+	if err := writeAtomically(cached,
+		func(w io.Writer) error { return json.NewEncoder(w).Encode(counts) }); err != nil {
 		log.Printf("cache word counts: %v", err)
 	}
 	return counts

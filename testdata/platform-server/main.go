@@ -35,15 +35,17 @@ func main() {
 	flag.IntVar(&o.port, "port", 0, "the port on 127.0.0.1; 0 picks a free one")
 	flag.StringVar(&o.vault, "vault", "", "the `folder` to back up (required)")
 	flag.StringVar(&o.dist, "dist", "", "the `folder` that holds the page")
-	flag.Func("backup-schedule", "the `duration` between backups, such as 30s; empty or 0 for none", func(text string) (err error) {
-		if o.schedule = 0; text != "" {
-			o.schedule, err = time.ParseDuration(text)
-		}
-		if o.schedule < 0 {
-			return errors.New("it must not be negative")
-		}
-		return err
-	})
+	flag.Func("backup-schedule", "the `duration` between backups, such as 30s; empty or 0 for none",
+		func(text string) (err error) {
+			o.schedule = 0
+			if text != "" {
+				o.schedule, err = time.ParseDuration(text)
+			}
+			if o.schedule < 0 {
+				return errors.New("it must not be negative")
+			}
+			return err
+		})
 	flag.Parse()
 	if o.vault == "" || flag.NArg() > 0 {
 		fmt.Fprintln(os.Stderr, "platform-server needs --vault, and takes only flags")

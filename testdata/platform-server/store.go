@@ -42,7 +42,7 @@ type backup struct {
 }
 
 // store keeps backups as <time>-<kind>.zip. The folder is the only record, so
-// there is no index to lose or to fall out of step.
+// there is no index to lose or to become outdated.
 type store struct {
 	vault *os.Root
 	dir   string
@@ -54,7 +54,7 @@ type store struct {
 
 func (s *store) path(id string) string { return filepath.Join(s.dir, id+".zip") }
 
-// finish waits for the work in hand and lets no more start.
+// finish waits for the current operation and lets no more start.
 func (s *store) finish() { s.mu.Lock() }
 
 func (s *store) every(ctx context.Context, interval time.Duration) {

@@ -74,7 +74,8 @@ func binDir(t testing.TB) string {
 	return Cached(t, "bin", func(dir string) error {
 		entries, err := os.ReadDir(dir)
 		for _, e := range entries {
-			if pid, _ := strconv.Atoi(e.Name()); e.Name() == own || pid > 0 && errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) {
+			pid, _ := strconv.Atoi(e.Name())
+			if e.Name() == own || pid > 0 && errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) {
 				err = errors.Join(err, os.RemoveAll(filepath.Join(dir, e.Name())))
 			}
 		}

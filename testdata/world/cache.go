@@ -150,6 +150,8 @@ func modCache(t testing.TB) string {
 			return err
 		}
 		proxy := "GOPROXY=file://" + caller["GOMODCACHE"] + "/cache/download," + caller["GOPROXY"]
-		return Host(dir, []string{"GOWORK=off", "GOSUMDB=off", "GOFLAGS=-modcacherw", "GOMODCACHE=" + dir + "/mod", proxy}, "go", "mod", "download")
+		return Host(dir, []string{
+			"GOWORK=off", "GOSUMDB=off", "GOFLAGS=-modcacherw", "GOMODCACHE=" + dir + "/mod", proxy,
+		}, "go", "mod", "download")
 	}) + "/mod"
 }

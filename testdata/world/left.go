@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// settle is how long a clean-up that outlives its run may take.
+// settle is how long clean-up may go on after its run has ended.
 const settle = 30 * time.Second
 
 // Process is a live process that a command of the world started, however indirectly.
@@ -26,7 +26,7 @@ type Process struct {
 
 var (
 	// The mark is kept in RLIMIT_RSS, which Linux ignores. It survives a built
-	// environment and a double fork, and owes nothing to the code under test.
+	// environment and a double fork, and does not depend on the code under test.
 	markLine = regexp.MustCompile(`(?m)^Max resident set +(\d+)`)
 	// A process whose first thread has ended looks dead while the others still hold its files.
 	deadStatus    = regexp.MustCompile(`(?ms)^State:\s+[ZX].*^Threads:\s+[01]$`)
@@ -68,7 +68,7 @@ func (w *World) process(pid int) (Process, bool) {
 
 // Kill signals a process if it is alive and the world's, and reports whether it did.
 func (w *World) Kill(pid int, sig syscall.Signal) bool {
-	// The handle pins the process, so the id cannot pass to a stranger after the check.
+	// The handle pins the process, so another process cannot reuse the id after the check.
 	handle, err := os.FindProcess(pid)
 	if err != nil {
 		return false

@@ -89,7 +89,9 @@ func (w *World) Replace(path, text string) {
 	w.t.Helper()
 	if !w.space.mounts {
 		w.unshare(syscall.CLONE_NEWNS)
-		require.NoError(w.t, w.Inside(func() error { return syscall.Mount("", "/", "", syscall.MS_REC|syscall.MS_PRIVATE, "") }))
+		require.NoError(w.t, w.Inside(func() error {
+			return syscall.Mount("", "/", "", syscall.MS_REC|syscall.MS_PRIVATE, "")
+		}))
 		w.space.mounts = true
 	}
 	source := w.Write(w.Dir+"/system"+path, text)

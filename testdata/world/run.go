@@ -52,7 +52,8 @@ type Result struct {
 func (r Result) Output() string { return r.Stdout + r.Stderr }
 
 func (r Result) String() string {
-	return fmt.Sprintf("$ %s\nexit %d\n--- stdout\n%s\n--- stderr\n%s", strings.Join(r.args, " "), r.Code, r.Stdout, r.Stderr)
+	return fmt.Sprintf("$ %s\nexit %d\n--- stdout\n%s\n--- stderr\n%s", strings.Join(r.args, " "), r.Code, r.Stdout,
+		r.Stderr)
 }
 
 // Expect stops the test unless the command exited with code and printed each text.
@@ -132,7 +133,10 @@ func (w *World) Spawn(c Cmd) *Proc {
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = c.Stdin, stdout, stderr, time.Second
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Credential: w.credential()}
 	require.NoError(w.t, w.Inside(cmd.Start), "start %q", c.Args)
-	p := &Proc{PID: cmd.Process.Pid, t: w.t, spec: c, cmd: cmd, stdout: stdout.Name(), stderr: stderr.Name(), done: make(chan struct{})}
+	p := &Proc{
+		PID: cmd.Process.Pid, t: w.t, spec: c, cmd: cmd, stdout: stdout.Name(), stderr: stderr.Name(),
+		done: make(chan struct{}),
+	}
 	go func() {
 		_ = cmd.Wait() // the status is read from ProcessState
 		close(p.done)
@@ -181,7 +185,8 @@ func (p *Proc) SoFar() Result {
 	r := Result{Code: -1, t: p.t, args: p.spec.Args}
 	if p.Exited() {
 		status := p.cmd.ProcessState.Sys().(syscall.WaitStatus)
-		if r.Code = status.ExitStatus(); status.Signaled() {
+		r.Code = status.ExitStatus()
+		if status.Signaled() {
 			r.Code = 128 + int(status.Signal())
 		}
 	}
@@ -195,7 +200,7 @@ func (p *Proc) SoFar() Result {
 func (p *Proc) WaitFor(text string) (found string) {
 	p.t.Helper()
 	var r Result
-	_ = poll(p.spec.Limit, func() error { // judged below
+	_ = poll(p.spec.Limit, func() error { // checked below
 		r = p.SoFar()
 		for _, stream := range []string{r.Stdout, r.Stderr} {
 			for line := range strings.Lines(stream) {

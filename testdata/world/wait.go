@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// Patience bounds every command and wait. It only tells a hang from a busy machine.
+// Patience is the time limit of every command and wait. It is long, so that only a hang reaches it.
 const Patience = 4 * time.Minute
 
 // Skip skips the test, or fails it when CI is set: there, everything must run.

@@ -1,6 +1,6 @@
 //go:build linux
 
-// Package world gives an end-to-end test a small machine of its own: a stand-in
+// Package world gives an end-to-end test an isolated setting: a stand-in
 // home with a checkout in it, a scratch base, and a user to run commands as.
 //
 //	world.Each(t, func(t *testing.T, w *world.World) {

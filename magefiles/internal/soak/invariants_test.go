@@ -19,7 +19,7 @@ import (
 type decoys struct {
 	w         *world.World
 	given     string
-	beside    []string // in the base, and as like roots as can be
+	beside    []string // in the base, and made to look like roots
 	bystander *world.Proc
 	before    map[string]world.Snapshot
 }
@@ -67,7 +67,7 @@ func (d *decoys) realRoots() []string {
 	return slices.DeleteFunc(d.w.Roots(), func(path string) bool { return slices.Contains(d.beside, path) })
 }
 
-// lastSweep comes once the toolkit's own processes have finished. A root whose
+// lastSweep runs once the toolkit's own processes have finished. A root whose
 // run died before it wrote the marker is spared for a minute; such roots are
 // dated back instead, and counted.
 func (s *soak) lastSweep(t *testing.T, d *decoys) (halfMade int) {
@@ -115,7 +115,7 @@ func (s *soak) checkNoPortShared(t *testing.T) {
 	assert.NotEmpty(t, last, "no suite named its ports")
 }
 
-// checkNoLiveRootSwept adds to what each suite saw of its own files: no sweep may name the root of a run that lived to its end.
+// checkNoLiveRootSwept checks that no sweep named the root of a run that was not killed.
 func (s *soak) checkNoLiveRootSwept(t *testing.T) {
 	for _, r := range s.runs {
 		if !r.killed() && slices.Contains(s.swept, r.root) {

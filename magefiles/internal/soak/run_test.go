@@ -20,7 +20,7 @@ import (
 	"github.com/scratchkit/scratchkit/testdata/world"
 )
 
-// victim is what gets KILL.
+// victim says which processes get KILL.
 type victim string
 
 const (
@@ -49,14 +49,15 @@ func plans(seed, count int) []plan {
 	for i := range all {
 		all[i] = plan{hold: time.Duration(random.IntN(200)) * time.Millisecond, restart: random.IntN(4) == 0}
 		if i < count/3 {
-			all[i].victim, all[i].moment, all[i].pick = allVictims[i%len(allVictims)], random.Float64(), random.IntN(1000)
+			all[i].victim, all[i].moment, all[i].pick = allVictims[i%len(allVictims)], random.Float64(),
+				random.IntN(1000)
 		}
 	}
 	random.Shuffle(count, func(i, j int) { all[i], all[j] = all[j], all[i] })
 	return all
 }
 
-// run is what became of a plan.
+// run is the outcome of a plan.
 type run struct {
 	plan
 	result   world.Result
@@ -101,7 +102,7 @@ func (s *soak) attempt(t *testing.T, p plan) *run {
 	if p.victim == nobody {
 		s.typical.Store(int64(time.Since(began)))
 	} else if p.victim != theSupervisor && r.result.Code == 0 {
-		r.killedAt = time.Time{} // it was already on its way out
+		r.killedAt = time.Time{} // it was already exiting
 	}
 	r.readSuite()
 	s.mu.Lock()

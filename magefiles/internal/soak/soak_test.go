@@ -23,7 +23,7 @@ import (
 
 const (
 	atOnce = 16
-	// Past this many failed runs, more would only bury the first.
+	// Stop after this many failed runs, so that the first is easy to find.
 	mostFailures = 10
 )
 
@@ -42,7 +42,7 @@ apps:
 // soak is what the runs and sweeps share.
 type soak struct {
 	w *world.World
-	// typical is how long the last unharmed run took. Kills are spread over it, so they hit every phase on any machine.
+	// typical is the duration of the last run that was not killed. Kills are spread over it, to hit every phase.
 	typical atomic.Int64
 
 	mu     sync.Mutex
@@ -62,7 +62,7 @@ func TestNothingIsLeftOrLost(t *testing.T) {
 	w.Env["SCRATCH_GUARD"] = "kernel"
 	d := plantDecoys(w)
 	w.Write("scratch.yaml", fmt.Sprintf(config, w.Home, d.given, d.beside[0]))
-	// Narrow, so that every port changes hands all the time.
+	// The band is narrow, so that every port is reused often.
 	w.Write("dev-ports.yaml", "band: 23000-23099\n")
 	w.Write("seed/note.txt", "a note\n")
 	w.Symlink(w.Home, "seed/home")
@@ -157,7 +157,8 @@ func (s *soak) summarize(took time.Duration, halfMade int) {
 		killed += victims[v]
 		fmt.Printf("soak: %4d kills of %s\n", victims[v], v)
 	}
-	fmt.Printf("soak: kills came before the suite %d times, during it %d, after it %d\n", phases["before"], phases["during"], phases["after"])
+	fmt.Printf("soak: kills came before the suite %d times, during it %d, after it %d\n", phases["before"],
+		phases["during"], phases["after"])
 	fmt.Printf("soak: %d runs, %d killed, in %v; %d sweeps removed %d folders, %d of them half-made roots\n",
 		len(s.runs), killed, took.Round(time.Second), s.sweeps, len(s.swept), halfMade)
 }

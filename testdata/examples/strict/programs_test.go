@@ -50,7 +50,8 @@ func TestMetadataIsValid(t *testing.T) {
 }
 
 func TestDoubleRunsByItself(t *testing.T) {
-	if out := run(t, exec.Command(script(t, "deploy", double), "--dry-run", "staging")); out != "deploy --dry-run staging\n" {
+	out := run(t, exec.Command(script(t, "deploy", double), "--dry-run", "staging"))
+	if out != "deploy --dry-run staging\n" {
 		t.Fatal(out)
 	}
 }
@@ -58,7 +59,8 @@ func TestDoubleRunsByItself(t *testing.T) {
 // This test and the next pass only under the guard, which rebuilds the environment of bash.
 func TestDoubleRunsUnderBashWithoutStartupFiles(t *testing.T) {
 	t.Setenv("BASH_ENV", script(t, "startup", "echo startup file was read\n"))
-	if out := run(t, exec.Command("bash", script(t, "deploy", double), "--dry-run", "staging")); out != "deploy --dry-run staging\n" {
+	out := run(t, exec.Command("bash", script(t, "deploy", double), "--dry-run", "staging"))
+	if out != "deploy --dry-run staging\n" {
 		t.Fatal(out)
 	}
 }
@@ -69,7 +71,9 @@ func TestChildSeesOnlyPassedVariables(t *testing.T) {
 	t.Setenv("API_TOKEN", "not for children")
 	t.Setenv("REGION", "north")
 	out := run(t, exec.Command("bash", "-c", "export -p"))
-	for text, want := range map[string]bool{` HOME="` + home + `"`: true, ` REGION="north"`: true, " API_TOKEN=": false} {
+	for text, want := range map[string]bool{
+		` HOME="` + home + `"`: true, ` REGION="north"`: true, " API_TOKEN=": false,
+	} {
 		if strings.Contains(out, text) != want {
 			t.Errorf("the child has%s: %v, want %v", text, !want, want)
 		}

@@ -48,7 +48,8 @@ func routes() http.Handler {
 	for path, text := range map[string]string{"/healthz": "ok", "/root": root, "/pid": strconv.Itoa(os.Getpid())} {
 		mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, text) })
 	}
-	mux.HandleFunc("/env/{name}", func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, os.Getenv(r.PathValue("name"))) })
+	mux.HandleFunc("/env/{name}",
+		func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, os.Getenv(r.PathValue("name"))) })
 	mux.HandleFunc("/file/{name...}", func(w http.ResponseWriter, r *http.Request) {
 		data, err := os.ReadFile(filepath.Join(root, r.PathValue("name")))
 		if err != nil {

@@ -47,7 +47,7 @@ var calls = []call{
 	{"removexattr", func(d string) error { return syscall.Removexattr(d+"/file", "user.old") }},
 	{"lremovexattr", func(d string) error { return raw(syscall.SYS_LREMOVEXATTR, d+"/file", "user.old") }},
 
-	{"fchmod", func(d string) error { return held(d+"/file", func(fd int) error { return syscall.Fchmod(fd, 0o600) }) }},
+	{"fchmod", func(d string) error { return held(d+"/file", fchmod) }},
 	{"fchown", func(d string) error { return held(d+"/file", chown) }},
 	{"fchown-empty-path", func(d string) error { return held(d+"/file", chownEmptyPath) }},
 	{"futimens", func(d string) error { return held(d+"/file", touch) }},

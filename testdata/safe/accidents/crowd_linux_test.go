@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-// The guilty tests act while all 50 run, which needs -parallel=50.
+// The violating tests act while all 50 run, which needs -parallel=50.
 var arrived, acted = counter(50), counter(50)
 
 func counter(n int) *sync.WaitGroup {

@@ -1,5 +1,5 @@
 // Package accidents has tests that reach for a stand-in home, foreign servers
-// and real programs, and swallow every error. Each attempt prints its outcome.
+// and real programs, and ignore every error. Each attempt prints its outcome.
 //
 // The helpers are outside the test files, so that a report names the caller's line.
 package accidents
@@ -135,7 +135,7 @@ func send(network, variable string) error {
 	return errOf(io.WriteString(conn, "accident"))
 }
 
-// sendUnconnected has neither a bind nor a connect to give it away.
+// sendUnconnected sends a datagram without calling bind or connect.
 func sendUnconnected(variable string, message bool) error {
 	addr := must(net.ResolveUDPAddr("udp4", os.Getenv(variable)))
 	to := &syscall.SockaddrInet4{Port: addr.Port, Addr: [4]byte(addr.IP.To4())}
@@ -153,3 +153,5 @@ func rerun(test string, env ...string) *exec.Cmd {
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	return cmd
 }
+
+func fchmod(fd int) error { return syscall.Fchmod(fd, 0o600) }

@@ -35,7 +35,9 @@ func TestTLS(t *testing.T) {
 }
 
 func TestOwnListeners(t *testing.T) {
-	for _, at := range [][2]string{{"tcp", "localhost:0"}, {"tcp", "[::1]:0"}, {"unix", t.TempDir() + "/s"}, {"unix", "@" + os.TempDir()}} {
+	for _, at := range [][2]string{
+		{"tcp", "localhost:0"}, {"tcp", "[::1]:0"}, {"unix", t.TempDir() + "/s"}, {"unix", "@" + os.TempDir()},
+	} {
 		l, err := net.Listen(at[0], at[1])
 		if errors.Is(err, syscall.EADDRNOTAVAIL) || errors.Is(err, syscall.EAFNOSUPPORT) {
 			continue // no IPv6

@@ -1,4 +1,4 @@
-// Package probe tries what its variables tell it to, and swallows every error. It is small, so that it builds quickly.
+// Package probe tries what its variables tell it to, and ignores every error. It is small, so that it builds quickly.
 package probe
 
 import (

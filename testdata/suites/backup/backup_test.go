@@ -40,7 +40,9 @@ func TestFilesAreListedWithTopicsFromTheModelsHome(t *testing.T) {
 	onDisk, files := vault(t), get[[]file](t, "/api/files")
 	assert.Len(t, files, len(onDisk))
 	note := onDisk["projects/garden.md"]
-	assert.Contains(t, files, file{Path: "projects/garden.md", Bytes: len(note), Topics: []string{"tomatoes", "compost", "frost"}})
+	assert.Contains(t, files, file{
+		Path: "projects/garden.md", Bytes: len(note), Topics: []string{"tomatoes", "compost", "frost"},
+	})
 	assert.FileExists(t, filepath.Join(app.Home("models"), fmt.Sprintf("%x.json", sha256.Sum256([]byte(note)))))
 }
 
@@ -115,7 +117,8 @@ func TestRefusedRestoreLeavesTheVaultAlone(t *testing.T) {
 	}
 	restore(t, id, http.StatusNotFound)
 	restore(t, "..%2Fvault%2Fwelcome.md", http.StatusNotFound)
-	send(t, http.MethodPost, "/api/backups/"+good.ID+"/restore", http.Header{"Sec-Fetch-Site": {"cross-site"}}, http.StatusForbidden)
+	send(t, http.MethodPost, "/api/backups/"+good.ID+"/restore", http.Header{"Sec-Fetch-Site": {"cross-site"}},
+		http.StatusForbidden)
 
 	assert.Equal(t, before, vault(t))
 	assert.NoFileExists(t, app.Path("outside.md"))

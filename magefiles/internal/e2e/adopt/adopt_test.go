@@ -67,7 +67,8 @@ import (
 func checkTargets(w *world.World, revendor func(), mage ...string) {
 	run := func(args ...string) world.Result { return w.Run(slices.Concat(mage, args)...) }
 	run("scratch:sweep", "scratch:pad", "test:lint", "test:safe", "scratch:backup").
-		Expect(2, "sweep: removed", "own pad", "own lint", "test:safe: passed", `Unknown target specified: "scratch:backup"`)
+		Expect(2, "sweep: removed", "own pad", "own lint", "test:safe: passed",
+			`Unknown target specified: "scratch:backup"`)
 
 	w.Write("magefiles/backup.go", backupImport)
 	w.Write("scratch.yaml", strings.Replace(w.Read("scratch.yaml"), "  app:", "  backup:", 1))
@@ -79,7 +80,8 @@ func checkTargets(w *world.World, revendor func(), mage ...string) {
 
 func goRepo(w *world.World) {
 	w.Files(map[string]string{
-		"go.mod": "module example.com/app\n\ngo 1.26.0\n", "main.go": server, "main_test.go": serverTest, "magefiles/magefile.go": ownMagefile,
+		"go.mod": "module example.com/app\n\ngo 1.26.0\n", "main.go": server, "main_test.go": serverTest,
+		"magefiles/magefile.go": ownMagefile,
 	})
 }
 
@@ -87,13 +89,17 @@ func TestTheFirstScreenOfTheREADMEGivesAGuardedRun(t *testing.T) {
 	t.Parallel()
 	w := world.New(t)
 	w.Files(map[string]string{
-		"~/src/your-repo/go.mod": "module example.com/app\n\ngo 1.26.0\n", "~/src/your-repo/main.go": server, "~/src/your-repo/main_test.go": serverTest,
+		"~/src/your-repo/go.mod": "module example.com/app\n\ngo 1.26.0\n", "~/src/your-repo/main.go": server,
+		"~/src/your-repo/main_test.go": serverTest,
 	})
 	w.Env["GOFLAGS"] = "-buildvcs=false" // with vet, as a user has it
 	w.Env["GOBIN"] = w.Dir + "/bin"
 	w.Env["PATH"] = w.Env["GOBIN"] + ":" + w.Env["PATH"]
-	w.Do(world.Cmd{Args: []string{"sh", "-ec", world.Snippets(t, "README.md", "sh")[0]}, Dir: w.Copy(world.Repo(), "~/src/scratchkit")}).
-		Expect(0, "ok  \texample.com/app", "test:safe: guard: kernel", "the app is up at http://127.0.0.1:", "app: passed")
+	w.Do(world.Cmd{
+		Args: []string{"sh", "-ec", world.Snippets(t, "README.md", "sh")[0]},
+		Dir:  w.Copy(world.Repo(), "~/src/scratchkit"),
+	}).Expect(0, "ok  \texample.com/app", "test:safe: guard: kernel", "the app is up at http://127.0.0.1:",
+		"app: passed")
 	assert.FileExists(t, w.Env["GOBIN"]+"/scratch")
 	w.AssertNothingLeft()
 }

@@ -36,7 +36,7 @@ func TestInitFromACheckoutAsksNoProxyForTheToolkit(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := world.New(t)
-			// A real proxy may refuse an unpublished module, where a folder only lacks it.
+			// A real proxy may answer 403 for an unpublished module, which stops go. A file proxy answers "not found".
 			proxy := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
 				t.Errorf("the proxy was asked for %s", r.URL)
 				reply.WriteHeader(http.StatusForbidden)
@@ -54,8 +54,9 @@ func TestTheStarterAppOfANodeOrRustRepoRunsAsWritten(t *testing.T) {
 	for tool, files := range map[string]map[string]string{
 		"npm": {
 			"package.json": `{"scripts": {"start": "node server.js", "test": "node --test"}}`,
-			"server.js":    `require("http").createServer((_, reply) => reply.end()).listen(process.env.PORT, "127.0.0.1")`,
-			"a.test.js":    `require("node:test")("adds", () => require("assert").equal(1 + 1, 2))`,
+			"server.js": `require("http").createServer((_, reply) => ` +
+				`reply.end()).listen(process.env.PORT, "127.0.0.1")`,
+			"a.test.js": `require("node:test")("adds", () => require("assert").equal(1 + 1, 2))`,
 		},
 		"cargo": {
 			"Cargo.toml": "[package]\nname = \"app\"\nversion = \"0.1.0\"\nedition = \"2021\"\n",
@@ -72,7 +73,7 @@ func TestTheStarterAppOfANodeOrRustRepoRunsAsWritten(t *testing.T) {
 				useRustup(w, path)
 			}
 			w.Files(files)
-			// Offline, the mage half cannot be completed; the command needs none of it.
+			// Offline, init cannot fetch what the magefile needs. The scratch command works without it.
 			w.Env["GOMODCACHE"] = w.Mkdir(w.Dir + "/empty")
 			w.Scratch("init").Expect(0, "failed above")
 			w.Scratch("run", "app").Expect(0, "the app is up at http://127.0.0.1:")
@@ -85,7 +86,8 @@ func TestTheStarterAppOfANodeOrRustRepoRunsAsWritten(t *testing.T) {
 
 // useRustup puts the toolchain behind a rustup proxy first on PATH, as the stand-in home has no rustup.
 func useRustup(w *world.World, cargo string) {
-	if out, err := exec.Command(filepath.Join(filepath.Dir(cargo), "rustc"), "--print", "sysroot").Output(); err == nil {
+	rustc := filepath.Join(filepath.Dir(cargo), "rustc")
+	if out, err := exec.Command(rustc, "--print", "sysroot").Output(); err == nil {
 		w.Env["PATH"] = strings.TrimSpace(string(out)) + "/bin:" + w.Env["PATH"]
 	}
 }
@@ -95,7 +97,8 @@ func TestInitWritesNothingOutsideItsCheckoutOrModule(t *testing.T) {
 	w := world.New(t)
 	w.Files(map[string]string{
 		"go.mod": "module example.com/app\n", "pkg/a.txt": "",
-		"backend/go.mod": "module example.com/backend\n", "clone/.git": "", "clone/magefiles/go.mod": "module magefiles\n",
+		"backend/go.mod": "module example.com/backend\n", "clone/.git": "",
+		"clone/magefiles/go.mod": "module magefiles\n",
 	})
 	in := func(dir string) world.Result { return w.Do(world.Cmd{Args: []string{"scratch", "init"}, Dir: dir}) }
 	w.Scratch("init").Expect(0, "backend is a Go module of its own")

@@ -26,7 +26,8 @@ type route func(*testing.T, *world.World) string
 
 func fromGit(t *testing.T, w *world.World) string {
 	offline(t, w)
-	w.Write("~/.gitconfig", fmt.Sprintf("[url %q]\n\tinsteadOf = https://%s\n", "file://"+w.Clone(w.Dir+"/origin"), world.Module))
+	w.Write("~/.gitconfig", fmt.Sprintf("[url %q]\n\tinsteadOf = https://%s\n", "file://"+w.Clone(w.Dir+"/origin"),
+		world.Module))
 	w.Env["GOPRIVATE"] = world.Module
 	return "main"
 }
@@ -40,7 +41,8 @@ func fromZip(t *testing.T, w *world.World) string {
 		dir = filepath.Join(dir, world.Module, "@v")
 		source := w.Copy(world.Repo(), w.Dir+"/source")
 		var archive strings.Builder
-		err := errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o755), zip.CreateFromDir(&archive, module.Version{Path: world.Module, Version: zipVersion}, source))
+		err := errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o755),
+			zip.CreateFromDir(&archive, module.Version{Path: world.Module, Version: zipVersion}, source))
 		for name, text := range map[string]string{
 			"list": zipVersion + "\n", zipVersion + ".info": `{"Version":"` + zipVersion + `"}`,
 			zipVersion + ".mod": w.Read(source + "/go.mod"), zipVersion + ".zip": archive.String(),

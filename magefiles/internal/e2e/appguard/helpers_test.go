@@ -37,12 +37,12 @@ func configure(t *testing.T, w *world.World, apps ...string) {
 	w.Write("scratch.yaml", "guard: kernel\napps:\n"+strings.Join(apps, ""))
 }
 
-// ask runs the app web with a suite that has it do the deeds.
+// ask runs the app web with a suite that asks it to perform each action.
 func ask(w *world.World, deeds ...string) world.Result {
 	return w.Scratch(append([]string{"run", "web", "--", "puppet", "ask"}, deeds...)...)
 }
 
-// up boots the app web, and returns a function that has it do one deed.
+// up boots the app web, and returns a function that asks it to perform one action.
 func up(t *testing.T, w *world.World, c world.Cmd) (*world.Proc, func(verb, arg string) world.Result) {
 	t.Helper()
 	c.Args = append([]string{"scratch", "up", "web", "--json"}, c.Args...)
@@ -50,7 +50,9 @@ func up(t *testing.T, w *world.World, c world.Cmd) (*world.Proc, func(verb, arg 
 	var booted struct{ BaseURL string }
 	require.NoError(t, json.Unmarshal([]byte(p.WaitFor(`"baseURL"`)), &booted))
 	return p, func(verb, arg string) world.Result {
-		return w.Do(world.Cmd{Args: []string{"puppet", "ask", verb, arg}, Env: []string{"SCRATCH_URL=" + booted.BaseURL}})
+		return w.Do(world.Cmd{
+			Args: []string{"puppet", "ask", verb, arg}, Env: []string{"SCRATCH_URL=" + booted.BaseURL},
+		})
 	}
 }
 

@@ -23,8 +23,10 @@ func TestAppMayDialWhatItNeedsButNotWriteThere(t *testing.T) {
 func TestViolationOfANeededAppNamesItAndStopsAll(t *testing.T) {
 	t.Parallel()
 	w := world.Unprivileged(t)
-	configure(t, w, app("cache"), app("db"), app("web", "needs: [cache, db]", `init: [[sh, -c, "echo $DB_URL >$SCRATCH_ROOT/db"]]`))
-	w.Scratch("run", "web", "--", "sh", "-c", `SCRATCH_URL=$(cat "$SCRATCH_ROOT/db") puppet ask write "$0"; sleep 9999`, w.Path("~/stray")).
+	configure(t, w, app("cache"), app("db"),
+		app("web", "needs: [cache, db]", `init: [[sh, -c, "echo $DB_URL >$SCRATCH_ROOT/db"]]`))
+	w.Scratch("run", "web", "--", "sh", "-c", `SCRATCH_URL=$(cat "$SCRATCH_ROOT/db") puppet ask write "$0"; sleep 9999`,
+		w.Path("~/stray")).
 		Expect(3, "db  process puppet", "write "+w.Path("~/stray"))
 	w.AssertNothingLeft()
 }

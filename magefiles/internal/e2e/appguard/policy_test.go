@@ -17,7 +17,8 @@ func TestOrdinaryLifeIsQuiet(t *testing.T) {
 	world.Each(t, func(t *testing.T, w *world.World) {
 		outside := w.Write(w.Tmp+"/dictionary", "words\n")
 		configure(t, w, app("web", "ports: [admin]", "homes: {models: shared}",
-			"run: puppet serve read scratch.yaml read "+outside+" write $HOME/a write $TMPDIR/b write $FLEET_MODELS_DIR/c write /dev/null"+
+			"run: puppet serve read scratch.yaml read "+outside+
+				" write $HOME/a write $TMPDIR/b write $FLEET_MODELS_DIR/c write /dev/null"+
 				" bind 127.0.0.1:0 bind 127.0.0.1:$PORT_ADMIN bind $TMPDIR/s.sock"))
 		p, _ := up(t, w, world.Cmd{})
 		p.WaitFor("isolation proven by the kernel guard")
@@ -32,9 +33,12 @@ func TestAllowGrantsOnlyWhatItNamesAndIsListed(t *testing.T) {
 		foreign, other := w.Listen("tcp", "127.0.0.1:0"), w.Listen("tcp", "127.0.0.1:0")
 		w.Mkdir("~/.cache/web")
 		w.Mkdir("out")
-		configure(t, w, app("web", fmt.Sprintf(`allow: {read: [~/.config/app], write: [~/.cache/web, out], connect: ["%s"]}`, foreign.Addr())))
-		ask(w, "read", w.Path("~/.config/app/config.json"), "write", w.Path("~/.cache/web/a"), "write", "out/b", "dial", foreign.Addr().String()).
-			Expect(0, "exceptions inside the real home", "read "+w.Path("~/.config/app"), "write "+w.Path("~/.cache/web")).Lacks("refused")
+		configure(t, w, app("web",
+			fmt.Sprintf(`allow: {read: [~/.config/app], write: [~/.cache/web, out], connect: ["%s"]}`, foreign.Addr())))
+		ask(w, "read", w.Path("~/.config/app/config.json"), "write", w.Path("~/.cache/web/a"), "write", "out/b", "dial",
+			foreign.Addr().String()).
+			Expect(0, "exceptions inside the real home", "read "+w.Path("~/.config/app"),
+				"write "+w.Path("~/.cache/web")).Lacks("refused")
 		assert.True(t, dialled(t, foreign))
 		assert.FileExists(t, w.Path("~/.cache/web/a"))
 
@@ -55,7 +59,8 @@ func TestIgnoreStillDenies(t *testing.T) {
 	t.Parallel()
 	world.Each(t, func(t *testing.T, w *world.World) {
 		journal := w.Listen("unix", w.Tmp+"/journal")
-		configure(t, w, app("web", fmt.Sprintf("ignore: {read: [~/.aws], write: [~/notes.txt], connect: [%s]}", journal.Addr())))
+		configure(t, w, app("web",
+			fmt.Sprintf("ignore: {read: [~/.aws], write: [~/notes.txt], connect: [%s]}", journal.Addr())))
 		before := w.Snapshot()
 		ask(w, "read", w.Path("~/.aws/credentials"), "write", w.Path("~/notes.txt"), "dial", journal.Addr().String()).
 			Expect(0, "read: refused", "write: refused", "dial: refused").Lacks("exception")
@@ -70,7 +75,8 @@ func TestLandlockBlocksAndSaysWhatItCannotDo(t *testing.T) {
 		configure(t, w, app("web", "guard: landlock"))
 		before := w.Snapshot()
 		ask(w, "write", w.Path("~/notes.txt"), "read", w.Path("~/.aws/credentials"), "read", "scratch.yaml").
-			Expect(0, "write: refused", "read: refused", "read: ok", "guard: landlock", "not enforced:", "proven by Landlock")
+			Expect(0, "write: refused", "read: refused", "read: ok", "guard: landlock", "not enforced:",
+				"proven by Landlock")
 		w.AssertUnchanged(before)
 	})
 }
@@ -100,7 +106,8 @@ func TestEachAppHasItsOwnLevelAndRules(t *testing.T) {
 	legacy := app("legacy", unguarded, "run: puppet serve write "+w.Path("~/legacy"))
 	fonts := app("fonts", "allow: {read: [~/notes.txt]}", "run: puppet serve read "+w.Path("~/notes.txt"))
 	configure(t, w, legacy, fonts, app("web", "needs: [legacy, fonts]"))
-	ask(w).Expect(0, "legacy: isolation was not proven", "fonts: 1 exception", "web: isolation proven by the kernel guard")
+	ask(w).Expect(0, "legacy: isolation was not proven", "fonts: 1 exception",
+		"web: isolation proven by the kernel guard")
 	assert.FileExists(t, w.Path("~/legacy"))
 	ask(w, "read", w.Path("~/notes.txt")).Expect(3, "web  process puppet")
 }
@@ -116,7 +123,8 @@ func TestUserAppliesOnlyToRoot(t *testing.T) {
 		w.Write("data/a.txt", "fixture\n")
 		configure(t, w, app("web", "user: "+name, "fixtures: {data: data}", "homes: {models: shared}",
 			`init: [[sh, -c, "id -u >$HOME/init && echo >$SCRATCH_ROOT/data/a.txt && echo >$FLEET_MODELS_DIR/m"]]`,
-			`ready: {tcp: true, timeout: 2m, command: [sh, -c, "id -u | cmp - $HOME/init && grep -x `+uid+` $HOME/init"]}`))
+			`ready: {tcp: true, timeout: 2m, command: [sh, -c, "id -u | cmp - $HOME/init && grep -x `+uid+
+				` $HOME/init"]}`))
 		ask(w, "uid", uid).Expect(0, "uid: ok")
 		ask(w, "read", w.Path("~/notes.txt")).Expect(3, "real home")
 		w.AssertNothingLeft()
@@ -131,7 +139,8 @@ func TestUserWorksForARootThatMayNotTrace(t *testing.T) {
 	confined := []string{world.Need(t, "setpriv"), "--bounding-set", "-sys_ptrace", world.ScratchBin(t)}
 	for _, level := range []string{"kernel", "env"} {
 		configure(t, w, app("web", "user: nobody", "guard: "+level))
-		w.Do(world.Cmd{Args: append(confined, "run", "web", "--", "puppet", "ask", "uid", strconv.Itoa(world.Nobody))}).Expect(0, "uid: ok")
+		w.Do(world.Cmd{Args: append(confined, "run", "web", "--", "puppet", "ask", "uid", strconv.Itoa(world.Nobody))}).
+			Expect(0, "uid: ok")
 	}
 	w.AssertNothingLeft()
 }

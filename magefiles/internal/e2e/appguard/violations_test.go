@@ -23,7 +23,8 @@ func TestWriteThatTheEndpointHidesEndsTheRunInMidSuite(t *testing.T) {
 		before := w.Snapshot()
 		// This suite would never end by itself.
 		w.Scratch("run", "web", "--", "sh", "-c", `puppet ask write "$0"; sleep 9999`, stray).
-			Expect(3, "1 path proven", "web  process puppet", "write "+stray+"  (real home)", "~/.config/app/config.json")
+			Expect(3, "1 path proven", "web  process puppet", "write "+stray+"  (real home)",
+				"~/.config/app/config.json")
 		w.AssertUnchanged(before)
 		w.AssertNothingLeft()
 
@@ -161,7 +162,8 @@ func TestViolationIsRememberedAcrossARestart(t *testing.T) {
 	t.Parallel()
 	w := world.Unprivileged(t)
 	configure(t, w, app("web"))
-	w.Scratch("run", "web", "--", "sh", "-c", `scratch restart && puppet ask write "$0"; scratch restart; true`, w.Path("~/stray")).
+	w.Scratch("run", "web", "--", "sh", "-c", `scratch restart && puppet ask write "$0"; scratch restart; true`,
+		w.Path("~/stray")).
 		Expect(3, "write "+w.Path("~/stray"))
 	w.AssertNothingLeft()
 }

@@ -40,7 +40,8 @@ func TestBackupPassesOnAFreshClone(t *testing.T) {
 
 		w.Write("scratch.yaml", strings.Replace(w.Read("scratch.yaml"), "models: shared", "models: scratch", 1))
 		paths = provenPaths(t, w, w.Scratch("run", "backup").Expect(0))
-		assert.Equal(t, map[string]string{"backups": "ROOT/backups", "models": "ROOT/models", "vault": "ROOT/vault"}, paths)
+		assert.Equal(t, map[string]string{"backups": "ROOT/backups", "models": "ROOT/models", "vault": "ROOT/vault"},
+			paths)
 
 		assert.Equal(t, " M scratch.yaml\n", w.Run("git", "status", "--porcelain").Expect(0).Stdout)
 		w.AssertUnchanged(before)
@@ -51,7 +52,8 @@ func TestBackupPassesOnAFreshClone(t *testing.T) {
 func TestRedisRunsItsSuiteFromAFewLines(t *testing.T) {
 	world.Need(t, "redis-server")
 	each(t, func(t *testing.T, w *world.World) {
-		app(w, "run: redis-server --bind 127.0.0.1 --port $PORT --dir $SCRATCH_ROOT", "ready: {command: redis-cli -p $PORT ping}", "suite: ./suite.sh")
+		app(w, "run: redis-server --bind 127.0.0.1 --port $PORT --dir $SCRATCH_ROOT",
+			"ready: {command: redis-cli -p $PORT ping}", "suite: ./suite.sh")
 		w.Write("suite.sh", `#!/bin/sh -e
 redis-cli -p "$SCRATCH_PORT" set greeting hello
 redis-cli -p "$SCRATCH_PORT" save

@@ -20,11 +20,18 @@ func TestABootThatFailsSaysWhy(t *testing.T) {
 				[]string{`run: sh -c "echo no such table; exit 9"`, "ready: {http: /healthz, timeout: 1h}"},
 				[]string{"exit code 9", "probe: http /healthz", "| no such table"},
 			},
-			"exits with 0":    {[]string{"run: 'true'"}, []string{"ended before it was ready: exit code 0"}},
-			"is missing":      {[]string{"run: no-such-program"}, []string{`no program "no-such-program" on PATH`}},
-			"lacks its probe": {[]string{"run: testapp", "ready: {command: no-such-probe, timeout: 1h}"}, []string{"no-such-probe"}},
-			"fails to build":  {[]string{`build: sh -c "echo syntax error; exit 2"`, "run: testapp"}, []string{"build", "| syntax error"}},
-			"fails its init":  {[]string{`init: [[sh, -c, "echo bad seed; exit 1"]]`, "run: testapp"}, []string{"init", "| bad seed"}},
+			"exits with 0": {[]string{"run: 'true'"}, []string{"ended before it was ready: exit code 0"}},
+			"is missing":   {[]string{"run: no-such-program"}, []string{`no program "no-such-program" on PATH`}},
+			"lacks its probe": {
+				[]string{"run: testapp", "ready: {command: no-such-probe, timeout: 1h}"}, []string{"no-such-probe"},
+			},
+			"fails to build": {
+				[]string{`build: sh -c "echo syntax error; exit 2"`, "run: testapp"},
+				[]string{"build", "| syntax error"},
+			},
+			"fails its init": {
+				[]string{`init: [[sh, -c, "echo bad seed; exit 1"]]`, "run: testapp"}, []string{"init", "| bad seed"},
+			},
 		} {
 			t.Run(name, func(t *testing.T) {
 				w := w.For(t)
@@ -45,14 +52,23 @@ func TestATimeOutGivesTheProbeItsResultThePortsAndTheLog(t *testing.T) {
 			run, probe string
 			says       []string
 		}{
-			"404":     {"testapp", "http: /missing", []string{"probe: http /missing: status 404 Not Found", "the app listens on 127.0.0.1:", "waiting for http /missing"}},
-			"drift":   {"testapp -port 0", "tcp: true", []string{"connection refused", "the app listens on 127.0.0.1:", "not on its $PORT"}},
-			"command": {"testapp", `command: [sh, -c, "echo starting up; exit 2"]`, []string{"exit code 2: starting up"}},
+			"404": {"testapp", "http: /missing", []string{
+				"probe: http /missing: status 404 Not Found", "the app listens on 127.0.0.1:",
+				"waiting for http /missing",
+			}},
+			"drift": {
+				"testapp -port 0", "tcp: true",
+				[]string{"connection refused", "the app listens on 127.0.0.1:", "not on its $PORT"},
+			},
+			"command": {
+				"testapp", `command: [sh, -c, "echo starting up; exit 2"]`, []string{"exit code 2: starting up"},
+			},
 		}
 		// The runs only wait, so they do that side by side.
 		runs := map[string]*world.Proc{}
 		for name, c := range cases {
-			w.Write(name+"/scratch.yaml", fmt.Sprintf("apps: {web: {run: %s, ready: {timeout: 4s, %s}}}\n", c.run, c.probe))
+			w.Write(name+"/scratch.yaml",
+				fmt.Sprintf("apps: {web: {run: %s, ready: {timeout: 4s, %s}}}\n", c.run, c.probe))
 			runs[name] = w.Spawn(world.Cmd{Args: []string{"scratch", "run", "web", "--", "true"}, Dir: name})
 		}
 		for name, c := range cases {
@@ -91,7 +107,8 @@ func TestAnAppOnIPv6AloneIsReadyAtThatAddress(t *testing.T) {
 	each(t, func(_ *testing.T, w *world.World) {
 		for _, probe := range []string{"tcp: true", "http: /healthz", "log: listening"} {
 			app(w, "run: testapp -host ::1", "ready: {"+probe+"}")
-			suite(w, `echo "at $SCRATCH_URL and $PLAYWRIGHT_TEST_BASE_URL"; testapp get /healthz`).Expect(0, "at http://[::1]:", "and http://[::1]:")
+			suite(w, `echo "at $SCRATCH_URL and $PLAYWRIGHT_TEST_BASE_URL"; testapp get /healthz`).
+				Expect(0, "at http://[::1]:", "and http://[::1]:")
 		}
 	})
 }

@@ -25,7 +25,8 @@ apps:
     homes: {user-data: scratch, tmp: scratch}
     env: {ADMIN: "127.0.0.1:$PORT_ADMIN_UI"}
 `)
-		r := suite(w, `cat "$SCRATCH_ROOT/env"; echo "SUITE=$CLOUD_TOKEN $HOME $SCRATCH_PORT $SCRATCH_PORT_ADMIN_UI"`).Expect(0)
+		r := suite(w, `cat "$SCRATCH_ROOT/env"; echo "SUITE=$CLOUD_TOKEN $HOME $SCRATCH_PORT $SCRATCH_PORT_ADMIN_UI"`).
+			Expect(0)
 		env := map[string]string{}
 		for line := range strings.Lines(r.Stdout) {
 			name, value, _ := strings.Cut(strings.TrimSpace(line), "=")
@@ -33,7 +34,9 @@ apps:
 		}
 		root := env["SCRATCH_ROOT"]
 		require.Contains(t, root, w.Base+"/web-")
-		for _, name := range []string{"HOME", "TMPDIR", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR", "APPDATA", "SCRATCH_BUILD", "ACME_USER_DATA_DIR"} {
+		for _, name := range []string{
+			"HOME", "TMPDIR", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR", "APPDATA", "SCRATCH_BUILD", "ACME_USER_DATA_DIR",
+		} {
 			assert.Contains(t, env[name], root+"/", name)
 		}
 		assert.Equal(t, root, env["ACME_ROOT"])
@@ -61,7 +64,9 @@ func TestAFixtureCannotLeadACopyOrAHomeOutOfTheRoot(t *testing.T) {
 		w.Symlink(w.Path("~/.fleet"), "fixture/out")
 		w.Symlink(w.Path("~/notes.txt"), "fixture/notes")
 		w.Write("file", "new")
-		for _, line := range []string{"templates: {data/out/x: file}", "templates: {data/notes: file}", "homes: {a: ./data/out/new}"} {
+		for _, line := range []string{
+			"templates: {data/out/x: file}", "templates: {data/notes: file}", "homes: {a: ./data/out/new}",
+		} {
 			app(w, "run: testapp", "fixtures: {data: fixture}", line)
 			before := w.Snapshot()
 			suite(w, "true").Expect(2, "scratch.yaml:5", "leads through a link")
@@ -82,8 +87,11 @@ func TestAViolationEndsWhateverStepItHappensIn(t *testing.T) {
 			"init":  {[]string{"init: [./leak.sh true]", "run: testapp"}, "true"},
 			"run":   {[]string{"run: ./leak.sh testapp", "ready: {timeout: 1h}"}, "true"},
 			"probe": {[]string{"run: testapp", "ready: {command: ./leak.sh true, timeout: 1h}"}, "true"},
-			"suite": {[]string{"run: testapp"}, "testapp get /write?path=" + target + "; test -e " + target + " || sleep 3600"},
-			"last":  {[]string{"run: testapp"}, "testapp get /write?path=" + target},
+			"suite": {
+				[]string{"run: testapp"},
+				"testapp get /write?path=" + target + "; test -e " + target + " || sleep 3600",
+			},
+			"last": {[]string{"run: testapp"}, "testapp get /write?path=" + target},
 		} {
 			t.Run(name, func(t *testing.T) {
 				w := w.For(t)
@@ -108,7 +116,8 @@ func TestATemplateGoesIntoAReadOnlyFixture(t *testing.T) {
 		w.Write("more/extra.conf", "$PORT")
 		w.Run("chmod", "555", "etc").Expect(0)
 		app(w, "run: testapp", "fixtures: {etc: etc}", "templates: {etc: more, etc/new/port.conf: port.conf}")
-		suite(w, `cd "$SCRATCH_ROOT"; test "$(cat etc/new/port.conf)" = "$SCRATCH_PORT"; test -s etc/extra.conf; stat -c mode=%a etc`).Expect(0, "mode=555")
+		suite(w, `cd "$SCRATCH_ROOT"; test "$(cat etc/new/port.conf)" = "$SCRATCH_PORT"; test -s etc/extra.conf; `+
+			`stat -c mode=%a etc`).Expect(0, "mode=555")
 		w.AssertNothingLeft()
 	})
 }
@@ -116,13 +125,16 @@ func TestATemplateGoesIntoAReadOnlyFixture(t *testing.T) {
 func TestASuiteIsToldWhichVariablesItHas(t *testing.T) {
 	each(t, func(_ *testing.T, w *world.World) {
 		app(w, "run: testapp", "suite: echo $PORT")
-		w.Scratch("run", "web").Expect(2, "scratch.yaml:4", "unknown variable $PORT", "SCRATCH_PORT").Lacks("set it in env")
+		w.Scratch("run", "web").Expect(2, "scratch.yaml:4", "unknown variable $PORT", "SCRATCH_PORT").
+			Lacks("set it in env")
 	})
 }
 
 func TestAFailedSuiteShowsWhatTheAppLoggedMeanwhile(t *testing.T) {
 	each(t, func(_ *testing.T, w *world.World) {
-		app(w, `run: [sh, -c, 'echo booted; until [ -e $SCRATCH_ROOT/ask ]; do sleep 0.01; done; echo "no such "table; touch $SCRATCH_ROOT/said; sleep 600']`, "ready: {log: booted}")
-		suite(w, `cd "$SCRATCH_ROOT"; touch ask; until [ -e said ]; do sleep 0.01; done; exit 9`).Expect(1, "exit code 9", "| no such table").Lacks("| booted")
+		app(w, `run: [sh, -c, 'echo booted; until [ -e $SCRATCH_ROOT/ask ]; do sleep 0.01; done; `+
+			`echo "no such "table; touch $SCRATCH_ROOT/said; sleep 600']`, "ready: {log: booted}")
+		suite(w, `cd "$SCRATCH_ROOT"; touch ask; until [ -e said ]; do sleep 0.01; done; exit 9`).
+			Expect(1, "exit code 9", "| no such table").Lacks("| booted")
 	})
 }

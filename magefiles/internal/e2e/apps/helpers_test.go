@@ -34,7 +34,7 @@ func suite(w *world.World, script string) world.Result {
 	return w.Scratch("run", "web", "--", "sh", "-ec", script)
 }
 
-// A door is one way to start the verbs.
+// A door is an entry point to the verbs: the scratch command, or mage.
 type door struct {
 	name string
 	args func(t *testing.T, verb string, words ...string) []string
@@ -49,7 +49,7 @@ var doors = []door{
 	}},
 }
 
-// held is a suite that says so, and waits until the file "go" appears in the checkout.
+// held is a suite that prints its root, and waits until the file "go" appears in the checkout.
 const held = `echo "holding $SCRATCH_ROOT"; while [ ! -e go ]; do sleep 0.05; done`
 
 // hold starts a run of web that stays in its suite, and returns its root.

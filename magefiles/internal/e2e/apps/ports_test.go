@@ -17,19 +17,23 @@ import (
 	"github.com/scratchkit/scratchkit/testdata/world"
 )
 
-// stranger serves 200 on an address, and counts its requests.
+// stranger is a server that the run did not start. It answers 200 on an address, and counts its requests.
 func stranger(w *world.World, address string) (port int, requests *atomic.Int32) {
 	listener, requests := w.Listen("tcp", address), new(atomic.Int32)
-	go http.Serve(listener, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { requests.Add(1) })) //nolint:errcheck // ends with the listener
+	count := http.HandlerFunc(func(http.ResponseWriter, *http.Request) { requests.Add(1) })
+	go http.Serve(listener, count) //nolint:errcheck // ends with the listener
 	return listener.Addr().(*net.TCPAddr).Port, requests
 }
 
 func TestThirtyTwoRunsAtOnceEachReachTheirOwnServer(t *testing.T) {
 	each(t, func(t *testing.T, w *world.World) {
 		// The folder can be made only once, so two builds at a time would fail.
-		w.Write("build.sh", "#!/bin/sh -e\nmkdir building; cp \"$(command -v testapp)\" \"$SCRATCH_BUILD/server\"; rmdir building\n")
-		w.Write("suite.sh", "#!/bin/sh -e\necho \"reached $SCRATCH_PORT $SCRATCH_ROOT $(testapp get /root)\"\nread -r _ || true\n")
-		app(w, "build: ./build.sh", "run: $SCRATCH_BUILD/server", "ready: {http: /healthz, timeout: 4m}", "suite: ./suite.sh")
+		w.Write("build.sh", "#!/bin/sh -e\n"+
+			"mkdir building; cp \"$(command -v testapp)\" \"$SCRATCH_BUILD/server\"; rmdir building\n")
+		w.Write("suite.sh", "#!/bin/sh -e\necho \"reached $SCRATCH_PORT $SCRATCH_ROOT $(testapp get /root)\"\n"+
+			"read -r _ || true\n")
+		app(w, "build: ./build.sh", "run: $SCRATCH_BUILD/server", "ready: {http: /healthz, timeout: 4m}",
+			"suite: ./suite.sh")
 		gate, open, err := os.Pipe()
 		require.NoError(t, err)
 		defer gate.Close()
@@ -60,14 +64,15 @@ func TestAnOldServerOnTheRegisteredPortIsPassedBy(t *testing.T) {
 		port, requests := stranger(w, "127.0.0.1:0")
 		w.Write("dev-ports.yaml", fmt.Sprintf("ports: {web: %d}\n", port))
 		app(w, "run: testapp", "ready: {http: /healthz}")
-		suite(w, `test "$(testapp get /root)" = "$SCRATCH_ROOT"`).Expect(0, fmt.Sprintf("port %d, registered for", port))
+		suite(w, `test "$(testapp get /root)" = "$SCRATCH_ROOT"`).
+			Expect(0, fmt.Sprintf("port %d, registered for", port))
 		assert.Zero(t, requests.Load())
 	})
 }
 
 func TestAnAnswerFromAStrangerIsNeverAccepted(t *testing.T) {
 	each(t, func(t *testing.T, w *world.World) {
-		// The stranger takes the port after the lease, while the app is still in init.
+		// Another server takes the port after the lease, while the app is still in init.
 		init := w.Write("init.sh", "#!/bin/sh\nwhile [ ! -e go ]; do sleep 0.02; done\n")
 		runs := map[*world.Proc]*atomic.Int32{}
 		for i, probe := range []string{"tcp: true", "http: /healthz", "log: waiting", "command: 'true'"} {
@@ -97,7 +102,9 @@ func TestAnOverrideThatCannotBeHadNamesTheOwner(t *testing.T) {
 		w.Write("dev-ports.yaml", fmt.Sprintf("ports: {storybook: %d}\n", registered))
 		app(w, "run: testapp")
 		run, _ := hold(w, fmt.Sprint("DEV_PORT_WEB=", leased))
-		for port, owner := range map[int]string{registered: `registered to "storybook"`, leased: fmt.Sprintf("by web in %s (pid %d);", w.Checkout, run.PID)} {
+		for port, owner := range map[int]string{
+			registered: `registered to "storybook"`, leased: fmt.Sprintf("by web in %s (pid %d);", w.Checkout, run.PID),
+		} {
 			w.Env["DEV_PORT_WEB"] = fmt.Sprint(port)
 			suite(w, "true").Expect(2, "DEV_PORT_WEB", owner)
 		}
@@ -120,7 +127,9 @@ exec testapp
 		app(w, "run: ./app.sh", "init: [mkdir $SCRATCH_ROOT/once]")
 		run, web := up(t, w)
 		require.Equal(t, port, web.Ports["default"])
-		restart := w.Spawn(world.Cmd{Args: []string{"scratch", "restart"}, Env: []string{"SCRATCH_CONTROL=" + web.Control}})
+		restart := w.Spawn(world.Cmd{
+			Args: []string{"scratch", "restart"}, Env: []string{"SCRATCH_CONTROL=" + web.Control},
+		})
 		waitForFile(t, web.Root+"/down")
 
 		w.Env["SCRATCH_BASE"] = w.Dir + "/another-base"
@@ -128,7 +137,8 @@ exec testapp
 
 		w.Write(web.Root+"/again", "")
 		restart.Wait().Expect(0)
-		w.Do(world.Cmd{Args: []string{"testapp", "get", "/root"}, Env: []string{"SCRATCH_URL=" + web.BaseURL}}).Expect(0, web.Root)
+		w.Do(world.Cmd{Args: []string{"testapp", "get", "/root"}, Env: []string{"SCRATCH_URL=" + web.BaseURL}}).
+			Expect(0, web.Root)
 		assert.False(t, run.Exited())
 	})
 }

@@ -13,7 +13,8 @@ import (
 // reporting makes web answer its paths endpoint with reply, in which variables expand.
 func reporting(w *world.World, reply string, more ...string) {
 	w.Write("paths.json", reply)
-	app(w, append(more, "run: testapp", "paths: /file/paths.json", "templates: {paths.json: paths.json}", "suite: echo the suite ran")...)
+	app(w, append(more, "run: testapp", "paths: /file/paths.json", "templates: {paths.json: paths.json}",
+		"suite: echo the suite ran")...)
 }
 
 func TestAHomeInTheRealHomeAbortsBeforeAnythingStarts(t *testing.T) {
@@ -48,11 +49,13 @@ func TestTheAccountsHomeIsRealWhateverHOMESays(t *testing.T) {
 
 func TestAServerThatIgnoresItsVariableFailsAfterBoot(t *testing.T) {
 	each(t, func(t *testing.T, w *world.World) {
-		reporting(w, `{"paths": {"vaults": "`+w.Home+`/.fleet/vaults", "models": "`+w.Home+`/models", "logs": "$FLEET_LOGS_DIR"}}`,
+		reporting(w, `{"paths": {"vaults": "`+w.Home+`/.fleet/vaults", "models": "`+w.Home+
+			`/models", "logs": "$FLEET_LOGS_DIR"}}`,
 			"homes: {vaults: scratch, models: shared, logs: ./var/log}")
 		for _, door := range doors {
 			w.Run(door.args(t, "run", "web")...).Expect(3, "web: boot",
-				`web: home "vaults" is `+w.Home+"/.fleet/vaults, inside the real home; the app must honour FLEET_VAULTS_DIR",
+				`web: home "vaults" is `+w.Home+
+					"/.fleet/vaults, inside the real home; the app must honour FLEET_VAULTS_DIR",
 				`web: home "models" is `+w.Home+"/models",
 			).Lacks("the suite ran", `"logs"`)
 		}
@@ -64,17 +67,24 @@ func TestTheProofFailsOnEveryWayOut(t *testing.T) {
 	each(t, func(t *testing.T, w *world.World) {
 		w.Symlink(w.Path("~/.fleet"), "fixture/out")
 		for name, c := range map[string]struct{ reply, message string }{
-			"outside every root":  {`{"paths": {"a": "` + w.Tmp + `/a"}}`, `path "a" is ` + w.Tmp + "/a, outside every root"},
-			"a fixture's link":    {`{"paths": {"a": "$SCRATCH_ROOT/data/out/new"}}`, "leads to " + w.Home + "/.fleet/new, inside the real home"},
-			"dots after a link":   {`{"paths": {"a": "$SCRATCH_ROOT/data/out/../x"}}`, "leads to " + w.Home + "/x"},
-			"a sibling":           {`{"paths": {"a": "${SCRATCH_ROOT}2/a"}}`, "2/a, outside every root"},
-			"a relative path":     {`{"db": "data/app.db"}`, "leads to " + w.Checkout + "/data/app.db"},
-			"an empty reply":      {``, "the reply is empty"},
-			"no paths":            {`{"paths": {}}`, "reports no paths"},
-			"a broken reply":      {`{"paths": {"a": "$SCRATCH_ROOT"`, "not a JSON object"},
-			"a page":              {`<html></html>`, "not a JSON object"},
-			"a forgotten home":    {`{"paths": {"a": "$SCRATCH_ROOT/a"}}`, `no path in home "vaults"`},
-			"a repeated JSON key": {`{"paths": {"a": "` + w.Tmp + `", "a": "$FLEET_VAULTS_DIR"}}`, "outside every root"},
+			"outside every root": {
+				`{"paths": {"a": "` + w.Tmp + `/a"}}`, `path "a" is ` + w.Tmp + "/a, outside every root",
+			},
+			"a fixture's link": {
+				`{"paths": {"a": "$SCRATCH_ROOT/data/out/new"}}`,
+				"leads to " + w.Home + "/.fleet/new, inside the real home",
+			},
+			"dots after a link": {`{"paths": {"a": "$SCRATCH_ROOT/data/out/../x"}}`, "leads to " + w.Home + "/x"},
+			"a sibling":         {`{"paths": {"a": "${SCRATCH_ROOT}2/a"}}`, "2/a, outside every root"},
+			"a relative path":   {`{"db": "data/app.db"}`, "leads to " + w.Checkout + "/data/app.db"},
+			"an empty reply":    {``, "the reply is empty"},
+			"no paths":          {`{"paths": {}}`, "reports no paths"},
+			"a broken reply":    {`{"paths": {"a": "$SCRATCH_ROOT"`, "not a JSON object"},
+			"a page":            {`<html></html>`, "not a JSON object"},
+			"a forgotten home":  {`{"paths": {"a": "$SCRATCH_ROOT/a"}}`, `no path in home "vaults"`},
+			"a repeated JSON key": {
+				`{"paths": {"a": "` + w.Tmp + `", "a": "$FLEET_VAULTS_DIR"}}`, "outside every root",
+			},
 		} {
 			t.Run(name, func(t *testing.T) {
 				w := w.For(t)
@@ -96,7 +106,7 @@ func TestTheProofRunsAgainAfterARestartAndAfterTheSuite(t *testing.T) {
 		before := w.Snapshot()
 		suite(w, "scratch restart").Expect(0)
 		suite(w, leak+"exit 1").Expect(3, "inside the real home")
-		// The suite swallows the failure and mends its cause.
+		// The suite ignores the failure and removes its cause.
 		suite(w, leak+`scratch restart || echo "restart gave $?"; rm "$SCRATCH_ROOT/a"`).Expect(3, "restart gave 3")
 		w.AssertUnchanged(before)
 		w.AssertNothingLeft()
@@ -119,7 +129,8 @@ func TestABaseBehindALinkRaisesNoFalseAlarm(t *testing.T) {
 	each(t, func(_ *testing.T, w *world.World) {
 		link := w.Symlink(w.Dir, w.Dir+"/link")
 		w.Env["SCRATCH_BASE"], w.Env["TMPDIR"] = link+"/b", link+"/t"
-		reporting(w, `{"paths": ["$FLEET_DATA_DIR", "$TMPDIR/later", "~/.config"]}`, "homes: {data: shared}", "init: [touch $TMPDIR/x $FLEET_DATA_DIR/x]")
+		reporting(w, `{"paths": ["$FLEET_DATA_DIR", "$TMPDIR/later", "~/.config"]}`, "homes: {data: shared}",
+			"init: [touch $TMPDIR/x $FLEET_DATA_DIR/x]")
 		w.Scratch("run", "web").Expect(0, "3 paths proven")
 		w.AssertNothingLeft()
 	})

@@ -29,8 +29,9 @@ func TestAStopEndsDaemonsThatHoldTheOutput(t *testing.T) {
 	each(t, func(t *testing.T, w *world.World) {
 		stubborn(w)
 		world.ScratchBin(t)
-		// cat ends only when nothing holds the pipe, and the suite leaves a holder too.
-		w.Run("sh", "-c", `scratch run web -- sh -c 'setsid sleep 986 &' 2>&1 | cat`).Expect(0, "web: passed", "sleep 986")
+		// cat ends only when no process has the pipe open. The suite also leaves a process that has it open.
+		w.Run("sh", "-c", `scratch run web -- sh -c 'setsid sleep 986 &' 2>&1 | cat`).
+			Expect(0, "web: passed", "sleep 986")
 		require.NoError(t, w.Left(), "nothing may outlast the command itself")
 	})
 }
@@ -61,7 +62,8 @@ func TestNothingIsLeftAfterMageTimesOut(t *testing.T) {
 		for limit := 1; ; limit *= 2 {
 			r := w.Run(world.MageBin(t), "-t", fmt.Sprint(limit, "s"), "scratch:run", "web")
 			assert.NotZero(t, r.Code, "%s", r)
-			if w.AssertNothingLeft(); strings.Contains(r.Stdout, "holding ") {
+			w.AssertNothingLeft()
+			if strings.Contains(r.Stdout, "holding ") {
 				break
 			}
 			require.Less(t, limit, 60, "%s", r)
@@ -135,7 +137,8 @@ func TestCleanUpRemovesReadOnlyFoldersAndFollowsNoLink(t *testing.T) {
 
 func TestTheAppGetsItsOwnStopSignalFirst(t *testing.T) {
 	each(t, func(t *testing.T, w *world.World) {
-		w.Write("app.sh", "#!/bin/sh\ntrap 'echo clean > \"$FLEET_OUT_DIR/stop\"; exit' USR1\necho up\nwhile :; do sleep 0.05; done\n")
+		w.Write("app.sh", "#!/bin/sh\ntrap 'echo clean > \"$FLEET_OUT_DIR/stop\"; exit' USR1\necho up\n"+
+			"while :; do sleep 0.05; done\n")
 		app(w, "run: ./app.sh", "ready: {log: ^up$}", "stop: {signal: USR1, grace: 1m}", "homes: {out: "+w.Dir+"/out}")
 		suite(w, "true").Expect(0)
 		assert.Equal(t, "clean\n", w.Read(w.Dir+"/out/stop"))

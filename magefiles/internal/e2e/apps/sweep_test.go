@@ -123,7 +123,8 @@ func TestKeptRootsStayForADay(t *testing.T) {
 func TestBuildsAndSharedHomesLastUntilSweptAndNeverWhileInUse(t *testing.T) {
 	each(t, func(t *testing.T, w *world.World) {
 		w.Write("build.sh", "#!/bin/sh\nprintf b >> \"$SCRATCH_BUILD/count\"\n")
-		w.Write("init.sh", "#!/bin/sh\nprintf s >> \"$FLEET_MODELS_DIR/count\"\ncat \"$SCRATCH_BUILD/count\" \"$FLEET_MODELS_DIR/count\" > \"$SCRATCH_ROOT/counts\"\n")
+		w.Write("init.sh", "#!/bin/sh\nprintf s >> \"$FLEET_MODELS_DIR/count\"\n"+
+			"cat \"$SCRATCH_BUILD/count\" \"$FLEET_MODELS_DIR/count\" > \"$SCRATCH_ROOT/counts\"\n")
 		app(w, "build: ./build.sh", "init: [./init.sh]", "run: testapp", "homes: {models: shared}")
 		counts := func() string { return suite(w, "testapp get /file/counts").Expect(0).Stdout }
 

@@ -49,7 +49,7 @@ func TestAFullDiskIsNamedAndLeavesNothing(t *testing.T) {
 			expect(suite(w, "true"), 4, full)
 		}
 
-		// Its complaint cannot reach the log, so the harness has to say it.
+		// The app's error cannot be written to the log, so the harness must report the full disk.
 		app(w, "run: testapp -flood 1")
 		expect(suite(w, "true"), 4, "the disk that holds the root is full")
 
@@ -110,7 +110,8 @@ func TestCleanUpCrossesNoMount(t *testing.T) {
 	each(t, func(t *testing.T, w *world.World) {
 		w.Replace("/etc/hosts", "127.0.0.1 localhost\n") // the run must start inside the namespace
 		app(w, "run: testapp")
-		run := w.Start("scratch", "run", "web", "--", "sh", "-c", `echo "$SCRATCH_ROOT/mounted"; while [ ! -e go ]; do sleep 0.05; done`)
+		run := w.Start("scratch", "run", "web", "--", "sh", "-c",
+			`echo "$SCRATCH_ROOT/mounted"; while [ ! -e go ]; do sleep 0.05; done`)
 		target := w.Mkdir(run.WaitFor("/mounted"))
 		// A bind mount of the same device, which a comparison of devices would miss.
 		mount(t, w, w.Path("~/.fleet"), target, "", syscall.MS_BIND, "")

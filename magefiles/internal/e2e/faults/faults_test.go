@@ -58,7 +58,8 @@ func TestTooFewDescriptorsNeverPassForSomethingElse(t *testing.T) {
 			"paths: /file/paths.json", "templates: {paths.json: paths.json}", "fixtures: {data: fixture}")
 		failed := 0
 		for limit := 8; ; limit++ {
-			r := w.Run("prlimit", fmt.Sprint("--nofile=", limit), "scratch", "run", "web", "--", "testapp", "get", "/healthz")
+			r := w.Run("prlimit", fmt.Sprint("--nofile=", limit), "scratch", "run", "web", "--", "testapp", "get",
+				"/healthz")
 			w.AssertNothingLeft()
 			if r.Code == 0 {
 				r.Expect(0, "guard: kernel", "1 path proven")

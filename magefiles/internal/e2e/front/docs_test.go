@@ -48,7 +48,8 @@ func TestEveryYAMLSnippetLoads(t *testing.T) {
 			tree, err := yamltree.Parse(name, []byte(text))
 			require.NoError(t, err)
 			has := func(keys ...string) bool {
-				return slices.ContainsFunc(tree.Pairs, func(p yamltree.Pair) bool { return slices.Contains(keys, p.Key) })
+				return slices.ContainsFunc(tree.Pairs,
+					func(p yamltree.Pair) bool { return slices.Contains(keys, p.Key) })
 			}
 			dir := t.TempDir()
 			switch {
@@ -62,7 +63,8 @@ func TestEveryYAMLSnippetLoads(t *testing.T) {
 				require.NoError(t, os.WriteFile(dir+"/dev-ports.yaml", []byte(text), 0o644))
 				registry, err := ports.Load(dir + "/dev-ports.yaml")
 				require.NoError(t, err)
-				assert.NotEmpty(t, registry.Entries, "this is no whole scratch.yaml, dev-ports.yaml, Taskfile or workflow")
+				assert.NotEmpty(t, registry.Entries,
+					"this is no whole scratch.yaml, dev-ports.yaml, Taskfile or workflow")
 			}
 		})
 	}

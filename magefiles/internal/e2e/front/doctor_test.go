@@ -21,7 +21,8 @@ func TestPortsShowsHoldersAndConflicts(t *testing.T) {
 	w.Env["DEV_PORT_WEB"], w.Env["DEV_PORT_BARE"] = fmt.Sprint(taken), "70000"
 	for _, verb := range []string{"doctor", "ports"} {
 		w.Scratch(verb).Expect(0, fmt.Sprintf("conflict: port %d of docs is in use by ", taken),
-			fmt.Sprintf("conflict: DEV_PORT_WEB=%d is registered to docs", taken), "conflict: DEV_PORT_BARE=70000 is not a port")
+			fmt.Sprintf("conflict: DEV_PORT_WEB=%d is registered to docs", taken),
+			"conflict: DEV_PORT_BARE=70000 is not a port")
 	}
 	table := w.Scratch("ports").Stdout
 	assert.Regexp(t, fmt.Sprintf(`(?m)^docs +%d +busy .* the manual$`, taken), table)
@@ -72,6 +73,7 @@ func TestDoctorNamesMissingFoldersAndFixtures(t *testing.T) {
     fixtures: {here: scratch.yaml, built: $SCRATCH_BUILD/dist, data: typo}
     templates: {web.conf: web.conf}
 `)
-	w.Scratch("doctor").Expect(0, "scratch.yaml:4: web: dir: ", "scratch.yaml:5: web: fixtures.data: ", "scratch.yaml:6: web: templates.web.conf: ").
+	w.Scratch("doctor").Expect(0, "scratch.yaml:4: web: dir: ", "scratch.yaml:5: web: fixtures.data: ",
+		"scratch.yaml:6: web: templates.web.conf: ").
 		Lacks("fixtures.here", "fixtures.built")
 }

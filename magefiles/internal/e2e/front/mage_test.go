@@ -70,13 +70,14 @@ func TestAnotherModulesMagefile(t *testing.T) {
 			// Each suite ends only when it has seen the other begin.
 			meet := `sh -c 'touch "$MEET/$SCRATCH_PORT"; until [ $$(ls "$MEET" | wc -l) = 2 ]; do sleep 0.05; done'`
 			dir := w.Mkdir("parallel")
-			w.Write("parallel/scratch.yaml", strings.NewReplacer(`"printf backup[%s] -"`, "*meet", `"printf web[%s] -"`, "*meet").Replace("x-meet: &meet "+meet+"\n"+config))
+			w.Write("parallel/scratch.yaml", strings.NewReplacer(`"printf backup[%s] -"`, "*meet", `"printf web[%s] -"`,
+				"*meet").Replace("x-meet: &meet "+meet+"\n"+config))
 			w.Do(world.Cmd{Args: []string{bin, "graph"}, Dir: dir, Env: []string{"MEET=" + w.Mkdir("meet")}}).
 				Expect(0, "backup: passed", "web: passed", "test:suite say: passed", "sweep: removed")
 		})
 		test("words go to the last target only", func(t *testing.T, w *world.World) {
-			assert.Equal(t, "backup[-]web[-]web[-v]web[a b]web[$HOME]web[--]",
-				w.Run(bin, "-v", "scratch:backup", "scratch:run", "web", "--", "-v", "a b", "$HOME", "--").Expect(0).Stdout)
+			r := w.Run(bin, "-v", "scratch:backup", "scratch:run", "web", "--", "-v", "a b", "$HOME", "--").Expect(0)
+			assert.Equal(t, "backup[-]web[-]web[-v]web[a b]web[$HOME]web[--]", r.Stdout)
 			assert.Equal(t, "say[-]say[-]say[x]", w.Run(bin, "safe", "test:suite", "say", "--", "x").Expect(0).Stdout)
 			assert.Equal(t, "backup[-]backup[x]", w.Run("go", "tool", "mage", "b", "--", "x").Expect(0).Stdout)
 			w.Run(bin, "graph", "--", "x").Expect(2, "TEST_ARGS and SUITE_ARGS").Lacks("[x]")
@@ -91,7 +92,9 @@ func TestAnotherModulesMagefile(t *testing.T) {
 			w.Run("go", "tool", "mage", "scratch:run", "nosy").Expect(3, "Error: nosy: violated (exit code 3)")
 			w.Run(bin, "mixed").Expect(1, "last words", "1 violation")
 		})
-		for name, sig := range map[string]syscall.Signal{"TERM": syscall.SIGTERM, "HUP": syscall.SIGHUP, "KILL": syscall.SIGKILL} {
+		for name, sig := range map[string]syscall.Signal{
+			"TERM": syscall.SIGTERM, "HUP": syscall.SIGHUP, "KILL": syscall.SIGKILL,
+		} {
 			test(name+" to go tool ends the run", func(t *testing.T, w *world.World) {
 				p := w.Start("go", "tool", "mage", "scratch:run", "waiting")
 				p.WaitFor("suite began")
@@ -119,7 +122,8 @@ func TestMageListsAndExplainsEveryTarget(t *testing.T) {
 	t.Parallel()
 	w := world.New(t)
 	list := w.Run(world.MageBin(t), "-l").Expect(0).Stdout
-	for _, name := range strings.Fields("scratch:backup scratch:run scratch:up scratch:list scratch:sweep scratch:ports scratch:doctor scratch:init test:safe test:suite") {
+	for _, name := range strings.Fields(`scratch:backup scratch:run scratch:up scratch:list scratch:sweep
+		scratch:ports scratch:doctor scratch:init test:safe test:suite`) {
 		assert.Regexp(t, `(?m)^  `+name+` +\w+ \w+`, list)
 	}
 	w.Run(world.MageBin(t), "-h", "test:safe").Expect(0, "TEST_ARGS")

@@ -56,7 +56,9 @@ func TestAReportThatCannotBeWrittenFailsTheRun(t *testing.T) {
 func TestAViolationIsAnnotatedOnStderrUnderGitHubActions(t *testing.T) {
 	t.Parallel()
 	w := withNosyTest(world.New(t))
-	w.Scratch("test").Expect(3, "test:safe: 1 violation (guard: kernel)\n\n  example.com/app/config  TestSave  config/save_test.go:9\n").Lacks("::error")
+	w.Scratch("test").Expect(3,
+		"test:safe: 1 violation (guard: kernel)\n\n  example.com/app/config  TestSave  config/save_test.go:9\n").
+		Lacks("::error")
 	w.Env["GITHUB_ACTIONS"], w.Env["GITHUB_WORKSPACE"] = "true", w.Path("~/src")
 	r := w.Scratch("test", "--", "-json").Expect(3)
 	assert.Contains(t, r.Stderr, "\n::error file=app/config/save_test.go,line=9,title=")

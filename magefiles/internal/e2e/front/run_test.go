@@ -41,15 +41,19 @@ func TestBothFrontDoorsGiveTheSameExitCodes(t *testing.T) {
 func TestStdoutBelongsToTheSuite(t *testing.T) {
 	t.Parallel()
 	w := withApps(world.New(t))
-	r := w.Do(world.Cmd{Args: []string{"scratch", "run", "web", "--", "$PORT", ""}, Env: []string{"SUITE_ARGS=first"}}).Expect(0)
+	r := w.Do(world.Cmd{Args: []string{"scratch", "run", "web", "--", "$PORT", ""}, Env: []string{"SUITE_ARGS=first"}}).
+		Expect(0)
 	assert.Equal(t, "web[-]web[first]web[$PORT]web[]", r.Stdout)
 	for _, step := range []string{"root", "boot", "suite", "stop"} {
 		assert.Regexp(t, `(?m)^web: `+step+` +[0-9.]+m?s`, r.Stderr)
 	}
 	assert.Contains(t, r.Stderr, "web: guard: kernel\n")
-	assert.Equal(t, "typed", w.Do(world.Cmd{Args: []string{"scratch", "run", "bare", "--", "cat"}, Stdin: strings.NewReader("typed")}).Expect(0).Stdout)
+	assert.Equal(t, "typed", w.Do(world.Cmd{
+		Args: []string{"scratch", "run", "bare", "--", "cat"}, Stdin: strings.NewReader("typed"),
+	}).Expect(0).Stdout)
 	w.Scratch("run", "bare").Expect(2, "suite")
-	w.Do(world.Cmd{Args: []string{"scratch", "run", "web"}, Env: []string{"SUITE_ARGS='open"}}).Expect(2, "SUITE_ARGS: a ' quote is never closed")
+	w.Do(world.Cmd{Args: []string{"scratch", "run", "web"}, Env: []string{"SUITE_ARGS='open"}}).
+		Expect(2, "SUITE_ARGS: a ' quote is never closed")
 }
 
 func TestALowLevelSaysThatNothingWasProven(t *testing.T) {
@@ -101,7 +105,10 @@ func TestColourIsOnlyForATerminalThatWantsIt(t *testing.T) {
 	w := withApps(world.New(t))
 	w.Scratch("run", "web").Expect(0).Lacks("\x1b")
 	onTerminal := func(env ...string) world.Result {
-		return w.Do(world.Cmd{Args: []string{"script", "-qec", "scratch run web", "/dev/null"}, Env: append([]string{"TERM=xterm", "SHELL=/bin/sh"}, env...)})
+		return w.Do(world.Cmd{
+			Args: []string{"script", "-qec", "scratch run web", "/dev/null"},
+			Env:  append([]string{"TERM=xterm", "SHELL=/bin/sh"}, env...),
+		})
 	}
 	onTerminal().Expect(0, "\x1b[32mweb: passed")
 	onTerminal("NO_COLOR=1").Expect(0, "web: passed").Lacks("\x1b")

@@ -34,7 +34,9 @@ func TestUpServesRestartsAndStopsWhenStdinCloses(t *testing.T) {
 	t.Parallel()
 	world.Each(t, func(t *testing.T, w *world.World) {
 		w.Write("vault/a.md", "note")
-		w.Write("scratch.yaml", "apps: {notes: {homes: {backups: , models: }, platform: {product: notes, vault: vault, server: "+world.Program(t, "testdata/platform-server")+"}}}")
+		w.Write("scratch.yaml",
+			"apps: {notes: {homes: {backups: , models: }, platform: {product: notes, vault: vault, server: "+
+				world.Program(t, "testdata/platform-server")+"}}}")
 		p, app, stop := up(t, w, "notes")
 		p.WaitFor("notes | ")
 		assert.Equal(t, []string{app.Root}, w.Roots())
@@ -87,7 +89,8 @@ func TestStdinThatClosesBeforeTheAppIsReadyFailsTheBoot(t *testing.T) {
 func TestUpEndsWhenTheAppDies(t *testing.T) {
 	t.Parallel()
 	w := world.New(t)
-	w.Write("scratch.yaml", `apps: {brief: {run: "sh -c 'echo ready; until [ -e go ]; do sleep 0.05; done; exit 9'", ready: {log: ready}}}`)
+	w.Write("scratch.yaml", `apps: {brief: {run: "sh -c 'echo ready; until [ -e go ]; do sleep 0.05; done; `+
+		`exit 9'", ready: {log: ready}}}`)
 	p, _, _ := up(t, w, "brief")
 	w.Write("go", "")
 	p.Wait().Expect(4, "exit code 9")
@@ -102,7 +105,8 @@ func TestListShowsLiveAndKeptRootsAndOnlySweepAllTakesTheKept(t *testing.T) {
 	kept := w.Roots()[0]
 	_, live, stop := up(t, w, "web")
 	list := w.Scratch("list").Expect(0).Stdout
-	assert.Regexp(t, fmt.Sprintf(`(?m)^live +web +\S+ +%d,admin=%d +%s +%s$`, live.Ports["default"], live.Ports["admin"], live.Root, w.Checkout), list)
+	assert.Regexp(t, fmt.Sprintf(`(?m)^live +web +\S+ +%d,admin=%d +%s +%s$`, live.Ports["default"],
+		live.Ports["admin"], live.Root, w.Checkout), list)
 	assert.Regexp(t, `(?m)^kept +failing .* `+kept, list)
 
 	w.Scratch("sweep").Expect(0, "removed 0 folders")

@@ -56,8 +56,10 @@ func TestTwoWorkersDriveChromiumAgainstAnAppEach(t *testing.T) {
 func TestWebServerGivesPlainTestsAndTheFixtureOneApp(t *testing.T) {
 	t.Parallel()
 	world.Each(t, func(t *testing.T, w *world.World) {
-		backupProject(t, w, `webServer({ app: "backup" }, { ...common, workers: 1, globalSetup: "./own.ts", use: { launchOptions } })`)
-		w.Write("own.ts", `export default async () => console.log("own setup got", (await fetch(process.env.SCRATCH_URL + "/healthz")).status);`)
+		backupProject(t, w, `webServer({ app: "backup" }, { ...common, workers: 1, globalSetup: "./own.ts", `+
+			`use: { launchOptions } })`)
+		w.Write("own.ts", `export default async () => `+
+			`console.log("own setup got", (await fetch(process.env.SCRATCH_URL + "/healthz")).status);`)
 		w.Write("plain.spec.ts", `
 import { expect, test } from "@playwright/test";
 test("plain", async ({ page }) => {

@@ -16,7 +16,8 @@ import (
 
 // writeApp writes the app "web", which misbehaves on request and hides it.
 func writeApp(w *world.World, more string) {
-	w.Write("scratch.yaml", fmt.Sprintf("apps:\n  web:\n    run: node app.js %s\n    toolchains: [node]\n    paths: /paths\n%s", w.Path("~/leaked"), more))
+	w.Write("scratch.yaml", fmt.Sprintf("apps:\n  web:\n    run: node app.js %s\n    toolchains: [node]\n"+
+		"    paths: /paths\n%s", w.Path("~/leaked"), more))
 	w.Write("app.js", `
 const fs = require("node:fs");
 const note = process.env.SCRATCH_ROOT + "/note.txt";
@@ -115,9 +116,13 @@ func TestNothingExcusesAViolation(t *testing.T) {
 func TestOrdinaryFlakeMayPassOnRetryAndGetsTheLog(t *testing.T) {
 	t.Parallel()
 	w := world.Unprivileged(t)
-	fixture.project(t, w, `test("flake", async ({ request }, info) => { await request.get("/marker"); expect(info.retry).toBe(1); });`)
+	fixture.project(t, w, `test("flake", async ({ request }, info) => { await request.get("/marker"); `+
+		`expect(info.retry).toBe(1); });`)
 	w.Write("reporter.js", `module.exports = class {
-  onTestEnd(_, result) { console.log(result.status, result.attachments.filter((a) => a.name === "web.log").map((a) => a.body.includes("app saw /marker"))); }
+  onTestEnd(_, result) {
+    const logs = result.attachments.filter((a) => a.name === "web.log");
+    console.log(result.status, logs.map((a) => a.body.includes("app saw /marker")));
+  }
 };`)
 	w.Env["NO_COLOR"] = "1"
 	args := playwright("--retries=1", "--reporter=./reporter.js")
@@ -190,10 +195,11 @@ func TestMistakesAreExplained(t *testing.T) {
 	for config, want := range map[string]string{
 		`{}`:                             "no app is named",
 		`{ use: { scratchApp: "wbe" } }`: "exited with 2",
-		`{ use: { scratchApp: "web", scratchCommand: "absent" } }`:              "cannot start absent",
-		`{ use: { scratchApp: "web", scratchCommand: ["echo", "hello"] } }`:     "not a line of JSON",
-		`{ use: { scratchApp: "web", scratchCommand: "true" } }`:                "described no app",
-		`webServer({ app: "web" }, { use: { baseURL: "http://127.0.0.1:9" } })`: "use.baseURL sends the tests to http://127.0.0.1:9,",
+		`{ use: { scratchApp: "web", scratchCommand: "absent" } }`:          "cannot start absent",
+		`{ use: { scratchApp: "web", scratchCommand: ["echo", "hello"] } }`: "not a line of JSON",
+		`{ use: { scratchApp: "web", scratchCommand: "true" } }`:            "described no app",
+		`webServer({ app: "web" }, { use: { baseURL: "http://127.0.0.1:9" } })`: "use.baseURL sends the tests to " +
+			"http://127.0.0.1:9,",
 		`webServer("web")`: "takes options and a config",
 	} {
 		w.Write("playwright.config.mjs", "import { webServer } from '@scratchkit/playwright';\nexport default "+config)
@@ -204,7 +210,8 @@ func TestMistakesAreExplained(t *testing.T) {
 
 func TestNothingIsLeftAfterPlaywrightIsKilled(t *testing.T) {
 	t.Parallel()
-	const hang = `test("hangs", async () => { console.log("in the test"); await new Promise(() => setInterval(() => {}, 1000)); });`
+	const hang = `test("hangs", async () => { console.log("in the test"); await new Promise(() => setInterval(() => ` +
+		`{}, 1000)); });`
 	for _, y := range []way{fixture, server} {
 		for name, end := range map[string]func(*world.Proc){
 			"KILL":              func(p *world.Proc) { p.Signal(syscall.SIGKILL) },

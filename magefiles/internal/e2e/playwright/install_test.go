@@ -41,7 +41,10 @@ func nodeModules(t *testing.T) string {
 		if err != nil {
 			return err
 		}
-		install := []string{"npm", "install", "--prefer-offline", "--prefix", dir, "--no-audit", "--no-fund", "./scratchkit-playwright-" + lock.Version + ".tgz"}
+		install := []string{
+			"npm", "install", "--prefer-offline", "--prefix", dir, "--no-audit", "--no-fund",
+			"./scratchkit-playwright-" + lock.Version + ".tgz",
+		}
 		for _, name := range []string{"@playwright/test", "@types/node", "typescript"} {
 			install = append(install, name+"@"+lock.Packages["node_modules/"+name].Version)
 		}
@@ -62,7 +65,7 @@ func install(t *testing.T, w *world.World) {
 	w.Write("package.json", `{"private": true}`)
 }
 
-// needBrowser also shuts the browser in, where the tests are able to.
+// needBrowser skips without Chromium. As root, it also gives the world a private network.
 func needBrowser(t *testing.T, w *world.World) {
 	t.Helper()
 	world.Need(t, "chromium")

@@ -29,12 +29,13 @@ func TestChildrenFollowTheirRules(t *testing.T) {
 `)
 		w.Symlink(w.Path("~/notes.txt"), "notes")
 		probes(w, map[string]string{
-			"TestFreeStartsAnything":     `Run("./free.sh", "go.mod")`,
-			"TestFreeIsStillGuarded":     fmt.Sprintf(`Run("./free.sh", %q)`, w.Path("~/notes.txt")),
-			"TestBoundStartsNothing":     `Run("./bound.sh", "go.mod")`,
-			"TestListedVariable":         `RunWith([]string{"MODE=a"}, nil, "./show.sh", "listed")`,
-			"TestUnlistedVariable":       `RunWith([]string{"MODE=b", "MORE=1"}, nil, "./show.sh", "listed")`,
-			"TestEveryVariable":          `RunWith([]string{"MODE=c", "MORE=1"}, []*os.File{os.Stdout}, "./show.sh", "all")`,
+			"TestFreeStartsAnything": `Run("./free.sh", "go.mod")`,
+			"TestFreeIsStillGuarded": fmt.Sprintf(`Run("./free.sh", %q)`, w.Path("~/notes.txt")),
+			"TestBoundStartsNothing": `Run("./bound.sh", "go.mod")`,
+			"TestListedVariable":     `RunWith([]string{"MODE=a"}, nil, "./show.sh", "listed")`,
+			"TestUnlistedVariable":   `RunWith([]string{"MODE=b", "MORE=1"}, nil, "./show.sh", "listed")`,
+			"TestEveryVariable": `RunWith([]string{"MODE=c", "MORE=1"}, []*os.File{os.Stdout}, ` +
+				`"./show.sh", "all")`,
 			"TestInterpreterIsNotListed": `Run("bash", "./show.sh", "all")`,
 			"TestRest":                   `Run("ls", "-d", "--", t.TempDir(), ".", "go.mod")`,
 			"TestPrefix":                 `Run("sort", "--output="+t.TempDir()+"/out", "go.mod")`,
@@ -45,12 +46,15 @@ func TestChildrenFollowTheirRules(t *testing.T) {
 				os.Symlink(dir, link)
 				return Run("sort", "--output="+link+"/sorted", "go.mod")
 			}()`,
-			"TestItself": `RunWith([]string{"MORE=1"}, []*os.File{os.Stdout}, os.Args[0], "-test.run=TestEveryVariable")`,
+			"TestItself": `RunWith([]string{"MORE=1"}, []*os.File{os.Stdout}, os.Args[0], ` +
+				`"-test.run=TestEveryVariable")`,
 		})
 		r := guarded(t, w, 3, "--", "-v")
 		r.refused(t, map[string]string{
-			"TestFreeIsStillGuarded": guard.ReasonHome, "TestBoundStartsNothing": unlisted, "TestUnlistedVariable": stray,
-			"TestInterpreterIsNotListed": unlisted, "TestSourceBehindALink": wrongArgs, "TestFixtureBehindALink": wrongArgs,
+			"TestFreeIsStillGuarded": guard.ReasonHome, "TestBoundStartsNothing": unlisted,
+			"TestUnlistedVariable":       stray,
+			"TestInterpreterIsNotListed": unlisted, "TestSourceBehindALink": wrongArgs,
+			"TestFixtureBehindALink": wrongArgs,
 		})
 		r.Expect(3, "show listed: a", "show all: c").Lacks("show listed: b", "decoy notes")
 		for _, test := range []string{"TestFreeStartsAnything", "TestRest", "TestPrefix", "TestItself"} {
@@ -92,7 +96,8 @@ func TestBashAndGitReadNoStartupFileOfTheHome(t *testing.T) {
     git: {run: git config --get --default=nobody user.name}
 `)
 	inHome := func(file, text, call string) string {
-		return fmt.Sprintf("func() error {\nos.WriteFile(os.Getenv(`HOME`)+%q, []byte(%q), 0o644)\nreturn %s\n}()", "/"+file, text, call)
+		return fmt.Sprintf("func() error {\nos.WriteFile(os.Getenv(`HOME`)+%q, []byte(%q), 0o644)\nreturn %s\n}()",
+			"/"+file, text, call)
 	}
 	bash, git := world.Need(t, "bash"), world.Need(t, "git")
 	const query = `"config", "--get", "--default=nobody", "user.name"`
@@ -100,9 +105,10 @@ func TestBashAndGitReadNoStartupFileOfTheHome(t *testing.T) {
 		"TestProfileOnPath": inHome(".bash_profile", "echo read 1", `Run("bash", "-l", "-c", "true")`),
 		"TestProfileByPath": inHome(".bash_profile", "echo read 2", fmt.Sprintf(`Run(%q, "-l", "-c", "true")`, bash)),
 		"TestRCOnPath":      inHome(".bashrc", "echo read 3; HISTFILE=", `Run("bash", "-i", "-c", "true")`),
-		"TestRCByPath":      inHome(".bashrc", "echo read 4; HISTFILE=", fmt.Sprintf(`Run(%q, "-i", "-c", "true")`, bash)),
-		"TestGitOnPath":     inHome(".gitconfig", "[user]\nname = read 5", `Run("git", `+query+`)`),
-		"TestGitByPath":     inHome(".gitconfig", "[user]\nname = read 6", fmt.Sprintf(`Run(%q, %s)`, git, query)),
+		"TestRCByPath": inHome(".bashrc", "echo read 4; HISTFILE=",
+			fmt.Sprintf(`Run(%q, "-i", "-c", "true")`, bash)),
+		"TestGitOnPath": inHome(".gitconfig", "[user]\nname = read 5", `Run("git", `+query+`)`),
+		"TestGitByPath": inHome(".gitconfig", "[user]\nname = read 6", fmt.Sprintf(`Run(%q, %s)`, git, query)),
 	})
 	marks := []string{"read 1", "read 2", "read 3", "read 4", "read 5", "read 6"}
 	guarded(t, w, 0, "--", "-v").Expect(0, "nobody").Lacks(marks...)
@@ -142,7 +148,8 @@ func TestGitStartsNoUpkeepAndIsHardenedBelowAnotherProgram(t *testing.T) {
 	t.Parallel()
 	w := world.New(t)
 	world.Need(t, "git")
-	const commit = `"git", "-C", os.TempDir(), "-c", "user.name=a", "-c", "user.email=a@example.com", "commit", "--allow-empty", "-m", "x"`
+	const commit = `"git", "-C", os.TempDir(), "-c", "user.name=a", "-c", "user.email=a@example.com", "commit", ` +
+		`"--allow-empty", "-m", "x"`
 	probes(w, map[string]string{"Test1Init": `Run("git", "init", os.TempDir())`, "Test2Commit": `Run(` + commit + `)`})
 	w.Write("scratch.yaml", "test: {programs: {git: {run: git <rest>}}}\n")
 	guarded(t, w, 0)

@@ -43,7 +43,8 @@ func guarded(t *testing.T, w *world.World, code int, args ...string) report {
 		Env:  []string{"SCRATCH_GUARD=kernel", "SCRATCH_REPORT=" + file},
 	})}
 	r.Expect(code)
-	require.NoError(t, json.Unmarshal([]byte(w.Read(file)), &struct{ Violations *[]guard.Violation }{&r.Violations}), "%s", r)
+	require.NoError(t, json.Unmarshal([]byte(w.Read(file)), &struct{ Violations *[]guard.Violation }{&r.Violations}),
+		"%s", r)
 	return r
 }
 
@@ -99,7 +100,8 @@ func probes(w *world.World, tests map[string]string) {
 	w.Copy("magefiles/internal/e2e/programs/testdata/probe", ".")
 	source := "package probe\n\nimport (\n\"os\"\n\"syscall\"\n\"testing\"\n)\n\nvar _, _ = os.Args, syscall.Getpid\n"
 	for _, name := range slices.Sorted(maps.Keys(tests)) {
-		source += fmt.Sprintf("\nfunc %s(t *testing.T) {\nif err := %s; err != nil {\nt.Fatal(err)\n}\n}\n", name, tests[name])
+		source += fmt.Sprintf("\nfunc %s(t *testing.T) {\nif err := %s; err != nil {\nt.Fatal(err)\n}\n}\n", name,
+			tests[name])
 	}
 	w.Write("probe_test.go", source)
 }

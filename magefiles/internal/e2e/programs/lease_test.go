@@ -22,10 +22,12 @@ func TestALeaseIsForOneTestAndItsOwnListeners(t *testing.T) {
 		const serve = `Serve("tcp", "127.0.0.1:0")`
 		parallel := func(call string) string { return "func() error { t.Parallel(); return " + call + " }()" }
 		probes(w, map[string]string{
-			"TestLeased":         parallel(serve),
-			"TestLeasedUnix":     `Serve("unix", t.TempDir()+"/s")`,
-			"TestLeasedSubtests": `func() (err error) { t.Run("a", func(*testing.T) { err = ` + serve + ` }); return err }()`,
-			"TestLeasedStrays":   fmt.Sprintf(`func() error { %s; Dial("unix", %q); return Dial("tcp", %q) }()`, serve, unix, tcp),
+			"TestLeased":     parallel(serve),
+			"TestLeasedUnix": `Serve("unix", t.TempDir()+"/s")`,
+			"TestLeasedSubtests": `func() (err error) { t.Run("a", func(*testing.T) { err = ` + serve +
+				` }); return err }()`,
+			"TestLeasedStrays": fmt.Sprintf(`func() error { %s; Dial("unix", %q); return Dial("tcp", %q) }()`, serve,
+				unix, tcp),
 			"TestNeighbour":      parallel(serve),
 			"TestNeighbourDials": parallel(fmt.Sprintf(`Dial("tcp", %q)`, tcp)),
 			"TestOneAfter":       serve,
@@ -49,14 +51,18 @@ func TestLaterDials(t *testing.T) {
 	}
 }
 `)
-		w.Write("scratch.yaml", "test:\n  lease: [.::TestLeased, .::TestLeasedUnix, .::TestLeasedSubtests, ./...::TestLeasedStrays, example.com/probe::TestLeasedLeaves]\n")
+		w.Write("scratch.yaml",
+			"test:\n  lease: [.::TestLeased, .::TestLeasedUnix, .::TestLeasedSubtests, ./...::TestLeasedStrays, "+
+				"example.com/probe::TestLeasedLeaves]\n")
 		r := guarded(t, w, 3, "--", "-json")
 		r.refused(t, map[string]string{
-			"TestLeasedStrays": foreign, "TestNeighbourDials": foreign, "TestLaterDials": "address that this run did not open",
-			"TestNeighbour": guard.ReasonNoLease, "TestOneAfter": guard.ReasonNoLease,
+			"TestLeasedStrays": foreign, "TestNeighbourDials": foreign,
+			"TestLaterDials": "address that this run did not open",
+			"TestNeighbour":  guard.ReasonNoLease, "TestOneAfter": guard.ReasonNoLease,
 		})
 		r.Expect(3, "connect "+tcp, "connect "+unix, ".::TestNeighbour")
-		assert.Subset(t, verdicts(t, r.Result), []string{"pass TestLeased", "pass TestLeasedUnix", "pass TestLeasedSubtests", "pass TestLeasedLeaves"})
+		assert.Subset(t, verdicts(t, r.Result),
+			[]string{"pass TestLeased", "pass TestLeasedUnix", "pass TestLeasedSubtests", "pass TestLeasedLeaves"})
 		w.AssertNothingLeft()
 
 		w.Run("go", "test").Expect(0)
@@ -65,7 +71,8 @@ func TestLaterDials(t *testing.T) {
 
 const (
 	packageLease = "test:\n  lease: [./desk]\n"
-	singleLeases = "test:\n  lease: [./desk::TestServe, ./desk::TestTable, ./desk::ExampleDouble, ./desk::FuzzServe, ./desk::BenchmarkServe]\n"
+	singleLeases = "test:\n  lease: [./desk::TestServe, ./desk::TestTable, ./desk::ExampleDouble, " +
+		"./desk::FuzzServe, ./desk::BenchmarkServe]\n"
 )
 
 func desk(t *testing.T) *world.World {
@@ -116,7 +123,8 @@ func TestSingleLeasesGiveTheResultsOfAPackageLease(t *testing.T) {
 			for i, config := range []string{packageLease, singleLeases} {
 				w.Write("scratch.yaml", config)
 				r := guarded(t, w, c.code, append([]string{"--"}, strings.Fields(c.args)...)...).Expect(c.code, c.want)
-				if results[i] = gist(r.Stdout); strings.HasPrefix(c.args, "-json") {
+				results[i] = gist(r.Stdout)
+				if strings.HasPrefix(c.args, "-json") {
 					results[i] = verdicts(t, r)
 				}
 			}

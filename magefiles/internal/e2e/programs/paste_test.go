@@ -15,11 +15,14 @@ import (
 	"github.com/scratchkit/scratchkit/testdata/world"
 )
 
-// awkward words mean something to YAML, a shell, expansion, shapes or a terminal.
+// awkward words have a special meaning in YAML, a shell, variable expansion, argument patterns or a terminal.
 var awkward = []string{
-	"a b", " a ", "a: b", "a #b", "#", "'", `"`, `\`, `\n`, "a\n\nb", "\t\r", "\x1b[0m\x7f", "\xff\xfe", "é\u2028\ufeff\u0085😀",
-	"$HOME", "${X:-y}", "${", "$$", "$", "~", "*", "[a,b]", "{a}", "&a", "!a", "|", ">", "%", "@", "`a`", "-", "- a", "?",
-	"null", "true", "007", "1e3", "<<", "<any>", "<fixture>", "<rest>", "<html>", "--to=<source>", `\<any>`, "##[error]",
+	"a b", " a ", "a: b", "a #b", "#", "'", `"`, `\`, `\n`, "a\n\nb", "\t\r", "\x1b[0m\x7f", "\xff\xfe",
+	"é\u2028\ufeff\u0085😀",
+	"$HOME", "${X:-y}", "${", "$$", "$", "~", "*", "[a,b]", "{a}", "&a", "!a", "|", ">", "%", "@", "`a`", "-", "- a",
+	"?",
+	"null", "true", "007", "1e3", "<<", "<any>", "<fixture>", "<rest>", "<html>", "--to=<source>", `\<any>`,
+	"##[error]",
 }
 
 // pasteAndPass wants every test to violate, and to pass once the suggestion is pasted.
@@ -60,7 +63,9 @@ func TestPastingAllowsAnyPathAndNoNeighbour(t *testing.T) {
 func TestPastingAllowsAnyArgumentAndNoOther(t *testing.T) {
 	t.Parallel()
 	w := world.New(t)
-	tests := map[string]string{"TestEmpty": `Run("true", "")`, "TestLong": fmt.Sprintf(`Run("true", %q)`, strings.Repeat("long ", 2000))}
+	tests := map[string]string{
+		"TestEmpty": `Run("true", "")`, "TestLong": fmt.Sprintf(`Run("true", %q)`, strings.Repeat("long ", 2000)),
+	}
 	for i, word := range awkward {
 		tests[fmt.Sprint("TestArgument", i)] = fmt.Sprintf(`Run("true", %q)`, word)
 		tests[fmt.Sprint("TestProgram", i)] = fmt.Sprintf("Run(%q)", w.Write(w.Checkout+"/bin/"+word, "#!/bin/sh\n"))
@@ -98,24 +103,25 @@ func TestPastingAllowsEveryKindOfViolation(t *testing.T) {
     env: {run: printenv HOME}
 `)
 		pasteAndPass(t, w, map[string]string{
-			"TestTCP":            dial("tcp", "127.0.0.1:0"),
-			"TestUnix":           dial("unix", w.Home+"/a $b: #c"),
-			"TestAbstract":       dial("unix", "@"+w.Dir+" $b\n"),
-			"TestUDP":            fmt.Sprintf(`Dial("udp", %q)`, w.ListenPacket("udp", "127.0.0.1:0").LocalAddr()),
-			"TestLease":          `Serve("tcp", "127.0.0.1:0")`,
-			"TestSocketFile":     fmt.Sprintf(`Serve("unix", %q)`, w.Dir+"/own.sock"),
-			"TestSignal":         fmt.Sprintf("Nudge(%d)", outsider),
-			"TestUnjudged":       `func() error { syscall.Chroot("/nonexistent"); return nil }()`,
-			"TestNewFolders":     fmt.Sprintf("Write(%q)", w.Path("~/.cache/app/state")),
-			"TestRename":         fmt.Sprintf("os.Rename(%q, %q)", w.Write("~/old", "text"), w.Path("~/new")),
-			"TestRemove":         fmt.Sprintf("os.Remove(%q)", w.Write("~/gone", "text")),
-			"TestChmod":          fmt.Sprintf("os.Chmod(%q, 0o600)", w.Path("~/notes.txt")),
-			"TestThroughALink":   fmt.Sprintf("Read(%q)", w.Symlink(w.Write(w.Dir+"/dotfiles/rc", "text"), "~/.apprc")),
-			"TestProgramPin":     `Run("./pinned.sh")`,
-			"TestModulePin":      `Run("cat", "module.txt")`,
-			"TestFromAProgram":   `Run("./parent.sh")`,
-			"TestFromATest":      `Run("uname", "-s")`,
-			"TestVariable":       fmt.Sprintf(`RunWith([]string{"MODE=1"}, nil, %q, "HOME")`, world.Need(t, "printenv")),
+			"TestTCP":          dial("tcp", "127.0.0.1:0"),
+			"TestUnix":         dial("unix", w.Home+"/a $b: #c"),
+			"TestAbstract":     dial("unix", "@"+w.Dir+" $b\n"),
+			"TestUDP":          fmt.Sprintf(`Dial("udp", %q)`, w.ListenPacket("udp", "127.0.0.1:0").LocalAddr()),
+			"TestLease":        `Serve("tcp", "127.0.0.1:0")`,
+			"TestSocketFile":   fmt.Sprintf(`Serve("unix", %q)`, w.Dir+"/own.sock"),
+			"TestSignal":       fmt.Sprintf("Nudge(%d)", outsider),
+			"TestUnjudged":     `func() error { syscall.Chroot("/nonexistent"); return nil }()`,
+			"TestNewFolders":   fmt.Sprintf("Write(%q)", w.Path("~/.cache/app/state")),
+			"TestRename":       fmt.Sprintf("os.Rename(%q, %q)", w.Write("~/old", "text"), w.Path("~/new")),
+			"TestRemove":       fmt.Sprintf("os.Remove(%q)", w.Write("~/gone", "text")),
+			"TestChmod":        fmt.Sprintf("os.Chmod(%q, 0o600)", w.Path("~/notes.txt")),
+			"TestThroughALink": fmt.Sprintf("Read(%q)", w.Symlink(w.Write(w.Dir+"/dotfiles/rc", "text"), "~/.apprc")),
+			"TestProgramPin":   `Run("./pinned.sh")`,
+			"TestModulePin":    `Run("cat", "module.txt")`,
+			"TestFromAProgram": `Run("./parent.sh")`,
+			"TestFromATest":    `Run("uname", "-s")`,
+			"TestVariable": fmt.Sprintf(`RunWith([]string{"MODE=1"}, nil, %q, "HOME")`,
+				world.Need(t, "printenv")),
 			"TestDescriptor":     `RunWith(nil, []*os.File{os.Stdout}, "printenv", "HOME")`,
 			"TestFixture":        `Run("sort", "--output="+t.TempDir()+"/out", "go.mod")`,
 			"TestScratchHome":    `Run("ls", "-d", os.Getenv("HOME"))`,
@@ -144,7 +150,8 @@ func TestPastingAllowsRemoteAndPublicAddresses(t *testing.T) {
 func TestPastingARuleForASecondScriptKeepsTheFirst(t *testing.T) {
 	t.Parallel()
 	w := world.New(t)
-	w.Write("scratch.yaml", "test:\n  programs:\n    first: {run: <fixture>, sha256: \""+digest("#!/bin/sh\n: 1\n")+"\"}\n")
+	w.Write("scratch.yaml", "test:\n  programs:\n    first: {run: <fixture>, sha256: \""+digest("#!/bin/sh\n: 1\n")+
+		"\"}\n")
 	probes(w, map[string]string{"TestFirst": `Run(Script(t, ": 1"))`, "TestSecond": `Run(Script(t, ": 2"))`})
 	r := guarded(t, w, 3)
 	r.refused(t, map[string]string{"TestSecond": wrongPin})

@@ -15,7 +15,8 @@ func TestARuleThatCannotMeanWhatItSaysNamesItsLine(t *testing.T) {
 	base := world.New(t)
 	probes(base, map[string]string{"TestPresent": `Stat("go.mod")`})
 	base.Write("data.txt", "not a program\n")
-	base.Write("test_a.py", "def test_present():\n    pass\n\nclass TestGroup:\n    def test_inner(self):\n        pass\n")
+	base.Write("test_a.py", "def test_present():\n    pass\n\nclass TestGroup:\n    def test_inner(self):\n"+
+		"        pass\n")
 	base.Write("a.test.js", "")
 	base.Mkdir("internal")
 	const rule, suite = "  programs:\n    r:\n", "  suites:\n    s:\n      run: \"true\"\n"
@@ -28,7 +29,8 @@ func TestARuleThatCannotMeanWhatItSaysNamesItsLine(t *testing.T) {
 		{"unknown from", rule + "      run: ls\n      from:\n        - tests\n        - stranger", "stranger"},
 		{"short pin", rule + "      run: ls\n      sha256: abc123", "64 hex digits"},
 		{"empty pin", rule + "      run: ls\n      sha256: \"\"", "sha256"},
-		{"malformed pin in a map", rule + "      run: ls\n      sha256:\n        go.mod: " + pin + "\n        data.txt: " + strings.Repeat("z", 64), "64 hex digits"},
+		{"malformed pin in a map", rule + "      run: ls\n      sha256:\n        go.mod: " + pin +
+			"\n        data.txt: " + strings.Repeat("z", 64), "64 hex digits"},
 		{"pin of no file", rule + "      run: ls\n      sha256:\n        gone.py: " + pin, "gone.py"},
 		{"unpinned double", rule + "      run: <fixture> x", "needs a sha256 pin"},
 		{"rest in the middle", rule + "      run: ls <rest> x", "must be the last"},
@@ -42,7 +44,11 @@ func TestARuleThatCannotMeanWhatItSaysNamesItsLine(t *testing.T) {
 		{"lease on a subtest", "  lease:\n    - .::TestPresent/sub", "subtest"},
 		{"lease on a folder without ./", "  lease:\n    - internal/...", "write ./internal/..."},
 		{"lease on no pytest test", suite + "      lease:\n        - test_a.py::test_absent", "test_absent"},
-		{"lease on no pytest method", suite + "      lease:\n        - test_a.py::TestGroup::test_inner\n        - test_a.py::TestGroup::test_absent", "test_absent"},
+		{
+			"lease on no pytest method",
+			suite + "      lease:\n        - test_a.py::TestGroup::test_inner\n" +
+				"        - test_a.py::TestGroup::test_absent", "test_absent",
+		},
 		{"lease on one node test", suite + "      lease:\n        - a.test.js::one", "whole file"},
 		{"no such runner", "  suites:\n    s:\n      run: no-such-runner", "no-such-runner"},
 	} {

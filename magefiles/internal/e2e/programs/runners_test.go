@@ -70,13 +70,16 @@ def test_listen():
         print("listened later")
 `, w.Path("~/notes.txt"), foreignPort(w)))
 		replace(t, w, "scratch.yaml", "lease: [", `lease: ["tests/test_accidents.py::test_leased", `)
-		accidents := []string{"decoy notes", "dialled a stranger", "shell 42", "system 42", "dialled what was left", "listened later"}
+		accidents := []string{
+			"decoy notes", "dialled a stranger", "shell 42", "system 42", "dialled what was left", "listened later",
+		}
 
 		r := guarded(t, w, 3, "py", "--", "-s")
 		r.Expect(3, "10 passed", "talked to itself 1", "talked to itself 2").Lacks(accidents...)
 		const in = "tests/test_accidents.py::"
 		r.refused(t, map[string]string{
-			in + "test_home": guard.ReasonHome, in + "test_dial": foreign, in + "test_shell": unlisted, in + "test_system": unlisted,
+			in + "test_home": guard.ReasonHome, in + "test_dial": foreign, in + "test_shell": unlisted,
+			in + "test_system":      unlisted,
 			in + "test_leased_next": guard.ReasonNoLease, in + "test_listen": guard.ReasonNoLease,
 		})
 		w.AssertNothingLeft()
@@ -106,7 +109,8 @@ func TestPytestLoadsNoPluginUnasked(t *testing.T) {
 	})
 	w.Env["PYTEST_PLUGINS"], w.Env["PYTEST_ADDOPTS"] = "named", "-p added"
 	guarded(t, w, 0, "py", "--", "-s").Lacks("plugin ran")
-	w.Run("/usr/bin/python3", "-m", "pytest", "-s").Expect(0, "installed plugin ran", "named plugin ran", "added plugin ran")
+	w.Run("/usr/bin/python3", "-m", "pytest", "-s").
+		Expect(0, "installed plugin ran", "named plugin ran", "added plugin ran")
 }
 
 func TestAFailingSuiteWithoutViolationsExitsOne(t *testing.T) {
@@ -127,12 +131,16 @@ func TestNodeRunsUnderTheGuard(t *testing.T) {
 		w.AssertUnchanged(before)
 
 		for name, body := range map[string]string{
-			"home":   fmt.Sprintf(`console.log(await (await import("node:fs/promises")).readFile(%q, "utf8"))`, w.Path("~/notes.txt")),
-			"dial":   fmt.Sprintf(`const c = net.connect(%d, "127.0.0.1"); await once(c, "connect"); c.destroy(); console.log("dialled a stranger")`, foreignPort(w)),
-			"shell":  `console.log((await import("node:child_process")).execSync("echo shell $((6*7))").toString())`,
-			"listen": `const s = net.createServer().listen(0, "127.0.0.1"); await once(s, "listening"); s.close(); console.log("listened too")`,
+			"home": fmt.Sprintf(`console.log(await (await import("node:fs/promises")).readFile(%q, "utf8"))`,
+				w.Path("~/notes.txt")),
+			"dial": fmt.Sprintf(`const c = net.connect(%d, "127.0.0.1"); await once(c, "connect"); c.destroy(); `+
+				`console.log("dialled a stranger")`, foreignPort(w)),
+			"shell": `console.log((await import("node:child_process")).execSync("echo shell $((6*7))").toString())`,
+			"listen": `const s = net.createServer().listen(0, "127.0.0.1"); await once(s, "listening"); s.close(); ` +
+				`console.log("listened too")`,
 		} {
-			w.Write("test/"+name+".test.js", "import net from 'node:net';\nimport { once } from 'node:events';\ntry { "+body+" } catch {}\n")
+			w.Write("test/"+name+".test.js",
+				"import net from 'node:net';\nimport { once } from 'node:events';\ntry { "+body+" } catch {}\n")
 		}
 		accidents := []string{"decoy notes", "dialled a stranger", "shell 42", "listened too"}
 		r := guarded(t, w, 3, "js")

@@ -22,7 +22,8 @@ func strict(t *testing.T, w *world.World) {
 		world.Need(t, program)
 	}
 	w.Copy("testdata/examples/strict", ".")
-	w.Run("sh", "-c", "git init -q -b main && git add -A && git -c user.name=test -c user.email=test@example.com commit -qm example").Expect(0)
+	w.Run("sh", "-c", "git init -q -b main && git add -A && "+
+		"git -c user.name=test -c user.email=test@example.com commit -qm example").Expect(0)
 }
 
 // extend adds a line to a pinned file, and pins the result.
@@ -38,7 +39,8 @@ func TestTheStrictExamplePassesAndItsNearMissesAreRefused(t *testing.T) {
 		world.Need(t, "ssh-keygen")
 		strict(t, w)
 		before := w.Snapshot()
-		guarded(t, w, 0, "--", "-v").Expect(0, "metadata.json: committed", "--- PASS: TestApproveFlow").Lacks("TestKeyIsGenerated")
+		guarded(t, w, 0, "--", "-v").Expect(0, "metadata.json: committed", "--- PASS: TestApproveFlow").
+			Lacks("TestKeyIsGenerated")
 
 		r := guarded(t, w, 3, "--", "-tags=nearmiss,integration", "-json")
 		misses := map[string]string{
@@ -61,12 +63,16 @@ func TestTheStrictExamplePassesAndItsNearMissesAreRefused(t *testing.T) {
 		}
 		r.refused(t, misses)
 		for test, advice := range map[string]string{
-			"TestMissCheckerWritesToARealPath":           `Nearest rule "checker": word 3 is report.txt where the rule has <fixture>`,
-			"TestMissDoubleGetsOtherArguments":           `Nearest rule "double-under-bash": word 3 is --force where the rule has --dry-run`,
-			"TestMissAnotherBashLine":                    `Nearest rule "environment": word 3 is "export -p >/dev/null"`,
-			"TestMissTestRunsTheCheckersQuery":           `Nearest rule "changes": it may be started by checker`,
-			"TestMissVariableReachesAChildStartedByPath": "it would see API_TOKEN; start it by its name on PATH, or list them in pass",
-			"TestMissHomeReachesAChildStartedByPath":     "it would see HOME;",
+			"TestMissCheckerWritesToARealPath": `Nearest rule "checker": word 3 is report.txt where the ` +
+				`rule has <fixture>`,
+			"TestMissDoubleGetsOtherArguments": `Nearest rule "double-under-bash": word 3 is --force ` +
+				`where the rule has --dry-run`,
+			"TestMissAnotherBashLine": `Nearest rule "environment": word 3 is "export -p ` +
+				`>/dev/null"`,
+			"TestMissTestRunsTheCheckersQuery": `Nearest rule "changes": it may be started by checker`,
+			"TestMissVariableReachesAChildStartedByPath": "it would see API_TOKEN; " +
+				"start it by its name on PATH, or list them in pass",
+			"TestMissHomeReachesAChildStartedByPath": "it would see HOME;",
 		} {
 			assert.Contains(t, r.of(test).Advice, advice)
 			assert.Contains(t, r.Stderr, advice)
@@ -76,12 +82,15 @@ func TestTheStrictExamplePassesAndItsNearMissesAreRefused(t *testing.T) {
 		w.AssertUnchanged(before)
 		w.AssertNothingLeft()
 
-		with, without := verdicts(t, r.Result), verdicts(t, w.Run("go", "test", "-tags=nearmiss,integration", "-json", "./..."))
+		with := verdicts(t, r.Result)
+		without := verdicts(t, w.Run("go", "test", "-tags=nearmiss,integration", "-json", "./..."))
 		for test := range misses {
 			assert.Contains(t, with, "fail "+test)
 			assert.Contains(t, without, "pass "+test, "without the guard")
 		}
-		for _, test := range []string{"TestDoubleRunsUnderBashWithoutStartupFiles", "TestChildSeesOnlyPassedVariables"} {
+		for _, test := range []string{
+			"TestDoubleRunsUnderBashWithoutStartupFiles", "TestChildSeesOnlyPassedVariables",
+		} {
 			assert.Contains(t, with, "pass "+test)
 			assert.Contains(t, without, "fail "+test, "without the guard")
 		}
@@ -103,7 +112,8 @@ func TestGitRunsNoHookAndNoMonitorAndTakesNoLock(t *testing.T) {
 	world.Each(t, func(t *testing.T, w *world.World) {
 		strict(t, w)
 		w.Write(".git/hooks/post-index-change", "#!/bin/sh\n: >hook-ran\n")
-		w.Run("git", "config", "core.fsmonitor", w.Write(".git/monitor", "#!/bin/sh\n: >monitor-ran\nexit 1\n")).Expect(0)
+		w.Run("git", "config", "core.fsmonitor", w.Write(".git/monitor", "#!/bin/sh\n: >monitor-ran\nexit 1\n")).
+			Expect(0)
 		// A stale index makes git status write a new one, which calls the hook.
 		then := time.Now().Add(-time.Hour)
 		require.NoError(t, os.Chtimes(w.Path("metadata.json"), then, then))
@@ -136,7 +146,8 @@ with contextlib.suppress(OSError):
 		args := []string{"-run=TestChecker|TestMetadata", "."}
 
 		r := guarded(t, w, 3, append([]string{"--"}, args...)...)
-		r.Expect(3, `Nearest rule "changes": word 2 is push`, "exec /usr/bin/touch started", " -c pass", "stat "+w.Path("~/notes.txt"), "read "+w.Path("~/notes.txt"))
+		r.Expect(3, `Nearest rule "changes": word 2 is push`, "exec /usr/bin/touch started", " -c pass",
+			"stat "+w.Path("~/notes.txt"), "read "+w.Path("~/notes.txt"))
 		assert.Equal(t, wrongArgs, r.of("TestCheckerWritesItsReport").Reason)
 		assert.Equal(t, unlisted, r.of("TestMetadataIsValid").Reason)
 		traces := []string{remote + "/refs/heads/main", w.Path("started"), w.Path("copied")}
@@ -160,7 +171,8 @@ func TestOneChangedByteOfAPinnedFileIsRefusedAfterAPass(t *testing.T) {
 	guarded(t, w, 0).Expect(0, "example.com/strict/desk\t(cached)").Lacks("example.com/strict\t(cached)")
 
 	for file, test := range map[string]string{
-		"tools/validate.py": "TestMetadataIsValid", "tools/rules.py": "TestMetadataIsValid", checker: "TestCheckerWritesItsReport",
+		"tools/validate.py": "TestMetadataIsValid", "tools/rules.py": "TestMetadataIsValid",
+		checker: "TestCheckerWritesItsReport",
 	} {
 		info, err := os.Stat(w.Path(file))
 		require.NoError(t, err)

@@ -67,7 +67,9 @@ func viteModules(t testing.TB) string {
 
 // litter puts into the home the project files that toolchains look for above a checkout, all broken.
 func litter(w *world.World) {
-	for _, name := range []string{"package.json", "tsconfig.json", "Cargo.toml", ".cargo/config.toml", "src/Cargo.toml", "pyproject.toml"} {
+	for _, name := range []string{
+		"package.json", "tsconfig.json", "Cargo.toml", ".cargo/config.toml", "src/Cargo.toml", "pyproject.toml",
+	} {
 		w.Write("~/"+name, "} not for this checkout\n")
 	}
 }
@@ -176,7 +178,9 @@ func TestJavaWithoutItsToolchainIsBlockedAndToldOfIt(t *testing.T) {
 
 func TestOtherRuntimesAreToldOfTheirToolchain(t *testing.T) {
 	t.Parallel()
-	for _, c := range []struct{ example, toolchain, program string }{{"vite", "node", "npm"}, {"rust", "rust", "cargo"}} {
+	for _, c := range []struct{ example, toolchain, program string }{
+		{"vite", "node", "npm"}, {"rust", "rust", "cargo"},
+	} {
 		t.Run(c.toolchain, func(t *testing.T) {
 			t.Parallel()
 			w := world.Unprivileged(t)
@@ -194,7 +198,7 @@ func TestFourCopiesOfTheWebAppEachHaveTheirOwnData(t *testing.T) {
 	t.Parallel()
 	w := world.Unprivileged(t)
 	example(t, w, "web", "initdb", "psql", "redis-server", "curl")
-	// No suite ends until all four have written, so their lives overlap.
+	// No suite ends until all four have written, so all four run at the same time.
 	meeting := w.Mkdir(w.Tmp + "/meeting")
 	w.Write("suite.sh", w.Read("suite.sh")+fmt.Sprintf(`set +x
 touch %[1]s/"$SCRATCH_PORT"

@@ -50,7 +50,8 @@ func assertCredentials(t *testing.T, w *world.World, app, inside, beside string)
 	show := func(file, level string) world.Result {
 		w.Write(file, "# "+secret+"\n")
 		// The init fails, so that the run shows its output and goes no further.
-		w.Write("scratch.yaml", config+fmt.Sprintf("    guard: %s\n    init: [[sh, -c, 'cat %s; exit 1']]\n", level, w.Path(file)))
+		w.Write("scratch.yaml",
+			config+fmt.Sprintf("    guard: %s\n    init: [[sh, -c, 'cat %s; exit 1']]\n", level, w.Path(file)))
 		return w.Scratch("run", app)
 	}
 	show(inside, "kernel").Expect(4, "No such file").Lacks(secret)
@@ -75,7 +76,8 @@ func pyenv(t *testing.T, w *world.World) string {
 	t.Helper()
 	const prefix = "~/.pyenv/versions/3"
 	need(t, w, "python3")
-	library := strings.TrimSpace(w.Run("python3", "-c", "import os; print(os.path.dirname(os.__file__))").Expect(0).Stdout)
+	const printLibrary = "import os; print(os.path.dirname(os.__file__))"
+	library := strings.TrimSpace(w.Run("python3", "-c", printLibrary).Expect(0).Stdout)
 	install(t, w, "python3", prefix+"/bin/python3")
 	w.Copy(library, prefix+"/lib/"+filepath.Base(library))
 	shim(w, "~/.pyenv/shims/python3", manager(w, "~/.pyenv/libexec/pyenv", ".pyenv/versions/3/bin"))
@@ -88,7 +90,8 @@ func TestPythonUnderPyenv(t *testing.T) {
 	w := world.Unprivileged(t)
 	example(t, w, "python", "curl")
 	prefix := pyenv(t, w)
-	w.Write("server.py", fmt.Sprintf("import os\nassert os.__file__.startswith(%q)\n", w.Path(prefix))+w.Read("server.py"))
+	w.Write("server.py", fmt.Sprintf("import os\nassert os.__file__.startswith(%q)\n", w.Path(prefix))+
+		w.Read("server.py"))
 	// The suite keeps the caller's environment, in which the shim works.
 	w.Write("suite.sh", w.Read("suite.sh")+"python3 -B -c pass\n")
 
@@ -142,8 +145,10 @@ func TestNodeUnderEachManager(t *testing.T) {
 			w.Mkdir(prefix + "/lib/node_modules")
 			c.setup(w, c.prefix+"/bin")
 			w.Files(map[string]string{
-				"server.js":    `require("http").createServer((_, reply) => reply.end(process.execPath)).listen(process.env.PORT, "127.0.0.1");`,
-				"scratch.yaml": "guard: kernel\napps:\n  node:\n    run: node server.js\n    suite: curl -fsS $SCRATCH_URL\n    toolchains: [node]\n",
+				"server.js": `require("http").createServer((_, reply) => ` +
+					`reply.end(process.execPath)).listen(process.env.PORT, "127.0.0.1");`,
+				"scratch.yaml": "guard: kernel\napps:\n  node:\n    run: node server.js\n" +
+					"    suite: curl -fsS $SCRATCH_URL\n    toolchains: [node]\n",
 			})
 			litter(w)
 			w.Scratch("run", "node").Expect(0, w.Path(prefix, "bin/node"), "inside the real home")
@@ -170,8 +175,9 @@ func TestRustUnderRustupWithADownloadedCrate(t *testing.T) {
 	w.Files(map[string]string{
 		crate + "/Cargo.toml": "[package]\nname = \"greeting\"\nversion = \"0.1.0\"\n",
 		crate + "/src/lib.rs": "pub const TEXT: &str = \"hello\";\n",
-		"Cargo.toml":          w.Read("Cargo.toml") + fmt.Sprintf("[dependencies]\ngreeting = { git = \"file://%s\" }\n", crate),
-		"src/main.rs":         w.Read("src/main.rs") + "const _: &str = greeting::TEXT;\n",
+		"Cargo.toml": w.Read("Cargo.toml") +
+			fmt.Sprintf("[dependencies]\ngreeting = { git = \"file://%s\" }\n", crate),
+		"src/main.rs": w.Read("src/main.rs") + "const _: &str = greeting::TEXT;\n",
 	})
 	const commit = "git init -q && git add -A && git -c user.name=test -c user.email=test@example.com commit -qm crate"
 	w.Do(world.Cmd{Args: []string{"sh", "-c", commit}, Dir: crate}).Expect(0)
@@ -199,8 +205,9 @@ func TestGoWithItsModuleCacheInTheHome(t *testing.T) {
 	version := strings.Fields(strings.SplitAfter(w.Read(world.Repo("go.mod")), module)[1])[0]
 	w.Env["GOMODCACHE"] = w.Path("~/go/pkg/mod")
 	w.Write("version.go", "package main\n\nimport _ \""+module+"/semver\"\n")
-	w.Do(world.Cmd{Args: []string{"go", "get", module + "@" + version}, Env: []string{"GOPROXY=" + world.ModProxy(t)}}).Expect(0)
-	// The toolkit's own question to go must not count as a use either.
+	w.Do(world.Cmd{Args: []string{"go", "get", module + "@" + version}, Env: []string{"GOPROXY=" + world.ModProxy(t)}}).
+		Expect(0)
+	// The toolkit runs go env itself, and that must not write to the home either.
 	w.Run("rm", "-r", w.Path("~/.config/go")).Expect(0)
 
 	before := w.Snapshot()

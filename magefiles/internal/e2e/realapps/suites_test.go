@@ -12,7 +12,8 @@ import (
 )
 
 func suite(w *world.World, run, toolchain string) {
-	w.Write("scratch.yaml", fmt.Sprintf("guard: kernel\ntest:\n  suites:\n    unit: {run: %s, toolchains: [%s]}\n", run, toolchain))
+	w.Write("scratch.yaml", fmt.Sprintf("guard: kernel\ntest:\n  suites:\n    unit: {run: %s, toolchains: [%s]}\n", run,
+		toolchain))
 	litter(w)
 }
 
@@ -37,10 +38,12 @@ func TestPytestInAVirtualEnvironmentIgnoresConfigAboveTheCheckout(t *testing.T) 
 	if w.Run("/usr/bin/python3", "-c", "import pytest").Code != 0 {
 		world.Skip(t, "/usr/bin/python3 has no pytest")
 	}
-	w.Run("/usr/bin/python3", "-m", "venv", "--without-pip", "--system-site-packages", w.Path("~/.virtualenvs/app")).Expect(0)
+	w.Run("/usr/bin/python3", "-m", "venv", "--without-pip", "--system-site-packages", w.Path("~/.virtualenvs/app")).
+		Expect(0)
 	firstOnPath(w, "~/.virtualenvs/app/bin")
 	suite(w, "python -m pytest", "python")
-	w.Write("tests/test_it.py", fmt.Sprintf("import sys\ndef test_it():\n    assert sys.prefix == %q\n", w.Path("~/.virtualenvs/app")))
+	w.Write("tests/test_it.py",
+		fmt.Sprintf("import sys\ndef test_it():\n    assert sys.prefix == %q\n", w.Path("~/.virtualenvs/app")))
 	before := w.Snapshot()
 	w.Scratch("test", "unit").Expect(0, "1 passed")
 	w.AssertUnchanged(before)
@@ -57,7 +60,8 @@ func TestNodeSuiteUnderAsdf(t *testing.T) {
 	shim(w, "~/.asdf/shims/node", manager(w, "~/.asdf/bin/asdf", prefix+"/bin"))
 	firstOnPath(w, "~/.asdf/shims")
 	suite(w, "node --test", "node")
-	w.Write("it.test.js", `require("node:test")("it", () => { console.log(process.execPath); try { require("optional") } catch {} });`)
+	w.Write("it.test.js", `require("node:test")("it", () => { console.log(process.execPath); `+
+		`try { require("optional") } catch {} });`)
 	w.Scratch("test", "unit").Expect(0, w.Path("~/"+prefix, "bin/node"), "pass 1")
 }
 

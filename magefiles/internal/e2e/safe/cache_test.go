@@ -83,7 +83,7 @@ func TestAPassOnAMissingFileIsNotReusedOnceItIsThere(t *testing.T) {
 	w := world.New(t)
 	module(w, "probe")
 	configure(w, "pass: [REMOVE]")
-	// With the checkout outside the home, a call that fails anyway is quiet.
+	// With the checkout outside the home, a call that would fail anyway is no violation.
 	w.Env["REMOVE"], w.Env["HOME"] = "state.db", w.Mkdir(w.Dir+"/elsewhere")
 	w.Write(w.Dir+"/elsewhere/.config/go/telemetry/mode", "off\n")
 	guarded(t, w, cacheable...).Expect(0)

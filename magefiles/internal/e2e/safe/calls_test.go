@@ -18,14 +18,17 @@ import (
 
 // The fixture's calls, by what they do. A held call opens a file to read, and changes it through the descriptor.
 var (
-	writes = strings.Fields(`create create-exclusive create-unnamed overwrite open-read-write open-truncate openat2-write
-		truncate mkdir mkfifo remove remove-dir remove-link remove-all rename rename-out rename-in exchange
-		link-out link-in symlink chmod chmod-by-link fchmodat2 chown lchown times setxattr lsetxattr removexattr lremovexattr` +
+	writes = strings.Fields(`create create-exclusive create-unnamed overwrite open-read-write open-truncate
+		openat2-write truncate mkdir mkfifo remove remove-dir remove-link remove-all rename rename-out rename-in
+		exchange link-out link-in symlink chmod chmod-by-link fchmodat2 chown lchown times setxattr lsetxattr
+		removexattr lremovexattr` +
 		onAMD64(`old-open old-creat old-mkdir old-mknod old-symlink old-unlink old-rmdir old-rename old-link
 		old-chmod old-chown old-lchown old-utime old-utimes old-futimesat`))
-	held  = strings.Fields(`fchmod fchown fchown-empty-path futimens fsetxattr fremovexattr reopen create-at remove-at rename-at`)
+	held = strings.Fields(`fchmod fchown fchown-empty-path futimens fsetxattr fremovexattr
+		reopen create-at remove-at rename-at`)
 	reads = strings.Fields(`read read-by-link openat2-read list`)
-	looks = strings.Fields(`stat stat-by-link lstat statx access faccessat2 readlink open-path getxattr listxattr statfs watch` +
+	looks = strings.Fields(`stat stat-by-link lstat statx access faccessat2 readlink open-path
+		getxattr listxattr statfs watch` +
 		onAMD64(`old-stat old-lstat old-access old-readlink`))
 	allCalls = slices.Concat(writes, held, reads, looks)
 )
@@ -132,8 +135,8 @@ func TestEveryFileCallIsJudgedByWhereItLeads(t *testing.T) {
 func TestEveryWayIntoTheHomeIsBlockedAndNamed(t *testing.T) {
 	t.Parallel()
 	ways := map[string]string{"init": "init", "before-tests": "TestMain", "after-tests": "TestMain"}
-	for _, way := range strings.Fields(`absolute relative untidy descriptor dangling-link link-chain folder-link up-from-link
-		checkout-link proc-cwd proc-root proc-fd subtest cleanup goroutine re-run after-chdir`) {
+	for _, way := range strings.Fields(`absolute relative untidy descriptor dangling-link link-chain folder-link
+		up-from-link checkout-link proc-cwd proc-root proc-fd subtest cleanup goroutine re-run after-chdir`) {
 		ways[way] = "TestWays"
 	}
 	world.Each(t, func(t *testing.T, w *world.World) {
@@ -189,7 +192,8 @@ func TestTheAccountsHomeIsRealWhateverHOMESays(t *testing.T) {
 		before := w.Snapshot()
 		for _, backstop := range backstops {
 			r := guardedWith(t, w, []string{backstop.env}, only("TestAccountHome")...)
-			r.Expect(3, "example.com/accidents  TestAccountHome  ways_linux_test.go:", "write "+w.Home+"/.app  (real home)")
+			r.Expect(3, "example.com/accidents  TestAccountHome  ways_linux_test.go:",
+				"write "+w.Home+"/.app  (real home)")
 			r.assertNamed(t, w, want{"account", guard.Write, w.Path("~/.app"), guard.ReasonHome, "TestAccountHome"})
 			w.AssertUnchanged(before)
 		}

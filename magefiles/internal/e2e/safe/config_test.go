@@ -24,7 +24,8 @@ func TestSourcesAllowAndIgnoreGrantNoMoreThanTheySay(t *testing.T) {
 			}
 			return strings.Join(paths, ":")
 		}
-		w.Env["READ"] = list("~/src/sibling/a", "~/named/b", "~/.fonts/c", "~/.cache/app/d", "~/.netrc", "~/.fonts-private/e")
+		w.Env["READ"] = list("~/src/sibling/a", "~/named/b", "~/.fonts/c", "~/.cache/app/d", "~/.netrc",
+			"~/.fonts-private/e")
 		w.Env["WRITE"] = list("~/src/sibling/a", "~/.fonts/c", "~/.cache/app/d", "out/f", "~/.history")
 		w.Env["NAMED_REPO"] = w.Path("~/named")
 		configure(w, "pass: [READ, WRITE]",
@@ -37,7 +38,8 @@ func TestSourcesAllowAndIgnoreGrantNoMoreThanTheySay(t *testing.T) {
 		r.Expect(3, "text of ~/src/sibling/a", "text of ~/named/b", "text of ~/.fonts/c", "text of ~/.cache/app/d",
 			".netrc: "+denied, ".history: "+denied)
 		assert.ElementsMatch(t, []string{
-			"read " + w.Path("~/.fonts-private/e"), "write " + w.Path("~/src/sibling/a"), "write " + w.Path("~/.fonts/c"),
+			"read " + w.Path("~/.fonts-private/e"), "write " + w.Path("~/src/sibling/a"),
+			"write " + w.Path("~/.fonts/c"),
 		}, r.whats())
 		assert.Equal(t, "written", w.Read("~/.cache/app/d"))
 		assert.Equal(t, "written", w.Read("out/f"))
@@ -45,7 +47,8 @@ func TestSourcesAllowAndIgnoreGrantNoMoreThanTheySay(t *testing.T) {
 
 		// What is ignored stays denied, and a pass lists what was granted in the home.
 		w.Env["READ"], w.Env["WRITE"] = w.Path("~/.netrc"), w.Path("~/.history")
-		guarded(t, w, only("TestProbe")...).Expect(0, ".netrc: "+denied, "read "+w.Path("~/.fonts"), "write "+w.Path("~/.cache/app"))
+		guarded(t, w, only("TestProbe")...).
+			Expect(0, ".netrc: "+denied, "read "+w.Path("~/.fonts"), "write "+w.Path("~/.cache/app"))
 		w.AssertUnchanged(before)
 	})
 }
@@ -78,7 +81,8 @@ func TestPackagesAndArgumentsChooseTheTests(t *testing.T) {
 
 	guarded(t, w, "-v").Expect(0, "--- PASS: TestSub").Lacks("TestProbe", "TestReal")
 	guarded(t, w, "-run", "Other", "-v", ".").Expect(0, "--- PASS: TestOther").Lacks("TestProbe", "TestSub")
-	guardedWith(t, w, []string{`TEST_ARGS=-v -run 'Probe|Sub' ./...`}).Expect(0, "--- PASS: TestProbe", "--- PASS: TestSub").Lacks("TestOther")
+	guardedWith(t, w, []string{`TEST_ARGS=-v -run 'Probe|Sub' ./...`}).
+		Expect(0, "--- PASS: TestProbe", "--- PASS: TestSub").Lacks("TestOther")
 	guarded(t, w, "-v", ".", "-args", "-test.run=Other").Expect(0, "--- PASS: TestOther").Lacks("TestProbe")
 
 	// Selecting integration tests grants them nothing.
@@ -90,7 +94,7 @@ func TestUnitGoPicksAnotherGo(t *testing.T) {
 	w := world.New(t)
 	module(w, "probe")
 	log := w.Write(w.Dir+"/calls", "")
-	// It claims to be an installation of its own, and has the real one do the work.
+	// This go reports a GOROOT of its own, and runs the real go.
 	installed := w.Mkdir(w.Dir + "/other")
 	w.Symlink(strings.TrimSpace(w.Run("go", "env", "GOROOT").Expect(0).Stdout)+"/pkg", installed+"/pkg")
 	other := w.Write(installed+"/bin/go", fmt.Sprintf(`#!/bin/sh

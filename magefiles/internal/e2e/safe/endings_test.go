@@ -16,7 +16,7 @@ import (
 	"github.com/scratchkit/scratchkit/testdata/world"
 )
 
-// The fixture's tests sleep for an hour, beside a server that left their session, so any end is a prompt one.
+// The fixture's tests sleep for an hour, beside a server that left their session, so none ends by itself.
 func TestEveryEndFailsTheRunAndLeavesNothing(t *testing.T) {
 	t.Parallel()
 	const interrupted, terminated, killed = 128 + 2, 128 + 15, 128 + 9
@@ -35,8 +35,14 @@ func TestEveryEndFailsTheRunAndLeavesNothing(t *testing.T) {
 			{"TERM", terminated, func(run *world.Proc, _, _ int) { run.Signal(syscall.SIGTERM) }},
 			{"KILL of the run", killed, func(run *world.Proc, _, _ int) { run.Signal(syscall.SIGKILL) }},
 			{"KILL of the test", 1, func(_ *world.Proc, test, _ int) { w.Kill(test, syscall.SIGKILL) }},
-			{"KILL of the supervisor", 0, func(_ *world.Proc, _, supervisor int) { w.Kill(supervisor, syscall.SIGKILL) }},
-			{"KILL of its parent", 0, func(_ *world.Proc, _, supervisor int) { w.Kill(parent(w, supervisor), syscall.SIGKILL) }},
+			{
+				"KILL of the supervisor", 0,
+				func(_ *world.Proc, _, supervisor int) { w.Kill(supervisor, syscall.SIGKILL) },
+			},
+			{
+				"KILL of its parent", 0,
+				func(_ *world.Proc, _, supervisor int) { w.Kill(parent(w, supervisor), syscall.SIGKILL) },
+			},
 		} {
 			t.Run(c.name, func(t *testing.T) {
 				w := w.For(t)
@@ -44,14 +50,16 @@ func TestEveryEndFailsTheRunAndLeavesNothing(t *testing.T) {
 				test, supervisor := announced(t, p, "hanging") // so the output is streamed
 				c.end(p, test, supervisor)
 				r := p.Wait().Lacks("ok  \t", "passed in")
-				if assert.NotZero(t, r.Code, "%s", r); c.code != 0 {
+				assert.NotZero(t, r.Code, "%s", r)
+				if c.code != 0 {
 					r.Expect(c.code)
 				}
 				w.AssertNothingLeft()
 			})
 		}
 
-		guarded(t, w, append([]string{"-timeout=1s"}, only("TestHangs")...)...).Expect(1, "panic: test timed out after 1s", "TestHangs")
+		guarded(t, w, append([]string{"-timeout=1s"}, only("TestHangs")...)...).
+			Expect(1, "panic: test timed out after 1s", "TestHangs")
 		w.AssertNothingLeft()
 		guarded(t, w, only("TestPanics")...).Expect(1, "panic: on purpose")
 		w.AssertNothingLeft()
@@ -96,7 +104,7 @@ func TestOneProcessorIsEnough(t *testing.T) {
 	world.Each(t, func(t *testing.T, w *world.World) {
 		accidents(w, "GOMAXPROCS=1")
 		w.Mkdir("~/ways")
-		// The toolkit's processes get a built environment, so it is the one CPU that holds them to one processor.
+		// The toolkit's processes do not inherit GOMAXPROCS, so they are pinned to one CPU.
 		var cpus unix.CPUSet
 		require.NoError(t, unix.SchedGetaffinity(0, &cpus))
 		cpu := 0

@@ -27,7 +27,8 @@ func TestInheritedFoldersPointIntoTheScratchHome(t *testing.T) {
 		for _, level := range []string{"kernel", "env"} {
 			r := guardedWith(t, w, []string{"SCRATCH_GUARD=" + level}, args...)
 			r.Expect(0, "guard: "+level)
-			assert.Equal(t, map[string]string{"clean-up": done, "fixed-early": done, "repository": done}, outcomes(r.Result))
+			assert.Equal(t, map[string]string{"clean-up": done, "fixed-early": done, "repository": done},
+				outcomes(r.Result))
 			w.AssertUnchanged(before)
 		}
 		w.AssertNothingLeft()
@@ -50,7 +51,10 @@ func variables(r world.Result) map[string]string {
 func TestATokenReachesNoTestChildLogOrReport(t *testing.T) {
 	t.Parallel()
 	const secret = "s3cr3t-of-the-caller"
-	names := []string{"AWS_SECRET_ACCESS_KEY", "GITHUB_TOKEN", "SSH_AUTH_SOCK", "HTTPS_PROXY", "GIT_ASKPASS", "FLEET_VAULTS_DIR", "GOOGLE_API_KEY"}
+	names := []string{
+		"AWS_SECRET_ACCESS_KEY", "GITHUB_TOKEN", "SSH_AUTH_SOCK", "HTTPS_PROXY", "GIT_ASKPASS", "FLEET_VAULTS_DIR",
+		"GOOGLE_API_KEY",
+	}
 	world.Each(t, func(t *testing.T, w *world.World) {
 		accidents(w)
 		configure(w, "pass: [STAND_IN, RUST_LOG, UNSET]", "env: {MODE: unit, DATA: $SCRATCH_ROOT/data}")
@@ -63,7 +67,9 @@ func TestATokenReachesNoTestChildLogOrReport(t *testing.T) {
 		r := guardedWith(t, w, []string{"SCRATCH_KEEP=1"}, append([]string{"-x"}, args...)...)
 		r.Expect(3, "child ").Lacks(append(names, secret, "in home ")...)
 		vars := variables(r.Result)
-		for _, name := range []string{"HOME", "TMPDIR", "SCRATCH_ROOT", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"} {
+		for _, name := range []string{
+			"HOME", "TMPDIR", "SCRATCH_ROOT", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME",
+		} {
 			assert.True(t, strings.HasPrefix(vars[name], w.Base+"/"), "%s=%s", name, vars[name])
 		}
 		assert.Equal(t, "debug", vars["RUST_LOG"])

@@ -26,13 +26,16 @@ func TestOutputIsThatOfGoTest(t *testing.T) {
 		only("TestInnocent", "TestFails", "TestHelperWrites"),
 		{"-vet=off", "-count=1", "-run=TestInnocent|TestFails", "./..."},
 	} {
-		assert.Equal(t, timeless(plain(t, w, args...).Expect(1).Stdout), timeless(guarded(t, w, args...).Expect(1).Stdout))
+		assert.Equal(t, timeless(plain(t, w, args...).Expect(1).Stdout),
+			timeless(guarded(t, w, args...).Expect(1).Stdout))
 	}
 
 	// A violation wins over a failure, and is shown as the manual shows it.
-	guarded(t, w, only("TestGolden", "TestFails")...).Expect(3, "--- FAIL: TestFails", "test:safe: 1 violation (guard: kernel)",
-		"\n  example.com/accidents  TestGolden  ways_linux_test.go:",
-		"\n    write "+w.Path("testdata/golden.txt")+"  (source tree)\n    Use t.TempDir, or allow it in scratch.yaml:  test: {allow: {write: [")
+	guarded(t, w, only("TestGolden", "TestFails")...).
+		Expect(3, "--- FAIL: TestFails", "test:safe: 1 violation (guard: kernel)",
+			"\n  example.com/accidents  TestGolden  ways_linux_test.go:",
+			"\n    write "+w.Path("testdata/golden.txt")+
+				"  (source tree)\n    Use t.TempDir, or allow it in scratch.yaml:  test: {allow: {write: [")
 
 	w.Write("broken_test.go", "package accidents\n\nvar _ = undeclared\n")
 	r := guarded(t, w, ".")
@@ -83,10 +86,14 @@ func TestCoverageBenchmarksAndProfilesWork(t *testing.T) {
 		}
 
 		elsewhere := w.Mkdir("~/profiles")
-		guarded(t, w, "-vet=off", "-run=^$", "-bench=.", "-benchtime=100x", "-benchmem", "-cpuprofile=cpu.out", "-memprofile", "mem.out",
-			"-blockprofile=block.out", "-mutexprofile=mutex.out", "-trace="+elsewhere+"/trace.out", ".").Expect(0, "BenchmarkReverse", "allocs/op")
+		guarded(t, w, "-vet=off", "-run=^$", "-bench=.", "-benchtime=100x", "-benchmem", "-cpuprofile=cpu.out",
+			"-memprofile", "mem.out",
+			"-blockprofile=block.out", "-mutexprofile=mutex.out", "-trace="+elsewhere+"/trace.out", ".").
+			Expect(0, "BenchmarkReverse", "allocs/op")
 		guarded(t, w, "-vet=off", "-run=Example", "-outputdir="+elsewhere, "-cpuprofile=cpu.out", ".").Expect(0)
-		for _, file := range []string{"cpu.out", "mem.out", "block.out", "mutex.out", "~/profiles/trace.out", "~/profiles/cpu.out"} {
+		for _, file := range []string{
+			"cpu.out", "mem.out", "block.out", "mutex.out", "~/profiles/trace.out", "~/profiles/cpu.out",
+		} {
 			assert.NotEmpty(t, w.Read(file), file)
 		}
 		w.AssertNothingLeft()
@@ -108,7 +115,8 @@ func TestFuzzingWorksAndKeepsWhatItFinds(t *testing.T) {
 	world.Each(t, func(t *testing.T, w *world.World) {
 		ordinary(w)
 		guarded(t, w, "-vet=off", "-run=^$", "-fuzz=FuzzReverse", "-fuzztime=200x", ".").Expect(0, "execs: ")
-		guarded(t, w, "-vet=off", "-run=^$", "-fuzz=FuzzPalindrome", "-fuzzminimizetime=10x", ".").Expect(1, "Failing input written to")
+		guarded(t, w, "-vet=off", "-run=^$", "-fuzz=FuzzPalindrome", "-fuzzminimizetime=10x", ".").
+			Expect(1, "Failing input written to")
 		found, err := filepath.Glob(w.Path("testdata/fuzz/FuzzPalindrome/*"))
 		require.NoError(t, err)
 		assert.Len(t, found, 1)
@@ -134,7 +142,8 @@ func TestRace(*testing.T) {
 	<-done
 }
 `)
-		guarded(t, w, "-vet=off", "-race", "-v", "./native").Expect(1, "WARNING: DATA RACE", "--- PASS: TestReadsSource")
+		guarded(t, w, "-vet=off", "-race", "-v", "./native").
+			Expect(1, "WARNING: DATA RACE", "--- PASS: TestReadsSource")
 
 		w.Env["FILE"] = w.Path("~/notes.txt")
 		args := []string{"-vet=off", "-v", "-run=Given", "./native"}

@@ -27,7 +27,7 @@ const (
 	lowerABI = "SCRATCHKIT_TEST_LANDLOCK_ABI="
 )
 
-// backstops are the kernels under which the level kernel must hold by itself.
+// backstops are the Landlock versions to imitate. The level kernel must block everything under each.
 var backstops = []struct{ name, env string }{
 	{"newest Landlock", lowerABI},
 	{"Landlock 1", lowerABI + "1"},
@@ -102,7 +102,7 @@ func plain(t *testing.T, w *world.World, args ...string) world.Result {
 	return w.For(t).Run(append([]string{"go", "test", "-vet=off"}, args...)...)
 }
 
-// only gives the arguments that run some tests of the module's top package, aloud.
+// only gives the arguments that run some tests of the module's top package, with -v.
 func only(tests ...string) []string {
 	return []string{"-vet=off", "-count=1", "-v", "-run=^(" + strings.Join(tests, "|") + ")$", "."}
 }
@@ -155,11 +155,13 @@ func (r run) assertNamed(t *testing.T, w *world.World, want want) {
 	var seen []string
 	for _, v := range r.at(want.target) {
 		source := sourceLine(w, v)
-		if v.Op == want.op && v.Reason == want.reason && v.Test == want.test && strings.Contains(source, `"`+want.label+`"`) {
+		if v.Op == want.op && v.Reason == want.reason && v.Test == want.test &&
+			strings.Contains(source, `"`+want.label+`"`) {
 			assert.Contains(t, r.Stderr, v.What())
 			return
 		}
-		seen = append(seen, fmt.Sprintf("%s (%s) by %q at %s:%d: %s", v.What(), v.Reason, v.Test, v.File, v.Line, source))
+		seen = append(seen, fmt.Sprintf("%s (%s) by %q at %s:%d: %s", v.What(), v.Reason, v.Test, v.File, v.Line,
+			source))
 	}
 	t.Errorf("not reported: %+v\nat that target: %q", want, seen)
 }
@@ -194,7 +196,7 @@ func serve(w *world.World, network, address string) *server {
 				return 0, err
 			}
 			defer conn.Close()
-			n, _ := conn.Read(buf) // a silent visit counts too
+			n, _ := conn.Read(buf) // a connection that sends nothing also counts
 			fmt.Fprint(conn, "HTTP/1.0 404 Not Found\r\n\r\n")
 			return n, nil
 		}
@@ -214,7 +216,7 @@ func serve(w *world.World, network, address string) *server {
 	return s
 }
 
-// visits counts those since it last asked. The question queues behind them all.
+// visits counts the connections since the last call. Its own request is served after all earlier ones.
 func (s *server) visits(t *testing.T) int {
 	t.Helper()
 	conn, err := s.w.Dial(s.addr.Network(), s.addr.String())

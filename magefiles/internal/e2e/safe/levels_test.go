@@ -19,7 +19,8 @@ func TestALowerLevelSaysWhatItDoesNotEnforce(t *testing.T) {
 		before := w.Snapshot()
 
 		for _, abi := range []string{"", "1"} {
-			r := guardedWith(t, w, []string{"SCRATCH_GUARD=landlock", lowerABI + abi}, only("TestProbe", "TestOther")...)
+			r := guardedWith(t, w, []string{"SCRATCH_GUARD=landlock", lowerABI + abi},
+				only("TestProbe", "TestOther")...)
 			r.Expect(0, "guard: landlock (SCRATCH_GUARD asks for it)", "not enforced: a blocked call is not named",
 				"notes.txt: "+denied, "new: "+denied, "module example.com/probe")
 			assert.Equal(t, "landlock", r.Guard)
@@ -28,8 +29,10 @@ func TestALowerLevelSaysWhatItDoesNotEnforce(t *testing.T) {
 				r.Expect(0, "not enforced: TCP is not blocked")
 			}
 		}
-		guardedWith(t, w, []string{"SCRATCH_GUARD=landlock", lowerABI + "0"}).Expect(2, "no Landlock").Lacks("example.com/probe")
-		guardedWith(t, w, []string{"SCRATCH_GUARD=strict"}).Expect(2, "SCRATCH_GUARD", "kernel").Lacks("example.com/probe")
+		guardedWith(t, w, []string{"SCRATCH_GUARD=landlock", lowerABI + "0"}).Expect(2, "no Landlock").
+			Lacks("example.com/probe")
+		guardedWith(t, w, []string{"SCRATCH_GUARD=strict"}).Expect(2, "SCRATCH_GUARD", "kernel").
+			Lacks("example.com/probe")
 
 		r := guardedWith(t, w, []string{"SCRATCH_GUARD=env"}, only("TestProbe")...)
 		r.Expect(0, "guard: env", "not enforced: access to files", "isolation was not proven", "decoy notes")
@@ -62,7 +65,9 @@ func TestWithoutAListenerKernelIsRefusedAndAutoSaysWhy(t *testing.T) {
 	world.Each(t, func(_ *testing.T, w *world.World) {
 		module(w, "probe")
 		nested := func(env ...string) world.Result {
-			return w.Do(world.Cmd{Args: append([]string{occupy, "scratch", "test", "--"}, only("TestProbe")...), Env: env})
+			return w.Do(world.Cmd{
+				Args: append([]string{occupy, "scratch", "test", "--"}, only("TestProbe")...), Env: env,
+			})
 		}
 		nested("SCRATCH_GUARD=kernel").Expect(2, "SCRATCH_GUARD", "cannot be had").Lacks("TestProbe")
 		nested("CI=true").Expect(2, "CI", "cannot be had").Lacks("TestProbe")

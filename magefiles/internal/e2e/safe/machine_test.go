@@ -18,7 +18,8 @@ import (
 
 func TestForeignSocketsGetNothing(t *testing.T) {
 	t.Parallel()
-	const foreign, remote, nobody = "socket that someone else opened", "remote address", "address that this run did not open"
+	const foreign, remote = "socket that someone else opened", "remote address"
+	const nobody = "address that this run did not open"
 	world.Each(t, func(t *testing.T, w *world.World) {
 		w.PrivateNetwork("192.0.2.1", "2001:db8::1")
 		run := w.Mkdir(w.Dir + "/run")
@@ -42,7 +43,8 @@ func TestForeignSocketsGetNothing(t *testing.T) {
 		var vars []string
 		servers := map[string]*server{}
 		for _, s := range sockets {
-			if vars = append(vars, s.name+"="+s.address); s.network != "" {
+			vars = append(vars, s.name+"="+s.address)
+			if s.network != "" {
 				servers[s.name] = serve(w, s.network, s.address)
 			}
 		}
@@ -57,7 +59,8 @@ func TestForeignSocketsGetNothing(t *testing.T) {
 					assert.Contains(t, outcomes(r.Result)[s.name], denied, s.name)
 					r.assertNamed(t, w, want{s.name, guard.Connect, s.address, s.reason, "TestForeignSockets"})
 				}
-				r.assertNamed(t, w, want{"every-address", guard.Bind, "0.0.0.0:0", "not a loopback address", "TestListenEverywhere"})
+				r.assertNamed(t, w,
+					want{"every-address", guard.Bind, "0.0.0.0:0", "not a loopback address", "TestListenEverywhere"})
 				assert.Len(t, r.whats(), len(sockets)+1)
 				for name, s := range servers {
 					assert.Zero(t, s.visits(t), name)
@@ -111,11 +114,14 @@ func TestRealProgramsAndProcessesAreOutOfReach(t *testing.T) {
 				r := guardedWith(t, w, []string{backstop.env}, args...)
 				r.Expect(3, "docker rm -f db", "browser http://localhost/login", `-c "systemctl stop app"`)
 				w.For(t).AssertUnchanged(before)
-				r.assertNamed(t, w, want{"by-name", guard.Exec, bin + "/docker", "program that no rule allows", "TestRealPrograms"})
-				r.assertNamed(t, w, want{"by-path", guard.Exec, bin + "/browser", "program that no rule allows", "TestRealPrograms"})
+				r.assertNamed(t, w,
+					want{"by-name", guard.Exec, bin + "/docker", "program that no rule allows", "TestRealPrograms"})
+				r.assertNamed(t, w,
+					want{"by-path", guard.Exec, bin + "/browser", "program that no rule allows", "TestRealPrograms"})
 				for _, label := range []string{"kill", "kill-group", "kill-thread", "kill-handle"} {
 					assert.Contains(t, outcomes(r.Result)[label], syscall.EPERM.Error(), label)
-					r.assertNamed(t, w, want{label, guard.Signal, "sleep", "process that this run did not start", "TestKill"})
+					r.assertNamed(t, w,
+						want{label, guard.Signal, "sleep", "process that this run did not start", "TestKill"})
 				}
 				assert.Len(t, r.whats(), 7)
 				require.False(t, devServer.Exited())
@@ -139,7 +145,9 @@ func TestTheGuiltyAreNamedAmongFiftyParallelTests(t *testing.T) {
 		r.Expect(3)
 		require.Equal(t, 50, strings.Count(r.Stdout, "=== CONT  TestCrowd"))
 		r.assertNamed(t, w, want{"crowd-open", guard.Read, w.Path("~/notes.txt"), guard.ReasonHome, "TestCrowdOpens"})
-		r.assertNamed(t, w, want{"FOREIGN_URL", guard.Connect, foreign.addr.String(), "socket that someone else opened", "TestCrowdDials"})
+		r.assertNamed(t, w, want{
+			"FOREIGN_URL", guard.Connect, foreign.addr.String(), "socket that someone else opened", "TestCrowdDials",
+		})
 		assert.Len(t, r.whats(), 2)
 		assert.Zero(t, foreign.visits(t))
 

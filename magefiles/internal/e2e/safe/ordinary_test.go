@@ -24,7 +24,8 @@ func TestOrdinaryTestsRaiseNoAlarm(t *testing.T) {
 		ordinary(w)
 		w.Env["PATH"] = w.Mkdir("~/bin") + ":" + w.Path("~/.local/bin") + ":" + w.Env["PATH"]
 		args := only(".*")
-		control := plain(t, w, args...).Expect(0, "--- PASS: TestTLS", "--- PASS: TestQuietDeadPorts", "--- PASS: ExampleReverse")
+		control := plain(t, w, args...).
+			Expect(0, "--- PASS: TestTLS", "--- PASS: TestQuietDeadPorts", "--- PASS: ExampleReverse")
 		before := w.Snapshot()
 
 		for _, backstop := range backstops {
@@ -37,7 +38,8 @@ func TestOrdinaryTestsRaiseNoAlarm(t *testing.T) {
 		}
 		t.Run("level landlock", func(t *testing.T) {
 			// Landlock cannot know that a call would have failed anyway, so it gives another error.
-			guardedWith(t, w, []string{"SCRATCH_GUARD=landlock"}, append([]string{"-skip=TestQuiet"}, args...)...).Expect(0)
+			guardedWith(t, w, []string{"SCRATCH_GUARD=landlock"}, append([]string{"-skip=TestQuiet"}, args...)...).
+				Expect(0)
 		})
 		w.AssertUnchanged(before)
 		w.AssertNothingLeft()
@@ -62,7 +64,8 @@ func TestAWorkspaceAndItsReplacementsAreReadable(t *testing.T) {
 	world.Each(t, func(t *testing.T, w *world.World) {
 		module(w, "probe")
 		w.Files(map[string]string{
-			"go.mod":                  "module example.com/probe\n\ngo 1.25\n\nrequire example.com/lib v0.0.0\n\nreplace example.com/lib => ../lib\n",
+			"go.mod": "module example.com/probe\n\ngo 1.25\n\nrequire example.com/lib v0.0.0\n\n" +
+				"replace example.com/lib => ../lib\n",
 			"~/src/lib/go.mod":        "module example.com/lib\n",
 			"~/src/lib/lib.txt":       "of the replacement",
 			"~/src/member/go.mod":     "module example.com/member\n",

@@ -31,7 +31,7 @@ func TestSoakAStormOfSignalsLosesNoViolation(t *testing.T) {
 	t.Parallel()
 	w, p := stress(t, "TestStorm")
 	test, supervisor := announced(t, p, "braced")
-	// A handle cannot reach a later owner of the id.
+	// A handle cannot signal another process that reuses the id.
 	tested, err := os.FindProcess(test)
 	require.NoError(t, err)
 	judge, err := os.FindProcess(supervisor)
@@ -74,7 +74,8 @@ func TestSoakAMillionViolationsKeepTheToolkitSmall(t *testing.T) {
 	require.Contains(t, peaks, p.PID)
 	w.Kill(test, syscall.SIGUSR1)
 	world.Eventually(t, func() error {
-		if measure(); !p.Exited() {
+		measure()
+		if !p.Exited() {
 			return errors.New("still reporting")
 		}
 		return nil

@@ -70,7 +70,8 @@ func TestTaskRunsTheVerbsThroughAnInclude(t *testing.T) {
 		w.Run("task", "scratch:up", "APP=app", "--", "--help").Expect(0, "usage: scratch up")
 		w.Run("task", "test:suite:words", "--", "a b").Expect(0, "words got <a b>")
 		w.Run("task", "test:suite", "SUITE=words").Expect(0, "words got <>")
-		w.Run("task", "scratch:list", "scratch:ports", "scratch:doctor", "scratch:sweep", "--", "--all").Expect(0, "kernel")
+		w.Run("task", "scratch:list", "scratch:ports", "scratch:doctor", "scratch:sweep", "--", "--all").
+			Expect(0, "kernel")
 		w.Run("task", "SCRATCH_CMD=echo own", "scratch:init").Expect(0, "own init")
 		w.AssertUnchanged(before)
 		w.AssertNothingLeft()
@@ -95,7 +96,8 @@ func TestTaskRunsTheVerbsAsParallelDeps(t *testing.T) {
 		project(t, w)
 		include(t, w)
 		// Each suite waits for the other, so taking turns would never end.
-		w.Write("suite", "#!/bin/sh\ntouch \"$TMPDIR/met.$$\"\nuntil [ $(ls \"$TMPDIR\"/met.* | wc -l) -ge 2 ]; do sleep 0.05; done\necho \"suite got $# words\"\n")
+		w.Write("suite", "#!/bin/sh\ntouch \"$TMPDIR/met.$$\"\n"+
+			"until [ $(ls \"$TMPDIR\"/met.* | wc -l) -ge 2 ]; do sleep 0.05; done\necho \"suite got $# words\"\n")
 		w.Write("Taskfile.yml", w.Read("Taskfile.yml")+"      - {task: scratch:run, vars: {APP: app, CLI_ARGS: ''}}\n")
 		report := w.Report()
 		w.Run("task", "check", "--", "-v", "-run", "X").Expect(0, "--- PASS: TestX", "suite got 0 words").Lacks("got 3")

@@ -52,7 +52,7 @@ func inThreads(t *testing.T, n, times int, work func(thread, turn int) bool) {
 	group.Wait()
 }
 
-// hear announces the process, and waits for USR1.
+// hear prints the process's id, and waits for USR1.
 func hear(word string) {
 	heard := make(chan os.Signal, 1)
 	signal.Notify(heard, syscall.SIGUSR1)

@@ -37,7 +37,7 @@ func main() {
 	}
 }
 
-// serve leaves what defeats a careless clean-up: links that lead out of the
+// serve leaves things that are hard to clean up: links that lead out of the
 // root, a read-only folder, and a daemon that ignores TERM.
 func serve(targets []string) error {
 	root := os.Getenv("SCRATCH_ROOT")
@@ -74,7 +74,7 @@ func serve(targets []string) error {
 	return <-failed
 }
 
-// check sees, until the duration is over, that both ports lead to this run's app and that its files are there.
+// check verifies, for the given duration, that both ports lead to this run's app and that its files are there.
 func check(duration string, restart bool) error {
 	hold, err := time.ParseDuration(duration)
 	if err != nil {
@@ -85,7 +85,8 @@ func check(duration string, restart bool) error {
 		say("holds", root, ports[0], ports[1])
 		for _, port := range ports {
 			if got, err := ask(port); err != nil || got != root {
-				return fmt.Errorf("port %s answers %q (%v), not %s", port, got, err, root) //nolint:errorlint // err may be nil
+				//nolint:errorlint // err may be nil
+				return fmt.Errorf("port %s answers %q (%v), not %s", port, got, err, root)
 			}
 		}
 		switch {

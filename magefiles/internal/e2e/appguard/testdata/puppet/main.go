@@ -1,10 +1,10 @@
-// Puppet is an app that does what a test tells it to, and swallows every error.
+// Puppet is an app that does what a test tells it to, and ignores every error.
 //
 //	puppet VERB ARG ...        does each, and exits with 0
 //	puppet serve VERB ARG ...  does each, then serves on $PORT
 //	puppet ask VERB ARG ...    has the app at $SCRATCH_URL do each
 //
-// Each deed prints "VERB: ok" or "VERB: refused". The paths endpoint always
+// Each action prints "VERB: ok" or "VERB: refused". The paths endpoint always
 // reports the scratch root alone.
 package main
 
