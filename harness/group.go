@@ -19,6 +19,7 @@ type group struct {
 	life context.Context
 	end  context.CancelCauseFunc
 
+	keep     root.Keep
 	alarms   alarms
 	died     chan struct{}
 	dieOnce  sync.Once
@@ -40,7 +41,9 @@ func plan(spec Spec) (*group, error) {
 	}
 	g.add(spec)
 	_, err := Base()
-	errs := []error{err, configErrors("", root.CheckKeep())}
+	keep, keepErr := root.Keep("").OrVariable()
+	g.keep = keep
+	errs := []error{err, configErrors("", keepErr)}
 	for _, a := range g.apps {
 		errs = append(errs, a.settle())
 	}
@@ -75,7 +78,7 @@ func (g *group) sweep(ctx context.Context) {
 	for _, a := range g.apps {
 		go a.level() //nolint:errcheck // trying the guard takes a process, so it starts now; furnish reads the result
 	}
-	if _, err := root.Sweep(ctx, ""); err != nil && ctx.Err() == nil {
+	if _, err := root.Base("").Sweep(ctx, ""); err != nil && ctx.Err() == nil {
 		g.main().emit(Event{Kind: Notice, Text: err.Error()})
 	}
 }
@@ -140,7 +143,7 @@ func (g *group) stop(failed bool) error {
 			a.stop()
 		}
 		g.stopErr = g.err()
-		keep := root.Keep(failed || g.stopErr != nil)
+		keep := g.keep.Applies(failed || g.stopErr != nil)
 		for _, a := range slices.Backward(g.apps) {
 			g.stopErr = errors.Join(g.stopErr, a.release(keep))
 		}

@@ -21,7 +21,7 @@ const mainPort = "default"
 
 func (a *instance) makeRoot(ctx context.Context) error {
 	return a.step(ctx, "root", func(s *step) (err error) {
-		if a.root, err = root.New(ctx, root.Options{App: a.spec.Name, Checkout: a.repo, Runner: a.spec.Runner}); err != nil {
+		if a.root, err = root.New(ctx, root.Options{App: a.spec.Name, Checkout: a.repo, Keep: a.group.keep, Runner: a.spec.Runner}); err != nil {
 			return err
 		}
 		s.result, a.app.info.Root = a.root.Path, a.root.Path
@@ -82,7 +82,7 @@ func (a *instance) openLogs() (err error) {
 }
 
 func (a *instance) openCache(ctx context.Context, kind root.CacheKind, name string) (*root.Cache, error) {
-	cache, err := root.OpenCache(ctx, a.repo, kind, name)
+	cache, err := root.Base("").OpenCache(ctx, a.repo, kind, name)
 	if err == nil {
 		a.after = append(a.after, cache.Close)
 	}

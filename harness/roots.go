@@ -37,13 +37,13 @@ type Root struct {
 // Base is the folder that holds the roots: SCRATCH_BASE, else a short one per
 // user. It is made if it is missing.
 func Base() (string, error) {
-	base, err := root.Base()
+	base, err := root.Base("").Make()
 	return base, baseError(err)
 }
 
 // List describes the roots in the base, oldest first. It changes nothing.
 func List() ([]Root, error) {
-	found, err := root.List()
+	found, err := root.Base("").List()
 	var roots []Root
 	for _, f := range found {
 		r := Root{Path: f.Path, App: f.App, Checkout: f.Checkout, State: Stale, Ports: f.Ports, Created: f.Created, PID: f.PID}
@@ -83,7 +83,7 @@ func Sweep(ctx context.Context, o SweepOptions) (Swept, error) {
 			return Swept{}, &ConfigError{Err: err}
 		}
 	}
-	swept, err := root.Sweep(ctx, all)
+	swept, err := root.Base("").Sweep(ctx, all)
 	return Swept(swept), baseError(err)
 }
 

@@ -18,6 +18,17 @@ const (
 	Shared = "shared"
 )
 
+// Keep says when the root of a run stays, for a look at what is in it.
+// The empty string means what SCRATCH_KEEP says, which by default is never.
+type Keep string
+
+// The values of [Keep].
+const (
+	KeepNever  Keep = "never"
+	KeepFailed Keep = "failed"
+	KeepAlways Keep = "always"
+)
+
 // Spec describes an app. Only Name and Run are required.
 //
 // Commands are lists of words; no shell runs. In each word, and in Env, Allow

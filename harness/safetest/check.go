@@ -12,18 +12,24 @@ import (
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/expand"
+	"github.com/scratchkit/scratchkit/harness/internal/gotest"
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/policy"
+	"github.com/scratchkit/scratchkit/harness/internal/root"
 	"github.com/scratchkit/scratchkit/harness/internal/toolchain"
 )
 
-// Check reports every fault that shows without looking at a file, as joined
+// Check reports every error in the spec that shows without looking at a file, as joined
 // [harness.ConfigError] values.
 func (s Spec) Check() error {
 	_, level := guard.ParseLevel(string(s.Guard))
-	faults := []error{
+	errs := []error{
 		keyerr.At(level, "guard"), keyerr.At(checkWords(s.Run), "run"),
 		environ.Check(s.Pass, s.Env), toolchain.Check(s.Toolchains), policy.CheckRules(s.Allow, s.Ignore),
+		root.Base(s.Base).Check(), root.Keep(s.Keep).Check(),
+	}
+	if s.Go != "" && len(s.Run) > 0 {
+		errs = append(errs, errors.New("the fields Go and Run are both set, but Go is only for go test"))
 	}
 	each := func(key string, entries []string, check func(string) error) {
 		for i, entry := range entries {
@@ -31,7 +37,7 @@ func (s Spec) Check() error {
 			if entry != "" {
 				err = check(entry)
 			}
-			faults = append(faults, keyerr.At(err, key, strconv.Itoa(i)))
+			errs = append(errs, keyerr.At(err, key, strconv.Itoa(i)))
 		}
 	}
 	each("sources", s.Sources, func(entry string) error { return checkWords([]string{entry}) })
@@ -43,9 +49,9 @@ func (s Spec) Check() error {
 		return nil
 	})
 	for i, rule := range s.Programs {
-		faults = append(faults, s.checkProgram(rule, s.Programs[:i]))
+		errs = append(errs, s.checkProgram(rule, s.Programs[:i]))
 	}
-	return s.configErrors(errors.Join(faults...))
+	return s.configErrors(errors.Join(errs...))
 }
 
 func checkWords(words []string) error {
@@ -62,51 +68,55 @@ func (s Spec) checkLease(entry string) error {
 	case s.Name != "" || len(s.Run) > 0:
 	case strings.Contains(test, "/"):
 		return fmt.Errorf("%q names a subtest; a lease is for a whole top-level test", entry)
-	case testKind(test) == "" || test == "TestMain":
-		return fmt.Errorf("%q is not the name of a test, benchmark, fuzz test or example; for TestMain, lease the package", test)
+	case gotest.TestKind(test) == "" || test == "TestMain":
+		const advice = "for TestMain, lease the package"
+		return fmt.Errorf("%q is not the name of a test, benchmark, fuzz test or example; %s", test, advice)
 	}
 	return nil
 }
 
 func (s Spec) checkProgram(rule guard.Program, earlier []guard.Program) error {
-	var faults []error
-	blame := func(err error, key ...string) {
-		faults = append(faults, keyerr.At(err, append([]string{"programs", rule.Name}, key...)...))
+	var errs []error
+	add := func(err error, key ...string) {
+		errs = append(errs, keyerr.At(err, append([]string{"programs", rule.Name}, key...)...))
 	}
 	named := func(name string) func(guard.Program) bool {
 		return func(p guard.Program) bool { return p.Name == name }
 	}
 	switch {
 	case rule.Name == "" || rule.Name == guard.FromTests:
-		blame(fmt.Errorf("a rule cannot have the name %q", rule.Name))
+		add(fmt.Errorf("a rule cannot have the name %q", rule.Name))
 	case slices.ContainsFunc(earlier, named(rule.Name)):
-		blame(errors.New("another rule has this name"))
+		add(errors.New("another rule has this name"))
 	}
-	blame(guard.CheckShape(rule.Run), "run")
-	blame(checkWords(rule.Run), "run")
-	if len(rule.Run) > 0 && rule.Run[0] == guard.FixtureScript && rule.SHA256 == "" && rule.Pins[guard.FixtureScript] == "" {
-		blame(errors.New("a script that a test writes needs a sha256 pin"), "run")
+	add(guard.CheckShape(rule.Run), "run")
+	add(checkWords(rule.Run), "run")
+	runsFixture := len(rule.Run) > 0 && rule.Run[0] == guard.FixtureScript
+	if runsFixture && rule.SHA256 == "" && rule.Pins[guard.FixtureScript] == "" {
+		add(errors.New("a script that a test writes needs a sha256 pin"), "run")
 	}
 	if rule.SHA256 != "" {
-		blame(checkDigest(rule.SHA256), "sha256")
+		add(checkDigest(rule.SHA256), "sha256")
 	}
 	for _, file := range slices.Sorted(maps.Keys(rule.Pins)) {
-		blame(checkDigest(rule.Pins[file]), "sha256", file)
-		if file == guard.FixtureScript && !slices.ContainsFunc(rule.Run, func(word string) bool { return strings.HasSuffix(word, file) }) {
-			blame(fmt.Errorf("the rule has no %s to pin", file), "sha256", file)
+		add(checkDigest(rule.Pins[file]), "sha256", file)
+		endsInFile := func(word string) bool { return strings.HasSuffix(word, file) }
+		if file == guard.FixtureScript && !slices.ContainsFunc(rule.Run, endsInFile) {
+			add(fmt.Errorf("the rule has no %s to pin", file), "sha256", file)
 		}
 	}
 	for i, from := range rule.From {
 		if from != guard.FromTests && !slices.ContainsFunc(s.Programs, named(from)) {
-			blame(fmt.Errorf("there is no rule %q; name another rule, or %s", from, guard.FromTests), "from", strconv.Itoa(i))
+			err := fmt.Errorf("there is no rule %q; name another rule, or %s", from, guard.FromTests)
+			add(err, "from", strconv.Itoa(i))
 		}
 	}
 	for i, name := range rule.Pass {
 		if name == "" || strings.Contains(name, "=") || name != "*" && strings.Contains(name, "*") {
-			blame(fmt.Errorf(`%q is neither the name of a variable nor "*"`, name), "pass", strconv.Itoa(i))
+			add(fmt.Errorf(`%q is neither the name of a variable nor "*"`, name), "pass", strconv.Itoa(i))
 		}
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
 func checkDigest(digest string) error {

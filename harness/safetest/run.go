@@ -16,136 +16,106 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/harness/command"
-	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
-	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
-	"github.com/scratchkit/scratchkit/harness/internal/policy"
 	"github.com/scratchkit/scratchkit/harness/internal/root"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
 )
-
-// run is one call of Run.
-type run struct {
-	Spec
-	// dir is where the runner starts.
-	dir    string
-	root   *root.Root
-	status guard.Status
-	inputs policy.Inputs
-	plan   plan
-	// pinKeys gives each pinned file as the spec spells it, by rule.
-	pinKeys map[string]map[string]string
-}
 
 // Run runs the tests and leaves nothing behind. Its error joins a
 // [harness.IsolationError] for violations, a [harness.ConfigError] for a bad
 // spec, a [harness.AppError] for a missing module or toolchain, and a
 // [harness.SuiteError] for failed tests.
 func Run(ctx context.Context, spec Spec) (err error) {
-	if err := errors.Join(spec.Check(), spec.configErrors(root.CheckKeep())); err != nil {
+	if err := spec.Check(); err != nil {
 		return err
 	}
-	r := &run{Spec: spec}
-	if r.Repo, err = fspath.WorkDir(spec.Repo); err != nil {
-		return r.configErrors(err)
+	settings, err := spec.sandboxSpec()
+	if err != nil {
+		return spec.configErrors(err)
 	}
-	if r.dir = r.Repo; r.Runner == nil {
-		r.Runner = command.Supervised
+	box := sandbox.New(ctx, settings)
+	defer func() { err = errors.Join(err, spec.setupError("stop", box.Close(err != nil))) }()
+	if err := box.MakeRoot(ctx); err != nil {
+		return spec.setupError("root", err)
 	}
-	if r.root, err = root.New(ctx, root.Options{App: "test", Checkout: r.Repo, Runner: r.Runner}); err != nil {
-		return r.setupError("root", err)
-	}
-	var background errgroup.Group
-	defer func() {
-		keep := root.Keep(err != nil)
-		if keep {
-			r.notice("kept " + r.root.Path)
-		}
-		if failed := background.Wait(); failed != nil && ctx.Err() == nil {
-			r.notice("sweep: " + failed.Error())
-		}
-		err = errors.Join(err, r.setupError("stop", r.root.Close(keep)))
-	}()
-	background.Go(func() error {
-		_, err := root.Sweep(ctx, "")
-		return err
-	})
 
-	var choosing errgroup.Group
-	choosing.Go(func() (err error) {
-		r.status, err = command.Choose(ctx, r.Guard)
-		return r.configErrors(err)
+	var sweep errgroup.Group
+	sweep.Go(func() error {
+		_, err := settings.Base.Sweep(ctx, "")
+		return err
 	})
-	var runner runner = &otherRunner{run: r}
-	if len(r.Run) == 0 {
-		runner = &goRunner{run: r}
+	defer func() {
+		if err := sweep.Wait(); err != nil && ctx.Err() == nil {
+			spec.notice("sweep: " + err.Error())
+		}
+	}()
+
+	var r runner = &goRunner{spec: spec, box: box}
+	if len(spec.Run) > 0 {
+		r = &otherRunner{spec: spec, box: box}
 	}
-	err = errors.Join(runner.find(ctx), choosing.Wait())
-	if err == nil {
-		err = runner.prepare(ctx)
-	}
+	cmd, err := spec.prepare(ctx, box, r)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	} else if err != nil {
 		return err
 	}
-	return r.test(ctx, runner)
+	return spec.test(ctx, box, r, cmd)
 }
 
-// runner is go test, or another.
+// A runner is go test, or another program that runs tests.
 type runner interface {
-	// find learns what can be known before the guard's level is.
-	find(context.Context) error
-	prepare(context.Context) error
-	// test gives what each guarded tree did, and how the runner itself failed.
-	test(context.Context) ([]outcome, error)
-	// lease is the entry that would give a violation's test a lease.
-	lease(outcome, guard.Violation) string
+	// find checks the runner's settings against this machine, and returns what it needs in the sandbox.
+	find(context.Context) (sandbox.Additions, error)
+	// command returns the runner's own command, once the sandbox is built.
+	command() (command.Cmd, error)
+	// collect adds to the report what the tests did. failure is how the command failed, if it did; collect returns
+	// that or a more exact error.
+	collect(ctx context.Context, r *report, result command.Result, failure error) error
 }
 
-func (r *run) test(ctx context.Context, runner runner) error {
+func (s Spec) sandboxSpec() (sandbox.Spec, error) {
+	keep, keepErr := root.Keep(s.Keep).OrVariable()
+	repo, repoErr := fspath.WorkDir(s.Repo)
+	return sandbox.Spec{
+		Name: "test", App: s.Name, Repo: repo, Test: true, Base: root.Base(s.Base), Keep: keep,
+		Env: s.Env, Pass: s.Pass, Toolchains: s.Toolchains, Guard: s.Guard, Allow: s.Allow, Ignore: s.Ignore,
+		Sources: s.Sources, Programs: s.Programs, Runner: s.Runner, Notice: s.notice,
+	}, errors.Join(keepErr, repoErr)
+}
+
+// prepare builds the sandbox, so that every bad setting shows before any test runs.
+func (s Spec) prepare(ctx context.Context, box *sandbox.Sandbox, r runner) (command.Cmd, error) {
+	additions, findErr := r.find(ctx)
+	status, levelErr := box.Level()
+	if err := errors.Join(s.setupError("root", findErr), s.configErrors(levelErr)); err != nil {
+		return command.Cmd{}, err
+	}
+	if err := box.Build(ctx, additions); err != nil {
+		return command.Cmd{}, s.setupError("root", err)
+	}
+	s.emit(harness.Event{Kind: harness.Guarded, Guard: status, Exceptions: box.Exceptions})
+	cmd, err := r.command()
+	cmd.Stdout, cmd.Stderr = s.Stdout, s.Stderr
+	return cmd, s.setupError("root", err)
+}
+
+// test runs the runner's command, and reports on it.
+func (s Spec) test(ctx context.Context, box *sandbox.Sandbox, r runner, cmd command.Cmd) error {
 	began := time.Now()
-	r.tell(harness.Event{Kind: harness.StepBegan, Step: "test"})
-	outcomes, err := runner.test(ctx)
-	err = errors.Join(r.judge(outcomes, runner), err)
-	r.tell(harness.Event{Kind: harness.StepEnded, Step: "test", Took: time.Since(began), Err: err})
-	return err
-}
-
-// supervise runs the runner's own process.
-func (r *run) supervise(ctx context.Context, cmd command.Cmd) (command.Result, error) {
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.Tag, cmd.Hold = r.dir, r.Stdout, r.Stderr, uint64(r.root.Tag), r.root.Hold
-	result, err := command.Run(ctx, r.Runner, cmd)
+	s.emit(harness.Event{Kind: harness.StepBegan, Step: "test"})
+	result, err := box.Run(ctx, cmd)
 	switch {
 	case ctx.Err() != nil:
-		return result, context.Cause(ctx)
+		err = context.Cause(ctx)
 	case err != nil:
-		return result, r.setupError("test", err)
+		err = s.setupError("test", err)
 	case result.Err() != nil:
-		return result, &harness.SuiteError{App: r.Name, Err: fmt.Errorf("the tests failed: %w", result.Err())}
+		err = &harness.SuiteError{App: s.Name, Err: fmt.Errorf("the tests failed: %w", result.Err())}
 	}
-	return result, nil
-}
-
-func (r *run) tell(e harness.Event) {
-	if e.App = r.Name; r.Progress != nil {
-		r.Progress(e)
-	}
-}
-
-func (r *run) notice(text string) { r.tell(harness.Event{Kind: harness.Notice, Text: text}) }
-
-// setupError blames the configuration for a fault in it, and else the step.
-func (r *run) setupError(step string, err error) error {
-	if err == nil || errors.As(err, new(*keyerr.Error)) {
-		return r.configErrors(err)
-	}
-	return &harness.AppError{App: r.Name, Step: step, Err: err}
-}
-
-func (s Spec) configErrors(err error) error {
-	var all []error
-	keyerr.Each(err, func(key []string, err error) {
-		all = append(all, &harness.ConfigError{App: s.Name, Key: key, Err: err})
-	})
-	return errors.Join(all...)
+	found := &report{spec: s}
+	err = r.collect(ctx, found, result, err)
+	err = errors.Join(found.err(), err)
+	s.emit(harness.Event{Kind: harness.StepEnded, Step: "test", Took: time.Since(began), Err: err})
+	return err
 }

@@ -40,9 +40,17 @@ type Spec struct {
 	Guard         guard.Level
 	Allow, Ignore guard.Rules
 
+	// Base is the directory that holds the root. Default: SCRATCH_BASE, else as [harness.Base] says.
+	Base string
+	// Keep says when the root stays after the run. Default: SCRATCH_KEEP, else never.
+	Keep harness.Keep
+	// Go is the go command for Go tests, as a path or a name on PATH. It is used as it is, whatever toolchain
+	// go.mod names. Default: UNIT_GO, else go.
+	Go string
+
 	// Stdout and Stderr receive the runner's output. Default: it is discarded.
 	Stdout, Stderr *os.File
-	// Progress hears of the guard's level, notices and the step "test".
+	// Progress receives the guard's level, notices and the step "test".
 	Progress func(harness.Event)
 	// Runner starts the runner's process. Default: command.Supervised.
 	Runner command.Runner

@@ -3,6 +3,7 @@
 package policy
 
 import (
+	"errors"
 	"path/filepath"
 	"slices"
 
@@ -23,7 +24,7 @@ type Inputs struct {
 	Own, Given []string
 	// Sources are readable, besides the checkout.
 	Sources []string
-	// Ordinary is readable too, and no exception: every run needs it.
+	// Ordinary is readable too, but is not listed as an exception, because every run needs it.
 	Ordinary []string
 	// Programs are executables as found on PATH.
 	Programs []string
@@ -32,6 +33,8 @@ type Inputs struct {
 	Vars          environ.Vars
 	Kit           toolchain.Kit
 	Toolchains    []string
+	// RecordFiles makes the guard report the use of sources and allowed files.
+	RecordFiles bool
 }
 
 func (in Inputs) withDefaults() Inputs {
@@ -44,65 +47,71 @@ func (in Inputs) withDefaults() Inputs {
 // Build makes the policy, and lists what it grants inside the real home beyond the checkout.
 func (in Inputs) Build() (p *guard.Policy, exceptions []string, err error) {
 	in = in.withDefaults()
-	b := &builder{Inputs: in}
-	allow, ignore := b.rules("allow", in.Allow), b.rules("ignore", in.Ignore)
-	p = &guard.Policy{Test: in.Test, Homes: in.Homes, ListAbove: in.Kit.ListAbove, Grant: allow, Ignore: ignore}
-
-	p.Own = b.follow(in.Own)
-	if p.Sources = b.follow(in.Sources); !in.Test {
+	r := &resolver{Inputs: in}
+	allow, allowErr := mapRules("allow", in.Allow, r.entry)
+	ignore, ignoreErr := mapRules("ignore", in.Ignore, r.entry)
+	p = &guard.Policy{
+		Test: in.Test, Homes: in.Homes, ListAbove: in.Kit.ListAbove,
+		Own: r.follow(in.Own...), Sources: r.follow(in.Sources...),
+		Ignore: mergeRules(ignore, in.Kit.Ignore),
+		Grant: mergeRules(allow, guard.Rules{
+			Read:  r.follow(slices.Concat(in.Kit.Read, in.Programs)...),
+			Write: r.follow(slices.Concat(in.Kit.Write, in.Given)...),
+		}),
+	}
+	if !in.Test {
 		p.Sources = append(p.Sources, fspath.Checkout(fspath.Resolve(in.Repo), in.Homes))
 	}
-	// A checkout that is the home itself would open all of it.
+	// A checkout that is the home itself would make all of the home readable.
 	p.Sources = slices.DeleteFunc(p.Sources, func(dir string) bool { return slices.Contains(in.Homes, dir) })
-	p.Grant.Read = slices.Concat(p.Grant.Read, b.follow(in.Kit.Read), b.follow(in.Programs))
-	p.Grant.Write = slices.Concat(p.Grant.Write, b.follow(in.Kit.Write), b.follow(in.Given))
-	p.Ignore = merge(p.Ignore, in.Kit.Ignore)
-	p.Hidden = slices.DeleteFunc(slices.Clone(in.Kit.Hidden), func(file string) bool {
-		// What the user has made readable on purpose is not hidden.
-		return fspath.WithinAny(file, p.Sources) || fspath.AboveAny(file, slices.Concat(allow.Read, p.Sources, p.Own))
-	})
-
-	for _, file := range p.Hidden {
-		if filepath.Base(file) == ".git" {
-			p.Hidden = append(p.Hidden, filepath.Join(filepath.Dir(file), "HEAD")) // git's look for a bare repository
-		}
+	p.Hidden = hiddenFiles(in.Kit.Hidden, p.Sources, slices.Concat(allow.Read, p.Sources, p.Own))
+	if in.RecordFiles {
+		p.Watch = slices.Concat(p.Sources, allow.Read, allow.Write)
 	}
-
 	for _, dir := range filepath.SplitList(in.Vars["PATH"]) {
 		if filepath.IsAbs(dir) {
-			p.Path = append(p.Path, b.follow([]string{dir})...)
+			p.Path = append(p.Path, r.follow(dir)...)
 		}
 	}
-	exceptions = in.exceptions(p)
-	p.Grant.Read = append(p.Grant.Read, b.follow(in.Ordinary)...)
-	b.follow([]string{in.Repo})
-	slices.Sort(b.ways)
-	p.Ways = slices.Compact(b.ways)
-	return p, exceptions, b.err
+
+	exceptions = listExceptions(p)
+	p.Grant.Read = append(p.Grant.Read, r.follow(in.Ordinary...)...)
+	r.follow(in.Repo)
+	slices.Sort(r.links)
+	p.Ways = slices.Compact(r.links)
+	return p, exceptions, errors.Join(allowErr, ignoreErr)
 }
 
-func (in Inputs) exceptions(p *guard.Policy) []string {
-	var list []string
-	for _, grant := range []struct {
-		op    guard.Op
-		paths []string
-	}{{guard.Read, p.Grant.Read}, {guard.Write, p.Grant.Write}, {guard.Connect, p.Grant.Connect}} {
-		for _, path := range grant.paths {
-			ordinary := fspath.WithinAny(path, p.Own) || grant.op == guard.Read && fspath.WithinAny(path, p.Sources)
-			below := func(dir string) bool { return fspath.Below(path, dir) && fspath.WithinAny(dir, in.Homes) }
-			covered := slices.ContainsFunc(grant.paths, below) || grant.op == guard.Read && slices.ContainsFunc(p.Grant.Write, below)
-			if entry := string(grant.op) + " " + path; fspath.WithinAny(path, in.Homes) && !ordinary && !covered && !slices.Contains(list, entry) {
+// hiddenFiles returns the files that toolchains want hidden, except those that are readable on purpose.
+func hiddenFiles(wanted, sources, readable []string) []string {
+	hidden := slices.DeleteFunc(slices.Clone(wanted), func(file string) bool {
+		return fspath.WithinAny(file, sources) || fspath.AboveAny(file, readable)
+	})
+	for _, file := range hidden {
+		if filepath.Base(file) == ".git" {
+			// Where git finds no .git, it looks for the HEAD of a bare repository.
+			hidden = append(hidden, filepath.Join(filepath.Dir(file), "HEAD"))
+		}
+	}
+	return hidden
+}
+
+// listExceptions lists the grants inside the real home, without those that a wider one covers.
+func listExceptions(p *guard.Policy) (list []string) {
+	add := func(op guard.Op, paths, ordinary, wider []string) {
+		for _, path := range paths {
+			covered := slices.ContainsFunc(wider, func(dir string) bool {
+				return fspath.Below(path, dir) && fspath.WithinAny(dir, p.Homes)
+			})
+			entry := string(op) + " " + path
+			exception := fspath.WithinAny(path, p.Homes) && !fspath.WithinAny(path, ordinary)
+			if exception && !covered && !slices.Contains(list, entry) {
 				list = append(list, entry)
 			}
 		}
 	}
+	add(guard.Read, p.Grant.Read, slices.Concat(p.Own, p.Sources), slices.Concat(p.Grant.Read, p.Grant.Write))
+	add(guard.Write, p.Grant.Write, p.Own, p.Grant.Write)
+	add(guard.Connect, p.Grant.Connect, p.Own, p.Grant.Connect)
 	return list
-}
-
-func merge(a, b guard.Rules) guard.Rules {
-	return guard.Rules{
-		Read: slices.Concat(a.Read, b.Read), Write: slices.Concat(a.Write, b.Write),
-		Connect: slices.Concat(a.Connect, b.Connect), Bind: slices.Concat(a.Bind, b.Bind),
-		Signal: slices.Concat(a.Signal, b.Signal), Call: slices.Concat(a.Call, b.Call),
-	}
 }

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -11,78 +12,110 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 )
 
-// CheckRules reports the faults of `allow` and `ignore` that show without any variable's value.
+// An entryForm says how the entries of one kind of rule are written.
+type entryForm int
+
+const (
+	pathForm    entryForm = iota // a file or directory
+	addressForm                  // HOST:PORT, the path of a Unix socket, or @NAME
+	nameForm                     // text that is compared as it is
+)
+
+// A ruleKind is one key under `allow` and `ignore`.
+type ruleKind struct {
+	key  string
+	form entryForm
+	list func(*guard.Rules) *[]string
+	// notAllowed, if set, says why the key may only be used under `ignore`.
+	notAllowed string
+}
+
+// ruleKinds has a row for each field of guard.Rules.
+var ruleKinds = []ruleKind{
+	{key: "read", form: pathForm, list: func(r *guard.Rules) *[]string { return &r.Read }},
+	{key: "write", form: pathForm, list: func(r *guard.Rules) *[]string { return &r.Write }},
+	{key: "connect", form: addressForm, list: func(r *guard.Rules) *[]string { return &r.Connect }},
+	{key: "bind", form: addressForm, list: func(r *guard.Rules) *[]string { return &r.Bind }},
+	{key: "signal", form: nameForm, list: func(r *guard.Rules) *[]string { return &r.Signal }},
+	{
+		key: "call", form: nameForm, list: func(r *guard.Rules) *[]string { return &r.Call },
+		notAllowed: "a call that the guard cannot judge can only be ignored",
+	},
+}
+
+// CheckRules reports the errors in `allow` and `ignore` that show without the value of any variable.
 func CheckRules(allow, ignore guard.Rules) error {
-	var faults []error
-	check := func(key string, r guard.Rules) {
-		eachRule(r, func(kind string, i int, entry string) string {
+	check := func(key string, rules guard.Rules) error {
+		_, err := mapRules(key, rules, func(kind ruleKind, entry string) (string, error) {
 			text, err := expand.Word(entry, expand.AnyName)
 			switch {
 			case err != nil:
 			case entry == "":
 				err = errors.New("the entry is empty")
-			case kind == "call" && key == "allow":
-				err = errors.New("a call that the guard cannot judge can only be ignored")
-			case (kind == "connect" || kind == "bind") && text == entry && !isSocket(text):
+			case key == "allow" && kind.notAllowed != "":
+				err = errors.New(kind.notAllowed)
+			case kind.form == addressForm && text == entry && !isUnixSocket(text):
 				err = guard.CheckAddress(text)
 			}
-			faults = append(faults, keyerr.At(err, key, kind, strconv.Itoa(i)))
-			return entry
+			return entry, err
 		})
+		return err
 	}
-	check("allow", allow)
-	check("ignore", ignore)
-	return errors.Join(faults...)
+	return errors.Join(check("allow", allow), check("ignore", ignore))
 }
 
-func eachRule(r guard.Rules, change func(kind string, i int, entry string) string) guard.Rules {
-	each := func(kind string, entries []string) (changed []string) {
-		for i, entry := range entries {
-			changed = append(changed, change(kind, i, entry))
+// mapRules replaces every entry of the rules under key. Each error names its entry.
+func mapRules(key string, rules guard.Rules, change func(ruleKind, string) (string, error)) (guard.Rules, error) {
+	var changed guard.Rules
+	var errs []error
+	for _, kind := range ruleKinds {
+		list := kind.list(&changed)
+		for i, entry := range *kind.list(&rules) {
+			text, err := change(kind, entry)
+			*list = append(*list, text)
+			errs = append(errs, keyerr.At(err, key, kind.key, strconv.Itoa(i)))
 		}
-		return changed
 	}
-	return guard.Rules{
-		Read: each("read", r.Read), Write: each("write", r.Write),
-		Connect: each("connect", r.Connect), Bind: each("bind", r.Bind),
-		Signal: each("signal", r.Signal), Call: each("call", r.Call),
-	}
+	return changed, errors.Join(errs...)
 }
 
-func isSocket(entry string) bool {
+func mergeRules(a, b guard.Rules) (merged guard.Rules) {
+	for _, kind := range ruleKinds {
+		*kind.list(&merged) = slices.Concat(*kind.list(&a), *kind.list(&b))
+	}
+	return merged
+}
+
+func isUnixSocket(entry string) bool {
 	return strings.HasPrefix(entry, "@") || strings.Contains(entry, "/")
 }
 
-// builder gathers faults, and the links that lead to what a policy names.
-type builder struct {
+// A resolver makes paths absolute and free of links, and remembers the links that it followed.
+type resolver struct {
 	Inputs
-	ways []string
-	err  error
+	links []string
 }
 
-func (b *builder) follow(paths []string) []string {
+func (r *resolver) follow(paths ...string) []string {
 	resolved := make([]string, len(paths))
 	for i, path := range paths {
 		route := fspath.Follow(path)
-		resolved[i], b.ways = route.Path, append(b.ways, route.Via...)
+		resolved[i] = route.Path
+		r.links = append(r.links, route.Via...)
 	}
 	return resolved
 }
 
-func (b *builder) rules(key string, r guard.Rules) guard.Rules {
-	return eachRule(r, func(kind string, i int, entry string) string {
-		text, err := expand.Word(entry, b.Vars.Lookup)
-		address := kind == "connect" || kind == "bind"
-		switch {
-		case err != nil, kind == "signal", kind == "call", address && strings.HasPrefix(text, "@"):
-		case text == "":
-			err = errors.New("the entry expands to nothing")
-		case address && !isSocket(text):
-			err = guard.CheckAddress(text)
-		default:
-			text = b.follow([]string{fspath.Abs(b.Repo, fspath.Tilde(text, b.Home))})[0]
-		}
-		b.err = errors.Join(b.err, keyerr.At(err, key, kind, strconv.Itoa(i)))
-		return text
-	})
+// entry turns one entry of the spec's rules into the form that the guard compares.
+func (r *resolver) entry(kind ruleKind, entry string) (string, error) {
+	text, err := expand.Word(entry, r.Vars.Lookup)
+	switch {
+	case err != nil, kind.form == nameForm, kind.form == addressForm && strings.HasPrefix(text, "@"):
+		return text, err
+	case text == "":
+		return text, errors.New("the entry expands to nothing")
+	case kind.form == addressForm && !isUnixSocket(text):
+		return text, guard.CheckAddress(text)
+	}
+	return r.follow(fspath.Abs(r.Repo, fspath.Tilde(text, r.Home)))[0], nil
 }

@@ -1,31 +1,53 @@
 package root
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 )
 
-// passable lets an app that runs as another account reach its root, and list nothing.
+// passable is a mode that lets an app that runs as another account reach its root, but list nothing.
 const passable = 0o711
 
-// Base is the folder that holds the roots, checked, made and free of links.
-// A base that cannot be used is a *keyerr.Error without a key.
-func Base() (string, error) { return findBase(true) }
+// Base names the directory that holds the roots. The empty string means SCRATCH_BASE, or else a default for each user.
+type Base string
 
-func findBase(create bool) (string, error) {
-	given := os.Getenv("SCRATCH_BASE")
+// Setting names what the user must change to get another base, for messages.
+func (b Base) Setting() string {
+	if b != "" {
+		return "Base"
+	}
+	return "SCRATCH_BASE"
+}
+
+// Check refuses a value that cannot be a path. It looks at no file.
+func (b Base) Check() error {
+	if strings.ContainsRune(string(b), 0) {
+		return keyerr.At(errors.New("Base: a path cannot hold a zero byte")) //nolint:staticcheck // a field
+	}
+	return nil
+}
+
+// Make checks the base, makes it if it is missing, and returns its path, free of links.
+// A base that cannot be used is a *keyerr.Error without a key.
+func (b Base) Make() (string, error) { return b.find(true) }
+
+func (b Base) find(create bool) (string, error) {
+	given := cmp.Or(string(b), os.Getenv("SCRATCH_BASE"))
 	base, err := locate(given)
 	if err == nil && create {
 		err = makeAll(base)
 	}
 	if err == nil {
-		if err = checkFolder(base, given != ""); !create && errors.Is(err, fs.ErrNotExist) {
+		err = checkFolder(base, given != "")
+		if !create && errors.Is(err, fs.ErrNotExist) {
 			err = nil
 		}
 	}
@@ -33,9 +55,11 @@ func findBase(create bool) (string, error) {
 	case err == nil:
 		return base, nil
 	case given == "":
-		return "", keyerr.At(fmt.Errorf("the base for scratch roots: %w; remove it, or set SCRATCH_BASE to a folder of your own", err))
+		err = fmt.Errorf("the base for scratch roots: %w; remove it, or set SCRATCH_BASE to a folder of your own", err)
+	default:
+		err = fmt.Errorf("%s: %w; name a folder of your own outside the home, or unset it", b.Setting(), err)
 	}
-	return "", keyerr.At(fmt.Errorf("SCRATCH_BASE: %w; name a folder of your own outside the home, or unset it", err))
+	return "", keyerr.At(err)
 }
 
 func locate(given string) (string, error) {

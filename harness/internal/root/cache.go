@@ -41,8 +41,8 @@ type Cache struct {
 }
 
 // OpenCache makes a cache, or finds it as the last run left it.
-func OpenCache(ctx context.Context, checkout string, kind CacheKind, name string) (*Cache, error) {
-	base, err := Base()
+func (b Base) OpenCache(ctx context.Context, checkout string, kind CacheKind, name string) (*Cache, error) {
+	base, err := b.Make()
 	if err != nil {
 		return nil, err
 	}

@@ -21,9 +21,13 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/tree"
 )
 
+
 // Options says whose root it is.
 type Options struct {
 	App, Checkout string
+	Base          Base
+	// Keep says whether the root stays if the run is killed, which counts as a failure.
+	Keep Keep
 	// Runner starts the janitor. Default: command.Supervised.
 	Runner command.Runner
 }
@@ -45,7 +49,7 @@ type Root struct {
 
 // New makes a root: locked, marked, and with a janitor that cleans up if the caller is killed.
 func New(ctx context.Context, o Options) (*Root, error) {
-	base, err := Base()
+	base, err := o.Base.Make()
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +60,8 @@ func New(ctx context.Context, o Options) (*Root, error) {
 	if err != nil {
 		r.freeReserve()
 		if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
-			return nil, keyerr.At(fmt.Errorf("make a scratch root: %w; set SCRATCH_BASE to a folder that you can write to", err))
+			advice := "set " + o.Base.Setting() + " to a folder that you can write to"
+			return nil, keyerr.At(fmt.Errorf("make a scratch root: %w; %s", err, advice))
 		}
 		return nil, fmt.Errorf("make a scratch root: %w", err)
 	}
@@ -107,7 +112,7 @@ func (r *Root) claim(ctx context.Context, o Options) error {
 	}
 	m := Marker{
 		Version: markerVersion, Name: filepath.Base(r.Path), App: o.App, Checkout: o.Checkout,
-		Tag: r.Tag, PID: os.Getpid(), Created: time.Now(), Keep: Keep(true),
+		Tag: r.Tag, PID: os.Getpid(), Created: time.Now(), Keep: o.Keep.Applies(true),
 	}
 	if err := m.appendTo(r.Path); err != nil {
 		return err
@@ -141,24 +146,4 @@ func dispose(root string, keep bool) error {
 		return fmt.Errorf("remove the scratch root: %w", err)
 	}
 	return nil
-}
-
-// Keep reports whether SCRATCH_KEEP asks for the root of a run to stay.
-func Keep(failed bool) bool {
-	switch strings.ToLower(os.Getenv("SCRATCH_KEEP")) {
-	case "1", "true":
-		return true
-	case "failed":
-		return failed
-	}
-	return false
-}
-
-// CheckKeep refuses a value of SCRATCH_KEEP that would silently lose a root.
-func CheckKeep() error {
-	value := os.Getenv("SCRATCH_KEEP")
-	if Keep(true) || value == "" || value == "0" || strings.EqualFold(value, "false") {
-		return nil
-	}
-	return keyerr.At(fmt.Errorf("SCRATCH_KEEP is %q; use 1 to keep every root, or failed", value))
 }

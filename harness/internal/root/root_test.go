@@ -30,7 +30,6 @@ func useBase(t *testing.T) string {
 	t.Helper()
 	base := filepath.Join(fspath.Resolve(t.TempDir()), "base")
 	t.Setenv("SCRATCH_BASE", base)
-	t.Setenv("SCRATCH_KEEP", "")
 	return base
 }
 
@@ -50,7 +49,7 @@ func abandon(r *Root) {
 
 func swept(t *testing.T, all string) []string {
 	t.Helper()
-	s, err := Sweep(t.Context(), all)
+	s, err := Base("").Sweep(t.Context(), all)
 	require.NoError(t, err)
 	return s.Removed
 }
@@ -69,7 +68,7 @@ func TestARootIsPrivateAndPlainlyNamed(t *testing.T) {
 
 func TestListTellsTheStatesApartAndMakesNoBase(t *testing.T) {
 	base := useBase(t)
-	found, err := List()
+	found, err := Base("").List()
 	require.NoError(t, err)
 	assert.Empty(t, found)
 	assert.NoDirExists(t, base)
@@ -78,7 +77,7 @@ func TestListTellsTheStatesApartAndMakesNoBase(t *testing.T) {
 	require.NoError(t, live.SetPorts(map[string]int{"default": 15100}))
 	abandon(stale)
 	require.NoError(t, kept.Close(true))
-	found, err = List()
+	found, err = Base("").List()
 	require.NoError(t, err)
 	require.Len(t, found, 3)
 	for _, f := range found {
@@ -93,8 +92,9 @@ func TestListTellsTheStatesApartAndMakesNoBase(t *testing.T) {
 
 func TestASweepKeepsAKilledRunThatAskedForIt(t *testing.T) {
 	useBase(t)
-	t.Setenv("SCRATCH_KEEP", "failed")
-	r := newRoot(t, "web")
+	r, err := New(t.Context(), Options{App: "web", Keep: KeepFailed, Runner: noJanitor{}})
+	require.NoError(t, err)
+	defer func() { assert.NoError(t, r.Close(false)) }()
 	abandon(r)
 	assert.Empty(t, swept(t, ""))
 	assert.False(t, keptSince(r.Path).IsZero())
@@ -140,7 +140,7 @@ func TestNoSweepTakesWhatIsBeingMadeOrUsed(t *testing.T) {
 	var sweeper, runs sync.WaitGroup
 	sweeper.Go(func() {
 		for ctx.Err() == nil {
-			_, err := Sweep(t.Context(), "/checkout")
+			_, err := Base("").Sweep(t.Context(), "/checkout")
 			assert.NoError(t, err)
 		}
 	})
@@ -148,7 +148,7 @@ func TestNoSweepTakesWhatIsBeingMadeOrUsed(t *testing.T) {
 		runs.Go(func() {
 			for range 25 {
 				r, rootErr := New(ctx, Options{App: "web", Checkout: "/checkout", Runner: noJanitor{}})
-				cache, cacheErr := OpenCache(ctx, "/checkout", Build, "web")
+				cache, cacheErr := Base("").OpenCache(ctx, "/checkout", Build, "web")
 				if !assert.NoError(t, errors.Join(rootErr, cacheErr)) {
 					return
 				}
@@ -169,7 +169,7 @@ func TestNoSweepTakesWhatIsBeingMadeOrUsed(t *testing.T) {
 
 func TestAnAppMayLockItsSharedHome(t *testing.T) {
 	useBase(t)
-	cache, err := OpenCache(t.Context(), "/checkout", Shared, "models")
+	cache, err := Base("").OpenCache(t.Context(), "/checkout", Shared, "models")
 	require.NoError(t, err)
 	unlock, err := tryLock(cache.Path, false)
 	require.NoError(t, err)
@@ -183,18 +183,18 @@ func TestAnAppMayLockItsSharedHome(t *testing.T) {
 
 func TestACacheIsNeverReachedThroughALink(t *testing.T) {
 	base, outside := useBase(t), t.TempDir()
-	cache, err := OpenCache(t.Context(), "/checkout", Shared, "models")
+	cache, err := Base("").OpenCache(t.Context(), "/checkout", Shared, "models")
 	require.NoError(t, err)
 	cache.Close()
 	require.NoError(t, errors.Join(os.Remove(cache.Path), os.Symlink(outside, cache.Path)))
-	cache, err = OpenCache(t.Context(), "/checkout", Shared, "models")
+	cache, err = Base("").OpenCache(t.Context(), "/checkout", Shared, "models")
 	require.NoError(t, err)
 	cache.Close()
 	assert.Equal(t, cache.Path, fspath.Resolve(cache.Path))
 
 	caches := filepath.Join(base, cachesName)
 	require.NoError(t, errors.Join(os.Rename(caches, outside+"/moved"), os.Symlink(outside+"/moved", caches)))
-	_, err = OpenCache(t.Context(), "/checkout", Shared, "models")
+	_, err = Base("").OpenCache(t.Context(), "/checkout", Shared, "models")
 	assert.ErrorContains(t, err, "is a link")
 	assert.Empty(t, swept(t, "/checkout"))
 }
@@ -204,7 +204,7 @@ func TestAHomeInARootIsNotTheRealHome(t *testing.T) {
 	home := newRoot(t, "outer").Path + "/home"
 	t.Setenv("HOME", home)
 	t.Setenv("SCRATCH_BASE", "~/base")
-	base, err := Base()
+	base, err := Base("").Make()
 	require.NoError(t, err)
 	assert.Equal(t, home+"/base", base)
 }

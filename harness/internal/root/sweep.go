@@ -26,9 +26,9 @@ type Swept struct {
 
 // Sweep removes stale roots and ends their processes. It also takes the kept
 // roots and the caches of the checkout all, if that is set. It carries on past a failure.
-func Sweep(ctx context.Context, all string) (Swept, error) {
+func (b Base) Sweep(ctx context.Context, all string) (Swept, error) {
 	s := sweep{all: all}
-	base, roots, err := candidates()
+	base, roots, err := b.candidates()
 	if err != nil {
 		return s.Swept, err
 	}
@@ -51,8 +51,8 @@ type sweep struct {
 }
 
 // candidates lists the folders in the base that are named like roots.
-func candidates() (base string, roots []string, err error) {
-	if base, err = findBase(false); err != nil {
+func (b Base) candidates() (base string, roots []string, err error) {
+	if base, err = b.find(false); err != nil {
 		return "", nil, err
 	}
 	entries, err := os.ReadDir(base)
@@ -155,8 +155,8 @@ type Info struct {
 }
 
 // List describes the roots in the base, oldest first, and changes nothing.
-func List() ([]Info, error) {
-	_, roots, err := candidates()
+func (b Base) List() ([]Info, error) {
+	_, roots, err := b.candidates()
 	var found []Info
 	for _, root := range roots {
 		m, err := readMarker(root)

@@ -1,4 +1,4 @@
-package safetest
+package gotest
 
 import (
 	"errors"
@@ -7,25 +7,28 @@ import (
 	"strings"
 )
 
-// The flags of go test. It also takes those of the second half with "test." in front.
+// The flags of go test. It also accepts those for the test binary with "test." in front.
 const (
-	goValueFlags = " C asmflags buildmode compiler covermode coverpkg exec gccgoflags gcflags installsuffix ldflags mod modfile" +
-		" o overlay p pgo pkgdir tags toolexec vet debug-actiongraph debug-runtime-trace debug-trace" +
-		" bench benchtime blockprofile blockprofilerate count coverprofile cpu cpuprofile fuzz fuzzminimizetime fuzztime list" +
-		" memprofile memprofilerate mutexprofile mutexprofilefraction outputdir parallel run shuffle skip timeout trace "
+	goValueFlags = " C asmflags buildmode compiler covermode coverpkg exec gccgoflags gcflags installsuffix ldflags" +
+		" mod modfile o overlay p pgo pkgdir tags toolexec vet debug-actiongraph debug-runtime-trace debug-trace" +
+		" bench benchtime blockprofile blockprofilerate count coverprofile cpu cpuprofile fuzz fuzzminimizetime" +
+		" fuzztime list memprofile memprofilerate mutexprofile mutexprofilefraction outputdir parallel run shuffle" +
+		" skip timeout trace "
 	goSwitches = " a asan buildvcs c cover json linkshared modcacherw msan n race trimpath work x" +
 		" artifacts benchmem failfast fullpath short v "
 )
 
-// slipsIn reports whether a flag would put a tool, or other sources, into the run.
-func slipsIn(name string) bool { return name == "exec" || name == "toolexec" || name == "overlay" }
+// bypassesGuard reports whether a flag would add an unguarded tool, or other sources, to the run.
+func bypassesGuard(name string) bool {
+	return name == "exec" || name == "toolexec" || name == "overlay"
+}
 
 func flagName(word string) (name string, hasValue bool) {
 	name, _, hasValue = strings.Cut(strings.TrimPrefix(strings.TrimPrefix(word, "-"), "-"), "=")
 	return name, hasValue
 }
 
-// goArgs is what must be known of the user's arguments.
+// goArgs is what the driver needs to know about the user's arguments.
 type goArgs struct {
 	packages []string
 	// loading holds the flags that change which modules are needed.
@@ -52,8 +55,9 @@ func parseGoArgs(args []string) (parsed goArgs, err error) {
 		switch {
 		case name == "args":
 			return parsed, nil
-		case slipsIn(name):
-			return parsed, fmt.Errorf("-%s would run or build something that the guard does not hold; use plain go test for that", name)
+		case bypassesGuard(name):
+			const advice = "use plain go test for that"
+			return parsed, fmt.Errorf("-%s would run or build something that the guard does not hold; %s", name, advice)
 		case name == "C":
 			return parsed, errors.New("-C is not supported; run the tests from that folder")
 		case name == "tags", name == "mod", name == "modfile":
@@ -63,7 +67,7 @@ func parseGoArgs(args []string) (parsed goArgs, err error) {
 	return parsed, nil
 }
 
-// cleanGoFlags takes out of GOFLAGS what would slip a tool in, and names it.
+// cleanGoFlags takes out of GOFLAGS the flags that bypass the guard, and names them.
 func cleanGoFlags(value string) (kept string, dropped []string) {
 	var words []string
 	for value = strings.TrimSpace(value); value != ""; value = strings.TrimSpace(value) {
@@ -75,7 +79,7 @@ func cleanGoFlags(value string) (kept string, dropped []string) {
 				word, end = inner, len(inner)+2
 			}
 		}
-		if name, _ := flagName(word); slipsIn(name) {
+		if name, _ := flagName(word); bypassesGuard(name) {
 			dropped = append(dropped, "-"+name)
 		} else {
 			words = append(words, value[:end])
@@ -95,7 +99,8 @@ func (f testFlags) get(name string) (value string, set bool) {
 			break
 		}
 		if found, hasValue := flagName(word); found == "test."+name && strings.HasPrefix(word, "-") {
-			if value, set = "true", true; hasValue {
+			value, set = "true", true
+			if hasValue {
 				_, value, _ = strings.Cut(word, "=")
 			}
 		}
@@ -110,7 +115,9 @@ func (f testFlags) value(name string) string {
 
 // with replaces a flag, or for "" removes it.
 func (f testFlags) with(name, value string) testFlags {
-	rest := slices.DeleteFunc(slices.Clone(f), func(word string) bool { return strings.HasPrefix(word, "-test."+name+"=") })
+	rest := slices.DeleteFunc(slices.Clone(f), func(word string) bool {
+		return strings.HasPrefix(word, "-test."+name+"=")
+	})
 	if value == "" {
 		return rest
 	}

@@ -1,4 +1,4 @@
-package safetest
+package gotest
 
 import (
 	"regexp"
@@ -21,7 +21,7 @@ func passes(flags testFlags, leased []string) []pass {
 	var all []pass
 	rest := flags
 	for _, test := range leased {
-		own, kind := flags.with("run", "^$").with("bench", "").with("fuzz", ""), testKind(test)
+		own, kind := flags.with("run", "^$").with("bench", "").with("fuzz", ""), TestKind(test)
 		selected := false
 		narrow := func(flag string) bool {
 			filter, ok := onlyTest(flags.value(flag), test)
@@ -85,8 +85,8 @@ func splitFilter(filter string, at byte) (parts []string) {
 	return append(parts, filter[start:])
 }
 
-// testKind gives Test, Benchmark, Fuzz or Example for the name of such a function, and else "".
-func testKind(name string) string {
+// TestKind returns Test, Benchmark, Fuzz or Example for the name of such a function, and else "".
+func TestKind(name string) string {
 	for _, kind := range []string{"Test", "Benchmark", "Fuzz", "Example"} {
 		if strings.HasPrefix(name, kind) && !strings.ContainsAny(name, ` \/|.*+?^$()[]{}:-`) {
 			return kind

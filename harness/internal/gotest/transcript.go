@@ -1,4 +1,4 @@
-package safetest
+package gotest
 
 import (
 	"bufio"
@@ -18,7 +18,7 @@ const (
 )
 
 // transcript passes on a test binary's output as it comes. It makes several
-// passes read as one, and makes a guilty test fail.
+// passes read as one, and shows a test that committed a violation as failed.
 type transcript struct {
 	out io.Writer
 	// framed is set under -json, and verbose under that or -v.
@@ -26,13 +26,15 @@ type transcript struct {
 	// violations gives all that the package has committed so far.
 	violations func() []guard.Violation
 
-	last, failed bool // of the present pass, and of any so far
-	ran, idle    bool // whether an earlier pass had a test to run, and the present one has none
-	concluded    bool
-	marked       []string
+	last      bool     // this is the last pass
+	failed    bool     // an earlier pass failed
+	ran       bool     // an earlier pass had a test to run
+	idle      bool     // this pass has no test to run
+	concluded bool     // the package's last line has been written as FAIL
+	marked    []string // the tests that have been shown as failed
 }
 
-// relay copies one pass. Only a line that could be one of testing's own waits for its end.
+// relay copies one pass. It holds a line back until it is complete only if package testing may have written it.
 func (t *transcript) relay(r io.Reader) {
 	const longestHeld = 4 << 10
 	w := bufio.NewWriter(t.out)
@@ -56,7 +58,8 @@ func (t *transcript) relay(r io.Reader) {
 			}
 			line, chunk = append(line, chunk[:end]...), chunk[end:]
 			complete := line[len(line)-1] == '\n'
-			if plain = plain || len(line) > longestHeld || !t.mayBeOwn(line); plain {
+			plain = plain || len(line) > longestHeld || !t.mayBeOwn(line)
+			if plain {
 				_, _ = w.Write(line)
 				line = line[:0]
 			} else if complete {
@@ -96,7 +99,8 @@ func (t *transcript) mayBeOwn(line []byte) bool {
 func (t *transcript) rewrite(line string) string {
 	switch text := strings.TrimPrefix(strings.TrimSuffix(line, "\n"), frame); {
 	case text == noTests:
-		if t.idle = true; !t.last || t.ran {
+		t.idle = true
+		if !t.last || t.ran {
 			return ""
 		}
 	case text == "PASS", text == "FAIL":
@@ -112,7 +116,7 @@ func (t *transcript) rewrite(line string) string {
 	case strings.HasPrefix(text, "--- "):
 		verdict, rest, _ := strings.Cut(text[len("--- "):], ": ")
 		test, _, _ := strings.Cut(rest, " ")
-		if testKind(test) == "" || verdict != "PASS" && verdict != "SKIP" && verdict != "FAIL" {
+		if TestKind(test) == "" || verdict != "PASS" && verdict != "SKIP" && verdict != "FAIL" {
 			break
 		}
 		if all := t.violations(); slices.ContainsFunc(all, func(v guard.Violation) bool { return v.Test == test }) {
@@ -122,7 +126,7 @@ func (t *transcript) rewrite(line string) string {
 	return line
 }
 
-// failure reads like a test's own. The details are in the report, but a reader of -json may never see that.
+// failure returns the lines of a failed test. Under -json they list the violations, as a tool may hide the report.
 func (t *transcript) failure(test, nameAndTime string, all []guard.Violation) string {
 	t.marked = append(t.marked, test)
 	verdict, why := t.mark()+"--- FAIL: "+nameAndTime+"\n", "    blocked by the guard; see the report at the end\n"
@@ -140,11 +144,11 @@ func (t *transcript) failure(test, nameAndTime string, all []guard.Violation) st
 	return t.mark() + "=== NAME  " + test + "\n" + why + verdict
 }
 
-// unmarked fails the guilty tests that printed no verdict, or did so before their violation.
+// unmarked returns a failure for each test with a violation that printed no verdict, or printed it too early.
 func (t *transcript) unmarked() (text string) {
 	all := t.violations()
 	for _, v := range all {
-		if testKind(v.Test) != "" && v.Test != "TestMain" && !slices.Contains(t.marked, v.Test) {
+		if TestKind(v.Test) != "" && v.Test != "TestMain" && !slices.Contains(t.marked, v.Test) {
 			text += t.failure(v.Test, v.Test+" (0.00s)", all)
 		}
 	}

@@ -1,7 +1,7 @@
-package safetest
+package gotest
 
 import (
-	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,10 +12,11 @@ import (
 )
 
 // buildSettings are the caller's variables that say how to build, and hold no secret.
-const buildSettings = "GOROOT GOPATH GOCACHE GOMODCACHE GOTMPDIR GOFLAGS GOWORK GOTOOLCHAIN GO111MODULE GOEXPERIMENT" +
-	" GOFIPS140 GOMAXPROCS GOOS GOARCH GO386 GOAMD64 GOARM GOARM64 GOMIPS GOMIPS64 GOPPC64 GORISCV64 GOWASM GO_EXTLINK_ENABLED" +
-	" AR CC CXX FC GCCGO PKG_CONFIG PKG_CONFIG_PATH PKG_CONFIG_LIBDIR CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH LIBRARY_PATH" +
-	" LD_LIBRARY_PATH SDKROOT DEVELOPER_DIR MACOSX_DEPLOYMENT_TARGET"
+const buildSettings = `
+	GOROOT GOPATH GOCACHE GOMODCACHE GOTMPDIR GOFLAGS GOWORK GOTOOLCHAIN GO111MODULE GOEXPERIMENT GOFIPS140 GOMAXPROCS
+	GOOS GOARCH GO386 GOAMD64 GOARM GOARM64 GOMIPS GOMIPS64 GOPPC64 GORISCV64 GOWASM GO_EXTLINK_ENABLED
+	AR CC CXX FC GCCGO PKG_CONFIG PKG_CONFIG_PATH PKG_CONFIG_LIBDIR CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH LIBRARY_PATH
+	LD_LIBRARY_PATH SDKROOT DEVELOPER_DIR MACOSX_DEPLOYMENT_TARGET`
 
 func isBuildSetting(name string) bool {
 	return slices.Contains(strings.Fields(buildSettings), name) || slices.ContainsFunc(
@@ -23,10 +24,10 @@ func isBuildSetting(name string) bool {
 		func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
-// goEnv builds the environment of the go command itself: offline, with the
+// buildEnv builds the environment of the go command itself: offline, with the
 // user's caches and build settings, and otherwise a scratch home.
-func (g *goRunner) goEnv() (environ.Vars, error) {
-	dir := filepath.Join(g.root.Path, "go")
+func (d *Driver) buildEnv() (environ.Vars, error) {
+	dir := filepath.Join(d.box.Root.Path, "go")
 	vars, err := environ.Scratch(filepath.Join(dir, "home"), filepath.Join(dir, "tmp"), nil)
 	if err != nil {
 		return nil, err
@@ -46,13 +47,18 @@ func (g *goRunner) goEnv() (environ.Vars, error) {
 	}
 	var dropped []string
 	if vars["GOFLAGS"], dropped = cleanGoFlags(vars["GOFLAGS"]); len(dropped) > 0 {
-		g.notice("left out of GOFLAGS: " + strings.Join(dropped, ", "))
+		d.box.Spec.Notice("left out of GOFLAGS: " + strings.Join(dropped, ", "))
 	}
 	// With GOPRIVATE set, GOPROXY=off alone would still download.
-	vars["GOENV"], vars["GOPROXY"], vars["GONOPROXY"], vars["GONOSUMDB"], vars["GOVCS"] = "off", "off", "none", "*", "*:off"
+	maps.Copy(vars, environ.Vars{
+		"GOENV": "off", "GOPROXY": "off", "GONOPROXY": "none", "GONOSUMDB": "*", "GOVCS": "*:off",
+	})
 
 	// Only a file turns telemetry off, and with it the upload process.
 	telemetry := filepath.Join(dir, "telemetry")
 	vars["TEST_TELEMETRY_DIR"] = telemetry
-	return vars, errors.Join(os.Mkdir(telemetry, 0o700), os.WriteFile(filepath.Join(telemetry, "mode"), []byte("off"), 0o600))
+	if err := os.Mkdir(telemetry, 0o700); err != nil {
+		return nil, err
+	}
+	return vars, os.WriteFile(filepath.Join(telemetry, "mode"), []byte("off"), 0o600)
 }

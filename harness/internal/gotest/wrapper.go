@@ -1,4 +1,4 @@
-package safetest
+package gotest
 
 import (
 	"context"
@@ -15,16 +15,16 @@ import (
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/gobfile"
 	"github.com/scratchkit/scratchkit/harness/internal/reexec"
 	"github.com/scratchkit/scratchkit/harness/internal/tree"
 )
 
 // go test starts each test binary as: scratchkit-exec ROLE KEY BINARY FLAGS...
 const (
-	wrapperName   = "scratchkit-exec"
-	wrapperRole   = "test"
-	planVariable  = "SCRATCHKIT_PLAN"
-	outcomeFolder = "outcomes"
+	wrapperName  = "scratchkit-exec"
+	wrapperRole  = "test"
+	planVariable = "SCRATCHKIT_PLAN"
 )
 
 func init() { reexec.Play(wrapperRole, wrap) }
@@ -36,7 +36,7 @@ type wrapper struct {
 	moduleDir string
 	signals   chan os.Signal
 
-	outcome    outcome
+	outcome    Outcome
 	transcript transcript
 	inputs     testInputs
 	stopped    bool
@@ -55,9 +55,9 @@ func wrap(args []string) (int, error) {
 		return 1, fmt.Errorf("prepare the test binary: %w", err)
 	}
 	log := filepath.Join(filepath.Dir(w.binary), testLog)
-	// go caches neither, and a fuzzer's workers would share the log.
-	if _, counted := flags.get("count"); counted || flags.value("fuzz") != "" || blind(&w.plan) {
-		w.inputs.unseen = true
+	// go caches no run with -count or -fuzz, and a fuzzer's workers would share the log.
+	if _, counted := flags.get("count"); counted || flags.value("fuzz") != "" || w.hasUnrecordedInputs() {
+		w.inputs.uncacheable = true
 	} else {
 		flags = flags.with("testlogfile", log)
 	}
@@ -70,15 +70,17 @@ func wrap(args []string) (int, error) {
 	}
 	if code != 0 {
 		w.transcript.conclude()
-		w.outcome.Withheld = w.withheld()
+		w.outcome.Withheld = w.Cell.Withheld()
 	}
-	w.inputs.unseen = w.inputs.unseen || code != 0 || !w.outcome.empty()
+	w.inputs.uncacheable = w.inputs.uncacheable || code != 0 || !w.outcome.empty()
 	if !w.outcome.empty() {
-		err = errors.Join(err, save(filepath.Join(w.Root, outcomeFolder, fmt.Sprint(os.Getpid(), filepath.Base(w.Cell))), w.outcome))
+		name := fmt.Sprint(os.Getpid(), filepath.Base(w.Cell.Dir))
+		err = errors.Join(err, gobfile.Save(filepath.Join(outcomeDir(w.Cell.Root), name), w.outcome))
 	}
-	// Before go reads the log: a folder that a test entered must be as absent now as it will be next time.
-	if !w.KeepPassed && (code == 0 || !w.KeepFailed) {
-		err = errors.Join(err, tree.Remove(w.Cell))
+	// Remove the cell before go reads the log. If a test entered one of its directories, go must see that directory
+	// as missing, because it will be missing when the next run checks the cache.
+	if !w.Keep.Applies(code != 0) {
+		err = errors.Join(err, tree.Remove(w.Cell.Dir))
 	}
 	if err = errors.Join(err, w.inputs.write(log)); err != nil {
 		code = max(code, 1)
@@ -87,24 +89,23 @@ func wrap(args []string) (int, error) {
 }
 
 func (w *wrapper) prepare(binary string, flags testFlags) error {
-	var model plan
-	err := load(os.Getenv(planVariable), &model)
-	if err != nil {
+	if err := gobfile.Load(os.Getenv(planVariable), &w.plan); err != nil {
 		return err
 	}
 	dir, err := fspath.WorkDir("")
 	if err != nil {
 		return err
 	}
-	if w.plan, err = model.newCell(); err != nil {
+	if w.Cell, err = w.Cell.Copy(); err != nil {
 		return err
 	}
 	importPath, holder := locate(w.Modules, dir)
 	w.binary, w.moduleDir = fspath.Abs(dir, binary), holder.Dir
-	w.outcome = outcome{Package: importPath, Dir: dir, Cell: w.Cell}
-	w.transcript = transcript{out: os.Stdout, framed: flags.value("v") == "test2json", verbose: flags.value("v") != "" && flags.value("v") != "false"}
+	w.outcome = Outcome{Package: importPath, Dir: dir, Cell: w.Cell.Dir}
+	v := flags.value("v")
+	w.transcript = transcript{out: os.Stdout, framed: v == "test2json", verbose: v != "" && v != "false"}
 
-	p := &w.Policy
+	p := &w.Cell.Policy
 	p.Self = fspath.Resolve(w.binary)
 	if !slices.Contains(p.Homes, dir) {
 		p.Sources = append(p.Sources, dir)
@@ -118,7 +119,7 @@ func (w *wrapper) prepare(binary string, flags testFlags) error {
 	if cover := os.Getenv("GOCOVERDIR"); cover != "" {
 		p.Env = append(p.Env, "GOCOVERDIR="+cover)
 	}
-	return w.linkShims()
+	return w.Cell.LinkShims()
 }
 
 // outputs lists what package testing itself writes under these flags.
@@ -151,7 +152,8 @@ func outputs(flags testFlags, binary string) []string {
 
 func (w *wrapper) runAll(all []pass, whole bool, log string) (code int, _ error) {
 	for i, p := range all {
-		w.transcript.last, w.transcript.failed, w.Policy.Lease = i == len(all)-1, code != 0, whole || p.leased
+		w.transcript.last, w.transcript.failed = i == len(all)-1, code != 0
+		w.Cell.Policy.Lease = whole || p.leased
 		result, err := w.run(p.flags)
 		w.outcome.add(result)
 		w.transcript.violations = func() []guard.Violation { return w.outcome.Violations }
@@ -160,10 +162,12 @@ func (w *wrapper) runAll(all []pass, whole bool, log string) (code int, _ error)
 		} else if result.Failure != "" || result.Signal != 0 {
 			return max(result.Code, 1), result.Err()
 		}
-		if w.inputs.unseen = w.inputs.unseen || result.External; !w.inputs.unseen {
+		w.inputs.uncacheable = w.inputs.uncacheable || result.External
+		if !w.inputs.uncacheable {
 			w.inputs.add(log, result.Touched, w.moduleDir)
 		}
-		if code = max(code, result.Code); code != 0 && p.flags.value("failfast") == "true" {
+		code = max(code, result.Code)
+		if code != 0 && p.flags.value("failfast") == "true" {
 			break
 		}
 	}
@@ -177,14 +181,16 @@ func (w *wrapper) run(flags testFlags) (command.Result, error) {
 	}
 	defer output.Close()
 	process, err := command.Supervised.Start(context.Background(), command.Cmd{
-		Args: append([]string{w.binary}, flags...), Env: w.Policy.Env, Stdout: sink, Stderr: sink,
-		StopGrace: time.Second, Policy: &w.Policy, Guard: w.Status,
+		Args: append([]string{w.binary}, flags...), Env: w.Cell.Policy.Env, Stdout: sink, Stderr: sink,
+		StopGrace: time.Second, Policy: &w.Cell.Policy, Guard: w.Cell.Status,
 	})
 	sink.Close()
 	if err != nil {
 		return command.Result{}, err
 	}
-	w.transcript.violations = func() []guard.Violation { return slices.Concat(w.outcome.Violations, process.Result().Violations) }
+	w.transcript.violations = func() []guard.Violation {
+		return slices.Concat(w.outcome.Violations, process.Result().Violations)
+	}
 	relayed := make(chan struct{})
 	go func() {
 		defer close(relayed)
@@ -205,7 +211,7 @@ func (w *wrapper) run(flags testFlags) (command.Result, error) {
 		}
 	}
 	if runtime.GOOS != "linux" {
-		// There a daemon can escape the supervisor and keep the pipe open.
+		// On other systems a daemon can escape the supervisor and keep the pipe open.
 		_ = output.SetReadDeadline(time.Now().Add(10 * time.Second))
 	}
 	<-relayed

@@ -1,4 +1,4 @@
-package safetest
+package gotest
 
 import (
 	"os"

@@ -1,4 +1,4 @@
-package safetest
+package gotest
 
 import (
 	"errors"
@@ -12,49 +12,61 @@ import (
 
 	"golang.org/x/mod/modfile"
 
-	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 )
 
-func (g *goRunner) checkLeases() error {
-	var faults []error
-	for i, entry := range g.Lease {
+// checkLeases reports the entries of `lease` that can match nothing.
+func (d *Driver) checkLeases() error {
+	var errs []error
+	for i, entry := range d.Lease {
 		pattern, test, single := strings.Cut(entry, "::")
 		folder, wild := strings.CutSuffix(pattern, "/...")
 		var err error
-		switch dir := fspath.Resolve(fspath.Abs(g.Repo, folder)); {
+		switch dir := fspath.Resolve(fspath.Abs(d.repo, folder)); {
 		case strings.Contains(folder, "..."):
 		case !modfile.IsDirectoryPath(pattern):
-			if folder != "all" && fspath.Exists(dir) && !g.isImportPath(folder) {
+			if folder != "all" && fspath.Exists(dir) && !d.isImportPath(folder) {
 				err = fmt.Errorf("go takes %s for an import path; for the folder, write ./%[1]s", pattern)
 			}
 		case !fspath.Exists(dir):
-			err = fmt.Errorf("there is no folder %s in %s", folder, g.Repo)
+			err = fmt.Errorf("there is no folder %s in %s", folder, d.repo)
 		case wild && single && !declaredBelow(dir, test):
 			err = fmt.Errorf("no package in %s has a test %s", pattern, test)
 		}
-		faults = append(faults, keyerr.At(err, "lease", strconv.Itoa(i)))
+		errs = append(errs, keyerr.At(err, "lease", strconv.Itoa(i)))
 	}
-	return g.configErrors(errors.Join(faults...))
+	return errors.Join(errs...)
 }
 
 // isImportPath reports whether a path lies in a main module or a replacement.
-func (g *goRunner) isImportPath(path string) bool {
-	return slices.ContainsFunc(slices.Concat(g.main, g.replacements), func(m module) bool {
+func (d *Driver) isImportPath(path string) bool {
+	return slices.ContainsFunc(slices.Concat(d.main, d.replacements), func(m module) bool {
 		return m.Path == "std" || strings.HasPrefix(path+"/", m.Path+"/") || strings.HasPrefix(m.Path, path+"/")
 	})
 }
 
-func (g *goRunner) lease(o outcome, v guard.Violation) string {
+// LeaseErrors reports the entries of `lease` that name a test that the package lacks.
+func (d *Driver) LeaseErrors(o Outcome) error {
+	var errs []error
+	for _, i := range o.NoSuchTest {
+		_, test, _ := strings.Cut(d.Lease[i], "::")
+		errs = append(errs, keyerr.At(fmt.Errorf("%s has no test %s", o.Package, test), "lease", strconv.Itoa(i)))
+	}
+	return errors.Join(errs...)
+}
+
+// leaseFor returns the entry of `lease` that would let a test listen.
+func (d *Driver) leaseFor(o Outcome, test string) string {
 	pattern := o.Package
-	if rel, _ := filepath.Rel(g.Repo, o.Dir); fspath.Within(o.Dir, g.Repo) {
+	if fspath.Within(o.Dir, d.repo) {
+		rel, _ := filepath.Rel(d.repo, o.Dir)
 		pattern = strings.TrimSuffix("./"+filepath.ToSlash(rel), "/.")
 	}
-	if testKind(v.Test) == "" || v.Test == "TestMain" {
+	if TestKind(test) == "" || test == "TestMain" {
 		return pattern
 	}
-	return pattern + "::" + v.Test
+	return pattern + "::" + test
 }
 
 // leasesOf reads the spec's leases for one package: whether all of it has one,
@@ -80,7 +92,7 @@ func (p *plan) leasesOf(dir, importPath string) (whole bool, tests []string, lac
 	return whole, tests, lacking
 }
 
-// declares looks in the sources, not the binary, which may lack a test by its build tags alone.
+// declares reports whether a package has a test. It reads the sources, as build tags may keep one out of the binary.
 func declares(dir, test string) bool {
 	entries, _ := os.ReadDir(dir)
 	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool {

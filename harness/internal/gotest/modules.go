@@ -1,4 +1,4 @@
-package safetest
+package gotest
 
 import (
 	"cmp"
@@ -13,7 +13,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 )
 
-// module is a tree of packages. Dir is free of links.
+// module is a Go module, or another directory of packages. Dir is free of links.
 type module struct{ Path, Dir string }
 
 // moduleTop is the folder of the module, else of the workspace, that holds dir, or "".
@@ -27,7 +27,8 @@ func readModules(gomod, gowork string) (main, replacements []module) {
 	replace := func(file string, lines []*modfile.Replace) {
 		for _, r := range lines {
 			if r.New.Version == "" {
-				replacements = append(replacements, module{r.Old.Path, fspath.Resolve(fspath.Abs(filepath.Dir(file), r.New.Path))})
+				dir := fspath.Resolve(fspath.Abs(filepath.Dir(file), r.New.Path))
+				replacements = append(replacements, module{r.Old.Path, dir})
 			}
 		}
 	}
@@ -73,7 +74,8 @@ func replacementsIn(gomod []byte) (found []*modfile.Replace) {
 			}
 		}
 	}
-	if parsed, err = modfile.Parse("go.mod", []byte(text.String()), func(_, version string) (string, error) { return version, nil }); err != nil {
+	anyVersion := func(_, version string) (string, error) { return version, nil }
+	if parsed, err = modfile.Parse("go.mod", []byte(text.String()), anyVersion); err != nil {
 		return nil
 	}
 	return parsed.Replace

@@ -1,4 +1,4 @@
-package safetest
+package gotest
 
 import (
 	"strings"
@@ -23,7 +23,7 @@ func TestPackagesAreToldFromValues(t *testing.T) {
 	}
 }
 
-func TestNoToolSlipsIn(t *testing.T) {
+func TestFlagsThatBypassTheGuardAreRefused(t *testing.T) {
 	for _, args := range []string{"-exec x", "./a --toolexec=x", "-custom -overlay o.json"} {
 		_, err := parseGoArgs(strings.Fields(args))
 		assert.ErrorContains(t, err, "plain go test", args)

@@ -1,4 +1,4 @@
-package safetest
+package gotest
 
 import (
 	"io"
@@ -12,13 +12,13 @@ import (
 )
 
 // relayed gives the transcript of some passes, which must not depend on how their output is cut.
-func relayed(t *testing.T, model transcript, guilty []guard.Violation, outputs ...string) string {
+func relayed(t *testing.T, model transcript, violations []guard.Violation, outputs ...string) string {
 	t.Helper()
 	var results []string
 	for _, cut := range []func(io.Reader) io.Reader{iotest.DataErrReader, iotest.OneByteReader} {
 		var out strings.Builder
 		tr := model
-		tr.out, tr.violations = &out, func() []guard.Violation { return guilty }
+		tr.out, tr.violations = &out, func() []guard.Violation { return violations }
 		for i, output := range outputs {
 			tr.last = i == len(outputs)-1
 			tr.relay(cut(strings.NewReader(output)))
@@ -43,10 +43,10 @@ func TestPassesReadAsOne(t *testing.T) {
 	assert.Equal(t, noTests+"\nPASS\n", relayed(t, transcript{}, nil, noTests+"\nPASS\n", noTests+"\nPASS\n"))
 }
 
-func TestOnlyTheGuiltyTestFails(t *testing.T) {
-	guilty := []guard.Violation{{Op: guard.Write, Target: "/x", Reason: "real home", Test: "TestB"}}
-	got := relayed(t, transcript{framed: true, verbose: true}, guilty, "\x16--- PASS: TestA (0.00s)\nopen line\x16--- PASS: TestB (0.10s)\n\x16PASS\n")
+func TestOnlyTheTestWithAViolationFails(t *testing.T) {
+	violations := []guard.Violation{{Op: guard.Write, Target: "/x", Reason: "real home", Test: "TestB"}}
+	got := relayed(t, transcript{framed: true, verbose: true}, violations, "\x16--- PASS: TestA (0.00s)\nopen line\x16--- PASS: TestB (0.10s)\n\x16PASS\n")
 	assert.Equal(t, "\x16--- PASS: TestA (0.00s)\nopen line\x16=== NAME  TestB\n    blocked by the guard: write /x (real home)\n"+
 		"\x16--- FAIL: TestB (0.10s)\n\x16FAIL\n", got)
-	assert.Regexp(t, `^--- FAIL: TestB \(0.00s\)\n.*\nFAIL\n$`, relayed(t, transcript{}, guilty, "PASS\n"))
+	assert.Regexp(t, `^--- FAIL: TestB \(0.00s\)\n.*\nFAIL\n$`, relayed(t, transcript{}, violations, "PASS\n"))
 }

@@ -1,0 +1,71 @@
+package gotest
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/scratchkit/scratchkit/harness/command"
+	"github.com/scratchkit/scratchkit/harness/internal/environ"
+	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
+)
+
+// homeVariables are those through which a version manager finds the user's installs.
+var homeVariables = []string{
+	"HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME",
+	"ASDF_DIR", "ASDF_DATA_DIR", "MISE_DATA_DIR",
+}
+
+// findGo sets tool to the go command of the toolchain that the module selects, and fills in goEnv.
+func (d *Driver) findGo(ctx context.Context) (err error) {
+	chosen, setting := d.Go, "Go"
+	if chosen == "" {
+		chosen, setting = os.Getenv("UNIT_GO"), "UNIT_GO"
+	}
+	if chosen != "" {
+		delete(d.vars, "GOROOT")
+		d.vars["GOTOOLCHAIN"] = "local"
+	}
+	here, _ := os.Getwd()
+	d.tool, err = fspath.LookPath(cmp.Or(chosen, "go"), os.Getenv("PATH"), here)
+	if err != nil && chosen != "" {
+		return keyerr.At(fmt.Errorf("%s: %w", setting, err))
+	} else if err != nil {
+		return fmt.Errorf("%w; install Go, or name it in UNIT_GO", err)
+	}
+	if err := d.readGoEnv(ctx); err != nil {
+		return err
+	}
+	// That call has selected the toolchain. Later calls use it directly.
+	if d.tool, err = fspath.LookPath("go", filepath.Join(d.goEnv.GOROOT, "bin"), here); err != nil {
+		return fmt.Errorf("%s: %w", d.goEnv.GOROOT, err)
+	}
+	d.vars["GOROOT"], d.vars["GOTOOLCHAIN"] = d.goEnv.GOROOT, "local"
+	return nil
+}
+
+// readGoEnv runs go env. Only this call has the real home, because go may be a version manager's script.
+func (d *Driver) readGoEnv(ctx context.Context) error {
+	vars, caller := maps.Clone(d.vars), environ.Caller()
+	for _, name := range homeVariables {
+		delete(vars, name)
+		if caller[name] != "" {
+			vars[name] = caller[name]
+		}
+	}
+	cmd := d.goCommand(vars, "env", "-json", "GOROOT", "GOMOD", "GOWORK", "GOMODCACHE")
+	out, err := command.Output(ctx, d.box.Spec.Runner, cmd)
+	if err == nil {
+		err = json.Unmarshal(out, &d.goEnv)
+	}
+	if err != nil && strings.Contains(err.Error(), "toolchain") {
+		return fmt.Errorf("%w\nTests never download. To fetch the toolchain, run in %s:  go version", err, d.dir)
+	}
+	return err
+}

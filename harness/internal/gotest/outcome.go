@@ -1,0 +1,98 @@
+package gotest
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/scratchkit/scratchkit/harness/command"
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/gobfile"
+	"github.com/scratchkit/scratchkit/harness/internal/violation"
+)
+
+// Outcome is what the tests of one package did.
+type Outcome struct {
+	// Package is the import path, Dir the package's directory, and Cell the directory of its cell.
+	Package, Dir, Cell string
+	Violations         []guard.Violation
+	// Omitted counts the blocked calls that are not listed.
+	Omitted   int
+	Leftovers []string
+	// Withheld names the variables that listed programs did not get. It is set only after a failure.
+	Withheld []string
+	// NoSuchTest holds the indexes of the leases that name a test that the package lacks.
+	NoSuchTest []int
+}
+
+func outcomeDir(root string) string { return filepath.Join(root, "outcomes") }
+
+// add takes the result of one pass.
+func (o *Outcome) add(result command.Result) {
+	var all violation.Set
+	all.Merge(o.Violations, o.Omitted)
+	all.Merge(result.Violations, result.Omitted)
+	o.Violations, o.Omitted = all.List(), all.Omitted()
+	o.Leftovers = append(o.Leftovers, result.Leftovers...)
+}
+
+func (o *Outcome) empty() bool {
+	return len(o.Violations)+o.Omitted+len(o.Leftovers)+len(o.Withheld)+len(o.NoSuchTest) == 0
+}
+
+// trim keeps at most the given number of violations, and counts the rest as omitted.
+func (o *Outcome) trim(keep int) {
+	keep = min(keep, len(o.Violations))
+	for _, v := range o.Violations[keep:] {
+		o.Omitted += v.Count
+	}
+	o.Violations = slices.Clone(o.Violations[:keep])
+}
+
+// Outcomes returns the outcome of each package that has something to report, by import path, with advice.
+func (d *Driver) Outcomes() ([]Outcome, error) {
+	// Every package may list this many, so that a flood of violations in one cannot hide those of another.
+	const perPackage = 5
+	dir := outcomeDir(d.box.Root.Path)
+	entries, err := os.ReadDir(dir)
+	var all []Outcome
+	room := violation.Limit
+	for _, entry := range entries {
+		var o Outcome
+		err = errors.Join(err, gobfile.Load(filepath.Join(dir, entry.Name()), &o))
+		o.trim(max(room, perPackage))
+		room -= len(o.Violations)
+		d.advise(o)
+		all = append(all, o)
+	}
+	slices.SortFunc(all, func(a, b Outcome) int { return cmp.Compare(a.Package, b.Package) })
+	return all, err
+}
+
+// advise completes the violations of an outcome in place.
+func (d *Driver) advise(o Outcome) {
+	modules := d.modules()
+	for i, v := range o.Violations {
+		v.Package, v.File = o.Package, untrimPath(modules, v.File)
+		if v.Reason == guard.ReasonNoLease {
+			v.Fix.Lease = d.leaseFor(o, v.Test)
+			if len(d.Lease) == 0 {
+				v.Advice = "Most projects let every package listen on loopback:  test: {lease: [./...]}\n" + v.Advice
+			}
+		}
+		o.Violations[i] = d.box.Advise(v, o.Cell)
+	}
+}
+
+// untrimPath returns the path of a source file that -trimpath recorded under its module's name.
+func untrimPath(modules []module, file string) string {
+	for _, m := range modules {
+		if rest, ok := strings.CutPrefix(file, m.Path+"/"); ok && m.Path != "" {
+			return filepath.Join(m.Dir, rest)
+		}
+	}
+	return file
+}

@@ -1,0 +1,88 @@
+package sandbox
+
+import (
+	"fmt"
+	"os"
+	"os/user"
+	"path/filepath"
+	"strconv"
+
+	"github.com/scratchkit/scratchkit/harness/command"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/root"
+	"github.com/scratchkit/scratchkit/harness/internal/tree"
+)
+
+// Account is who guarded commands run as. Nil means the caller.
+type Account struct {
+	entry *user.User
+	ids   command.User
+}
+
+// FindAccount looks up a name or a number. It returns nil unless the caller is root, who alone can change accounts.
+func FindAccount(name string) (*Account, error) {
+	if name == "" || os.Geteuid() != 0 {
+		return nil, nil
+	}
+	entry, err := user.Lookup(name)
+	if _, notNumber := strconv.Atoi(name); err != nil && notNumber == nil {
+		entry, err = user.LookupId(name)
+	}
+	if err != nil {
+		err = fmt.Errorf("find the account %q: %w; name one that exists, such as nobody", name, err)
+		return nil, keyerr.At(err, "user")
+	}
+	a := &Account{entry: entry}
+	if a.ids.UID, err = strconv.Atoi(entry.Uid); err == nil {
+		a.ids.GID, err = strconv.Atoi(entry.Gid)
+	}
+	groups, _ := entry.GroupIds() // without them it only has fewer rights
+	for _, group := range groups {
+		if id, err := strconv.Atoi(group); err == nil {
+			a.ids.Groups = append(a.ids.Groups, id)
+		}
+	}
+	return a, keyerr.At(err, "user")
+}
+
+func (a *Account) user() *user.User {
+	if a == nil {
+		return nil
+	}
+	return a.entry
+}
+
+func (a *Account) credentials() *command.User {
+	if a == nil {
+		return nil
+	}
+	return &a.ids
+}
+
+// Give makes the account the owner of directories that the harness made.
+func (a *Account) Give(paths ...string) error {
+	if a == nil {
+		return nil
+	}
+	for _, path := range paths {
+		if err := tree.Chown(path, a.ids.UID, a.ids.GID, root.Private); err != nil {
+			return fmt.Errorf("give %s to %s: %w", path, a.entry.Username, err)
+		}
+	}
+	return nil
+}
+
+// canReach explains what the app would report as a bare "permission denied".
+func (a *Account) canReach(base, setting string) error {
+	if a == nil || a.ids.UID == 0 {
+		return nil
+	}
+	for dir := base; filepath.Dir(dir) != dir; dir = filepath.Dir(dir) {
+		if info, err := os.Stat(dir); err == nil && info.Mode()&0o011 == 0 && !tree.Owns(a.ids.UID, info) {
+			advice := "run chmod o+x on it, or choose another " + setting
+			err := fmt.Errorf("%s cannot pass through %s to its root; %s", a.entry.Username, dir, advice)
+			return keyerr.At(err, "user")
+		}
+	}
+	return nil
+}

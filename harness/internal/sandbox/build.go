@@ -1,0 +1,165 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/scratchkit/scratchkit/harness/internal/environ"
+	"github.com/scratchkit/scratchkit/harness/internal/expand"
+	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/policy"
+	"github.com/scratchkit/scratchkit/harness/internal/root"
+	"github.com/scratchkit/scratchkit/harness/internal/shim"
+	"github.com/scratchkit/scratchkit/harness/internal/toolchain"
+)
+
+// Additions is what the caller adds to the user's settings. Paths are absolute and may contain links.
+type Additions struct {
+	// Vars are set before the toolchains' variables, Pass and Env, which all win over them.
+	Vars environ.Vars
+	// Path goes on PATH after the toolchains' directories and before the caller's.
+	Path []string
+
+	// Own are directories outside the root that the harness made. Given are those that the user named.
+	// Both are writable.
+	Own, Given []string
+	// Sources are readable source directories.
+	Sources []string
+	// Executables are the programs that the caller will start, which may be in the real home.
+	Executables []string
+	// Ordinary is readable, and is not listed in Exceptions because every run needs it.
+	Ordinary []string
+	// RecordFiles asks the guard to report which sources and allowed files were used, for the test cache.
+	RecordFiles bool
+}
+
+// Build builds the environment and the policy. It reports the bad settings of both together.
+func (s *Sandbox) Build(ctx context.Context, add Additions) error {
+	if err := s.makeHome(ctx, add); err != nil {
+		return err
+	}
+	return errors.Join(s.finishEnv(), s.BuildPolicy(add))
+}
+
+// BuildEnv makes the scratch home and sets Vars. It uses add.Vars and add.Path.
+func (s *Sandbox) BuildEnv(ctx context.Context, add Additions) error {
+	if err := s.makeHome(ctx, add); err != nil {
+		return err
+	}
+	return s.finishEnv()
+}
+
+// makeHome makes the scratch home, and finds what the toolchains need in it.
+func (s *Sandbox) makeHome(ctx context.Context, add Additions) (err error) {
+	if s.Vars, err = environ.Scratch(s.Home(), s.Tmp(), s.Spec.Account.user()); err != nil {
+		return err
+	}
+	if s.Spec.Test {
+		maps.Copy(s.Vars, environ.Vars{"SCRATCH_ROOT": s.Tmp(), "SCRATCH_BASE": s.Tmp(), "SCRATCH_REPO": s.Spec.Repo})
+	}
+	maps.Copy(s.Vars, add.Vars)
+	if err := s.findToolchains(ctx); err != nil {
+		return During("toolchains", err)
+	}
+	s.kit.Path = append(s.kit.Path, add.Path...)
+	return nil
+}
+
+func (s *Sandbox) findToolchains(ctx context.Context) (err error) {
+	request := toolchain.Request{
+		Names: s.Spec.Toolchains, Repo: s.Spec.Repo, Dir: s.Dir, Home: s.Home(), Tmp: s.Tmp(),
+		Test: s.Spec.Test, Account: s.Spec.Account.user(), Runner: s.Spec.Runner,
+	}
+	if s.Spec.Test {
+		request.Cache = filepath.Join(s.Vars["XDG_CACHE_HOME"], "toolchains")
+	} else if len(request.Names) > 0 {
+		cache, err := s.OpenCache(ctx, root.Toolchains, s.Spec.Name)
+		if err != nil {
+			return err
+		}
+		request.Cache = cache.Path
+	}
+	if s.kit, err = toolchain.Resolve(ctx, request); err != nil || !fspath.Exists(request.Cache) {
+		return err
+	}
+	return s.Spec.Account.Give(request.Cache)
+}
+
+func (s *Sandbox) finishEnv() error { return s.Vars.Finish(s.kit, s.Spec.Pass, s.Spec.Env) }
+
+// BuildPolicy sets the cell's status and policy. The caller may add to the policy before it makes a command.
+func (s *Sandbox) BuildPolicy(add Additions) error {
+	sources, sourcesErr := s.findSources()
+	inventory, programsErr := shim.Find(s.Spec.Programs, s.Vars, s.Spec.Repo)
+	own := s.Root.Path
+	if s.Spec.Test {
+		own = s.Tmp()
+	}
+	s.inventory = inventory
+	s.inputs = policy.Inputs{
+		Test: s.Spec.Test, Repo: s.Spec.Repo, Allow: s.Spec.Allow, Ignore: s.Spec.Ignore,
+		Own: append(slices.Clone(add.Own), own), Given: add.Given,
+		Sources:  slices.Concat(add.Sources, sources),
+		Programs: slices.Concat(add.Executables, inventory.Files),
+		Ordinary: add.Ordinary, RecordFiles: add.RecordFiles,
+		Vars: s.Vars, Kit: s.kit, Toolchains: s.Spec.Toolchains,
+	}
+	p, exceptions, policyErr := s.inputs.Build()
+	status, levelErr := s.level()
+	if err := errors.Join(sourcesErr, programsErr, policyErr, keyerr.At(levelErr, "guard")); err != nil {
+		return err
+	}
+	s.Cell.Status, s.Cell.Policy, s.Exceptions = status, *p, exceptions
+	if s.Spec.Test {
+		return s.finishTestPolicy()
+	}
+	return nil
+}
+
+// finishTestPolicy adds the scratch home and the listed programs, and so settles PATH.
+func (s *Sandbox) finishTestPolicy() error {
+	cell, p := &s.Cell, &s.Cell.Policy
+	p.Grant.Write = append(p.Grant.Write, s.Home(), filepath.Join(cell.Dir, RuntimeDir))
+	p.Programs, cell.Shims = s.inventory.Rules, s.inventory.Names
+	if len(cell.Shims) > 0 {
+		if err := shim.Install(cell.Root, cell.Dir, p, s.Vars); err != nil {
+			return err
+		}
+	}
+	if !cell.Status.Can().Block {
+		// Nothing would stop a program that is not listed, so at least tests cannot find one.
+		s.Vars["PATH"] = shim.Dir(cell.Dir)
+	}
+	p.Env = s.Vars.List()
+	return nil
+}
+
+// findSources expands Spec.Sources from the caller's variables.
+func (s *Sandbox) findSources() ([]string, error) {
+	var dirs []string
+	var errs []error
+	for i, entry := range s.Spec.Sources {
+		dir, err := expand.Word(entry, environ.Caller().Lookup)
+		if err == nil && dir == "" {
+			err = errors.New("the entry expands to nothing")
+		}
+		dir = fspath.Abs(s.Spec.Repo, fspath.Tilde(dir, fspath.Home()))
+		switch {
+		case err != nil:
+		case slices.Contains(fspath.RealHomes(), fspath.Resolve(dir)):
+			err = fmt.Errorf("%s is the real home; name the folders in it that tests read", fspath.Resolve(dir))
+		case !fspath.Exists(dir):
+			// This is no error, because tests may skip when a sibling checkout is missing.
+			s.Spec.Notice("sources: " + filepath.Clean(dir) + " does not exist")
+		}
+		dirs = append(dirs, dir)
+		errs = append(errs, keyerr.At(err, "sources", strconv.Itoa(i)))
+	}
+	return dirs, errors.Join(errs...)
+}

@@ -1,0 +1,72 @@
+package sandbox
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/policy"
+	"github.com/scratchkit/scratchkit/harness/internal/shim"
+)
+
+// The directories of a cell to which the environment points.
+const (
+	HomeDir    = "home"
+	TmpDir     = "tmp"
+	RuntimeDir = "xdg"
+	// testTmpDir replaces TmpDir for tests. It is short because they make Unix sockets below it.
+	testTmpDir = "t"
+)
+
+// firstCell is the directory, in a root for tests, of the cell that the sandbox builds.
+const firstCell = "model"
+
+// Cell is a scratch home and a temporary directory, with the policy that names them. It is plain data, so it can be
+// sent to another process. An app's cell is its root. A root for Go tests has one cell for each package.
+type Cell struct {
+	// Root is the path of the root, and Dir that of the cell.
+	Root, Dir string
+	Status    guard.Status
+	Policy    guard.Policy
+	// Shims names the listed programs that tests find on PATH.
+	Shims []string
+}
+
+// Copy makes another cell for tests in the same root, with the same files and a policy that names its own paths.
+func (c Cell) Copy() (Cell, error) {
+	dir, err := makeCellDir(c.Root)
+	if err != nil {
+		return Cell{}, err
+	}
+	for _, name := range []string{HomeDir, testTmpDir, RuntimeDir} {
+		from, to := filepath.Join(c.Dir, name), filepath.Join(dir, name)
+		if err := errors.Join(os.Mkdir(to, 0o700), os.CopyFS(to, os.DirFS(from))); err != nil {
+			return Cell{}, err
+		}
+	}
+	return policy.MapStrings(c, func(text string) string { return strings.ReplaceAll(text, c.Dir, dir) }), nil
+}
+
+// makeCellDir takes a short name that is free. Starting from the process id, two processes seldom try the same one.
+func makeCellDir(root string) (string, error) {
+	for n := int64(os.Getpid() % (36 * 36)); ; n++ {
+		dir := filepath.Join(root, "_"+strconv.FormatInt(n, 36))
+		if err := os.Mkdir(dir, 0o700); !errors.Is(err, os.ErrExist) {
+			return dir, err
+		}
+	}
+}
+
+// LinkShims puts the listed programs into the cell. Call it once, after the last change to the policy.
+func (c *Cell) LinkShims() error {
+	if len(c.Shims) == 0 {
+		return nil
+	}
+	return shim.Link(c.Root, c.Dir, c.Shims, c.Status, c.Policy)
+}
+
+// Withheld returns a line for each listed program that did not get some of a test's variables.
+func (c *Cell) Withheld() []string { return shim.Withheld(c.Dir) }

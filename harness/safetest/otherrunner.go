@@ -1,0 +1,107 @@
+package safetest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/scratchkit/scratchkit/harness/command"
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/environ"
+	"github.com/scratchkit/scratchkit/harness/internal/expand"
+	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
+)
+
+// otherRunner runs a runner that is not go test. The runner and all its tests are guarded together, in one cell.
+type otherRunner struct {
+	spec Spec
+	box  *sandbox.Sandbox
+	// leased is the spec's Lease, written as runners name their tests.
+	leased []string
+}
+
+func (o *otherRunner) find(context.Context) (sandbox.Additions, error) {
+	var errs []error
+	for i, entry := range o.spec.Lease {
+		file, test, single := strings.Cut(entry, "::")
+		file = path.Clean(strings.TrimSuffix(filepath.ToSlash(file), "..."))
+		errs = append(errs, keyerr.At(findTest(fspath.Abs(o.box.Spec.Repo, file), test), "lease", strconv.Itoa(i)))
+		if single {
+			file += "::" + test
+		}
+		o.leased = append(o.leased, file)
+	}
+	return sandbox.Additions{Sources: []string{o.box.Checkout()}, Vars: o.pytestVars()}, errors.Join(errs...)
+}
+
+// findTest checks that a file, and in it a pytest function or class, exists.
+func findTest(file, test string) error {
+	if _, err := os.Stat(file); err != nil || test == "" {
+		return err
+	}
+	if filepath.Ext(file) != ".py" {
+		return errors.New("only pytest says which test is running; lease the whole file")
+	}
+	source, err := os.ReadFile(file)
+	if err != nil {
+		return err
+	}
+	test, _, _ = strings.Cut(test, "[")
+	has := func(pattern string) bool { return regexp.MustCompile("(?m)" + pattern).Match(source) }
+	for name := range strings.SplitSeq(test, "::") {
+		word := regexp.QuoteMeta(name)
+		defined, assigned := `\b(def|class)\s+`+word+`\s*[(:\[]`, `^\s*`+word+`\s*=`
+		imported := `\bimport\s+(\*|(\([^)]*|.*)\b` + word + `\b)`
+		switch {
+		case !has(defined) && !has(assigned) && !has(imported):
+			return fmt.Errorf("%s has no test %s", file, name)
+		case !has(`\bclass\s+` + word + `\s*:`), has(`\bsetattr\(|^\s*@(ddt|parameterized)`):
+			return nil // its methods may be inherited or generated
+		}
+	}
+	return nil
+}
+
+// pytestVars go to every runner, because any of them may start pytest.
+func (o *otherRunner) pytestVars() environ.Vars {
+	quote := func(word string) string { return "'" + strings.ReplaceAll(word, "'", `'"'"'`) + "'" }
+	cache := filepath.Join(o.box.Tmp(), ".pytest_cache")
+	return environ.Vars{
+		"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+		// With this rootdir, pytest names its tests as `lease` does.
+		"PYTEST_ADDOPTS": quote("--rootdir="+o.box.Spec.Repo) + " -o " + quote("cache_dir="+cache),
+	}
+}
+
+func (o *otherRunner) command() (command.Cmd, error) {
+	args, err := expand.Words(o.spec.Run, o.box.Vars.Lookup)
+	if err != nil {
+		return command.Cmd{}, keyerr.At(err, "run")
+	}
+	return o.box.RunnerCommand(append(args, o.spec.Args...), o.leased)
+}
+
+func (o *otherRunner) collect(_ context.Context, r *report, result command.Result, failure error) error {
+	violations, omitted := o.box.Violations()
+	for i, v := range violations {
+		if v.Reason == guard.ReasonNoLease {
+			violations[i].Fix.Lease = cmp.Or(v.Test, "...")
+		}
+	}
+	r.addViolations(violations, omitted)
+	var withheld []string
+	if failure != nil {
+		withheld = o.box.Cell.Withheld()
+	}
+	r.addNotices("the suite", result.Leftovers, withheld)
+	return failure
+}
