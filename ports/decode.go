@@ -2,7 +2,6 @@ package ports
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -13,14 +12,21 @@ import (
 )
 
 var (
-	integer   = regexp.MustCompile(`^\s*[-+]?\d+\s*$`)
+	integer = regexp.MustCompile(`^\s*[-+]?\d+\s*$`)
+	// withProtocol is a port as Docker and /etc/services write it.
+	withProtocol = regexp.MustCompile(`(?i)^\s*(\d+)/(tcp|udp)\s*$`)
+	// tightPair is "name: port" without the space, which YAML reads as one string.
+	tightPair = regexp.MustCompile(`^([\pL_][\pL\pN_.-]*):(\d+(?:/\w+)?)$`)
+	address   = regexp.MustCompile(`^(localhost|[\d.]*|\[[:\d]*\]):\d+$`)
 	portRange = regexp.MustCompile(`^\s*(\d+)\s*(?:-|–|\.\.)\s*(\d+)\s*$`)
 )
 
 // decoder collects the entries and the faults of one registry.
 type decoder struct {
 	found  []found
-	faults []*yamltree.Error
+	faults []fault
+	// unusable is set by a fault that concerns every name.
+	unusable bool
 }
 
 type found struct {
@@ -34,7 +40,9 @@ func decode(file string, root *yamltree.Node) (*Registry, error) {
 	r := &Registry{File: file, Band: defaultBand}
 	switch root.Kind {
 	case yamltree.Scalar:
-		d.fault(root.Line, `expected "name: port" lines, found only text`)
+		if !d.tightPairs("", root.Value, root.Line) {
+			d.fileFault(root.Line, `expected "name: port" lines, found only text`)
+		}
 	case yamltree.List:
 		d.list("", root)
 	case yamltree.Map:
@@ -47,20 +55,27 @@ func decode(file string, root *yamltree.Node) (*Registry, error) {
 		}
 	}
 	r.Entries = d.entries()
-	if len(d.faults) == 0 {
-		return r, nil
+	slices.SortStableFunc(d.faults, func(a, b fault) int { return a.err.Line - b.err.Line })
+	for _, f := range d.faults {
+		f.err.File = file
 	}
-	slices.SortStableFunc(d.faults, func(a, b *yamltree.Error) int { return a.Line - b.Line })
-	var errs []error
-	for _, fault := range d.faults {
-		fault.File = file
-		errs = append(errs, &ConfigError{Err: fault})
+	r.faults = d.faults
+	if d.unusable {
+		return nil, r.Check()
 	}
-	return nil, errors.Join(errs...)
+	return r, nil
 }
 
-func (d *decoder) fault(line int, format string, args ...any) {
-	d.faults = append(d.faults, &yamltree.Error{Line: line, Msg: fmt.Sprintf(format, args...)})
+// fault records an error that stops only the named entries.
+func (d *decoder) fault(names []string, line int, format string, args ...any) {
+	err := &yamltree.Error{Line: line, Msg: fmt.Sprintf(format, args...)}
+	d.faults = append(d.faults, fault{err: err, names: names})
+}
+
+// fileFault records an error that makes the whole registry unusable.
+func (d *decoder) fileFault(line int, format string, args ...any) {
+	d.unusable = true
+	d.fault(nil, line, format, args...)
 }
 
 // pair reads one key of a group.
@@ -71,8 +86,14 @@ func (d *decoder) pair(group string, p yamltree.Pair) {
 	}
 	switch {
 	case p.Key == "version":
-	case value.Kind == yamltree.Scalar && integer.MatchString(value.Value):
+	case value.Kind == yamltree.Scalar && isNumber(value.Value):
 		d.add(found{Entry: Entry{Name: name, Line: p.Line}}, value)
+	case value.Kind == yamltree.Null:
+		d.tightPairs(group, p.Key, p.Line) // {web:15120} is a key with no value.
+	case value.Kind == yamltree.Scalar && p.Key == "ports" && d.tightPairs(group, value.Value, value.Line):
+	case value.Kind == yamltree.Scalar && value.Line > p.Line && d.tightPairs(name, value.Value, value.Line):
+	case value.Kind == yamltree.Scalar:
+		d.text(name, value)
 	case value.Kind == yamltree.List:
 		d.list(name, value)
 	case value.Kind == yamltree.Map && field(value, "port") != nil:
@@ -87,9 +108,11 @@ func (d *decoder) pair(group string, p yamltree.Pair) {
 func (d *decoder) list(name string, list *yamltree.Node) {
 	for _, item := range list.Items {
 		switch {
-		case item.Kind == yamltree.Scalar && integer.MatchString(item.Value):
+		case item.Kind == yamltree.Scalar && isNumber(item.Value):
 			// A bare number has no name to ask for, but the band must still avoid it.
-			d.add(found{Entry: Entry{Name: join(name, strings.TrimSpace(item.Value)), Line: item.Line}}, item)
+			d.add(found{Entry: Entry{Name: join(name, number(item.Value)), Line: item.Line}}, item)
+		case item.Kind == yamltree.Scalar:
+			d.tightPairs(name, item.Value, item.Line)
 		case field(item, "port") != nil || ownName(item) != "":
 			d.record(found{Entry: Entry{Name: ownName(item), Line: item.Line}, list: name}, item)
 		default:
@@ -108,6 +131,8 @@ func (d *decoder) record(f found, record *yamltree.Node) {
 			f.Description = strings.TrimSpace(description.Value)
 		}
 		d.add(f, port)
+	} else if port != nil {
+		d.text(f.Name, port)
 	}
 	for _, p := range record.Pairs {
 		endsInPort := strings.HasSuffix(Variable(p.Key), "_PORT") || strings.HasSuffix(p.Key, "Port")
@@ -116,6 +141,33 @@ func (d *decoder) record(f found, record *yamltree.Node) {
 		}
 	}
 }
+
+// tightPairs reads text that consists of name:port words, and reports whether it did.
+func (d *decoder) tightPairs(group, text string, line int) bool {
+	words := strings.Fields(text)
+	if len(words) == 0 || slices.ContainsFunc(words, func(word string) bool { return !tightPair.MatchString(word) }) {
+		return false
+	}
+	for _, word := range words {
+		name, port, _ := strings.Cut(word, ":")
+		d.add(found{Entry: Entry{Name: join(group, name), Line: line}}, &yamltree.Node{Value: port, Line: line})
+	}
+	return true
+}
+
+// text notes a value that is no port but resembles one, so that its name does not silently get another port.
+func (d *decoder) text(name string, value *yamltree.Node) {
+	if meantAsPort(value.Value) || address.MatchString(value.Value) {
+		_, err := parsePort(value.Value)
+		d.fault([]string{name}, value.Line, "%q: %v", name, err)
+		d.faults[len(d.faults)-1].onlyIfUsed = true
+	}
+}
+
+// number drops the protocol and the spaces around a port.
+func number(text string) string { return strings.TrimSpace(withProtocol.ReplaceAllString(text, "$1")) }
+
+func isNumber(text string) bool { return integer.MatchString(number(text)) }
 
 // meantAsPort tells a mistyped number, which is a fault, from a word such as
 // "auto" or a range, which holds no port.
@@ -126,12 +178,16 @@ func meantAsPort(text string) bool {
 
 func (d *decoder) add(f found, value *yamltree.Node) {
 	var err error
-	f.Port, err = parsePort(value.Value)
+	f.Port, err = parsePort(number(value.Value))
 	switch {
 	case f.Name == "":
-		d.fault(value.Line, `port %s has no name; add "name" or "service"`, value.Value)
+		d.fault(nil, value.Line, `port %s has no name; add "name" or "service"`, value.Value)
+		if err == nil { // The band must still avoid it.
+			f.Name = strconv.Itoa(f.Port)
+			d.found = append(d.found, f)
+		}
 	case err != nil:
-		d.fault(value.Line, "%q: %v", f.Name, err)
+		d.fault([]string{f.Name}, value.Line, "%q: %v", f.Name, err)
 	default:
 		d.found = append(d.found, f)
 	}
@@ -157,14 +213,18 @@ func (d *decoder) entries() []Entry {
 		case !ok:
 			byVariable[variable] = e
 		case first.Name == e.Name:
-			d.fault(e.Line, "%q is already registered on line %d; keep one", e.Name, first.Line)
+			d.fault([]string{e.Name, first.Name}, e.Line, "%q is already registered on line %d; keep one", e.Name,
+				first.Line)
+			entries = append(entries, e) // The band must avoid both ports.
 			continue
 		default:
-			d.fault(e.Line, "%q and %q (line %d) both give the variable %s; rename one", e.Name, first.Name, first.Line,
+			d.fault([]string{e.Name, first.Name}, e.Line, "%q and %q (line %d) both give the variable %s; rename one",
+				e.Name, first.Name, first.Line,
 				variable)
 		}
 		if first, ok := byPort[e.Port]; ok {
-			d.fault(e.Line, "%q and %q (line %d) both have port %d; give each its own", e.Name, first.Name, first.Line,
+			d.fault([]string{e.Name, first.Name}, e.Line, "%q and %q (line %d) both have port %d; give each its own",
+				e.Name, first.Name, first.Line,
 				e.Port)
 		} else {
 			byPort[e.Port] = e
@@ -187,15 +247,15 @@ func (d *decoder) band(p yamltree.Pair) Band {
 	case len(p.Value.Items) == 2:
 		first, last = p.Value.Items[0].Value, p.Value.Items[1].Value
 	default:
-		d.fault(p.Line, "band: expected a range such as 15100-15999, or {start: 15100, end: 15999}")
+		d.fileFault(p.Line, "band: expected a range such as 15100-15999, or {start: 15100, end: 15999}")
 		return Band{}
 	}
 	from, fromErr := parsePort(first)
 	to, toErr := parsePort(last)
 	if err := cmp.Or(fromErr, toErr); err != nil {
-		d.fault(p.Line, "band: %v", err)
+		d.fileFault(p.Line, "band: %v", err)
 	} else if from > to {
-		d.fault(p.Line, "band: it starts at %d, after its end at %d; put the lower port first", from, to)
+		d.fileFault(p.Line, "band: it starts at %d, after its end at %d; put the lower port first", from, to)
 	}
 	return Band{Start: from, End: to}
 }

@@ -56,7 +56,8 @@ var browserBlocked = []int{
 
 // Lease leases the port in the name's [Variable], else its registered port,
 // else the first free port of the band. An override that is not available is a
-// [*ConfigError]. If a registered port is not available, one from the band is used.
+// [*ConfigError], as is a fault in the name's entry. If a registered port is not
+// available, one from the band is used.
 func (r *Registry) Lease(ctx context.Context, req Request) (*Lease, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -64,6 +65,9 @@ func (r *Registry) Lease(ctx context.Context, req Request) (*Lease, error) {
 	variable := Variable(req.Name)
 	if text := os.Getenv(variable); text != "" {
 		return r.leaseOverride(ctx, req, text)
+	}
+	if err := r.Check(req.Name); err != nil {
+		return nil, err
 	}
 	i := slices.IndexFunc(r.Entries, func(e Entry) bool { return Variable(e.Name) == variable })
 	if i < 0 {

@@ -22,6 +22,8 @@ type Registry struct {
 	Band Band
 	// Entries are in the file's order.
 	Entries []Entry
+
+	faults []fault
 }
 
 // Band is a range of ports, including both ends.
@@ -71,7 +73,9 @@ func Find(dir string) (*Registry, error) {
 	}
 }
 
-// Load reads a registry. Its error joins a [*ConfigError] for every fault.
+// Load reads a registry. It fails if the file or its band cannot be read, and its
+// error then joins a [*ConfigError] for every fault. A faulty entry fails only
+// the lease of its own name, and [Registry.Check].
 func Load(path string) (*Registry, error) {
 	root, err := yamltree.Load(path)
 	if err != nil {

@@ -19,7 +19,11 @@ func parse(text string) (*Registry, error) {
 	if err != nil {
 		return nil, &ConfigError{Err: err}
 	}
-	return decode("f", root)
+	r, err := decode("f", root)
+	if err != nil {
+		return nil, err
+	}
+	return r, r.Check()
 }
 
 func summary(entries []Entry) string {
@@ -41,6 +45,10 @@ var shapes = []struct{ text, want string }{
 	{"ports: [{port: 1, name: a}, {b: 2}]", "a=1 b=2"},
 	{"services: [{port: 1, service: a, replicas: 3}, {name: idle, replicas: 3}]", "a=1"},
 	{"web: [{port: 1, name: dev}]\napi: [{port: 2, name: dev}]", "web-dev=1 api-dev=2"},
+	{"a: 1/tcp\nb: {port: 2/UDP}\nc: [3/tcp]", "a=1 b=2 c-3=3"},
+	{"a:1\nb:2", "a=1 b=2"},
+	{"ports:\n  a:1\n  b:2/tcp\nweb:\n  dev:3\nimage: redis:7", "a=1 b=2 web-dev=3"},
+	{"ports: {a:1, b: 2}\nmore: [c:3]", "a=1 b=2 more-c=3"},
 	{"reserved: [1, 2]", "reserved-1=1 reserved-2=2"},
 	{"a: {port: 1, timeout: 30, debug_port: 2, ports: {admin: 3}}", "a=1 a-debug_port=2 a-admin=3"},
 	{"version: 2\nowner: web team\nschema: 1.5\nstrict: true\ntags: [x]\nspare: 5-9\nold: {start: 5, end: 9}\na: 1",
@@ -98,6 +106,31 @@ f:5: "e": "151o0" is not a port; use a number from 1 to 65535
 f:6: "a-b" is already registered on line 1; keep one
 f:7: port 4 has no name; add "name" or "service"
 f:8: "f": port 0 is out of range; use a number from 1 to 65535`)
+}
+
+func TestAFaultyEntryStopsOnlyItsOwnName(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "dev-ports.yaml")
+	require.NoError(t, os.WriteFile(file, []byte(`slots: 8
+ports_per_slot: 8
+dev: {db: 5432}
+test: {db: 5432}
+timeout_ms: 90000
+docs: 15,020
+api: localhost:15021
+`), 0o600))
+	r, err := Load(file)
+	require.NoError(t, err)
+	lease, err := r.Lease(t.Context(), Request{Name: "web"})
+	require.NoError(t, err)
+	require.NoError(t, lease.Release())
+	for name, want := range map[string]string{
+		"dev-db": "both have port 5432", "test-db": "both have port 5432", "timeout_ms": "out of range",
+		"docs": `:6: "docs": "15,020" is not a port`, "api": "is not a port",
+	} {
+		_, err := r.Lease(t.Context(), Request{Name: name})
+		assert.ErrorAs(t, err, new(*ConfigError), name)
+		assert.ErrorContains(t, err, want, name)
+	}
 }
 
 func TestFindLooksUpwardsButNotPastTheCheckout(t *testing.T) {

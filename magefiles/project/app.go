@@ -60,47 +60,73 @@ func (r probes) probe() (none ready.Probe) {
 }
 
 // specWithNeeds gives the spec of an app, and the faults of it and of all that it needs.
-func (p *Project) specWithNeeds(root *app) (harness.Spec, []*Error) {
-	var (
-		faults []*Error
-		errs   []error
-		chain  []string
-		done   = map[*app]harness.Spec{}
-		visit  func(*app) harness.Spec
-	)
-	visit = func(a *app) harness.Spec {
-		if spec, ok := done[a]; ok {
-			return spec
+func (p *Project) specWithNeeds(a *app) (harness.Spec, []*Error) {
+	g := needsGraph{p: p, specs: map[*app]harness.Spec{}}
+	spec := g.visit(a)
+	return spec, append(g.faults, p.appFaults(a, errors.Join(append(g.errs, spec.Check())...))...)
+}
+
+// checkApps gives the faults of all apps. It checks each with only its direct needs, because
+// checking the whole graph below every app takes cubic time.
+func (p *Project) checkApps() []*Error {
+	g := needsGraph{p: p, specs: map[*app]harness.Spec{}}
+	var faults []*Error
+	for _, a := range p.apps {
+		known := len(g.errs)
+		spec := g.visit(a)
+		spec.Needs = slices.Clone(spec.Needs)
+		for i := range spec.Needs {
+			spec.Needs[i].Needs = nil
 		}
-		spec, err := p.specWithoutNeeds(a)
-		faults, errs = append(faults, a.faults...), append(errs, err)
-		chain = append(chain, a.name)
-		for i, name := range a.needs {
-			need := p.app(name)
-			switch start := slices.Index(chain, name); {
-			case need == nil:
-				err = fmt.Errorf("there is no app %q; %s", name, words.Hint(name, p.Apps()))
-			case start >= 0:
-				err = fmt.Errorf("the apps need each other in a cycle: %s -> %s", strings.Join(chain[start:], " -> "),
-					name)
-			default:
-				spec.Needs = append(spec.Needs, visit(need))
-				continue
-			}
-			errs = append(errs, &harness.ConfigError{App: a.name, Key: []string{"needs", strconv.Itoa(i)}, Err: err})
-		}
-		chain = chain[:len(chain)-1]
-		done[a] = spec
+		own := slices.DeleteFunc(splitJoined(spec.Check()), func(err error) bool {
+			config, ok := errors.AsType[*harness.ConfigError](err)
+			return ok && config.App != a.name
+		})
+		faults = append(faults, p.appFaults(a, errors.Join(slices.Concat(g.errs[known:], own)...))...)
+	}
+	return append(g.faults, faults...)
+}
+
+// appFaults locates each error in the app that it names, or else in the given one.
+func (p *Project) appFaults(fallback *app, err error) []*Error {
+	return p.locateFaults(err, func(name string) *section { return &cmp.Or(p.app(name), fallback).section })
+}
+
+// needsGraph makes the specs of apps, each once, and collects their errors.
+type needsGraph struct {
+	p     *Project
+	specs map[*app]harness.Spec
+	// chain names the apps that are being visited, to find cycles.
+	chain []string
+	// faults were found while the file was read. errs have no line yet.
+	faults []*Error
+	errs   []error
+}
+
+func (g *needsGraph) visit(a *app) harness.Spec {
+	if spec, ok := g.specs[a]; ok {
 		return spec
 	}
-	spec := visit(root)
-	err := errors.Join(append(errs, spec.Check())...)
-	return spec, append(faults, p.locateFaults(err, func(name string) *section {
-		if a := p.app(name); a != nil {
-			return &a.section
+	spec, err := g.p.specWithoutNeeds(a)
+	g.faults, g.errs = append(g.faults, a.faults...), append(g.errs, err)
+	g.chain = append(g.chain, a.name)
+	for i, name := range a.needs {
+		need := g.p.app(name)
+		switch start := slices.Index(g.chain, name); {
+		case need == nil:
+			err = fmt.Errorf("there is no app %q; %s", name, words.Hint(name, g.p.Apps()))
+		case start >= 0:
+			cycle := strings.Join(g.chain[start:], " -> ")
+			err = fmt.Errorf("the apps need each other in a cycle: %s -> %s", cycle, name)
+		default:
+			spec.Needs = append(spec.Needs, g.visit(need))
+			continue
 		}
-		return &root.section
-	})...)
+		g.errs = append(g.errs, &harness.ConfigError{App: a.name, Key: []string{"needs", strconv.Itoa(i)}, Err: err})
+	}
+	g.chain = g.chain[:len(g.chain)-1]
+	g.specs[a] = spec
+	return spec
 }
 
 // specWithoutNeeds gives the spec of an app without its needs.

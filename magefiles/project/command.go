@@ -15,7 +15,7 @@ const wantCommand = `a command, as a string (quote one that holds ": ") or a lis
 var assignment = regexp.MustCompile(`^[A-Za-z_]\w*=`)
 
 func command(to *[]string) shape {
-	return commandBy(func(line string) ([]string, error) {
+	s := commandBy(func(line string) ([]string, error) {
 		list, err := words.Split(line)
 		if len(list) > 0 && assignment.MatchString(list[0]) {
 			return nil, fmt.Errorf("%s before the program needs a shell, and none runs; start the command with env",
@@ -23,6 +23,18 @@ func command(to *[]string) shape {
 		}
 		return list, err
 	}, to)
+	read := s.read
+	s.read = func(at place, n *yamltree.Node) {
+		before := len(at.owner.faults)
+		read(at, n)
+		if len(at.owner.faults) > before || len(*to) == 0 {
+			return
+		}
+		if err := checkOneCommand(at.p.Dir, n, (*to)[0]); err != nil {
+			at.invalid(n, "%w", err)
+		}
+	}
+	return s
 }
 
 func commandBy(split func(string) ([]string, error), to *[]string) shape {
@@ -66,7 +78,9 @@ func commands(to *[][]string) shape {
 		for i, item := range items {
 			var cmd []string
 			at := at.down(strconv.Itoa(i))
-			command(&cmd).read(at, item)
+			if at.untagged(item) {
+				command(&cmd).read(at, item)
+			}
 			if len(cmd) > 0 && strings.HasPrefix(cmd[0], "-") {
 				at.invalid(item,
 					"%q is not a program; each item is a whole command, so write one list of words as [[...]]", cmd[0])

@@ -55,8 +55,18 @@ func (at place) expect(n *yamltree.Node, kind yamltree.Kind, want string) bool {
 	return false
 }
 
+// untagged refuses a value that starts with !. YAML would drop the first word, and with it a shell's negation.
+func (at place) untagged(n *yamltree.Node) bool {
+	if n.Tag != "" {
+		at.invalid(n, "YAML takes the leading %s for a tag and drops it; quote the value, "+
+			"and to negate a command use sh -c '! ...'", n.Tag)
+	}
+	return n.Tag == ""
+}
+
 // word reads a list item or a map value. There, YAML's ~ and null are what was typed.
 func (at place) word(n *yamltree.Node) string {
+	at.untagged(n)
 	if n.Kind != yamltree.Null && !at.expect(n, yamltree.Scalar, "a string (quote one that holds \": \", [ or {)") {
 		return ""
 	}

@@ -114,6 +114,17 @@ func (p *Project) App(name string) (harness.Spec, error) {
 	return spec, nil
 }
 
+// Specs returns the spec of every app, in the order of the file. Unlike [Project.App] it checks nothing, so it is
+// quick for any number of apps. An app that several need shares its lists and maps between them.
+func (p *Project) Specs() []harness.Spec {
+	g := needsGraph{p: p, specs: map[*app]harness.Spec{}}
+	specs := make([]harness.Spec, len(p.apps))
+	for i, a := range p.apps {
+		specs[i] = g.visit(a)
+	}
+	return specs
+}
+
 // Test returns the checked spec of the Go unit tests.
 func (p *Project) Test() (safetest.Spec, error) { return p.checked(&p.test) }
 
@@ -128,11 +139,7 @@ func (p *Project) Suite(name string) (safetest.Spec, error) {
 
 // Check returns every fault in the file, joined in the order of their lines.
 func (p *Project) Check() error {
-	faults := slices.Clone(p.top.faults)
-	for _, a := range p.apps {
-		_, found := p.specWithNeeds(a)
-		faults = append(faults, found...)
-	}
+	faults := slices.Concat(p.top.faults, p.checkApps())
 	for _, s := range append([]*suite{&p.test}, p.suites...) {
 		_, found := p.testSpec(s)
 		faults = append(faults, found...)

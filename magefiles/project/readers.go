@@ -141,6 +141,7 @@ func object(keys ...key) shape {
 			case i < 0:
 				at.owner.hasUnknownKey = true
 				at.malformed(pair.Line, "unknown key %q; %s", pair.Key, words.Hint(pair.Key, names))
+			case !at.down(pair.Key).untagged(pair.Value):
 			case pair.Value.Kind != yamltree.Null || keys[i].shape.readsNull:
 				keys[i].shape.read(at.down(pair.Key), pair.Value)
 			}

@@ -10,6 +10,7 @@ import (
 // builder copies the library's tree, expanding aliases within the limits.
 type builder struct {
 	file         string
+	source       source
 	values, text int
 	// open holds the anchors being expanded, to catch one that contains itself.
 	open map[*yaml.Node]bool
@@ -29,7 +30,7 @@ func (b *builder) build(n *yaml.Node, depth int) (*Node, error) {
 	case yaml.MappingNode:
 		return b.mapping(n, depth)
 	case yaml.SequenceNode:
-		list := &Node{Kind: List, Line: n.Line}
+		list := &Node{Kind: List, Line: n.Line, Tag: b.source.tag(n)}
 		for _, child := range n.Content {
 			item, err := b.build(child, depth+1)
 			if err != nil {
@@ -78,7 +79,7 @@ func (b *builder) alias(n *yaml.Node, depth int) (*Node, error) {
 }
 
 func (b *builder) scalar(n *yaml.Node) (*Node, error) {
-	node := &Node{Kind: Scalar, Value: n.Value, Line: n.Line}
+	node := &Node{Kind: Scalar, Value: n.Value, Line: n.Line, Tag: b.source.tag(n), Folds: b.source.folds(n)}
 	switch n.ShortTag() {
 	case "!!null":
 		node.Kind = Null
@@ -87,7 +88,7 @@ func (b *builder) scalar(n *yaml.Node) (*Node, error) {
 		if err != nil {
 			return nil, errorf(b.file, n.Line, "this !!binary value is not base64")
 		}
-		node.Value = string(data)
+		node.Value, node.Folds = string(data), nil
 	}
 	return node, nil
 }

@@ -31,7 +31,7 @@ func Parse(file string, data []byte) (*Node, error) {
 		return nil, errorf(file, docs[1].Line,
 			"a second document starts here and would be ignored; remove the --- line")
 	}
-	b := builder{file: file, open: map[*yaml.Node]bool{}}
+	b := builder{file: file, source: newSource(text), open: map[*yaml.Node]bool{}}
 	return b.build(docs[0].Content[0], 0)
 }
 

@@ -39,6 +39,12 @@ type Node struct {
 	Value string
 	// Line counts from 1.
 	Line int
+	// Tag is the !word, or lone !, before the value. YAML does not count it as
+	// part of the value. It is empty for standard tags such as !!str.
+	Tag string
+	// Folds are the offsets in Value at which a new line of the file starts,
+	// where YAML has replaced the line break by a space.
+	Folds []int
 	// Items are a list's values.
 	Items []*Node
 	// Pairs are a map's entries in the order written. No key occurs twice.

@@ -7,14 +7,10 @@ import (
 	"io"
 	"os"
 	"strings"
-	"sync"
 	"unicode/utf8"
 
 	"golang.org/x/term"
 )
-
-// writing keeps the messages of parallel targets apart, however long they are.
-var writing sync.Mutex
 
 // Console writes whole lines of printable text. A failed write is dropped: a
 // run must still clean up when its output is closed.
@@ -70,13 +66,7 @@ func (m *message) addLines(s style, first, others, text string) {
 	}
 }
 
-func (m *message) send() { m.c.write(m.b.String()) }
-
-func (c *Console) write(text string) {
-	writing.Lock()
-	defer writing.Unlock()
-	_, _ = io.WriteString(c.out, text)
-}
+func (m *message) send() { _, _ = m.c.Write([]byte(m.b.String())) }
 
 // Printf writes one line.
 func (c *Console) Printf(format string, args ...any) { c.line(unstyled, format, args...) }

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/magefile/mage/mg"
@@ -43,9 +42,9 @@ func Do(verb func(c verbs.Caller, words []string) error, name string, args ...st
 	if err == nil && takesWords && !line.hidden {
 		os.Exit(0) // This was the only target, and mage would now fail on the --.
 	}
-	if cause, ok := errors.AsType[*interrupt.Error](err); ok && cause.Signal != syscall.SIGINT {
-		// We caught a signal that would have ended the whole process. Other targets that are
-		// still running get the time that mage allows after INT.
+	if errors.As(err, new(*interrupt.Error)) {
+		// We caught a signal that would have ended the whole process. Other targets may still be running, and
+		// mage may block on a full stderr. They get the time that mage itself allows after INT.
 		time.AfterFunc(5*time.Second, func() { os.Exit(mg.ExitStatus(err)) })
 	}
 	return err

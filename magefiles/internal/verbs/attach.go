@@ -15,8 +15,9 @@ func (c Caller) Restart(ctx context.Context) error {
 
 // Status describes that app as `up --json` does, and fails if it has crashed or violated its isolation.
 func (c Caller) Status(ctx context.Context) error {
+	out := console.New(c.Stdout)
 	return c.attached(ctx, "status", func(_ context.Context, app *harness.App) error {
-		return errors.Join(describe(c.Stdout, app), app.Err())
+		return errors.Join(describe(out, app), app.Err())
 	})
 }
 

@@ -77,7 +77,7 @@ func checkRegistry(ctx context.Context, out *console.Console, dir string) error 
 	}
 	out.Printf("%s", registryLine(registry))
 	showConflicts(ctx, out, registry, inspect(ctx, registry.Entries))
-	return nil
+	return checkEntries(out, registry, dir)
 }
 
 func checkConfig(ctx context.Context, out *console.Console, dir string) error {
@@ -100,23 +100,25 @@ func checkConfig(ctx context.Context, out *console.Console, dir string) error {
 
 // checkLevels tries each guard level that the file names.
 func checkLevels(ctx context.Context, p *project.Project) error {
+	tried := map[guard.Level]error{}
 	try := func(name string, level guard.Level) error {
 		if level == "" || level == guard.Auto {
 			return nil
 		}
-		if _, err := command.Choose(ctx, level); err != nil {
+		if _, ok := tried[level]; !ok {
+			_, tried[level] = command.Choose(ctx, level)
+		}
+		if err := tried[level]; err != nil {
 			return &harness.ConfigError{App: name, Key: []string{"guard"}, Err: err}
 		}
 		return nil
 	}
-	// A spec with faults is empty here, and Check has reported them.
 	var errs []error
-	for _, name := range p.Apps() {
-		spec, _ := p.App(name)
-		errs = append(errs, p.LocateApp(try(name, spec.Guard)))
+	for _, spec := range p.Specs() {
+		errs = append(errs, p.LocateApp(try(spec.Name, spec.Guard)))
 	}
 	for _, name := range append(p.Suites(), "") {
-		spec, _ := testSpec(p, name)
+		spec, _ := testSpec(p, name) // Check has reported any error.
 		errs = append(errs, p.LocateTest(try(name, spec.Guard)))
 	}
 	return errors.Join(errs...)
@@ -125,7 +127,7 @@ func checkLevels(ctx context.Context, p *project.Project) error {
 // showMissing names the folders and fixtures that are not there. They are not
 // errors, because a build may make them before the run needs them.
 func showMissing(out *console.Console, p *project.Project) {
-	for _, name := range p.Apps() {
+	for _, spec := range p.Specs() {
 		look := func(path string, key ...string) {
 			if path == "" || strings.ContainsAny(path, "$~") { // known only to a run
 				return
@@ -134,10 +136,9 @@ func showMissing(out *console.Console, p *project.Project) {
 				path = filepath.Join(p.Dir, path)
 			}
 			if _, err := os.Stat(path); err != nil {
-				out.Printf("missing: %v", p.LocateApp(&harness.ConfigError{App: name, Key: key, Err: err}))
+				out.Printf("missing: %v", p.LocateApp(&harness.ConfigError{App: spec.Name, Key: key, Err: err}))
 			}
 		}
-		spec, _ := p.App(name)
 		look(spec.Dir, "dir")
 		for _, place := range slices.Sorted(maps.Keys(spec.Fixtures)) {
 			look(spec.Fixtures[place], "fixtures", place)

@@ -46,7 +46,7 @@ func (c Caller) Fail(title string, err error) error {
 	}
 	run := console.New(c.Stderr).Begin(subject)
 	run.Failed(err)
-	annotate(run, err)
+	c.reportToGitHub(run, err)
 	return &Exit{title: title, code: exitCode(err), err: err}
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/magefiles/internal/console"
+	"github.com/scratchkit/scratchkit/magefiles/project"
 	"github.com/scratchkit/scratchkit/ports"
 )
 
@@ -40,8 +41,30 @@ func (c Caller) Ports(ctx context.Context) error {
 			out.Table(rows)
 		}
 		showConflicts(ctx, out, registry, uses)
-		return nil
+		return checkEntries(out, registry, c.Dir)
 	})
+}
+
+// checkEntries returns the faults of the entries that the apps of the project in dir use, or all faults if the
+// apps are not known. It only shows the others, because the file may also hold numbers that are not ports.
+func checkEntries(out *console.Console, r *ports.Registry, dir string) error {
+	var names []string
+	if p, err := project.Load(dir); err == nil {
+		for _, spec := range p.Specs() {
+			main := cmp.Or(spec.Port, spec.Name)
+			names = append(names, main)
+			for _, port := range spec.Ports {
+				names = append(names, main+"-"+port)
+			}
+		}
+	}
+	if err := r.Check(names...); err != nil {
+		return &harness.ConfigError{Err: err}
+	}
+	if err := r.Check(); err != nil {
+		out.Text("no app uses these entries, so they stop nothing:\n" + err.Error())
+	}
+	return nil
 }
 
 func registryLine(r *ports.Registry) string {

@@ -3,7 +3,6 @@ package verbs
 import (
 	"context"
 	"errors"
-	"os"
 
 	"github.com/scratchkit/scratchkit/magefiles/internal/console"
 	"github.com/scratchkit/scratchkit/magefiles/internal/interrupt"
@@ -39,25 +38,6 @@ func (c Caller) runWithReport(ctx context.Context, subject console.Subject, work
 		return nil
 	}
 	run.Failed(err)
-	annotate(run, err)
+	c.reportToGitHub(run, err)
 	return &Exit{title: run.Title(), code: exitCode(err), err: err}
-}
-
-// openReport is called before the work, so that a bad path is reported at once.
-func openReport() (*os.File, error) {
-	path := os.Getenv("SCRATCH_REPORT")
-	if path == "" {
-		return nil, nil
-	}
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666)
-	if err != nil {
-		return nil, Usage("SCRATCH_REPORT: %w; name a writable file in a folder that exists", err)
-	}
-	return f, nil
-}
-
-func annotate(run *console.Run, err error) {
-	if os.Getenv("GITHUB_ACTIONS") == "true" {
-		run.Annotate(err, os.Getenv("GITHUB_WORKSPACE"))
-	}
 }

@@ -4,17 +4,21 @@ import (
 	"context"
 	"errors"
 
+	"github.com/scratchkit/scratchkit/magefiles/internal/console"
 	"github.com/scratchkit/scratchkit/magefiles/internal/interrupt"
 )
 
 // untilSignal does work with a context that a signal cancels.
 func (c Caller) untilSignal(ctx context.Context, work func(context.Context) error) error {
 	ctx, stop := interrupt.Watch(ctx, c.Launcher)
+	forget := context.AfterFunc(ctx, console.LimitWaiting)
 	err := work(ctx)
+	forget()
 	cause := stop()
 	if cause == nil {
 		return err
 	}
+	console.LimitWaiting()
 	return errors.Join(cause, withoutCancellation(err, cause))
 }
 

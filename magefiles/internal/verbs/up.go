@@ -70,7 +70,7 @@ func (c Caller) stayUp(outer context.Context, spec harness.Spec, run *console.Ru
 	run.Summary()
 	console.New(c.Stderr).Printf("%s: up at %s, in %s", app.Name(), app.BaseURL(), app.Root())
 	if c.On(JSON) {
-		_ = describe(c.Stdout, app) // The app keeps running even if stdout is closed.
+		_ = describe(console.New(c.Stdout), app) // The app keeps running even if stdout is closed.
 	}
 
 	select {

@@ -1,0 +1,68 @@
+//go:build unix
+
+package project
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/scratchkit/scratchkit/harness"
+)
+
+func suiteOf(t *testing.T, value string) ([]string, error) {
+	dir := folderWith(t, "apps:\n  other: {run: x}\n  web:\n    run: web\n    suite: "+value+"\n")
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "check"), nil, 0o700))
+	p, err := Load(dir)
+	require.NoError(t, err, value)
+	_, err = p.App("other")
+	require.NoError(t, err, value)
+	spec, err := p.App("web")
+	return spec.Suite, err
+}
+
+func TestWhatYAMLWouldDropOrJoinIsRefused(t *testing.T) {
+	for value, want := range map[string]string{
+		"! grep -q ERROR log":                          "leading ! for a tag",
+		"&a ! grep -q ERROR log":                       "leading ! for a tag",
+		"!grep -q ERROR log":                           "leading !grep for a tag",
+		"! [grep, x]":                                  "leading ! for a tag",
+		"[é, ! -f, x]":                                 "leading ! for a tag",
+		"x\n    env: {A: !secret b}":                   "leading !secret for a tag",
+		"x\n    init: [! grep x]":                      "leading ! for a tag",
+		`"! grep x"`:                                   "needs a shell",
+		">\n      echo a\n      false":                 `"false" looks like a second command`,
+		">- # why\n      echo a\n      -n\n      cd x": `"cd" looks like a second command`,
+		"echo a\n      ./check b":                      `"./check" looks like a second command`,
+		"\n      absent a\n      absent b":             `"absent" looks like a second command`,
+		"'echo a\n      $SCRATCH_BUILD/b'":             "looks like a second command",
+		">\n      echo a \\\n      b":                  "backslash",
+		"[echo a, echo b]":                             `"echo a" is not a program`,
+		"[./check a/b, ./check c]":                     "is not a program",
+	} {
+		_, err := suiteOf(t, value)
+		assert.ErrorContains(t, err, want, value)
+		assert.ErrorContains(t, err, "scratch.yaml:", value)
+		assert.Equal(t, 2, harness.ExitCode(err), value)
+	}
+}
+
+func TestOneCommandMaySpanLines(t *testing.T) {
+	for value, want := range map[string][]string{
+		">\n      go test\n      ./e2e\n      -run\n      Login": {"go", "test", "./e2e", "-run", "Login"},
+		">\n      env A=1\n      sh x":                           {"env", "A=1", "sh", "x"},
+		">\n      xargs\n        echo":                           {"xargs", "echo"},
+		">\n      sh -c 'true &&\n      false'":                  {"sh", "-c", "true && false"},
+		"go build -o\n      $SCRATCH_BUILD/":                     {"go", "build", "-o", "$SCRATCH_BUILD/"},
+		"test ! -f x\n    dir: sh":                               {"test", "!", "-f", "x"},
+		"!!str echo a":                                           {"echo", "a"},
+		"[my tools/check, a b]":                                  {"my tools/check", "a b"},
+	} {
+		got, err := suiteOf(t, value)
+		assert.NoError(t, err, value)
+		assert.Equal(t, want, got, value)
+	}
+}
