@@ -203,7 +203,7 @@ func TestTooFewDescriptorsIsNotMistakenForABusyPort(t *testing.T) {
 
 func TestMissingAddressFamilyIsNotBusy(t *testing.T) {
 	for _, errno := range []error{unix.EAFNOSUPPORT, unix.EPROTONOSUPPORT, unix.EADDRNOTAVAIL} {
-		assert.NoError(t, verdict(os.NewSyscallError("socket", errno)))
+		assert.NoError(t, classifyBindError(os.NewSyscallError("socket", errno)))
 	}
 }
 
