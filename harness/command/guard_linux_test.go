@@ -68,7 +68,7 @@ func TestChooseObeysTheConfigThenTheVariable(t *testing.T) {
 	_, err := Choose(t.Context(), guard.Auto)
 	assert.ErrorContains(t, err, `SCRATCH_GUARD: "strong"`)
 
-	t.Setenv(lowerABI, "0")
+	t.Setenv("SCRATCHKIT_TEST_LANDLOCK_ABI", "0")
 	_, err = Choose(t.Context(), guard.Landlock)
 	assert.ErrorContains(t, err, "no Landlock")
 }

@@ -24,7 +24,7 @@ func TestMain(m *testing.M) {
 	if script := os.Getenv("CALLER_SCRIPT"); script != "" {
 		cmd := shell(script)
 		cmd.Stdout = os.Stdout
-		_, _ = Run(context.Background(), supervised{portable: os.Getenv("CALLER_PORTABLE") == "true"}, cmd)
+		_, _ = Run(context.Background(), supervised{groupOnly: os.Getenv("CALLER_PORTABLE") == "true"}, cmd)
 		return
 	}
 	goleak.VerifyTestMain(m)

@@ -5,6 +5,7 @@ package command
 import (
 	"os"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -12,9 +13,10 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/proc"
 )
 
-func TestASpareTakesOnlyACommandLikeItsOwnAndCanBeDismissed(t *testing.T) {
-	here, elsewhere := shell("true"), shell("true")
-	here.Dir, elsewhere.Dir = t.TempDir(), t.TempDir()
+func TestASpareServesOneCommandAndCanBeDismissed(t *testing.T) {
+	here := shell("test -e marker")
+	here.Dir = t.TempDir()
+	require.NoError(t, os.WriteFile(here.Dir+"/marker", nil, 0o600))
 	supervisorOf := func(runner Runner, cmd Cmd) int {
 		p, err := runner.Start(t.Context(), cmd)
 		require.NoError(t, err)
@@ -24,10 +26,11 @@ func TestASpareTakesOnlyACommandLikeItsOwnAndCanBeDismissed(t *testing.T) {
 	}
 
 	runner, dismiss := supervised{}.Standby(here)
-	other := supervisorOf(runner, elsewhere)
-	waiting := proc.Descendants(os.Getpid())
-	require.Len(t, waiting, 1)
-	assert.NotEqual(t, waiting[0], other)
+	var waiting []int
+	require.Eventually(t, func() bool {
+		waiting = proc.Descendants(os.Getpid())
+		return len(waiting) == 1
+	}, time.Minute, time.Millisecond)
 	assert.Equal(t, waiting[0], supervisorOf(runner, here))
 	assert.NotEqual(t, waiting[0], supervisorOf(runner, here))
 	dismiss()

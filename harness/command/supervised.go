@@ -1,66 +1,88 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
+	"github.com/scratchkit/scratchkit/harness/internal/backend"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/proc"
+	"github.com/scratchkit/scratchkit/harness/internal/supervisor"
 )
 
 // Supervised is the real Runner.
 var Supervised Runner = supervised{}
 
 type supervised struct {
-	// portable holds a tree by its process group alone, as on macOS.
-	portable bool
-	spare    *spare
+	// groupOnly finds a tree by its process group alone, as on macOS.
+	groupOnly bool
+	inProcess bool
+	spare     *supervisor.Spare
+}
+
+// Standby starts a supervisor now, for the next command that the returned Runner gets. Dismiss ends it if there was
+// no such command.
+func (s supervised) Standby(Cmd) (_ Runner, dismiss func()) {
+	s.spare = supervisor.NewSpare()
+	return s, s.spare.Dismiss
+}
+
+// InProcess returns a Runner that supervises from within this process. See supervisor.StartHere for who may use it.
+func (s supervised) InProcess() Runner {
+	s.inProcess = true
+	return s
 }
 
 func (s supervised) Start(ctx context.Context, cmd Cmd) (Process, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	path, err := cmd.program()
+	c, err := cmd.resolve()
 	if err != nil {
 		return nil, err
 	}
-	if cmd.StopSignal == 0 {
-		cmd.StopSignal = syscall.SIGTERM
-	}
-	if cmd.StopGrace <= 0 {
-		cmd.StopGrace = 3 * time.Second
-	}
-	var p Process
-	if cmd.Detached {
-		p, err = detach(path, cmd)
-	} else {
-		p, err = s.start(ctx, path, cmd)
+	c.GroupOnly = s.groupOnly
+	var p supervisor.Process
+	switch {
+	case cmd.Detached:
+		p, err = supervisor.Detach(c)
+	case s.inProcess:
+		p, err = supervisor.StartHere(ctx, c)
+	default:
+		p, err = supervisor.Start(ctx, c, s.spare)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("start %s: %w", cmd.Args[0], err)
 	}
-	return p, nil
+	return process{p}, nil
 }
 
-// program checks a command, and finds its executable.
-func (cmd Cmd) program() (string, error) {
+// resolve checks a command, fills in its defaults and finds its executable.
+func (cmd Cmd) resolve() (c supervisor.Command, err error) {
 	if len(cmd.Args) == 0 {
-		return "", errors.New("the command is empty")
+		return c, errors.New("the command is empty")
 	}
-	if slices.ContainsFunc(slices.Concat(cmd.Args, cmd.Env), func(word string) bool { return strings.ContainsRune(word, 0) }) {
-		return "", fmt.Errorf("start %s: an argument or variable holds a zero byte", cmd.Args[0])
+	if strings.ContainsRune(strings.Join(slices.Concat(cmd.Args, cmd.Env), ""), 0) {
+		return c, fmt.Errorf("start %s: an argument or variable holds a zero byte", cmd.Args[0])
 	}
-	dir, err := fspath.WorkDir(cmd.Dir)
-	if err != nil {
-		return "", fmt.Errorf("start %s: its working folder: %w", cmd.Args[0], err)
+	c = supervisor.Command{
+		Config: supervisor.Config{
+			Args: cmd.Args, Env: cmd.Env, Daemon: cmd.Daemon, Tag: proc.Tag(cmd.Tag),
+			StopSignal: cmp.Or(cmd.StopSignal, syscall.SIGTERM),
+			StopGrace:  cmp.Or(max(cmd.StopGrace, 0), 3*time.Second),
+			User:       (*backend.User)(cmd.User), Policy: cmd.Policy, Guard: cmd.Guard,
+		},
+		Stdio: [3]*os.File{cmd.Stdin, cmd.Stdout, cmd.Stderr}, Hold: cmd.Hold, OnViolation: cmd.OnViolation,
+	}
+	if c.Dir, err = fspath.WorkDir(cmd.Dir); err != nil {
+		return c, fmt.Errorf("start %s: its working folder: %w", cmd.Args[0], err)
 	}
 	var path string
 	for _, entry := range cmd.Env {
@@ -68,75 +90,17 @@ func (cmd Cmd) program() (string, error) {
 			path = value
 		}
 	}
-	return fspath.LookPath(cmd.Args[0], path, dir)
+	c.Path, err = fspath.LookPath(cmd.Args[0], path, c.Dir)
+	return c, err
 }
 
-// plain prepares one process with a command's folder and files.
-func plain(path string, args, env []string, cmd Cmd) *exec.Cmd {
-	// A nil Env would inherit the caller's.
-	c := &exec.Cmd{Path: path, Args: args, Dir: cmd.Dir, Env: append([]string{}, env...)}
-	if cmd.Stdin != nil {
-		c.Stdin = cmd.Stdin
-	}
-	if cmd.Stdout != nil {
-		c.Stdout = cmd.Stdout
-	}
-	if cmd.Stderr != nil {
-		c.Stderr = cmd.Stderr
-	}
-	return c
-}
+// process gives a supervisor's tree the types of this package.
+type process struct{ supervisor.Process }
 
-// single is a process without a supervisor.
-type single struct {
-	process *os.Process
-	done    chan struct{}
-	mu      sync.Mutex
-	result  Result
-}
-
-func detach(path string, cmd Cmd) (Process, error) {
-	c := plain(path, cmd.Args, cmd.Env, cmd)
-	c.SysProcAttr = ownSession()
-	if err := c.Start(); err != nil {
-		return nil, err
-	}
-	p := &single{process: c.Process, done: make(chan struct{})}
-	go func() {
-		defer close(p.done)
-		err := c.Wait()
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		if c.ProcessState == nil {
-			p.result.Failure = err.Error()
-		} else if status, ok := c.ProcessState.Sys().(syscall.WaitStatus); ok {
-			p.result.setStatus(status)
-		}
-	}()
-	return p, nil
-}
-
-func (p *single) PID() int                  { return p.process.Pid }
-func (p *single) Done() <-chan struct{}     { return p.done }
-func (p *single) Signal(sig syscall.Signal) { _ = p.process.Signal(sig) }
-
-func (p *single) Stop() {
-	p.mu.Lock()
-	if p.process.Kill() == nil {
-		p.result.Stopped = true
-	}
-	p.mu.Unlock()
-	<-p.done
-}
-
-func (p *single) Result() Result {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.result
-}
-
-func (r *Result) setStatus(status syscall.WaitStatus) {
-	if r.Code = status.ExitStatus(); status.Signaled() {
-		r.Code, r.Signal = 128+int(status.Signal()), status.Signal()
+func (p process) Result() Result {
+	r := p.Process.Result()
+	return Result{
+		Code: r.Code, Signal: r.Signal, Stopped: r.Stopped, Leftovers: r.Leftovers, Failure: r.Failure,
+		Violations: r.Violations, Omitted: r.Omitted, Touched: r.Touched, External: r.External,
 	}
 }

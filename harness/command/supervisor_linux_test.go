@@ -26,7 +26,7 @@ const (
 
 func eachMode(t *testing.T, test func(t *testing.T, runner supervised, child string)) {
 	t.Run("subreaper", func(t *testing.T) { test(t, supervised{}, daemon) })
-	t.Run("portable", func(t *testing.T) { test(t, supervised{portable: true}, stubborn) })
+	t.Run("groupOnly", func(t *testing.T) { test(t, supervised{groupOnly: true}, stubborn) })
 }
 
 func TestStopEndsTheWholeTree(t *testing.T) {
@@ -45,7 +45,7 @@ func TestKillOfTheCallerEndsTheTree(t *testing.T) {
 	eachMode(t, func(t *testing.T, runner supervised, child string) {
 		caller, process := start(t, Supervised, Cmd{
 			Args: []string{"/proc/self/exe"}, Detached: true,
-			Env: []string{"CALLER_SCRIPT=" + child + " sleep 300", fmt.Sprint("CALLER_PORTABLE=", runner.portable)},
+			Env: []string{"CALLER_SCRIPT=" + child + " sleep 300", fmt.Sprint("CALLER_PORTABLE=", runner.groupOnly)},
 		})
 		require.True(t, alive(process))
 		caller.Stop()
@@ -99,7 +99,8 @@ func TestAStopThatFollowsADeathCloselyDoesNotHideIt(t *testing.T) {
 			cmd.Daemon = true
 			p, process := start(t, Supervised, cmd)
 			// A daemon is the app only once its launchers have gone.
-			require.Eventually(t, func() bool { return script != daemon || len(proc.Descendants(p.PID())) == 1 }, time.Minute, time.Millisecond)
+			alone := func() bool { return script != daemon || len(proc.Descendants(p.PID())) == 1 }
+			require.Eventually(t, alone, time.Minute, time.Millisecond)
 			require.NoError(t, syscall.Kill(process.PID, syscall.SIGKILL))
 			p.Stop()
 			require.False(t, p.Result().Stopped, script)
@@ -109,7 +110,7 @@ func TestAStopThatFollowsADeathCloselyDoesNotHideIt(t *testing.T) {
 
 func TestTheStopSignalComesFirst(t *testing.T) {
 	cmd := shell("trap 'exit 7' INT; echo $$; while :; do sleep 0.01; done")
-	cmd.StopSignal, cmd.StopGrace = syscall.SIGINT, patience
+	cmd.StopSignal, cmd.StopGrace = syscall.SIGINT, time.Minute
 	p, _ := start(t, Supervised, cmd)
 	p.Stop()
 	assert.Equal(t, 7, p.Result().Code)

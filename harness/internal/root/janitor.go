@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -36,7 +37,7 @@ func (r *Root) hireJanitor(ctx context.Context, runner command.Runner, keep bool
 	}
 	private := filepath.Join(r.Path, Private)
 	cmd := command.Cmd{
-		Args:  []string{self, reexec.Flag(janitorRole), r.Path, strconv.FormatUint(uint64(r.Tag), 10), strconv.FormatBool(keep)},
+		Args:  slices.Concat([]string{self}, reexec.Args(janitorRole), []string{r.Path, strconv.FormatUint(uint64(r.Tag), 10), strconv.FormatBool(keep)}),
 		Env:   []string{"HOME=" + private, "USERPROFILE=" + private, "TMPDIR=" + private},
 		Stdin: watch, Detached: true,
 	}

@@ -22,12 +22,17 @@ var (
 	starts = regexp.MustCompile(`^(os/exec\.(Command|CommandContext|Cmd)|os\.StartProcess|net/http/cgi\.Handler` +
 		`|golang.org/x/sys/execabs\.\w+|github.com/magefile/mage/(sh\.(Run|Out|Exec)|mage\.)\w*` +
 		`|(syscall|golang.org/x/sys/\w+)\.(Exec|ForkExec|StartProcess|CreateProcess\w*|ShellExecute))$`)
-	rawCall     = regexp.MustCompile(`\.(Raw)?Syscall\w*$`)
-	rawStarts   = regexp.MustCompile(`\.SYS_(EXECVE|EXECVEAT|V?FORK|CLONE3?)$`)
-	prints      = regexp.MustCompile(`^(fmt\.Print\w*|log\.(Print|Fatal|Panic|Default|Output)\w*|log/slog\.(Default|(Debug|Info|Warn|Error)(Context)?|Log|LogAttrs))$`)
-	writesTo    = regexp.MustCompile(`^(fmt\.Fprint\w*|io\.(WriteString|Copy\w*)|log\.New|log/slog\.New\w+Handler|(bufio|text/tabwriter)\.NewWriter\w*|encoding/json\.NewEncoder)$`)
+	rawCall   = regexp.MustCompile(`\.(Raw)?Syscall\w*$`)
+	rawStarts = regexp.MustCompile(`\.SYS_(EXECVE|EXECVEAT|V?FORK|CLONE3?)$`)
+	prints    = regexp.MustCompile(`^(fmt\.Print\w*|log\.(Print|Fatal|Panic|Default|Output)\w*` +
+		`|log/slog\.(Default|(Debug|Info|Warn|Error)(Context)?|Log|LogAttrs))$`)
+	writesTo = regexp.MustCompile(`^(fmt\.Fprint\w*|io\.(WriteString|Copy\w*)|log\.New|log/slog\.New\w+Handler` +
+		`|(bufio|text/tabwriter)\.NewWriter\w*|encoding/json\.NewEncoder)$`)
 	ownTerminal = regexp.MustCompile(`^os\.Std(out|err)$`)
 )
+
+// seam matches the package through which every process starts, and the two packages that do that work for it.
+var seam = regexp.MustCompile(`^harness/(command|internal/supervisor|internal/reexec)/`)
 
 // lastWords may print: a re-run copy of the binary has no caller to return its error to.
 const lastWords = "harness/internal/reexec/reexec.go"
@@ -90,7 +95,7 @@ func (s *source) check(file *ast.File) {
 		return
 	}
 	ast.Inspect(file, func(n ast.Node) bool {
-		if !strings.HasPrefix(s.name, "harness/command/") && s.startsProcess(n) {
+		if !seam.MatchString(s.name) && s.startsProcess(n) {
 			s.fault(n, "starts a process outside harness/command")
 		}
 		if s.library() && s.name != lastWords && s.prints(n) {
@@ -135,7 +140,8 @@ func (s *source) qualified(n ast.Node) string {
 // calls reports whether n calls such a function with such a first argument.
 func (s *source) calls(n ast.Node, function, first *regexp.Regexp) bool {
 	call, ok := n.(*ast.CallExpr)
-	return ok && len(call.Args) > 0 && function.MatchString(s.qualified(call.Fun)) && first.MatchString(s.qualified(call.Args[0]))
+	return ok && len(call.Args) > 0 &&
+		function.MatchString(s.qualified(call.Fun)) && first.MatchString(s.qualified(call.Args[0]))
 }
 
 func (s *source) startsProcess(n ast.Node) bool {
@@ -146,9 +152,11 @@ func (s *source) prints(n ast.Node) bool {
 	switch n := n.(type) {
 	case *ast.CallExpr:
 		builtin, _ := n.Fun.(*ast.Ident)
-		return builtin != nil && (builtin.Name == "print" || builtin.Name == "println") || s.calls(n, writesTo, ownTerminal)
+		return builtin != nil && (builtin.Name == "print" || builtin.Name == "println") ||
+			s.calls(n, writesTo, ownTerminal)
 	case *ast.SelectorExpr:
-		return prints.MatchString(s.qualified(n)) || strings.HasPrefix(n.Sel.Name, "Write") && ownTerminal.MatchString(s.qualified(n.X))
+		return prints.MatchString(s.qualified(n)) ||
+			strings.HasPrefix(n.Sel.Name, "Write") && ownTerminal.MatchString(s.qualified(n.X))
 	}
 	return false
 }

@@ -1,0 +1,81 @@
+// Package choose picks the guard level of a run, and the back end that enforces it.
+package choose
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/backend"
+)
+
+// Backend returns the back end of a level.
+func Backend(level guard.Level) (backend.Backend, error) {
+	i := slices.IndexFunc(backends, func(b backend.Backend) bool { return b.Level() == level })
+	if i < 0 {
+		return nil, errors.New("the command has a policy but no guard level; get one from Choose")
+	}
+	return backends[i], nil
+}
+
+// Level is documented at command.Choose.
+func Level(ctx context.Context, want guard.Level) (guard.Status, error) {
+	want, by, err := wanted(want)
+	if err != nil {
+		return guard.Status{}, err
+	}
+	if ctx.Err() != nil {
+		return guard.Status{}, context.Cause(ctx)
+	}
+	return firstThatWorks(backends, want, by)
+}
+
+// firstThatWorks probes the wanted back end or, for Auto, each in turn.
+func firstThatWorks(candidates []backend.Backend, want guard.Level, by string) (guard.Status, error) {
+	var reasons []string
+	for i, b := range candidates {
+		status := guard.Status{Level: b.Level()}
+		if want != guard.Auto && want != status.Level {
+			continue
+		}
+		err := b.Probe(&status)
+		switch {
+		case err == nil && want != guard.Auto && i > 0:
+			status.Why = by + " asks for it"
+			return status, nil
+		case err == nil:
+			status.Why = strings.Join(slices.Compact(reasons), "; ")
+			return status, nil
+		case !errors.As(err, new(*backend.Unavailable)):
+			// A failure that may pass, such as too many open files, is no reason to run with less.
+			return guard.Status{}, fmt.Errorf("try guard level %s: %w", status.Level, err)
+		}
+		reasons = append(reasons, err.Error())
+	}
+	return guard.Status{}, fmt.Errorf("%s asks for guard level %s, which cannot be had: %s; "+
+		"name a lower level to run with less", by, want, strings.Join(reasons, "; "))
+}
+
+// wanted resolves Auto as far as the environment does, and says who asks for the level.
+func wanted(level guard.Level) (_ guard.Level, by string, err error) {
+	if level, err = guard.ParseLevel(string(level)); err != nil || level != guard.Auto {
+		return level, "the configuration", err
+	}
+	if level, err = guard.ParseLevel(os.Getenv("SCRATCH_GUARD")); err != nil {
+		return level, "", fmt.Errorf("SCRATCH_GUARD: %w", err)
+	}
+	if level == guard.Auto && runtime.GOOS == "linux" && inCI() {
+		return guard.Kernel, "the variable CI", nil
+	}
+	return level, "SCRATCH_GUARD", nil
+}
+
+func inCI() bool {
+	value := strings.ToLower(strings.TrimSpace(os.Getenv("CI")))
+	return !slices.Contains([]string{"", "0", "false", "no", "off"}, value)
+}

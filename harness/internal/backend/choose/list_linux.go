@@ -1,0 +1,10 @@
+package choose
+
+import (
+	"github.com/scratchkit/scratchkit/harness/internal/backend"
+	"github.com/scratchkit/scratchkit/harness/internal/backend/landlock"
+	"github.com/scratchkit/scratchkit/harness/internal/backend/seccomp"
+)
+
+// backends lists the strongest first.
+var backends = []backend.Backend{seccomp.Backend{}, landlock.Backend{}, backend.Env{}}

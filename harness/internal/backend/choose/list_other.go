@@ -1,0 +1,24 @@
+//go:build !linux
+
+package choose
+
+import (
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/backend"
+)
+
+// backends lists the strongest first.
+var backends = []backend.Backend{linuxOnly(guard.Kernel), linuxOnly(guard.Landlock), backend.Env{}}
+
+// linuxOnly explains a level that this system cannot have.
+type linuxOnly guard.Level
+
+func (l linuxOnly) Level() guard.Level { return guard.Level(l) }
+
+func (linuxOnly) Probe(*guard.Status) error {
+	return &backend.Unavailable{Reason: "the kernel guard needs Linux"}
+}
+
+func (l linuxOnly) Launch(backend.Config, func() error) (backend.Recorder, error) {
+	return nil, l.Probe(nil)
+}

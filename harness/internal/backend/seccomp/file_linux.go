@@ -1,0 +1,241 @@
+package seccomp
+
+import (
+	"cmp"
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+)
+
+// use is what a call does to a file, which decides how it could fail by itself.
+type use int
+
+const (
+	alter   use = iota // its mode, owner or times
+	share              // give it another name
+	look               // stat and its kin
+	read               // open it to read
+	rewrite            // write what exists
+	write              // write it, made if need be
+	create             // make what must not exist
+	makeDir
+	remove
+	replace
+)
+
+// changes handles a call that changes files without opening them.
+func changes(operands ...operand) handler {
+	return handler{parallel: true, judge: func(c *call) unix.Errno { return c.files(false, operands...) }}
+}
+
+// looks handles a call that reads a file's attributes.
+func looks(o operand) handler {
+	o.use = look
+	return handler{group: trapLooks, parallel: true, judge: func(c *call) unix.Errno { return c.files(false, o) }}
+}
+
+// opens handles a call that opens a file, with its flags in the given argument.
+func opens(o operand, flags int) handler {
+	return handler{parallel: true, judge: func(c *call) unix.Errno { return c.open(o, c.int(flags)) }}
+}
+
+func openHow(c *call) unix.Errno {
+	var how [24]byte
+	if err := c.mem.Read(c.args[2], how[:]); err != nil {
+		return c.unreadable(err)
+	}
+	if native.Uint64(how[16:])&unix.RESOLVE_IN_ROOT != 0 {
+		return unix.ENOSYS // links would lead elsewhere; callers are ready for a kernel without openat2
+	}
+	return c.open(at(0, 1), int(native.Uint32(how[:])))
+}
+
+func (c *call) open(o operand, flags int) unix.Errno {
+	o.keepLink = flags&unix.O_NOFOLLOW != 0
+	switch {
+	case flags&unix.O_PATH != 0:
+		o.use = look
+	case flags&(unix.O_CREAT|unix.O_EXCL) == unix.O_CREAT|unix.O_EXCL:
+		o = o.as(create)
+	case flags&unix.O_CREAT != 0:
+		o.use = write
+	case flags&unix.O_TMPFILE == unix.O_TMPFILE:
+		o.use = alter
+	case flags&(unix.O_ACCMODE|unix.O_TRUNC) != 0:
+		o.use = rewrite
+	default:
+		o.use = read
+	}
+	return c.files(true, o)
+}
+
+func (c *call) files(opening bool, operands ...operand) unix.Errno {
+	var places [2]place
+	for i, o := range operands {
+		var err error
+		if places[i], err = c.locate(o); err != nil {
+			return c.unreadable(err)
+		}
+	}
+	// If one path fails the call, nothing would have happened to the other.
+	fails := func() (errno unix.Errno) {
+		for i := 0; i < len(operands) && errno == 0; i++ {
+			errno = wouldFail(places[i].Path, operands[i].use)
+		}
+		return errno
+	}
+	var refusal unix.Errno
+	for i, o := range operands {
+		if errno := c.file(places[i], o.use, opening, fails); refusal == 0 {
+			refusal = errno
+		}
+	}
+	return refusal
+}
+
+func (c *call) file(p place, u use, opening bool, fails func() unix.Errno) unix.Errno {
+	if p.Path == "" || p.held && u == look || opening && c.reopensStdio(p) {
+		return 0
+	}
+	if u == read && c.madeParent(p.Path) {
+		return 0 // mkdir -p opens each folder that it makes
+	}
+	if u == read && c.startupFile(p.Path) {
+		return unix.ENOENT
+	}
+	if u == share && p.Path == c.policy.Self {
+		return unix.EXDEV // a test that installs its own binary, as testscript does, then copies it
+	}
+	a := guard.FileAccess{Op: guard.Write, Path: p.Path, Via: p.Via, Open: opening, Mkdir: u == makeDir}
+	switch u {
+	case look:
+		a.Op = guard.Stat
+	case read:
+		a.Op = guard.Read
+	}
+	v := c.policy.File(a)
+	parentOfGrant := a.Mkdir && fspath.AboveAny(p.Path, c.policy.Grant.Write)
+	if v.Reason != "" || parentOfGrant {
+		// These facts cost system calls, so they are gathered only when they can change the verdict.
+		var st unix.Stat_t
+		owner := procOwner(p.Path)
+		a.Fails, a.IsDir = fails(), unix.Stat(p.Path, &st) == nil && st.Mode&unix.S_IFMT == unix.S_IFDIR
+		a.Inside = owner != 0 && inTree(owner)
+		v = c.policy.File(a)
+		if parentOfGrant && v.Errno == 0 && a.Fails == 0 {
+			c.lock()
+			c.madeParents[p.Path] = true
+		}
+	}
+	if v.Reason == "" {
+		c.noteUse(p.Path, u != look)
+		return v.Errno
+	}
+	c.lock()
+	if (u == look || u == makeDir) && c.mayReadStack() && c.blame.InGoFunction(c.tid, "os.MkdirAll") {
+		// When a folder is refused, os.MkdirAll tries each parent. Report only the first path, and as a write.
+		if slices.ContainsFunc(c.refusedDirs, func(dir string) bool { return fspath.Below(dir, p.Path) }) ||
+			u == makeDir && slices.Contains(c.refusedDirs, p.Path) {
+			return v.Errno
+		}
+		a.Op, c.refusedDirs = guard.Write, append(c.refusedDirs, p.Path)
+	}
+	return c.conclude(v, guard.Violation{Op: a.Op, Target: p.Path})
+}
+
+// madeParent reports whether the tree has created dir on the way to a folder that it may write.
+func (c *call) madeParent(dir string) bool {
+	if !fspath.AboveAny(dir, c.policy.Grant.Write) {
+		return false
+	}
+	c.lock()
+	return c.madeParents[dir]
+}
+
+// noteUse records a path for the test cache. A quiet refusal counts too, because the same call is a violation once
+// the file exists.
+func (c *call) noteUse(path string, opened bool) {
+	if fspath.WithinAny(path, c.policy.Watch) && !fspath.WithinAny(path, c.policy.Own) {
+		c.used.add(path, opened)
+	}
+}
+
+// reopensStdio recognises /dev/stdout and its kin, wherever the user sent them.
+func (c *call) reopensStdio(p place) bool {
+	return len(p.Via) > 0 && procOwner(p.Via[len(p.Via)-1]) != 0 && slices.Contains(c.stdio, p.Path)
+}
+
+// startupFile keeps profiles and rc files from a bash that was started by its
+// path, and so without the options that skip them.
+func (c *call) startupFile(path string) bool {
+	if len(c.policy.Programs) == 0 {
+		return false
+	}
+	dir, name := filepath.Split(path)
+	switch name {
+	case "profile", "bash.bashrc", "bashrc", "bash.bash_logout":
+		if dir != "/etc/" {
+			return false
+		}
+	case ".profile", ".bashrc", ".bash_profile", ".bash_login", ".bash_logout":
+		if !slices.Contains(c.policy.Env, "HOME="+strings.TrimSuffix(dir, "/")) {
+			return false
+		}
+	default:
+		return false
+	}
+	return filepath.Base(c.executable()) == "bash"
+}
+
+// wouldFail is the error that a use of a path gives without the guard, or 0 if it may work.
+func wouldFail(path string, u use) unix.Errno {
+	if path == "" {
+		return 0
+	}
+	var st unix.Stat_t
+	missing := errnoOf(unix.Lstat(path, &st))
+	inParent := func() unix.Errno { return errnoOf(unix.Access(filepath.Dir(path), unix.W_OK|unix.X_OK)) }
+	switch {
+	case missing == unix.ENOENT && (u == write || u == create || u == makeDir || u == replace):
+		return cmp.Or(takesNoFiles(filepath.Dir(path)), inParent())
+	case missing != 0:
+		return missing
+	case u == create, u == makeDir:
+		return unix.EEXIST
+	case u == remove, u == replace:
+		return inParent()
+	case u == read:
+		return errnoOf(unix.Access(path, unix.R_OK))
+	case (u == write || u == rewrite) && st.Mode&unix.S_IFMT == unix.S_IFDIR:
+		return unix.EISDIR
+	case u == write, u == rewrite:
+		return errnoOf(unix.Access(path, unix.W_OK))
+	case (u == alter || u == share) && int(st.Uid) != unix.Geteuid() && unix.Geteuid() != 0 &&
+		unix.Access(path, unix.W_OK) != nil:
+		return unix.EPERM
+	}
+	return 0
+}
+
+// takesNoFiles knows where even root can make nothing, which is why tests try it there.
+func takesNoFiles(dir string) unix.Errno {
+	var fs unix.Statfs_t
+	switch err := unix.Statfs(dir, &fs); {
+	case err == nil && fs.Type == unix.PROC_SUPER_MAGIC:
+		return unix.ENOENT
+	case err == nil && fs.Type == unix.SYSFS_MAGIC:
+		return unix.EACCES
+	}
+	return 0
+}
+
+func errnoOf(err error) (errno unix.Errno) {
+	errors.As(err, &errno)
+	return errno
+}

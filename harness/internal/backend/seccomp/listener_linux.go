@@ -1,0 +1,80 @@
+package seccomp
+
+import (
+	"fmt"
+	"io"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// notification is the kernel's struct seccomp_notif.
+type notification struct {
+	id       uint64
+	tid, _   uint32
+	nr, arch uint32
+	_        uint64
+	args     [6]uint64
+}
+
+// A listener is the descriptor on which the kernel delivers trapped calls.
+type listener int
+
+func (l listener) ioctl(request uintptr, arg unsafe.Pointer) unix.Errno {
+	_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(l), request, uintptr(arg))
+	return errno
+}
+
+// wakeOnSameCPU asks the kernel, from 6.6, to wake the monitor on the caller's own
+// processor, which halves the cost of a call.
+func (l listener) wakeOnSameCPU() {
+	_, _, _ = unix.Syscall(unix.SYS_IOCTL, uintptr(l),
+		unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
+}
+
+// receive waits for a call. It returns io.EOF once the tree is gone; older kernels keep waiting instead.
+func (l listener) receive(n *notification) error {
+	for {
+		*n = notification{}
+		switch errno := l.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(n)); errno {
+		case 0:
+			return nil
+		case unix.EINTR:
+		case unix.ENOENT: // the caller was interrupted, or there is none left
+			if l.poll(0)&unix.POLLHUP != 0 {
+				return io.EOF
+			}
+		default:
+			return fmt.Errorf("receive a system call: %w", errno)
+		}
+	}
+}
+
+// answer fails a call, or for 0 lets the kernel carry it out.
+func (l listener) answer(id uint64, refusal unix.Errno) error {
+	response := struct {
+		id    uint64
+		value int64
+		errno int32
+		flags uint32
+	}{id: id, errno: -int32(refusal)}
+	if refusal == 0 {
+		response.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
+	}
+	for {
+		switch errno := l.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&response)); errno {
+		case 0, unix.ENOENT:
+			return nil
+		case unix.EINTR:
+		default:
+			return fmt.Errorf("answer a system call: %w", errno)
+		}
+	}
+}
+
+// poll returns the listener's events, waiting for one for some milliseconds at most.
+func (l listener) poll(milliseconds int) int16 {
+	fds := []unix.PollFd{{Fd: int32(l), Events: unix.POLLIN}}
+	_, _ = unix.Poll(fds, milliseconds) // after an error there are no events
+	return fds[0].Revents
+}

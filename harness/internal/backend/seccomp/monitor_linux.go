@@ -1,0 +1,146 @@
+package seccomp
+
+import (
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/backend"
+	"github.com/scratchkit/scratchkit/harness/internal/blame"
+	"github.com/scratchkit/scratchkit/harness/internal/proc"
+	"github.com/scratchkit/scratchkit/harness/internal/violation"
+)
+
+// A monitor judges the calls of one process tree.
+type monitor struct {
+	backend.Config
+	policy   *guard.Policy
+	handlers map[int]handler
+	stdio    []string // the paths of the program's standard files
+	workers  workers
+	used     usedFiles
+
+	// mu guards the rest. A permitted call on a file, which is by far the most common, needs none of it.
+	mu          sync.Mutex
+	ledger      ledger
+	sockets     sockets
+	blame       *blame.Tracker
+	madeParents map[string]bool      // the missing parents of writable folders that the tree has created
+	refusedDirs []string             // the folders refused to os.MkdirAll
+	copies      map[fileVersion]bool // whether a file is a copy of the test binary
+	multipath   map[attempt]int      // refused Multipath TCP listeners that will be tried again as plain TCP
+	stackReads  int
+}
+
+func newMonitor(c backend.Config) *monitor {
+	return &monitor{
+		Config: c, policy: c.Policy, handlers: handlers(), stdio: c.StdioPaths(), blame: blame.NewTracker(c.Policy),
+		madeParents: map[string]bool{}, copies: map[fileVersion]bool{}, multipath: map[attempt]int{},
+	}
+}
+
+// Findings implements [backend.Recorder].
+func (m *monitor) Findings() backend.Findings {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	touched, overflowed := m.used.list()
+	return backend.Findings{
+		Violations: m.ledger.violations.List(), Omitted: m.ledger.violations.Omitted(),
+		Touched: touched, External: m.ledger.external || overflowed,
+	}
+}
+
+// A handler judges one system call.
+type handler struct {
+	group callGroup
+	// parallel is set if judge calls lock itself when it needs the monitor's state.
+	parallel bool
+	// judge returns the error that the call fails with, or 0 to let it continue.
+	judge func(*call) unix.Errno
+}
+
+// A call is one trapped system call, whose thread waits for the answer.
+type call struct {
+	*monitor
+	tid    int
+	args   [6]uint64
+	mem    proc.Memory
+	locked bool
+}
+
+// judge returns the error that a call fails with, or 0.
+func (m *monitor) judge(n *notification) unix.Errno {
+	c := &call{monitor: m, tid: int(n.tid), args: n.args, mem: proc.Memory(n.tid)}
+	defer func() {
+		if c.locked {
+			m.mu.Unlock()
+		}
+	}()
+	h, known := m.handlers[int(n.nr)]
+	if !known || n.arch != auditArch {
+		return c.unjudged("another-architecture")
+	}
+	if !h.parallel {
+		c.lock()
+	}
+	return h.judge(c)
+}
+
+// lock takes the monitor's lock until this call has been judged. It may be called more than once.
+func (c *call) lock() {
+	if !c.locked {
+		c.mu.Lock()
+		c.locked = true
+	}
+}
+
+// int returns an argument of the C type int.
+func (c *call) int(arg int) int { return int(int32(c.args[arg])) }
+
+// conclude records the violation if the verdict is one, and returns the answer to the call.
+func (c *call) conclude(v guard.Verdict, tried guard.Violation) unix.Errno {
+	c.lock()
+	c.ledger.external = c.ledger.external || v.External
+	if v.Reason == "" {
+		return v.Errno
+	}
+	// What was read from a process as it died may be wrong, and its call will never run.
+	if v.Reason != guard.ReasonHome && c.executable() == "" && c.dying() {
+		return v.Errno
+	}
+	tried.Reason, tried.Advice, tried.Fix.Program = v.Reason, v.Detail, v.Wanted
+	if found, isNew := c.ledger.add(tried, func(v *guard.Violation) { c.blame.Fill(c.tid, v) }); isNew {
+		c.OnViolation(found)
+	}
+	return v.Errno
+}
+
+// dying tells a process that has released its memory from one that only hides it.
+func (c *call) dying() bool { return proc.Field(c.tid, "status", "VmSize") == "" }
+
+func (c *call) executable() string {
+	path, _ := os.Readlink(proc.Path(c.tid, "exe"))
+	return path
+}
+
+// mayReadStack limits the reads of a stack that only make a report tidier. They would slow a flood of violations.
+func (c *call) mayReadStack() bool {
+	c.stackReads++
+	return c.stackReads <= violation.Limit
+}
+
+// unjudged refuses a call for which the policy has no rule.
+func (c *call) unjudged(name string) unix.Errno {
+	return c.conclude(c.policy.Unjudged(name), guard.Violation{Op: guard.Call, Target: name})
+}
+
+// unreadable answers a call whose arguments could not be read.
+func (c *call) unreadable(err error) unix.Errno {
+	switch errno := errnoOf(err); errno {
+	case unix.EFAULT, unix.ENAMETOOLONG, unix.E2BIG, unix.EBADF, unix.ENOTDIR, unix.ESRCH:
+		return errno // as the kernel would say
+	}
+	return c.unjudged("unreadable-arguments")
+}

@@ -1,0 +1,196 @@
+package seccomp
+
+import (
+	"errors"
+	"net/netip"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/blame"
+	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/proc"
+)
+
+// socket identifies the descriptor in the first argument.
+func (c *call) socket() (inode uint64, protocol string, refusal unix.Errno) {
+	inode, err := proc.SocketInode(c.tid, c.int(0))
+	switch {
+	case errors.Is(err, unix.ENOENT):
+		return 0, "", unix.EBADF
+	case err != nil:
+		return 0, "", c.unreadable(err)
+	case inode == 0:
+		return 0, "", unix.ENOTSOCK
+	}
+	var name [32]byte
+	n, _ := unix.Getxattr(proc.Path(c.tid, "fd/"+strconv.Itoa(c.int(0))), "system.sockprotoname", name[:])
+	return inode, string(name[:max(n, 0)]), 0
+}
+
+func isTCP(protocol string) bool { return strings.Contains(protocol, "TCP") }
+
+func connect(c *call) unix.Errno {
+	var family [2]byte
+	if c.mem.Read(c.args[1], family[:]) == nil && native.Uint16(family[:]) == familyNone {
+		return 0 // disconnects
+	}
+	return c.judgeAddress(guard.Connect, c.args[1], c.args[2], true)
+}
+
+// addressIn returns the judge of a call that has an address and its size in the given arguments.
+func addressIn(op guard.Op, pointer, size int) func(*call) unix.Errno {
+	return func(c *call) unix.Errno { return c.address(op, c.args[pointer], c.args[size]) }
+}
+
+func (c *call) address(op guard.Op, pointer, size uint64) unix.Errno {
+	return c.judgeAddress(op, pointer, size, false)
+}
+
+// messages judges the destinations of sendmsg and sendmmsg.
+func (c *call) messages(count uint32) unix.Errno {
+	const stride, most = 64, 1024 // struct mmsghdr, UIO_MAXIOV
+	for i := range uint64(min(count, most)) {
+		var head [12]byte
+		if err := c.mem.Read(c.args[1]+i*stride, head[:]); err != nil {
+			return c.unreadable(err)
+		}
+		name, size := native.Uint64(head[:]), uint64(native.Uint32(head[8:]))
+		if name == 0 || size == 0 {
+			continue
+		}
+		if refusal := c.address(guard.Connect, name, size); refusal != 0 {
+			return refusal
+		}
+	}
+	return 0
+}
+
+func (c *call) judgeAddress(op guard.Op, pointer, size uint64, connecting bool) unix.Errno {
+	raw := make([]byte, min(uint32(size), 128))
+	if err := c.mem.Read(pointer, raw); err != nil {
+		return c.unreadable(err)
+	}
+	to, ok := parseSockaddr(raw)
+	switch {
+	case !ok:
+		return unix.EINVAL
+	case to.family == familyNetlink, to.family == familyCrypto, to.family == familyNone && !to.addr.IsValid():
+		return 0
+	case !to.addr.IsValid() && to.socket == "":
+		return c.unjudged("socket-family-" + strconv.Itoa(int(to.family)))
+	}
+	inode, protocol, refusal := c.socket()
+	if refusal != 0 {
+		return refusal
+	}
+	a := guard.NetAccess{Op: op, Addr: to.addr, Socket: to.socket, Datagram: !isTCP(protocol) && to.socket == ""}
+	if to.socket != "" && !to.abstract {
+		route, err := c.resolve(unix.AT_FDCWD, to.socket, op == guard.Connect)
+		if err != nil {
+			return c.unreadable(err)
+		}
+		viaDescriptor := strings.HasPrefix(route.Path, proc.Path(proc.Leader(c.tid), "fd/"))
+		if op == guard.Connect && viaDescriptor && !fspath.Exists(route.Path) {
+			return unix.ENOENT // programs shorten a long path this way, and that descriptor has been closed
+		}
+		a.Socket = route.Path
+		if op == guard.Bind {
+			// The file is judged as well as the socket, so that one report gives all that the call needs.
+			fails := func() unix.Errno { return wouldFail(route.Path, create) }
+			refusal = c.file(place{Route: route}, create, false, fails)
+		}
+	}
+	if errno := c.net(a, protocol, connecting, pointer); refusal == 0 {
+		refusal = errno
+	}
+	// A datagram socket gets a port by sending, and may be answered there.
+	if refusal == 0 && (op == guard.Bind || a.Datagram || to.socket != "") {
+		c.sockets.note(inode, a)
+	}
+	return refusal
+}
+
+func (c *call) net(a guard.NetAccess, protocol string, connecting bool, pointer uint64) unix.Errno {
+	if len(c.policy.LeasedTests) > 0 {
+		a.Test = c.blame.RunnerTest(c.tid).Test
+	}
+	v := c.policy.Net(a)
+	if v.Reason != "" && a.Op == guard.Connect {
+		a.Holder = c.sockets.holder(a)
+		a.Sorting = connecting && a.Datagram && c.sorting(a.Addr, pointer)
+		v = c.policy.Net(a)
+	}
+	if v.Reason != "" && a.Op == guard.Bind && c.fallsBack(a, protocol) {
+		return v.Errno
+	}
+	return c.conclude(v, guard.Violation{Op: a.Op, Target: a.Target()})
+}
+
+// attempt is a line of a test that asked for an address.
+type attempt struct {
+	blame.Site
+	addr netip.AddrPort
+}
+
+// fallsBack recognises another try at a listener whose refusal has been counted:
+// Go goes on from Multipath TCP to TCP, and httptest from IPv4 to IPv6.
+func (c *call) fallsBack(a guard.NetAccess, protocol string) bool {
+	if !isTCP(protocol) || !c.mayReadStack() {
+		return false
+	}
+	if a.Addr.Addr() == netip.IPv6Loopback() && !c.ledger.violations.Empty() &&
+		c.blame.InGoFunction(c.tid, "net/http/httptest.newLocalListener") {
+		return true
+	}
+	try := attempt{c.blame.Site(c.tid), a.Addr}
+	if strings.HasPrefix(protocol, "MPTCP") {
+		c.multipath[try]++
+		return false
+	}
+	if c.multipath[try] == 0 {
+		return false
+	}
+	c.multipath[try]--
+	return true
+}
+
+// sorting recognises the UDP connect by which a resolver ranks the addresses of a name.
+func (c *call) sorting(to netip.AddrPort, pointer uint64) bool {
+	// glibc passes the address that follows a struct addrinfo made for TCP.
+	var info [48]byte
+	if c.mem.Read(pointer-uint64(len(info)), info[:]) == nil &&
+		native.Uint64(info[24:]) == pointer && native.Uint32(info[8:]) == unix.SOCK_STREAM {
+		return true
+	}
+	const muslPort, goPort = 65535, 53
+	if to.Port() != goPort {
+		return to.Port() == muslPort
+	}
+	return c.blame.InGoFunction(c.tid, "net.srcAddrs")
+}
+
+func listen(c *call) unix.Errno {
+	inode, protocol, refusal := c.socket()
+	if refusal != 0 || strings.HasPrefix(protocol, "UNIX") {
+		return refusal
+	}
+	a := guard.NetAccess{Op: guard.Bind, Listen: true, Addr: c.sockets.boundTo(inode)}
+	if refusal = c.net(a, protocol, false, 0); refusal == 0 {
+		c.sockets.note(inode, a)
+		if !c.policy.Test {
+			c.sockets.learnPort(inode)
+		}
+	}
+	return refusal
+}
+
+// socketName is trapped because a test that asks for its port may dial it after closing.
+func socketName(c *call) unix.Errno {
+	if inode, _ := proc.SocketInode(c.tid, c.int(0)); inode != 0 {
+		c.sockets.learnPort(inode)
+	}
+	return 0
+}

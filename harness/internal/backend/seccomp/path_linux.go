@@ -1,0 +1,181 @@
+package seccomp
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/proc"
+)
+
+const (
+	none    = -1
+	deleted = " (deleted)"
+)
+
+// operand says in which arguments a call names a file, and what it does to it.
+type operand struct {
+	dir, path, flags int
+	keepLink         bool
+	use              use
+}
+
+func at(dir, path int) operand { return operand{dir: dir, path: path, flags: none} }
+func cwd(path int) operand     { return at(none, path) }
+func fd(arg int) operand       { return at(arg, none) }
+
+func (o operand) flagsIn(arg int) operand { o.flags = arg; return o }
+func (o operand) link() operand           { o.keepLink = true; return o }
+
+func (o operand) as(u use) operand {
+	o.use, o.keepLink = u, u != rewrite
+	return o
+}
+
+// place is where an operand leads. Path is empty for a pipe, a socket or the like.
+type place struct {
+	fspath.Route
+	// held is set when the caller named a file that it has open.
+	held bool
+}
+
+// locate reads an operand from the caller's memory and finds the file that it names.
+func (c *call) locate(o operand) (place, error) {
+	dir, name, follow := unix.AT_FDCWD, "", !o.keepLink
+	if o.dir != none {
+		dir = c.int(o.dir)
+	}
+	if o.flags != none {
+		flags := c.args[o.flags]
+		follow = follow && flags&unix.AT_SYMLINK_NOFOLLOW == 0 || o.keepLink && flags&unix.AT_SYMLINK_FOLLOW != 0
+	}
+	if o.path != none && c.args[o.path] != 0 {
+		var err error
+		if name, err = c.mem.String(c.args[o.path], unix.PathMax); err != nil {
+			return place{}, err
+		}
+		if name == "" && (o.flags == none || c.args[o.flags]&unix.AT_EMPTY_PATH == 0) {
+			return place{}, nil // the kernel refuses it, or reads a link that is already open
+		}
+	} else if dir == unix.AT_FDCWD && o.flags == none {
+		return place{}, unix.EFAULT
+	}
+	route, err := c.resolve(dir, name, follow)
+	return place{route, name == ""}, err
+}
+
+// resolve follows a name as the caller's kernel will.
+func (c *call) resolve(dir int, name string, follow bool) (fspath.Route, error) {
+	if filepath.IsAbs(name) {
+		return c.walk(name, follow), nil
+	}
+	link := proc.Path(c.tid, "cwd")
+	if dir != unix.AT_FDCWD {
+		link = proc.Path(c.tid, "fd/"+strconv.Itoa(dir))
+	}
+	base, err := os.Readlink(link)
+	switch {
+	case errors.Is(err, unix.ENOENT):
+		return fspath.Route{}, unix.EBADF
+	case errors.Is(err, unix.ENAMETOOLONG), err == nil && len(base)+len(name) >= unix.PathMax-1:
+		return deepRoute(link, name, follow)
+	case err != nil:
+		return fspath.Route{}, err
+	case !filepath.IsAbs(base) || strings.HasPrefix(base, "/memfd:"):
+		if name != "" {
+			return fspath.Route{}, unix.ENOTDIR
+		}
+		return fspath.Route{}, nil
+	}
+	if strings.HasSuffix(base, deleted) && !fspath.Exists(base) {
+		base = strings.TrimSuffix(base, deleted)
+	}
+	if name == "" {
+		return fspath.Route{Path: base}, nil
+	}
+	return c.walk(base+"/"+name, follow), nil
+}
+
+func (c *call) walk(path string, follow bool) fspath.Route {
+	// Most paths hold no link, which the kernel can confirm in one call. With O_DIRECTORY that call fails for a file
+	// after the whole path has been walked, which saves a close.
+	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
+	if !follow {
+		how.Flags |= unix.O_NOFOLLOW
+	}
+	fd, err := unix.Openat2(unix.AT_FDCWD, path, &how)
+	if err == nil {
+		unix.Close(fd)
+	}
+	if err == nil || errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) {
+		return fspath.Route{Path: filepath.Clean(path)}
+	}
+	return fspath.Walk(path, follow, c.readlink)
+}
+
+// readlink reads the links of /proc in the caller's terms.
+func (c *call) readlink(path string) (string, error) {
+	switch path {
+	case "/proc/self":
+		return strconv.Itoa(proc.Leader(c.tid)), nil
+	case "/proc/thread-self":
+		return strconv.Itoa(proc.Leader(c.tid)) + "/task/" + strconv.Itoa(c.tid), nil
+	}
+	target, err := os.Readlink(path)
+	if err == nil && procOwner(path) != 0 && (!filepath.IsAbs(target) || strings.HasSuffix(target, deleted)) {
+		return "", unix.EINVAL // it leads to something that has no name
+	}
+	return target, err
+}
+
+// procOwner is the process in whose /proc folder a path lies, or 0.
+func procOwner(path string) int {
+	rest, ok := strings.CutPrefix(path, "/proc/")
+	if !ok {
+		return 0
+	}
+	first, _, _ := strings.Cut(rest, "/")
+	pid, _ := strconv.Atoi(first)
+	return pid
+}
+
+// deepRoute serves paths too long to spell: the kernel finds the file, or else
+// its folder, and the nearest folder above that has a name stands for it.
+func deepRoute(link, name string, follow bool) (fspath.Route, error) {
+	const flags = unix.O_PATH | unix.O_CLOEXEC
+	base, err := unix.Open(link, flags, 0)
+	if err != nil {
+		return fspath.Route{}, err
+	}
+	defer unix.Close(base)
+	var st unix.Stat_t
+	exists := unix.Fstatat(base, name, &st, unix.AT_SYMLINK_NOFOLLOW) == nil
+	if follow && exists && st.Mode&unix.S_IFMT == unix.S_IFLNK {
+		return fspath.Route{}, errors.ErrUnsupported
+	}
+	folder, last := filepath.Split(strings.TrimRight(name, "/"))
+	dir, err := unix.Openat(base, folder+".", flags, 0)
+	if errors.Is(err, unix.ENOENT) {
+		return fspath.Route{}, unix.ENOTDIR
+	}
+	for err == nil {
+		path, tooLong := os.Readlink("/proc/self/fd/" + strconv.Itoa(dir))
+		above, failed := unix.Openat(dir, "..", flags, 0)
+		unix.Close(dir)
+		if tooLong == nil {
+			unix.Close(above)
+			return fspath.Route{Path: filepath.Join(path, last)}, nil
+		}
+		dir, err, last = above, failed, ".../"+last
+		if !errors.Is(tooLong, unix.ENAMETOOLONG) {
+			unix.Close(above)
+			err = tooLong
+		}
+	}
+	return fspath.Route{}, err
+}

@@ -1,0 +1,104 @@
+package seccomp
+
+import (
+	"os"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/proc"
+)
+
+// self is the supervisor. As a subreaper it stays above every process of the tree.
+var self = os.Getpid()
+
+func inTree(pid int) bool { return below(pid, self) }
+
+func below(pid, ancestor int) bool {
+	for range 3 { // a parent may exit between two reads
+		info, ok := proc.Stat(pid)
+		for ; ok && info.Parent > 0; info, ok = proc.Stat(info.Parent) {
+			if info.Parent == ancestor {
+				return true
+			}
+		}
+		if ok {
+			break
+		}
+	}
+	return false
+}
+
+// reach judges a call that signals, traces or changes another process or thread.
+func (c *call) reach(pid int) unix.Errno {
+	if pid <= 0 || pid == c.tid || inTree(pid) {
+		return 0
+	}
+	info, ok := proc.Stat(proc.Leader(pid))
+	if !ok {
+		return unix.ESRCH
+	}
+	return c.outside(info.Name)
+}
+
+func (c *call) outside(name string) unix.Errno {
+	return c.conclude(c.policy.Signal(name), guard.Violation{Op: guard.Signal, Target: name})
+}
+
+// signals judges a call with the target first. Signal 0 only asks whether it exists.
+func signals(signal int) func(*call) unix.Errno {
+	return func(c *call) unix.Errno {
+		if c.int(signal) == 0 {
+			return 0
+		}
+		return c.reach(c.int(0))
+	}
+}
+
+func kill(c *call) unix.Errno {
+	switch pid := c.int(0); {
+	case c.int(1) == 0, pid == 0: // its own process group holds no outside process
+		return 0
+	case pid == -1:
+		return c.outside("every process")
+	case pid > 0:
+		return c.reach(pid)
+	}
+	for _, info := range proc.All() {
+		if info.Group != -c.int(0) {
+			continue
+		}
+		if refusal := c.reach(info.PID); refusal != 0 && refusal != unix.ESRCH {
+			return refusal
+		}
+	}
+	return 0
+}
+
+func signalHandle(c *call) unix.Errno {
+	if c.int(1) == 0 {
+		return 0
+	}
+	if _, err := os.Readlink(proc.Path(c.tid, "fd/"+strconv.Itoa(c.int(0)))); os.IsPermission(err) {
+		return c.unreadable(err)
+	}
+	return c.reach(c.handle())
+}
+
+// handle is the process behind the descriptor in the first argument: a pidfd, or its /proc folder.
+func (c *call) handle() int {
+	number := strconv.Itoa(c.int(0))
+	if pid, err := strconv.Atoi(proc.Field(c.tid, "fdinfo/"+number, "Pid")); err == nil {
+		return pid
+	}
+	path, _ := os.Readlink(proc.Path(c.tid, "fd/"+number))
+	return procOwner(path)
+}
+
+func trace(c *call) unix.Errno {
+	if c.args[0] != unix.PTRACE_ATTACH && c.args[0] != unix.PTRACE_SEIZE {
+		return 0
+	}
+	return c.reach(c.int(1))
+}

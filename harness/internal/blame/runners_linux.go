@@ -1,0 +1,40 @@
+package blame
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/proc"
+)
+
+// RunnerTest asks another runner what it is running: pytest keeps that in a
+// variable, and node gives each file a process of its own.
+func (t *Tracker) RunnerTest(tid int) Site {
+	pid := proc.Leader(tid)
+	m, _ := t.Process(pid)
+	if m.Origin.Test != "" && m.Rule != guard.FromTests {
+		return m.Origin
+	}
+	env := t.environs.Of(tid)
+	for _, entry := range env {
+		if id, ok := strings.CutPrefix(entry, "PYTEST_CURRENT_TEST="); ok {
+			if stage := strings.LastIndex(id, " ("); stage >= 0 {
+				id = id[:stage]
+			}
+			file, _, _ := strings.Cut(id, "::")
+			return Site{Test: id, File: filepath.Join(t.policy.Suite, file)}
+		}
+	}
+	underNode := func(entry string) bool { return strings.HasPrefix(entry, "NODE_TEST_CONTEXT=") }
+	if m.Origin.Test == "" && slices.ContainsFunc(env, underNode) {
+		args := proc.Args(pid)
+		file := fspath.Resolve(fspath.Abs(t.policy.Suite, args[len(args)-1]))
+		if name, err := filepath.Rel(t.policy.Suite, file); err == nil && fspath.Exists(file) {
+			return Site{Test: name, File: file}
+		}
+	}
+	return m.Origin
+}

@@ -1,7 +1,0 @@
-package enforce
-
-import "golang.org/x/sys/unix"
-
-const auditArch = unix.AUDIT_ARCH_AARCH64
-
-func addLegacy(map[int]handler) {}

@@ -1,0 +1,11 @@
+//go:build !linux
+
+package early
+
+// Outside Linux a copy still keeps its file, so an early exit is noticed. What it prints is not diverted.
+
+func waitToBeKilled() {}
+
+func startingFolderOfLink() string { return "" }
+
+func redirectOutput(uintptr) (restore func()) { return func() {} }

@@ -1,0 +1,102 @@
+//go:build unix
+
+package supervisor
+
+import (
+	"encoding/gob"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"sync"
+	"syscall"
+
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/reexec"
+)
+
+func init() { reexec.Play(supervisorRole, serve) }
+
+// A server is the supervisor's side of the socket.
+type server struct {
+	socket *os.File
+	orders *gob.Decoder
+
+	mu      sync.Mutex
+	reports *gob.Encoder
+}
+
+// serve is the main function of a supervisor. It runs one Tree for the caller.
+func serve([]string) (int, error) {
+	socket := os.NewFile(socketFD, "socket")
+	s := &server{socket: socket, orders: gob.NewDecoder(socket), reports: gob.NewEncoder(socket)}
+	// These are handled and not ignored, because the program would inherit an ignored signal.
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	tree, err := s.start()
+	if err != nil {
+		s.report(report{Final: true, Refused: err.Error(), Result: &Result{Code: 1}})
+		return 1, nil
+	}
+	s.report(report{Started: tree.program})
+	go s.obey(tree)
+	select {
+	case sig := <-signals:
+		tree.Abort(fmt.Sprintf("the supervisor got the signal %q", sig))
+		<-tree.Done()
+	case <-tree.Done():
+	}
+	result := tree.Result()
+	s.report(report{Final: true, Result: &result})
+	runtime.KeepAlive(tree) // it has Hold, which must stay open until this process exits
+	return 0, nil
+}
+
+func (s *server) start() (*Tree, error) {
+	files, err := receiveFiles(s.socket)
+	if err != nil {
+		return nil, fmt.Errorf("receive the command's files: %w", err)
+	}
+	c := Command{Stdio: [3]*os.File(files[:3]), Hold: files[3]}
+	if err := s.orders.Decode(&c.Config); err != nil {
+		return nil, fmt.Errorf("receive the command: %w", err)
+	}
+	if err := os.Chdir(c.Dir); err != nil {
+		return nil, err
+	}
+	c.Tag.Tree(os.Getpid()).ApplyToSelf()
+	c.OnViolation = func(v guard.Violation) { s.report(report{Violation: &v}) }
+	return startTree(c, func() {
+		if c.Daemon {
+			s.report(report{Listens: true})
+		}
+	})
+}
+
+func (s *server) report(r report) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_ = s.reports.Encode(r) // if the caller has died, obey notices
+}
+
+// obey carries out the caller's orders, and ends the tree if the caller dies.
+func (s *server) obey(tree *Tree) {
+	for {
+		var o order
+		switch {
+		case s.orders.Decode(&o) != nil:
+			tree.Abort("")
+			return
+		case o.Stop:
+			tree.Abort("")
+		case o.Report:
+			s.report(report{Result: &Result{Findings: tree.Result().Findings}})
+		case o.Sockets:
+			s.report(report{Result: &Result{}, Sockets: tree.HeldSockets()})
+		case o.Signal != 0:
+			tree.Signal(o.Signal)
+		}
+	}
+}
