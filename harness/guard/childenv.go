@@ -48,7 +48,8 @@ func (r Rule) passes(name string) bool {
 	if slices.Contains(r.Pass, name) {
 		return true
 	}
-	undoes := name == "BASH_ENV" || lookup(r.Hardening(), name) != "" || r.is("git") && strings.HasPrefix(name, "GIT_CONFIG")
+	undoes := name == "BASH_ENV" || lookup(r.Hardening(), name) != "" ||
+		r.is("git") && strings.HasPrefix(name, "GIT_CONFIG")
 	return slices.Contains(r.Pass, "*") && !undoes
 }
 
@@ -79,7 +80,9 @@ func (p *Policy) strayVariables(r Rule, env []string) []string {
 // executable, its hardened arguments and its fresh environment. Fits is false
 // if no rule of that name has this shape; the call is then prepared as for the
 // first such rule, for the guard to refuse. Path is empty if there is none.
-func (p *Policy) Launch(name string, args, env []string, resolve func(string) string) (path string, argv, envv []string, fits bool) {
+func (p *Policy) Launch(
+	name string, args, env []string, resolve func(string) string,
+) (path string, argv, envv []string, fits bool) {
 	var rule Rule
 	for _, r := range p.Programs {
 		if r.Path == "" || filepath.Base(r.Found) != name {
@@ -112,7 +115,8 @@ func (p *Policy) Launch(name string, args, env []string, resolve func(string) st
 
 // Withheld names the variables that a test set in env, and that are not among those kept by [Policy.Launch].
 func (p *Policy) Withheld(env, kept []string) []string {
-	return p.strayVariables(Rule{}, slices.DeleteFunc(slices.Clone(env), func(entry string) bool { return slices.Contains(kept, entry) }))
+	dropped := slices.DeleteFunc(slices.Clone(env), func(entry string) bool { return slices.Contains(kept, entry) })
+	return p.strayVariables(Rule{}, dropped)
 }
 
 // lookup returns the whole entry of a variable, or "".

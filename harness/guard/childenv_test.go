@@ -25,7 +25,8 @@ func passing(program string, pass ...string) *guard.Policy {
 func setenv(env []string, entries ...string) []string {
 	for _, entry := range entries {
 		name, _, _ := strings.Cut(entry, "=")
-		env = append(slices.DeleteFunc(slices.Clone(env), func(e string) bool { return strings.HasPrefix(e, name+"=") }), entry)
+		env = append(slices.DeleteFunc(slices.Clone(env),
+			func(e string) bool { return strings.HasPrefix(e, name+"=") }), entry)
 	}
 	return env
 }
@@ -100,7 +101,8 @@ func TestLaunchPassesByTheRuleThatFits(t *testing.T) {
 	status, commit := rule("status", "tool", "status"), rule("commit", "tool", "commit")
 	commit.Pass = []string{"AUTHOR"}
 	p := withRules(status, commit)
-	for verb, want := range map[string][2]bool{"status": {true, false}, "commit": {true, true}, "push": {false, false}} {
+	for verb, want := range map[string][2]bool{"status": {true, false}, "commit": {true, true},
+		"push": {false, false}} {
 		path, _, env, fits := p.Launch("tool", []string{verb}, setenv(p.Env, "AUTHOR=a"), resolve)
 		assert.Equal(t, "/usr/bin/tool", path)
 		assert.Equal(t, want, [2]bool{fits, slices.Contains(env, "AUTHOR=a")}, verb)
@@ -112,7 +114,8 @@ func TestLaunchPassesByTheRuleThatFits(t *testing.T) {
 func TestWhatLaunchPreparesIsAllowedAndHoldsOnlyPassedVariables(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		name := rapid.SampledFrom([]string{"A", "AB", "HOME", "PATH", "BASH_ENV", "GIT_DIR", "GIT_CONFIG_COUNT", "PWD"})
-		program, pass := rapid.SampledFrom([]string{"tool", "git", "bash"}).Draw(t, "program"), rapid.SliceOf(name).Draw(t, "pass")
+		program, pass := rapid.SampledFrom([]string{"tool", "git", "bash"}).Draw(t, "program"),
+			rapid.SliceOf(name).Draw(t, "pass")
 		p := passing(program, pass...)
 		env := p.Env[rapid.IntRange(0, len(p.Env)).Draw(t, "unset"):]
 		set := rapid.SliceOf(name).Draw(t, "set")

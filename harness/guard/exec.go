@@ -12,7 +12,7 @@ import (
 // FromTests is the name of the tests in [Program.From].
 const FromTests = "tests"
 
-// Rule is a Program with its variables expanded and its files found.
+// Rule is a Program with its variables expanded and its files found. It is not for users.
 type Rule struct {
 	Program
 	// Path is the executable with links resolved, and Found as it was found.
@@ -20,7 +20,7 @@ type Rule struct {
 	Path, Found string
 }
 
-// ExecAccess holds the facts of a test's tree starting a program.
+// ExecAccess holds the facts of a test's tree starting a program. It is not for users.
 type ExecAccess struct {
 	// Path is the executable, with links resolved.
 	Path      string
@@ -43,7 +43,7 @@ func (p *Policy) Exec(a ExecAccess) Verdict {
 	if !p.Test || a.Path == p.Self && a.From == FromTests || p.Shims != "" && filepath.Dir(a.Path) == p.Shims {
 		return Verdict{}
 	}
-	if i := slices.IndexFunc(p.Programs, func(r Rule) bool { return r.Name == a.From }); i >= 0 && p.Programs[i].AnyChildren {
+	if slices.ContainsFunc(p.Programs, func(r Rule) bool { return r.Name == a.From && r.AnyChildren }) {
 		return Verdict{Rule: a.From, External: true}
 	}
 	if a.Fails != 0 {
@@ -72,7 +72,8 @@ func (p *Policy) Exec(a ExecAccess) Verdict {
 	return refusal
 }
 
-// try judges a call by one rule. Nearness ranks refusals; it is -1 for another program's rule.
+// try judges a call by one rule. Nearness says how close the rule came to allowing it, so that a report can show
+// the nearest one. It is -1 for another program's rule.
 func (p *Policy) try(rule Rule, a ExecAccess) (v Verdict, nearness int) {
 	name := filepath.Base(a.Args[0])
 	named := name == filepath.Base(rule.Found) || name == filepath.Base(rule.Path)
@@ -85,15 +86,18 @@ func (p *Policy) try(rule Rule, a ExecAccess) (v Verdict, nearness int) {
 	case rule.Path == "" && !p.covers(p.Own, a.Path), rule.Path != "" && rule.Path != a.Path && !named:
 		return violation(""), -1
 	case rule.Path != "" && rule.Path != a.Path:
-		return refuse("another executable under an allowed name", "it allows %s, not %s", show(rule.Path), show(a.Path)), 0
+		return refuse("another executable under an allowed name",
+			"it allows %s, not %s", show(rule.Path), show(a.Path)), 0
 	case rule.Path != "" && !named:
 		// One executable can be many programs, told apart by this word.
-		return refuse("arguments that no rule allows", "word 1 is %s, not %s", show(name), show(filepath.Base(rule.Found))), 0
+		return refuse("arguments that no rule allows",
+			"word 1 is %s, not %s", show(name), show(filepath.Base(rule.Found))), 0
 	}
 	shape, args := rule.withoutHardening(rule.Run[1:]), rule.withoutHardening(a.Args[1:])
 	at, fixtures := p.fit(shape, args, a.Resolve)
 	if at >= 0 {
-		return refuse("arguments that no rule allows", "word %d is %s where the rule has %s", at+2, wordAt(args, at), wordAt(shape, at)), 1 + at
+		return refuse("arguments that no rule allows",
+			"word %d is %s where the rule has %s", at+2, wordAt(args, at), wordAt(shape, at)), 1 + at
 	}
 
 	// The shape fits, so this rule is the one to change.
@@ -102,16 +106,19 @@ func (p *Policy) try(rule Rule, a ExecAccess) (v Verdict, nearness int) {
 	var faults []Verdict
 	if !rule.startedBy(a.From) {
 		want.From = []string{a.From}
-		faults = append(faults, refuse("not allowed from here", "it may be started by %s, not by %s", rule.starters(), a.From))
+		faults = append(faults, refuse("not allowed from here",
+			"it may be started by %s, not by %s", rule.starters(), a.From))
 	}
 	if changed := rule.changedPins(a, fixtures, want); len(changed) > 0 {
-		faults = append(faults, refuse("pinned file changed", "the sha256 of %s differs from its pin", strings.Join(changed, ", ")))
+		faults = append(faults, refuse("pinned file changed",
+			"the sha256 of %s differs from its pin", strings.Join(changed, ", ")))
 	}
 	if want.Pass = p.strayVariables(rule, a.Env); len(want.Pass) > 0 {
 		faults = append(faults, refuse("variables that the rule does not pass",
 			"it would see %s; start it by its name on PATH, or list them in pass", strings.Join(want.Pass, ", ")))
 	}
-	if want.AnyDescriptors = len(a.Descriptors) > 0 && !rule.AnyDescriptors; want.AnyDescriptors {
+	want.AnyDescriptors = len(a.Descriptors) > 0 && !rule.AnyDescriptors
+	if want.AnyDescriptors {
 		faults = append(faults, refuse("extra inherited descriptors", "it would inherit %v", a.Descriptors))
 	}
 	if len(faults) == 0 {
@@ -181,7 +188,8 @@ func (r Rule) changedPins(a ExecAccess, fixtures []string, want *Program) (chang
 	for _, key := range slices.Sorted(maps.Keys(r.Pins)) {
 		files := []string{key}
 		if key == fixtureWord {
-			if files = fixtures; r.Path == "" {
+			files = fixtures
+			if r.Path == "" {
 				files = []string{a.Path}
 			}
 		}

@@ -25,7 +25,8 @@ func changed(a guard.ExecAccess, change func(*guard.ExecAccess)) guard.ExecAcces
 }
 
 func TestOnlyListedProgramsStart(t *testing.T) {
-	history, build, double := rule("history", "git", "log"), rule("build", "make"), rule("double", "<fixture>", "--dry-run")
+	history, build, double := rule("history", "git", "log"), rule("build", "make"),
+		rule("double", "<fixture>", "--dry-run")
 	history.From, build.AnyChildren, double.SHA256 = []string{"checker"}, true, digest("double.sh")
 	p := withRules(rule("checker", "check"), history, build, double)
 	absent := func(a *guard.ExecAccess) { a.Fails = syscall.ENOENT }
@@ -33,15 +34,17 @@ func TestOnlyListedProgramsStart(t *testing.T) {
 		call guard.ExecAccess
 		want string
 	}{
-		"a listed program":           {start("check"), allowed},
-		"the same by its path":       {start("/usr/bin/check"), allowed},
-		"an unlisted one":            {start("docker", "ps"), unlisted},
-		"a shell around it":          {start("sh", "-c", "check"), unlisted},
-		"another file of its name":   {start(root + "/check"), wrongArgs},
-		"the same outside the root":  {start("/opt/check"), "another executable under an allowed name"},
-		"its file by another name":   {changed(start("rm"), func(a *guard.ExecAccess) { a.Path = "/usr/bin/check" }), wrongArgs},
-		"no arguments at all":        {changed(start("docker"), func(a *guard.ExecAccess) { a.Args = nil }), unlisted},
-		"an extra descriptor":        {changed(start("check"), func(a *guard.ExecAccess) { a.Descriptors = []int{3} }), "extra inherited descriptors"},
+		"a listed program":          {start("check"), allowed},
+		"the same by its path":      {start("/usr/bin/check"), allowed},
+		"an unlisted one":           {start("docker", "ps"), unlisted},
+		"a shell around it":         {start("sh", "-c", "check"), unlisted},
+		"another file of its name":  {start(root + "/check"), wrongArgs},
+		"the same outside the root": {start("/opt/check"), "another executable under an allowed name"},
+		"its file by another name": {changed(start("rm"), func(a *guard.ExecAccess) { a.Path = "/usr/bin/check" }),
+			wrongArgs},
+		"no arguments at all": {changed(start("docker"), func(a *guard.ExecAccess) { a.Args = nil }), unlisted},
+		"an extra descriptor": {changed(start("check"), func(a *guard.ExecAccess) { a.Descriptors = []int{3} }),
+			"extra inherited descriptors"},
 		"git from the checker":       {from("checker", start("git", "log")), allowed},
 		"git from a test":            {start("git", "log"), wrongFrom},
 		"git push from the checker":  {from("checker", start("git", "push")), wrongArgs},
@@ -73,7 +76,8 @@ func TestAListedProgramTurnsTheCacheOffAndTheTestBinaryDoesNot(t *testing.T) {
 }
 
 func TestARefusalShowsTheNearestRuleInAnyOrder(t *testing.T) {
-	rules := []guard.Rule{rule("state", "git", "status"), rule("history", "git", "log", "-1", "<source>"), rule("list", "ls", "log", "-1", "/etc")}
+	rules := []guard.Rule{rule("state", "git", "status"), rule("history", "git", "log", "-1", "<source>"),
+		rule("list", "ls", "log", "-1", "/etc")}
 	for range rules {
 		rules = append(rules[1:], rules[0])
 		v := withRules(rules...).Exec(start("git", "log", "-1", "/etc"))

@@ -10,7 +10,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/syspaths"
 )
 
-// FileAccess holds the facts of one path in one call.
+// FileAccess holds the facts of one path in one call. It is not for users.
 type FileAccess struct {
 	// Op is Read, Write or Stat.
 	Op Op
@@ -23,8 +23,8 @@ type FileAccess struct {
 	Inside bool
 
 	// Fails is the error that the call would give without the guard, and IsDir
-	// whether Path is a folder. They only ever soften a violation, so a caller
-	// may leave them out until it gets one.
+	// whether Path is a folder. They can only excuse a violation, so a caller
+	// may leave them out at first, and ask again with them if it gets one.
 	Fails syscall.Errno
 	IsDir bool
 }
@@ -49,9 +49,9 @@ func (p *Policy) File(a FileAccess) Verdict {
 	case a.Fails != 0 && !home:
 		return quiet(a.Fails)
 	case a.Mkdir && a.Fails == syscall.EEXIST && (p.above(a.Path) || p.readable(a.Path)):
-		return quiet(a.Fails) // mkdir -p on its way down
+		return quiet(a.Fails) // mkdir -p tries to create every parent, even one that exists
 	case (a.Mkdir || a.Op == Stat) && fspath.AboveAny(a.Path, p.Ignore.Write):
-		return quiet(syscall.EACCES) // refused an ignored folder, mkdir -p tries its parents
+		return quiet(syscall.EACCES) // when an ignored folder is refused, mkdir -p tries its parents
 	case p.covers(p.Sources, a.Path):
 		return violation(ReasonSource)
 	case home:
@@ -126,6 +126,7 @@ func (p *Policy) above(dir string) bool {
 	return false
 }
 
+// alongPath reports whether the access is part of a search for a program on PATH.
 func (p *Policy) alongPath(a FileAccess) bool {
 	return p.onPath(a.Path) || slices.ContainsFunc(a.Via, p.onPath)
 }

@@ -86,7 +86,8 @@ func TestFilesOfTestsAndApps(t *testing.T) {
 
 func TestFileExceptionsReachNoFurtherThanTheySay(t *testing.T) {
 	p := testPolicy()
-	p.Grant = guard.Rules{Read: []string{home + "/.fonts", home + "/.cargo", "/home"}, Write: []string{home + "/.cache/app", "/var"}}
+	p.Grant = guard.Rules{Read: []string{home + "/.fonts", home + "/.cargo", "/home"},
+		Write: []string{home + "/.cache/app", "/var"}}
 	p.Ignore = guard.Rules{Read: []string{home + "/.netrc"}, Write: []string{home + "/.history", home + "/.config/app"}}
 	p.Hidden = []string{home + "/.cargo/credentials.toml", home + "/go.work"}
 	for name, c := range map[string]struct {
@@ -119,15 +120,18 @@ func TestFileExceptionsReachNoFurtherThanTheySay(t *testing.T) {
 
 func TestAQuietRefusalGivesTheErrorThatWasDue(t *testing.T) {
 	for _, errno := range []syscall.Errno{syscall.ENOENT, syscall.ENOTDIR, syscall.EISDIR, syscall.EROFS} {
-		assert.Equal(t, guard.Verdict{Errno: errno}, testPolicy().File(file{Op: guard.Write, Path: "/srv/x", Fails: errno}))
+		assert.Equal(t, guard.Verdict{Errno: errno},
+			testPolicy().File(file{Op: guard.Write, Path: "/srv/x", Fails: errno}))
 	}
 }
 
 func anyFile(t *rapid.T, starts ...string) file {
-	elements := rapid.SliceOfN(rapid.SampledFrom([]string{"a", "src", "app", "bin", "tmp", "dev", "null", "__pycache__", "a.pyc", "a b"}), 0, 3)
+	elements := rapid.SliceOfN(rapid.SampledFrom([]string{"a", "src", "app", "bin", "tmp", "dev", "null",
+		"__pycache__", "a.pyc", "a b"}), 0, 3)
 	a := file{
-		Op:    rapid.SampledFrom([]guard.Op{guard.Read, guard.Write, guard.Stat}).Draw(t, "op"),
-		Path:  path.Join(append([]string{rapid.SampledFrom(starts).Draw(t, "start")}, elements.Draw(t, "elements")...)...),
+		Op: rapid.SampledFrom([]guard.Op{guard.Read, guard.Write, guard.Stat}).Draw(t, "op"),
+		Path: path.Join(append([]string{rapid.SampledFrom(starts).Draw(t, "start")},
+			elements.Draw(t, "elements")...)...),
 		Fails: rapid.SampledFrom([]syscall.Errno{0, syscall.ENOENT, syscall.EEXIST, syscall.EACCES}).Draw(t, "fails"),
 		IsDir: rapid.Bool().Draw(t, "dir"), Open: rapid.Bool().Draw(t, "open"),
 	}

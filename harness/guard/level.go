@@ -1,7 +1,10 @@
-// Package guard decides what a guarded process may do, and describes what it
-// tried. Every decision is a pure function of a [Policy] and the facts of one
-// call; the code that gathers those facts and enforces the answer lives in the
-// supervisor of package command.
+// Package guard decides what a guarded process may do, and describes what it tried.
+//
+// Users need [Level], [Rules] and [Program] to configure a run, and [Status] and [Violation] to read its result.
+//
+// The other types belong to the toolkit's engine and are not for users: [Policy], [Rule], [Verdict], [FileAccess],
+// [NetAccess], [ExecAccess] and [Holder]. Every decision is a pure function of a Policy and the facts of one call.
+// A back end gathers those facts and enforces the answer.
 package guard
 
 import "fmt"

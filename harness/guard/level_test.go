@@ -10,7 +10,8 @@ import (
 )
 
 func TestALevelIsOneOfFourNames(t *testing.T) {
-	for name, want := range map[string]guard.Level{"": guard.Auto, "auto": guard.Auto, "kernel": guard.Kernel, "landlock": guard.Landlock, "env": guard.Env} {
+	for name, want := range map[string]guard.Level{"": guard.Auto, "auto": guard.Auto, "kernel": guard.Kernel,
+		"landlock": guard.Landlock, "env": guard.Env} {
 		level, err := guard.ParseLevel(name)
 		assert.NoError(t, err)
 		assert.Equal(t, want, level)
@@ -28,7 +29,8 @@ func TestOnlyTheKernelLevelHasNoGaps(t *testing.T) {
 }
 
 func TestLandlockNamesAGapUntilTheVersionThatClosesIt(t *testing.T) {
-	for gap, closedBy := range map[string]int{"between folders": 2, "truncate": 3, "TCP is not blocked": 4, "signals": 6} {
+	for gap, closedBy := range map[string]int{"between folders": 2, "truncate": 3, "TCP is not blocked": 4,
+		"signals": 6} {
 		for abi := 1; abi <= 10; abi++ {
 			gaps := strings.Join(guard.Status{Level: guard.Landlock, LandlockABI: abi}.Gaps(), "\n")
 			assert.Equal(t, abi < closedBy, strings.Contains(gaps, gap), "%s at ABI %d", gap, abi)

@@ -12,7 +12,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/syspaths"
 )
 
-// Holder says who listens at an address.
+// Holder says who listens at an address. It is not for users.
 type Holder int
 
 // The holders.
@@ -27,7 +27,7 @@ const (
 	Stranger
 )
 
-// NetAccess holds the facts of a bind, listen, connect or send.
+// NetAccess holds the facts of a bind, listen, connect or send. It is not for users.
 type NetAccess struct {
 	// Op is Bind or Connect.
 	Op Op
@@ -43,7 +43,7 @@ type NetAccess struct {
 
 	// Holder is who listens there. Sorting is set for the UDP connect, which
 	// sends nothing, by which a resolver ranks the addresses of a name.
-	// They only ever soften a violation, so a caller may leave them out until it gets one.
+	// They can only excuse a violation, so a caller may leave them out until it gets one.
 	Holder  Holder
 	Sorting bool
 }
@@ -80,12 +80,13 @@ func (p *Policy) bind(a NetAccess) Verdict {
 		}
 		return violation("port that is not leased")
 	}
-	// A TCP socket is deaf until it listens, so a probe is judged then.
-	deaf := a.Socket == "" && !a.Datagram && !a.Listen
+	// Nobody can reach a TCP socket until it listens, and programs bind one only to test an address.
+	bindOnly := a.Socket == "" && !a.Datagram && !a.Listen
 	switch {
-	case deaf && port == 0 && ip.Is6() && ip.Unmap().IsLoopback():
+	case bindOnly && port == 0 && ip.Is6() && ip.Unmap().IsLoopback():
 		return Verdict{} // how Go and urllib3 find out whether IPv6 works
-	case a.Socket == "" && !ip.Unmap().IsLoopback() && (!deaf || !p.leased(a) || !ip.Unmap().IsUnspecified()):
+	case a.Socket == "" && !ip.Unmap().IsLoopback() &&
+		(!bindOnly || !p.leased(a) || !ip.Unmap().IsUnspecified()):
 		return violation("not a loopback address")
 	case !p.leased(a):
 		return violation(ReasonNoLease)
@@ -110,7 +111,7 @@ func (p *Policy) connect(a NetAccess) Verdict {
 		return quiet(syscall.ECONNREFUSED)
 	case local && (slices.Contains(p.Ports, port) || slices.Contains(p.Peers, port)):
 		return Verdict{}
-	case a.Sorting, local && a.Holder != Tree && p.twinGranted(a):
+	case a.Sorting, local && a.Holder != Tree && p.otherLocalhostGranted(a):
 		return quiet(syscall.ECONNREFUSED)
 	case port == 53 && (!local || a.Holder != Tree):
 		return violation(ReasonDNS)
@@ -134,9 +135,9 @@ func (p *Policy) connectLocal(a NetAccess) Verdict {
 	return Verdict{}
 }
 
-// twinGranted reports whether the other address of localhost is allowed: a
-// client tries both, and must only be turned away from this one.
-func (p *Policy) twinGranted(a NetAccess) bool {
+// otherLocalhostGranted reports whether the same port is allowed on the other address of localhost.
+// A client tries both, so this try is refused but is no violation.
+func (p *Policy) otherLocalhostGranted(a NetAccess) bool {
 	v4, v6 := netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()
 	switch a.Addr.Addr().Unmap() {
 	case v4:
@@ -198,7 +199,8 @@ func parseAddress(text string) (address, error) {
 	}
 	parsed, err := netip.ParseAddrPort(host + ":0")
 	if err != nil {
-		return rule, fmt.Errorf("%q: the host must be localhost or an IP address, with IPv6 in brackets; the guard sees addresses, not names", text)
+		return rule, fmt.Errorf("%q: the host must be localhost or an IP address, with IPv6 in brackets; "+
+			"the guard sees addresses, not names", text)
 	}
 	rule.ip = parsed.Addr().Unmap().WithZone("")
 	return rule, nil

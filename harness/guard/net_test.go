@@ -160,11 +160,13 @@ func TestAMalformedAddressRuleSaysWhatIsWrong(t *testing.T) {
 }
 
 func anySocket(t *rapid.T) socket {
-	ip := rapid.SampledFrom([]string{"127.0.0.1", "127.0.0.2", "::1", "::ffff:127.0.0.1", "0.0.0.0", "::", "192.0.2.1", "2001:db8::1"})
+	ip := rapid.SampledFrom([]string{"127.0.0.1", "127.0.0.2", "::1", "::ffff:127.0.0.1", "0.0.0.0", "::", "192.0.2.1",
+		"2001:db8::1"})
 	port := rapid.OneOf(rapid.Uint16(), rapid.SampledFrom([]uint16{0, 1, 9, 53}))
 	a := socket{
-		Op:     rapid.SampledFrom([]guard.Op{guard.Bind, guard.Connect}).Draw(t, "op"),
-		Holder: rapid.SampledFrom([]guard.Holder{guard.Nobody, guard.Tree, guard.Closed, guard.Stranger}).Draw(t, "holder"),
+		Op: rapid.SampledFrom([]guard.Op{guard.Bind, guard.Connect}).Draw(t, "op"),
+		Holder: rapid.SampledFrom([]guard.Holder{guard.Nobody, guard.Tree, guard.Closed, guard.Stranger}).Draw(t,
+			"holder"),
 		Socket: rapid.SampledFrom([]string{"", "", "", "@a", "/run/a b.sock"}).Draw(t, "socket"),
 	}
 	if a.Socket == "" {
@@ -206,7 +208,8 @@ func TestTheTargetOfARefusalIsARuleThatCoversIt(t *testing.T) {
 }
 
 func FuzzAnAddressRuleOpensOnlyWhatItSpells(f *testing.F) {
-	for _, seed := range []string{"", ":", "localhost:*", "192.0.2.7:443", "192.0.2.7:*", "[::ffff:192.0.2.7]:443", "[fe80::1%eth0]:1", "/", "@"} {
+	for _, seed := range []string{"", ":", "localhost:*", "192.0.2.7:443", "192.0.2.7:*", "[::ffff:192.0.2.7]:443",
+		"[fe80::1%eth0]:1", "/", "@"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -6,7 +6,7 @@ import (
 )
 
 // Policy is what one process tree may do. Its paths are absolute, clean and
-// free of links. The harness and safetest packages build it from a spec.
+// free of links. The harness and safetest packages build it from a spec. It is not for users.
 type Policy struct {
 	// Test selects the narrow policy of tests over the wider one of apps.
 	Test bool
@@ -24,7 +24,7 @@ type Policy struct {
 	// Hidden files read as missing: credentials in a toolchain, and project
 	// files above the checkout, which toolchains look for on their own.
 	Hidden []string
-	// Ways are the links that lead to the roots above.
+	// Ways are the symbolic links through which the folders above are reached.
 	Ways []string
 	// Path holds the folders of PATH, in which anyone may look for a program.
 	Path []string
@@ -56,7 +56,7 @@ type Policy struct {
 	Env []string
 }
 
-// Verdict is the answer to one call. The zero value permits it.
+// Verdict is the answer to one call. The zero value permits it. It is not for users.
 type Verdict struct {
 	// Errno is what the refused call fails with.
 	Errno syscall.Errno
@@ -81,6 +81,7 @@ const (
 	ReasonDNS     = "DNS"
 )
 
+// quiet refuses a call without counting it as a violation.
 func quiet(errno syscall.Errno) Verdict { return Verdict{Errno: errno} }
 
 func violation(reason string) Verdict { return Verdict{Errno: syscall.EACCES, Reason: reason} }

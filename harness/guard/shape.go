@@ -66,7 +66,8 @@ func CheckShape(words []string) error {
 		case placeholder == restWord && i != len(words)-1:
 			return fmt.Errorf("%s must be the last word", restWord)
 		case placeholder == "" && misspelt(word):
-			return fmt.Errorf(`%s is no placeholder; use <any>, <fixture>, <source> or <rest>, or \%[1]s for that very text`, word)
+			return fmt.Errorf(`%s is no placeholder; use <any>, <fixture>, <source> or <rest>, `+
+				`or \%[1]s for that very text`, word)
 		}
 	}
 	return nil

@@ -70,7 +70,8 @@ func TestAShapeThatCannotMeanWhatItSaysIsAnError(t *testing.T) {
 	} {
 		assert.ErrorContains(t, guard.CheckShape(strings.Fields(shape)), want, shape)
 	}
-	for _, shape := range []string{"<fixture> <rest>", "git --out=<fixture> <any>", `git \<html>`, "git <a@example.com>", "test 1 < 2"} {
+	for _, shape := range []string{"<fixture> <rest>", "git --out=<fixture> <any>", `git \<html>`,
+		"git <a@example.com>", "test 1 < 2"} {
 		assert.NoError(t, guard.CheckShape(strings.Fields(shape)), shape)
 	}
 }
@@ -86,7 +87,8 @@ var awkward = rapid.Custom(func(t *rapid.T) string {
 // shapeAndArgs draws a shape, arguments that fit it, and for each one a word that does not.
 func shapeAndArgs(t *rapid.T) (shape, args, misfits []string) {
 	for range rapid.IntRange(1, 6).Draw(t, "words") {
-		name, prefix := rapid.StringMatching(`[a-z]{1,4}`).Draw(t, "name"), rapid.SampledFrom([]string{"", "--to="}).Draw(t, "prefix")
+		name, prefix := rapid.StringMatching(`[a-z]{1,4}`).Draw(t, "name"),
+			rapid.SampledFrom([]string{"", "--to="}).Draw(t, "prefix")
 		text := awkward.Draw(t, "text")
 		word := rapid.SampledFrom([][3]string{
 			{name, name, name + "x"},
@@ -116,7 +118,8 @@ func TestOneWrongWordIsRefusedAndNamed(t *testing.T) {
 func TestOnlyRestTakesMoreWordsAndNothingTakesFewer(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		shape, args, _ := shapeAndArgs(t)
-		longer, open := slices.Concat(args, rapid.SliceOfN(awkward, 1, 3).Draw(t, "more")), slices.Concat(shape, []string{"<rest>"})
+		longer, open := slices.Concat(args, rapid.SliceOfN(awkward, 1, 3).Draw(t, "more")),
+			slices.Concat(shape, []string{"<rest>"})
 		require.NotZero(t, judge(shape, longer).Errno)
 		require.Zero(t, judge(open, longer).Errno)
 		require.NotZero(t, judge(open, args[:len(args)-1]).Errno)
@@ -143,7 +146,8 @@ func TestTheSuggestedShapeAllowsExactlyWhatWasSeen(t *testing.T) {
 }
 
 func FuzzTheSuggestedShapeAllowsExactlyWhatWasSeen(f *testing.F) {
-	for _, seed := range []string{"", "<rest>", `\<any>`, "<fixture>/a", "--out=" + root + "/a", `\` + root, root + "/.."} {
+	for _, seed := range []string{"", "<rest>", `\<any>`, "<fixture>/a", "--out=" + root + "/a", `\` + root,
+		root + "/.."} {
 		f.Add(seed, "x")
 	}
 	f.Fuzz(func(t *testing.T, a, b string) { checkSuggestion(t, []string{a, b}) })

@@ -13,7 +13,8 @@ import (
 
 func TestAViolationKeepsItsWordsApart(t *testing.T) {
 	assert.Equal(t, "write /home/dev/é", guard.Violation{Op: guard.Write, Target: "/home/dev/é"}.What())
-	assert.Equal(t, `exec /bin/sh -c "a b" ""`, guard.Violation{Op: guard.Exec, Target: "/bin/sh", Args: []string{"sh", "-c", "a b", ""}}.What())
+	assert.Equal(t, `exec /bin/sh -c "a b" ""`,
+		guard.Violation{Op: guard.Exec, Target: "/bin/sh", Args: []string{"sh", "-c", "a b", ""}}.What())
 }
 
 func FuzzAViolationIsOnePrintableLine(f *testing.F) {
