@@ -35,6 +35,9 @@ func (g *goRunner) collect(ctx context.Context, r *report, _ command.Result, fai
 	if errors.As(failure, new(*harness.SuiteError)) {
 		failure = cmp.Or(g.spec.setupError("modules", g.driver.MissingModule(ctx)), failure)
 	}
+	if ctx.Err() == nil {
+		readErr = errors.Join(readErr, g.driver.StrandedWrapper())
+	}
 	for _, o := range outcomes {
 		r.addViolations(o.Violations, o.Omitted)
 		r.addNotices(o.Package, o.Leftovers, o.Withheld)

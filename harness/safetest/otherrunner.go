@@ -19,6 +19,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
+	"github.com/scratchkit/scratchkit/harness/internal/shim"
 )
 
 // otherRunner runs a runner that is not go test. The runner and all its tests are guarded together, in one cell.
@@ -103,5 +104,5 @@ func (o *otherRunner) collect(_ context.Context, r *report, result command.Resul
 		withheld = o.box.Cell.Withheld()
 	}
 	r.addNotices("the suite", result.Leftovers, withheld)
-	return failure
+	return errors.Join(failure, o.spec.setupError("test", shim.Stranded(o.box.Cell.Dir)))
 }

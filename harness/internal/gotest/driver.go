@@ -145,11 +145,20 @@ func (d *Driver) Command() (command.Cmd, error) {
 	}
 	bin, planFile := filepath.Join(p.Cell.Root, "bin"), filepath.Join(p.Cell.Root, "plan")
 	d.vars.Prepend(bin)
-	d.vars[planVariable] = planFile
-	err = errors.Join(gobfile.Save(planFile, p), os.Mkdir(outcomeDir(p.Cell.Root), 0o700), linkWrapper(bin))
+	d.vars[planVariable], d.vars[reexec.StartingVariable] = planFile, startingDir(p.Cell.Root)
+	err = errors.Join(gobfile.Save(planFile, p), os.Mkdir(outcomeDir(p.Cell.Root), 0o700), linkWrapper(bin),
+		os.Mkdir(startingDir(p.Cell.Root), 0o700))
 
-	exec := "-exec=" + wrapperName + " " + reexec.Flag(wrapperRole) + " " + key
+	exec := "-exec=" + wrapperName + " " + strings.Join(reexec.Args(wrapperRole), " ") + " " + key
 	return d.goCommand(d.vars, slices.Concat([]string{"test", exec}, d.packages(), d.Args)...), err
+}
+
+func startingDir(root string) string { return filepath.Join(root, reexec.StartingFolder) }
+
+// StrandedWrapper returns an error if a wrapper exited before it could run its tests. go takes that for a pass if
+// the exit code is 0.
+func (d *Driver) StrandedWrapper() error {
+	return reexec.Stranded(startingDir(d.box.Root.Path), "wrapper of a test binary", false)
 }
 
 // linkWrapper gives this binary a fixed name in bin, which is on go's PATH. Its own path may differ from run to run,

@@ -17,6 +17,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/gobfile"
 	"github.com/scratchkit/scratchkit/harness/internal/reexec"
+	"github.com/scratchkit/scratchkit/harness/internal/shim"
 	"github.com/scratchkit/scratchkit/harness/internal/tree"
 )
 
@@ -65,6 +66,7 @@ func wrap(args []string) (int, error) {
 	w.outcome.NoSuchTest = lacking
 
 	code, err := w.runAll(passes(flags, tests), whole, log)
+	err = errors.Join(err, shim.Stranded(w.Cell.Dir))
 	if code == 0 && (err != nil || len(w.outcome.Violations)+len(lacking) > 0) {
 		code = 1
 	}
@@ -180,7 +182,9 @@ func (w *wrapper) run(flags testFlags) (command.Result, error) {
 		return command.Result{}, err
 	}
 	defer output.Close()
-	process, err := command.Supervised.Start(context.Background(), command.Cmd{
+	// This process exists only for this binary, so it is the supervisor itself.
+	inProcess := command.Supervised.(interface{ InProcess() command.Runner })
+	process, err := inProcess.InProcess().Start(context.Background(), command.Cmd{
 		Args: append([]string{w.binary}, flags...), Env: w.Cell.Policy.Env, Stdout: sink, Stderr: sink,
 		StopGrace: time.Second, Policy: &w.Cell.Policy, Guard: w.Cell.Status,
 	})

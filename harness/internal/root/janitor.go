@@ -35,33 +35,43 @@ func (r *Root) hireJanitor(ctx context.Context, runner command.Runner, keep bool
 	if err != nil {
 		return err
 	}
-	private := filepath.Join(r.Path, Private)
-	cmd := command.Cmd{
-		Args:  slices.Concat([]string{self}, reexec.Args(janitorRole), []string{r.Path, strconv.FormatUint(uint64(r.Tag), 10), strconv.FormatBool(keep)}),
-		Env:   []string{"HOME=" + private, "USERPROFILE=" + private, "TMPDIR=" + private},
-		Stdin: watch, Detached: true,
+	handshake, err := reexec.NewHandshake(janitorRole)
+	if err != nil {
+		return errors.Join(err, watch.Close(), hold.Close())
 	}
-	hired := make(chan command.Process, 1)
+	args := []string{r.Path, strconv.FormatUint(uint64(r.Tag), 10), strconv.FormatBool(keep)}
+	cmd := command.Cmd{
+		Args: slices.Concat([]string{self}, reexec.Args(janitorRole), args), Env: reexec.Env(), Dir: reexec.Dir(),
+		Stdin: watch, Stdout: handshake.Output, Stderr: handshake.Output, Detached: true,
+	}
+	started := make(chan command.Process, 1)
 	go func() {
-		defer close(hired)
+		defer close(started)
 		defer watch.Close()
-		// Without a janitor the next sweep does its work, so a failure here fails nothing.
+		defer handshake.Output.Close()
+		// If the machine cannot start one more process, the next sweep does the janitor's work.
 		if p, err := runner.Start(context.WithoutCancel(ctx), cmd); err == nil {
-			hired <- p
+			started <- p
 		}
 	}()
 	r.Hold = hold
-	r.dismiss = func() {
-		if p := <-hired; p != nil {
-			p.Stop()
+	r.dismiss = func() error {
+		defer hold.Close()
+		p := <-started
+		if p == nil {
+			return nil
 		}
-		hold.Close()
+		p.Stop()
+		if result := p.Result(); result.Stopped || result.Signal != 0 {
+			return nil
+		}
+		return handshake.Wait()
 	}
 	return nil
 }
 
 func janitor(args []string) (int, error) {
-	signal.Ignore(syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	signal.Ignore(syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGPIPE)
 	if len(args) != 3 || !filepath.IsAbs(args[0]) || !rootName().MatchString(filepath.Base(args[0])) {
 		return 2, errors.New("the janitor needs a root, its tag, and whether to keep it")
 	}

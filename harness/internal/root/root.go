@@ -21,7 +21,6 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/tree"
 )
 
-
 // Options says whose root it is.
 type Options struct {
 	App, Checkout string
@@ -41,10 +40,11 @@ type Root struct {
 	Tag  proc.Tag
 	Hold *os.File
 
-	unlock, dismiss func()
-	spare           []*os.File
-	closed          sync.Once
-	closeErr        error
+	unlock   func()
+	dismiss  func() error
+	spare    []*os.File
+	closed   sync.Once
+	closeErr error
 }
 
 // New makes a root: locked, marked, and with a janitor that cleans up if the caller is killed.
@@ -53,7 +53,8 @@ func New(ctx context.Context, o Options) (*Root, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Root{Path: filepath.Join(base, newName(o.App)), Tag: proc.NewTag(), unlock: func() {}, dismiss: func() {}}
+	r := &Root{Path: filepath.Join(base, newName(o.App)), Tag: proc.NewTag(), unlock: func() {}}
+	r.dismiss = func() error { return nil }
 	if err = r.reserve(); err == nil {
 		err = os.Mkdir(r.Path, 0o700)
 	}
@@ -128,11 +129,8 @@ func (r *Root) Close(keep bool) error {
 	r.closed.Do(func() {
 		defer r.unlock()
 		r.freeReserve()
-		// The janitor stays during the removal, which may be long, and may
-		// itself have left a file: other packages' init functions run in it.
-		_ = dispose(r.Path, keep)
-		r.dismiss()
-		r.closeErr = dispose(r.Path, keep)
+		// The janitor stays during the removal, which may be long.
+		r.closeErr = errors.Join(dispose(r.Path, keep), r.dismiss())
 	})
 	return r.closeErr
 }

@@ -23,7 +23,7 @@ func Install(root, cell string, p *guard.Policy, vars environ.Vars) error {
 	p.Shims = Dir(cell)
 	p.Path = append(p.Path, p.Shims)
 	p.Grant.Read = append(p.Grant.Read, p.Shims)
-	p.Grant.Write = append(p.Grant.Write, filepath.Join(cell, withheldDir))
+	p.Grant.Write = append(p.Grant.Write, filepath.Join(cell, withheldDir), startingDir(cell))
 	vars.Prepend(p.Shims)
 	return CopySelf(filepath.Join(root, binaryFile))
 }
@@ -31,12 +31,20 @@ func Install(root, cell string, p *guard.Policy, vars environ.Vars) error {
 // Link makes the shims of a cell, once its policy is final.
 // They are hard links, because a shim must find its own name in os.Executable.
 func Link(root, cell string, names []string, status guard.Status, p guard.Policy) error {
-	err := errors.Join(os.Mkdir(Dir(cell), 0o700), os.Mkdir(filepath.Join(cell, withheldDir), 0o700))
+	err := errors.Join(os.Mkdir(Dir(cell), 0o700), os.Mkdir(filepath.Join(cell, withheldDir), 0o700),
+		os.Mkdir(startingDir(cell), 0o700))
 	for _, name := range names {
 		err = errors.Join(err, os.Link(filepath.Join(root, binaryFile), filepath.Join(Dir(cell), name)))
 	}
 	c := config{Cell: cell, Status: status, Policy: p}
 	return errors.Join(err, gobfile.Save(filepath.Join(Dir(cell), configFile), c))
+}
+
+func startingDir(cell string) string { return filepath.Join(cell, reexec.StartingFolder) }
+
+// Stranded returns an error if a shim of a cell exited, with a message, before it could start its program.
+func Stranded(cell string) error {
+	return reexec.Stranded(startingDir(cell), "shim of a program", true)
 }
 
 // Withheld returns a line for each program that did not get some of a test's variables from the shims of a cell.

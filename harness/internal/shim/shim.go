@@ -19,7 +19,7 @@ import (
 
 const (
 	// shimDir, in a cell, holds the shims and configFile.
-	shimDir    = "scratchkit-programs"
+	shimDir    = reexec.LinkFolder
 	configFile = ".plan"
 	// binaryFile, in the root, is the copy of this binary to which every shim is a link.
 	binaryFile = "shim"
@@ -38,6 +38,7 @@ type config struct {
 func init() {
 	if self, err := os.Executable(); err == nil && filepath.Base(filepath.Dir(self)) == shimDir {
 		const cannotRun = 126 // the exit code that a shell gives
+		reexec.Arrive()
 		reexec.Exit(cannotRun, run(self))
 	}
 }
