@@ -15,7 +15,7 @@ function handle({ Action, Package, Test, Output = "" }) {
   const key = `${Package} ${Test ?? ""}`;
   if (Action === "build-output") process.stdout.write(Output);
   // With -coverpkg, go gives each package's tests a share of the whole module; coverage.js prints a useful table.
-  Output = Output.replace(/^coverage: .*\n|\s+coverage: .*/, "");
+  if (!Test) Output = Output.replace(/^coverage: .*\n|\s+coverage: .*/, "");
   if (Action === "output" && !/^(=== |PASS\n)/.test(Output)) held.set(key, (held.get(key) ?? "") + Output);
   if (Action !== "pass" && Action !== "fail" && Action !== "skip") return;
 

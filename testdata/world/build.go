@@ -39,7 +39,7 @@ func Program(t testing.TB, pkg string) string {
 	})
 }
 
-// coverDir is where the scratch command writes its coverage, if that is wanted. Every user must be able to write there.
+// coverDir is where the scratch command writes its coverage, if that is wanted. Every user must be able to reach it.
 var coverDir = os.Getenv("SCRATCHKIT_TEST_COVERDIR")
 
 // buildFlags is the GOFLAGS setting with which a program of this repository is built.

@@ -16,9 +16,11 @@
 package world
 
 import (
+	"errors"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -104,7 +106,10 @@ func newWorld(t testing.TB, uid, gid int) *World {
 		"GOPATH": dir + "/gopath", "MAGEFILE_CACHE": dir + "/mage",
 	}
 	if coverDir != "" {
-		w.Env["GOCOVERDIR"] = coverDir
+		// One folder for each user, as every run replaces a file that earlier runs wrote.
+		own := filepath.Join(coverDir, strconv.Itoa(uid))
+		require.NoError(t, errors.Join(os.MkdirAll(own, 0o755), os.Chown(own, uid, gid)))
+		w.Env["GOCOVERDIR"] = own
 	}
 	w.useGo()
 	return w

@@ -3,8 +3,6 @@ package accidents
 import (
 	"context"
 	"net"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"testing"
 )
@@ -38,14 +36,4 @@ func TestLookup(t *testing.T) {
 
 func TestListenEverywhere(*testing.T) {
 	tell("every-address", errOf(net.Listen("tcp4", "0.0.0.0:0")))
-}
-
-func TestOwnServer(t *testing.T) {
-	server := httptest.NewServer(http.NotFoundHandler())
-	defer server.Close()
-	reply, err := http.Get(server.URL)
-	if err != nil {
-		t.Fatal(err)
-	}
-	tell("own-server", reply.Body.Close())
 }

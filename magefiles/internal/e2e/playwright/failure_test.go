@@ -60,16 +60,20 @@ func visit(path string) string {
 
 func TestViolationFailsTheRun(t *testing.T) {
 	t.Parallel()
+	checkViolationsFail(t, world.Unprivileged)
+}
+
+func checkViolationsFail(t *testing.T, newWorld func(testing.TB) *world.World) {
 	for _, y := range []way{fixture, server} {
 		for _, path := range []string{"/leak", "/leak-on-stop", "/stray"} {
 			t.Run(y.name+path, func(t *testing.T) {
-				world.Each(t, func(t *testing.T, w *world.World) {
-					y.project(t, w, visit(path))
-					before := w.Snapshot(".")
-					w.Run(playwright()...).Expect(1, "exited with 3", "/leaked", "real home")
-					w.AssertUnchanged(before)
-					w.AssertNothingLeft()
-				})
+				t.Parallel()
+				w := newWorld(t)
+				y.project(t, w, visit(path))
+				before := w.Snapshot(".")
+				w.Run(playwright()...).Expect(1, "exited with 3", "/leaked", "real home")
+				w.AssertUnchanged(before)
+				w.AssertNothingLeft()
 			})
 		}
 	}
@@ -210,6 +214,10 @@ func TestMistakesAreExplained(t *testing.T) {
 
 func TestNothingIsLeftAfterPlaywrightIsKilled(t *testing.T) {
 	t.Parallel()
+	checkNothingIsLeftAfterKills(t, world.Unprivileged)
+}
+
+func checkNothingIsLeftAfterKills(t *testing.T, newWorld func(testing.TB) *world.World) {
 	const hang = `test("hangs", async () => { console.log("in the test"); await new Promise(() => setInterval(() => ` +
 		`{}, 1000)); });`
 	for _, y := range []way{fixture, server} {
@@ -219,16 +227,16 @@ func TestNothingIsLeftAfterPlaywrightIsKilled(t *testing.T) {
 			"Ctrl-C":            func(p *world.Proc) { p.SignalGroup(syscall.SIGINT) },
 		} {
 			t.Run(y.name+"/"+name, func(t *testing.T) {
-				world.Each(t, func(t *testing.T, w *world.World) {
-					y.project(t, w, hang)
-					runner := w.Start(playwright("--reporter=list")...)
-					runner.WaitFor("in the test")
-					require.Len(t, w.Roots(), 1)
-					require.Len(t, w.Leases(), 1)
-					end(runner)
-					assert.NotZero(t, runner.Wait().Code)
-					w.AssertNothingLeft()
-				})
+				t.Parallel()
+				w := newWorld(t)
+				y.project(t, w, hang)
+				runner := w.Start(playwright("--reporter=list")...)
+				runner.WaitFor("in the test")
+				require.Len(t, w.Roots(), 1)
+				require.Len(t, w.Leases(), 1)
+				end(runner)
+				assert.NotZero(t, runner.Wait().Code)
+				w.AssertNothingLeft()
 			})
 		}
 	}

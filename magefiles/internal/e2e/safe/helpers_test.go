@@ -104,8 +104,17 @@ func plain(t *testing.T, w *world.World, args ...string) world.Result {
 
 // only gives the arguments that run some tests of the module's top package, with -v.
 func only(tests ...string) []string {
-	return []string{"-vet=off", "-count=1", "-v", "-run=^(" + strings.Join(tests, "|") + ")$", "."}
+	pattern := strings.Join(tests, "|")
+	args := []string{"-vet=off", "-count=1", "-v", "-run=^(" + pattern + ")$", "."}
+	if needsHTTP.MatchString(pattern) {
+		return args
+	}
+	return append([]string{"-tags=nohttp"}, args...)
 }
+
+// needsHTTP matches the tests of the module accidents that import net/http. The build tag nohttp leaves them out,
+// which halves the time that go test takes to link the others.
+var needsHTTP = regexp.MustCompile(`TestOwnServer|TestCrowd|\.\*`)
 
 // outcomes reads what the fixture says of each attempt.
 func outcomes(r world.Result) map[string]string {
