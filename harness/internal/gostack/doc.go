@@ -1,5 +1,7 @@
-// Package gostack reads the goroutine stacks of another process, from its
-// memory alone: go test strips a binary's symbols, but not the tables that the
-// runtime itself needs for tracebacks. Every read is checked, and a process
-// that is not Go, or a layout that is not known, just gives no frames.
+// Package gostack reads the goroutine stacks of another process from its memory.
+//
+// go test strips a binary's symbols, but keeps the tables that the runtime needs for its own tracebacks, and this
+// package uses those. A process that is not Go, or whose runtime has an unknown layout, gives no frames.
+//
+// Nothing here is safe for concurrent use.
 package gostack

@@ -1,34 +1,6 @@
 package gostack
 
-import (
-	"encoding/binary"
-	"os"
-	"sort"
-
-	"github.com/scratchkit/scratchkit/harness/internal/proc"
-)
-
-var native = binary.NativeEndian
-
-// Indexes of words in the runtime's moduledata, the same since Go 1.20.
-const (
-	modNames   = 1
-	modUnits   = 4
-	modFiles   = 7
-	modValues  = 10
-	modFuncs   = 13
-	modIndex   = 16
-	modText    = 22
-	modTextEnd = 23
-	modBSS     = 28
-	modBSSEnd  = 29
-	modGoFunc  = 40 // or a little later; inlinedAt tries those too
-	modWords   = 48
-
-	tableMagic = 0xfffffff1
-	pageSize   = 4096
-	maxPages   = 1024
-)
+import "sort"
 
 // Frame is one call on a stack.
 type Frame struct {
@@ -36,124 +8,6 @@ type Frame struct {
 	Func string
 	File string
 	Line int
-}
-
-// Binary is a Go program as loaded into a process.
-type Binary struct {
-	mem     proc.Memory
-	address uint64
-	module  []uint64
-	quantum uint64
-	pages   map[uint64][]byte
-	frames  map[uint64][]Frame
-	layout  *layout
-}
-
-// Cache finds the Binary of a thread, and remembers it by executable.
-type Cache map[string]*Binary
-
-// Of returns nil if the thread does not run Go.
-func (c Cache) Of(tid int) *Binary {
-	exe, err := os.Readlink(proc.Path(tid, "exe"))
-	if err != nil {
-		return nil
-	}
-	b, known := c[exe]
-	if known && b == nil {
-		return nil
-	}
-	if known {
-		// A position-independent binary lies elsewhere in each process.
-		if word, _ := proc.Memory(tid).Word(b.address); word == b.module[0] {
-			b.mem = proc.Memory(tid)
-			return b
-		}
-	}
-	if len(c) >= 4 {
-		clear(c)
-	}
-	c[exe] = find(tid, exe)
-	return c[exe]
-}
-
-// find scans the data segment for moduledata, which starts with a pointer to the table's header.
-func find(tid int, exe string) *Binary {
-	mem := proc.Memory(tid)
-	for _, m := range proc.Mappings(tid) {
-		if !m.Writable || m.File != exe {
-			continue
-		}
-		const step = 64 << 10
-		for at := m.Start; at < m.End; at += step {
-			w := readWords(mem, at, int(min(m.End-at, step+32)/8))
-			for i := 0; i+3 < len(w); i++ {
-				var header [8]byte
-				if w[i+1]-w[i] > pageSize || w[i+2] == 0 || w[i+2] != w[i+3] ||
-					mem.Read(w[i], header[:]) != nil || native.Uint32(header[:]) != tableMagic {
-					continue
-				}
-				address := at + uint64(i)*8
-				if module := readWords(mem, address, modWords); module != nil {
-					return &Binary{
-						mem: mem, address: address, module: module, quantum: uint64(header[6]),
-						pages: map[uint64][]byte{}, frames: map[uint64][]Frame{},
-					}
-				}
-			}
-		}
-	}
-	return nil
-}
-
-func readWords(mem proc.Memory, addr uint64, n int) []uint64 {
-	buf := make([]byte, n*8)
-	if mem.Read(addr, buf) != nil {
-		return nil
-	}
-	words := make([]uint64, n)
-	for i := range words {
-		words[i] = native.Uint64(buf[i*8:])
-	}
-	return words
-}
-
-// byteAt reads the tables, which never change, through a cache. What cannot be read is zero.
-func (b *Binary) byteAt(addr uint64) byte {
-	page, ok := b.pages[addr/pageSize]
-	if !ok {
-		if len(b.pages) >= maxPages {
-			clear(b.pages)
-		}
-		page = make([]byte, pageSize)
-		if b.mem.Read(addr/pageSize*pageSize, page) != nil {
-			return 0
-		}
-		b.pages[addr/pageSize] = page
-	}
-	return page[addr%pageSize]
-}
-
-func (b *Binary) uint32At(addr uint64) uint64 {
-	return uint64(native.Uint32([]byte{b.byteAt(addr), b.byteAt(addr + 1), b.byteAt(addr + 2), b.byteAt(addr + 3)}))
-}
-
-func (b *Binary) stringAt(addr uint64) string {
-	var text []byte
-	for ; b.byteAt(addr) != 0 && len(text) < pageSize; addr++ {
-		text = append(text, b.byteAt(addr))
-	}
-	return string(text)
-}
-
-func (b *Binary) varintAt(addr *uint64) (v uint64) {
-	for shift := 0; shift < 35; shift += 7 {
-		c := b.byteAt(*addr)
-		*addr++
-		if v |= uint64(c&0x7f) << shift; c < 0x80 {
-			break
-		}
-	}
-	return v
 }
 
 // function is the runtime's _func record of a function.
@@ -184,7 +38,8 @@ func (b *Binary) function(pc uint64) (function, bool) {
 	return function{b.module[modFuncs] + b.uint32At(index+uint64(i)*8+4), entry(i), entry(i + 1)}, true
 }
 
-// value decodes, at pc, the table whose offset lies at a field of the record. It is -1 where there is none.
+// value looks pc up in one of a function's tables, such as that of line numbers. field is the place in the record
+// that holds the table's offset. The result is -1 if the table has no value for pc.
 func (b *Binary) value(f function, field, pc uint64) int64 {
 	offset := b.uint32At(f.record + field)
 	if offset == 0 {
@@ -197,7 +52,8 @@ func (b *Binary) value(f function, field, pc uint64) int64 {
 			break
 		}
 		value += int64(delta>>1) ^ -int64(delta&1)
-		if at += b.varintAt(&addr) * b.quantum; pc < at {
+		at += b.varintAt(&addr) * b.quantum
+		if pc < at {
 			return value
 		}
 	}
@@ -221,13 +77,16 @@ func (b *Binary) framesAt(pc uint64) []Frame {
 			frame.File = b.stringAt(b.module[modFiles] + b.uint32At(b.module[modUnits]+(unit+uint64(file))*4))
 		}
 		var name uint64
-		if name, at, inlined = b.inlinedAt(f, at); !inlined {
+		name, at, inlined = b.inlinedAt(f, at)
+		if !inlined {
 			name = b.uint32At(f.record + funcName)
 		}
 		frame.Func = b.stringAt(b.module[modNames] + name)
 		frames = append(frames, frame)
 	}
-	b.frames[pc] = frames
+	if b.readable() {
+		b.frames[pc] = frames
+	}
 	return frames
 }
 
@@ -243,6 +102,7 @@ func (b *Binary) inlinedAt(f function, pc uint64) (name, site uint64, ok bool) {
 		return 0, 0, false
 	}
 	tree := b.uint32At(f.record + funcEnd + (tables+treeData)*4)
+	// The place of the field gofunc depends on the Go version. Take the first word that leads to a valid entry.
 	for _, base := range b.module[modGoFunc:] {
 		entry := base + tree + uint64(index)*entrySize
 		name, site = b.uint32At(entry+4), f.entry+b.uint32At(entry+8)

@@ -7,20 +7,20 @@ import (
 	"strings"
 )
 
-// Environs reads the present environment of C programs, where /proc has only
-// the one that they started with. It remembers where each file keeps the variable environ.
+// Environs reads the current environment of C programs from their memory; /proc has only the one that they started
+// with. It caches, by file, where the C variable environ is. It is not safe for concurrent use.
 type Environs map[string]symbol
 
 type symbol struct {
-	value uint64
-	fixed bool // the value is an address, not an offset
+	value    uint64
+	absolute bool // the value is an address, not an offset from where the file is loaded
 }
 
-// Of gives nil if the process has no such variable.
+// Of returns a process's environment, or nil if it has no variable environ, as a static program has not.
 func (e Environs) Of(pid int) []string {
 	exe, _ := os.Readlink(Path(pid, "exe"))
 	maps := Mappings(pid)
-	// A copy in the executable replaces the one in the C library.
+	// If the executable has its own copy of the variable, the C library uses that one.
 	for _, holds := range []func(file string) bool{func(file string) bool { return file == exe }, isLibc} {
 		for _, m := range maps {
 			if m.Offset != 0 || !holds(m.File) {
@@ -34,7 +34,7 @@ func (e Environs) Of(pid int) []string {
 			if s.value == 0 {
 				break
 			}
-			if !s.fixed {
+			if !s.absolute {
 				s.value += m.Start
 			}
 			list, _ := Memory(pid).Word(s.value)

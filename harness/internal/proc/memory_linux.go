@@ -4,10 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"io"
-	"os"
-	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -31,21 +27,22 @@ func (m Memory) Read(addr uint64, buf []byte) error {
 	return err
 }
 
-// String reads text that ends in a zero byte, of at most limit bytes.
+// String reads text that ends in a zero byte. It returns ENAMETOOLONG for more than limit bytes of text.
 func (m Memory) String(addr uint64, limit int) (string, error) {
 	const page = 4096
 	var text []byte
 	var buf [256]byte
 	for len(text) <= limit {
-		// The next page may not be mapped.
+		// Stop at the end of the page, because the next one may not be mapped.
 		chunk := buf[:min(uint64(len(buf)), page-addr%page)]
 		if err := m.Read(addr, chunk); err != nil {
 			return "", err
 		}
-		if end := bytes.IndexByte(chunk, 0); end >= 0 {
-			return string(append(text, chunk[:end]...)), nil
+		part, _, ended := bytes.Cut(chunk, []byte{0})
+		text = append(text, part...)
+		if ended && len(text) <= limit {
+			return string(text), nil
 		}
-		text = append(text, chunk...)
 		addr += uint64(len(chunk))
 	}
 	return "", unix.ENAMETOOLONG
@@ -61,7 +58,8 @@ func (m Memory) Strings(addr uint64) ([]string, error) {
 			return list, err
 		}
 		text, err := m.String(pointer, maxString)
-		if total += len(text) + 8; errors.Is(err, unix.ENAMETOOLONG) || total > maxTotal {
+		total += len(text) + 8
+		if errors.Is(err, unix.ENAMETOOLONG) || total > maxTotal {
 			return nil, unix.E2BIG
 		} else if err != nil {
 			return nil, err
@@ -76,35 +74,4 @@ func (m Memory) Word(addr uint64) (uint64, error) {
 	var buf [8]byte
 	err := m.Read(addr, buf[:])
 	return native.Uint64(buf[:]), err
-}
-
-// Mapping is one line of /proc/PID/maps that has a file behind it.
-type Mapping struct {
-	Start, End, Offset uint64
-	Writable           bool
-	File               string
-}
-
-// Mappings lists the files that a process has mapped.
-func Mappings(pid int) []Mapping {
-	f, err := os.Open(Path(pid, "maps"))
-	if err != nil {
-		return nil
-	}
-	defer f.Close()
-	data, _ := io.ReadAll(io.LimitReader(f, 4<<20))
-	var maps []Mapping
-	for line := range strings.Lines(string(data)) {
-		fields, slash := strings.Fields(line), strings.IndexByte(line, '/')
-		if len(fields) < 6 || slash < 0 {
-			continue
-		}
-		m := Mapping{Writable: fields[1][1] == 'w', File: strings.TrimSuffix(line[slash:], "\n")}
-		start, end, _ := strings.Cut(fields[0], "-")
-		m.Start, _ = strconv.ParseUint(start, 16, 64)
-		m.End, _ = strconv.ParseUint(end, 16, 64)
-		m.Offset, _ = strconv.ParseUint(fields[2], 16, 64)
-		maps = append(maps, m)
-	}
-	return maps
 }

@@ -8,7 +8,7 @@ func OwnTag() Tag { return 0 }
 // ApplyToSelf tags this process and all that it starts.
 func (Tag) ApplyToSelf() {}
 
-// End kills the processes that bear the tag, and counts them.
+// End kills the processes that have the tag, and counts them.
 func (Tag) End() (int, error) { return 0, nil }
 
 // Listeners lists the TCP listeners on a port, or on every port for 0.

@@ -32,18 +32,18 @@ var (
 func Sockets(kind SocketKind, port int) []Socket {
 	var found []Socket
 	for _, family := range []uint8{unix.AF_INET, unix.AF_INET6} {
-		sockets, err := diagnose(kind, family, port)
+		sockets, err := querySockDiag(kind, family, port)
 		if err != nil {
-			// A hundred times slower, but there without the diag modules.
-			sockets = readTable(kind, family)
+			// This is a hundred times slower, but works without the kernel's diag modules.
+			sockets = readProcNet(kind, family)
 		}
 		found = append(found, sockets...)
 	}
 	return slices.DeleteFunc(found, func(s Socket) bool { return port != 0 && int(s.Addr.Port()) != port })
 }
 
-// diagnose asks NETLINK_SOCK_DIAG; the layouts are those of linux/inet_diag.h.
-func diagnose(kind SocketKind, family uint8, port int) ([]Socket, error) {
+// querySockDiag asks NETLINK_SOCK_DIAG; the layouts are those of linux/inet_diag.h.
+func querySockDiag(kind SocketKind, family uint8, port int) ([]Socket, error) {
 	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
 	if err != nil {
 		return nil, err
@@ -84,12 +84,13 @@ func diagnose(kind SocketKind, family uint8, port int) ([]Socket, error) {
 			if family == unix.AF_INET {
 				ip = netip.AddrFrom4([4]byte(m.Data[8:12]))
 			}
-			found = append(found, Socket{netip.AddrPortFrom(ip, binary.BigEndian.Uint16(m.Data[4:])), uint64(native.Uint32(m.Data[68:]))})
+			addr := netip.AddrPortFrom(ip, binary.BigEndian.Uint16(m.Data[4:]))
+			found = append(found, Socket{addr, uint64(native.Uint32(m.Data[68:]))})
 		}
 	}
 }
 
-func readTable(kind SocketKind, family uint8) []Socket {
+func readProcNet(kind SocketKind, family uint8) []Socket {
 	name := "/proc/self/net/" + kind.table
 	if family == unix.AF_INET6 {
 		name += "6"
@@ -117,43 +118,20 @@ func readTable(kind SocketKind, family uint8) []Socket {
 	return found
 }
 
-// AbstractSockets lists the inodes of the Unix sockets that bear an @name.
+// AbstractSockets lists the inodes of the Unix sockets that are bound to an abstract name, given with its @.
 func AbstractSockets(name string) []uint64 {
 	data, _ := os.ReadFile("/proc/self/net/unix")
-	suffix := " " + strings.ReplaceAll(name, "\x00", "@") + "\n"
+	name = strings.ReplaceAll(name, "\x00", "@") // as the file shows it
 	var inodes []uint64
 	for line := range strings.Lines(string(data)) {
-		if fields := strings.Fields(line); len(fields) > 7 && strings.HasSuffix(line, suffix) {
+		// The name is the last column and may hold spaces. No other column holds an @.
+		columns, rest, _ := strings.Cut(line, " @")
+		if fields := strings.Fields(columns); len(fields) == 7 && "@"+rest == name+"\n" {
 			inode, _ := strconv.ParseUint(fields[6], 10, 64)
 			inodes = append(inodes, inode)
 		}
 	}
 	return inodes
-}
-
-// SocketInode identifies the socket behind a descriptor; it is 0 for any other file.
-func SocketInode(pid, fd int) (uint64, error) {
-	link, err := os.Readlink(Path(pid, "fd/"+strconv.Itoa(fd)))
-	number, ok := strings.CutPrefix(link, "socket:[")
-	if err != nil || !ok {
-		return 0, err
-	}
-	return strconv.ParseUint(strings.TrimSuffix(number, "]"), 10, 64)
-}
-
-// HeldSockets gives the inodes of the sockets that the processes below pid have open.
-func HeldSockets(pid int) map[uint64]bool {
-	held := map[uint64]bool{}
-	for _, process := range Descendants(pid) {
-		// A process that hides its descriptors cannot prove a socket its own.
-		fds, _ := Numbers(Path(process, "fd"))
-		for _, fd := range fds {
-			if inode, _ := SocketInode(process, fd); inode != 0 {
-				held[inode] = true
-			}
-		}
-	}
-	return held
 }
 
 // Listeners lists the TCP listeners on a port, or on every port for 0.

@@ -19,8 +19,8 @@ func OwnTag() Tag {
 	return Tag(limit.Cur)
 }
 
-// ApplyToSelf tags this process and all that it starts. Under a finite hard limit it
-// does nothing, and only the supervisor can then end the tree.
+// ApplyToSelf tags this process and all that it starts. If the hard limit is finite, the tag does not fit and
+// nothing changes. Only the supervisor can then end the process tree.
 func (t Tag) ApplyToSelf() {
 	var limit unix.Rlimit
 	if unix.Getrlimit(unix.RLIMIT_LOCKS, &limit) == nil {
@@ -29,7 +29,7 @@ func (t Tag) ApplyToSelf() {
 	}
 }
 
-// End kills the processes that bear the tag, and counts them.
+// End kills the processes that have the tag, and counts them.
 func (t Tag) End() (int, error) {
 	ended := map[int]bool{}
 	for deadline := time.Now().Add(5 * time.Second); ; time.Sleep(2 * time.Millisecond) {
@@ -39,9 +39,10 @@ func (t Tag) End() (int, error) {
 		}
 		var alive []int
 		for _, pid := range pids {
-			if pid != os.Getpid() && t.worn(pid) {
+			if pid != os.Getpid() && t.carriedBy(pid) {
 				t.kill(pid)
-				ended[pid], alive = true, append(alive, pid)
+				ended[pid] = true
+				alive = append(alive, pid)
 			}
 		}
 		if len(alive) == 0 {
@@ -54,18 +55,18 @@ func (t Tag) End() (int, error) {
 }
 
 func (t Tag) kill(pid int) {
-	// The handle pins the process, so the id cannot pass to a stranger after this second look.
+	// The id may have been reused. The handle refers to one process for good, so check the tag again once we have it.
 	p, err := os.FindProcess(pid)
 	if err != nil {
 		return
 	}
-	if t.worn(pid) {
-		_ = p.Kill() // End looks again
+	if t.carriedBy(pid) {
+		_ = p.Kill() // End checks that it worked
 	}
 	_ = p.Release()
 }
 
-func (t Tag) worn(pid int) bool {
+func (t Tag) carriedBy(pid int) bool {
 	data, _ := os.ReadFile(Path(pid, "limits"))
 	_, rest, _ := strings.Cut(string(data), "Max file locks")
 	soft, _, _ := strings.Cut(strings.TrimLeft(rest, " "), " ")

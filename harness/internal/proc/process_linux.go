@@ -25,7 +25,7 @@ func Leader(tid int) int {
 	return tid
 }
 
-// Args is a process's command line.
+// Args returns a process's command line, without empty arguments at its end. It always has at least one element.
 func Args(pid int) []string {
 	data, _ := os.ReadFile(Path(pid, "cmdline"))
 	return strings.Split(strings.TrimRight(string(data), "\x00"), "\x00")
@@ -58,36 +58,4 @@ func All() []Info {
 		}
 	}
 	return all
-}
-
-// Descendants lists every process below pid, parents first.
-func Descendants(pid int) []int {
-	childrenOf := children
-	if _, err := os.Stat("/proc/thread-self/children"); err != nil {
-		// Some kernels are built without that file.
-		table := map[int][]int{}
-		for _, info := range All() {
-			table[info.Parent] = append(table[info.Parent], info.PID)
-		}
-		childrenOf = func(pid int) []int { return table[pid] }
-	}
-	found := childrenOf(pid)
-	for i := 0; i < len(found); i++ {
-		found = append(found, childrenOf(found[i])...)
-	}
-	return found
-}
-
-func children(pid int) []int {
-	var found []int
-	threads, _ := Numbers(Path(pid, "task"))
-	for _, tid := range threads {
-		data, _ := os.ReadFile(Path(pid, "task/"+strconv.Itoa(tid)+"/children"))
-		for word := range strings.FieldsSeq(string(data)) {
-			if child, err := strconv.Atoi(word); err == nil {
-				found = append(found, child)
-			}
-		}
-	}
-	return found
 }

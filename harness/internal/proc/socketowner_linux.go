@@ -1,0 +1,32 @@
+package proc
+
+import (
+	"os"
+	"strconv"
+	"strings"
+)
+
+// SocketInode identifies the socket behind a descriptor; it is 0 for any other file.
+func SocketInode(pid, fd int) (uint64, error) {
+	link, err := os.Readlink(Path(pid, "fd/"+strconv.Itoa(fd)))
+	number, ok := strings.CutPrefix(link, "socket:[")
+	if err != nil || !ok {
+		return 0, err
+	}
+	return strconv.ParseUint(strings.TrimSuffix(number, "]"), 10, 64)
+}
+
+// HeldSockets gives the inodes of the sockets that the processes below pid have open.
+func HeldSockets(pid int) map[uint64]bool {
+	held := map[uint64]bool{}
+	for _, process := range Descendants(pid) {
+		// If the descriptors cannot be listed, none of its sockets counts as held.
+		fds, _ := Numbers(Path(process, "fd"))
+		for _, fd := range fds {
+			if inode, _ := SocketInode(process, fd); inode != 0 {
+				held[inode] = true
+			}
+		}
+	}
+	return held
+}
