@@ -9,7 +9,7 @@ import (
 
 // Digest is a regular file's SHA-256 in hex, or "" if it cannot be read.
 func Digest(path string) string {
-	// Opening a FIFO would wait for ever.
+	// Opening a FIFO would block.
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return ""
 	}

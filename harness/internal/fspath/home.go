@@ -44,11 +44,12 @@ func RealHomes() []string {
 	}
 	var homes []string
 	for _, home := range candidates {
-		// "/" and /nonexistent are how systems spell "no home".
+		// "/" and /nonexistent mean that the account has no home.
 		if !filepath.IsAbs(home) || home == "/nonexistent" {
 			continue
 		}
-		if home = Resolve(home); filepath.Dir(home) != home && !slices.Contains(homes, home) {
+		home = Resolve(home)
+		if filepath.Dir(home) != home && !slices.Contains(homes, home) {
 			homes = append(homes, home)
 		}
 	}
@@ -74,8 +75,8 @@ func Tilde(path, home string) string {
 	return home + separator + rest
 }
 
-// Checkout is the top of the git work tree that holds dir, else dir. A work
-// tree that is the home itself, as dotfiles often are, does not count.
+// Checkout returns the top of the git work tree that holds dir, or dir if there is none. A work tree that holds a
+// home does not count: many people keep their dotfiles in one.
 func Checkout(dir string, homes []string) string {
 	if top := Upward(dir, ".git"); top != "" && !AboveAny(top, homes) {
 		return top
@@ -83,7 +84,7 @@ func Checkout(dir string, homes []string) string {
 	return dir
 }
 
-// WorkDir resolves a folder given relative to the working one, "" for that itself.
+// WorkDir resolves a directory that is given relative to the working directory, and checks that it can be entered.
 func WorkDir(dir string) (string, error) {
 	abs, err := filepath.Abs(dir)
 	if err != nil {

@@ -9,7 +9,7 @@ import (
 
 const (
 	separator = string(filepath.Separator)
-	maxLinks  = 40 // Linux gives up there too
+	maxLinks  = 40 // the same limit as Linux has
 )
 
 // Route is where a path leads.
@@ -23,9 +23,8 @@ type Route struct {
 	Loop bool
 }
 
-// Walk follows an absolute path one element at a time, so that ".." after a
-// link leaves the link's target. The last element is followed only if
-// followLast is set. readlink returns an error for anything but a link.
+// Walk follows an absolute path one element at a time, so that ".." after a link is the parent of the link's
+// target. The last element is followed only if followLast is set. readlink returns an error for anything but a link.
 func Walk(path string, followLast bool, readlink func(string) (string, error)) Route {
 	var r Route
 	at, rest := splitRoot(path)
@@ -47,6 +46,9 @@ func Walk(path string, followLast bool, readlink func(string) (string, error)) R
 			return r
 		}
 		r.Via = append(r.Via, next)
+		if runtime.GOOS == "windows" {
+			target = windowsAbs(at, target)
+		}
 		if filepath.IsAbs(target) {
 			at, target = splitRoot(target)
 		}
@@ -66,10 +68,11 @@ func splitRoot(path string) (root, rest string) {
 
 // Follow walks an absolute path through this machine's files.
 func Follow(path string) Route {
-	r := Walk(path, true, os.Readlink)
-	if runtime.GOOS == "windows" {
-		r.Path = longName(r.Path)
+	if runtime.GOOS != "windows" {
+		return Walk(path, true, os.Readlink)
 	}
+	r := Walk(withoutDevicePrefix(path), true, os.Readlink)
+	r.Path = longName(r.Path)
 	return r
 }
 
@@ -84,42 +87,17 @@ func longName(path string) string {
 	return path
 }
 
-// Resolve is where an absolute path leads.
+// Resolve returns an absolute path with all its links followed. The path need not exist.
 func Resolve(path string) string { return Follow(path).Path }
 
-// Abs makes path absolute from dir. Unlike filepath.Join it keeps "..", whose
-// meaning depends on the links before it.
+// Abs makes path absolute, as the system would for a process that works in dir. Unlike filepath.Join it keeps ".."
+// on Unix, where its meaning depends on the links before it.
 func Abs(dir, path string) string {
+	if runtime.GOOS == "windows" {
+		return windowsAbs(dir, path)
+	}
 	if filepath.IsAbs(path) {
 		return path
 	}
 	return dir + separator + path
-}
-
-// Exists reports whether path leads to something.
-func Exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
-// Nearest is path if it exists, else the nearest folder above it that does.
-func Nearest(path string) string {
-	for !Exists(path) && path != filepath.Dir(path) {
-		path = filepath.Dir(path)
-	}
-	return path
-}
-
-// Upward returns the first folder, from dir up, that holds name, or "".
-func Upward(dir, name string) string {
-	for {
-		if Exists(filepath.Join(dir, name)) {
-			return dir
-		}
-		parent := filepath.Dir(dir)
-		if parent == dir {
-			return ""
-		}
-		dir = parent
-	}
 }

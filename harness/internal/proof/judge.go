@@ -2,8 +2,7 @@ package proof
 
 import (
 	"fmt"
-	"net/url"
-	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,13 +19,14 @@ type Home struct{ Name, Path, Variable string }
 
 // Rules holds the facts of one app.
 type Rules struct {
-	// Roots win over RealHomes: none is in a real home unless the harness made it.
+	// A path in one of Roots is proven even inside one of RealHomes. Only roots that the harness made can be there.
 	Roots     []Root
 	Homes     []Home
 	RealHomes []string
 	// Dir is where the app's relative paths start, and Tilde its own home.
 	Dir, Tilde string
-	Skip       []string
+	// Skip lists the keys and homes that are not checked.
+	Skip []string
 	// Follow finds where an absolute path leads. Nothing else looks at files.
 	Follow func(path string) fspath.Route
 }
@@ -34,10 +34,10 @@ type Rules struct {
 // Proven is a path that lies in a root.
 type Proven struct{ Key, Path, In string }
 
-// Judge returns the entries that lie in a root, and a sentence for each
-// failure. The proof holds if there is no such sentence.
+// Judge returns the entries that lie in a root, and a message for each problem.
+// The proof holds if there are no problems.
 func (r Rules) Judge(entries []Entry) (proven []Proven, problems []string) {
-	var blamed []string
+	var reported []string
 	for _, e := range entries {
 		if r.skipped(e.Key) {
 			continue
@@ -47,22 +47,24 @@ func (r Rules) Judge(entries []Entry) (proven []Proven, problems []string) {
 			proven = append(proven, p)
 			continue
 		}
-		subject, advice := "path "+strconv.Quote(e.Key), "point it into the scratch root or, if it is not state, list it in paths.skip"
+		subject := "path " + strconv.Quote(e.Key)
+		advice := "point it into the scratch root or, if it is not state, list it in paths.skip"
 		if home := r.homeOf(e.Key); home != nil {
 			subject, advice = "home "+strconv.Quote(home.Name), "the app must honour "+home.Variable
-			blamed = append(blamed, home.Name)
+			reported = append(reported, home.Name)
 		}
 		problems = append(problems, fmt.Sprintf("%s is %s; %s", subject, problem, advice))
 	}
 	if len(proven)+len(problems) == 0 {
-		problems = append(problems, `the paths endpoint reports no paths; it should answer {"paths": {"<name>": "<path>"}}`)
+		problems = append(problems,
+			`the paths endpoint reports no paths; it should answer {"paths": {"<name>": "<path>"}}`)
 	}
 	for _, home := range r.Homes {
 		dir := r.Follow(home.Path).Path
 		used := slices.ContainsFunc(proven, func(p Proven) bool { return fspath.Within(p.Path, dir) })
-		if !used && !slices.Contains(blamed, home.Name) && !slices.Contains(r.Skip, home.Name) {
-			problems = append(problems, fmt.Sprintf("the app reports no path in home %q, %s; it must honour %s and report it, or list the home in paths.skip",
-				home.Name, home.Path, home.Variable))
+		if !used && !slices.Contains(reported, home.Name) && !slices.Contains(r.Skip, home.Name) {
+			problems = append(problems, fmt.Sprintf("the app reports no path in home %q, %s; "+
+				"it must honour %s and report it, or list the home in paths.skip", home.Name, home.Path, home.Variable))
 		}
 	}
 	return proven, problems
@@ -72,7 +74,8 @@ func (r Rules) judge(e Entry) (Proven, string) {
 	if e.Path == "" || len(e.Path) > maxPath || strings.ContainsRune(e.Path, 0) {
 		return Proven{}, fmt.Sprintf("%.60q, which is no path", e.Path)
 	}
-	route := r.Follow(fspath.Abs(r.Dir, fspath.Tilde(withoutScheme(e.Path), r.Tilde)))
+	path := withoutScheme(e.Path, runtime.GOOS == "windows")
+	route := r.Follow(fspath.Abs(r.Dir, fspath.Tilde(path, r.Tilde)))
 	shown := show(e.Path)
 	if route.Loop {
 		return Proven{}, shown + ", a loop of links"
@@ -89,22 +92,6 @@ func (r Rules) judge(e Entry) (Proven, string) {
 		return Proven{}, shown + ", inside the real home"
 	}
 	return Proven{}, shown + ", outside every root"
-}
-
-// withoutScheme keeps file:///x from passing for a relative path.
-func withoutScheme(path string) string {
-	prefix := fileURL().FindString(path)
-	rest := path[max(0, len(prefix)-1):]
-	if prefix == "" || strings.HasSuffix(prefix, ":/") && strings.HasPrefix(rest, "//") && !strings.HasPrefix(rest, "///") {
-		return path
-	}
-	if plain, err := url.PathUnescape(rest); err == nil {
-		rest = plain
-	}
-	if filepath.VolumeName(rest[1:]) != "" {
-		return rest[1:]
-	}
-	return rest
 }
 
 func (r Rules) skipped(key string) bool {

@@ -41,13 +41,17 @@ func rules(links map[string]string) Rules {
 
 func TestParseFindsTheStatePaths(t *testing.T) {
 	for reply, want := range map[string][]Entry{
-		`{"paths": {"a": "x", "b": {"c": ["/y", 1, null]}}, "other": "/z"}`:             {{"a", "x"}, {"b.c[0]", "/y"}},
-		`{"other": "/z", "paths": ["/x"]}`:                                              {{"paths[0]", "/x"}},
-		`{"paths": "/x", "paths": "/y"}`:                                                {{"paths", "/x"}, {"paths", "/y"}},
-		`{"paths": null, "other": "/z"}`:                                                nil,
+		`{"paths": {"a": "x", "b": {"c": ["/y", 1, null]}}, "other": "/z"}`: {{"a", "x"}, {"b.c[0]", "/y"}},
+
+		`{"other": "/z", "paths": ["/x"]}`: {{"paths[0]", "/x"}},
+		`{"paths": "/x", "paths": "/y"}`:   {{"paths", "/x"}, {"paths", "/y"}},
+		`{"paths": null, "other": "/z"}`:   nil,
+
 		"\xef\xbb\xbf" + `{"a": {"paths": "word"}, "b": "~", "c": "C:\\x", "n": 1e999}`: {{"b", "~"}, {"c", `C:\x`}},
-		`{"a": "HTTPS://example.com/x", "b": "redis://127.0.0.1:6379/0"}`:               nil,
-		`{"a": "file:///x", "b": "sqlite://data/x.db"}`:                                 {{"a", "file:///x"}, {"b", "sqlite://data/x.db"}},
+
+		`{"a": "HTTPS://example.com/x", "b": "redis://127.0.0.1:6379/0"}`: nil,
+
+		`{"a": "file:///x", "b": "sqlite://data/x.db"}`: {{"a", "file:///x"}, {"b", "sqlite://data/x.db"}},
 	} {
 		got, err := Parse([]byte(reply))
 		require.NoError(t, err, reply)
@@ -70,7 +74,9 @@ func TestParseRefusesWhatProvesNothing(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{`{"paths": {"a": ["/x", {"b": "~"}]}}`, `{"a": "file:/%zz", "": {"": "x:/"}}`, `{"paths":`, `[]`} {
+	for _, seed := range []string{
+		`{"paths": {"a": ["/x", {"b": "~"}]}}`, `{"a": "file:/%zz", "": {"": "x:/"}}`, `{"paths":`, `[]`,
+	} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, reply []byte) {
@@ -140,35 +146,48 @@ func TestJudgeResolvesBeforeItCompares(t *testing.T) {
 
 func TestEveryHomeMustBeUsedUnlessSkipped(t *testing.T) {
 	r := rules(nil)
-	r.Homes = []Home{{"vaults", "/base/root/vaults", "FLEET_VAULTS_DIR"}, {"models", "/base/shared", "FLEET_MODELS_DIR"}}
+	r.Homes = []Home{
+		{"vaults", "/base/root/vaults", "FLEET_VAULTS_DIR"},
+		{"models", "/base/shared", "FLEET_MODELS_DIR"},
+	}
 	entries := []Entry{{"homes.vaults", "/home/dev/v"}, {"dist.css", "/srv"}, {"distant", "/base/root/x"}}
 	_, problems := r.Judge(entries)
 	require.Len(t, problems, 3)
-	assert.Equal(t, `home "vaults" is /home/dev/v, inside the real home; the app must honour FLEET_VAULTS_DIR`, problems[0])
+	assert.Equal(t, `home "vaults" is /home/dev/v, inside the real home; the app must honour FLEET_VAULTS_DIR`,
+		problems[0])
 	assert.Contains(t, problems[2], `no path in home "models"`)
 
 	r.Skip, entries[0].Path = []string{"dist", "models"}, "/base/root/vaults/a"
 	proven, problems := r.Judge(entries)
 	assert.Empty(t, problems)
-	assert.Equal(t, []Proven{{"homes.vaults", "/base/root/vaults/a", "scratch root"}, {"distant", "/base/root/x", "scratch root"}}, proven)
+	assert.Equal(t, []Proven{
+		{"homes.vaults", "/base/root/vaults/a", "scratch root"},
+		{"distant", "/base/root/x", "scratch root"},
+	}, proven)
 }
 
 // The model walks the same links with no code in common with the proof.
 func TestAPathIsProvenExactlyWhenItEndsInARoot(t *testing.T) {
-	links := map[string]string{"/base/root/out": "/home/dev", "/home/dev/in": "/base/root", "/base/shared/out": "/base/root2"}
-	element := rapid.SampledFrom([]string{"base", "root", "root2", "shared", "home", "dev", "in", "out", "..", "..", ".", ""})
+	links := map[string]string{
+		"/base/root/out": "/home/dev", "/home/dev/in": "/base/root", "/base/shared/out": "/base/root2",
+	}
+	element := rapid.SampledFrom([]string{
+		"base", "root", "root2", "shared", "home", "dev", "in", "out", "..", "..", ".", "",
+	})
 	rapid.Check(t, func(t *rapid.T) {
 		start := rapid.SampledFrom([]string{"/", "/base", "/base/root", "/base/shared", "/home/dev"}).Draw(t, "start")
 		elements, at := rapid.SliceOfN(element, 0, 8).Draw(t, "elements"), start
 		for _, e := range elements {
-			if at = path.Join(at, e); links[at] != "" {
+			at = path.Join(at, e)
+			if links[at] != "" {
 				at = links[at]
 			}
 		}
 		inside := strings.HasPrefix(at+"/", "/base/root/") || strings.HasPrefix(at+"/", "/base/shared/")
 
-		// A good path beside it must not excuse it.
-		proven, problems := rules(links).Judge([]Entry{{"good", "/base/root"}, {"drawn", start + "/" + strings.Join(elements, "/")}})
+		// A good path beside it must not hide a bad one.
+		drawn := start + "/" + strings.Join(elements, "/")
+		proven, problems := rules(links).Judge([]Entry{{"good", "/base/root"}, {"drawn", drawn}})
 		require.Equal(t, inside, len(problems) == 0, "%s: %v", at, problems)
 		if inside {
 			require.Equal(t, at, proven[1].Path)

@@ -42,7 +42,7 @@ func Parse(reply []byte) ([]Entry, error) {
 	if reply[0] != '{' || !json.Valid(reply) {
 		return nil, fmt.Errorf("the reply is not a JSON object: %.60q", reply)
 	}
-	// Tokens, not a map, in which a repeated key would hide a path.
+	// Read tokens: in a map, a repeated key would hide a path.
 	p := parser{Decoder: json.NewDecoder(bytes.NewReader(reply))}
 	p.UseNumber()
 	if err := p.value("", 0, false); err != nil {
@@ -113,12 +113,8 @@ func (p *parser) member(key string, depth int, declared bool) error {
 	return p.value(name, depth+1, declared)
 }
 
-var (
-	// serverURL is a web URL, or one of any scheme with a host and a port.
-	serverURL = lazy.Regexp(`(?i)^((https?|wss?)://|[a-z][a-z0-9+.:-]+://[^/]*:\d+(/|\?|$))`)
-	// fileURL is the start of a URL without a host, such as sqlite:///var/x.db or jdbc:h2:file:/var/x.
-	fileURL = lazy.Regexp(`(?i)^(([a-z][a-z0-9+.-]+:)+(//)?|file://localhost)/`)
-)
+// serverURL matches a web URL, or one of any scheme with a host and a port.
+var serverURL = lazy.Regexp(`(?i)^((https?|wss?)://|[a-z][a-z0-9+.:-]+://[^/]*:\d+(/|\?|$))`)
 
 func looksLikePath(text string) bool {
 	return (strings.ContainsAny(text, `/\`) || strings.HasPrefix(text, "~")) && !serverURL().MatchString(text)
