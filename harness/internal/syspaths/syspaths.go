@@ -9,17 +9,18 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 )
 
-// Trees hold system libraries and data.
-var Trees = []string{
+// Trees are the paths that hold system libraries and data. A test may read all that is in them.
+var Trees = slices.Concat([]string{
 	"/usr", "/lib", "/lib32", "/lib64", "/libx32", "/bin", "/sbin", "/nix/store", "/gnu/store",
 	"/proc", "/sys", "/var/lib/ca-certificates", "/var/cache/fontconfig", "/var/db/timezone",
-}
+}, accountDatabases)
 
 // Settings are the parts of /etc that libraries read, as patterns. The rest of
 // /etc is the machine's own configuration, which a test should not depend on.
 var Settings = []string{
 	"ld.so.*", "ld-musl-*", "passwd", "group", "hosts", "host.conf", "hostname", "nsswitch.conf", "resolv.conf",
 	"gai.conf", "mdns.allow", "netsvc.conf", "services", "protocols", "networks", "authselect", "userdb",
+	"passwd.cache*", "group.cache*", "oslogin_passwd.cache", "oslogin_group.cache", "default/nss",
 	"ssl", "pki", "ca-certificates*", "crypto-policies", "gnutls", "gcrypt",
 	"localtime", "timezone", "zoneinfo", "locale.*", "terminfo", "inputrc", "fonts", "magic", "shells",
 	"mime.types", "apache/mime.types", "apache2/mime.types", "httpd/mime.types", "httpd/conf/mime.types",
@@ -38,7 +39,7 @@ const Shm = "/dev/shm"
 // Readable reports whether a test may read a path outside the real home.
 func Readable(file string) bool {
 	if rest, ok := strings.CutPrefix(file, "/proc/"); ok {
-		// Another process's environment or memory would give away the caller's tokens.
+		// Another process's environment or memory would reveal the caller's tokens.
 		if name := path.Base(rest); name == "environ" || name == "mem" {
 			return false
 		}
@@ -63,16 +64,9 @@ func Setting(file string) bool {
 func Device(file string) bool { return fspath.WithinAny(file, Devices) }
 
 // SharedMemory reports whether a path is shared memory that may be written.
-// Tests get only the names that semaphores and Python make up.
+// A test may write only POSIX semaphores and Python's shared memory.
 func SharedMemory(file string, test bool) bool {
 	name, ok := strings.CutPrefix(file, Shm+"/")
-	return ok && (!test || strings.HasPrefix(name, "sem.") || strings.HasPrefix(name, "psm_") || strings.HasPrefix(name, "pym-"))
+	hasPrefix := func(prefix string) bool { return strings.HasPrefix(name, prefix) }
+	return ok && (!test || slices.ContainsFunc([]string{"sem.", "psm_", "pym-"}, hasPrefix))
 }
-
-var nameServices = []string{
-	"/run/nscd", "/var/run/nscd", "/run/systemd/userdb", "/run/systemd/resolve", "/run/systemd/machine",
-	"/run/avahi-daemon", "/var/lib/sss/pipes", "/run/nslcd", "/run/samba/winbindd",
-}
-
-// NameService reports whether a socket is one that the C library tries before it reads /etc.
-func NameService(socket string) bool { return fspath.WithinAny(socket, nameServices) }
