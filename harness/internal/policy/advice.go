@@ -53,7 +53,9 @@ func (in Inputs) Advise(v guard.Violation) guard.Violation {
 	if v.Reason == guard.ReasonDNS {
 		advice = "Use localhost or an address, and turn off update checks and telemetry"
 	}
-	if name := toolchain.Suggest(v, in.Toolchains); name != "" {
+	if text, name := toolchain.ExplainShim(v, in.Programs, in.Toolchains); text != "" {
+		v.Fix, advice = guard.Fix{Toolchain: name, Program: v.Fix.Program}, text
+	} else if name := toolchain.Suggest(v, in.Toolchains); name != "" {
 		v.Fix = guard.Fix{Toolchain: name, Program: v.Fix.Program}
 		advice = "This runtime needs its toolchain under a scratch home; add toolchains: [" + name + "]."
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/guard"
 )
 
-// Suggest names the toolchain that would mend v, or "" if it is in have or there is none.
+// Suggest names the toolchain that would fix v, or "" if it is in have or there is none.
 func Suggest(v guard.Violation, have []string) string {
 	for _, t := range known {
 		if t.explains(v) && !slices.Contains(have, t.name) {
@@ -19,25 +19,26 @@ func Suggest(v guard.Violation, have []string) string {
 }
 
 func (t *toolchain) explains(v guard.Violation) bool {
-	if t.mends != nil && t.mends(v) {
+	if t.alsoFixes != nil && t.alsoFixes(v) {
 		return true
 	}
-	traces := t.inputs
+	fragments := t.inputs
 	if v.Op == guard.Write {
-		traces = t.outputs
+		fragments = t.outputs
 	} else if v.Op != guard.Read && v.Op != guard.Stat {
 		return false
 	}
 	path := filepath.ToSlash(v.Target) + "/"
-	return slices.ContainsFunc(traces, func(trace string) bool { return strings.Contains(path, trace) }) ||
+	return slices.ContainsFunc(fragments, func(fragment string) bool { return strings.Contains(path, fragment) }) ||
 		v.Reason != guard.ReasonSource && slices.Contains(t.processes, v.Process)
 }
 
-// Missing names the toolchain, not in have, for want of which program may have
-// failed, or "". A shim that finds no install in a scratch home commits no violation.
+// Missing names the toolchain that would replace the shim at the path program. It returns "" if program is no shim,
+// or if that toolchain is in have or does not exist.
 func Missing(program string, have []string) string {
 	for _, t := range known {
-		if slices.Contains(t.programs, filepath.Base(program)) && !slices.Contains(have, t.name) && managerOf(program) != "" {
+		provides := slices.Contains(t.programs, filepath.Base(program))
+		if provides && !slices.Contains(have, t.name) && managerOf(program) != "" {
 			return t.name
 		}
 	}

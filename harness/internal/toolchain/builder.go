@@ -32,7 +32,8 @@ func newBuilder(req Request) *builder {
 	}
 	req.Dir = fspath.Resolve(fspath.Abs(req.Repo, req.Dir))
 	homes := fspath.RealHomes()
-	return &builder{Kit: Kit{Env: map[string]string{}}, req: req, homes: homes, checkout: fspath.Checkout(req.Repo, homes)}
+	checkout := fspath.Checkout(req.Repo, homes)
+	return &builder{Kit: Kit{Env: map[string]string{}}, req: req, homes: homes, checkout: checkout}
 }
 
 func (b *builder) add(ctx context.Context, t *toolchain) error {
@@ -48,14 +49,15 @@ func (b *builder) add(ctx context.Context, t *toolchain) error {
 		b.grant(in.program)
 	}
 	if in.shimmed {
-		if err := b.prefer(filepath.Dir(in.program)); err != nil {
+		if err := b.putOnPath(filepath.Dir(in.program)); err != nil {
 			return err
 		}
 	}
 	return t.setup(ctx, b, in)
 }
 
-func include(list *[]string, paths ...string) {
+// addNew appends the paths that are not in the list yet.
+func addNew(list *[]string, paths ...string) {
 	for _, path := range paths {
 		if !slices.Contains(*list, path) {
 			*list = append(*list, path)
@@ -67,7 +69,7 @@ func include(list *[]string, paths ...string) {
 // not depend on where the checkout is.
 func (b *builder) hideAbove(names ...string) {
 	// A linked work tree may lie inside the repository that it belongs to.
-	link, _ := head(filepath.Join(b.checkout, ".git"))
+	link, _ := readStart(filepath.Join(b.checkout, ".git"))
 	gitDir, linked := strings.CutPrefix(strings.TrimSpace(link), "gitdir: ")
 	for dir := b.checkout; dir != filepath.Dir(dir); {
 		dir = filepath.Dir(dir)
@@ -75,7 +77,7 @@ func (b *builder) hideAbove(names ...string) {
 			path := filepath.Join(dir, name)
 			own := linked && fspath.Within(fspath.Resolve(fspath.Abs(b.checkout, gitDir)), path)
 			if !own && !fspath.Within(b.checkout, path) {
-				include(&b.Hidden, path)
+				addNew(&b.Hidden, path)
 			}
 		}
 	}
@@ -88,27 +90,27 @@ func (b *builder) projectDirs() []string {
 		dir = filepath.Dir(dir)
 		dirs = append(dirs, dir)
 	}
-	include(&dirs, b.req.Repo)
+	addNew(&dirs, b.req.Repo)
 	return dirs
 }
 
-// kept makes a writable folder for build outputs. It outlives the run, except for tests.
-func (b *builder) kept(name string) (string, error) {
+// cacheDir makes a writable folder for build outputs. It outlives the run, except for tests.
+func (b *builder) cacheDir(name string) (string, error) {
 	if b.req.Test || b.req.Cache == "" {
 		name = filepath.Join(".cache", name)
-		return filepath.Join(b.req.Home, name), b.inside(b.req.Home, name, nil)
+		return filepath.Join(b.req.Home, name), b.mkdirIn(b.req.Home, name, nil)
 	}
 	if err := os.MkdirAll(b.req.Cache, 0o755); err != nil {
 		return "", fmt.Errorf("make the cache: %w", err)
 	}
 	dir := filepath.Join(b.req.Cache, name)
-	include(&b.Write, dir)
-	return dir, b.inside(b.req.Cache, name, nil)
+	addNew(&b.Write, dir)
+	return dir, b.mkdirIn(b.req.Cache, name, nil)
 }
 
-// inside makes the folder dir below top, for the account, and calls fill if it
-// is set. An earlier run could write there, so no link may lead out of top.
-func (b *builder) inside(top, dir string, fill func(*os.Root) error) error {
+// mkdirIn makes the folder dir below top, for the account, and calls fill if it is set.
+// An earlier run may have left links there, so no link that leads out of top is followed.
+func (b *builder) mkdirIn(top, dir string, fill func(*os.Root) error) error {
 	root, err := os.OpenRoot(top)
 	if err != nil {
 		return err
@@ -133,7 +135,7 @@ func (b *builder) inside(top, dir string, fill func(*os.Root) error) error {
 
 // link makes name, below top, lead to target. Several runs may do so at once.
 func (b *builder) link(top, name, target string) error {
-	return b.inside(top, filepath.Dir(name), func(root *os.Root) error {
+	return b.mkdirIn(top, filepath.Dir(name), func(root *os.Root) error {
 		if old, err := root.Readlink(name); err == nil && old != target {
 			_ = root.Remove(name)
 		}
@@ -144,7 +146,7 @@ func (b *builder) link(top, name, target string) error {
 	})
 }
 
-// callerDir is the folder that the caller's variable names, else that place in the real home.
+// callerDir returns the folder that the caller's variable names or, if it is not set, inHome in the real home.
 func callerDir(variable, inHome string) string {
 	if dir := os.Getenv(variable); filepath.IsAbs(dir) {
 		return filepath.Clean(dir)

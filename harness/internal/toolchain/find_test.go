@@ -47,9 +47,15 @@ func TestWorkTreeKeepsTheRepositoryAroundIt(t *testing.T) {
 
 func TestShimLeadsToTheInstallAndNothingAroundIt(t *testing.T) {
 	for name, c := range map[string]struct{ shims, manager, script string }{
-		"nodenv": {".nodenv/shims", ".nodenv/libexec/nodenv", "#!/bin/sh\nexec \"~/.nodenv/libexec/nodenv\" exec \"$program\" \"$@\"\n"},
-		"asdf":   {".asdf/shims", ".asdf/bin/asdf", "#!/bin/sh\n# asdf-plugin: nodejs 22\nexec asdf exec \"node\" \"$@\"\n"},
-		"mise":   {".local/share/mise/shims", ".local/bin/mise", ""},
+		"nodenv": {
+			".nodenv/shims", ".nodenv/libexec/nodenv",
+			"#!/bin/sh\nexec \"~/.nodenv/libexec/nodenv\" exec \"$program\" \"$@\"\n",
+		},
+		"asdf": {
+			".asdf/shims", ".asdf/bin/asdf",
+			"#!/bin/sh\n# asdf-plugin: nodejs 22\nexec asdf exec \"node\" \"$@\"\n",
+		},
+		"mise": {".local/share/mise/shims", ".local/bin/mise", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := newMachine(t, c.shims)
@@ -74,7 +80,8 @@ func TestShimLeadsToTheInstallAndNothingAroundIt(t *testing.T) {
 func pyenv(t *testing.T, path ...string) *machine {
 	m := newMachine(t, append([]string{".pyenv/shims"}, path...)...)
 	m.touch(".pyenv/libexec/pyenv")
-	m.write(".pyenv/shims/python3", "#!/bin/sh\nexport PYENV_ROOT=\"~/.pyenv\"\nexec \"~/.pyenv/libexec/pyenv\" exec \"$program\" \"$@\"\n")
+	m.write(".pyenv/shims/python3",
+		"#!/bin/sh\nexport PYENV_ROOT=\"~/.pyenv\"\nexec \"~/.pyenv/libexec/pyenv\" exec \"$program\" \"$@\"\n")
 	return m
 }
 

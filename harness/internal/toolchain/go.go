@@ -29,12 +29,12 @@ func setupGo(ctx context.Context, b *builder, in install) error {
 	if err != nil || in.program == "" {
 		return err
 	}
-	// The question itself must download nothing, and count nothing in the real home.
+	// go env itself must not download a toolchain, or write telemetry to the real home.
 	quiet := []string{"GOPROXY=off", "GONOPROXY=none", "XDG_CONFIG_HOME=" + config}
 	if dir, err := os.UserConfigDir(); err == nil && os.Getenv("GOENV") == "" {
 		quiet = append(quiet, "GOENV="+filepath.Join(dir, "go", "env"))
 	}
-	out, err := b.ask(ctx, quiet, in.program, "env", "-json", "GOROOT", "GOMODCACHE", "GOCACHE")
+	out, err := b.output(ctx, quiet, in.program, "env", "-json", "GOROOT", "GOMODCACHE", "GOCACHE")
 	if err != nil {
 		return fmt.Errorf("%w; make `go env` work in %s", err, b.req.Dir)
 	}
@@ -43,29 +43,29 @@ func setupGo(ctx context.Context, b *builder, in install) error {
 		return fmt.Errorf("read what `%s env -json` printed: %w", in.program, err)
 	}
 
-	b.read(env.GOROOT, env.GOMODCACHE)
+	b.allowRead(env.GOROOT, env.GOMODCACHE)
 	// go.mod may have chosen another version than the one on PATH.
 	if bin := filepath.Join(env.GOROOT, "bin"); fspath.Exists(bin) && fspath.Resolve(env.GOROOT) != prefix(in.program) {
 		b.Path = append([]string{bin}, b.Path...)
 	}
-	if filepath.IsAbs(env.GOMODCACHE) && !b.broad(env.GOMODCACHE) {
+	if filepath.IsAbs(env.GOMODCACHE) && !b.tooBroad(env.GOMODCACHE) {
 		b.Env["GOMODCACHE"] = env.GOMODCACHE
-		// Clones of private modules keep their addresses, which may hold a token.
-		include(&b.Hidden, filepath.Join(fspath.Resolve(env.GOMODCACHE), "cache", "vcs"))
-		// go notes versions there when it can, and carries on when it cannot.
-		include(&b.Ignore.Write, filepath.Join(env.GOMODCACHE, "cache"))
+		// Clones of private modules record their URLs, which may hold a token.
+		addNew(&b.Hidden, filepath.Join(fspath.Resolve(env.GOMODCACHE), "cache", "vcs"))
+		// go tries to cache version lists there, and works without them.
+		addNew(&b.Ignore.Write, filepath.Join(env.GOMODCACHE, "cache"))
 	}
-	if b.req.Test || b.req.Account != nil || !filepath.IsAbs(env.GOCACHE) || b.broad(env.GOCACHE) {
-		b.Env["GOCACHE"], err = b.kept("go-build")
+	if b.req.Test || b.req.Account != nil || !filepath.IsAbs(env.GOCACHE) || b.tooBroad(env.GOCACHE) {
+		b.Env["GOCACHE"], err = b.cacheDir("go-build")
 		return err
 	}
 	// With a cache of its own, a first `go run` would compile the standard library.
 	b.Env["GOCACHE"] = env.GOCACHE
-	include(&b.Write, env.GOCACHE)
+	addNew(&b.Write, env.GOCACHE)
 	return nil
 }
 
-// telemetryOff writes the mode file, as no variable has that effect, and returns the config folder.
+// telemetryOff writes go's mode file, because no variable turns telemetry off. It returns the config folder.
 func telemetryOff(b *builder) (string, error) {
 	config := ".config"
 	switch runtime.GOOS {
@@ -75,7 +75,7 @@ func telemetryOff(b *builder) (string, error) {
 		config = filepath.Join("AppData", "Roaming")
 	}
 	dir := filepath.Join(config, "go", "telemetry")
-	return filepath.Join(b.req.Home, config), b.inside(b.req.Home, dir, func(root *os.Root) error {
+	return filepath.Join(b.req.Home, config), b.mkdirIn(b.req.Home, dir, func(root *os.Root) error {
 		return root.WriteFile(filepath.Join(dir, "mode"), []byte("off\n"), 0o644)
 	})
 }

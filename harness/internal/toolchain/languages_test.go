@@ -47,13 +47,15 @@ func TestGoUsesTheVersionThatTheModuleChose(t *testing.T) {
 	m.answers[goEnv] = `{"GOROOT": "~/go/pkg/mod/toolchain", "GOMODCACHE": "~/go/pkg/mod", "GOCACHE": "~"}`
 	kit := m.resolve("go")
 	assert.Equal(t, []string{m.at("go/pkg/mod/toolchain/bin")}, kit.Path)
-	assert.Equal(t, []string{filepath.Join(m.req.Cache, "go-build")}, kit.Write, "a cache that is the home is not shared")
+	assert.Equal(t, []string{filepath.Join(m.req.Cache, "go-build")}, kit.Write,
+		"a cache that is the home is not shared")
 }
 
 func TestRustGetsDownloadsButNoCredentials(t *testing.T) {
 	m := newMachine(t, ".cargo/bin")
 	const stable = ".rustup/toolchains/stable"
-	m.touch(".cargo/bin/rustup", ".cargo/credentials.toml", ".cargo/registry/cache/x/a.crate", stable+"/bin/cargo", stable+"/lib/rustlib/components")
+	m.touch(".cargo/bin/rustup", ".cargo/credentials.toml", ".cargo/registry/cache/x/a.crate",
+		stable+"/bin/cargo", stable+"/lib/rustlib/components")
 	require.NoError(t, os.Link(m.at(".cargo/bin/rustup"), m.at(".cargo/bin/cargo")))
 	m.answers["~/.cargo/bin/rustup which cargo"] = "~/" + stable + "/bin/cargo"
 
@@ -83,7 +85,8 @@ func TestLinkLeftInTheCacheIsNotFollowed(t *testing.T) {
 
 func TestNodeWritesOnlyItsCaches(t *testing.T) {
 	m := newMachine(t, ".nvm/versions/node/v22/bin")
-	m.touch(".nvm/versions/node/v22/bin/node", ".nvm/versions/node/v22/include/node/node.h", "src/app/node_modules/vite/index.js", "src/app/web/package.json")
+	m.touch(".nvm/versions/node/v22/bin/node", ".nvm/versions/node/v22/include/node/node.h",
+		"src/app/node_modules/vite/index.js", "src/app/web/package.json")
 	m.req.Dir = m.at("src/app/web")
 	kit := m.resolve("node")
 	assert.Equal(t, []string{m.at(".nvm/versions/node/v22")}, kit.Read)
@@ -94,15 +97,17 @@ func TestNodeWritesOnlyItsCaches(t *testing.T) {
 
 func TestVirtualEnvironmentBringsTheInstallThatMadeIt(t *testing.T) {
 	m := newMachine(t, ".virtualenvs/app/bin")
-	m.touch(".virtualenvs/app/pyvenv.cfg", ".pyenv/versions/3.12/bin/python3.12", ".pyenv/versions/3.12/lib/python3.12/os.py",
+	m.touch(".virtualenvs/app/pyvenv.cfg", ".pyenv/versions/3.12/bin/python3.12",
+		".pyenv/versions/3.12/lib/python3.12/os.py",
 		"src/app/.venv/pyvenv.cfg", "pythons/3.13/bin/python3.13", "pythons/3.13/lib/python3.13/os.py")
 	m.link(".virtualenvs/app/bin/python", ".pyenv/versions/3.12/bin/python3.12")
 	m.link("src/app/.venv/bin/python", "pythons/3.13/bin/python3.13")
 	kit := m.resolve("python")
 	assert.Equal(t, m.at(".virtualenvs/app"), kit.Env["VIRTUAL_ENV"])
 	for name, want := range map[string]string{
-		".virtualenvs/app/lib/x.py": "yes", ".pyenv/versions/3.12/lib/python3.12/os.py": "yes", "pythons/3.13/lib/python3.13/os.py": "yes",
-		".pyenv/lib/python312.zip": "missing", "lib/python313.zip": "missing",
+		".virtualenvs/app/lib/x.py": "yes", ".pyenv/versions/3.12/lib/python3.12/os.py": "yes",
+		"pythons/3.13/lib/python3.13/os.py": "yes",
+		".pyenv/lib/python312.zip":          "missing", "lib/python313.zip": "missing",
 		".virtualenvs/app/pip.conf": "missing", ".virtualenvs/other/x.py": "violation", ".pypirc": "violation",
 	} {
 		assert.Equal(t, want, m.sees(kit, guard.Read, name), name)
@@ -115,7 +120,8 @@ func TestJavaIsToldOfTheScratchFolders(t *testing.T) {
 	m.link(".sdkman/candidates/java/current", ".sdkman/candidates/java/21")
 	m.req.Home, m.req.Tmp = "/scratch/a b", "/scratch/tmp"
 	kit := m.resolve("java")
-	assert.Equal(t, `"-Duser.home=/scratch/a b" -Djava.io.tmpdir=/scratch/tmp -XX:-UsePerfData`, kit.Env["JAVA_TOOL_OPTIONS"])
+	assert.Equal(t, `"-Duser.home=/scratch/a b" -Djava.io.tmpdir=/scratch/tmp -XX:-UsePerfData`,
+		kit.Env["JAVA_TOOL_OPTIONS"])
 	assert.Equal(t, m.at(".sdkman/candidates/java/21"), kit.Env["JAVA_HOME"])
 	assert.Equal(t, "yes", m.sees(kit, guard.Read, ".sdkman/candidates/java/21/lib/modules"))
 }

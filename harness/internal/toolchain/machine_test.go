@@ -30,7 +30,9 @@ type machine struct {
 func newMachine(t *testing.T, path ...string) *machine {
 	top := fspath.Resolve(t.TempDir())
 	m := &machine{T: t, home: filepath.Join(top, "home [1]"), answers: map[string]string{}}
-	m.req = Request{Repo: m.at("src/app"), Home: top + "/root/home", Tmp: top + "/root/tmp", Cache: top + "/cache", Runner: m}
+	m.req = Request{
+		Repo: m.at("src/app"), Home: top + "/root/home", Tmp: top + "/root/tmp", Cache: top + "/cache", Runner: m,
+	}
 	for _, dir := range []string{m.at("src/app/.git"), m.req.Home, m.req.Tmp} {
 		require.NoError(t, os.MkdirAll(dir, 0o755))
 	}

@@ -16,7 +16,8 @@ var node = toolchain{
 	hidden:   []string{"etc/npmrc", "etc/yarnrc"},
 	project: []string{
 		"package.json", "node_modules", "tsconfig.json", "jsconfig.json", "pnpm-workspace.yaml", "lerna.json",
-		"deno.json", "deno.jsonc", ".pnp.cjs", ".pnp.js", ".pnp.data.json", ".browserslistrc", "browserslist", ".nvmrc", ".node-version",
+		"deno.json", "deno.jsonc", ".pnp.cjs", ".pnp.js", ".pnp.data.json", ".browserslistrc", "browserslist",
+		".nvmrc", ".node-version",
 	},
 	env: map[string]string{
 		"npm_config_update_notifier": "false", "npm_config_audit": "false", "npm_config_fund": "false",
@@ -27,8 +28,10 @@ var node = toolchain{
 	processes: []string{"esbuild"},
 	outputs:   []string{"/node_modules/.vite", "/node_modules/.cache/"},
 	// In a new home, npm always asks its registry for updates.
-	mends:  func(v guard.Violation) bool { return v.Process == "node" && v.Reason == guard.ReasonDNS },
-	inputs: []string{"/node_modules/", "/package.json/", "/.nvm/", "/.nodenv/", "/.volta/", "/installs/node/", "/installs/nodejs/"},
+	alsoFixes: func(v guard.Violation) bool { return v.Process == "node" && v.Reason == guard.ReasonDNS },
+	inputs: []string{
+		"/node_modules/", "/package.json/", "/.nvm/", "/.nodenv/", "/.volta/", "/installs/node/", "/installs/nodejs/",
+	},
 }
 
 func setupNode(_ context.Context, b *builder, in install) error {
@@ -40,7 +43,7 @@ func setupNode(_ context.Context, b *builder, in install) error {
 			continue
 		}
 		if top := prefix(program); filepath.Base(filepath.Dir(top)) == "node_modules" {
-			b.read(top, program)
+			b.allowRead(top, program)
 		}
 	}
 	if b.req.Test {
@@ -48,7 +51,9 @@ func setupNode(_ context.Context, b *builder, in install) error {
 	}
 	for _, dir := range b.projectDirs() {
 		if modules := filepath.Join(dir, "node_modules"); fspath.Exists(modules) {
-			include(&b.Write, filepath.Join(modules, ".vite"), filepath.Join(modules, ".vite-temp"), filepath.Join(modules, ".cache"))
+			for _, cache := range []string{".vite", ".vite-temp", ".cache"} {
+				addNew(&b.Write, filepath.Join(modules, cache))
+			}
 		}
 	}
 	return nil

@@ -16,10 +16,12 @@ var python = toolchain{
 	parts:    []string{"lib/python3*", "lib64/python3*", "lib/libpython3*", "lib/pypy3*"},
 	hidden:   []string{"pip.conf", ".condarc", "condarc"},
 	project: []string{
-		"pyproject.toml", "setup.cfg", "setup.py", "tox.ini", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml",
-		"conftest.py", "__init__.py", ".python-version", "uv.toml",
+		"pyproject.toml", "setup.cfg", "setup.py", "tox.ini", "pytest.ini", ".pytest.ini", "pytest.toml",
+		".pytest.toml", "conftest.py", "__init__.py", ".python-version", "uv.toml",
 	},
-	env:   map[string]string{"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1", "PIP_DISABLE_PIP_VERSION_CHECK": "1"},
+	env: map[string]string{
+		"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1", "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+	},
 	setup: setupPython,
 
 	inputs: []string{"/.pyenv/", "/lib/python3", "/lib/libpython3", "/pyvenv.cfg/", "/installs/python/", "/uv/python/"},
@@ -33,7 +35,7 @@ func setupPython(_ context.Context, b *builder, in install) error {
 		if isVenv(active) {
 			b.Env["VIRTUAL_ENV"] = active
 		}
-		hideLandmarks(b, in.program)
+		hideMissingLandmarks(b, in.program)
 	}
 	if venv := os.Getenv("VIRTUAL_ENV"); filepath.IsAbs(venv) {
 		venvs = append(venvs, venv)
@@ -45,12 +47,12 @@ func setupPython(_ context.Context, b *builder, in install) error {
 		if !isVenv(venv) {
 			continue
 		}
-		b.read(venv)
-		include(&b.Hidden, filepath.Join(fspath.Resolve(venv), "pip.conf"))
-		// A virtual environment borrows the standard library of the install that made it.
+		b.allowRead(venv)
+		addNew(&b.Hidden, filepath.Join(fspath.Resolve(venv), "pip.conf"))
+		// A virtual environment uses the standard library of the install that made it.
 		if program := filepath.Join(venv, "bin", "python"); fspath.Exists(program) {
 			b.grant(program)
-			hideLandmarks(b, program)
+			hideMissingLandmarks(b, program)
 		}
 	}
 	return nil
@@ -58,18 +60,19 @@ func setupPython(_ context.Context, b *builder, in install) error {
 
 func isVenv(dir string) bool { return fspath.Exists(filepath.Join(dir, "pyvenv.cfg")) }
 
-// hideLandmarks covers the absent files that Python looks for around its
-// executable, which may stand in a folder that is not granted.
-func hideLandmarks(b *builder, program string) {
+// hideMissingLandmarks hides the files that Python looks for around its executable to find its install, where they
+// do not exist. Otherwise looking for them in a folder that is not granted would be a violation.
+func hideMissingLandmarks(b *builder, program string) {
 	hide := func(dir string, names ...string) {
 		for _, name := range names {
 			if landmark := filepath.Join(dir, name); !fspath.Exists(landmark) {
-				include(&b.Hidden, landmark)
+				addNew(&b.Hidden, landmark)
 			}
 		}
 	}
 	for _, path := range []string{program, fspath.Resolve(program)} {
-		hide(fspath.Resolve(filepath.Dir(path)), "../pyvenv.cfg", "pyvenv.cfg", "pybuilddir.txt", filepath.Base(path)+"._pth")
+		dir := fspath.Resolve(filepath.Dir(path))
+		hide(dir, "../pyvenv.cfg", "pyvenv.cfg", "pybuilddir.txt", filepath.Base(path)+"._pth")
 	}
 	// Before lib/python3.12, it tries lib/python312.zip in every folder above.
 	top := prefix(program)

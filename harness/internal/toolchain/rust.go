@@ -14,25 +14,27 @@ var rust = toolchain{
 	programs: []string{"cargo", "rustc", "rustdoc"},
 	parts:    []string{"lib/rustlib", "lib/librustc_driver*", "lib/libstd-*", "lib/libLLVM*"},
 	project:  []string{"Cargo.toml", ".cargo/config", ".cargo/config.toml", "rust-toolchain", "rust-toolchain.toml"},
-	env:      map[string]string{"CARGO_NET_OFFLINE": "true", "RUSTUP_AUTO_INSTALL": "0", "CARGO_CACHE_AUTO_CLEAN_FREQUENCY": "never"},
-	setup:    setupRust,
+	env: map[string]string{
+		"CARGO_NET_OFFLINE": "true", "RUSTUP_AUTO_INSTALL": "0", "CARGO_CACHE_AUTO_CLEAN_FREQUENCY": "never",
+	},
+	setup: setupRust,
 
 	processes: []string{"cargo", "rustc", "rustup"},
 	inputs:    []string{"/.rustup/", "/.cargo/bin/", "/.cargo/registry/"},
-	mends: func(v guard.Violation) bool {
+	alsoFixes: func(v guard.Violation) bool {
 		// Cargo makes its target folder under a longer name, then renames it.
 		return v.Op == guard.Write && v.Process == "cargo" && strings.Contains(filepath.ToSlash(v.Target), "/target")
 	},
 }
 
 func setupRust(_ context.Context, b *builder, in install) error {
-	if rustup := callerDir("RUSTUP_HOME", ".rustup"); in.shimmed && fspath.Exists(rustup) && !b.broad(rustup) {
+	if rustup := callerDir("RUSTUP_HOME", ".rustup"); in.shimmed && fspath.Exists(rustup) && !b.tooBroad(rustup) {
 		b.Env["RUSTUP_HOME"] = rustup
 		b.Env["RUSTUP_TOOLCHAIN"] = prefix(in.program)
-		b.read(filepath.Join(rustup, "settings.toml"))
+		b.allowRead(filepath.Join(rustup, "settings.toml"))
 	}
 	// Cargo rebuilds a dependency whose path has changed, so its home is kept too.
-	top, err := b.kept("rust")
+	top, err := b.cacheDir("rust")
 	if err != nil {
 		return err
 	}
@@ -46,8 +48,8 @@ func setupRust(_ context.Context, b *builder, in install) error {
 		if err := b.link(top, filepath.Join("cargo", name), downloads); err != nil {
 			return err
 		}
-		b.read(downloads)
-		include(&b.Ignore.Write, downloads)
+		b.allowRead(downloads)
+		addNew(&b.Ignore.Write, downloads)
 	}
 	return nil
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 )
 
-// Request says whom a kit is for.
+// Request describes the command that needs the toolchains.
 type Request struct {
 	Names []string
 	// Repo is where relative paths start, and Dir where the command runs.
@@ -39,7 +39,7 @@ type Kit struct {
 	Env map[string]string
 	// Path goes before the caller's PATH.
 	Path []string
-	// Hidden files read as missing.
+	// Hidden files appear not to exist.
 	Read, Write, Hidden []string
 	Ignore              guard.Rules
 	// ListAbove lets the folders above the checkout be listed.
@@ -49,25 +49,24 @@ type Kit struct {
 // A toolchain describes one language's tools.
 type toolchain struct {
 	name string
-	// programs are looked up on PATH. The first one found stands for the install.
+	// programs are looked up on PATH. The first one found tells where the install is.
 	programs []string
-	// parts are patterns below the install's prefix. One of them proves that a
-	// folder is an install; they alone are granted if it holds other things too.
+	// parts are patterns below the install's prefix. A folder counts as an install if one of them matches.
+	// If the folder holds other things too, only the matches are granted.
 	parts []string
 	// hidden are files below the prefix that may hold credentials.
 	hidden []string
 	// project names what the tools look for in every folder above the checkout.
 	project []string
 	env     map[string]string
-	// setup adds what depends on the machine. Its install may be the zero one.
+	// setup adds what depends on the machine. Its install is empty if no program was found.
 	setup func(context.Context, *builder, install) error
 
-	// A violation calls for this toolchain if it reads a path that holds one of
-	// inputs, writes one that holds one of outputs, or is any use of a file
-	// outside the sources by one of processes.
+	// This toolchain is suggested for a read of a path that contains one of inputs, for a write of a path that
+	// contains one of outputs, and for any use of a file outside the sources by one of processes.
 	inputs, outputs, processes []string
-	// mends tells of further such violations. It may be nil.
-	mends func(guard.Violation) bool
+	// alsoFixes reports whether it should be suggested for some other violation. It may be nil.
+	alsoFixes func(guard.Violation) bool
 }
 
 var known = []*toolchain{&golang, &rust, &node, &python, &java}
@@ -83,7 +82,7 @@ func byName(name string) *toolchain {
 
 // Check reports every name that is no toolchain.
 func Check(names []string) error {
-	var faults []error
+	var errs []error
 	for i, name := range names {
 		if byName(name) != nil {
 			continue
@@ -93,9 +92,9 @@ func Check(names []string) error {
 			choices = append(choices, t.name)
 		}
 		err := fmt.Errorf("%q is not a toolchain; choose from %s", name, strings.Join(choices, ", "))
-		faults = append(faults, keyerr.At(err, "toolchains", strconv.Itoa(i)))
+		errs = append(errs, keyerr.At(err, "toolchains", strconv.Itoa(i)))
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
 // Resolve finds the named toolchains as the caller's shell would in Dir, and
