@@ -18,19 +18,19 @@ type command []string
 
 func (c command) String() string { return "command " + strings.Join(c, " ") }
 
-func (c command) fault() error {
+func (c command) check() error {
 	if len(c) == 0 || c[0] == "" {
 		return keyerr.At(errors.New("the command is empty"), "ready", "command")
 	}
 	return nil
 }
 
-func (c command) begin(w *waiter) attempt {
-	limit := patience(5 * time.Second)
-	return func(ctx context.Context) (pace, error) {
+func (c command) newAttempt(w *waiter) attempt {
+	limit := attemptTimeout(5 * time.Second)
+	return func(ctx context.Context) (pollRate, error) {
 		if w.Run == nil {
-			return slow, errors.New("the target cannot run commands")
+			return pollSlow, errors.New("the target cannot run commands")
 		}
-		return slow, limit.try(ctx, func(ctx context.Context) error { return w.Run(ctx, c) })
+		return pollSlow, limit.try(ctx, func(ctx context.Context) error { return w.Run(ctx, c) })
 	}
 }

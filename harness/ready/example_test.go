@@ -15,7 +15,7 @@ func ExampleAll() {
 	// Output: log migrations done and http /healthz
 }
 
-// The harness calls Wait for the Ready of a spec. It also serves for a server of your own.
+// The harness calls Wait for the Ready of a spec.
 func ExampleProbe_Wait() {
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	defer server.Close()

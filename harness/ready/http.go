@@ -17,15 +17,15 @@ type httpGet string
 
 func (h httpGet) String() string { return "http " + string(h) }
 
-func (h httpGet) fault() error { return keyerr.At(apphttp.CheckPath(string(h)), "ready", "http") }
+func (h httpGet) check() error { return keyerr.At(apphttp.CheckPath(string(h)), "ready", "http") }
 
-func (h httpGet) begin(w *waiter) attempt {
-	limit := patience(2 * time.Second)
-	return func(ctx context.Context) (pace, error) {
+func (h httpGet) newAttempt(w *waiter) attempt {
+	limit := attemptTimeout(2 * time.Second)
+	return func(ctx context.Context) (pollRate, error) {
 		if next, err := w.dial(ctx); err != nil {
 			return next, err
 		}
-		return steady, limit.try(ctx, func(ctx context.Context) error {
+		return pollMedium, limit.try(ctx, func(ctx context.Context) error {
 			reply, err := apphttp.Get(ctx, "http://"+w.answered.String()+string(h))
 			if err != nil {
 				return err

@@ -12,19 +12,19 @@ import (
 )
 
 // Log holds once the output of this boot matches a regular expression, in which
-// ^ and $ match at every line. Colour codes in the output do not get in the way.
+// ^ and $ match at every line. Colour codes in the output are ignored.
 func Log(pattern string) Probe { return Probe{[]condition{logMatch(pattern)}} }
 
 type logMatch string
 
-// window bounds the memory used, and half of it the length of a match.
-const window = 64 << 10
+// logBufferSize bounds the memory used. A match can be at most half as long.
+const logBufferSize = 64 << 10
 
-var decoration = lazy.Regexp("\x1b\\[[0-9;?]*[A-Za-z]|\r")
+var colourCodes = lazy.Regexp("\x1b\\[[0-9;?]*[A-Za-z]|\r")
 
 func (l logMatch) String() string { return "log " + string(l) }
 
-func (l logMatch) fault() error {
+func (l logMatch) check() error {
 	_, err := regexp.Compile(string(l))
 	if l == "" {
 		err = errors.New("the pattern is empty")
@@ -32,27 +32,27 @@ func (l logMatch) fault() error {
 	return keyerr.At(err, "ready", "log")
 }
 
-func (l logMatch) begin(w *waiter) attempt {
-	pattern, text, matched := regexp.MustCompile("(?m)"+string(l)), make([]byte, 0, window), false
-	return func(ctx context.Context) (pace, error) {
+func (l logMatch) newAttempt(w *waiter) attempt {
+	pattern, text, matched := regexp.MustCompile("(?m)"+string(l)), make([]byte, 0, logBufferSize), false
+	return func(ctx context.Context) (pollRate, error) {
 		if w.Log == nil {
-			return slow, errors.New("the target has no log")
+			return pollSlow, errors.New("the target has no log")
 		}
 		for !matched {
-			n, err := w.Log.Read(text[len(text):window])
+			n, err := w.Log.Read(text[len(text):logBufferSize])
 			if err != nil && !errors.Is(err, io.EOF) {
-				return slow, err
+				return pollSlow, err
 			}
 			text = text[:len(text)+n]
 			matched = n > 0 && (pattern.Match(text) ||
-				bytes.ContainsAny(text, "\x1b\r") && pattern.Match(decoration().ReplaceAll(text, nil)))
+				bytes.ContainsAny(text, "\x1b\r") && pattern.Match(colourCodes().ReplaceAll(text, nil)))
 			// An unfinished line is matched again with what follows it.
-			done := max(bytes.LastIndexByte(text, '\n')+1, len(text)-window/2)
+			done := max(bytes.LastIndexByte(text, '\n')+1, len(text)-logBufferSize/2)
 			text = text[:copy(text, text[done:])]
 			if !matched && (n == 0 || ctx.Err() != nil) {
-				return brisk, errors.New("no line matches")
+				return pollFast, errors.New("no line matches")
 			}
 		}
-		return brisk, nil
+		return pollFast, nil
 	}
 }

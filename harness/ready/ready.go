@@ -15,10 +15,10 @@ type Probe struct{ all []condition }
 
 type condition interface {
 	String() string
-	// fault reports a condition that can never hold.
-	fault() error
-	// begin gives the attempt that one wait repeats.
-	begin(w *waiter) attempt
+	// check returns an error if the condition can never hold.
+	check() error
+	// newAttempt returns the attempt that one wait repeats.
+	newAttempt(w *waiter) attempt
 }
 
 // All holds when each of the probes does. They are tried in order.
@@ -51,14 +51,16 @@ func (p Probe) String() string {
 
 // Check reports what is wrong with the probe itself, such as a bad regular expression.
 func (p Probe) Check() error {
-	var faults []error
+	var errs []error
 	for _, c := range p.all {
-		faults = append(faults, c.fault())
+		errs = append(errs, c.check())
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
 // Commands lists the commands that the probe runs.
+//
+// It is not for users: package harness calls it to check and prepare those commands.
 func (p Probe) Commands() [][]string {
 	var commands [][]string
 	for _, c := range p.all {

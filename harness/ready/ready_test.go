@@ -36,7 +36,9 @@ func once(t *testing.T, p Probe, target Target) error {
 }
 
 func TestHTTPWantsAStatusFrom200To399AndFollowsNoRedirect(t *testing.T) {
-	for status, says := range map[int]string{200: "", 204: "", 302: "", 399: "", 404: "http /up: status 404 Not Found", 503: "status 503"} {
+	for status, says := range map[int]string{
+		200: "", 204: "", 302: "", 399: "", 404: "http /up: status 404 Not Found", 503: "status 503",
+	} {
 		target := serve(t, func(w http.ResponseWriter, r *http.Request) {
 			assert.Equal(t, "/up", r.URL.Path)
 			w.Header().Set("Location", "/login")
@@ -81,7 +83,8 @@ func TestNoProbeHoldsWhileAStrangerHasThePort(t *testing.T) {
 	for _, p := range []Probe{Log("up"), Command("check")} {
 		target.Log, target.Verify = strings.NewReader("up"), nil
 		require.NoError(t, once(t, p, target))
-		target.Log, target.Verify = strings.NewReader("up"), func(netip.AddrPort) error { return errors.New("a stranger") }
+		target.Log = strings.NewReader("up")
+		target.Verify = func(netip.AddrPort) error { return errors.New("a stranger") }
 		assert.ErrorContains(t, once(t, p, target), "a stranger")
 	}
 }
@@ -91,12 +94,13 @@ func TestLogMatchesHoweverTheOutputArrives(t *testing.T) {
 		"a byte at a time":  iotest.OneByteReader(strings.NewReader("first\nready in 5 ms\n")),
 		"with no newline":   strings.NewReader("ready in 5 ms"),
 		"in colour":         strings.NewReader("\x1b[32mready\x1b[0m in \x1b[1m5\x1b[22m ms\r\n"),
-		"across two reads":  strings.NewReader(strings.Repeat("\n", window-4) + "ready in 5 ms\n"),
-		"after a huge line": strings.NewReader(strings.Repeat("x", 5*window) + "\nready in 5 ms\n"),
+		"across two reads":  strings.NewReader(strings.Repeat("\n", logBufferSize-4) + "ready in 5 ms\n"),
+		"after a huge line": strings.NewReader(strings.Repeat("x", 5*logBufferSize) + "\nready in 5 ms\n"),
 	} {
 		assert.NoError(t, once(t, Log(`^ready in \d+ ms$`), Target{Log: log}), name)
 	}
-	assert.EqualError(t, once(t, Log("^ready"), Target{Log: strings.NewReader("not ready\n")}), "log ^ready: no line matches")
+	assert.EqualError(t, once(t, Log("^ready"), Target{Log: strings.NewReader("not ready\n")}),
+		"log ^ready: no line matches")
 }
 
 func TestAllWantsEveryProbeAndRemembersALogLine(t *testing.T) {
@@ -113,7 +117,9 @@ func TestAllWantsEveryProbeAndRemembersALogLine(t *testing.T) {
 }
 
 func TestAProbeThatCanNeverHoldIsRefused(t *testing.T) {
-	for _, p := range []Probe{HTTP("healthz"), HTTP("http://localhost/"), HTTP("/%zz"), Log("("), Log(""), Command(), All(TCP(), Command(""))} {
+	for _, p := range []Probe{
+		HTTP("healthz"), HTTP("http://localhost/"), HTTP("/%zz"), Log("("), Log(""), Command(), All(TCP(), Command("")),
+	} {
 		assert.Error(t, p.Check(), p)
 	}
 	assert.NoError(t, All(Probe{}, HTTP("/up?full=1")).Check())
@@ -121,13 +127,13 @@ func TestAProbeThatCanNeverHoldIsRefused(t *testing.T) {
 
 func TestPausesGrowWithTheWaitWithinBounds(t *testing.T) {
 	for waited, want := range map[time.Duration]time.Duration{0: 1, 200: 4, 5000: 16} {
-		assert.Equal(t, want*time.Millisecond, brisk.pause(waited*time.Millisecond))
+		assert.Equal(t, want*time.Millisecond, pollFast.pause(waited*time.Millisecond))
 	}
 }
 
 func TestWakeCutsAPauseShort(t *testing.T) {
-	defer func(usual pace) { steady = usual }(steady)
-	steady = pace{1, time.Hour, time.Hour}
+	defer func(usual pollRate) { pollMedium = usual }(pollMedium)
+	pollMedium = pollRate{1, time.Hour, time.Hour}
 	var asked atomic.Int32
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		if asked.Add(1) == 1 {
@@ -138,7 +144,9 @@ func TestWakeCutsAPauseShort(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	wake := make(chan struct{}, 1)
-	_, err := HTTP("/").Wait(ctx, Target{Port: server.Listener.Addr().(*net.TCPAddr).Port, Wake: wake, Failed: func(error) { wake <- struct{}{} }})
+	_, err := HTTP("/").Wait(ctx, Target{
+		Port: server.Listener.Addr().(*net.TCPAddr).Port, Wake: wake, Failed: func(error) { wake <- struct{}{} },
+	})
 	assert.NoError(t, err)
 	assert.EqualValues(t, 2, asked.Load())
 }

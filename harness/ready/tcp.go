@@ -16,35 +16,36 @@ type tcp struct{}
 
 func (tcp) String() string { return "tcp" }
 
-func (tcp) fault() error { return nil }
+func (tcp) check() error { return nil }
 
-func (tcp) begin(w *waiter) attempt { return w.dial }
+func (tcp) newAttempt(w *waiter) attempt { return w.dial }
 
 // dial finds the loopback address at which the app itself listens.
-func (w *waiter) dial(ctx context.Context) (pace, error) {
-	var first, stranger error
+func (w *waiter) dial(ctx context.Context) (pollRate, error) {
+	var first, notTheApp error
 	dialer := net.Dialer{Timeout: time.Second, KeepAlive: -1}
 	for _, address := range w.loopbacks() {
 		conn, err := dialer.DialContext(ctx, "tcp", address.String())
 		if err == nil {
 			conn.Close()
-			if stranger = w.verify(address); stranger == nil {
+			notTheApp = w.verify(address)
+			if notTheApp == nil {
 				w.answered = address
-				return brisk, nil
+				return pollFast, nil
 			}
 		} else if first == nil {
 			first = err
 		}
 	}
-	if stranger != nil {
-		return steady, stranger
+	if notTheApp != nil {
+		return pollMedium, notTheApp
 	}
 	if call := (*os.SyscallError)(nil); errors.As(first, &call) {
 		first = call.Err
 	}
-	next := brisk
+	next := pollFast
 	if w.Wake != nil {
-		next = backstop
+		next = pollUntilWoken
 	}
 	return next, fmt.Errorf("port %d: %w", w.Port, first)
 }

@@ -8,42 +8,28 @@ import (
 	"time"
 )
 
-// Target is a booting app, as a probe sees it. The harness fills it in.
+// Target is a starting app, as a probe sees it.
+//
+// It is not for users: it is exported so that package harness can fill it in.
 type Target struct {
 	// Port is the app's port on loopback.
 	Port int
-	// Verify fails if what listens at an address is not the app. Default: anything may be.
+	// Verify fails if what listens at an address is not the app. Default: any listener is accepted.
 	Verify func(netip.AddrPort) error
 	// Listens reports whether the app is known to listen at an address. Default: it is not.
 	Listens func(netip.AddrPort) bool
-	// Wake delivers whenever the app starts to listen, which spares most polls. Default: nothing tells.
+	// Wake receives a value whenever the app starts to listen, which saves most polls. Default: only polling.
 	Wake <-chan struct{}
 	// Log reads the app's output, and gives io.EOF while there is no more. [Log] needs it.
 	Log io.Reader
 	// Run runs a command to its end. [Command] needs it.
 	Run func(ctx context.Context, words []string) error
-	// Failed hears the result of each attempt that fails. Default: nothing does.
+	// Failed is called with the error of each attempt that fails. It may be nil.
 	Failed func(error)
 }
 
 // An attempt returns nil once its condition holds, and else how soon to try again.
-type attempt func(context.Context) (pace, error)
-
-// A pace makes the pause a share of the time waited so far: the lag stays small
-// beside the boot, and a long wait stays cheap.
-type pace struct{ share, least, most time.Duration }
-
-var (
-	brisk = pace{50, time.Millisecond, 16 * time.Millisecond}
-	// backstop is for a wait that Wake will end.
-	backstop = pace{1, 250 * time.Microsecond, 100 * time.Millisecond}
-	steady   = pace{50, 2 * time.Millisecond, 32 * time.Millisecond}
-	slow     = pace{10, 10 * time.Millisecond, 500 * time.Millisecond}
-)
-
-func (p pace) pause(waited time.Duration) time.Duration {
-	return min(max(waited/p.share, p.least), p.most)
-}
+type attempt func(context.Context) (pollRate, error)
 
 type waiter struct {
 	Target
@@ -53,6 +39,8 @@ type waiter struct {
 
 // Wait tries the probe until it holds, and returns the address at which the app
 // answers. If the context ends first, the error is the probe's last result.
+//
+// It is not for users: package harness calls it for the Ready field of a spec.
 func (p Probe) Wait(ctx context.Context, t Target) (netip.AddrPort, error) {
 	if err := p.Check(); err != nil {
 		return netip.AddrPort{}, err
@@ -60,19 +48,19 @@ func (p Probe) Wait(ctx context.Context, t Target) (netip.AddrPort, error) {
 	w, conditions := &waiter{Target: t}, p.conditions()
 	attempts := make([]attempt, len(conditions))
 	for i, c := range conditions {
-		attempts[i] = c.begin(w)
+		attempts[i] = c.newAttempt(w)
 	}
-	round := func() (pace, error) {
+	round := func() (pollRate, error) {
 		for i, try := range attempts {
 			if next, err := try(ctx); err != nil {
 				return next, fmt.Errorf("%s: %w", conditions[i], err)
 			}
 		}
-		// A command may have been answered by a stranger, and a listener may have changed hands.
+		// Another process may have answered a command probe, or may have taken the port since it was dialled.
 		if err := w.verify(w.address()); err != nil {
-			return slow, fmt.Errorf("%s: %w", p, err)
+			return pollSlow, fmt.Errorf("%s: %w", p, err)
 		}
-		return brisk, nil
+		return pollFast, nil
 	}
 	var last error
 	began, timer := time.Now(), time.NewTimer(time.Hour)
@@ -82,9 +70,10 @@ func (p Probe) Wait(ctx context.Context, t Target) (netip.AddrPort, error) {
 		if err == nil {
 			return w.address(), nil
 		}
-		// An attempt that was cut short says less than the one before it.
-		if last == nil || !ended(ctx) {
-			if last = err; t.Failed != nil {
+		// An attempt that was interrupted by the context has a less useful error than the one before it.
+		if last == nil || !expired(ctx) {
+			last = err
+			if t.Failed != nil {
 				t.Failed(err)
 			}
 		}
@@ -97,12 +86,6 @@ func (p Probe) Wait(ctx context.Context, t Target) (netip.AddrPort, error) {
 			began = time.Now()
 		}
 	}
-}
-
-// ended does not wait for the context's timer, which a socket's deadline can beat.
-func ended(ctx context.Context) bool {
-	deadline, ok := ctx.Deadline()
-	return ctx.Err() != nil || ok && !time.Now().Before(deadline)
 }
 
 func (w *waiter) loopbacks() [2]netip.AddrPort {
@@ -128,20 +111,4 @@ func (w *waiter) verify(address netip.AddrPort) error {
 		return nil
 	}
 	return w.Verify(address)
-}
-
-// patience is the time-out of one attempt. It doubles whenever it runs out, so
-// that one hung attempt costs little and a slow answer still gets through.
-type patience time.Duration
-
-func (p *patience) try(ctx context.Context, do func(context.Context) error) error {
-	began := time.Now()
-	ctx, cancel := context.WithTimeout(ctx, time.Duration(*p))
-	defer cancel()
-	err := do(ctx)
-	if err != nil && ended(ctx) {
-		*p *= 2
-		return fmt.Errorf("no answer in %v", time.Since(began).Round(time.Millisecond))
-	}
-	return err
 }

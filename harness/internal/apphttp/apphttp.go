@@ -1,4 +1,4 @@
-// Package apphttp asks an app over HTTP so that only that app can answer: with
+// Package apphttp sends HTTP requests to an app so that only that app can answer: with
 // no proxy, no redirect, and no connection kept from before a restart.
 package apphttp
 
@@ -24,15 +24,16 @@ func Get(ctx context.Context, url string) (*http.Response, error) {
 	return transport.RoundTrip(request)
 }
 
-// Status spells a reply's status without the server's own words.
+// Status returns a reply's status code with its standard text, not the text that the server sent.
 func Status(reply *http.Response) string {
 	return strings.TrimSpace(strconv.Itoa(reply.StatusCode) + " " + http.StatusText(reply.StatusCode))
 }
 
-// CheckPath reports what keeps path from following an app's base URL.
+// CheckPath returns an error if path cannot be appended to an app's base URL.
 func CheckPath(path string) error {
 	if _, err := url.ParseRequestURI(path); err != nil || !strings.HasPrefix(path, "/") {
-		return fmt.Errorf("%q is not a path that starts with /, such as /healthz; the host and port are the app's own", path)
+		return fmt.Errorf("%q is not a path that starts with /, such as /healthz; "+
+			"the host and port are the app's own", path)
 	}
 	return nil
 }

@@ -9,14 +9,15 @@ import (
 // Lookup finds a variable.
 type Lookup func(name string) (value string, ok bool)
 
-// AnyName finds every variable, empty. It checks a word's syntax before the values are known.
+// AnyName is a Lookup that gives every name an empty value. It serves to check syntax before values are known.
 func AnyName(string) (string, bool) { return "", true }
 
 // UnknownError is a variable that has no value. Advice says how to give it one.
 type UnknownError struct{ Name, Advice string }
 
 func (e *UnknownError) Error() string {
-	return fmt.Sprintf("unknown variable $%s; %s, give it a default with ${%[1]s:-...}, or write $$ for a dollar", e.Name, e.Advice)
+	return fmt.Sprintf("unknown variable $%s; %s, give it a default with ${%[1]s:-...}, or write $$ for a dollar",
+		e.Name, e.Advice)
 }
 
 // Word expands $NAME, ${NAME}, ${NAME:-default} and $$. A value is never
@@ -50,7 +51,7 @@ func Words(words []string, lookup Lookup) ([]string, error) {
 	return out, nil
 }
 
-// Quote spells text so that Word gives it back.
+// Quote escapes text so that Word returns it unchanged.
 func Quote(text string) string { return strings.ReplaceAll(text, "$", "$$") }
 
 // IsName reports whether text can name a variable.
@@ -74,7 +75,8 @@ func reference(text string, lookup Lookup) (value string, used int, err error) {
 	}
 	name, fallback, hasFallback := strings.Cut(text[1:end], ":-")
 	if !IsName(name) {
-		return "", 0, fmt.Errorf("%.40q is neither ${NAME} nor ${NAME:-default}; write $$ for a dollar", "$"+text[:end+1])
+		return "", 0, fmt.Errorf("%.40q is neither ${NAME} nor ${NAME:-default}; write $$ for a dollar",
+			"$"+text[:end+1])
 	}
 	value, err = variable(name, lookup)
 	if hasFallback && value == "" {
@@ -99,7 +101,8 @@ func closingBrace(text string) int {
 		case '{':
 			depth++
 		case '}':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return i
 			}
 		}

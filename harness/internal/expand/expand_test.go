@@ -77,7 +77,9 @@ func TestWordsNeitherSplitNorVanishNorChangeTheirSource(t *testing.T) {
 }
 
 func TestANameIsAsInAShell(t *testing.T) {
-	for text, want := range map[string]bool{"A": true, "_a1": true, "": false, "1A": false, "A-B": false, "A=": false, "É": false} {
+	for text, want := range map[string]bool{
+		"A": true, "_a1": true, "": false, "1A": false, "A-B": false, "A=": false, "É": false,
+	} {
 		assert.Equal(t, want, expand.IsName(text), text)
 	}
 }

@@ -13,7 +13,7 @@ func (e *Error) Error() string { return strings.Join(e.Key, ".") + ": " + e.Err.
 
 func (e *Error) Unwrap() error { return e.Err }
 
-// At blames a setting for err, which may be nil.
+// At attaches the key of a setting to err. It returns nil for nil.
 func At(err error, key ...string) error {
 	if err == nil {
 		return nil
@@ -21,9 +21,9 @@ func At(err error, key ...string) error {
 	return &Error{key, err}
 }
 
-// Each takes apart joined errors. The key is nil for one that blames no setting.
+// Each calls visit for each of the errors joined in err. The key is nil for an error that has none.
 func Each(err error, visit func(key []string, err error)) {
-	switch e := err.(type) { //nolint:errorlint // a wrapped error is a leaf
+	switch e := err.(type) { //nolint:errorlint // a wrapped error must stay whole
 	case nil:
 	case *Error:
 		visit(e.Key, e.Err)

@@ -1,4 +1,4 @@
-// Package lazy keeps work out of start-up, which every supervisor and janitor pays for.
+// Package lazy delays work that would otherwise run in init, and so slow every helper copy of the binary.
 package lazy
 
 import (

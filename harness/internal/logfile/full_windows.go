@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// DiskFull reports whether output may have been lost for want of space.
+// DiskFull reports whether output may have been lost because the disk is full.
 func (f File) DiskFull() bool {
 	var free uint64
 	dir, err := windows.UTF16PtrFromString(filepath.Dir(f.Name()))

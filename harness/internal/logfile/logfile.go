@@ -1,5 +1,5 @@
 // Package logfile holds the output of a process tree in a file, and reads it in
-// bounded memory. A pipe would let a grandchild that holds it hang the stop.
+// bounded memory. With a pipe, stopping would hang for as long as any grandchild kept it open.
 package logfile
 
 import (
@@ -28,7 +28,7 @@ func Create(path string) (File, error) {
 	return File{f}, err
 }
 
-// End is the place at which the next output will start.
+// End returns the offset at which the next output will start.
 func (f File) End() int64 {
 	info, err := f.Stat()
 	if err != nil {
@@ -37,7 +37,7 @@ func (f File) End() int64 {
 	return info.Size()
 }
 
-// Tail is the last lines written since the place from.
+// Tail returns the last lines written after the offset from.
 func (f File) Tail(from int64) string {
 	end := f.End()
 	if from > end {
@@ -54,8 +54,8 @@ func (f File) Tail(from int64) string {
 	return strings.Join(lines[max(0, len(lines)-tailLines):], "\n")
 }
 
-// From reads what is written after a place. At io.EOF there may be more later.
-func (f File) From(place int64) io.Reader { return &reader{f, place} }
+// From reads what is written after an offset. At io.EOF there may be more later.
+func (f File) From(offset int64) io.Reader { return &reader{f, offset} }
 
 type reader struct {
 	file File
@@ -73,7 +73,7 @@ func (r *reader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// Stream passes the log to write as it grows. The function returned passes the rest, and stops.
+// Stream passes the log to write as it grows. Calling stop passes on what is left, and ends the stream.
 func (f File) Stream(write func([]byte) error) (stop func()) {
 	var abandoned atomic.Bool
 	finish, finished := make(chan struct{}), make(chan struct{})

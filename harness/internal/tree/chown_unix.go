@@ -11,44 +11,45 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Chown gives path and all below it to an account, but for the entry of path
-// named skip. A tree whose top already belongs to it is left as it is.
+// Chown makes an account the owner of path and all below it, except for the entry of path named skip.
+// A directory that the account already owns is not entered.
 func Chown(path string, uid, gid int, skip string) error {
-	parent, err := above(path)
+	parent, err := openParent(path)
 	if err != nil {
 		return err
 	}
 	defer parent.Close()
-	return newCrew().chown(parent, filepath.Base(path), uid, gid, skip)
+	return newWorkers().chown(parent, filepath.Base(path), uid, gid, skip)
 }
 
-func (c crew) chown(in *dir, name string, uid, gid int, skip string) error {
+func (w workers) chown(in *dir, name string, uid, gid int, skip string) error {
 	var st unix.Stat_t
 	switch err := unix.Fstatat(in.fd, name, &st, unix.AT_SYMLINK_NOFOLLOW); {
 	case err != nil:
-		return unlessGone(in.failed("stat", name, err))
+		return ignoreNotExist(in.pathError("stat", name, err))
 	case int(st.Uid) == uid:
 		return nil
 	case st.Mode&unix.S_IFMT == unix.S_IFDIR:
 	case st.Nlink > 1:
-		return nil // its other name may lie outside
+		return nil // another hard link to it may be outside the tree
 	default:
-		return unlessGone(in.failed("chown", name, unix.Fchownat(in.fd, name, uid, gid, unix.AT_SYMLINK_NOFOLLOW)))
+		err = unix.Fchownat(in.fd, name, uid, gid, unix.AT_SYMLINK_NOFOLLOW)
+		return ignoreNotExist(in.pathError("chown", name, err))
 	}
 	d, err := in.enter(name, unix.O_RDONLY)
 	if errors.Is(err, errMount) {
 		return nil
 	} else if err != nil {
-		return unlessGone(err)
+		return ignoreNotExist(err)
 	}
 	defer d.Close()
 	names, err := d.Readdirnames(-1)
 	if err == nil {
-		err = c.each(len(names), false, func(i int) error {
+		err = w.each(len(names), false, func(i int) error {
 			if names[i] == skip {
 				return nil
 			}
-			return c.chown(d, names[i], uid, gid, "")
+			return w.chown(d, names[i], uid, gid, "")
 		})
 	}
 	if err != nil {

@@ -31,20 +31,21 @@ func Copy(ctx context.Context, from, to string, rewrite func(string) (string, er
 	if err != nil {
 		return &SourceError{err}
 	}
-	if from = fspath.Resolve(from); fspath.Within(to, from) {
+	from = fspath.Resolve(from)
+	if fspath.Within(to, from) {
 		return &SourceError{fmt.Errorf("%s holds the place that it would be copied to, %s", from, to)}
 	}
-	defer openFolder(filepath.Dir(to))()
+	defer makeWritable(filepath.Dir(to))()
 	if err := os.MkdirAll(filepath.Dir(to), 0o755); err != nil {
 		return err
 	}
-	c := copier{ctx, newCrew(), rewrite}
+	c := copier{ctx, newWorkers(), rewrite}
 	return c.copy(from, to, info.Mode().Type())
 }
 
-// openFolder makes dir, or the nearest folder above it, writable until restore is
+// makeWritable makes dir, or the nearest folder above it, writable until restore is
 // called: an earlier copy may have left it read-only.
-func openFolder(dir string) (restore func()) {
+func makeWritable(dir string) (restore func()) {
 	dir = fspath.Nearest(dir)
 	info, err := os.Lstat(dir)
 	if err != nil || !info.IsDir() || info.Mode()&0o200 != 0 || os.Chmod(dir, info.Mode()|0o200) != nil {
@@ -55,7 +56,7 @@ func openFolder(dir string) (restore func()) {
 
 type copier struct {
 	ctx     context.Context
-	crew    crew
+	workers workers
 	rewrite func(string) (string, error)
 }
 
@@ -70,7 +71,8 @@ func (c *copier) copy(from, to string, kind fs.FileMode) error {
 	case kind == fs.ModeSymlink:
 		create = copyLink
 	case !kind.IsRegular():
-		return &SourceError{fmt.Errorf("%s is a FIFO, socket or device; only files, folders and links can be copied", from)}
+		err := fmt.Errorf("%s is a FIFO, socket or device; only files, folders and links can be copied", from)
+		return &SourceError{err}
 	case c.rewrite != nil:
 		create = c.rewriteFile
 	default:
@@ -103,7 +105,7 @@ func (c *copier) folder(from, to string) error {
 	if err = os.Mkdir(to, 0o700); errors.Is(err, fs.ErrExist) {
 		if there, statErr := os.Lstat(to); statErr == nil && there.IsDir() {
 			merge, err = true, nil
-			defer openFolder(to)()
+			defer makeWritable(to)()
 		} else if err = os.Remove(to); err == nil {
 			err = os.Mkdir(to, 0o700)
 		}
@@ -111,14 +113,14 @@ func (c *copier) folder(from, to string) error {
 	if err != nil {
 		return err
 	}
-	err = c.crew.each(len(entries), false, func(i int) error {
+	err = c.workers.each(len(entries), false, func(i int) error {
 		name := string(filepath.Separator) + entries[i].Name()
 		return c.copy(from+name, to+name, entries[i].Type())
 	})
 	if err != nil || merge {
 		return err
 	}
-	return stamp(to, info)
+	return copyModeAndTime(to, info)
 }
 
 func copyLink(from, to string) error {
@@ -135,7 +137,8 @@ func (c *copier) rewriteFile(from, to string) error {
 		return err
 	}
 	if info.Size() > maxRewritten {
-		return &SourceError{fmt.Errorf("%s is over %d MiB, too large for a template; make it a fixture", from, maxRewritten>>20)}
+		err := fmt.Errorf("%s is over %d MiB, too large for a template; make it a fixture", from, maxRewritten>>20)
+		return &SourceError{err}
 	}
 	data, err := os.ReadFile(from)
 	if err != nil {
@@ -159,10 +162,10 @@ func create(path string, like fs.FileInfo, fill func(*os.File) error) error {
 	if err := errors.Join(fill(f), f.Close()); err != nil {
 		return err
 	}
-	return stamp(path, like)
+	return copyModeAndTime(path, like)
 }
 
-func stamp(path string, like fs.FileInfo) error {
+func copyModeAndTime(path string, like fs.FileInfo) error {
 	if err := os.Chtimes(path, time.Time{}, like.ModTime()); err != nil {
 		return err
 	}

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// stride is how much is copied between two looks at the context.
-const stride = 64 << 20
+// chunkSize is how much is copied between two checks of the context.
+const chunkSize = 64 << 20
 
 // copyFile works on bare descriptors: an os.File costs five more system calls
 // to open, which shows in a fixture of small files.
@@ -61,7 +61,7 @@ func copyData(ctx context.Context, source, target int, st *unix.Stat_t) error {
 		return nil
 	}
 	if st.Blocks*512 >= st.Size {
-		if st.Size > stride {
+		if st.Size > chunkSize {
 			// Blocks reserved at once are cheaper than one by one. The copy reports a full disk.
 			_ = unix.Fallocate(target, unix.FALLOC_FL_KEEP_SIZE, 0, st.Size)
 		}
@@ -86,14 +86,15 @@ func copyData(ctx context.Context, source, target int, st *unix.Stat_t) error {
 }
 
 func copyRange(ctx context.Context, source, target int, at, end int64) error {
-	var buffer []byte // set once the kernel has declined, as it does between file systems
+	var buffer []byte // set once copy_file_range has failed, as it does between file systems
 	for at < end {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 		if buffer == nil {
 			in, out := at, at
-			if n, err := unix.CopyFileRange(source, &in, target, &out, int(min(end-at, stride)), 0); err == nil && n > 0 {
+			n, err := unix.CopyFileRange(source, &in, target, &out, int(min(end-at, chunkSize)), 0)
+			if err == nil && n > 0 {
 				at += int64(n)
 				continue
 			}

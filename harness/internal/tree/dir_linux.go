@@ -10,7 +10,7 @@ import (
 
 const searchOnly = unix.O_PATH
 
-// mountOf tells even a bind mount of the same device from what is around it.
+// mountOf identifies the mount that a file is on. A bind mount differs from its parent, although the device is equal.
 func mountOf(fd int) (mount, error) {
 	var x unix.Statx_t
 	if unix.Statx(fd, "", unix.AT_EMPTY_PATH, unix.STATX_MNT_ID, &x) == nil && x.Mask&unix.STATX_MNT_ID != 0 {
@@ -23,13 +23,13 @@ func mountOf(fd int) (mount, error) {
 	return mount{uint64(st.Dev), id}, err //nolint:unconvert // narrower on some processors
 }
 
-// unlock gives the owner every right to a folder that it cannot open.
-func (d *dir) unlock(name string) error {
+// makeAccessible gives the owner every right to a folder that it cannot open.
+func (d *dir) makeAccessible(name string) error {
 	sub, err := d.enter(name, unix.O_PATH)
 	if err != nil {
 		return err
 	}
 	defer sub.Close()
 	// fchmod refuses such a descriptor, and fchmodat follows links before Linux 6.6.
-	return d.failed("chmod", name, unix.Chmod("/proc/self/fd/"+strconv.Itoa(sub.fd), 0o700))
+	return d.pathError("chmod", name, unix.Chmod("/proc/self/fd/"+strconv.Itoa(sub.fd), 0o700))
 }

@@ -12,8 +12,8 @@ func mountOf(fd int) (mount, error) {
 	return mount{device: uint64(st.Dev)}, err
 }
 
-// unlock gives the owner every right to a folder that it cannot open.
-func (d *dir) unlock(name string) error {
+// makeAccessible gives the owner every right to a folder that it cannot open.
+func (d *dir) makeAccessible(name string) error {
 	var st unix.Stat_t
 	err := unix.Fstatat(d.fd, name, &st, unix.AT_SYMLINK_NOFOLLOW)
 	if err == nil && uint64(st.Dev) != d.mount.device {
@@ -22,5 +22,5 @@ func (d *dir) unlock(name string) error {
 	if err == nil {
 		err = unix.Fchmodat(d.fd, name, 0o700, unix.AT_SYMLINK_NOFOLLOW)
 	}
-	return d.failed("chmod", name, err)
+	return d.pathError("chmod", name, err)
 }

@@ -13,8 +13,8 @@ import (
 
 var errMount = errors.New("something is mounted there; unmount it first")
 
-// dir is an open folder. Every call starts from its descriptor, so a link
-// swapped in above it leads nowhere.
+// dir is an open folder. Every call starts from its descriptor, so replacing one of its parents with a link cannot
+// redirect the walk.
 type dir struct {
 	*os.File
 	fd    int
@@ -23,8 +23,8 @@ type dir struct {
 
 type mount struct{ device, id uint64 }
 
-// above opens the folder that holds path.
-func above(path string) (*dir, error) {
+// openParent opens the folder that holds path.
+func openParent(path string) (*dir, error) {
 	parent := filepath.Dir(path)
 	return openDir(unix.AT_FDCWD, parent, parent, searchOnly)
 }
@@ -51,12 +51,12 @@ func (d *dir) enter(name string, flags int) (*dir, error) {
 	sub, err := openDir(d.fd, name, filepath.Join(d.Name(), name), flags|unix.O_NOFOLLOW)
 	if err == nil && sub.mount != d.mount {
 		sub.Close()
-		return nil, d.failed("enter", name, errMount)
+		return nil, d.pathError("enter", name, errMount)
 	}
 	return sub, err
 }
 
-func (d *dir) failed(op, name string, err error) error {
+func (d *dir) pathError(op, name string, err error) error {
 	if err == nil {
 		return nil
 	}

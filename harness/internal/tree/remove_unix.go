@@ -11,44 +11,45 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Remove deletes path and all below it, read-only folders too. The file named
-// by the elements of last goes only once everything else has.
+// Remove deletes path and all below it, read-only folders too. last holds the path elements of a file
+// below path, which is deleted only after everything else.
 func Remove(path string, last ...string) error {
-	parent, err := above(path)
+	parent, err := openParent(path)
 	if err != nil {
-		return unlessGone(err)
+		return ignoreNotExist(err)
 	}
 	defer parent.Close()
-	if err = newCrew().remove(parent, filepath.Base(path), last); errors.Is(err, unix.EMFILE) {
-		err = crew(nil).remove(parent, filepath.Base(path), last) // one walker needs fewer descriptors
+	err = newWorkers().remove(parent, filepath.Base(path), last)
+	if errors.Is(err, unix.EMFILE) {
+		err = workers(nil).remove(parent, filepath.Base(path), last) // one goroutine needs fewer descriptors
 	}
 	return err
 }
 
-func (c crew) remove(in *dir, name string, last []string) error {
+func (w workers) remove(in *dir, name string, last []string) error {
 	unlinkErr := retry(func() error { return unix.Unlinkat(in.fd, name, 0) })
-	if unlessGone(unlinkErr) == nil {
+	if ignoreNotExist(unlinkErr) == nil {
 		return nil
 	}
 	// A process that is being ended may still add a file.
 	for tries := 3; ; tries-- {
-		err := c.empty(in, name, last)
+		err := w.empty(in, name, last)
 		if errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) {
-			return in.failed("remove", name, unlinkErr)
+			return in.pathError("remove", name, unlinkErr)
 		} else if err != nil {
-			return unlessGone(err)
+			return ignoreNotExist(err)
 		}
 		err = retry(func() error { return unix.Unlinkat(in.fd, name, unix.AT_REMOVEDIR) })
 		if tries == 0 || !errors.Is(err, unix.ENOTEMPTY) {
-			return unlessGone(in.failed("remove", name, err))
+			return ignoreNotExist(in.pathError("remove", name, err))
 		}
 	}
 }
 
-func (c crew) empty(in *dir, name string, last []string) error {
+func (w workers) empty(in *dir, name string, last []string) error {
 	d, err := in.enter(name, unix.O_RDONLY)
 	if errors.Is(err, unix.EACCES) {
-		if err = in.unlock(name); err == nil {
+		if err = in.makeAccessible(name); err == nil {
 			d, err = in.enter(name, unix.O_RDONLY)
 		}
 	}
@@ -58,7 +59,7 @@ func (c crew) empty(in *dir, name string, last []string) error {
 	defer d.Close()
 	var st unix.Stat_t
 	if unix.Fstat(d.fd, &st) == nil && st.Mode&0o700 != 0o700 {
-		_ = unix.Fchmod(d.fd, 0o700) // if it matters, the removal says so
+		_ = unix.Fchmod(d.fd, 0o700) // if this fails, removing the entries reports the error
 	}
 	names, err := d.Readdirnames(-1)
 	if err != nil {
@@ -67,14 +68,14 @@ func (c crew) empty(in *dir, name string, last []string) error {
 	if len(last) > 0 {
 		names = slices.DeleteFunc(names, func(name string) bool { return name == last[0] })
 	}
-	err = c.each(len(names), true, func(i int) error { return c.remove(d, names[i], nil) })
+	err = w.each(len(names), true, func(i int) error { return w.remove(d, names[i], nil) })
 	if err == nil && len(last) > 0 {
-		err = c.remove(d, last[0], last[1:])
+		err = w.remove(d, last[0], last[1:])
 	}
 	return err
 }
 
-func unlessGone(err error) error {
+func ignoreNotExist(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

@@ -83,7 +83,8 @@ func TestCopyReplacesLinksInItsWayWithoutFollowingThem(t *testing.T) {
 	write(t, dir+"/from/folder/file", "new")
 	write(t, dir+"/to/other", "stays")
 	before := describe(t, dir+"/outside")
-	for _, rewrite := range []func(string) (string, error){nil, func(text string) (string, error) { return text, nil }} {
+	unchanged := func(text string) (string, error) { return text, nil }
+	for _, rewrite := range []func(string) (string, error){nil, unchanged} {
 		for link, target := range map[string]string{"file": "/outside/file", "folder": "/outside"} {
 			require.NoError(t, errors.Join(Remove(dir+"/to/"+link), os.Symlink(dir+target, dir+"/to/"+link)))
 		}
@@ -117,8 +118,10 @@ func TestRemoveTakesLockedFoldersAndLeavesWhatLinksLeadTo(t *testing.T) {
 	before := describe(t, outside)
 	write(t, dir+"/top/a/b/file", "")
 	write(t, dir+"/top/own/last", "")
-	require.NoError(t, errors.Join(os.Symlink(outside, dir+"/top/a/out"), os.Symlink(outside, dir+"/link"), syscall.Mkfifo(dir+"/top/fifo", 0)))
-	require.NoError(t, errors.Join(os.Chmod(dir+"/top/a/b", 0), os.Chmod(dir+"/top/a", 0o400), os.Chmod(dir+"/top", 0o100)))
+	require.NoError(t, errors.Join(os.Symlink(outside, dir+"/top/a/out"), os.Symlink(outside, dir+"/link"),
+		syscall.Mkfifo(dir+"/top/fifo", 0)))
+	require.NoError(t, errors.Join(os.Chmod(dir+"/top/a/b", 0), os.Chmod(dir+"/top/a", 0o400),
+		os.Chmod(dir+"/top", 0o100)))
 	for _, name := range []string{"top", "link", "missing", "missing/too"} {
 		require.NoError(t, Remove(filepath.Join(dir, name), "own", "last"))
 	}
@@ -128,7 +131,7 @@ func TestRemoveTakesLockedFoldersAndLeavesWhatLinksLeadTo(t *testing.T) {
 }
 
 func TestACrewDoesEachItemOnceAtAnyDepth(t *testing.T) {
-	c, done := make(crew, 3), make([]atomic.Int32, 50*300)
+	c, done := make(workers, 3), make([]atomic.Int32, 50*300)
 	failure := errors.New("one item failed")
 	err := c.each(50, true, func(i int) error {
 		return c.each(300, true, func(j int) error {

@@ -6,10 +6,10 @@ import (
 	"path/filepath"
 )
 
-// Remove deletes path and all below it, read-only files too. The file named
-// by the elements of last goes only once everything else has.
+// Remove deletes path and all below it, read-only files too. last holds the path elements of a file
+// below path, which is deleted only after everything else.
 func Remove(path string, last ...string) error {
-	// RemoveAll takes links, junctions and mounted volumes for files.
+	// RemoveAll does not enter links, junctions or mounted volumes.
 	if info, err := os.Lstat(path); err != nil || len(last) == 0 || info.Mode().Type() != os.ModeDir {
 		return os.RemoveAll(path)
 	}
@@ -28,8 +28,8 @@ func Remove(path string, last ...string) error {
 	return os.RemoveAll(path)
 }
 
-// Chown is never needed here: only root runs an app as another account.
+// Chown is not supported. Only root runs an app as another account, and Windows has no root.
 func Chown(string, int, int, string) error { return errors.ErrUnsupported }
 
-// Owns is never needed either.
+// Owns is always false, for the same reason.
 func Owns(int, os.FileInfo) bool { return false }

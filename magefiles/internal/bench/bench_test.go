@@ -62,7 +62,8 @@ func TestBench(t *testing.T) {
 	var names, lines []string
 	picked, began, load := 0, time.Now(), firstWord(t, "/proc/loadavg")
 	for _, c := range cases {
-		if names = append(names, c.name); !pick.MatchString(c.name) {
+		names = append(names, c.name)
+		if !pick.MatchString(c.name) {
 			continue
 		}
 		picked++
@@ -80,8 +81,10 @@ func TestBench(t *testing.T) {
 		})
 	}
 	require.NotZero(t, picked, "BENCH=%s matches none of %s", pick, strings.Join(names, ", "))
-	fmt.Printf("\n%s\n%s\n\n%d cores, Linux %s %s, %s; load %s at the start; %v in all.\n\n", header, strings.Join(lines, "\n"),
-		runtime.NumCPU(), firstWord(t, "/proc/sys/kernel/osrelease"), runtime.GOARCH, runtime.Version(), load, time.Since(began).Round(time.Second))
+	fmt.Printf("\n%s\n%s\n\n", header, strings.Join(lines, "\n"))
+	fmt.Printf("%d cores, Linux %s %s, %s; load %s at the start; %v in all.\n\n",
+		runtime.NumCPU(), firstWord(t, "/proc/sys/kernel/osrelease"), runtime.GOARCH, runtime.Version(),
+		load, time.Since(began).Round(time.Second))
 }
 
 func firstWord(t *testing.T, path string) string {
@@ -90,7 +93,7 @@ func firstWord(t *testing.T, path string) string {
 	return strings.Fields(string(text))[0]
 }
 
-// need fails where a test would skip, as a table must not lose a row in silence.
+// need fails where a test would skip, so that no row is missing from the table unnoticed.
 func (b *bench) need(program, debianPackage string) {
 	if b.Run("sh", "-c", `command -v "$0"`, program).Code != 0 {
 		b.t.Fatalf("%s is not on PATH; on Debian, install %s", program, debianPackage)

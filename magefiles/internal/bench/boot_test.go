@@ -46,7 +46,8 @@ func wholeRun(b *bench) {
 		b.timed(words("rig drive true")),
 		b.timed(words("sh loop.sh true")),
 	)...)
-	b.compare("`scratch run`: a server that listens after 200 ms, an empty suite", got[0], "a driver that polls every millisecond", got[1], atMost(1.12))
+	b.compare("`scratch run`: a server that listens after 200 ms, an empty suite", got[0],
+		"a driver that polls every millisecond", got[1], atMost(1.12))
 	b.compare("the same", got[0], "a loop of curl and `sleep 0.1`", got[2], below(1))
 }
 
@@ -92,7 +93,10 @@ func lag(b *bench) {
 		})
 	}
 	for i := 1; i < len(names); i++ {
-		b.rows = append(b.rows, row{"mean lag over the three starts", names[i], overall[0].mean(), overall[i].mean(), "ms", below(1.0 / 3), total})
+		b.rows = append(b.rows, row{
+			"mean lag over the three starts", names[i],
+			overall[0].mean(), overall[i].mean(), "ms", below(1.0 / 3), total,
+		})
 	}
 }
 
@@ -113,8 +117,11 @@ func (b *bench) peers() string {
 		if installed, _ := os.ReadFile(dir + "/installed"); bytes.Equal(installed, lock) {
 			return nil
 		}
-		err := errors.Join(os.WriteFile(dir+"/package-lock.json", lock, 0o644), os.WriteFile(dir+"/package.json", []byte(b.Read("package.json")), 0o644))
-		if err = errors.Join(err, world.Host(dir, nil, "npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund")); err != nil {
+		err := errors.Join(
+			os.WriteFile(dir+"/package-lock.json", lock, 0o644),
+			os.WriteFile(dir+"/package.json", []byte(b.Read("package.json")), 0o644),
+			world.Host(dir, nil, "npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund"))
+		if err != nil {
 			return err
 		}
 		return os.WriteFile(dir+"/installed", lock, 0o644)
@@ -129,7 +136,8 @@ func idle(b *bench) {
 	got := b.interleave(3, func(int) float64 {
 		run := b.Start("scratch", "run", "server", "--", "true")
 		world.Eventually(b.t, func() error {
-			if require.False(b.t, run.Exited(), "%s", run.SoFar()); !slices.ContainsFunc(b.Processes(), isServer) {
+			require.False(b.t, run.Exited(), "%s", run.SoFar())
+			if !slices.ContainsFunc(b.Processes(), isServer) {
 				return errors.New("the server has not started")
 			}
 			return nil
@@ -143,7 +151,10 @@ func idle(b *bench) {
 		b.AssertNothingLeft()
 		return 100 * share
 	})[0]
-	b.rows = append(b.rows, row{"processor use of all the toolkit's processes while waiting", "one core", got.median(), 100, "%", below(0.05), len(got)})
+	b.rows = append(b.rows, row{
+		"processor use of all the toolkit's processes while waiting", "one core",
+		got.median(), 100, "%", below(0.05), len(got),
+	})
 }
 
 // processorTime sums the user and system time of processes and of their ended children.

@@ -42,7 +42,8 @@ func testCached(b *bench) {
 	b.useModule()
 	warm(b.goTests(twenty, "", "-short")...)
 	got := b.interleave(11, b.goTests(twenty, "(cached)", "-short")...)
-	b.compare(fmt.Sprintf("`scratch test -- -short`, the %d packages, all cached", len(twenty)), got[0], "`go test`, cached", got[1], atMost(1.25))
+	b.compare(fmt.Sprintf("`scratch test -- -short`, the %d packages, all cached", len(twenty)), got[0],
+		"`go test`, cached", got[1], atMost(1.25))
 }
 
 func (b *bench) useModule() {

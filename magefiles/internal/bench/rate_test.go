@@ -17,8 +17,10 @@ import (
 func redisRate(b *bench) {
 	b.need("redis-server", "redis-server")
 	b.need("redis-benchmark", "redis-tools")
-	b.Write("scratch.yaml", "apps:\n  server:\n    run: redis-server --bind 127.0.0.1 --port $PORT --dir $SCRATCH_ROOT\n")
-	b.rate("Redis under `redis-benchmark -t set`", "redis-benchmark -h 127.0.0.1 -p PORT -q -n 100000 -t set", `([\d.]+) requests per second`)
+	b.Write("scratch.yaml",
+		"apps:\n  server:\n    run: redis-server --bind 127.0.0.1 --port $PORT --dir $SCRATCH_ROOT\n")
+	b.rate("Redis under `redis-benchmark -t set`", "redis-benchmark -h 127.0.0.1 -p PORT -q -n 100000 -t set",
+		`([\d.]+) requests per second`)
 }
 
 const exampleServer = `
@@ -43,7 +45,9 @@ func httpRate(b *bench) {
 func (b *bench) rate(what, load, pattern string) {
 	var all []contender
 	for _, level := range []string{"kernel", "env"} {
-		up := b.Spawn(world.Cmd{Args: strings.Fields("scratch up server --json"), Env: []string{"SCRATCH_GUARD=" + level}})
+		up := b.Spawn(world.Cmd{
+			Args: strings.Fields("scratch up server --json"), Env: []string{"SCRATCH_GUARD=" + level},
+		})
 		var app struct{ Ports map[string]int }
 		require.NoError(b.t, json.Unmarshal([]byte(up.WaitFor(`"baseURL"`)), &app))
 		defer func() {
@@ -51,8 +55,12 @@ func (b *bench) rate(what, load, pattern string) {
 			up.Wait().Expect(128+int(syscall.SIGTERM), "guard: "+level) // a violation would make it 3
 		}()
 		cmd := words(strings.ReplaceAll(load, "PORT", strconv.Itoa(app.Ports["default"])))
-		all = append(all, func(int) float64 { return b.number(b.Do(cmd).Expect(0).Lacks("Non-2xx", "Socket errors"), pattern) })
+		all = append(all, func(int) float64 {
+			return b.number(b.Do(cmd).Expect(0).Lacks("Non-2xx", "Socket errors"), pattern)
+		})
 	}
 	got := b.interleave(7, warm(all...)...)
-	b.rows = append(b.rows, row{what, "at level `env`", got[0].median(), got[1].median(), "req/s", above(0.95), len(got[0])})
+	b.rows = append(b.rows, row{
+		what, "at level `env`", got[0].median(), got[1].median(), "req/s", above(0.95), len(got[0]),
+	})
 }

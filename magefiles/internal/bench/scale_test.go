@@ -46,7 +46,8 @@ func (b *bench) fixture(what, last string, rounds int) {
 		func(round int) float64 { return cp(round) + rm(round) },
 	)...)
 	require.Empty(b.t, b.Roots(), "the removal is part of the work")
-	b.compare("what a fixture of "+what+" adds to a run", got[0].minus(got[1]), "`cp -a` and `rm -rf`", got[2], atMost(1))
+	b.compare("what a fixture of "+what+" adds to a run", got[0].minus(got[1]),
+		"`cp -a` and `rm -rf`", got[2], atMost(1))
 }
 
 // growth compares a start among ten times as many of something. A start among none shows the fixed cost.

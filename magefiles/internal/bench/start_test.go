@@ -20,7 +20,8 @@ func guardStart(b *bench) {
 	}
 	b.compare("what the guard adds to one supervised process", got["guarded"].minus(got["unguarded"]),
 		"what bubblewrap adds to a bare one", got["bubblewrap"].minus(got["bare"]), atMost(1))
-	b.compare("one process in all, with guard and supervisor", got["guarded"], "one process under bubblewrap", got["bubblewrap"], reach{})
+	b.compare("one process in all, with guard and supervisor", got["guarded"],
+		"one process under bubblewrap", got["bubblewrap"], reach{})
 	b.compare("one process with the supervisor alone", got["unguarded"], "a bare process", got["bare"], reach{})
 }
 
@@ -35,8 +36,8 @@ func mageStart(b *bench) {
 		b.timed(world.Cmd{Args: []string{installed, "scratch:list"}}, listed),
 		b.timed(words("go tool mage scratch:list"), listed),
 	)...)
-	for i, door := range []string{"a compiled magefile", "`mage`", "`go tool mage`"} {
-		work := "`scratch:list` through " + door + ", which adds " + figure(got[i+1].minus(got[0]).median(), "ms")
+	for i, way := range []string{"a compiled magefile", "`mage`", "`go tool mage`"} {
+		work := "`scratch:list` through " + way + ", which adds " + figure(got[i+1].minus(got[0]).median(), "ms")
 		b.compare(work, got[i+1], "`scratch list`", got[0], reach{})
 	}
 }

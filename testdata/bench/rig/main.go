@@ -71,7 +71,8 @@ func serve() error {
 		return err
 	}
 	listened := time.Now().UnixNano()
-	return http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, listened) }))
+	answer := func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, listened) }
+	return http.Serve(listener, http.HandlerFunc(answer))
 }
 
 func ask() (time.Time, error) {

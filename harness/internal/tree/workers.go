@@ -1,5 +1,3 @@
-// Package tree copies, removes and hands over folder trees. It follows no link
-// below the top, and what changes a tree crosses no mount.
 package tree
 
 import (
@@ -10,20 +8,19 @@ import (
 // batch is how many entries of a folder one worker takes at a time.
 const batch = 64
 
-// crew lends goroutines to a recursive walk. With none idle the caller does
-// the work itself, so the walk cannot deadlock and holds few descriptors.
-type crew chan struct{}
+// workers limits the extra goroutines of a recursive walk. When all are busy, the caller does the work itself, so the
+// walk cannot deadlock and holds few descriptors.
+type workers chan struct{}
 
-func newCrew() crew { return make(crew, min(runtime.GOMAXPROCS(0), 8)-1) }
+func newWorkers() workers { return make(workers, min(runtime.GOMAXPROCS(0), 8)-1) }
 
-// each calls do for 0 to n-1 and returns the first error. Only with
-// keepGoing does it carry on past one.
-func (c crew) each(n int, keepGoing bool, do func(i int) error) error {
+// each calls do for 0 to n-1 and returns the first error. It stops at that error unless keepGoing is set.
+func (w workers) each(n int, keepGoing bool, do func(i int) error) error {
 	var (
 		mu      sync.Mutex
 		next    int
 		first   error
-		helpers sync.WaitGroup
+		started sync.WaitGroup
 	)
 	size := max(1, min(batch, n/16))
 	take := func(err error) (from, to int) {
@@ -43,8 +40,8 @@ func (c crew) each(n int, keepGoing bool, do func(i int) error) error {
 		for from, to := take(nil); from < to; {
 			if to < n {
 				select {
-				case c <- struct{}{}:
-					helpers.Go(func() { work(); <-c })
+				case w <- struct{}{}:
+					started.Go(func() { work(); <-w })
 				default:
 				}
 			}
@@ -58,6 +55,6 @@ func (c crew) each(n int, keepGoing bool, do func(i int) error) error {
 		}
 	}
 	work()
-	helpers.Wait()
+	started.Wait()
 	return first
 }
