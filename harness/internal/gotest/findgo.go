@@ -14,13 +14,8 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/toolchain"
 )
-
-// homeVariables are those through which a version manager finds the user's installs.
-var homeVariables = []string{
-	"HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME",
-	"ASDF_DIR", "ASDF_DATA_DIR", "MISE_DATA_DIR",
-}
 
 // findGo sets tool to the go command of the toolchain that the module selects, and fills in goEnv.
 func (d *Driver) findGo(ctx context.Context) (err error) {
@@ -53,7 +48,7 @@ func (d *Driver) findGo(ctx context.Context) (err error) {
 // readGoEnv runs go env. Only this call has the real home, because go may be a version manager's script.
 func (d *Driver) readGoEnv(ctx context.Context) error {
 	vars, caller := maps.Clone(d.vars), environ.Caller()
-	for _, name := range homeVariables {
+	for _, name := range toolchain.ShimVariables() {
 		delete(vars, name)
 		if caller[name] != "" {
 			vars[name] = caller[name]
