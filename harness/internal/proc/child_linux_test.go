@@ -116,7 +116,7 @@ func start(t *testing.T, cmd *exec.Cmd) child {
 // waitForZombie returns once the child has exited, and leaves it in the process table.
 func (c child) waitForZombie(t *testing.T) {
 	var err error = unix.EINTR
-	for err == unix.EINTR { //nolint:errorlint // a bare errno
+	for err == unix.EINTR {
 		err = unix.Waitid(unix.P_PID, c.pid, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT, nil)
 	}
 	require.NoError(t, err)

@@ -36,7 +36,7 @@ func TestAGrandchildsListenerIsFoundAndHeld(t *testing.T) {
 func TestAUDPSocketIsNoListener(t *testing.T) {
 	conn, err := net.ListenPacket("udp", "127.0.0.1:0")
 	require.NoError(t, err)
-	defer conn.Close()
+	defer func() { _ = conn.Close() }()
 	want := Socket{netip.MustParseAddrPort(conn.LocalAddr().String()), inodeOf(t, conn)}
 	assert.Contains(t, Sockets(UDP, int(want.Addr.Port())), want)
 	assert.Contains(t, readProcNet(UDP, unix.AF_INET), want)
