@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"path/filepath"
+	"slices"
 	"sync"
 )
 
@@ -53,7 +54,7 @@ func (a *App) Root() string { return a.info.Root }
 // Path is a path in the root.
 func (a *App) Path(elem ...string) string { return filepath.Join(a.Root(), filepath.Join(elem...)) }
 
-// Home is the folder of a declared home, or "".
+// Home is the directory of a declared home, or "".
 func (a *App) Home(name string) string { return a.info.Homes[name] }
 
 // Port is the app's $PORT.
@@ -71,20 +72,26 @@ func (a *App) LogPath() string { return a.info.Log }
 // Need is an app that this one needs, directly or not, or nil. It stops with
 // the app that was started, and shares its Prove, Died and Err.
 func (a *App) Need(name string) *App {
-	var needs []*App
-	if a.remote != nil {
-		needs = a.remote.needs
-	} else {
-		for _, need := range a.local.allNeeds() {
-			needs = append(needs, need.app)
-		}
-	}
-	for _, need := range needs {
+	for _, need := range a.allNeeds() {
 		if need.Name() == name {
 			return need
 		}
 	}
 	return nil
+}
+
+// allNeeds lists the apps that this one needs, directly or not.
+func (a *App) allNeeds() (needs []*App) {
+	if a.remote != nil {
+		return a.remote.needs
+	}
+	for queue := slices.Clone(a.local.needs); len(queue) > 0; queue = queue[1:] {
+		if need := queue[0]; !slices.Contains(needs, need.app) {
+			needs = append(needs, need.app)
+			queue = append(queue, need.needs...)
+		}
+	}
+	return needs
 }
 
 // Restart stops the app and boots it again in the same root, on the same ports,
@@ -101,7 +108,7 @@ func (a *App) Prove(ctx context.Context) error {
 	if a.remote != nil {
 		return a.ask(ctx, "POST", "/prove")
 	}
-	return a.local.group.prove(ctx)
+	return a.local.stack.prove(ctx)
 }
 
 // Died is closed when the app, or one that it needs, ends without being told to or fails to restart.
@@ -109,24 +116,25 @@ func (a *App) Died() <-chan struct{} {
 	if a.remote != nil {
 		return a.remote.died()
 	}
-	return a.local.group.died
+	return a.local.stack.died
 }
 
-// Err joins every death, failed proof and violation so far, of the app and its
+// Err joins every crash, failed proof and violation so far, of the app and its
 // needs. It holds any violation that was committed before the call.
 func (a *App) Err() error {
 	if a.remote != nil {
 		return a.ask(context.Background(), "GET", "/app")
 	}
-	return a.local.group.err()
+	return a.local.stack.err()
 }
 
-// Stop ends the app and then its needs, removes their roots, and returns Err
-// with any failure to clean up. It takes bounded time, and finishes even if the
-// context has ended. It may be called twice. For an attached app or a need it does nothing.
+// Stop proves the app and its needs once more, as [With] does. It then ends the
+// app and its needs, removes their roots, and returns Err with any failure to
+// clean up. It takes bounded time, and does all this even if the context has
+// ended. It may be called twice. For an attached app or a need it does nothing.
 func (a *App) Stop(context.Context) error {
-	if a.remote != nil || a.local != a.local.group.main() {
+	if a.remote != nil || a.local != a.local.stack.main() {
 		return nil
 	}
-	return a.local.group.stop(false)
+	return a.local.stack.stop(stopOptions{prove: true})
 }

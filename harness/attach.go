@@ -12,10 +12,10 @@ import (
 	"time"
 )
 
-// ErrNotAttached is what [Attach] gives outside a suite.
+// ErrNotAttached is what [Attach] returns outside a suite.
 var ErrNotAttached = errors.New("SCRATCH_CONTROL is not set; start this suite with `scratch run APP`")
 
-// Attach gives a suite the app that its run booted. That run stops it.
+// Attach, called in a suite, returns the app that its run booted. That run stops it.
 func Attach() (*App, error) {
 	socket := os.Getenv("SCRATCH_CONTROL")
 	if socket == "" {
@@ -31,13 +31,15 @@ func Attach() (*App, error) {
 		died := make(chan struct{})
 		go func() {
 			defer close(died)
-			_, _ = call(context.Background(), socket, "GET", "/died") // a run that has gone took its app along
+			// An error means that the run has ended, and then so has its app.
+			_, _ = call(context.Background(), socket, "GET", "/died")
 		}()
 		return died
 	})
 	app := &App{info: r.appInfo, remote: &remote{socket: socket, died: died}}
 	for _, info := range r.Needs {
-		app.remote.needs = append(app.remote.needs, &App{info: info, remote: &remote{socket: info.Control, died: died}})
+		need := &App{info: info, remote: &remote{socket: info.Control, died: died}}
+		app.remote.needs = append(app.remote.needs, need)
 	}
 	for _, need := range app.remote.needs {
 		need.remote.needs = app.remote.needs
@@ -67,9 +69,10 @@ func (a *App) ask(ctx context.Context, method, path string) error {
 }
 
 func call(ctx context.Context, socket, method, path string) (r reply, err error) {
-	transport := &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "unix", socket)
-	}}
+	}
+	transport := &http.Transport{DisableKeepAlives: true, DialContext: dial}
 	request, err := http.NewRequestWithContext(ctx, method, "http://scratch"+path, nil)
 	if err != nil {
 		return r, err
@@ -85,5 +88,6 @@ func call(ctx context.Context, socket, method, path string) (r reply, err error)
 	case ctx.Err() != nil:
 		return r, context.Cause(ctx)
 	}
-	return r, &AppError{Step: "control", Err: fmt.Errorf("the run behind SCRATCH_CONTROL does not answer, and may have ended: %w", err)}
+	err = fmt.Errorf("the run behind SCRATCH_CONTROL does not answer, and may have ended: %w", err)
+	return r, &AppError{Step: "control", Err: err}
 }

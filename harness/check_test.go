@@ -46,8 +46,12 @@ func TestCheckBlamesTheSettingAtFault(t *testing.T) {
 		{"toolchains.0", "not a toolchain", func(s *spec) { s.Toolchains = []string{"cobol"} }},
 		{"needs.0", "FLEET_ROOT", func(s *spec) { s.Needs = []spec{named("fleet")} }},
 		{"needs.0", "web -> db -> web", func(s *spec) { s.Needs = []spec{named("db", named("web"))} }},
-		{"needs.1", "two different apps", func(s *spec) { s.Needs = []spec{named("db"), {Name: "db", Run: []string{"other"}}} }},
-		{"port", "DEV_PORT_WEB_ADMIN", func(s *spec) { s.Ports, s.Needs = []string{"admin"}, []spec{named("web_admin")} }},
+		{"needs.1", "two different apps", func(s *spec) {
+			s.Needs = []spec{named("db"), {Name: "db", Run: []string{"other"}}}
+		}},
+		{"port", "DEV_PORT_WEB_ADMIN", func(s *spec) {
+			s.Ports, s.Needs = []string{"admin"}, []spec{named("web_admin")}
+		}},
 	} {
 		s := named("web")
 		c.change(&s)
@@ -67,7 +71,8 @@ func TestCheckKnowsEveryVariableThatAnAppGets(t *testing.T) {
 	s := named("café", db, named("cache", db))
 	s.Prefix, s.Ports, s.Pass = "acme", []string{"admin"}, []string{"RUST_LOG"}
 	s.Homes, s.Env = map[string]string{"data": harness.Shared}, map[string]string{"MODE": "test"}
-	s.Run = strings.Fields("$SCRATCH_BUILD $SCRATCH_REPO $HOME $TMPDIR $PORT $PORT_ADMIN $ACME_ROOT $ACME_DATA_DIR $MODE $RUST_LOG $MY_DB_URL $MY_DB_PORT_PEER ${X:-y} $$")
+	s.Run = strings.Fields("$SCRATCH_BUILD $SCRATCH_REPO $HOME $TMPDIR $PORT $PORT_ADMIN $ACME_ROOT" +
+		" $ACME_DATA_DIR $MODE $RUST_LOG $MY_DB_URL $MY_DB_PORT_PEER ${X:-y} $$")
 	assert.NoError(t, s.Check())
 }
 
@@ -84,7 +89,10 @@ func TestIsolationWinsTheExitCode(t *testing.T) {
 	for _, c := range []struct {
 		add  error
 		want int
-	}{{nil, 0}, {&harness.SuiteError{}, 1}, {&harness.AppError{}, 4}, {&harness.ConfigError{}, 2}, {&harness.IsolationError{}, 3}} {
+	}{
+		{nil, 0}, {&harness.SuiteError{}, 1}, {&harness.AppError{}, 4},
+		{&harness.ConfigError{}, 2}, {&harness.IsolationError{}, 3},
+	} {
 		err = errors.Join(err, c.add)
 		assert.Equal(t, c.want, harness.ExitCode(err))
 	}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
 )
 
 // maxSocketPath is the shortest limit among the systems.
@@ -57,65 +58,88 @@ func (f failure) err() error {
 	return errors.New(f.Message)
 }
 
-// serveControl opens the socket by which a suite reaches its run. The root's mode keeps other users out.
-func (a *instance) serveControl() error {
-	path := a.private("control")
-	if len(path) > maxSocketPath {
-		if runtime.GOOS != "linux" {
-			return keyerr.At(fmt.Errorf("%s is too long for a socket; choose a shorter SCRATCH_BASE", path))
-		}
-		dir, err := os.Open(a.private(""))
-		if err != nil {
-			return err
-		}
-		a.before = append(a.before, func() { dir.Close() })
-		path = fmt.Sprintf("/proc/%d/fd/%d/control", os.Getpid(), dir.Fd())
-	}
-	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path})
-	if err != nil {
-		return fmt.Errorf("open the control socket: %w", err)
-	}
-	// By then the app may have put a link on the way to it.
-	listener.SetUnlinkOnClose(false)
-	a.app.info.Control = path
+// A controlServer answers on the socket through which a suite reaches its run. The root's mode keeps other users out.
+type controlServer struct {
+	path   string
+	server *http.Server
+	// dir is the socket's directory, held open if path leads through it.
+	dir  *os.File
+	done chan struct{}
+}
 
-	server := &http.Server{Handler: a.routes(), ReadHeaderTimeout: 10 * time.Second, ErrorLog: log.New(io.Discard, "", 0)}
-	served := make(chan struct{})
+// serveControl opens an app's control socket. Requests wait until up is closed, unless life ends first.
+func serveControl(life context.Context, app *App, box *sandbox.Sandbox, up <-chan struct{}) (*controlServer, error) {
+	c := &controlServer{done: make(chan struct{})}
+	if err := c.choosePath(box); err != nil {
+		return nil, err
+	}
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: c.path})
+	if err != nil {
+		c.dir.Close()
+		return nil, fmt.Errorf("open the control socket: %w", err)
+	}
+	// Removing the socket by name is unsafe, because by then the app may have put a link on the way to it.
+	listener.SetUnlinkOnClose(false)
+
+	c.server = &http.Server{
+		Handler: controlRoutes(app), ReadHeaderTimeout: 10 * time.Second, ErrorLog: log.New(io.Discard, "", 0),
+	}
 	go func() {
-		defer close(served)
+		defer close(c.done)
 		defer func() { _ = listener.Close() }() // Serve may have closed it
 		select {
-		case <-a.up:
-			_ = server.Serve(listener) // until Close
-		case <-a.group.life.Done():
+		case <-up:
+			_ = c.server.Serve(listener) // until close
+		case <-life.Done():
 		}
 	}()
-	a.before = append(a.before, func() {
-		_ = server.Close()
-		<-served
-	})
+	return c, nil
+}
+
+// choosePath sets the socket's path. On Linux, one that is too long is shortened by going through /proc.
+func (c *controlServer) choosePath(box *sandbox.Sandbox) (err error) {
+	c.path = box.Private("control")
+	if len(c.path) <= maxSocketPath {
+		return nil
+	}
+	if runtime.GOOS != "linux" {
+		setting := box.Spec.Base.Setting()
+		return keyerr.At(fmt.Errorf("%s is too long for a socket; choose a shorter %s", c.path, setting))
+	}
+	if c.dir, err = os.Open(box.Private("")); err != nil {
+		return err
+	}
+	c.path = fmt.Sprintf("/proc/%d/fd/%d/control", os.Getpid(), c.dir.Fd())
 	return nil
 }
 
-func (a *instance) routes() http.Handler {
+func (c *controlServer) close() {
+	_ = c.server.Close()
+	<-c.done
+	c.dir.Close() // allowed on nil
+}
+
+func controlRoutes(app *App) http.Handler {
 	mux := http.NewServeMux()
-	route := func(pattern string, failed int, work func(request context.Context) error) {
+	route := func(pattern string, statusOnError int, work func(request context.Context) error) {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			err := work(r.Context())
 			w.Header().Set("Content-Type", "application/json")
 			if err != nil {
-				w.WriteHeader(failed)
+				w.WriteHeader(statusOnError)
 			}
-			_ = json.NewEncoder(w).Encode(a.reply(err)) // fails only if the client has gone
+			_ = json.NewEncoder(w).Encode(newReply(app, err)) // fails only if the client has gone
 		})
 	}
-	route("GET /app", http.StatusOK, func(context.Context) error { return a.app.Err() })
-	// A client that hangs up must not leave the app half restarted.
-	route("POST /restart", http.StatusInternalServerError, func(context.Context) error { return a.app.Restart(context.Background()) })
-	route("POST /prove", http.StatusInternalServerError, a.app.Prove)
+	route("GET /app", http.StatusOK, func(context.Context) error { return app.Err() })
+	route("POST /restart", http.StatusInternalServerError, func(request context.Context) error {
+		// A client that disconnects must not leave the app half restarted.
+		return app.Restart(context.WithoutCancel(request))
+	})
+	route("POST /prove", http.StatusInternalServerError, app.Prove)
 	route("GET /died", http.StatusOK, func(request context.Context) error {
 		select {
-		case <-a.group.died:
+		case <-app.Died():
 		case <-request.Done():
 		}
 		return nil
@@ -123,10 +147,10 @@ func (a *instance) routes() http.Handler {
 	return mux
 }
 
-func (a *instance) reply(err error) reply {
-	r := reply{appInfo: a.app.describe(), ExitCode: ExitCode(err)}
-	for _, need := range a.allNeeds() {
-		r.Needs = append(r.Needs, need.app.describe())
+func newReply(app *App, err error) reply {
+	r := reply{appInfo: app.describe(), ExitCode: ExitCode(err)}
+	for _, need := range app.allNeeds() {
+		r.Needs = append(r.Needs, need.describe())
 	}
 	if err != nil {
 		r.Error = err.Error()

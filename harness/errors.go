@@ -3,18 +3,20 @@ package harness
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 )
 
-// ConfigError is a spec, variable or argument that cannot mean what it says.
+// ConfigError is a spec, variable or argument that is not valid.
 type ConfigError struct {
-	// App is the app or suite at fault, if there is one.
+	// App is the app or suite with the bad setting, if there is one.
 	App string
 	// Key is the path of the setting below that app or suite, as scratch.yaml
 	// spells it, with list indexes from 0: {"homes", "models"}, {"lease", "2"}.
-	// It is empty when the fault lies elsewhere.
+	// It is empty when no one setting is the cause.
 	Key []string
 	Err error
 }
@@ -112,4 +114,20 @@ func prefixed(prefix, msg string) string {
 		return msg
 	}
 	return prefix + ": " + msg
+}
+
+// configErrors makes a ConfigError of each error that err joins.
+func configErrors(app string, err error) error {
+	var errs []error
+	keyerr.Each(err, func(key []string, err error) { errs = append(errs, &ConfigError{App: app, Key: key, Err: err}) })
+	return errors.Join(errs...)
+}
+
+// errorSet holds errors with distinct messages.
+type errorSet []error
+
+func (s *errorSet) add(err error) {
+	if err != nil && !slices.ContainsFunc(*s, func(known error) bool { return known.Error() == err.Error() }) {
+		*s = append(*s, err)
+	}
 }

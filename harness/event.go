@@ -6,7 +6,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/guard"
 )
 
-// EventKind tells events apart. More kinds may be added; pass over unknown ones.
+// EventKind tells events apart. More kinds may be added; ignore unknown ones.
 type EventKind string
 
 // The kinds of event, each with the fields that it sets.

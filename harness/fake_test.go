@@ -26,11 +26,16 @@ type fakes struct {
 	acts    map[string]func(*fake)
 }
 
+func newFakeRunner() *fakes {
+	return &fakes{latest: map[string]*fake{}, acts: map[string]func(*fake){}}
+}
+
+// newFakes also gives the test a default base of its own.
 func newFakes(t *testing.T) *fakes {
 	t.Helper()
 	t.Setenv("SCRATCH_BASE", t.TempDir())
 	t.Setenv("SCRATCH_KEEP", "")
-	return &fakes{latest: map[string]*fake{}, acts: map[string]func(*fake){}}
+	return newFakeRunner()
 }
 
 func (f *fakes) spec(name string, needs ...harness.Spec) harness.Spec {

@@ -14,16 +14,19 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/root"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
 	"github.com/scratchkit/scratchkit/harness/internal/tree"
 )
 
 // A fixture is an entry of Fixtures or Templates, as key says.
 type fixture struct{ key, place, source string }
 
-// copies lists fixtures, then templates, each folder before what goes into it.
+// copies lists fixtures, then templates, each directory before what goes into it.
 func (s Spec) copies() (all []fixture) {
 	add := func(key string, sources map[string]string) {
-		byPlace := func(a, b string) int { return strings.Compare(filepath.Clean(a)+"\x00"+a, filepath.Clean(b)+"\x00"+b) }
+		byPlace := func(a, b string) int {
+			return strings.Compare(filepath.Clean(a)+"\x00"+a, filepath.Clean(b)+"\x00"+b)
+		}
 		for _, place := range slices.SortedFunc(maps.Keys(sources), byPlace) {
 			all = append(all, fixture{key, place, sources[place]})
 		}
@@ -33,15 +36,15 @@ func (s Spec) copies() (all []fixture) {
 	return all
 }
 
-func (a *instance) copyFixtures(ctx context.Context) error {
-	copies := a.spec.copies()
+func copyFixtures(ctx context.Context, spec Spec, box *sandbox.Sandbox, progress *reporter) error {
+	copies := spec.copies()
 	if len(copies) == 0 {
 		return nil
 	}
-	return a.step(ctx, "copy", func(s *step) error {
+	return progress.step(ctx, "copy", func(s *step) error {
 		for _, f := range copies {
 			s.waitFor("the copy of " + f.source)
-			if err := a.copyFixture(ctx, f); err != nil {
+			if err := f.copy(ctx, box); err != nil {
 				return err
 			}
 		}
@@ -49,14 +52,14 @@ func (a *instance) copyFixtures(ctx context.Context) error {
 	})
 }
 
-func (a *instance) copyFixture(ctx context.Context, f fixture) error {
-	source, err := expand.Word(f.source, a.vars.Lookup)
+func (f fixture) copy(ctx context.Context, box *sandbox.Sandbox) error {
+	source, err := expand.Word(f.source, box.Vars.Lookup)
 	if err == nil && source == "" {
 		err = fmt.Errorf("%s expands to nothing", f.source)
 	}
-	source = fspath.Abs(a.repo, fspath.Tilde(source, fspath.Home()))
-	to, placeErr := a.inRoot(f.place)
-	if _, statErr := os.Lstat(filepath.Join(source, root.Private)); statErr == nil && to == a.root.Path {
+	source = fspath.Abs(box.Spec.Repo, fspath.Tilde(source, fspath.Home()))
+	to, placeErr := resolveInRoot(box, f.place)
+	if _, statErr := os.Lstat(filepath.Join(source, root.Private)); statErr == nil && to == box.Root.Path {
 		placeErr = fmt.Errorf("%s holds %s, the harness's own folder; remove that from it", source, root.Private)
 	}
 	if err = errors.Join(err, placeErr); err != nil {
@@ -64,7 +67,7 @@ func (a *instance) copyFixture(ctx context.Context, f fixture) error {
 	}
 	var rewrite func(string) (string, error)
 	if f.key == "templates" {
-		rewrite = func(text string) (string, error) { return expand.Word(text, a.vars.Lookup) }
+		rewrite = func(text string) (string, error) { return expand.Word(text, box.Vars.Lookup) }
 	}
 	if err = tree.Copy(ctx, source, to, rewrite); errors.As(err, new(*tree.SourceError)) {
 		return keyerr.At(err, f.key, f.place)
@@ -72,14 +75,15 @@ func (a *instance) copyFixture(ctx context.Context, f fixture) error {
 	return err
 }
 
-// inRoot resolves a place, which the links of a fixture may lead out of the root.
-func (a *instance) inRoot(place string) (string, error) {
-	route := fspath.Follow(fspath.Abs(a.root.Path, place))
+// resolveInRoot returns the path of a place in the root. It fails if a link from a fixture leads out of the root.
+func resolveInRoot(box *sandbox.Sandbox, place string) (string, error) {
+	route := fspath.Follow(fspath.Abs(box.Root.Path, place))
 	switch {
 	case route.Loop:
 		return "", fmt.Errorf("%s leads into a loop of links", place)
-	case !fspath.Within(route.Path, a.root.Path) || fspath.Within(route.Path, a.private("")):
-		return "", fmt.Errorf("%s leads through a link to %s, outside the app's part of the root; remove the link or choose another place", place, route.Path)
+	case !fspath.Within(route.Path, box.Root.Path) || fspath.Within(route.Path, box.Private("")):
+		const problem = "outside the app's part of the root; remove the link or choose another place"
+		return "", fmt.Errorf("%s leads through a link to %s, %s", place, route.Path, problem)
 	}
 	return route.Path, nil
 }

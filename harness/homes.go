@@ -13,6 +13,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/root"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
 )
 
 // A homeKind is where a home lies, in the words of [StatePath.In].
@@ -23,9 +24,6 @@ const (
 	inShared  homeKind = "shared home"
 	inGiven   homeKind = "given root"
 )
-
-// The folders of every root that the environment points to.
-const homeFolder, tmpFolder, runtimeFolder = "home", "tmp", "xdg"
 
 type home struct {
 	name string
@@ -45,17 +43,23 @@ func kindOfHome(value string) (homeKind, error) {
 	case strings.HasPrefix(value, "~") || filepath.IsAbs(value):
 		return inGiven, nil
 	}
-	return "", fmt.Errorf("%q is not a kind of home; use scratch, shared, a place in the root that starts with ./, or an absolute path", value)
+	const kinds = "scratch, shared, a place in the root that starts with ./, or an absolute path"
+	return "", fmt.Errorf("%q is not a kind of home; use %s", value, kinds)
 }
 
-// settleHomes refuses a given root in or above the real home.
-func (a *instance) settleHomes() error {
+// A homeList holds the homes that an app declares, sorted by name.
+type homeList []home
+
+// parseHomes reads the homes of a spec. It refuses a given root in or above the real home.
+func parseHomes(spec Spec) (homeList, error) {
+	var homes homeList
 	var problems []string
 	var errs []error
-	for _, name := range slices.Sorted(maps.Keys(a.spec.Homes)) {
-		value := a.spec.Homes[name]
+	for _, name := range slices.Sorted(maps.Keys(spec.Homes)) {
+		value := spec.Homes[name]
 		h := home{name: name, place: value}
-		switch h.kind, _ = kindOfHome(value); {
+		h.kind, _ = kindOfHome(value) // Check has passed
+		switch {
 		case h.kind == inGiven:
 			path := fspath.Tilde(value, fspath.Home())
 			if !filepath.IsAbs(path) {
@@ -63,25 +67,27 @@ func (a *instance) settleHomes() error {
 				continue
 			}
 			h.path = fspath.Resolve(path)
-			if where := besideRealHome(h.path); where != "" {
-				problems = append(problems, fmt.Sprintf("home %q is %s, %s the real home; use scratch, shared, or a folder outside it", name, h.path, where))
+			if where := overlapWithRealHome(h.path); where != "" {
+				const format = "home %q is %s, %s the real home; use scratch, shared, or a folder outside it"
+				problems = append(problems, fmt.Sprintf(format, name, h.path, where))
 			}
 		case value != "" && value != Scratch:
-		case slices.Contains([]string{homeFolder, tmpFolder, runtimeFolder}, strings.ToLower(name)):
-			h.place = filepath.Join("homes", name)
+		case slices.Contains([]string{sandbox.HomeDir, sandbox.TmpDir, sandbox.RuntimeDir}, strings.ToLower(name)):
+			h.place = filepath.Join("homes", name) // the sandbox has a directory of that name
 		default:
 			h.place = name
 		}
-		a.homes = append(a.homes, h)
+		homes = append(homes, h)
 	}
-	err := configErrors(a.spec.Name, errors.Join(errs...))
+	err := configErrors(spec.Name, errors.Join(errs...))
 	if len(problems) > 0 {
-		return errors.Join(err, &IsolationError{App: a.spec.Name, Problems: problems})
+		err = errors.Join(err, &IsolationError{App: spec.Name, Problems: problems})
 	}
-	return err
+	return homes, err
 }
 
-func besideRealHome(path string) string {
+// overlapWithRealHome returns "inside" or "above" if that is where path is, and otherwise "".
+func overlapWithRealHome(path string) string {
 	homes := slices.DeleteFunc(fspath.RealHomes(), root.Holds)
 	switch {
 	case fspath.WithinAny(path, homes) && !root.Holds(path):
@@ -92,31 +98,32 @@ func besideRealHome(path string) string {
 	return ""
 }
 
-// locateHomes gives every home its path, which variables and templates need.
-func (a *instance) locateHomes(ctx context.Context) error {
-	for i := range a.homes {
-		h := &a.homes[i]
+// locate sets the path of every home, and returns the paths by name.
+func (homes homeList) locate(ctx context.Context, box *sandbox.Sandbox) (map[string]string, error) {
+	paths := map[string]string{}
+	for i := range homes {
+		h := &homes[i]
 		switch h.kind {
 		case inScratch:
-			h.path = filepath.Join(a.root.Path, h.place)
+			h.path = filepath.Join(box.Root.Path, h.place)
 		case inShared:
-			cache, err := a.openCache(ctx, root.Shared, h.name)
+			cache, err := box.OpenCache(ctx, root.Shared, h.name)
 			if err != nil {
-				return err
+				return nil, err
 			}
 			h.path = cache.Path
 		}
-		a.app.info.Homes[h.name] = h.path
+		paths[h.name] = h.path
 	}
-	return nil
+	return paths, nil
 }
 
-// makeHomes comes after the fixtures, which may fill a home or put a link on the way to it.
-func (a *instance) makeHomes() (err error) {
-	for i := range a.homes {
-		h := &a.homes[i]
+// create makes the homes. It comes after the fixtures, which may fill a home or put a link on the way to it.
+func (homes homeList) create(box *sandbox.Sandbox) (err error) {
+	for i := range homes {
+		h := &homes[i]
 		if h.kind == inScratch {
-			if h.path, err = a.inRoot(h.place); err != nil {
+			if h.path, err = resolveInRoot(box, h.place); err != nil {
 				return keyerr.At(err, "homes", h.name)
 			}
 		}
@@ -126,9 +133,9 @@ func (a *instance) makeHomes() (err error) {
 		} else if err != nil {
 			return err
 		}
-		// A given root that was there stays its owner's.
+		// A given root that existed keeps its owner.
 		if h.kind == inShared || h.kind == inGiven && !existed {
-			if err := a.account.give(h.path); err != nil {
+			if err := box.Spec.Account.Give(h.path); err != nil {
 				return err
 			}
 		}
@@ -136,8 +143,8 @@ func (a *instance) makeHomes() (err error) {
 	return nil
 }
 
-func (a *instance) homesOf(kind homeKind) (paths []string) {
-	for _, h := range a.homes {
+func (homes homeList) paths(kind homeKind) (paths []string) {
+	for _, h := range homes {
 		if h.kind == kind {
 			paths = append(paths, h.path)
 		}

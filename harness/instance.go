@@ -5,149 +5,254 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
-	"strings"
-	"sync"
 
-	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
-	"github.com/scratchkit/scratchkit/harness/internal/environ"
-	"github.com/scratchkit/scratchkit/harness/internal/fspath"
-	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
-	"github.com/scratchkit/scratchkit/harness/internal/logfile"
-	"github.com/scratchkit/scratchkit/harness/internal/policy"
-	"github.com/scratchkit/scratchkit/harness/internal/root"
-	"github.com/scratchkit/scratchkit/ports"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
 )
 
-// An instance is one app that this process runs.
+// An instance is one app that this process runs. It holds the app's parts, and sets the order of their work.
 type instance struct {
-	group *group
+	stack *stack
 	spec  Spec
 	needs []*instance
 	app   *App
 	// up is closed once the app is ready and proven.
 	up chan struct{}
-	// turn is held during a restart, a proof or the stop.
-	turn chan struct{}
+	// busy is a lock that is held during a restart, a proof or the stop. It is a channel so that a wait can end.
+	busy chan struct{}
 
-	// Settled before anything starts.
-	repo     string
-	account  *account
-	registry *ports.Registry
-	homes    []home
-	level    func() (guard.Status, error)
-
-	// Set during the start.
-	root          *root.Root
-	log, probeLog logfile.File
-	vars          environ.Vars
-	inputs        policy.Inputs
-	// guarded is every command that runs as the app does, but for its words and output.
-	guarded command.Cmd
-	// runner starts those.
-	runner command.Runner
-	// spawned, if set, is called when the first boot has nothing to do but wait.
-	spawned func(*instance)
-	// before and after release what was acquired, on either side of the root's removal.
-	before, after []func()
-
-	state
+	box      *sandbox.Sandbox
+	progress *reporter
+	ports    *portLeases
+	homes    homeList
+	logs     *logs
+	launcher *launcher
+	health   *health
+	server   *server
+	// prover is set once the root is prepared.
+	prover *prover
+	// cleanups run in reverse order, before the root is removed.
+	cleanups []func()
 }
 
-func newInstance(g *group, spec Spec) *instance {
-	a := &instance{group: g, spec: spec, up: make(chan struct{}), turn: make(chan struct{}, 1)}
-	a.app = &App{local: a, info: appInfo{Name: spec.Name, Ports: map[string]int{}, Homes: map[string]string{}}}
-	a.level = sync.OnceValues(func() (guard.Status, error) {
-		status, err := command.Choose(context.Background(), spec.Guard)
-		return status, keyerr.At(err, "guard")
-	})
+func newInstance(s *stack, set settings) *instance {
+	spec := set.spec
+	a := &instance{stack: s, spec: spec, homes: set.homes, up: make(chan struct{}), busy: make(chan struct{}, 1)}
+	a.app = &App{local: a, info: appInfo{Name: spec.Name}}
+	a.progress = &reporter{app: spec.Name, receive: spec.Progress, mu: &s.progressMu}
+
+	boxSpec := set.sandboxSpec()
+	boxSpec.Notice = a.progress.notice
+	boxSpec.OnViolation = func(v guard.Violation, first bool) {
+		if first {
+			a.progress.emit(Event{Kind: Violated, Violation: v})
+		}
+		s.alarms.raise()
+	}
+	a.box = sandbox.New(context.Background(), boxSpec)
+
+	a.ports = &portLeases{registry: set.registry, holder: spec.Name + " in " + set.repo}
+	a.logs = new(logs)
+	a.launcher = &launcher{spec: spec, box: a.box, logs: a.logs, runner: spec.Runner}
+	a.health = &health{app: spec.Name, box: a.box, logs: a.logs, onDown: s.appWentDown}
+	a.server = &server{spec: spec, app: a.app, launcher: a.launcher, health: a.health, logs: a.logs}
 	return a
 }
 
-// settle checks the spec against this machine.
-func (a *instance) settle() error {
-	var repoErr, accountErr, registryErr error
-	if a.repo, repoErr = fspath.WorkDir(a.spec.Repo); repoErr != nil {
-		return configErrors(a.spec.Name, fmt.Errorf("the repo's folder: %w", repoErr))
+// start takes the app from nothing to ready and proven. Whatever it acquires, stop and release give up.
+func (a *instance) start(ctx context.Context) error {
+	for _, stage := range []func(context.Context) error{
+		a.makeRoot,
+		func(ctx context.Context) error { return build(ctx, a.spec, a.box, a.logs, a.progress) },
+		a.awaitNeeds,
+		func(ctx context.Context) error { return a.progress.classify(ctx, "root", a.prepareRoot(ctx), "") },
+		func(ctx context.Context) error { return a.launcher.runInit(ctx, a.progress) },
+		func(ctx context.Context) error {
+			return a.progress.step(ctx, "boot", func(s *step) error { return a.server.start(ctx, s) })
+		},
+		func(ctx context.Context) error { return a.prover.prove(ctx) },
+	} {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if err := stage(ctx); err != nil {
+			return err
+		}
 	}
-	a.account, accountErr = findAccount(a.spec.User)
-	a.registry, registryErr = ports.Find(a.repo)
-	return errors.Join(configErrors(a.spec.Name, accountErr), configErrors("", registryErr), a.settleHomes())
+	return nil
 }
 
-// inRootDir reports whether the app runs in its root, where a build or a suite has no business.
-func (s Spec) inRootDir() bool {
-	return strings.HasPrefix(s.Dir, "$SCRATCH_ROOT") || strings.HasPrefix(s.Dir, "${SCRATCH_ROOT}")
-}
-
-// outerDir is where the build and the suite run.
-func (a *instance) outerDir() (string, error) {
-	if a.spec.inRootDir() {
-		return a.repo, nil
-	}
-	dir := fspath.Resolve(fspath.Abs(a.repo, fspath.Tilde(cmp.Or(a.spec.Dir, "."), fspath.Home())))
-	info, err := os.Stat(dir)
-	if err == nil && !info.IsDir() {
-		err = fmt.Errorf("%s is not a folder", dir)
-	}
-	return dir, keyerr.At(err, "dir")
-}
-
-// standBy has the supervisor of a coming command started now, if the Runner can.
-func (a *instance) standBy(like command.Cmd) command.Runner {
-	early, ok := a.spec.Runner.(interface {
-		Standby(command.Cmd) (command.Runner, func())
+// makeRoot makes the root, leases the ports and opens the logs.
+func (a *instance) makeRoot(ctx context.Context) error {
+	return a.progress.step(ctx, "root", func(s *step) (err error) {
+		if err := a.box.MakeRoot(ctx); err != nil {
+			return err
+		}
+		info := &a.app.info
+		info.Root, info.Log = a.box.Root.Path, a.box.Private(appLogFile)
+		s.result = info.Root
+		if info.Ports, err = a.ports.lease(ctx, a.spec, a.progress); err != nil {
+			return err
+		}
+		if err := a.box.Root.SetPorts(info.Ports); err != nil {
+			return err
+		}
+		a.cleanups = append(a.cleanups, a.logs.close)
+		return a.logs.open(a.spec, a.box, &a.stack.logMu)
 	})
-	if !ok {
-		return a.spec.Runner
-	}
-	runner, dismiss := early.Standby(like)
-	a.before = append(a.before, dismiss)
-	return runner
 }
 
-// exclusively does work while no restart, proof or stop is under way.
+func (a *instance) awaitNeeds(ctx context.Context) error {
+	for _, need := range a.needs {
+		select {
+		case <-need.up:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	return nil
+}
+
+// prepareRoot makes the root ready for the app's first process. The order matters: variables name the homes,
+// templates use the variables, fixtures may put links on the way to a home, and the policy needs the final paths.
+func (a *instance) prepareRoot(ctx context.Context) (err error) {
+	if a.app.info.Homes, err = a.homes.locate(ctx, a.box); err != nil {
+		return err
+	}
+	control, err := serveControl(a.stack.life, a.app, a.box, a.up)
+	if err != nil {
+		return err
+	}
+	a.app.info.Control = control.path
+	a.cleanups = append(a.cleanups, control.close)
+
+	if err := a.buildEnv(ctx); err != nil {
+		return err
+	}
+	if err := copyFixtures(ctx, a.spec, a.box, a.progress); err != nil {
+		return err
+	}
+	if err := a.homes.create(a.box); err != nil {
+		return err
+	}
+	if err := makeDirInRoot(a.spec, a.box); err != nil {
+		return err
+	}
+	// The marker stays the caller's. The account gets the logs, because a write to /dev/stdout opens them again.
+	private := a.box.Private
+	err = a.box.Spec.Account.Give(private(buildDir), private(appLogFile), private(probeLogFile), a.box.Root.Path)
+	if err != nil {
+		return err
+	}
+	return a.buildPolicy()
+}
+
+func (a *instance) buildEnv(ctx context.Context) (err error) {
+	if a.box.Dir, err = a.spec.dirOutsideRoot(a.box.Spec.Repo); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(a.box.Private(buildDir), 0o700); err != nil {
+		return err
+	}
+	vars, _ := a.spec.variables(a.facts()) // Check has passed
+	return a.box.BuildEnv(ctx, sandbox.Additions{Vars: vars})
+}
+
+func (a *instance) buildPolicy() error {
+	// The app's supervisor starts up while the guard level is still being tried.
+	a.cleanups = append(a.cleanups, a.launcher.standBy())
+	executables, err := a.launcher.executables()
+	if err != nil {
+		return err
+	}
+	add := sandbox.Additions{Own: a.homes.paths(inShared), Given: a.homes.paths(inGiven), Executables: executables}
+	if err := a.box.BuildPolicy(add); err != nil {
+		return err
+	}
+	p := &a.box.Cell.Policy
+	p.Ports = slices.Sorted(maps.Values(a.app.info.Ports))
+	for _, need := range a.needs {
+		p.Peers = slices.AppendSeq(p.Peers, maps.Values(need.app.info.Ports))
+		p.PeerRoots = append(p.PeerRoots, need.app.Root())
+	}
+	a.prover = &prover{
+		spec: a.spec, app: a.app, health: a.health, progress: a.progress, rules: proofRules(a.spec, a.box, a.homes),
+	}
+	a.progress.emit(Event{Kind: Guarded, Guard: a.box.Cell.Status, Exceptions: a.box.Exceptions})
+	return nil
+}
+
+func (a *instance) facts() facts {
+	f := facts{self: a.app.describe(), repo: a.box.Spec.Repo, build: a.box.Private(buildDir)}
+	for _, need := range a.needs {
+		f.needs = append(f.needs, need.app.describe())
+	}
+	return f
+}
+
+// exclusively does work while no other restart, proof or stop is under way. Stopping the stack cancels it.
 func (a *instance) exclusively(ctx context.Context, work func(context.Context) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	defer context.AfterFunc(a.group.life, func() { cancel(errStopped) })()
+	defer context.AfterFunc(a.stack.life, func() { cancel(errStopped) })()
 	select {
-	case a.turn <- struct{}{}:
-		defer func() { <-a.turn }()
+	case a.busy <- struct{}{}:
+		defer func() { <-a.busy }()
 	case <-ctx.Done():
 	}
-	if err := cmp.Or(context.Cause(a.group.life), context.Cause(ctx)); err != nil {
+	if err := cmp.Or(context.Cause(a.stack.life), context.Cause(ctx)); err != nil {
 		return fmt.Errorf("%s: %w", a.spec.Name, err)
 	}
 	return work(ctx)
 }
 
-// stop ends the app's processes for good.
-func (a *instance) stop() {
-	a.turn <- struct{}{}
-	defer func() { <-a.turn }()
-	if a.current() != nil {
-		_ = a.step(context.Background(), "stop", func(*step) error { a.halt(); return nil })
+// restart keeps the root and the ports. A restart that fails leaves the app down, and so fails the run.
+func (a *instance) restart(outer context.Context) error {
+	err := a.progress.step(outer, "restart", func(s *step) error {
+		s.waitFor("the app to stop")
+		a.server.stop()
+		ctx, release := a.stack.alarms.watch(outer)
+		defer release()
+		return a.server.start(ctx, s)
+	})
+	if err == nil {
+		return a.prover.prove(outer)
 	}
-}
-
-// release gives up the root, and only then the ports and caches.
-func (a *instance) release(keep bool) (err error) {
-	_, _ = a.level() // its process must be gone too
-	for _, undo := range slices.Backward(a.before) {
-		undo()
+	if ExitCode(err) == 1 {
+		err = &AppError{App: a.spec.Name, Step: "restart", Err: err}
 	}
-	if a.root != nil {
-		if err = a.root.Close(keep); err != nil {
-			err = &AppError{App: a.spec.Name, Step: "stop", Err: err}
-		} else if keep && fspath.Exists(a.root.Path) {
-			a.emit(Event{Kind: Notice, Text: "kept " + a.root.Path})
-		}
+	if a.stack.life.Err() == nil {
+		a.health.record(err)
+		a.stack.appWentDown()
 	}
-	for _, undo := range slices.Backward(a.after) {
-		undo()
+	if errors.Is(err, errAlarm) {
+		return a.stack.err()
 	}
 	return err
+}
+
+// stop ends the app's processes. The caller holds busy.
+func (a *instance) stop() {
+	if a.health.current() == nil {
+		return
+	}
+	_ = a.progress.step(context.Background(), "stop", func(*step) error {
+		a.server.stop()
+		return nil
+	})
+}
+
+// release removes or keeps the root, and only then gives up the ports.
+func (a *instance) release(failed bool) error {
+	defer a.ports.release()
+	for _, cleanup := range slices.Backward(a.cleanups) {
+		cleanup()
+	}
+	if err := a.box.Close(failed); err != nil {
+		return &AppError{App: a.spec.Name, Step: "stop", Err: err}
+	}
+	return nil
 }

@@ -11,63 +11,89 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/apphttp"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/proof"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
 )
 
 const (
 	replyLimit = 10 * time.Second
-	// deathLimit is how long an app that gives no reply may take to turn out dead.
-	deathLimit = time.Second
+	// crashLimit is how long to wait, after a failed request, to see whether the app has crashed.
+	crashLimit = time.Second
 )
+
+// A prover checks that the paths which an app reports are inside its roots.
+type prover struct {
+	spec     Spec
+	app      *App
+	health   *health
+	progress *reporter
+	rules    proof.Rules
+}
+
+// proofRules says where an app may keep its state. The sandbox's policy must be complete.
+func proofRules(spec Spec, box *sandbox.Sandbox, homes homeList) proof.Rules {
+	rules := proof.Rules{
+		RealHomes: box.Cell.Policy.Homes, Dir: box.Dir, Tilde: box.Vars["HOME"],
+		Skip: spec.SkipPaths, Follow: fspath.Follow,
+	}
+	for _, path := range append([]string{box.Root.Path}, box.Cell.Policy.PeerRoots...) {
+		rules.Roots = append(rules.Roots, proof.Root{Path: path, Kind: string(inScratch)})
+	}
+	for _, h := range homes {
+		rules.Roots = append(rules.Roots, proof.Root{Path: h.path, Kind: string(h.kind)})
+		rules.Homes = append(rules.Homes, proof.Home{Name: h.name, Path: h.path, Variable: spec.homeVariable(h.name)})
+	}
+	return rules
+}
 
 // prove reads the paths endpoint. A failure is recorded, so that it fails the
 // run even if the caller drops it.
-func (a *instance) prove(ctx context.Context) error {
-	p := a.current()
+func (pr *prover) prove(ctx context.Context) error {
+	p := pr.health.current()
 	switch {
 	case p == nil:
-		return a.err() // a restart has failed
-	case gone(p):
-		return a.retire(p)
-	case a.spec.Paths == "":
+		return pr.health.err() // a restart has failed
+	case p.ended():
+		return pr.health.recordEnd(p)
+	case pr.spec.Paths == "":
 		return nil
 	}
 	var paths []StatePath
-	err := a.step(ctx, "proof", func(s *step) error {
-		s.waitFor("GET " + a.spec.Paths)
-		reply, err := a.fetchPaths(ctx, p)
+	err := pr.progress.step(ctx, "proof", func(s *step) error {
+		s.waitFor("GET " + pr.spec.Paths)
+		reply, err := pr.fetchPaths(ctx, p)
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
-		} else if err != nil && diesSoon(p) {
-			return a.retire(p)
+		} else if err != nil && endsSoon(p) {
+			return pr.health.recordEnd(p)
 		}
 		var problems []string
-		if paths, problems = a.judge(reply, err); len(problems) > 0 {
-			err = &IsolationError{App: a.spec.Name, Problems: problems}
-			a.record(err)
+		if paths, problems = pr.judge(reply, err); len(problems) > 0 {
+			err = &IsolationError{App: pr.spec.Name, Problems: problems}
+			pr.health.record(err)
 		}
 		return err
 	})
 	if err == nil {
-		a.emit(Event{Kind: Proved, Paths: paths})
+		pr.progress.emit(Event{Kind: Proved, Paths: paths})
 	}
 	return err
 }
 
-// diesSoon tells a dead app, which has broken no isolation, from a broken endpoint.
-func diesSoon(p *process) bool {
+// endsSoon tells a crash, which is no failure of isolation, from a broken endpoint.
+func endsSoon(p *process) bool {
 	select {
 	case <-p.Done():
 		return true
-	case <-time.After(deathLimit):
+	case <-time.After(crashLimit):
 		return false
 	}
 }
 
-func (a *instance) fetchPaths(ctx context.Context, p *process) ([]byte, error) {
+func (pr *prover) fetchPaths(ctx context.Context, p *process) ([]byte, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, replyLimit, fmt.Errorf("no whole reply in %v", replyLimit))
 	defer cancel()
-	base := a.app.BaseURL()
-	reply, err := apphttp.Get(ctx, base+a.spec.Paths)
+	base := pr.app.BaseURL()
+	reply, err := apphttp.Get(ctx, base+pr.spec.Paths)
 	if err != nil {
 		return nil, err
 	}
@@ -82,26 +108,17 @@ func (a *instance) fetchPaths(ctx context.Context, p *process) ([]byte, error) {
 	return body, p.verify(netip.MustParseAddrPort(strings.TrimPrefix(base, "http://")))
 }
 
-func (a *instance) judge(reply []byte, err error) (paths []StatePath, problems []string) {
+// judge returns the paths of a reply that pass, and a sentence for each problem. err is why there is no reply.
+func (pr *prover) judge(reply []byte, err error) (paths []StatePath, problems []string) {
 	var entries []proof.Entry
 	if err == nil {
 		entries, err = proof.Parse(reply)
 	}
 	if err != nil {
-		return nil, []string{fmt.Sprintf("the paths endpoint %s proves nothing: %v; it must answer with a JSON object of the app's state paths", a.spec.Paths, err)}
+		const advice = "it must answer with a JSON object of the app's state paths"
+		return nil, []string{fmt.Sprintf("the paths endpoint %s proves nothing: %v; %s", pr.spec.Paths, err, advice)}
 	}
-	rules := proof.Rules{
-		RealHomes: a.guarded.Policy.Homes, Dir: a.guarded.Dir, Tilde: a.vars["HOME"], Skip: a.spec.SkipPaths, Follow: fspath.Follow,
-		Roots: []proof.Root{{Path: a.root.Path, Kind: string(inScratch)}},
-	}
-	for _, need := range a.needs {
-		rules.Roots = append(rules.Roots, proof.Root{Path: need.root.Path, Kind: string(inScratch)})
-	}
-	for _, h := range a.homes {
-		rules.Roots = append(rules.Roots, proof.Root{Path: h.path, Kind: string(h.kind)})
-		rules.Homes = append(rules.Homes, proof.Home{Name: h.name, Path: h.path, Variable: a.spec.homeVariable(h.name)})
-	}
-	proven, problems := rules.Judge(entries)
+	proven, problems := pr.rules.Judge(entries)
 	for _, p := range proven {
 		paths = append(paths, StatePath(p))
 	}

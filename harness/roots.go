@@ -19,7 +19,7 @@ const (
 	Live State = "live"
 	// Stale roots were left by a killed run. The next sweep removes them.
 	Stale State = "stale"
-	// Kept roots were left by SCRATCH_KEEP, and stay for 24 hours.
+	// Kept roots were left by [Keep] or SCRATCH_KEEP, and stay for 24 hours.
 	Kept State = "kept"
 )
 
@@ -34,7 +34,7 @@ type Root struct {
 	PID int
 }
 
-// Base is the folder that holds the roots: SCRATCH_BASE, else a short one per
+// Base is the default directory for the roots: SCRATCH_BASE, else a short one per
 // user. It is made if it is missing.
 func Base() (string, error) {
 	base, err := root.Base("").Make()
@@ -42,11 +42,15 @@ func Base() (string, error) {
 }
 
 // List describes the roots in the base, oldest first. It changes nothing.
-func List() ([]Root, error) {
-	found, err := root.Base("").List()
+func List() ([]Root, error) { return ListIn("") }
+
+// ListIn is [List] for the base that a [Spec] names. The empty string means the default one.
+func ListIn(base string) ([]Root, error) {
+	found, err := root.Base(base).List()
 	var roots []Root
 	for _, f := range found {
-		r := Root{Path: f.Path, App: f.App, Checkout: f.Checkout, State: Stale, Ports: f.Ports, Created: f.Created, PID: f.PID}
+		r := Root{Path: f.Path, App: f.App, Checkout: f.Checkout, Ports: f.Ports, Created: f.Created, PID: f.PID}
+		r.State = Stale
 		if f.Live {
 			r.State = Live
 		} else if f.Kept {
@@ -57,17 +61,19 @@ func List() ([]Root, error) {
 	return roots, baseError(err)
 }
 
-// SweepOptions widens a sweep.
+// SweepOptions says where to sweep, and how much.
 type SweepOptions struct {
 	// All also takes the kept roots, build outputs and shared homes of Repo, unless they are in use.
 	All bool
-	// Repo is as in [Spec]. Default: the working folder.
+	// Repo is as in [Spec]. Default: the working directory.
 	Repo string
+	// Base is as in [Spec]. Default: SCRATCH_BASE, else a short one for each user.
+	Base string
 }
 
 // Swept is what a sweep did.
 type Swept struct {
-	// Removed lists folders, and InUse those that All would have taken.
+	// Removed lists directories, and InUse those that All would have taken.
 	Removed, InUse []string
 	// Ended counts the processes of stale roots that were killed.
 	Ended int
@@ -83,7 +89,7 @@ func Sweep(ctx context.Context, o SweepOptions) (Swept, error) {
 			return Swept{}, &ConfigError{Err: err}
 		}
 	}
-	swept, err := root.Base("").Sweep(ctx, all)
+	swept, err := root.Base(o.Base).Sweep(ctx, all)
 	return Swept(swept), baseError(err)
 }
 

@@ -11,9 +11,9 @@ import (
 
 // Values of [Spec.Homes], besides paths.
 const (
-	// Scratch is a folder of its own in the root. The empty string means the same.
+	// Scratch is a directory of its own in the root. The empty string means the same.
 	Scratch = "scratch"
-	// Shared is a folder under the base that every run of this checkout gets.
+	// Shared is a directory under the base that every run of this checkout gets.
 	// It is a cache: the system may clear it.
 	Shared = "shared"
 )
@@ -37,7 +37,7 @@ const (
 type Spec struct {
 	// Name starts the root's name and, by default, names the port.
 	Name string
-	// Repo is the folder where relative paths start. Default: the working folder.
+	// Repo is the directory where relative paths start. Default: the working directory.
 	Repo string
 	// Dir is where commands run. If it starts with $SCRATCH_ROOT, Build and
 	// Suite run in Repo. Default: Repo.
@@ -58,7 +58,7 @@ type Spec struct {
 
 	// Needs are booted first and stopped last. Each gives $<NAME>_PORT,
 	// $<NAME>_URL and $<NAME>_ROOT. An app that several need boots once. One
-	// without a Repo or a Runner has those of the app that needs it.
+	// without a Repo, Base, Keep or Runner has those of the app that needs it.
 	Needs []Spec
 
 	// Port is the app's name in dev-ports.yaml. Default: Name.
@@ -66,7 +66,7 @@ type Spec struct {
 	// Ports names further ports, given as $PORT_<NAME>.
 	Ports []string
 
-	// Fixtures maps a place in the root to the file or folder copied there.
+	// Fixtures maps a place in the root to the file or directory copied there.
 	// Variables expand in the source's path.
 	Fixtures map[string]string
 	// Templates is the same, with variables expanded in every file.
@@ -91,7 +91,7 @@ type Spec struct {
 
 	// Paths is the endpoint that lists the app's state paths. Default: none.
 	Paths string
-	// SkipPaths names keys of that reply, and homes, that the proof passes over.
+	// SkipPaths names keys of that reply, and homes, that the proof skips.
 	SkipPaths []string
 
 	// Guard is the level. Default: guard.Auto.
@@ -104,9 +104,15 @@ type Spec struct {
 	// StopGrace is the time between that signal and KILL. Default: 3 seconds.
 	StopGrace time.Duration
 
+	// Base is the directory that holds the root and the caches. It must be outside
+	// the real home. Default: SCRATCH_BASE, else a short one for each user.
+	Base string
+	// Keep says when the root stays after the run. Default: SCRATCH_KEEP, else never.
+	Keep Keep
+
 	// Log receives the app's output as it is written. Default: nothing does.
 	Log io.Writer
-	// Progress hears of each step, for this app and for those it needs that
+	// Progress is told of each step, for this app and for those it needs that
 	// have no Progress of their own. Calls never overlap, and must not call
 	// the App. Default: nothing does.
 	Progress func(Event)

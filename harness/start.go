@@ -13,42 +13,14 @@ func Start(ctx context.Context, spec Spec) (*App, error) {
 	if err := spec.Check(); err != nil {
 		return nil, err
 	}
-	return start(ctx, spec, nil)
-}
-
-// start is Start for a spec that has been checked.
-func start(ctx context.Context, spec Spec, spawned func(*instance)) (*App, error) {
-	g, err := plan(spec)
+	s, err := newStack(spec)
 	if err != nil {
 		return nil, err
 	}
-	g.main().spawned = spawned
-	g.sweep(ctx)
-	if err := g.start(ctx); err != nil {
+	if err := s.start(ctx); err != nil {
 		return nil, err
 	}
-	return g.main().app, nil
-}
-
-// start is the story of one app. Whatever a step acquires, stop releases.
-func (a *instance) start(ctx context.Context) error {
-	for _, step := range []func(context.Context) error{
-		a.makeRoot, // and lease the ports
-		a.build,
-		a.awaitNeeds,
-		a.furnish, // environment, fixtures, homes and the guard's policy
-		a.runInit,
-		a.boot, // spawn, and wait until it is ready
-		a.prove,
-	} {
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
-		if err := step(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
+	return s.main().app, nil
 }
 
 // With starts an app, calls use, proves the app again and stops it, even if use panics.
@@ -57,15 +29,18 @@ func With(ctx context.Context, spec Spec, use func(*App) error) error {
 	if err != nil {
 		return err
 	}
-	return app.scope(ctx, use)
+	return app.useAndStop(ctx, use)
 }
 
-func (a *App) scope(ctx context.Context, use func(*App) error) (err error) {
-	g, failed := a.local.group, true
-	defer func() { err = errors.Join(err, g.stop(failed)) }()
+// useAndStop calls use, makes the last proof and stops the stack.
+// Unlike App.Stop, it gives up the proof if the context ends.
+func (a *App) useAndStop(ctx context.Context, use func(*App) error) (err error) {
+	failed := true // if use panics
+	defer func() { err = errors.Join(err, a.local.stack.stop(stopOptions{failed: failed})) }()
 
-	if err = use(a); ctx.Err() == nil {
-		_ = g.prove(ctx) // stop reports a failure
+	err = use(a)
+	if ctx.Err() == nil {
+		_ = a.Prove(ctx) // stop reports a failure
 	}
 	if err == nil && ctx.Err() != nil {
 		err = fmt.Errorf("%s: ended before the last proof: %w", a.Name(), context.Cause(ctx))

@@ -31,7 +31,8 @@ func TestARunStartsEverythingThroughTheRunnerInOrder(t *testing.T) {
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 	f, log := newFakes(t), new(strings.Builder)
 	spec := f.spec("web")
-	spec.Build, spec.Init, spec.Suite, spec.Log = []string{"make"}, [][]string{{"seed"}}, []string{"test", "$SCRATCH_PORT"}, log
+	spec.Build, spec.Init = []string{"make"}, [][]string{{"seed"}}
+	spec.Suite, spec.Log = []string{"test", "$SCRATCH_PORT"}, log
 	var steps []string
 	spec.Progress = func(e harness.Event) {
 		if e.Kind == harness.StepEnded {
@@ -61,7 +62,8 @@ func TestNeedsBootOnceTogetherAndStopInReverse(t *testing.T) {
 	app := start(t, f.spec("web", f.spec("api", db), f.spec("worker", db)))
 
 	api, need := f.process("api"), app.Need("db")
-	assert.Equal(t, []string{need.BaseURL(), need.Root(), strconv.Itoa(need.Port())}, []string{api.env("DB_URL"), api.env("DB_ROOT"), api.env("DB_PORT")})
+	assert.Equal(t, []string{need.BaseURL(), need.Root(), strconv.Itoa(need.Port())},
+		[]string{api.env("DB_URL"), api.env("DB_ROOT"), api.env("DB_PORT")})
 	assert.Equal(t, []int{need.Port()}, api.cmd.Policy.Peers)
 	assert.NotContains(t, f.process("web").cmd.Policy.Peers, need.Port())
 	assert.Nil(t, app.Need("nothing"))
@@ -221,7 +223,8 @@ func TestAnAttachedAppActsLikeTheStartedOne(t *testing.T) {
 	assert.Equal(t, started.Ports(), app.Ports())
 	assert.Equal(t, started.Path("var", "data"), app.Home("data"))
 
-	require.NoError(t, errors.Join(app.Stop(t.Context()), app.Need("db").Restart(t.Context()), app.Prove(t.Context()), app.Err()))
+	require.NoError(t, errors.Join(app.Stop(t.Context()), app.Need("db").Restart(t.Context())))
+	require.NoError(t, errors.Join(app.Prove(t.Context()), app.Err()))
 	assert.Equal(t, []string{"stop db", "start db"}, f.happened()[2:])
 
 	f.process("web").violate("/srv/x")
@@ -242,7 +245,10 @@ func TestFixturesAreCopiedAndTemplatesExpanded(t *testing.T) {
 	require.NoError(t, os.WriteFile(spec.Repo+"/conf", []byte("port $PORT costs $$5"), 0o644))
 	spec.Fixtures, spec.Templates = map[string]string{"home/raw": "conf"}, map[string]string{"etc/app.conf": "conf"}
 	app := start(t, spec)
-	for place, want := range map[string]string{"home/raw": "port $PORT costs $$5", "etc/app.conf": "port " + strconv.Itoa(app.Port()) + " costs $5"} {
+	for place, want := range map[string]string{
+		"home/raw":     "port $PORT costs $$5",
+		"etc/app.conf": "port " + strconv.Itoa(app.Port()) + " costs $5",
+	} {
 		got, err := os.ReadFile(app.Path(place))
 		require.NoError(t, err)
 		assert.Equal(t, want, string(got))

@@ -63,6 +63,7 @@ exec sleep 3600
 
 func TestStartedAsAnyoneElseUserIsPassedOver(t *testing.T) {
 	w := world.Unprivileged(t)
-	w.Write("scratch.yaml", "apps: {web: {run: [sh, -c, echo up; exec sleep 3600], ready: {log: up}, user: no-such-account}}\n")
+	w.Write("scratch.yaml",
+		"apps: {web: {run: [sh, -c, echo up; exec sleep 3600], ready: {log: up}, user: no-such-account}}\n")
 	w.Scratch("run", "web", "--", "true").Expect(0)
 }

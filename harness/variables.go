@@ -7,25 +7,22 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
-	"github.com/scratchkit/scratchkit/harness/internal/expand"
-	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 )
 
-// variables gathers what the harness sets, and notes two settings that give one name.
+// variables gathers what the harness sets, and an error for any two settings that give the same name.
 type variables struct {
 	vars   environ.Vars
 	owners map[string]string
-	faults []error
+	errs   keyedErrors
 }
 
 func newVariables() *variables { return &variables{vars: environ.Vars{}, owners: map[string]string{}} }
 
 func (v *variables) set(name, value, owner string, key ...string) {
 	if other, taken := v.owners[name]; taken {
-		v.faults = append(v.faults, keyerr.At(fmt.Errorf("%s and %s both give the variable %s; rename one", other, owner, name), key...))
+		v.errs.add(fmt.Errorf("%s and %s both give the variable %s; rename one", other, owner, name), key...)
 	}
 	v.vars[name], v.owners[name] = value, owner
 }
@@ -34,7 +31,7 @@ func (s Spec) prefix() string { return environ.Name(cmp.Or(s.Prefix, "FLEET")) }
 
 func (s Spec) homeVariable(name string) string { return s.prefix() + "_" + environ.Name(name) + "_DIR" }
 
-// facts are the values behind the variables. With none, only the names are of use.
+// facts are the values behind the variables. The zero value serves where only their names matter.
 type facts struct {
 	self        appInfo
 	needs       []appInfo
@@ -53,13 +50,14 @@ func (s Spec) variables(f facts) (environ.Vars, error) {
 	}
 	v.set("PORT", strconv.Itoa(f.self.Ports[mainPort]), harness)
 	for i, name := range s.Ports {
-		v.set("PORT_"+environ.Name(name), strconv.Itoa(f.self.Ports[name]), fmt.Sprintf("port %q", name), "ports", strconv.Itoa(i))
+		port := strconv.Itoa(f.self.Ports[name])
+		v.set("PORT_"+environ.Name(name), port, fmt.Sprintf("port %q", name), "ports", strconv.Itoa(i))
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Homes)) {
 		v.set(s.homeVariable(name), f.self.Homes[name], fmt.Sprintf("home %q", name), "homes", name)
 	}
 	s.addNeeds(v, f)
-	return v.vars, errors.Join(v.faults...)
+	return v.vars, errors.Join(v.errs...)
 }
 
 func (s Spec) addNeeds(v *variables, f facts) {
@@ -71,7 +69,7 @@ func (s Spec) addNeeds(v *variables, f facts) {
 		if i < len(f.needs) {
 			info = f.needs[i]
 		}
-		known := len(v.faults)
+		known := len(v.errs)
 		set := func(suffix, value string) {
 			v.set(environ.Name(need.Name)+suffix, value, fmt.Sprintf("app %q", need.Name), "needs", strconv.Itoa(i))
 		}
@@ -81,7 +79,7 @@ func (s Spec) addNeeds(v *variables, f facts) {
 		for _, name := range need.Ports {
 			set("_PORT_"+environ.Name(name), strconv.Itoa(info.Ports[name]))
 		}
-		v.faults = v.faults[:min(len(v.faults), known+1)] // one clash says it all
+		v.errs = v.errs[:min(len(v.errs), known+1)] // report one clash for each app
 	}
 }
 
@@ -99,24 +97,4 @@ func (s Spec) suiteVariables(f facts) environ.Vars {
 		v.vars["SCRATCH_PORT_"+environ.Name(name)] = strconv.Itoa(f.self.Ports[name])
 	}
 	return v.vars
-}
-
-func (a *instance) facts() facts {
-	f := facts{self: a.app.describe(), repo: a.repo, build: a.private("build")}
-	for _, need := range a.needs {
-		f.needs = append(f.needs, need.app.describe())
-	}
-	return f
-}
-
-// asCaller gives the words and the variables of a build or a suite.
-func asCaller(words []string, dir string, more environ.Vars) ([]string, environ.Vars, error) {
-	vars := environ.Caller()
-	maps.Copy(vars, more)
-	vars["PWD"] = dir
-	args, err := expand.Words(words, vars.Lookup)
-	if unknown, ok := errors.AsType[*expand.UnknownError](err); ok {
-		unknown.Advice = "this command gets your own variables and " + strings.Join(slices.Sorted(maps.Keys(more)), ", ") + ", but not the app's. Export it"
-	}
-	return args, vars, err
 }

@@ -11,11 +11,11 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/logfile"
 )
 
-// errFailed tells the harness that the test failed, for SCRATCH_KEEP=failed.
+// errFailed tells the harness that the test failed, for harness.KeepFailed.
 var errFailed = errors.New("the test failed")
 
 // Start boots an app or stops the test. When the test ends, the app is proven
-// again and stopped; a violation or a death then fails the test, and a test
+// again and stopped; a violation or a crash then fails the test, and a test
 // that has failed logs the end of the app's output.
 func Start(t testing.TB, spec harness.Spec) *harness.App {
 	t.Helper()
@@ -28,12 +28,12 @@ func Start(t testing.TB, spec harness.Spec) *harness.App {
 			}
 		}
 	}
-	started, verdict, result := make(chan *harness.App), make(chan error), make(chan error)
+	started, testErr, result := make(chan *harness.App), make(chan error), make(chan error)
 	go func() {
 		// Not the test's context, which ends before the last proof.
 		result <- harness.With(context.Background(), spec, func(app *harness.App) error {
 			started <- app
-			return <-verdict
+			return <-testErr
 		})
 	}()
 	var app *harness.App
@@ -49,7 +49,7 @@ func Start(t testing.TB, spec harness.Spec) *harness.App {
 			failed = errFailed
 			logTail(t, app)
 		}
-		verdict <- failed
+		testErr <- failed
 		// The test's own failure needs no second report.
 		if err := <-result; err != nil && err.Error() != errFailed.Error() {
 			t.Error(err)

@@ -40,7 +40,8 @@ func play(t *testing.T, script string, test func(*recorder, *harness.App)) (r *r
 	r = &recorder{TB: t, cleanup: func() {}}
 	var running sync.WaitGroup
 	running.Go(func() {
-		test(r, harnesstest.Start(r, harness.Spec{Name: "web", Run: []string{"sh", "-c", script}, Ready: ready.Log("up")}))
+		spec := harness.Spec{Name: "web", Run: []string{"sh", "-c", script}, Ready: ready.Log("up")}
+		test(r, harnesstest.Start(r, spec))
 	})
 	running.Wait()
 	r.cleanup()

@@ -8,13 +8,13 @@ import (
 	"github.com/scratchkit/scratchkit/harness/guard"
 )
 
-// Spec describes a guarded test run. The zero value runs ./... in the working folder.
+// Spec describes a guarded test run. The zero value runs ./... in the working directory.
 type Spec struct {
 	// Name names a suite of another runner. It is empty for Go tests.
 	Name string
 	// Run is that runner's command. Default: go test.
 	Run []string
-	// Repo is where relative paths start and the tests run. Default: the working folder.
+	// Repo is where relative paths start and the tests run. Default: the working directory.
 	Repo string
 	// Dir is where go test runs if Args name packages. If nothing names any and
 	// Repo is in no module, the module that holds Dir is tested. Default: Repo.
@@ -28,7 +28,7 @@ type Spec struct {
 	Sources []string
 	// Lease lists who may listen on loopback: go patterns (./desk, ./...),
 	// single Go tests (./desk::TestApprove), or for another runner files,
-	// folders, single pytest tests (tests/test_desk.py::test_approve) and "...".
+	// directories, single pytest tests (tests/test_desk.py::test_approve) and "...".
 	Lease []string
 	// Programs is the inventory of what tests may start.
 	Programs []guard.Program

@@ -39,7 +39,7 @@ func Parse(entries []string) Vars {
 	return v
 }
 
-// List gives sorted NAME=value entries.
+// List returns sorted NAME=value entries.
 func (v Vars) List() []string {
 	list := make([]string, 0, len(v))
 	for _, name := range slices.Sorted(maps.Keys(v)) {
@@ -54,14 +54,14 @@ func (v Vars) Lookup(name string) (string, bool) {
 	return value, ok
 }
 
-// Name spells a name as part of a variable.
+// Name turns a name such as my-db into part of a variable, MY_DB.
 func Name(name string) string { return strings.ToUpper(strings.ReplaceAll(name, "-", "_")) }
 
-// Scratch makes a home and a temporary folder, and gives the variables that
+// Scratch makes a home and a temporary directory, and gives the variables that
 // lead there. A nil account means the caller's.
 func Scratch(home, tmp string, account *user.User) (Vars, error) {
 	v := Layout(home, tmp, account)
-	// Programs make the other folders themselves, as they must in a new account.
+	// Programs make the other directories themselves, as they must in a new account.
 	for _, dir := range []string{home, tmp, v["XDG_RUNTIME_DIR"]} {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return nil, fmt.Errorf("make the scratch home: %w", err)
@@ -98,17 +98,18 @@ func Layout(home, tmp string, account *user.User) Vars {
 	if runtime.GOOS == "windows" {
 		v["USERNAME"] = name
 		// Sockets and process creation fail without these.
-		v.take([]string{"SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT"})
+		v.copyFromCaller([]string{"SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT"})
 	}
 	return v
 }
 
-// Check reports the faults of `pass` and `env` that show without any value.
+// Check reports the errors in `pass` and `env` that show without any value.
 func Check(pass []string, env map[string]string) error {
-	var faults []error
+	var errs []error
 	for i, name := range pass {
 		if !expand.IsName(name) {
-			faults = append(faults, keyerr.At(fmt.Errorf("%q is not the name of a variable", name), "pass", strconv.Itoa(i)))
+			err := fmt.Errorf("%q is not the name of a variable", name)
+			errs = append(errs, keyerr.At(err, "pass", strconv.Itoa(i)))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(env)) {
@@ -119,20 +120,20 @@ func Check(pass []string, env map[string]string) error {
 		case strings.ContainsRune(env[name], 0):
 			err = errors.New("a variable cannot hold a zero byte")
 		}
-		faults = append(faults, keyerr.At(err, "env", name))
+		errs = append(errs, keyerr.At(err, "env", name))
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
 // Finish adds the toolchains' variables, then those passed from the caller,
 // then env. An entry of env may use the others, and its own earlier value.
 func (v Vars) Finish(kit toolchain.Kit, pass []string, env map[string]string) error {
 	maps.Copy(v, kit.Env)
-	v.take(pass)
+	v.copyFromCaller(pass)
 	v.Prepend(kit.Path...)
 
 	done, busy := Vars{}, map[string]bool{}
-	var faults []error
+	var errs []error
 	var resolve func(name string) (string, bool)
 	resolve = func(name string) (string, bool) {
 		text, set := env[name]
@@ -143,22 +144,23 @@ func (v Vars) Finish(kit toolchain.Kit, pass []string, env map[string]string) er
 		}
 		busy[name] = true
 		value, err := expand.Word(text, resolve)
-		done[name], faults = value, append(faults, keyerr.At(err, "env", name))
+		done[name] = value
+		errs = append(errs, keyerr.At(err, "env", name))
 		return value, true
 	}
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		resolve(name)
 	}
 	maps.Copy(v, done)
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
-// Prepend puts folders at the front of PATH.
+// Prepend puts directories at the front of PATH.
 func (v Vars) Prepend(dirs ...string) {
 	v["PATH"] = strings.Join(slices.Concat(dirs, filepath.SplitList(v["PATH"])), string(filepath.ListSeparator))
 }
 
-func (v Vars) take(names []string) {
+func (v Vars) copyFromCaller(names []string) {
 	for _, name := range names {
 		if value, ok := os.LookupEnv(name); ok {
 			v[name] = value

@@ -29,5 +29,6 @@ func TestEntriesOfEnvUseOneAnother(t *testing.T) {
 	v := Vars{"PATH": "bin", "PORT": "1"}
 	require.NoError(t, v.Finish(toolchain.Kit{}, nil, map[string]string{"A": "$B!", "B": "$PORT$$", "PATH": "$PATH+"}))
 	assert.Equal(t, Vars{"PATH": "bin+", "PORT": "1", "A": "1$!", "B": "1$"}, v)
-	assert.ErrorContains(t, v.Finish(toolchain.Kit{}, nil, map[string]string{"X": "$Y", "Y": "$X"}), "unknown variable $X")
+	cycle := map[string]string{"X": "$Y", "Y": "$X"}
+	assert.ErrorContains(t, v.Finish(toolchain.Kit{}, nil, cycle), "unknown variable $X")
 }

@@ -92,7 +92,7 @@ func cleanGoFlags(value string) (kept string, dropped []string) {
 // testFlags are the arguments that go gives a test binary: its own as -test.NAME=VALUE, then the user's.
 type testFlags []string
 
-// get gives a flag's last value, which is the one that counts.
+// get returns a flag's last value, which is the one that counts.
 func (f testFlags) get(name string) (value string, set bool) {
 	for _, word := range f {
 		if word == "--" {

@@ -43,7 +43,8 @@ func FuzzCleanGoFlags(f *testing.F) {
 }
 
 func TestLocalReplacementsSurviveANewerGoMod(t *testing.T) {
-	found := replacementsIn([]byte("module m\nfuture thing\nreplace a => ../a\nreplace (\n\tb v1.0.0 => \"./b c\"\n\tc => d v1.0.0\n)\n"))
+	found := replacementsIn([]byte("module m\nfuture thing\nreplace a => ../a\n" +
+		"replace (\n\tb v1.0.0 => \"./b c\"\n\tc => d v1.0.0\n)\n"))
 	require.Len(t, found, 3)
 	assert.Equal(t, []string{"../a", "./b c", "d"}, []string{found[0].New.Path, found[1].New.Path, found[2].New.Path})
 }

@@ -16,12 +16,12 @@ import (
 // module is a Go module, or another directory of packages. Dir is free of links.
 type module struct{ Path, Dir string }
 
-// moduleTop is the folder of the module, else of the workspace, that holds dir, or "".
+// moduleTop is the directory of the module, else of the workspace, that holds dir, or "".
 func moduleTop(dir string) string {
 	return cmp.Or(fspath.Upward(dir, "go.mod"), fspath.Upward(dir, "go.work"))
 }
 
-// readModules gives the main modules, and the folders that replace others.
+// readModules returns the main modules, and the directories that replace others.
 // What cannot be read is left for go to report.
 func readModules(gomod, gowork string) (main, replacements []module) {
 	replace := func(file string, lines []*modfile.Replace) {
@@ -81,7 +81,7 @@ func replacementsIn(gomod []byte) (found []*modfile.Replace) {
 	return parsed.Replace
 }
 
-// locate gives the import path of the package in dir, and the module that holds it.
+// locate returns the import path of the package in dir, and the module that holds it.
 func locate(modules []module, dir string) (importPath string, holder module) {
 	for _, m := range modules {
 		if fspath.Within(dir, m.Dir) && len(m.Dir) > len(holder.Dir) {

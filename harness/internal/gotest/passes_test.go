@@ -49,16 +49,21 @@ func TestLeasesAreGoPatterns(t *testing.T) {
 	for pattern, want := range map[string]bool{
 		"...": true, "./...": true, "./desk/sub": true, "./desk/sub/": true, "./desk/...": true, "./desk/sub/...": true,
 		"./de...": true, "./.../sub": true, "example.com/app/...": true, "example.com/app/desk/sub": true,
-		".": false, "./desk": false, "./des/...": false, "./desk/sub/x/...": false, "desk/sub": false, "example.com/app": false,
+		".": false, "./desk": false, "./des/...": false, "./desk/sub/x/...": false,
+		"desk/sub": false, "example.com/app": false,
 	} {
-		assert.Equal(t, want, matches(pattern, repo, filepath.Join(repo, "desk", "sub"), "example.com/app/desk/sub"), pattern)
+		got := matches(pattern, repo, filepath.Join(repo, "desk", "sub"), "example.com/app/desk/sub")
+		assert.Equal(t, want, got, pattern)
 	}
 }
 
 func TestALeaseOnAMissingTestIsFound(t *testing.T) {
 	dir := fspath.Resolve(t.TempDir())
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "a_test.go"), []byte("package a\n// func TestGone(\nfunc TestAB(t *T) {}\n"), 0o600))
-	p := plan{Repo: dir, Leases: []string{".::TestAB", ".::TestA", ".::TestGone", "./...::TestElsewhere", "./other::TestX"}}
+	source := "package a\n// func TestGone(\nfunc TestAB(t *T) {}\n"
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "a_test.go"), []byte(source), 0o600))
+	p := plan{Repo: dir, Leases: []string{
+		".::TestAB", ".::TestA", ".::TestGone", "./...::TestElsewhere", "./other::TestX",
+	}}
 	whole, tests, lacking := p.leasesOf(dir, "a")
 	assert.False(t, whole)
 	assert.Equal(t, []string{"TestAB"}, tests)

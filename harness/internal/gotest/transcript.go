@@ -23,7 +23,7 @@ type transcript struct {
 	out io.Writer
 	// framed is set under -json, and verbose under that or -v.
 	framed, verbose bool
-	// violations gives all that the package has committed so far.
+	// violations returns all that the package has committed so far.
 	violations func() []guard.Violation
 
 	last      bool     // this is the last pass

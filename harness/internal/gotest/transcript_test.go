@@ -11,7 +11,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/guard"
 )
 
-// relayed gives the transcript of some passes, which must not depend on how their output is cut.
+// relayed returns the transcript of some passes, which must not depend on how their output is cut.
 func relayed(t *testing.T, model transcript, violations []guard.Violation, outputs ...string) string {
 	t.Helper()
 	var results []string
@@ -45,8 +45,10 @@ func TestPassesReadAsOne(t *testing.T) {
 
 func TestOnlyTheTestWithAViolationFails(t *testing.T) {
 	violations := []guard.Violation{{Op: guard.Write, Target: "/x", Reason: "real home", Test: "TestB"}}
-	got := relayed(t, transcript{framed: true, verbose: true}, violations, "\x16--- PASS: TestA (0.00s)\nopen line\x16--- PASS: TestB (0.10s)\n\x16PASS\n")
-	assert.Equal(t, "\x16--- PASS: TestA (0.00s)\nopen line\x16=== NAME  TestB\n    blocked by the guard: write /x (real home)\n"+
+	got := relayed(t, transcript{framed: true, verbose: true}, violations,
+		"\x16--- PASS: TestA (0.00s)\nopen line\x16--- PASS: TestB (0.10s)\n\x16PASS\n")
+	assert.Equal(t, "\x16--- PASS: TestA (0.00s)\nopen line\x16=== NAME  TestB\n"+
+		"    blocked by the guard: write /x (real home)\n"+
 		"\x16--- FAIL: TestB (0.10s)\n\x16FAIL\n", got)
 	assert.Regexp(t, `^--- FAIL: TestB \(0.00s\)\n.*\nFAIL\n$`, relayed(t, transcript{}, violations, "PASS\n"))
 }

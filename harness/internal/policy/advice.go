@@ -18,23 +18,24 @@ var numbered = lazy.Regexp(`\d{3}`)
 // let it pass. A lease and a program's rule are left to the caller.
 func (in Inputs) Advise(v guard.Violation) guard.Violation {
 	in = in.withDefaults()
+	const useRoot = "Point the app at a path in $SCRATCH_ROOT"
 	var advice string
 	switch v.Op {
 	case guard.Read, guard.Stat:
 		v.Fix.Allow.Read = []string{in.Spell(v.Target)}
-		advice = in.either("Give the code a path under t.TempDir or testdata", "Point the app at a path in $SCRATCH_ROOT")
+		advice = in.testOrApp("Give the code a path under t.TempDir or testdata", useRoot)
 	case guard.Write:
 		v.Fix.Allow.Write = []string{in.Spell(v.Target)}
-		advice = in.either("Use t.TempDir", "Point the app at a path in $SCRATCH_ROOT")
+		advice = in.testOrApp("Use t.TempDir", useRoot)
 		if numbered().MatchString(filepath.Base(v.Target)) {
 			advice = "If this name changes with every run, only a rule for its folder can allow it.\n" + advice
 		}
 	case guard.Connect:
 		v.Fix.Allow.Connect = []string{in.spellAddress(v.Target)}
-		advice = in.either("Dial a server that the test starts itself", "Boot that server too, with needs")
+		advice = in.testOrApp("Dial a server that the test starts itself", "Boot that server too, with needs")
 	case guard.Bind:
 		v.Fix.Allow.Bind = []string{in.spellAddress(v.Target)}
-		advice = in.either("Listen on 127.0.0.1:0", "Make the app listen on $PORT, or list a further port in ports")
+		advice = in.testOrApp("Listen on 127.0.0.1:0", "Make the app listen on $PORT, or list a further port in ports")
 	case guard.Signal:
 		v.Fix.Allow.Signal = []string{expand.Quote(v.Target)}
 		advice = "Signal only processes that the run started"
@@ -42,8 +43,9 @@ func (in Inputs) Advise(v guard.Violation) guard.Violation {
 		v.Fix.Ignore.Call = []string{expand.Quote(v.Target)}
 		advice = "The call stays refused; do without it"
 	case guard.Exec:
-		if advice = "Call a fake instead"; v.Reason == guard.ReasonHome {
-			v.Fix.Allow.Read = []string{in.Spell(v.Target)} // the look for a missing program
+		advice = "Call a fake instead"
+		if v.Reason == guard.ReasonHome {
+			v.Fix.Allow.Read = []string{in.Spell(v.Target)} // the test only searched for a missing program
 		}
 	}
 	if v.Reason == guard.ReasonNoLease {
@@ -63,14 +65,14 @@ func (in Inputs) Advise(v guard.Violation) guard.Violation {
 	return v
 }
 
-func (in Inputs) either(test, app string) string {
+func (in Inputs) testOrApp(test, app string) string {
 	if in.Test {
 		return test
 	}
 	return app
 }
 
-// Spell writes a path as scratch.yaml wants it, so that it holds in another checkout.
+// Spell writes a path as scratch.yaml wants it, so that it also works in another checkout.
 func (in Inputs) Spell(path string) string {
 	in = in.withDefaults()
 	repo, home := fspath.Resolve(in.Repo), fspath.Resolve(in.Home)

@@ -20,7 +20,7 @@ type Inputs struct {
 	// Homes are the real homes, and Home is what ~ means. Default: this process's.
 	Homes []string
 	Home  string
-	// Own are the folders that the harness made, and Given the roots that it was given.
+	// Own are the directories that the harness made, and Given the roots that it was given.
 	Own, Given []string
 	// Sources are readable, besides the checkout.
 	Sources []string

@@ -46,7 +46,7 @@ func (b Base) find(create bool) (string, error) {
 		err = makeAll(base)
 	}
 	if err == nil {
-		err = checkFolder(base, given != "")
+		err = checkDir(base, given != "")
 		if !create && errors.Is(err, fs.ErrNotExist) {
 			err = nil
 		}
@@ -64,7 +64,7 @@ func (b Base) find(create bool) (string, error) {
 
 func locate(given string) (string, error) {
 	if given == "" {
-		// Anyone can plant a link under this name, so it is not followed.
+		// Any user can put a link under this name, so it is not followed.
 		parent, name := defaultBase()
 		return filepath.Join(fspath.Resolve(parent), name), nil
 	}
@@ -121,9 +121,9 @@ func makeAll(path string) error {
 	return os.Chmod(path, passable)
 }
 
-// checkFolder makes sure that no other user can swap what lies in a folder.
+// checkDir makes sure that no other user can replace what is in a directory.
 // With public it accepts one like /tmp.
-func checkFolder(path string, public bool) error {
+func checkDir(path string, public bool) error {
 	info, err := os.Lstat(path)
 	if err != nil {
 		return err

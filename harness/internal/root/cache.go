@@ -15,7 +15,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/tree"
 )
 
-// CacheKind is a kind of folder that outlives a run.
+// CacheKind is a kind of directory that outlives a run.
 type CacheKind string
 
 // The kinds of cache. Build and Toolchains are named after an app, Shared after a home.
@@ -34,7 +34,7 @@ func checkoutID(checkout string) string {
 	return hex.EncodeToString(sum[:8])
 }
 
-// Cache is a folder that every run of one checkout gets. No sweep takes it until Close.
+// Cache is a directory that every run of one checkout gets. No sweep removes it until Close.
 type Cache struct {
 	Path  string
 	Close func()
@@ -46,7 +46,7 @@ func (b Base) OpenCache(ctx context.Context, checkout string, kind CacheKind, na
 	if err != nil {
 		return nil, err
 	}
-	// A sweep may remove any of these folders until the lock is held.
+	// A sweep may remove any of these directories until the lock is held.
 	for range 100 {
 		var c *Cache
 		if c, err = openCache(ctx, base, checkoutID(checkout), string(kind), name); err == nil {
@@ -65,7 +65,7 @@ func openCache(ctx context.Context, base, id, kind, name string) (*Cache, error)
 		if err := makeAll(path); err != nil {
 			return nil, err
 		}
-		if err := checkFolder(path, false); err != nil {
+		if err := checkDir(path, false); err != nil {
 			return nil, err
 		}
 	}
@@ -98,23 +98,23 @@ func makeCache(path string) error {
 	return nil
 }
 
-// Turn waits until no other run is writing to the cache.
-func (c *Cache) Turn(ctx context.Context) (done func(), err error) {
-	turn, err := lockFile(c.Path, turnSuffix)
+// LockForWriting waits until no other run is writing to the cache.
+func (c *Cache) LockForWriting(ctx context.Context) (unlock func(), err error) {
+	file, err := lockFile(c.Path, writeSuffix)
 	if err != nil {
 		return nil, err
 	}
-	return lock(ctx, turn, false)
+	return lock(ctx, file, false)
 }
 
-// A cache's locks are files beside it, as apps lock the folder itself to take turns in it.
-const useSuffix, turnSuffix = ".use", ".turn"
+// A cache's locks are files beside it, because apps may lock the directory itself.
+const useSuffix, writeSuffix = ".use", ".turn"
 
 func lockPath(cache, suffix string) string {
 	return filepath.Join(filepath.Dir(cache), "."+filepath.Base(cache)+suffix)
 }
 
-// lockFile makes one of them, or finds it.
+// lockFile returns the path of one of those files, and makes it if it is missing.
 func lockFile(cache, suffix string) (string, error) {
 	f, err := os.OpenFile(lockPath(cache, suffix), os.O_RDONLY|os.O_CREATE, 0o600)
 	if err != nil {
@@ -125,8 +125,8 @@ func lockFile(cache, suffix string) (string, error) {
 
 func (s *sweep) caches(base string) error {
 	var errs []error
-	for _, checkout := range folders(filepath.Join(base, cachesName)) {
-		if !checkoutName().MatchString(filepath.Base(checkout)) || checkFolder(checkout, false) != nil {
+	for _, checkout := range subdirs(filepath.Join(base, cachesName)) {
+		if !checkoutName().MatchString(filepath.Base(checkout)) || checkDir(checkout, false) != nil {
 			continue
 		}
 		wanted := s.all != "" && filepath.Base(checkout) == checkoutID(s.all)
@@ -134,7 +134,7 @@ func (s *sweep) caches(base string) error {
 			if kind == Shared && !wanted {
 				continue
 			}
-			for _, cache := range folders(filepath.Join(checkout, string(kind))) {
+			for _, cache := range subdirs(filepath.Join(checkout, string(kind))) {
 				errs = append(errs, s.cache(base, cache, wanted))
 			}
 		}
@@ -152,12 +152,12 @@ func (s *sweep) cache(base, path string, wanted bool) error {
 	} else if err != nil {
 		return fmt.Errorf("sweep %s: %w", path, err)
 	}
-	unlock, err := s.take(path, use, wanted)
+	unlock, err := s.tryLock(path, use, wanted)
 	if unlock == nil {
 		return err
 	}
 	// The locked file goes last: once it is gone, the lock excludes nobody.
-	err = errors.Join(tree.Remove(lockPath(path, turnSuffix)), tree.Remove(path), tree.Remove(use))
+	err = errors.Join(tree.Remove(lockPath(path, writeSuffix)), tree.Remove(path), tree.Remove(use))
 	unlock()
 	if err != nil {
 		return fmt.Errorf("sweep %s: %w", path, err)
@@ -168,9 +168,9 @@ func (s *sweep) cache(base, path string, wanted bool) error {
 	return s.removed(path, nil)
 }
 
-// folders lists the folders in one that is the caller's own, and no link.
-func folders(dir string) []string {
-	if checkFolder(dir, false) != nil {
+// subdirs lists the directories in dir, if the caller owns dir and it is not a link.
+func subdirs(dir string) []string {
+	if checkDir(dir, false) != nil {
 		return nil
 	}
 	entries, _ := os.ReadDir(dir) // what cannot be listed is not swept

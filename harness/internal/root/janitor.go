@@ -21,9 +21,9 @@ const janitorRole = "janitor"
 
 func init() { reexec.Play(janitorRole, janitor) }
 
-// hireJanitor starts a process that outlives the run. It reads a pipe whose
+// startJanitor starts a process that outlives the run. It reads a pipe whose
 // other end the run and its supervisors hold, so it wakes when all are gone.
-func (r *Root) hireJanitor(ctx context.Context, runner command.Runner, keep bool) error {
+func (r *Root) startJanitor(ctx context.Context, runner command.Runner, keep bool) error {
 	if runner == nil {
 		runner = command.Supervised
 	}
@@ -55,7 +55,7 @@ func (r *Root) hireJanitor(ctx context.Context, runner command.Runner, keep bool
 		}
 	}()
 	r.Hold = hold
-	r.dismiss = func() error {
+	r.stopJanitor = func() error {
 		defer hold.Close()
 		p := <-started
 		if p == nil {
@@ -92,7 +92,7 @@ func janitor(args []string) (int, error) {
 		return 1, err
 	}
 	if _, err = proc.Tag(tag).End(); err == nil {
-		err = dispose(root, keep)
+		err = removeOrKeep(root, keep)
 	}
 	if err != nil {
 		return 1, err

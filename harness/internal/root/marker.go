@@ -13,7 +13,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/proc"
 )
 
-// Private is the harness's own folder in every root.
+// Private is the harness's own directory in every root.
 const Private = ".scratchkit"
 
 const (
@@ -25,11 +25,11 @@ const (
 
 var rootName = lazy.Regexp(`^.+-sk[a-z2-7]{8}$`)
 
-// Marker says that a folder is a root, and whose. On disk it is lines of JSON,
+// Marker says that a directory is a root, and whose. On disk it is lines of JSON,
 // each adding to those before it, so that it is never rewritten.
 type Marker struct {
 	Version int `json:"version,omitempty"`
-	// Name is the folder's own, so that a copy of a root is not a root.
+	// Name is the directory's own, so that a copy of a root is not a root.
 	Name     string         `json:"name,omitempty"`
 	App      string         `json:"app,omitempty"`
 	Checkout string         `json:"checkout,omitempty"`
@@ -60,7 +60,9 @@ func readMarker(root string) (Marker, error) {
 		case err != nil:
 			return m, err
 		// The root itself may have been given to the app's account.
-		case next != "" && !mine(info), next != markerName && !info.IsDir(), next == markerName && !info.Mode().IsRegular():
+		case next != "" && !mine(info):
+			return m, errForeign
+		case next != markerName && !info.IsDir(), next == markerName && !info.Mode().IsRegular():
 			return m, errForeign
 		}
 	}

@@ -31,20 +31,20 @@ type Options struct {
 	Runner command.Runner
 }
 
-// Root is a folder that one run holds locked for as long as it lives.
+// Root is a directory that one run holds locked for as long as it lives.
 type Root struct {
 	// Path is free of links.
 	Path string
-	// Tag and Hold go into every command of the root: by the first a sweep
-	// knows its processes, and by the second the janitor knows that they are gone.
+	// Tag and Hold go into every command of the root. A sweep finds the root's processes
+	// by Tag. The janitor knows that they are gone when no process has Hold open.
 	Tag  proc.Tag
 	Hold *os.File
 
-	unlock   func()
-	dismiss  func() error
-	spare    []*os.File
-	closed   sync.Once
-	closeErr error
+	unlock      func()
+	stopJanitor func() error
+	spare       []*os.File
+	closed      sync.Once
+	closeErr    error
 }
 
 // New makes a root: locked, marked, and with a janitor that cleans up if the caller is killed.
@@ -54,7 +54,7 @@ func New(ctx context.Context, o Options) (*Root, error) {
 		return nil, err
 	}
 	r := &Root{Path: filepath.Join(base, newName(o.App)), Tag: proc.NewTag(), unlock: func() {}}
-	r.dismiss = func() error { return nil }
+	r.stopJanitor = func() error { return nil }
 	if err = r.reserve(); err == nil {
 		err = os.Mkdir(r.Path, 0o700)
 	}
@@ -66,7 +66,7 @@ func New(ctx context.Context, o Options) (*Root, error) {
 		}
 		return nil, fmt.Errorf("make a scratch root: %w", err)
 	}
-	if err := r.claim(ctx, o); err != nil {
+	if err := r.lockAndMark(ctx, o); err != nil {
 		return nil, errors.Join(fmt.Errorf("make a scratch root: %w", err), r.Close(false))
 	}
 	return r, nil
@@ -92,7 +92,7 @@ func (r *Root) freeReserve() {
 
 var unsafeInName = lazy.Regexp(`[^A-Za-z0-9_-]+`)
 
-// newName is short and plain, as sockets and careless scripts need.
+// newName returns a name that is short enough for socket paths, and safe in scripts that do not quote it.
 func newName(app string) string {
 	app = strings.TrimLeft(unsafeInName().ReplaceAllString(app, "_"), "-")
 	if app == "" {
@@ -101,8 +101,8 @@ func newName(app string) string {
 	return app[:min(len(app), 24)] + "-sk" + strings.ToLower(rand.Text()[:8])
 }
 
-// claim locks before it marks, so that no sweep sees a marker without a holder.
-func (r *Root) claim(ctx context.Context, o Options) error {
+// lockAndMark locks first, so that no sweep finds the marker of a live root unlocked.
+func (r *Root) lockAndMark(ctx context.Context, o Options) error {
 	unlock, err := lock(ctx, r.Path, false)
 	if err != nil {
 		return err
@@ -118,7 +118,7 @@ func (r *Root) claim(ctx context.Context, o Options) error {
 	if err := m.appendTo(r.Path); err != nil {
 		return err
 	}
-	return r.hireJanitor(ctx, o.Runner, m.Keep)
+	return r.startJanitor(ctx, o.Runner, m.Keep)
 }
 
 // SetPorts records the run's ports, for List. Call it before the app starts.
@@ -129,14 +129,14 @@ func (r *Root) Close(keep bool) error {
 	r.closed.Do(func() {
 		defer r.unlock()
 		r.freeReserve()
-		// The janitor stays during the removal, which may be long.
-		r.closeErr = errors.Join(dispose(r.Path, keep), r.dismiss())
+		// The janitor keeps running during the removal, in case this process is killed then.
+		r.closeErr = errors.Join(removeOrKeep(r.Path, keep), r.stopJanitor())
 	})
 	return r.closeErr
 }
 
-// dispose removes a root that cannot be marked kept, as no sweep would know it later.
-func dispose(root string, keep bool) error {
+// removeOrKeep also removes a root that cannot be marked as kept, because no sweep would recognise it later.
+func removeOrKeep(root string, keep bool) error {
 	if keep && markKept(root) == nil {
 		return nil
 	}

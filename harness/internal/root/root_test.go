@@ -152,9 +152,10 @@ func TestNoSweepTakesWhatIsBeingMadeOrUsed(t *testing.T) {
 				if !assert.NoError(t, errors.Join(rootErr, cacheErr)) {
 					return
 				}
-				done, err := cache.Turn(ctx)
+				done, err := cache.LockForWriting(ctx)
 				if assert.NoError(t, err) {
-					assert.NoError(t, errors.Join(os.Mkdir(cache.Path+"/mine", 0o700), os.Mkdir(r.Path+"/mine", 0o700), os.Remove(cache.Path+"/mine")))
+					assert.NoError(t, os.Mkdir(r.Path+"/mine", 0o700))
+					assert.NoError(t, errors.Join(os.Mkdir(cache.Path+"/mine", 0o700), os.Remove(cache.Path+"/mine")))
 					done()
 				}
 				cache.Close()

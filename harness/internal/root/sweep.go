@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// The only ages that decide anything.
+// The ages at which a sweep removes a half-made root, a kept root and an unused cache.
 const (
 	halfMadeAge = time.Minute
 	keptAge     = 24 * time.Hour
@@ -24,8 +24,8 @@ type Swept struct {
 	Ended          int
 }
 
-// Sweep removes stale roots and ends their processes. It also takes the kept
-// roots and the caches of the checkout all, if that is set. It carries on past a failure.
+// Sweep removes stale roots and ends their processes. If all names a checkout, it also
+// removes that checkout's kept roots and caches. It carries on past a failure.
 func (b Base) Sweep(ctx context.Context, all string) (Swept, error) {
 	s := sweep{all: all}
 	base, roots, err := b.candidates()
@@ -50,7 +50,7 @@ type sweep struct {
 	all string
 }
 
-// candidates lists the folders in the base that are named like roots.
+// candidates lists the directories in the base that are named like roots.
 func (b Base) candidates() (base string, roots []string, err error) {
 	if base, err = b.find(false); err != nil {
 		return "", nil, err
@@ -81,7 +81,7 @@ func (s *sweep) root(root string) error {
 		return err
 	}
 	wanted := s.all != "" && m.Checkout == s.all
-	unlock, err := s.take(root, root, wanted)
+	unlock, err := s.tryLock(root, root, wanted)
 	if unlock == nil {
 		return err
 	}
@@ -92,18 +92,19 @@ func (s *sweep) root(root string) error {
 		return nil
 	}
 	ended, err := m.Tag.End()
-	if s.Ended += ended; err != nil {
+	s.Ended += ended
+	if err != nil {
 		return err
 	}
 	if m.Keep && kept.IsZero() && !wanted {
-		return dispose(root, true)
+		return removeOrKeep(root, true)
 	}
-	return s.removed(root, dispose(root, false))
+	return s.removed(root, removeOrKeep(root, false))
 }
 
-// take locks what is to be removed, by the file that stands for it. It gives nil if that is in use or gone.
-func (s *sweep) take(path, by string, report bool) (unlock func(), err error) {
-	unlock, err = tryLock(by, false)
+// tryLock locks path for removal, through lockFile. It returns a nil function if path is in use or gone.
+func (s *sweep) tryLock(path, lockFile string, report bool) (unlock func(), err error) {
+	unlock, err = tryLock(lockFile, false)
 	if errors.Is(err, errLocked) && report {
 		s.InUse = append(s.InUse, path)
 	}
@@ -121,8 +122,8 @@ func (s *sweep) removed(path string, err error) error {
 }
 
 // halfMade removes what a run left when it was killed before it had written
-// its marker, or just after it had removed it: a private folder with nothing
-// else in it. The name alone proves little, as my-sketchbook shows.
+// its marker, or just after it had removed it: a private directory with nothing
+// else in it. The name is not enough: a user's my-sketchbook matches it too.
 func (s *sweep) halfMade(root string) error {
 	info, err := os.Lstat(root)
 	if err != nil || time.Since(info.ModTime()) < halfMadeAge || !mine(info) && os.Geteuid() != 0 {
@@ -131,12 +132,12 @@ func (s *sweep) halfMade(root string) error {
 	if !ownerOnly(info) || !holdsOnly(root, Private) || !holdsOnly(filepath.Join(root, Private), markerName) {
 		return nil
 	}
-	unlock, err := s.take(root, root, false)
+	unlock, err := s.tryLock(root, root, false)
 	if unlock == nil {
 		return err
 	}
 	defer unlock()
-	return s.removed(root, dispose(root, false))
+	return s.removed(root, removeOrKeep(root, false))
 }
 
 func holdsOnly(dir, name string) bool {

@@ -23,7 +23,7 @@ func openToAll(info fs.FileInfo) bool { return info.Mode()&0o002 != 0 }
 
 func ownerOnly(info fs.FileInfo) bool { return info.Mode()&0o077 == 0 }
 
-// tryLock locks a folder or file itself, so that there is no lock file to lose.
+// tryLock locks a directory or file itself, so that there is no lock file to lose.
 func tryLock(path string, shared bool) (unlock func(), err error) {
 	f, err := os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
 	if err != nil {

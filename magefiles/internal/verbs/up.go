@@ -76,9 +76,7 @@ func (c Caller) stayUp(outer context.Context, spec harness.Spec, run *console.Ru
 	select {
 	case <-app.Died():
 	case <-ctx.Done():
-		if err = context.Cause(outer); err == nil {
-			_ = app.Prove(outer) // Stop reports a failure.
-		}
+		err = context.Cause(outer)
 	}
 	return errors.Join(app.Stop(ctx), err)
 }

@@ -1,6 +1,8 @@
 package harness
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -8,22 +10,50 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/internal/proc"
 )
 
-// listeners splits the listeners on a port, or on all for 0, into the tree's and
+// A process is one boot of the app, with all that it starts.
+type process struct {
+	command.Process
+	// logStart is the offset in the log at which its output starts.
+	logStart int64
+	// held has the inodes of its sockets when they were last read. Only a boot or a proof reads them.
+	held map[uint64]bool
+
+	// health.mu guards the rest.
+	ready, recorded bool
+	crash           error
+}
+
+func (p *process) ended() bool {
+	select {
+	case <-p.Done():
+		return true
+	default:
+		return false
+	}
+}
+
+// exitError describes any end of an app, for which an exit with 0 is a failure too.
+func exitError(result command.Result) error { return cmp.Or(result.Err(), errors.New("exit code 0")) }
+
+// listeners splits the listeners on a port, or on all for 0, into the app's and
 // the rest. Both are empty where the system or the Runner cannot tell.
 func (p *process) listeners(port int) (own, foreign []proc.Socket) {
 	if p.PID() == 0 {
 		return nil, nil
 	}
 	sockets := proc.Listeners(port)
-	unproven := func() bool { return slices.ContainsFunc(sockets, func(s proc.Socket) bool { return !p.held[s.Inode] }) }
-	if unproven() {
+	anyUnknown := func() bool {
+		return slices.ContainsFunc(sockets, func(s proc.Socket) bool { return !p.held[s.Inode] })
+	}
+	if anyUnknown() {
 		p.held = proc.HeldSockets(p.PID())
 	}
 	// The supervisor can see the descriptors of an app that runs as another account.
-	if supervisor, ok := p.Process.(interface{ HeldSockets() map[uint64]bool }); ok && unproven() {
+	if supervisor, ok := p.Process.(interface{ HeldSockets() map[uint64]bool }); ok && anyUnknown() {
 		maps.Copy(p.held, supervisor.HeldSockets())
 	}
 	for _, s := range sockets {
@@ -36,7 +66,7 @@ func (p *process) listeners(port int) (own, foreign []proc.Socket) {
 	return own, foreign
 }
 
-// wake delivers when the tree calls listen. It is nil if nothing would tell.
+// wake returns a channel that delivers when the app calls listen, or nil if the guard does not see that.
 func (p *process) wake() <-chan struct{} {
 	if supervisor, ok := p.Process.(interface{ Listens() <-chan struct{} }); ok {
 		return supervisor.Listens()
@@ -61,8 +91,8 @@ func (p *process) listens(address netip.AddrPort) bool {
 	return reaches(address, own)
 }
 
-// listening is a line about the ports that the app really opened.
-func (p *process) listening(port int) string {
+// describeListeners returns a line about the ports that the app really opened.
+func (p *process) describeListeners(port int) string {
 	if p.PID() == 0 || runtime.GOOS != "linux" {
 		return ""
 	}
@@ -73,7 +103,8 @@ func (p *process) listening(port int) string {
 	var addresses []string
 	advice := fmt.Sprintf(", not on its $PORT, %d; pass it that", port)
 	for _, s := range own {
-		if addresses = append(addresses, s.Addr.String()); int(s.Addr.Port()) == port {
+		addresses = append(addresses, s.Addr.String())
+		if int(s.Addr.Port()) == port {
 			advice = ""
 		}
 	}

@@ -1,0 +1,56 @@
+package harness
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/scratchkit/scratchkit/harness/command"
+	"github.com/scratchkit/scratchkit/harness/internal/environ"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/root"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
+	"github.com/scratchkit/scratchkit/harness/internal/tree"
+)
+
+// buildDir, in the private directory of the root, holds the app's copy of the build's output.
+const buildDir = "build"
+
+// build runs spec.Build in a directory that is kept between runs, one run at a time.
+// It copies the output into the root, where the next build cannot change it.
+func build(ctx context.Context, spec Spec, box *sandbox.Sandbox, logs *logs, progress *reporter) error {
+	if len(spec.Build) == 0 {
+		return nil
+	}
+	if _, err := box.Level(); err != nil {
+		return configErrors(spec.Name, keyerr.At(err, "guard")) // the build would be wasted
+	}
+	return progress.step(ctx, "build", func(s *step) error {
+		cache, err := box.OpenCache(ctx, root.Build, spec.Name)
+		if err != nil {
+			return err
+		}
+		vars := environ.Vars{"SCRATCH_BUILD": cache.Path, "SCRATCH_REPO": box.Spec.Repo}
+		cmd, err := callerCommand(spec, box, "build", spec.Build, vars)
+		if err != nil {
+			return err
+		}
+		s.waitFor("another run's build of " + spec.Name)
+		unlock, err := cache.LockForWriting(ctx)
+		if err != nil {
+			return err
+		}
+		defer unlock()
+
+		s.waitFor(strings.Join(cmd.Args, " "))
+		cmd.Stdout, cmd.Stderr = logs.app.File, logs.app.File
+		result, err := command.Run(ctx, spec.Runner, cmd)
+		if err = cmp.Or(err, result.Err()); err != nil {
+			s.tail = logs.tail(0)
+			return fmt.Errorf("%s: %w", strings.Join(cmd.Args, " "), err)
+		}
+		s.waitFor("the copy of " + cache.Path)
+		return tree.Copy(ctx, cache.Path, box.Private(buildDir), nil)
+	})
+}

@@ -1,0 +1,145 @@
+package harness
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/scratchkit/scratchkit/harness/command"
+	"github.com/scratchkit/scratchkit/harness/internal/expand"
+	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/logfile"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
+	"github.com/scratchkit/scratchkit/harness/internal/toolchain"
+)
+
+// A launcher makes and runs the guarded commands of an app: its init commands, the app itself and its ready commands.
+type launcher struct {
+	spec   Spec
+	box    *sandbox.Sandbox
+	logs   *logs
+	runner command.Runner
+}
+
+// standBy starts the supervisor of a coming command now, if the runner can do that.
+// It returns the runner for that command, and a function that ends the supervisor if no command used it.
+func standBy(runner command.Runner, like command.Cmd) (_ command.Runner, dismiss func()) {
+	early, ok := runner.(interface {
+		Standby(command.Cmd) (command.Runner, func())
+	})
+	if !ok {
+		return runner, func() {}
+	}
+	return early.Standby(like)
+}
+
+// standBy starts the supervisor of the first guarded command. The environment must be built, but not the policy.
+func (l *launcher) standBy() (dismiss func()) {
+	like := l.box.Unguarded(nil)
+	like.Env, like.Stdout, like.Stderr = l.box.Vars.List(), l.logs.app.File, l.logs.app.File
+	l.runner, dismiss = standBy(l.spec.Runner, like)
+	return dismiss
+}
+
+// executables finds the programs of the guarded commands, which the policy must allow even in the real home.
+func (l *launcher) executables() ([]string, error) {
+	var found []string
+	var errs keyedErrors
+	add := func(words []string, key ...string) {
+		args, err := expand.Words(words, l.box.Vars.Lookup)
+		if err != nil {
+			errs.add(err, key...)
+			return
+		}
+		// A missing program is no error yet, because init may make it.
+		if path, err := fspath.LookPath(args[0], l.box.Vars["PATH"], l.box.Dir); err == nil {
+			found = append(found, path)
+		}
+	}
+	add(l.spec.Run, "run")
+	for i, words := range l.spec.Init {
+		add(words, "init", strconv.Itoa(i))
+	}
+	for _, words := range l.spec.Ready.Commands() {
+		add(words, "ready", "command")
+	}
+	return found, errors.Join(errs...)
+}
+
+// command returns a command that runs as the app does.
+func (l *launcher) command(words []string, log logfile.File) command.Cmd {
+	args, _ := expand.Words(words, l.box.Vars.Lookup) // executables has reported any error
+	cmd := l.box.Command(args)
+	cmd.StopSignal, _ = command.ParseSignal(l.spec.StopSignal) // Check has passed
+	cmd.StopGrace = l.spec.StopGrace
+	cmd.Stdout, cmd.Stderr = log.File, log.File
+	return cmd
+}
+
+// run runs such a command to its end, and records its violations.
+func (l *launcher) run(ctx context.Context, cmd command.Cmd) (command.Result, error) {
+	result, err := command.Run(ctx, l.runner, cmd)
+	l.box.Record(result)
+	return result, err
+}
+
+// startApp starts the app's own command.
+func (l *launcher) startApp(ctx context.Context) (p *process, err error) {
+	cmd := l.command(l.spec.Run, l.logs.app)
+	cmd.Daemon = true
+	p = &process{logStart: l.logs.app.End()}
+	p.Process, err = l.runner.Start(ctx, cmd)
+	return p, err
+}
+
+func (l *launcher) runInit(ctx context.Context, progress *reporter) error {
+	if len(l.spec.Init) == 0 {
+		return nil
+	}
+	return progress.step(ctx, "init", func(s *step) error {
+		for _, words := range l.spec.Init {
+			cmd, logStart := l.command(words, l.logs.app), l.logs.app.End()
+			s.waitFor(strings.Join(cmd.Args, " "))
+			result, err := l.run(ctx, cmd)
+			if err = cmp.Or(err, result.Err(), context.Cause(ctx)); err != nil {
+				s.tail = l.logs.tail(logStart)
+				return fmt.Errorf("%s: %w%s", strings.Join(cmd.Args, " "), err, l.toolchainAdvice(words))
+			}
+		}
+		return nil
+	})
+}
+
+// runProbe runs a ready command once. An error after it started ends with the last line of its output.
+func (l *launcher) runProbe(ctx context.Context, words []string) (started bool, err error) {
+	cmd, logStart := l.command(words, l.logs.probe), l.logs.probe.End()
+	cmd.StopSignal, cmd.StopGrace = 0, 100*time.Millisecond
+	result, err := l.run(ctx, cmd)
+	if err != nil || result.Err() == nil {
+		return err == nil, err
+	}
+	if tail := l.logs.probe.Tail(logStart); tail != "" {
+		return true, fmt.Errorf("%w: %.200s", result.Err(), tail[strings.LastIndexByte(tail, '\n')+1:])
+	}
+	return true, result.Err()
+}
+
+// toolchainAdvice returns a line for a failed command that is a version manager's shim, and otherwise "".
+// Such a shim finds no install in a scratch home, and so fails without a violation to explain it.
+func (l *launcher) toolchainAdvice(words []string) string {
+	program := l.command(words, l.logs.app).Args[0]
+	path, err := fspath.LookPath(program, l.box.Vars["PATH"], l.box.Dir)
+	if err != nil {
+		return ""
+	}
+	name := toolchain.Missing(path, l.spec.Toolchains)
+	if name == "" {
+		return ""
+	}
+	const format = "\n%s is a version manager's shim, which a scratch home breaks; add toolchains: [%s]"
+	return fmt.Sprintf(format, program, name)
+}

@@ -1,0 +1,150 @@
+package harness
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/scratchkit/scratchkit/harness/internal/root"
+)
+
+// A stack is the apps of one Start: the one that was asked for, and all that it needs.
+type stack struct {
+	// apps has each app after those it needs.
+	apps []*instance
+	// life ends when the stack begins to stop.
+	life context.Context
+	end  context.CancelCauseFunc
+
+	alarms alarms
+	// died is closed when an app that was ready goes down.
+	died     chan struct{}
+	diedOnce sync.Once
+	stopOnce sync.Once
+	stopErr  error
+
+	// These keep calls to the caller's Progress and Log from overlapping.
+	progressMu, logMu sync.Mutex
+}
+
+var errStopped = errors.New("the app has been stopped")
+
+// newStack checks the specs against this machine. If it succeeds, the caller must start the stack.
+func newStack(spec Spec) (*stack, error) {
+	settings, err := resolveAll(flatten(nil, spec))
+	if err != nil {
+		return nil, err
+	}
+	s := &stack{died: make(chan struct{})}
+	s.life, s.end = context.WithCancelCause(context.Background())
+	byName := map[string]*instance{}
+	for _, one := range settings {
+		a := newInstance(s, one)
+		for _, need := range a.spec.Needs {
+			a.needs = append(a.needs, byName[need.Name])
+		}
+		byName[a.spec.Name] = a
+		s.apps = append(s.apps, a)
+	}
+	return s, nil
+}
+
+// main is the app that was asked for.
+func (s *stack) main() *instance { return s.apps[len(s.apps)-1] }
+
+// sweep cleans up after killed runs, whose apps may still hold ports. A failure to do so does not fail this run.
+func (s *stack) sweep(ctx context.Context) {
+	swept := map[string]bool{}
+	for _, a := range s.apps {
+		if swept[a.spec.Base] {
+			continue
+		}
+		swept[a.spec.Base] = true
+		if _, err := root.Base(a.spec.Base).Sweep(ctx, ""); err != nil && ctx.Err() == nil {
+			s.main().progress.notice(err.Error())
+		}
+	}
+}
+
+// start starts every app at once, and each waits for those it needs.
+// The first failure cancels the other starts and stops the stack.
+func (s *stack) start(outer context.Context) error {
+	s.sweep(outer)
+	ctx, release := s.alarms.watch(outer)
+	defer release()
+	var all sync.WaitGroup
+	for _, a := range s.apps {
+		all.Go(func() {
+			if err := a.start(ctx); err == nil {
+				close(a.up)
+			} else if ctx.Err() == nil || !errors.Is(err, context.Cause(ctx)) {
+				a.health.record(err)
+				s.alarms.raise()
+			}
+		})
+	}
+	all.Wait()
+	if ctx.Err() == nil && s.err() == nil {
+		return nil
+	}
+	// The apps are stopped, so the result must never be nil.
+	return cmp.Or(errors.Join(context.Cause(outer), s.stop(stopOptions{failed: true})), context.Cause(ctx))
+}
+
+// appWentDown tells everyone who waits on the stack that one of its apps is down.
+func (s *stack) appWentDown() {
+	s.diedOnce.Do(func() { close(s.died) })
+	s.alarms.raise()
+}
+
+func (s *stack) prove(ctx context.Context) error {
+	var errs []error
+	for _, a := range s.apps {
+		errs = append(errs, a.exclusively(ctx, a.prover.prove))
+	}
+	return errors.Join(errs...)
+}
+
+// err joins every crash, failed proof and violation so far.
+func (s *stack) err() error {
+	var errs []error
+	for _, a := range s.apps {
+		errs = append(errs, a.health.err())
+	}
+	return errors.Join(errs...)
+}
+
+type stopOptions struct {
+	// prove asks for the last proof, if the caller has not made it.
+	prove bool
+	// failed says that the run failed for a reason that the stack does not know, which matters to Keep.
+	failed bool
+}
+
+// stop ends each app before those it needs, and then removes or keeps the roots. Later calls return the same error.
+func (s *stack) stop(o stopOptions) error {
+	s.stopOnce.Do(func() {
+		// This cancels any restart or proof, so the locks come free soon.
+		s.end(errStopped)
+		for _, a := range s.apps {
+			a.busy <- struct{}{}
+			defer func() { <-a.busy }()
+		}
+		if o.prove {
+			for _, a := range s.apps {
+				_ = a.prover.prove(context.Background()) // it has its own time limit, and err reports a failure
+			}
+		}
+		for _, a := range slices.Backward(s.apps) {
+			a.stop()
+		}
+		s.stopErr = s.err()
+		failed := o.failed || s.stopErr != nil
+		for _, a := range slices.Backward(s.apps) {
+			s.stopErr = errors.Join(s.stopErr, a.release(failed))
+		}
+	})
+	return s.stopErr
+}
