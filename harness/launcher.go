@@ -136,10 +136,8 @@ func (l *launcher) toolchainAdvice(words []string) string {
 	if err != nil {
 		return ""
 	}
-	name := toolchain.Missing(path, l.spec.Toolchains)
-	if name == "" {
-		return ""
+	if advice := toolchain.ShimAdvice(path, l.spec.Toolchains); advice != "" {
+		return "\n" + advice
 	}
-	const format = "\n%s is a version manager's shim, which a scratch home breaks; add toolchains: [%s]"
-	return fmt.Sprintf(format, program, name)
+	return ""
 }

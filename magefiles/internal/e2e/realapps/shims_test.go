@@ -22,6 +22,8 @@ func TestTheFirstRunExplainsAServerBehindAShim(t *testing.T) {
 		w.Write("scratch.yaml", "apps:\n  web: {run: server, ready: {log: up}, suite: 'true'}\n")
 
 		const cause = "server is a version manager's shim"
+		w.Env["SCRATCH_GUARD"] = "env"
+		w.Scratch("run", "web").Expect(4, "no version is installed", cause)
 		w.Env["SCRATCH_GUARD"] = "kernel"
 		first := w.Scratch("run", "web").Expect(3, cause).Lacks("allow:")
 		remedy := regexp.MustCompile(`export PATH=.*`).FindString(first.Output())
