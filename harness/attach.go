@@ -15,7 +15,7 @@ import (
 // ErrNotAttached is what [Attach] returns outside a suite.
 var ErrNotAttached = errors.New("SCRATCH_CONTROL is not set; start this suite with `scratch run APP`")
 
-// Attach, called in a suite, returns the app that its run booted. That run stops it.
+// Attach is for a suite: it returns the app that the suite's run booted. That run stops it.
 func Attach() (*App, error) {
 	socket := os.Getenv("SCRATCH_CONTROL")
 	if socket == "" {

@@ -30,7 +30,7 @@ func (b Base) Setting() string {
 // Check refuses a value that cannot be a path. It looks at no file.
 func (b Base) Check() error {
 	if strings.ContainsRune(string(b), 0) {
-		return keyerr.At(errors.New("Base: a path cannot hold a zero byte")) //nolint:staticcheck // a field
+		return keyerr.At(errors.New("Base: a path cannot hold a zero byte"))
 	}
 	return nil
 }

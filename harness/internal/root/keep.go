@@ -24,7 +24,7 @@ func (k Keep) Check() error {
 	case "", KeepNever, KeepFailed, KeepAlways:
 		return nil
 	}
-	return keyerr.At(fmt.Errorf("Keep is %q; use never, failed or always", string(k))) //nolint:staticcheck // a field
+	return keyerr.At(fmt.Errorf("Keep is %q; use never, failed or always", string(k)))
 }
 
 // OrVariable returns k, or what SCRATCH_KEEP asks for if k is empty.
