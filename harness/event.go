@@ -25,8 +25,16 @@ const (
 	Guarded EventKind = "guarded"
 	// Proved sets Paths, each time the paths endpoint passes the proof.
 	Proved EventKind = "proved"
-	// Violated sets Violation as soon as an app commits it, once for each.
+	// Violated sets Violation as soon as an app or a test commits it, once for each. Of a Go package only the first
+	// few are announced; the run's error has them all.
 	Violated EventKind = "violated"
+	// WroteHome sets Files: what tests left in their scratch home, and so would have left in the real one.
+	WroteHome EventKind = "wrote-home"
+	// WroteCheckout sets Files: what tests created in the checkout and left there.
+	WroteCheckout EventKind = "wrote-checkout"
+	// Learned sets Violations at the end of a learning run: what the configured policy would have refused, with one
+	// example for each setting that is needed. The harmful ones are not among them, but in the run's error.
+	Learned EventKind = "learned"
 )
 
 // Event is one piece of progress.
@@ -42,6 +50,10 @@ type Event struct {
 	Exceptions []string
 	Paths      []StatePath
 	Violation  guard.Violation
+	// Policy is set with Guard for a run of tests.
+	Policy     guard.Strictness
+	Files      []guard.Written
+	Violations []guard.Violation
 }
 
 // StatePath is a path that an app reported and the proof accepted.

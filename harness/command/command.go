@@ -94,6 +94,11 @@ type Result struct {
 	// Violations are distinct. Omitted counts blocked calls past the limit on those.
 	Violations []guard.Violation
 	Omitted    int
+	// Noted holds what a learning run permitted and the configured policy would refuse.
+	Noted []guard.Violation
+	// Written holds what tests wrote in their scratch home or created in the checkout, by absolute path. Some of it
+	// may have been removed again.
+	Written []guard.Written
 	// Touched holds the paths used in the policy's Watch folders: true if opened,
 	// false if only looked at. External is set if the tree used something else
 	// that the test cache cannot see.

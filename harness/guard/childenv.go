@@ -68,7 +68,8 @@ func (p *Policy) strayVariables(r Rule, env []string) []string {
 		}
 	}
 	for _, entry := range r.Hardening() {
-		if slices.Contains(p.Env, entry) && !slices.Contains(env, entry) {
+		// A learning run lacks one of the variables that the strict run will have.
+		if (p.Learn || slices.Contains(p.Env, entry)) && !slices.Contains(env, entry) {
 			note(entry)
 		}
 	}

@@ -12,6 +12,9 @@ import (
 // FromTests is the name of the tests in [Program.From].
 const FromTests = "tests"
 
+// learnedRule is the rule of a program that a learning run has noted. Advice lets such a program start any other.
+const learnedRule = "<learned>"
+
 // Rule is a Program with its variables expanded and its files found. It is not for users.
 type Rule struct {
 	Program
@@ -25,6 +28,10 @@ type ExecAccess struct {
 	// Path is the executable, with links resolved.
 	Path      string
 	Args, Env []string
+	// Via lists the links that lead to Path.
+	Via []string
+	// Created is set if this run has created the executable in the checkout.
+	Created bool
 	// From is FromTests, or the rule whose program is the caller.
 	From string
 	// OnPath is set when the first word leads to Path along the policy's PATH.
@@ -40,15 +47,47 @@ type ExecAccess struct {
 
 // Exec judges the start of a program.
 func (p *Policy) Exec(a ExecAccess) Verdict {
+	v := p.decide(func(standard bool) Verdict {
+		if standard && p.Test {
+			return p.standardExec(a)
+		}
+		return p.strictExec(a)
+	})
+	if p.Learn && v.Errno == 0 && v.Rule != "" {
+		// Strict lets some programs start anything, even from the real home.
+		if wider := p.standardExec(a); wider.Errno != 0 {
+			wider.Class = Harmful
+			return wider
+		}
+	}
+	if v.Noted {
+		v.Rule = learnedRule
+	}
+	return v
+}
+
+// standardExec permits any program that the tests may read.
+func (p *Policy) standardExec(a ExecAccess) Verdict {
+	access := FileAccess{Op: Read, Path: a.Path, Via: a.Via, Executable: true, Fails: a.Fails}
+	if a.Fails != 0 {
+		access.Op = Stat
+	}
+	v := p.file(access, true)
+	v.External = v.Errno == 0 && a.Fails == 0 && a.Path != p.Self
+	return v
+}
+
+func (p *Policy) strictExec(a ExecAccess) Verdict {
 	if !p.Test || a.Path == p.Self && a.From == FromTests || p.Shims != "" && filepath.Dir(a.Path) == p.Shims {
 		return Verdict{}
 	}
-	if slices.ContainsFunc(p.Programs, func(r Rule) bool { return r.Name == a.From && r.AnyChildren }) {
+	startsAny := func(r Rule) bool { return r.Name == a.From && r.AnyChildren }
+	if a.From == learnedRule || slices.ContainsFunc(p.Programs, startsAny) {
 		return Verdict{Rule: a.From, External: true}
 	}
 	if a.Fails != 0 {
 		// Nothing can start, and no rule can name a missing program, so this is only a look.
-		if p.File(FileAccess{Op: Stat, Path: a.Path}).Reason == "" {
+		if p.file(FileAccess{Op: Stat, Path: a.Path}, false).Reason == "" {
 			return quiet(a.Fails)
 		}
 		return violation(ReasonHome)
@@ -69,7 +108,15 @@ func (p *Policy) Exec(a ExecAccess) Verdict {
 			refusal, nearest = v, nearness
 		}
 	}
+	if p.ignoredFile(FileAccess{Op: Read, Path: a.Path}) {
+		return quiet(syscall.EACCES)
+	}
 	return refusal
+}
+
+// builtByTests reports whether an executable is one that the tests can have written.
+func (p *Policy) builtByTests(a ExecAccess) bool {
+	return p.covers(p.Own, a.Path) || p.covers(p.Grant.Write, a.Path) || a.Created
 }
 
 // try judges a call by one rule. Nearness says how close the rule came to allowing it, so that a report can show
@@ -82,8 +129,9 @@ func (p *Policy) try(rule Rule, a ExecAccess) (v Verdict, nearness int) {
 		v.Detail = fmt.Sprintf("Nearest rule %q: ", rule.Name) + fmt.Sprintf(format, args...) + "."
 		return v
 	}
+	isFixture := p.covers(p.Own, a.Path) || rule.SHA256 == AnyDigest && p.builtByTests(a)
 	switch {
-	case rule.Path == "" && !p.covers(p.Own, a.Path), rule.Path != "" && rule.Path != a.Path && !named:
+	case rule.Path == "" && !isFixture, rule.Path != "" && rule.Path != a.Path && !named:
 		return violation(""), -1
 	case rule.Path != "" && rule.Path != a.Path:
 		return refuse("another executable under an allowed name",
@@ -149,13 +197,18 @@ func (p *Policy) unlisted(a ExecAccess) Verdict {
 	case listed >= 0:
 		first = p.Programs[listed].Run[0] // a shim has put the whole path there
 	case p.covers(p.Own, a.Path):
-		first, rule.SHA256 = fixtureWord, a.Digest(a.Path)
+		first, rule.SHA256 = fixtureWord, AnyDigest
+		if !p.Learn { // a learning run sees many, and its advice pins none
+			rule.SHA256 = a.Digest(a.Path)
+		}
+	case p.builtByTests(a):
+		first, rule.SHA256 = fixtureWord, AnyDigest
 	case a.OnPath:
 		first = a.Args[0]
 	case a.Resolve(a.Args[0]) == a.Path && filepath.IsAbs(a.Args[0]):
 		first = a.Args[0]
 	}
-	if !a.OnPath {
+	if !a.OnPath || p.Learn {
 		rule.Pass = p.strayVariables(rule, a.Env)
 	}
 	if a.From != FromTests {
@@ -180,7 +233,7 @@ func (r Rule) starters() string {
 
 // changedPins lists the pinned files that differ, and notes their digests in want.
 func (r Rule) changedPins(a ExecAccess, fixtures []string, want *Program) (changed []string) {
-	if r.SHA256 != "" {
+	if r.SHA256 != "" && r.SHA256 != AnyDigest {
 		if digest := a.Digest(a.Path); !strings.EqualFold(digest, r.SHA256) {
 			changed, want.SHA256 = append(changed, show(a.Path)), digest
 		}
@@ -194,6 +247,9 @@ func (r Rule) changedPins(a ExecAccess, fixtures []string, want *Program) (chang
 			}
 		}
 		for _, file := range files {
+			if r.Pins[key] == AnyDigest {
+				break
+			}
 			if digest := a.Digest(file); !strings.EqualFold(digest, r.Pins[key]) {
 				if want.Pins == nil {
 					want.Pins = map[string]string{}

@@ -22,51 +22,100 @@ type FileAccess struct {
 	// Inside is set for the /proc folder of a process in the tree.
 	Inside bool
 
-	// Fails is the error that the call would give without the guard, and IsDir
-	// whether Path is a folder. They can only excuse a violation, so a caller
-	// may leave them out at first, and ask again with them if it gets one.
+	// Link is set for the file to which a call makes a hard link.
+	Link bool
+
+	// The rest can only excuse a violation. So a caller may leave it out at first, and ask again if it gets one.
+
+	// Fails is the error that the call would give without the guard.
 	Fails syscall.Errno
-	IsDir bool
+	// IsDir and Executable describe what is at Path. Missing is set if nothing is, or the call makes a nameless file.
+	IsDir, Executable, Missing bool
+	// Created is set if this run has created Path, or a folder above it.
+	Created bool
 }
 
 // File judges access to a file.
 func (p *Policy) File(a FileAccess) Verdict {
-	switch {
-	case p.covers(p.Own, a.Path), p.covers(p.Grant.Write, a.Path):
-		return Verdict{}
-	case a.Op != Write && (p.hidden(a.Path) || slices.ContainsFunc(a.Via, p.hidden)):
-		return quiet(syscall.ENOENT)
-	case a.Op != Write && p.readable(a.Path):
-		return Verdict{}
-	}
-	home := p.reachesHome(a)
-	if p.ordinary(a, home) {
+	return p.decide(func(standard bool) Verdict { return p.file(a, standard) })
+}
+
+func (p *Policy) file(a FileAccess, standard bool) Verdict {
+	if p.covers(p.Own, a.Path) || p.covers(p.Grant.Write, a.Path) {
 		return Verdict{}
 	}
+	inCheckout := p.covers(p.Wider.Checkouts, a.Path) || p.covers(p.Wider.GitDirs, a.Path)
+	if a.Op != Write {
+		hidden := p.hidden(a.Path) || slices.ContainsFunc(a.Via, p.hidden)
+		switch {
+		case standard && inCheckout:
+			return Verdict{}
+		case hidden && inCheckout && p.Learn && a.Fails == 0:
+			return violation(ReasonSource) // so that the strict run gets to see it too
+		case hidden:
+			return quiet(syscall.ENOENT)
+		case p.readable(a.Path), p.listable(a, p.Grant.List):
+			return Verdict{}
+		}
+	}
+	if name := p.toolchainFor(a); standard && name != "" {
+		return Verdict{Toolchain: name}
+	}
+	home := p.reachesHome(a, standard)
+	if p.ordinary(a, home, standard) {
+		return Verdict{}
+	}
+	mayCreate := p.covers(p.Grant.Create, a.Path) || standard && p.covers(p.Wider.Checkouts, a.Path)
 	switch {
 	case p.ignoredFile(a):
 		return quiet(syscall.EACCES)
-	case a.Fails != 0 && !home:
+	case mayCreate && a.Op == Write && (a.Created || a.Missing && !p.inGitDir(a.Path)):
+		return Verdict{Creates: !a.Created && a.Fails == 0, External: true}
+	case a.Fails != 0 && (!home || inCheckout || p.covers(p.Sources, a.Path)):
 		return quiet(a.Fails)
+	case a.Link && (mayCreate || standard && p.file(FileAccess{Op: Read, Path: a.Path}, true).Errno == 0):
+		// A write through the new name would change the file. Programs that link are ready for this error, which
+		// they get whenever the temporary folder is on another disk, and copy the file instead.
+		return quiet(syscall.EXDEV)
 	case a.Mkdir && a.Fails == syscall.EEXIST && (p.above(a.Path) || p.readable(a.Path)):
 		return quiet(a.Fails) // mkdir -p tries to create every parent, even one that exists
-	case (a.Mkdir || a.Op == Stat) && fspath.AboveAny(a.Path, p.Ignore.Write):
+	case (a.Mkdir || a.Op == Stat) && fspath.LeadsToAny(a.Path, p.Ignore.Write):
 		return quiet(syscall.EACCES) // when an ignored folder is refused, mkdir -p tries its parents
-	case p.covers(p.Sources, a.Path):
+	case p.covers(p.Sources, a.Path), inCheckout && a.Op == Write:
 		return violation(ReasonSource)
-	case home:
+	case home && !inCheckout:
 		return violation(ReasonHome)
 	}
 	return violation(ReasonOutside)
 }
 
+// listable reports whether the access only lists, or looks at, one of the given folders.
+func (p *Policy) listable(a FileAccess, dirs []string) bool {
+	return a.Op != Write && (a.IsDir || a.Missing) && fspath.MatchedByAny(a.Path, dirs)
+}
+
+// inGitDir also knows the git folders of submodules and nested repositories.
+func (p *Policy) inGitDir(path string) bool {
+	return fspath.WithinAny(path, p.Wider.GitDirs) || strings.Contains(filepath.ToSlash(path), "/.git/")
+}
+
+// toolchainFor names the toolchain whose grant under Standard covers the access, or returns "".
+func (p *Policy) toolchainFor(a FileAccess) string {
+	for _, t := range p.Wider.Toolchains {
+		if p.covers(t.Write, a.Path) || a.Op != Write && p.covers(t.Read, a.Path) {
+			return t.Name
+		}
+	}
+	return ""
+}
+
 // ordinary reports whether access outside every root is permitted all the same.
-func (p *Policy) ordinary(a FileAccess, home bool) bool {
+func (p *Policy) ordinary(a FileAccess, home, standard bool) bool {
 	switch a.Op {
 	case Stat:
 		return !p.Test || !home || p.above(a.Path) || p.alongPath(a)
 	case Write:
-		if a.Mkdir && a.Fails != syscall.EEXIST && fspath.AboveAny(a.Path, p.Grant.Write) {
+		if a.Mkdir && a.Fails != syscall.EEXIST && fspath.LeadsToAny(a.Path, p.Grant.Write) {
 			return true // the missing parents of an allowed folder
 		}
 		return !home && (a.Inside || a.Open && syspaths.Device(a.Path) || syspaths.SharedMemory(a.Path, p.Test))
@@ -75,9 +124,10 @@ func (p *Policy) ordinary(a FileAccess, home bool) bool {
 		return true
 	}
 	if home {
-		return false
+		// A program on PATH may be a script, which its interpreter must read.
+		return standard && a.Executable && p.alongPath(a)
 	}
-	if !p.Test || a.Inside {
+	if !p.Test || a.Inside || standard && !syspaths.Secret(a.Path) {
 		return true
 	}
 	return syspaths.Readable(a.Path) || slices.ContainsFunc(a.Via, syspaths.Setting) ||
@@ -92,14 +142,15 @@ func (p *Policy) aboveOwn(dir string, home bool) bool {
 func (p *Policy) hidden(path string) bool { return fspath.WithinAny(path, p.Hidden) }
 
 func (p *Policy) readable(path string) bool {
-	return p.covers(p.Sources, path) || p.covers(p.Grant.Read, path)
+	return p.covers(p.Sources, path) || p.covers(p.Grant.Read, path) || p.covers(p.Grant.Create, path)
 }
 
-// covers reports whether a root holds path. A root above a home does not open that home.
-func (p *Policy) covers(roots []string, path string) bool {
-	for _, root := range roots {
-		if fspath.Within(path, root) && !slices.ContainsFunc(p.Homes, func(home string) bool {
-			return fspath.Within(path, home) && fspath.Below(home, root)
+// covers reports whether one of the patterns holds path. Only a pattern that names a home, or something in it, opens
+// that home: neither a folder above it does, nor a wildcard that happens to match it.
+func (p *Policy) covers(patterns []string, path string) bool {
+	for _, pattern := range patterns {
+		if _, ok := fspath.MatchedPart(path, pattern); ok && !slices.ContainsFunc(p.Homes, func(home string) bool {
+			return fspath.Within(path, home) && !fspath.Within(pattern, home)
 		}) {
 			return true
 		}
@@ -108,8 +159,11 @@ func (p *Policy) covers(roots []string, path string) bool {
 }
 
 // reachesHome also counts a link in the home that leads out of it, as dotfile managers make.
-func (p *Policy) reachesHome(a FileAccess) bool {
+func (p *Policy) reachesHome(a FileAccess, standard bool) bool {
 	return fspath.WithinAny(a.Path, p.Homes) || slices.ContainsFunc(a.Via, func(link string) bool {
+		if standard && (p.covers(p.Wider.Checkouts, link) || p.toolchainFor(FileAccess{Op: Read, Path: link}) != "") {
+			return false
+		}
 		return fspath.WithinAny(link, p.Homes) && !p.covers(p.Own, link) && !p.readable(link) &&
 			!p.covers(p.Grant.Write, link) && !slices.Contains(p.Ways, link) && !p.onPath(link)
 	})
@@ -118,12 +172,12 @@ func (p *Policy) reachesHome(a FileAccess) bool {
 // above reports whether dir lies on the way to something that the tree may use.
 // The home itself counts, so that a run does not depend on where the checkout is.
 func (p *Policy) above(dir string) bool {
-	for _, roots := range [][]string{p.Homes, p.Own, p.Sources, p.Grant.Read, p.Grant.Write, p.Ways, p.Path} {
-		if fspath.AboveAny(dir, roots) {
-			return true
-		}
+	leadsTo := func(lists ...[]string) bool {
+		return slices.ContainsFunc(lists, func(list []string) bool { return fspath.LeadsToAny(dir, list) })
 	}
-	return false
+	return leadsTo(p.Homes, p.Own, p.Sources, p.Ways, p.Path, p.Wider.Checkouts, p.Wider.GitDirs) ||
+		leadsTo(p.Grant.Read, p.Grant.Write, p.Grant.List, p.Grant.Create) ||
+		slices.ContainsFunc(p.Wider.Toolchains, func(t ToolchainGrant) bool { return leadsTo(t.Read, t.Write) })
 }
 
 // alongPath reports whether the access is part of a search for a program on PATH.
@@ -134,14 +188,19 @@ func (p *Policy) alongPath(a FileAccess) bool {
 func (p *Policy) onPath(path string) bool { return slices.Contains(p.Path, filepath.Dir(path)) }
 
 func (p *Policy) ignoredFile(a FileAccess) bool {
-	if fspath.WithinAny(a.Path, p.Ignore.Write) {
+	if fspath.CoveredByAny(a.Path, p.Ignore.Write) {
 		return true
 	}
 	if a.Op != Write {
-		return fspath.WithinAny(a.Path, p.Ignore.Read)
+		return fspath.CoveredByAny(a.Path, p.Ignore.Read) || p.listable(a, p.Ignore.List)
+	}
+	// git locks a configuration file before it changes it, and the hardened global one is the null device.
+	if a.Missing && (fspath.CoveredByAny(a.Path, p.Ignore.Create) || a.Path == "/dev/null.lock") {
+		return true
 	}
 	// Python caches bytecode beside any source that it can read, and carries on if it cannot.
 	cache := filepath.Base(a.Path) == "__pycache__" && a.Mkdir ||
 		filepath.Base(filepath.Dir(a.Path)) == "__pycache__" && strings.Contains(filepath.Base(a.Path), ".pyc")
-	return cache && (p.readable(a.Path) || !fspath.WithinAny(a.Path, p.Homes))
+	return cache && (p.readable(a.Path) || p.covers(p.Wider.Checkouts, a.Path) ||
+		p.toolchainFor(FileAccess{Op: Read, Path: a.Path}) != "" || !fspath.WithinAny(a.Path, p.Homes))
 }

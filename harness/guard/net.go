@@ -46,6 +46,8 @@ type NetAccess struct {
 	// They can only excuse a violation, so a caller may leave them out until it gets one.
 	Holder  Holder
 	Sorting bool
+	// Local is set if Addr belongs to one of this machine's interfaces.
+	Local bool
 }
 
 // Target spells the address as a rule would.
@@ -58,6 +60,10 @@ func (a NetAccess) Target() string {
 
 // Net judges access to a socket. Binding a path is also a Write, judged apart.
 func (p *Policy) Net(a NetAccess) Verdict {
+	return p.decide(func(standard bool) Verdict { return p.net(a, standard) })
+}
+
+func (p *Policy) net(a NetAccess, standard bool) Verdict {
 	granted, ignored, judge := p.Grant.Connect, p.Ignore.Connect, p.connect
 	if a.Op == Bind {
 		granted, ignored, judge = p.Grant.Bind, p.Ignore.Bind, p.bind
@@ -65,14 +71,20 @@ func (p *Policy) Net(a NetAccess) Verdict {
 	if matchAddress(granted, a) {
 		return Verdict{External: true}
 	}
-	v := judge(a)
+	v := judge(a, standard)
 	if v.Reason != "" && matchAddress(ignored, a) {
 		return quiet(v.Errno)
 	}
 	return v
 }
 
-func (p *Policy) bind(a NetAccess) Verdict {
+func (p *Policy) bind(a NetAccess, standard bool) Verdict {
+	if standard && a.Holder == Stranger {
+		// With SO_REUSEPORT the bind could work, and take a share of the other server's clients.
+		return quiet(syscall.EADDRINUSE)
+	} else if standard {
+		return Verdict{}
+	}
 	ip, port := a.Addr.Addr(), int(a.Addr.Port())
 	if !p.Test {
 		if a.Socket != "" || port == 0 || slices.Contains(p.Ports, port) {
@@ -94,18 +106,20 @@ func (p *Policy) bind(a NetAccess) Verdict {
 	return Verdict{}
 }
 
-func (p *Policy) connect(a NetAccess) Verdict {
+func (p *Policy) connect(a NetAccess, standard bool) Verdict {
 	if a.Socket != "" {
 		switch {
 		case syspaths.NameService(a.Socket):
 			return quiet(syscall.ENOENT)
 		case fspath.WithinAny(a.Socket, p.Own), fspath.WithinAny(a.Socket, p.PeerRoots):
 			a.Holder = Tree
+		case a.Holder == Stranger && fspath.Within(a.Socket, p.ScratchHome):
+			a.Holder = Tree // nobody else can reach the scratch home, so the tree has moved its own socket there
 		}
-		return p.connectLocal(a)
+		return p.connectLocal(a, standard)
 	}
 	ip, port := a.Addr.Addr().Unmap(), int(a.Addr.Port())
-	local := ip.IsLoopback() || ip.IsUnspecified()
+	local := ip.IsLoopback() || ip.IsUnspecified() || p.Test && a.Local && (a.Holder == Tree || a.Holder == Closed)
 	switch {
 	case local && (port == 0 || port == 1 || port == 9):
 		return quiet(syscall.ECONNREFUSED)
@@ -118,21 +132,37 @@ func (p *Policy) connect(a NetAccess) Verdict {
 	case !local:
 		return violation("remote address")
 	}
-	return p.connectLocal(a)
+	return p.connectLocal(a, standard)
 }
 
-func (p *Policy) connectLocal(a NetAccess) Verdict {
+func (p *Policy) connectLocal(a NetAccess, standard bool) Verdict {
 	switch {
 	case a.Holder == Stranger:
 		return violation("socket that someone else opened")
 	case a.Holder == Nobody:
-		return violation("address that this run did not open")
-	case p.Test && !p.leased(a):
+		return p.nobodyListens(a)
+	case p.Test && !standard && !p.leased(a):
 		return violation(ReasonNoLease)
 	case a.Holder == Closed && !a.Datagram:
 		return quiet(syscall.ECONNREFUSED)
 	}
 	return Verdict{}
+}
+
+// nobodyListens refuses a connect to a local address. A test may be waiting for its own server to come up, so it
+// gets the usual error, and the violation waits to see whether it does.
+func (p *Policy) nobodyListens(a NetAccess) Verdict {
+	v := violation("address that this run did not open")
+	isPath := a.Socket != "" && a.Socket[0] != '@'
+	mayBind := !isPath || p.covers(p.Grant.Write, a.Socket) || p.covers(p.Wider.Checkouts, a.Socket)
+	if !p.Test || !mayBind {
+		return v
+	}
+	v.Pending, v.Errno = true, syscall.ECONNREFUSED
+	if isPath {
+		v.Errno = syscall.ENOENT
+	}
+	return v
 }
 
 // otherLocalhostGranted reports whether the same port is allowed on the other address of localhost.
@@ -158,7 +188,7 @@ func (p *Policy) leased(a NetAccess) bool {
 func matchAddress(rules []string, a NetAccess) bool {
 	return slices.ContainsFunc(rules, func(text string) bool {
 		if a.Socket != "" {
-			return text == a.Socket || text != "" && text[0] == '/' && fspath.Within(a.Socket, text)
+			return text == a.Socket || text != "" && text[0] == '/' && fspath.CoveredByAny(a.Socket, []string{text})
 		}
 		rule, err := parseAddress(text)
 		ip := a.Addr.Addr().Unmap()

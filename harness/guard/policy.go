@@ -10,10 +10,20 @@ import (
 type Policy struct {
 	// Test selects the narrow policy of tests over the wider one of apps.
 	Test bool
+	// Strictness picks one of the two policies for tests. The zero value is Strict.
+	Strictness Strictness
+	// Learn answers calls as Standard does, and notes those that the configured policy would refuse.
+	Learn bool
+	Wider Wider
 	// Homes are the real homes.
 	Homes []string
 	// Own are the folders that the harness made for this tree, all writable.
 	Own []string
+	// ScratchHome is the tests' home. What they write there is recorded, except in HomeCaches.
+	ScratchHome string
+	HomeCaches  []string
+	// CreatedRecords is a folder in which the trees of one run record the files that they create in the checkout.
+	CreatedRecords string
 	// Sources are the checkout and the other source roots, all readable.
 	Sources []string
 	// Grant holds what the tree gets beyond those: toolchains, its own program,
@@ -62,6 +72,16 @@ type Verdict struct {
 	Errno syscall.Errno
 	// Reason is set if the refusal is a violation, and empty if it is quiet.
 	Reason string
+	// Class is set with Reason.
+	Class Class
+	// Noted is set in a learning run for a violation that is only noted. The call goes on unless Errno is set.
+	Noted bool
+	// Pending is set for a violation that does not count if the tree binds the address before it ends.
+	Pending bool
+	// Creates is set for a permitted call that creates a file in the checkout.
+	Creates bool
+	// Toolchain names the toolchain whose grant permits the call under Standard.
+	Toolchain string
 	// Detail explains a refused program: the nearest rule and what differs.
 	Detail string
 	// Rule names the program rule that permits the call, or that has its shape.
@@ -94,7 +114,7 @@ func (p *Policy) Signal(name string) Verdict {
 	case slices.Contains(p.Ignore.Signal, name):
 		return quiet(syscall.EPERM)
 	}
-	return Verdict{Errno: syscall.EPERM, Reason: "process that this run did not start"}
+	return Verdict{Errno: syscall.EPERM, Reason: "process that this run did not start", Class: Harmful}
 }
 
 // Unjudged refuses a call that the guard cannot read or has no rule for.
@@ -102,5 +122,5 @@ func (p *Policy) Unjudged(call string) Verdict {
 	if slices.Contains(p.Ignore.Call, call) {
 		return quiet(syscall.EPERM)
 	}
-	return Verdict{Errno: syscall.EPERM, Reason: "the guard cannot judge it"}
+	return Verdict{Errno: syscall.EPERM, Reason: "the guard cannot judge it", Class: Harmful}
 }

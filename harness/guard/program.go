@@ -1,5 +1,8 @@
 package guard
 
+// AnyDigest stands for the digest of a program that the tests build, which differs from build to build.
+const AnyDigest = "any"
+
 // Program is one rule of the inventory of programs that tests may start.
 type Program struct {
 	// Name is the rule's key under `programs`.
@@ -9,7 +12,7 @@ type Program struct {
 	// literal prefix, as in --out=<fixture>. A word that starts with a
 	// backslash is literal, without that backslash.
 	Run []string `json:"run"`
-	// SHA256 pins the program's bytes.
+	// SHA256 pins the program's bytes. It is AnyDigest for a program that the tests build.
 	SHA256 string `json:"sha256,omitempty"`
 	// Pins maps the scripts and modules that it loads to their digests. The key
 	// <fixture> pins every argument that matches that placeholder.

@@ -24,9 +24,14 @@ const (
 // Rules lists exceptions: the `allow` and `ignore` keys of scratch.yaml.
 type Rules struct {
 	// Read and Write hold files and folders; a folder covers what is below it,
-	// and Write implies Read.
+	// and Write implies Read. In all paths, * matches any part of one element.
 	Read  []string `json:"read,omitempty"`
 	Write []string `json:"write,omitempty"`
+	// List holds folders whose listing may be read, but nothing below them.
+	List []string `json:"list,omitempty"`
+	// Create holds folders in which new files may be created, and then changed or removed, as under Standard in the
+	// checkout. It implies Read. It never covers a file that was there before the run, or a git folder.
+	Create []string `json:"create,omitempty"`
 	// Connect and Bind hold HOST:PORT (HOST is an IP address or localhost, PORT
 	// may be *), the path of a Unix socket, or @NAME for an abstract one.
 	Connect []string `json:"connect,omitempty"`
@@ -46,6 +51,11 @@ type Violation struct {
 	Args []string `json:"args,omitempty"`
 	// Reason says in a few words why it was refused, such as "real home".
 	Reason string `json:"reason"`
+	// Class says whether Standard would refuse it too.
+	Class Class `json:"class,omitempty"`
+	// Pending is set only in an early warning: the test keeps dialing an address at which nobody listens. That is no
+	// violation if the test opens the address itself before it ends.
+	Pending bool `json:"pending,omitempty"`
 	// Count is how often it was tried.
 	Count int `json:"count"`
 

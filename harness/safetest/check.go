@@ -23,8 +23,10 @@ import (
 // [harness.ConfigError] values.
 func (s Spec) Check() error {
 	_, level := guard.ParseLevel(string(s.Guard))
+	_, strictness := guard.ParseStrictness(string(s.Policy))
 	errs := []error{
-		keyerr.At(level, "guard"), keyerr.At(checkWords(s.Run), "run"),
+		keyerr.At(level, "guard"), keyerr.At(strictness, "policy"),
+		keyerr.At(checkWords(s.Run), "run"),
 		environ.Check(s.Pass, s.Env), toolchain.Check(s.Toolchains), policy.CheckRules(s.Allow, s.Ignore),
 		root.Base(s.Base).Check(), root.Keep(s.Keep).Check(),
 	}
@@ -120,8 +122,11 @@ func (s Spec) checkProgram(rule guard.Program, earlier []guard.Program) error {
 }
 
 func checkDigest(digest string) error {
+	if digest == guard.AnyDigest {
+		return nil
+	}
 	if sum, err := hex.DecodeString(digest); err != nil || len(sum) != 32 {
-		return fmt.Errorf("%.70q is not a SHA-256 of 64 hex digits, as sha256sum prints it", digest)
+		return fmt.Errorf("%.70q is not a SHA-256 of 64 hex digits, as sha256sum prints it, or any", digest)
 	}
 	return nil
 }

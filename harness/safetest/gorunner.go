@@ -30,6 +30,8 @@ func (g *goRunner) find(ctx context.Context) (_ sandbox.Additions, err error) {
 
 func (g *goRunner) command() (command.Cmd, error) { return g.driver.Command() }
 
+func (g *goRunner) follow() (stop func()) { return g.driver.Follow(g.spec.violated) }
+
 func (g *goRunner) collect(ctx context.Context, r *report, _ command.Result, failure error) error {
 	outcomes, readErr := g.driver.Outcomes()
 	if errors.As(failure, new(*harness.SuiteError)) {
@@ -40,6 +42,7 @@ func (g *goRunner) collect(ctx context.Context, r *report, _ command.Result, fai
 	}
 	for _, o := range outcomes {
 		r.addViolations(o.Violations, o.Omitted)
+		r.addLists(o.Noted, o.Left)
 		r.addNotices(o.Package, o.Leftovers, o.Withheld)
 		r.badSettings = append(r.badSettings, g.driver.LeaseErrors(o))
 	}

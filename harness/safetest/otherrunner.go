@@ -9,6 +9,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -91,14 +92,26 @@ func (o *otherRunner) command() (command.Cmd, error) {
 	return o.box.RunnerCommand(append(args, o.spec.Args...), o.leased)
 }
 
-func (o *otherRunner) collect(_ context.Context, r *report, result command.Result, failure error) error {
-	violations, omitted := o.box.Violations()
+func (o *otherRunner) follow() (stop func()) { return func() {} }
+
+// withLeases names, in place, the lease that each violation lacks.
+func withLeases(violations []guard.Violation) []guard.Violation {
 	for i, v := range violations {
 		if v.Reason == guard.ReasonNoLease {
 			violations[i].Fix.Lease = cmp.Or(v.Test, "...")
 		}
 	}
-	r.addViolations(violations, omitted)
+	return violations
+}
+
+func (o *otherRunner) collect(_ context.Context, r *report, result command.Result, failure error) error {
+	violations, omitted := o.box.Violations()
+	noted := slices.Clone(result.Noted)
+	for i, v := range noted {
+		noted[i] = o.box.Advise(v, o.box.Cell.Dir)
+	}
+	r.addViolations(withLeases(violations), omitted)
+	r.addLists(withLeases(noted), o.box.Cell.Left(result.Written))
 	var withheld []string
 	if failure != nil {
 		withheld = o.box.Cell.Withheld()

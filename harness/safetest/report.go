@@ -1,9 +1,13 @@
 package safetest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"os"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/harness/guard"
@@ -14,6 +18,9 @@ import (
 // A report turns what the tests did into notices and an error.
 type report struct {
 	spec       Spec
+	box        *sandbox.Sandbox
+	noted      []guard.Violation
+	left       sandbox.Left
 	violations []guard.Violation
 	omitted    int
 	// badSettings are errors in the spec that only running the tests could show.
@@ -29,6 +36,33 @@ func (r *report) addViolations(violations []guard.Violation, omitted int) {
 		r.violations = append(r.violations, v)
 	}
 	r.omitted += omitted
+}
+
+// addLists takes what a learning run has noted, and the files that tests left behind.
+func (r *report) addLists(noted []guard.Violation, left sandbox.Left) {
+	r.noted = append(r.noted, noted...)
+	for _, w := range left.Home {
+		w.File = r.box.Relative(w.File)
+		r.left.Home = append(r.left.Home, w)
+	}
+	for _, w := range left.Checkout {
+		if _, err := os.Lstat(w.Path); err == nil { // a later package may have removed it
+			w.Path, w.File = r.box.Relative(w.Path), r.box.Relative(w.File)
+			r.left.Checkout = append(r.left.Checkout, w)
+		}
+	}
+}
+
+func (r *report) emitLists() {
+	if len(r.left.Home) > 0 {
+		r.spec.emit(harness.Event{Kind: harness.WroteHome, Files: r.left.Home})
+	}
+	if len(r.left.Checkout) > 0 {
+		r.spec.emit(harness.Event{Kind: harness.WroteCheckout, Files: r.left.Checkout})
+	}
+	if r.spec.Learn {
+		r.spec.emit(harness.Event{Kind: harness.Learned, Violations: r.noted})
+	}
 }
 
 // addNotices tells the user of the processes that a package or suite left, and the variables that its programs lacked.
@@ -47,6 +81,9 @@ func (r *report) err() error {
 	if len(r.violations)+r.omitted == 0 {
 		return badSettings
 	}
+	slices.SortStableFunc(r.violations, func(a, b guard.Violation) int {
+		return cmp.Compare(a.Class, b.Class) // "harmful" comes first
+	})
 	isolation := &harness.IsolationError{App: r.spec.Name, Violations: r.violations, Omitted: r.omitted}
 	return errors.Join(isolation, badSettings)
 }
@@ -56,6 +93,23 @@ func (s Spec) emit(e harness.Event) {
 		e.App = s.Name
 		s.Progress(e)
 	}
+}
+
+// oneAtATime keeps calls to progress, which may be nil, from overlapping.
+func oneAtATime(progress func(harness.Event)) func(harness.Event) {
+	if progress == nil {
+		return nil
+	}
+	var mu sync.Mutex
+	return func(e harness.Event) {
+		mu.Lock()
+		defer mu.Unlock()
+		progress(e)
+	}
+}
+
+func (s Spec) violated(v guard.Violation) {
+	s.emit(harness.Event{Kind: harness.Violated, Violation: v})
 }
 
 func (s Spec) notice(text string) { s.emit(harness.Event{Kind: harness.Notice, Text: text}) }

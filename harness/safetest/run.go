@@ -7,15 +7,18 @@
 package safetest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/harness/command"
+	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/root"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
@@ -29,6 +32,7 @@ func Run(ctx context.Context, spec Spec) (err error) {
 	if err := spec.Check(); err != nil {
 		return err
 	}
+	spec.Progress = oneAtATime(spec.Progress)
 	settings, err := spec.sandboxSpec()
 	if err != nil {
 		return spec.configErrors(err)
@@ -69,6 +73,8 @@ type runner interface {
 	find(context.Context) (sandbox.Additions, error)
 	// command returns the runner's own command, once the sandbox is built.
 	command() (command.Cmd, error)
+	// follow shows violations as they happen, where the sandbox does not see them itself.
+	follow() (stop func())
 	// collect adds to the report what the tests did. failure is how the command failed, if it did; collect returns
 	// that or a more exact error.
 	collect(ctx context.Context, r *report, result command.Result, failure error) error
@@ -77,24 +83,38 @@ type runner interface {
 func (s Spec) sandboxSpec() (sandbox.Spec, error) {
 	keep, keepErr := root.Keep(s.Keep).OrVariable()
 	repo, repoErr := fspath.WorkDir(s.Repo)
+	strictness, policyErr := guard.ParseStrictness(cmp.Or(string(s.Policy), os.Getenv("SCRATCH_POLICY")))
+	if policyErr != nil {
+		policyErr = fmt.Errorf("SCRATCH_POLICY: %w", policyErr) // Check has passed the field
+	}
 	return sandbox.Spec{
 		Name: "test", App: s.Name, Repo: repo, Test: true, Base: root.Base(s.Base), Keep: keep,
 		Env: s.Env, Pass: s.Pass, Toolchains: s.Toolchains, Guard: s.Guard, Allow: s.Allow, Ignore: s.Ignore,
 		Sources: s.Sources, Programs: s.Programs, Runner: s.Runner, Notice: s.notice,
-	}, errors.Join(keepErr, repoErr)
+		Strictness: strictness, Learn: s.Learn,
+		OnViolation: func(v guard.Violation, first bool) {
+			if first {
+				s.violated(v)
+			}
+		},
+	}, errors.Join(keepErr, repoErr, policyErr)
 }
 
 // prepare builds the sandbox, so that every bad setting shows before any test runs.
 func (s Spec) prepare(ctx context.Context, box *sandbox.Sandbox, r runner) (command.Cmd, error) {
 	additions, findErr := r.find(ctx)
 	status, levelErr := box.Level()
+	if levelErr == nil && s.Learn && !status.Can().Report {
+		levelErr = fmt.Errorf("nothing can be learned at guard level %s, which names no access: %s", status.Level,
+			status.Why)
+	}
 	if err := errors.Join(s.setupError("root", findErr), s.configErrors(levelErr)); err != nil {
 		return command.Cmd{}, err
 	}
 	if err := box.Build(ctx, additions); err != nil {
 		return command.Cmd{}, s.setupError("root", err)
 	}
-	s.emit(harness.Event{Kind: harness.Guarded, Guard: status, Exceptions: box.Exceptions})
+	s.emit(harness.Event{Kind: harness.Guarded, Guard: status, Exceptions: box.Exceptions, Policy: box.Spec.Strictness})
 	cmd, err := r.command()
 	cmd.Stdout, cmd.Stderr = s.Stdout, s.Stderr
 	return cmd, s.setupError("root", err)
@@ -104,7 +124,9 @@ func (s Spec) prepare(ctx context.Context, box *sandbox.Sandbox, r runner) (comm
 func (s Spec) test(ctx context.Context, box *sandbox.Sandbox, r runner, cmd command.Cmd) error {
 	began := time.Now()
 	s.emit(harness.Event{Kind: harness.StepBegan, Step: "test"})
+	stopFollowing := r.follow()
 	result, err := box.Run(ctx, cmd)
+	stopFollowing()
 	switch {
 	case ctx.Err() != nil:
 		err = context.Cause(ctx)
@@ -113,8 +135,9 @@ func (s Spec) test(ctx context.Context, box *sandbox.Sandbox, r runner, cmd comm
 	case result.Err() != nil:
 		err = &harness.SuiteError{App: s.Name, Err: fmt.Errorf("the tests failed: %w", result.Err())}
 	}
-	found := &report{spec: s}
+	found := &report{spec: s, box: box}
 	err = r.collect(ctx, found, result, err)
+	found.emitLists()
 	err = errors.Join(found.err(), err)
 	s.emit(harness.Event{Kind: harness.StepEnded, Step: "test", Took: time.Since(began), Err: err})
 	return err

@@ -24,6 +24,11 @@ type Spec struct {
 	// Args go to go test, or to the end of Run. They are never expanded.
 	Args []string
 
+	// Policy says what tests may do without being listed. Default: SCRATCH_POLICY, else guard.Strict.
+	Policy guard.Strictness
+	// Learn enforces guard.Standard, and reports in a harness.Learned event what Policy would have refused.
+	// Only harmful accesses fail the run. It needs a guard level that reports, and is never cached.
+	Learn bool
 	// Sources are more readable source roots. They expand from the caller's variables.
 	Sources []string
 	// Lease lists who may listen on loopback: go patterns (./desk, ./...),
@@ -50,7 +55,8 @@ type Spec struct {
 
 	// Stdout and Stderr receive the runner's output. Default: it is discarded.
 	Stdout, Stderr *os.File
-	// Progress receives the guard's level, notices and the step "test".
+	// Progress receives the guard's level, notices, violations as they happen, what the tests left behind, and the
+	// step "test". Calls never overlap.
 	Progress func(harness.Event)
 	// Runner starts the runner's process. Default: command.Supervised.
 	Runner command.Runner

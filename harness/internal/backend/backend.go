@@ -52,6 +52,8 @@ type User struct {
 type Recorder interface {
 	// Findings includes every call that has been answered so far.
 	Findings() Findings
+	// End says that the tree is gone. Some violations are known only then.
+	End()
 }
 
 // Findings is explained at the fields of the same names in command.Result.
@@ -60,10 +62,15 @@ type Findings struct {
 	Omitted    int
 	Touched    map[string]bool
 	External   bool
+	Noted      []guard.Violation
+	Written    []guard.Written
 }
 
 // Findings makes an empty Findings the Recorder of a back end that sees nothing.
 func (f Findings) Findings() Findings { return f }
+
+// End does nothing.
+func (Findings) End() {}
 
 // Env is the back end of level env. It works everywhere, because it blocks nothing.
 type Env struct{}

@@ -75,7 +75,8 @@ type testInputs struct {
 // hasUnrecordedInputs reports whether tests may use something that go cannot check, and the guard would not tell.
 func (p *plan) hasUnrecordedInputs() bool {
 	allowed := p.Cell.Policy
-	reachesOut := len(allowed.Programs)+len(allowed.Grant.Connect)+len(allowed.Grant.Signal) > 0
+	reachesOut := allowed.EnforcesStandard() ||
+		len(allowed.Programs)+len(allowed.Grant.Connect)+len(allowed.Grant.Signal) > 0
 	return !p.Cell.Status.Can().RecordFiles && (p.ReadsBeyondModule || reachesOut)
 }
 

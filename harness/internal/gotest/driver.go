@@ -137,7 +137,7 @@ func (d *Driver) Command() (command.Cmd, error) {
 	p := plan{
 		Cell: d.box.Cell, Repo: d.repo, Modules: d.modules(), Leases: d.Lease, Keep: spec.Keep,
 		ReadsBeyondModule: len(d.main)+len(d.replacements) > 1 ||
-			len(spec.Sources)+len(spec.Allow.Read)+len(spec.Allow.Write) > 0,
+			len(slices.Concat(spec.Sources, spec.Allow.Read, spec.Allow.Write, spec.Allow.List, spec.Allow.Create)) > 0,
 	}
 	key, err := p.cacheKey()
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/gobfile"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
 	"github.com/scratchkit/scratchkit/harness/internal/violation"
 )
 
@@ -22,6 +23,9 @@ type Outcome struct {
 	// Omitted counts the blocked calls that are not listed.
 	Omitted   int
 	Leftovers []string
+	// Noted is what a learning run permitted and the configured policy would refuse.
+	Noted []guard.Violation
+	Left  sandbox.Left
 	// Withheld names the variables that listed programs did not get. It is set only after a failure.
 	Withheld []string
 	// NoSuchTest holds the indexes of the leases that name a test that the package lacks.
@@ -37,10 +41,12 @@ func (o *Outcome) add(result command.Result) {
 	all.Merge(result.Violations, result.Omitted)
 	o.Violations, o.Omitted = all.List(), all.Omitted()
 	o.Leftovers = append(o.Leftovers, result.Leftovers...)
+	o.Noted = append(o.Noted, result.Noted...)
 }
 
 func (o *Outcome) empty() bool {
-	return len(o.Violations)+o.Omitted+len(o.Leftovers)+len(o.Withheld)+len(o.NoSuchTest) == 0
+	return len(o.Violations)+o.Omitted+len(o.Leftovers)+len(o.Withheld)+len(o.NoSuchTest) == 0 &&
+		len(o.Noted)+len(o.Left.Home)+len(o.Left.Checkout) == 0
 }
 
 // trim keeps at most the given number of violations, and counts the rest as omitted.
@@ -72,19 +78,30 @@ func (d *Driver) Outcomes() ([]Outcome, error) {
 	return all, err
 }
 
-// advise completes the violations of an outcome in place.
+// advise completes the lists of an outcome in place.
 func (d *Driver) advise(o Outcome) {
-	modules := d.modules()
-	for i, v := range o.Violations {
-		v.Package, v.File = o.Package, untrimPath(modules, v.File)
-		if v.Reason == guard.ReasonNoLease {
-			v.Fix.Lease = d.leaseFor(o, v.Test)
-			if len(d.Lease) == 0 {
-				v.Advice = "Most projects let every package listen on loopback:  test: {lease: [./...]}\n" + v.Advice
-			}
+	for _, list := range [][]guard.Violation{o.Violations, o.Noted} {
+		for i, v := range list {
+			list[i] = d.advised(o, v)
 		}
-		o.Violations[i] = d.box.Advise(v, o.Cell)
 	}
+	for _, list := range [][]guard.Written{o.Left.Home, o.Left.Checkout} {
+		for i, w := range list {
+			list[i].Package, list[i].File = o.Package, untrimPath(d.modules(), w.File)
+		}
+	}
+}
+
+// advised adds to a violation its package, and how to avoid it.
+func (d *Driver) advised(o Outcome, v guard.Violation) guard.Violation {
+	v.Package, v.File = o.Package, untrimPath(d.modules(), v.File)
+	if v.Reason == guard.ReasonNoLease {
+		v.Fix.Lease = d.leaseFor(o, v.Test)
+		if len(d.Lease) == 0 {
+			v.Advice = "Most projects let every package listen on loopback:  test: {lease: [./...]}\n" + v.Advice
+		}
+	}
+	return d.box.Advise(v, o.Cell)
 }
 
 // untrimPath returns the path of a source file that -trimpath recorded under its module's name.

@@ -41,6 +41,8 @@ type wrapper struct {
 	transcript transcript
 	inputs     testInputs
 	stopped    bool
+	written    []guard.Written
+	announced  int
 }
 
 func wrap(args []string) (int, error) {
@@ -57,15 +59,20 @@ func wrap(args []string) (int, error) {
 	}
 	log := filepath.Join(filepath.Dir(w.binary), testLog)
 	// go caches no run with -count or -fuzz, and a fuzzer's workers would share the log.
-	if _, counted := flags.get("count"); counted || flags.value("fuzz") != "" || w.hasUnrecordedInputs() {
+	if _, counted := flags.get("count"); counted || flags.value("fuzz") != "" || w.hasUnrecordedInputs() ||
+		w.Cell.Policy.Learn {
 		w.inputs.uncacheable = true
 	} else {
 		flags = flags.with("testlogfile", log)
 	}
 	whole, tests, lacking := w.leasesOf(w.outcome.Dir, w.outcome.Package)
 	w.outcome.NoSuchTest = lacking
+	if w.Cell.Policy.Strictness == guard.Standard {
+		tests = nil // every test may listen, so none needs to run alone
+	}
 
 	code, err := w.runAll(passes(flags, tests), whole, log)
+	w.outcome.Left = w.Cell.Left(w.written)
 	err = errors.Join(err, shim.Stranded(w.Cell.Dir))
 	if code == 0 && (err != nil || len(w.outcome.Violations)+len(lacking) > 0) {
 		code = 1
@@ -158,6 +165,7 @@ func (w *wrapper) runAll(all []pass, whole bool, log string) (code int, _ error)
 		w.Cell.Policy.Lease = whole || p.leased
 		result, err := w.run(p.flags)
 		w.outcome.add(result)
+		w.written = append(w.written, result.Written...)
 		w.transcript.violations = func() []guard.Violation { return w.outcome.Violations }
 		if err != nil || w.stopped {
 			return 1, err
@@ -186,7 +194,7 @@ func (w *wrapper) run(flags testFlags) (command.Result, error) {
 	inProcess := command.Supervised.(interface{ InProcess() command.Runner })
 	process, err := inProcess.InProcess().Start(context.Background(), command.Cmd{
 		Args: append([]string{w.binary}, flags...), Env: w.Cell.Policy.Env, Stdout: sink, Stderr: sink,
-		StopGrace: time.Second, Policy: &w.Cell.Policy, Guard: w.Cell.Status,
+		StopGrace: time.Second, Policy: &w.Cell.Policy, Guard: w.Cell.Status, OnViolation: w.announce,
 	})
 	sink.Close()
 	if err != nil {

@@ -15,8 +15,10 @@ import (
 
 // Inputs is what a policy is made from. Paths are absolute and may hold links.
 type Inputs struct {
-	Test bool
-	Repo string
+	Test       bool
+	Strictness guard.Strictness
+	Learn      bool
+	Repo       string
 	// Homes are the real homes, and Home is what ~ means. Default: this process's.
 	Homes []string
 	Home  string
@@ -33,6 +35,8 @@ type Inputs struct {
 	Vars          environ.Vars
 	Kit           toolchain.Kit
 	Toolchains    []string
+	// OtherToolchains are those that Standard grants although the spec does not name them.
+	OtherToolchains []guard.ToolchainGrant
 	// RecordFiles makes the guard report the use of sources and allowed files.
 	RecordFiles bool
 }
@@ -51,7 +55,8 @@ func (in Inputs) Build() (p *guard.Policy, exceptions []string, err error) {
 	allow, allowErr := mapRules("allow", in.Allow, r.entry)
 	ignore, ignoreErr := mapRules("ignore", in.Ignore, r.entry)
 	p = &guard.Policy{
-		Test: in.Test, Homes: in.Homes, ListAbove: in.Kit.ListAbove,
+		Test: in.Test, Strictness: in.Strictness, Learn: in.Learn, Wider: r.wider(),
+		Homes: in.Homes, ListAbove: in.Kit.ListAbove,
 		Own: r.follow(in.Own...), Sources: r.follow(in.Sources...),
 		Ignore: mergeRules(ignore, in.Kit.Ignore),
 		Grant: mergeRules(allow, guard.Rules{
@@ -66,7 +71,10 @@ func (in Inputs) Build() (p *guard.Policy, exceptions []string, err error) {
 	p.Sources = slices.DeleteFunc(p.Sources, func(dir string) bool { return slices.Contains(in.Homes, dir) })
 	p.Hidden = hiddenFiles(in.Kit.Hidden, p.Sources, slices.Concat(allow.Read, p.Sources, p.Own))
 	if in.RecordFiles {
-		p.Watch = slices.Concat(p.Sources, allow.Read, allow.Write)
+		p.Watch = slices.Concat(p.Sources, allow.Read, allow.Write, allow.List, allow.Create)
+		if p.EnforcesStandard() {
+			p.Watch = slices.Concat(p.Watch, p.Wider.Checkouts, p.Wider.GitDirs)
+		}
 	}
 	for _, dir := range filepath.SplitList(in.Vars["PATH"]) {
 		if filepath.IsAbs(dir) {
@@ -80,6 +88,19 @@ func (in Inputs) Build() (p *guard.Policy, exceptions []string, err error) {
 	slices.Sort(r.links)
 	p.Ways = slices.Compact(r.links)
 	return p, exceptions, errors.Join(allowErr, ignoreErr)
+}
+
+// wider returns what Standard permits beyond Strict.
+func (r *resolver) wider() (w guard.Wider) {
+	// A checkout that is the home itself would open all of the home.
+	if checkout := fspath.Checkout(fspath.Resolve(r.Repo), r.Homes); !slices.Contains(r.Homes, checkout) {
+		w.Checkouts, w.GitDirs = []string{checkout}, fspath.GitDirs(checkout)
+	}
+	for _, t := range r.OtherToolchains {
+		t.Read, t.Write = r.follow(t.Read...), r.follow(t.Write...)
+		w.Toolchains = append(w.Toolchains, t)
+	}
+	return w
 }
 
 // hiddenFiles returns the files that toolchains want hidden, except those that are readable on purpose.
@@ -112,6 +133,8 @@ func listExceptions(p *guard.Policy) (list []string) {
 	}
 	add(guard.Read, p.Grant.Read, slices.Concat(p.Own, p.Sources), slices.Concat(p.Grant.Read, p.Grant.Write))
 	add(guard.Write, p.Grant.Write, p.Own, p.Grant.Write)
+	add("list", p.Grant.List, p.Sources, nil)
+	add("create", p.Grant.Create, slices.Concat(p.Own, p.Wider.Checkouts), p.Grant.Write)
 	add(guard.Connect, p.Grant.Connect, p.Own, p.Grant.Connect)
 	return list
 }

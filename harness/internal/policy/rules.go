@@ -34,6 +34,8 @@ type ruleKind struct {
 var ruleKinds = []ruleKind{
 	{key: "read", form: pathForm, list: func(r *guard.Rules) *[]string { return &r.Read }},
 	{key: "write", form: pathForm, list: func(r *guard.Rules) *[]string { return &r.Write }},
+	{key: "list", form: pathForm, list: func(r *guard.Rules) *[]string { return &r.List }},
+	{key: "create", form: pathForm, list: func(r *guard.Rules) *[]string { return &r.Create }},
 	{key: "connect", form: addressForm, list: func(r *guard.Rules) *[]string { return &r.Connect }},
 	{key: "bind", form: addressForm, list: func(r *guard.Rules) *[]string { return &r.Bind }},
 	{key: "signal", form: nameForm, list: func(r *guard.Rules) *[]string { return &r.Signal }},
@@ -56,6 +58,8 @@ func CheckRules(allow, ignore guard.Rules) error {
 				err = errors.New(kind.notAllowed)
 			case kind.form == addressForm && text == entry && !isUnixSocket(text):
 				err = guard.CheckAddress(text)
+			case kind.form != nameForm:
+				err = fspath.CheckGlob(entry)
 			}
 			return entry, err
 		})

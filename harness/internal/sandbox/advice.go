@@ -7,7 +7,6 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/expand"
-	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/policy"
 )
 
@@ -19,9 +18,7 @@ func (s *Sandbox) Advise(v guard.Violation, cell string) guard.Violation {
 	if !s.Spec.Test {
 		return v
 	}
-	if filepath.IsAbs(v.File) && fspath.Below(fspath.Resolve(v.File), s.Spec.Repo) {
-		v.File, _ = filepath.Rel(s.Spec.Repo, fspath.Resolve(v.File))
-	}
+	v.File = s.Relative(v.File)
 	// The root and the cell have other names in the next run, so a fix must reach them through variables.
 	withVariables := strings.NewReplacer(
 		expand.Quote(filepath.Join(cell, HomeDir)), "${HOME}",

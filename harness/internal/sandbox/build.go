@@ -5,10 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
+	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/expand"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
@@ -103,7 +106,8 @@ func (s *Sandbox) BuildPolicy(add Additions) error {
 	}
 	s.inventory = inventory
 	s.inputs = policy.Inputs{
-		Test: s.Spec.Test, Repo: s.Spec.Repo, Allow: s.Spec.Allow, Ignore: s.Spec.Ignore,
+		Test: s.Spec.Test, Strictness: s.Spec.Strictness, Learn: s.Spec.Learn,
+		Repo: s.Spec.Repo, Allow: s.Spec.Allow, Ignore: s.Spec.Ignore,
 		Own: append(slices.Clone(add.Own), own), Given: add.Given,
 		Sources:  slices.Concat(add.Sources, sources),
 		Programs: slices.Concat(add.Executables, inventory.Files),
@@ -126,9 +130,43 @@ func (s *Sandbox) BuildPolicy(add Additions) error {
 func (s *Sandbox) finishTestPolicy() error {
 	cell, p := &s.Cell, &s.Cell.Policy
 	p.Grant.Write = append(p.Grant.Write, s.Home(), filepath.Join(cell.Dir, RuntimeDir))
-	p.Programs, cell.Shims = s.inventory.Rules, s.inventory.Names
+	p.ScratchHome, p.CreatedRecords = s.Home(), filepath.Join(cell.Root, "created")
+	p.HomeCaches = []string{filepath.Join(s.Vars["XDG_CACHE_HOME"], "toolchains")}
+	p.Programs = s.inventory.Rules
+	if err := os.Mkdir(p.CreatedRecords, 0o700); err != nil {
+		return err
+	}
+	if p.EnforcesStandard() {
+		s.hardenGit()
+	} else if err := s.addShims(); err != nil {
+		return err
+	}
+	p.Env = s.Vars.List()
+	return nil
+}
+
+// hardenGit keeps every git that tests start from running the checkout's hooks or refreshing its index. Its global
+// configuration stays in the scratch home, where tests may write one. What the spec sets wins.
+func (s *Sandbox) hardenGit() {
+	hardening := environ.Parse(guard.Rule{Path: "git"}.Hardening())
+	_, hasOwnEntries := s.Vars["GIT_CONFIG_COUNT"]
+	for name, value := range hardening {
+		isEntry := strings.HasPrefix(name, "GIT_CONFIG_KEY_") || strings.HasPrefix(name, "GIT_CONFIG_VALUE_")
+		if _, set := s.Vars[name]; !set && !(isEntry && hasOwnEntries) {
+			s.Vars[name] = value
+		}
+	}
+	if s.Vars["GIT_CONFIG_GLOBAL"] == hardening["GIT_CONFIG_GLOBAL"] {
+		delete(s.Vars, "GIT_CONFIG_GLOBAL")
+	}
+}
+
+// addShims puts the listed programs on PATH.
+func (s *Sandbox) addShims() error {
+	cell := &s.Cell
+	cell.Shims = s.inventory.Names
 	if len(cell.Shims) > 0 {
-		if err := shim.Install(cell.Root, cell.Dir, p, s.Vars); err != nil {
+		if err := shim.Install(cell.Root, cell.Dir, &cell.Policy, s.Vars); err != nil {
 			return err
 		}
 	}
@@ -136,7 +174,6 @@ func (s *Sandbox) finishTestPolicy() error {
 		// Nothing would stop a program that is not listed, so at least tests cannot find one.
 		s.Vars["PATH"] = shim.Dir(cell.Dir)
 	}
-	p.Env = s.Vars.List()
 	return nil
 }
 

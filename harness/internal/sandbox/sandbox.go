@@ -53,6 +53,9 @@ type Spec struct {
 	Allow, Ignore guard.Rules
 	Sources       []string
 	Programs      []guard.Program
+	// Strictness and Learn are the Policy and Learn of safetest.Spec, with SCRATCH_POLICY already applied.
+	Strictness guard.Strictness
+	Learn      bool
 
 	// Runner starts every process. Default: command.Supervised.
 	Runner command.Runner

@@ -21,7 +21,7 @@ type collector struct {
 // announce is called as each violation happens.
 func (s *Sandbox) announce(v guard.Violation) {
 	s.violations.mu.Lock()
-	first := s.violations.announced.Add(v)
+	first := v.Pending || s.violations.announced.Add(v)
 	s.violations.mu.Unlock()
 	if s.Spec.OnViolation == nil {
 		return

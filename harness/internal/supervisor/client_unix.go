@@ -170,7 +170,9 @@ func (c *client) readReports() {
 			program = r.Started
 			close(c.started)
 		case r.Violation != nil:
-			c.result.Violations = append(c.result.Violations, *r.Violation)
+			if !r.Violation.Pending {
+				c.result.Violations = append(c.result.Violations, *r.Violation)
+			}
 			if c.OnViolation != nil {
 				c.OnViolation(*r.Violation)
 			}

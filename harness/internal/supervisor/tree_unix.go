@@ -69,6 +69,7 @@ func startTree(c Command, onListen func()) (*Tree, error) {
 	go func() {
 		defer close(t.done)
 		t.result = t.wait()
+		t.recorder.End()
 	}()
 	return t, nil
 }

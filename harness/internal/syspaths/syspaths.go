@@ -38,13 +38,12 @@ const Shm = "/dev/shm"
 
 // Readable reports whether a test may read a path outside the real home.
 func Readable(file string) bool {
-	if rest, ok := strings.CutPrefix(file, "/proc/"); ok {
-		// Another process's environment or memory would reveal the caller's tokens.
-		if name := path.Base(rest); name == "environ" || name == "mem" {
-			return false
-		}
-	}
-	return fspath.WithinAny(file, Trees) || Setting(file) || Device(file) || SharedMemory(file, true)
+	return !Secret(file) && (fspath.WithinAny(file, Trees) || Setting(file) || Device(file) || SharedMemory(file, true))
+}
+
+// Secret reports whether a path holds a process's environment or memory, which would reveal the caller's tokens.
+func Secret(file string) bool {
+	return strings.HasPrefix(file, "/proc/") && (path.Base(file) == "environ" || path.Base(file) == "mem")
 }
 
 // Setting reports whether a path lies within one of the Settings.

@@ -28,6 +28,7 @@ type scope struct {
 // rulesFor turns a policy into Landlock rules.
 func rulesFor(c backend.Config, s scope) (*ruleset, error) {
 	p, alone := c.Policy, s.everything
+	strict := p.Test && !p.EnforcesStandard()
 	want := handled{files: rightsWrite}
 	if s.signals && len(p.Grant.Signal) == 0 {
 		want.scopes = unix.LANDLOCK_SCOPE_SIGNAL
@@ -36,10 +37,10 @@ func rulesFor(c backend.Config, s scope) (*ruleset, error) {
 	dial, anyDial := rulePorts(p.Grant.Connect)
 	if alone {
 		want.files |= rightsRead
-		if p.Test && !slices.ContainsFunc(p.Programs, func(r guard.Rule) bool { return r.AnyChildren }) {
+		if strict && !slices.ContainsFunc(p.Programs, func(r guard.Rule) bool { return r.AnyChildren }) {
 			want.files |= rightRun
 		}
-		leased := p.Lease || len(p.LeasedTests) > 0
+		leased := p.Lease || len(p.LeasedTests) > 0 || p.EnforcesStandard()
 		if !leased && !anyBind {
 			want.net |= unix.LANDLOCK_ACCESS_NET_BIND_TCP
 		}
@@ -57,7 +58,25 @@ func rulesFor(c backend.Config, s scope) (*ruleset, error) {
 		r.closed = p.Homes
 	}
 	for _, path := range p.Grant.Write {
-		r.grant(rightsRead|rightsWrite, writable(path, p, alone))
+		if alone && fspath.IsGlob(path) {
+			r.grant(rightsRead|rightsWrite, fspath.Expand(path)...)
+		} else {
+			r.grant(rightsRead|rightsWrite, writable(fspath.FixedPart(path), p, alone))
+		}
+	}
+	// Landlock cannot tell a new file from an old one, so when it is alone the checkout stays read-only.
+	if !alone {
+		for _, dir := range p.Grant.Create {
+			r.grant(rightsWrite, fspath.Nearest(fspath.FixedPart(dir)))
+		}
+	}
+	if p.EnforcesStandard() {
+		for _, t := range p.Wider.Toolchains {
+			r.grant(rightsRead|rightsWrite, t.Write...)
+		}
+		if !alone {
+			r.grant(rightsWrite, p.Wider.Checkouts...)
+		}
 	}
 	if alone {
 		r.grantReads(p)
@@ -85,7 +104,7 @@ func writable(path string, p *guard.Policy, alone bool) string {
 }
 
 func (r *ruleset) grantReads(p *guard.Policy) {
-	if p.Test {
+	if p.Test && !p.EnforcesStandard() {
 		r.grant(rightsRead, syspaths.Trees...)
 		for _, pattern := range syspaths.Settings {
 			files, _ := filepath.Glob("/etc/" + pattern)
@@ -100,7 +119,19 @@ func (r *ruleset) grantReads(p *guard.Policy) {
 	r.grant(rightsRead, p.Sources...)
 	hidden := slices.DeleteFunc(slices.Clone(p.Hidden), func(file string) bool { return !fspath.Exists(file) })
 	r.closed = slices.Concat(p.Homes, hidden)
-	r.grant(rightsRead, p.Grant.Read...)
+	for _, pattern := range slices.Concat(p.Grant.Read, p.Grant.Create) {
+		r.grant(rightsRead, fspath.Expand(pattern)...)
+	}
+	for _, pattern := range p.Grant.List {
+		r.grant(unix.LANDLOCK_ACCESS_FS_READ_DIR, fspath.Expand(pattern)...)
+	}
+	if p.EnforcesStandard() {
+		for _, t := range p.Wider.Toolchains {
+			r.grant(rightsRead, t.Read...)
+		}
+		r.closed = p.Homes
+		r.grant(rightsRead, slices.Concat(p.Wider.Checkouts, p.Wider.GitDirs, p.Path)...)
+	}
 }
 
 // runnable lists what tests may start, with the interpreters and loaders that those need.

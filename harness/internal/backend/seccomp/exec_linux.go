@@ -32,18 +32,19 @@ func exec(o operand, argv int) func(*call) unix.Errno {
 		} else if p.Path == "" {
 			return unix.ENOENT
 		}
-		a := guard.ExecAccess{Path: p.Path, Fails: cannotRun(p.Path), Resolve: c.argumentPath, Digest: fspath.Digest}
+		a := guard.ExecAccess{Path: p.Path, Via: p.Via, Fails: cannotRun(p.Path)}
+		a.Resolve, a.Digest = c.argumentPath, fspath.Digest
 		if a.Args, err = c.mem.Strings(c.args[argv]); err == nil {
 			a.Env, err = c.mem.Strings(c.args[argv+1])
 		}
 		if err != nil {
 			return c.unreadable(err)
 		}
-		return c.exec(a, p.Via)
+		return c.exec(a)
 	}
 }
 
-func (c *call) exec(a guard.ExecAccess, via []string) unix.Errno {
+func (c *call) exec(a guard.ExecAccess) unix.Errno {
 	pid, p := proc.Leader(c.tid), c.policy
 	caller, itself := c.blame.Process(pid)
 	if itself && caller.Awaits != "" && len(a.Args) > 0 && a.Args[0] == caller.Awaits {
@@ -57,17 +58,19 @@ func (c *call) exec(a guard.ExecAccess, via []string) unix.Errno {
 		}
 		return a.Fails
 	}
-	if a.Fails != 0 && len(via) > 0 && slices.Contains(p.Path, filepath.Dir(via[0])) {
+	if a.Fails != 0 && len(a.Via) > 0 && slices.Contains(p.Path, filepath.Dir(a.Via[0])) {
 		return a.Fails // a dangling link on PATH
 	}
 	a.From = caller.Rule
 	if p.Suite != "" && a.From == guard.FromTests && a.Path == fspath.Resolve(proc.Path(c.blame.Program(), "exe")) {
 		a.Path = p.Self // a runner that is a script may start its interpreter
 	}
-	if a.From == guard.FromTests && a.Fails == 0 && c.copyOfSelf(a.Path) {
+	checksRules := p.Strictness != guard.Standard
+	if checksRules && a.From == guard.FromTests && a.Fails == 0 && c.copyOfSelf(a.Path) {
 		a.Path = p.Self
 	}
-	if a.Path != p.Self || a.From != guard.FromTests {
+	if checksRules && (a.Path != p.Self || a.From != guard.FromTests) {
+		a.Created = c.created.holds(a.Path)
 		a.Descriptors = c.inherited()
 		a.OnPath = len(a.Args) > 0 && c.leadsAlongPath(a.Args[0], a.Path)
 	}
@@ -75,17 +78,15 @@ func (c *call) exec(a guard.ExecAccess, via []string) unix.Errno {
 	if a.Fails != 0 {
 		c.noteUse(a.Path, false)
 	}
-	if v.Errno != 0 {
-		return c.conclude(v, guard.Violation{Op: guard.Exec, Target: a.Path, Args: a.Args})
-	}
-	if a.Fails == 0 {
+	tried := guard.Violation{Op: guard.Exec, Target: a.Path, Args: a.Args}
+	if v.Errno == 0 && a.Fails == 0 {
 		child := blame.Process{Rule: caller.Rule, Origin: c.blame.Site(c.tid), Awaits: backend.EnvInterpreter(a.Path)}
 		if v.Rule != "" {
 			child.Rule = v.Rule
 		}
 		c.blame.Started(pid, child)
 	}
-	return c.conclude(v, guard.Violation{})
+	return c.conclude(v, tried)
 }
 
 // A fileVersion identifies a file and its contents: any change gives another value.

@@ -17,16 +17,18 @@ import (
 type use int
 
 const (
-	alter   use = iota // its mode, owner or times
-	share              // give it another name
-	look               // stat and its kin
-	read               // open it to read
-	rewrite            // write what exists
-	write              // write it, made if need be
-	create             // make what must not exist
+	alter        use = iota // its mode, owner or times
+	share                   // give it another name
+	look                    // stat and its kin
+	read                    // open it to read
+	rewrite                 // write what exists
+	write                   // write it, made if need be
+	create                  // make what must not exist
+	readOrCreate            // open it to read, made if need be, as for a lock file
 	makeDir
 	remove
 	replace
+	nameless // make a file that has no name, in this folder
 )
 
 // changes handles a call that changes files without opening them.
@@ -63,10 +65,12 @@ func (c *call) open(o operand, flags int) unix.Errno {
 		o.use = look
 	case flags&(unix.O_CREAT|unix.O_EXCL) == unix.O_CREAT|unix.O_EXCL:
 		o = o.as(create)
+	case flags&(unix.O_CREAT|unix.O_ACCMODE|unix.O_TRUNC) == unix.O_CREAT:
+		o.use = readOrCreate
 	case flags&unix.O_CREAT != 0:
 		o.use = write
 	case flags&unix.O_TMPFILE == unix.O_TMPFILE:
-		o.use = alter
+		o.use = nameless
 	case flags&(unix.O_ACCMODE|unix.O_TRUNC) != 0:
 		o.use = rewrite
 	default:
@@ -81,6 +85,12 @@ func (c *call) files(opening bool, operands ...operand) unix.Errno {
 		var err error
 		if places[i], err = c.locate(o); err != nil {
 			return c.unreadable(err)
+		}
+		if o.use == readOrCreate {
+			operands[i].use = write
+			if fspath.Exists(places[i].Path) {
+				operands[i].use = read
+			}
 		}
 	}
 	// If one path fails the call, nothing would have happened to the other.
@@ -113,6 +123,7 @@ func (c *call) file(p place, u use, opening bool, fails func() unix.Errno) unix.
 		return unix.EXDEV // a test that installs its own binary, as testscript does, then copies it
 	}
 	a := guard.FileAccess{Op: guard.Write, Path: p.Path, Via: p.Via, Open: opening, Mkdir: u == makeDir}
+	a.Link = u == share
 	switch u {
 	case look:
 		a.Op = guard.Stat
@@ -120,22 +131,26 @@ func (c *call) file(p place, u use, opening bool, fails func() unix.Errno) unix.
 		a.Op = guard.Read
 	}
 	v := c.policy.File(a)
-	parentOfGrant := a.Mkdir && fspath.AboveAny(p.Path, c.policy.Grant.Write)
+	parentOfGrant := a.Mkdir && fspath.LeadsToAny(p.Path, c.policy.Grant.Write)
 	if v.Reason != "" || parentOfGrant {
-		// These facts cost system calls, so they are gathered only when they can change the verdict.
-		var st unix.Stat_t
-		owner := procOwner(p.Path)
-		a.Fails, a.IsDir = fails(), unix.Stat(p.Path, &st) == nil && st.Mode&unix.S_IFMT == unix.S_IFDIR
-		a.Inside = owner != 0 && inTree(owner)
+		a.Fails = fails()
+		c.addExcuses(&a, u)
 		v = c.policy.File(a)
 		if parentOfGrant && v.Errno == 0 && a.Fails == 0 {
 			c.lock()
 			c.madeParents[p.Path] = true
 		}
 	}
+	if v.Errno == 0 {
+		c.notePermitted(p.Path, u, v)
+	}
 	if v.Reason == "" {
 		c.noteUse(p.Path, u != look)
-		return v.Errno
+	}
+	if v.Reason == "" && !v.External {
+		return v.Errno // without the lock
+	} else if v.Reason == "" || v.Noted {
+		return c.conclude(v, guard.Violation{Op: a.Op, Target: p.Path})
 	}
 	c.lock()
 	if (u == look || u == makeDir) && c.mayReadStack() && c.blame.InGoFunction(c.tid, "os.MkdirAll") {
@@ -149,9 +164,39 @@ func (c *call) file(p place, u use, opening bool, fails func() unix.Errno) unix.
 	return c.conclude(v, guard.Violation{Op: a.Op, Target: p.Path})
 }
 
+// addExcuses adds the facts that can excuse a violation. They cost system calls, so most calls go without.
+func (c *call) addExcuses(a *guard.FileAccess, u use) {
+	var st unix.Stat_t
+	if unix.Stat(a.Path, &st) == nil {
+		a.IsDir = st.Mode&unix.S_IFMT == unix.S_IFDIR
+		a.Executable = !a.IsDir && st.Mode&0o111 != 0
+	}
+	a.Missing = u == nameless || errors.Is(unix.Lstat(a.Path, &st), unix.ENOENT)
+	owner := procOwner(a.Path)
+	a.Inside = owner != 0 && inTree(owner)
+	if a.Op == guard.Write {
+		c.lock()
+		a.Created = c.created.holds(a.Path)
+	}
+}
+
+// notePermitted records the creation of a file in the checkout or in the scratch home.
+func (c *call) notePermitted(path string, u use, v guard.Verdict) {
+	if u != write && u != create && u != makeDir && u != replace {
+		return
+	}
+	if v.Creates {
+		c.lock()
+		c.created.add(path)
+	}
+	if v.Creates || fspath.Below(path, c.policy.ScratchHome) && !fspath.WithinAny(path, c.policy.HomeCaches) {
+		c.noteWritten(path)
+	}
+}
+
 // madeParent reports whether the tree has created dir on the way to a folder that it may write.
 func (c *call) madeParent(dir string) bool {
-	if !fspath.AboveAny(dir, c.policy.Grant.Write) {
+	if !fspath.LeadsToAny(dir, c.policy.Grant.Write) {
 		return false
 	}
 	c.lock()
@@ -161,7 +206,7 @@ func (c *call) madeParent(dir string) bool {
 // noteUse records a path for the test cache. A quiet refusal counts too, because the same call is a violation once
 // the file exists.
 func (c *call) noteUse(path string, opened bool) {
-	if fspath.WithinAny(path, c.policy.Watch) && !fspath.WithinAny(path, c.policy.Own) {
+	if fspath.CoveredByAny(path, c.policy.Watch) && !fspath.WithinAny(path, c.policy.Own) {
 		c.used.add(path, opened)
 	}
 }
@@ -174,7 +219,7 @@ func (c *call) reopensStdio(p place) bool {
 // startupFile keeps profiles and rc files from a bash that was started by its
 // path, and so without the options that skip them.
 func (c *call) startupFile(path string) bool {
-	if len(c.policy.Programs) == 0 {
+	if len(c.policy.Programs) == 0 || c.policy.EnforcesStandard() {
 		return false
 	}
 	dir, name := filepath.Split(path)
@@ -210,6 +255,8 @@ func wouldFail(path string, u use) unix.Errno {
 		return unix.EEXIST
 	case u == remove, u == replace:
 		return inParent()
+	case u == nameless:
+		return errnoOf(unix.Access(path, unix.W_OK))
 	case u == read:
 		return errnoOf(unix.Access(path, unix.R_OK))
 	case (u == write || u == rewrite) && st.Mode&unix.S_IFMT == unix.S_IFDIR:

@@ -34,7 +34,7 @@ const (
 // groupsFor says which optional calls a policy needs to see.
 func groupsFor(p *guard.Policy) callGroup {
 	switch {
-	case p.Test && (p.Lease || len(p.LeasedTests) > 0):
+	case p.Test && (p.Lease || len(p.LeasedTests) > 0 || p.EnforcesStandard()):
 		return trapLooks | trapExec | trapSocketNames
 	case p.Test:
 		return trapLooks | trapExec

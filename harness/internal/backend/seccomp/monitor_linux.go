@@ -32,12 +32,23 @@ type monitor struct {
 	copies      map[fileVersion]bool // whether a file is a copy of the test binary
 	multipath   map[attempt]int      // refused Multipath TCP listeners that will be tried again as plain TCP
 	stackReads  int
+
+	pending         pendingDials
+	notes           notes
+	created         createdFiles
+	written         map[string]blame.Site
+	writtenOverflow int
+	ended           bool
 }
 
 func newMonitor(c backend.Config) *monitor {
 	return &monitor{
 		Config: c, policy: c.Policy, handlers: handlers(), stdio: c.StdioPaths(), blame: blame.NewTracker(c.Policy),
 		madeParents: map[string]bool{}, copies: map[fileVersion]bool{}, multipath: map[attempt]int{},
+		pending: pendingDials{byAddress: map[localAddress]*ledger{}},
+		notes:   notes{seen: map[noteKey]bool{}, entries: map[string]int{}},
+		created: createdFiles{shared: c.Policy.CreatedRecords, paths: map[string]bool{}},
+		written: map[string]blame.Site{},
 	}
 }
 
@@ -49,6 +60,7 @@ func (m *monitor) Findings() backend.Findings {
 	return backend.Findings{
 		Violations: m.ledger.violations.List(), Omitted: m.ledger.violations.Omitted(),
 		Touched: touched, External: m.ledger.external || overflowed,
+		Noted: m.notes.list.List(), Written: m.listWritten(),
 	}
 }
 
@@ -110,11 +122,22 @@ func (c *call) conclude(v guard.Verdict, tried guard.Violation) unix.Errno {
 	if v.Reason != guard.ReasonHome && c.executable() == "" && c.dying() {
 		return v.Errno
 	}
-	tried.Reason, tried.Advice, tried.Fix.Program = v.Reason, v.Detail, v.Wanted
+	tried = described(tried, v)
+	if v.Noted {
+		c.note(v, tried)
+		return v.Errno
+	}
 	if found, isNew := c.ledger.add(tried, func(v *guard.Violation) { c.blame.Fill(c.tid, v) }); isNew {
 		c.OnViolation(found)
 	}
 	return v.Errno
+}
+
+// described adds what a verdict says about a violation.
+func described(tried guard.Violation, v guard.Verdict) guard.Violation {
+	tried.Reason, tried.Class, tried.Advice = v.Reason, v.Class, v.Detail
+	tried.Fix.Program, tried.Fix.Toolchain = v.Wanted, v.Toolchain
+	return tried
 }
 
 // dying tells a process that has released its memory from one that only hides it.

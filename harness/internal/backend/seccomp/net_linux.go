@@ -2,7 +2,9 @@ package seccomp
 
 import (
 	"errors"
+	"net"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -117,16 +119,40 @@ func (c *call) net(a guard.NetAccess, protocol string, connecting bool, pointer 
 	if len(c.policy.LeasedTests) > 0 {
 		a.Test = c.blame.RunnerTest(c.tid).Test
 	}
+	if a.Op == guard.Bind && !a.Listen && a.Addr.Port() != 0 && c.policy.EnforcesStandard() {
+		a.Holder = c.sockets.holder(a)
+	}
 	v := c.policy.Net(a)
 	if v.Reason != "" && a.Op == guard.Connect {
 		a.Holder = c.sockets.holder(a)
 		a.Sorting = connecting && a.Datagram && c.sorting(a.Addr, pointer)
+		a.Local = a.Socket == "" && (a.Holder == guard.Tree || a.Holder == guard.Closed) && isLocal(a.Addr.Addr())
 		v = c.policy.Net(a)
 	}
-	if v.Reason != "" && a.Op == guard.Bind && c.fallsBack(a, protocol) {
+	tried := guard.Violation{Op: a.Op, Target: a.Target()}
+	if v.Pending && c.addPending(a, described(tried, v)) {
 		return v.Errno
 	}
-	return c.conclude(v, guard.Violation{Op: a.Op, Target: a.Target()})
+	if v.Reason != "" && !v.Noted && a.Op == guard.Bind {
+		// This is the violation to mend. The dials that waited for this listener would only add noise.
+		delete(c.pending.byAddress, localAddressOf(a))
+		if c.fallsBack(a, protocol) {
+			return v.Errno
+		}
+	}
+	return c.conclude(v, tried)
+}
+
+// isLocal reports whether an address belongs to one of this machine's interfaces.
+func isLocal(ip netip.Addr) bool {
+	if ip = ip.Unmap(); ip.IsLoopback() || ip.IsUnspecified() {
+		return true
+	}
+	addresses, _ := net.InterfaceAddrs()
+	return slices.ContainsFunc(addresses, func(address net.Addr) bool {
+		prefix, err := netip.ParsePrefix(address.String())
+		return err == nil && prefix.Addr().Unmap() == ip
+	})
 }
 
 // attempt is a line of a test that asked for an address.

@@ -130,3 +130,8 @@ func (s *sockets) holder(a guard.NetAccess) guard.Holder {
 	}
 	return guard.Nobody
 }
+
+// hasBound reports whether the tree has ever bound an address.
+func (s *sockets) hasBound(address localAddress) bool {
+	return s.names[address.socket] || s.ports[address.port]
+}

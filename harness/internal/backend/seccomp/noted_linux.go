@@ -1,0 +1,71 @@
+package seccomp
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/violation"
+)
+
+// widenAfter is how many entries of one directory are noted before the directory is noted in their place.
+const widenAfter = 8
+
+// notes holds what a learning run has permitted and the configured policy would refuse. A suite can do that millions
+// of times, so only the first access is kept of those that the same setting would allow.
+type notes struct {
+	list    violation.Set
+	seen    map[noteKey]bool
+	dirs    []string       // readable directories that are noted whole
+	entries map[string]int // how many entries of a directory are noted
+}
+
+type noteKey struct {
+	op             guard.Op
+	reason, detail string
+}
+
+// note records an access, unless an earlier one needs the same setting.
+func (c *call) note(v guard.Verdict, tried guard.Violation) {
+	n, key := &c.notes, noteKey{op: tried.Op, reason: v.Reason, detail: tried.Target}
+	reads := tried.Op == guard.Read || tried.Op == guard.Stat
+	switch {
+	case v.Toolchain != "":
+		key = noteKey{detail: v.Toolchain}
+	case v.Reason == guard.ReasonNoLease, tried.Op == guard.Write:
+		key.detail = ""
+	case v.Wanted != nil:
+		// Arguments and digests differ from call to call, and advice does not use them.
+		program := *v.Wanted
+		program.Run, program.SHA256, program.Pins = program.Run[:min(1, len(program.Run))], "", nil
+		if slices.Contains(program.Run, guard.FixtureScript) {
+			program.Name = ""
+		}
+		key.detail = fmt.Sprint(program)
+	case reads && fspath.WithinAny(tried.Target, n.dirs):
+		return
+	}
+	if n.seen[key] {
+		return
+	}
+	n.seen[key] = true
+	if reads && v.Toolchain == "" {
+		tried.Target = c.widen(tried.Target)
+	}
+	c.blame.Fill(c.tid, &tried)
+	n.list.Add(tried)
+}
+
+// widen returns path, or a directory above it once many of that directory's entries have been read.
+func (c *call) widen(path string) string {
+	n, dir := &c.notes, filepath.Dir(path)
+	n.entries[dir]++
+	if n.entries[dir] <= widenAfter || dir == path ||
+		c.policy.File(guard.FileAccess{Op: guard.Read, Path: dir}).Class != guard.Unlisted {
+		return path
+	}
+	n.dirs = append(n.dirs, dir)
+	return c.widen(dir)
+}

@@ -1,0 +1,101 @@
+package fspath
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// A pattern is a clean, absolute path in which * stands for any part of one element. No other character is special.
+// Like a plain path in a rule, it also covers what lies below the paths that it matches.
+
+// IsGlob reports whether a pattern has a wildcard.
+func IsGlob(pattern string) bool { return strings.IndexByte(pattern, '*') >= 0 }
+
+// CheckGlob reports what is wrong with a pattern.
+func CheckGlob(pattern string) error {
+	if strings.Contains(pattern, "**") {
+		return errors.New("** is not supported; * matches within one element, and a folder covers all below it")
+	}
+	return nil
+}
+
+// MatchedPart returns path, or the directory above it, that the pattern matches.
+func MatchedPart(path, pattern string) (part string, ok bool) {
+	if !IsGlob(pattern) {
+		return pattern, Within(path, pattern)
+	}
+	have, want := strings.Split(path, separator), strings.Split(pattern, separator)
+	if len(have) < len(want) || !slices.EqualFunc(have[:len(want)], want, matchElement) {
+		return "", false
+	}
+	return strings.Join(have[:len(want)], separator), true
+}
+
+// CoveredByAny is WithinAny for patterns.
+func CoveredByAny(path string, patterns []string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		_, ok := MatchedPart(path, pattern)
+		return ok
+	})
+}
+
+// MatchedByAny reports whether a pattern matches path itself, and not a directory above it.
+func MatchedByAny(path string, patterns []string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		part, ok := MatchedPart(path, pattern)
+		return ok && len(part) == len(path)
+	})
+}
+
+// LeadsToAny is AboveAny for patterns: it reports whether a pattern can match dir or something below it.
+func LeadsToAny(dir string, patterns []string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		if !IsGlob(pattern) {
+			return Within(pattern, dir)
+		}
+		have, want := strings.Split(strings.TrimSuffix(dir, separator), separator), strings.Split(pattern, separator)
+		return len(have) <= len(want) && slices.EqualFunc(have, want[:len(have)], matchElement)
+	})
+}
+
+// FixedPart returns a pattern without its elements from the first wildcard on.
+func FixedPart(pattern string) string {
+	for IsGlob(pattern) {
+		pattern = filepath.Dir(pattern)
+	}
+	return pattern
+}
+
+// Expand returns the existing paths that a pattern matches. It returns a plain path as it is.
+func Expand(pattern string) (paths []string) {
+	if !IsGlob(pattern) {
+		return []string{pattern}
+	}
+	for _, dir := range Expand(filepath.Dir(pattern)) {
+		entries, _ := os.ReadDir(dir) // what cannot be listed matches nothing
+		for _, entry := range entries {
+			if matchElement(entry.Name(), filepath.Base(pattern)) {
+				paths = append(paths, filepath.Join(dir, entry.Name()))
+			}
+		}
+	}
+	return paths
+}
+
+func matchElement(name, pattern string) bool {
+	if foldCase {
+		name, pattern = strings.ToLower(name), strings.ToLower(pattern)
+	}
+	parts := strings.Split(pattern, "*")
+	if len(parts) == 1 {
+		return name == pattern
+	}
+	rest, ok := strings.CutPrefix(name, parts[0])
+	for i := 1; ok && i < len(parts)-1; i++ {
+		_, rest, ok = strings.Cut(rest, parts[i])
+	}
+	return ok && name != "" && strings.HasSuffix(rest, parts[len(parts)-1])
+}
