@@ -112,6 +112,8 @@ func suiteShape(s *suite) shape {
 func runnerKeys(owner *suite) []key {
 	s := &owner.spec
 	return append([]key{
+		{"policy", strictness(&s.Policy), "standard refuses only harm; strict refuses all that is not listed. " +
+			"Default: SCRATCH_POLICY, else strict."},
 		{"sources", texts(&s.Sources), "More readable source roots. They expand from the caller's variables."},
 		{"lease", texts(&s.Lease), "The packages, files and single tests that may listen on loopback."},
 		{"programs", named(func() shape { return programShape(new(guard.Program)) },
@@ -126,7 +128,8 @@ func programShape(p *guard.Program) shape {
 	return object(
 		key{"run", commandBy(words.Shape, &p.Run),
 			"The whole argument shape: literal words, <any>, <fixture>, <source>, and last <rest>."},
-		key{"sha256", pins(p), "The program's digest, or a map from path to digest for the files that it loads."},
+		key{"sha256", pins(p), "The program's digest, or a map from path to digest for the files that it loads. " +
+			"any is for a program that the test builds."},
 		key{"from", texts(&p.From), "The rules whose programs may start it, or tests. Default: tests."},
 		key{"children", anyOrNone(&p.AnyChildren), "With any, it may start any program."},
 		key{"descriptors", anyOrNone(&p.AnyDescriptors),
@@ -141,7 +144,7 @@ func pins(p *guard.Program) shape {
 	read := s.read
 	s.readsNull, s.read = true, func(at place, n *yamltree.Node) {
 		if n.Kind == yamltree.Null || n.Kind != yamltree.List && n.Value == "" && len(n.Pairs) == 0 {
-			at.invalid(n, "the pin is empty; give 64 hex digits, or remove the key")
+			at.invalid(n, "the pin is empty; give 64 hex digits or any, or remove the key")
 			return
 		}
 		read(at, n)
@@ -164,8 +167,10 @@ func policyKeys(env *map[string]string, pass, toolchains *[]string, l *guard.Lev
 
 func ruleKeys(r *guard.Rules) []key {
 	return []key{
-		{"read", texts(&r.Read), "Files and folders; a folder covers what is below it."},
+		{"read", texts(&r.Read), "Files and folders; a folder covers what is below it. * matches within one element."},
 		{"write", texts(&r.Write), "Files and folders; implies read."},
+		{"list", texts(&r.List), "Folders whose listing may be read, but nothing below them."},
+		{"create", texts(&r.Create), "Folders in which new files may be made, changed and removed; implies read."},
 		{"connect", texts(&r.Connect), "HOST:PORT (PORT may be *), the path of a Unix socket, or @NAME."},
 		{"bind", texts(&r.Bind), "Addresses, as for connect."},
 		{"signal", texts(&r.Signal), "Names of outside processes, as ps prints them."},

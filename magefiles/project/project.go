@@ -210,6 +210,6 @@ func cloneLists(lists ...*[]string) {
 
 func cloneRules(rules ...*guard.Rules) {
 	for _, r := range rules {
-		cloneLists(&r.Read, &r.Write, &r.Connect, &r.Bind, &r.Signal, &r.Call)
+		cloneLists(&r.Read, &r.Write, &r.List, &r.Create, &r.Connect, &r.Bind, &r.Signal, &r.Call)
 	}
 }

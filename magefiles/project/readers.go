@@ -93,6 +93,10 @@ func level(to *guard.Level) shape {
 		string(guard.Auto), string(guard.Kernel), string(guard.Landlock), string(guard.Env))
 }
 
+func strictness(to *guard.Strictness) shape {
+	return choice(func(s string) { *to = guard.Strictness(s) }, string(guard.Standard), string(guard.Strict))
+}
+
 func anyOrNone(to *bool) shape {
 	return choice(func(s string) { *to = s == "any" }, "any", "none")
 }

@@ -47,6 +47,7 @@ func allVerbs() []verb {
 		run:     noArguments(verbs.Caller.Status),
 	}, {
 		name: "test", operand: "[NAME]", takesWords: true,
+		flags:   []verbs.Flag{verbs.Policy, verbs.Learn},
 		summary: "run the Go tests, or a named suite, under the guard",
 		details: "ARGS, after those in TEST_ARGS, go to go test or to the command of test.suites.NAME.\n" +
 			"UNIT_GO picks another installed go.",
