@@ -138,7 +138,7 @@ func TestAnotherBuildOfTheToolkitRunsTheTestsAgain(t *testing.T) {
 	w.Run(command...).Expect(0, cached)
 
 	require.NoError(t, os.Remove(installed))
-	build := strings.Fields("go build -buildvcs=false -ldflags=-w -o " + installed + " ./magefiles/cmd/scratch")
+	build := strings.Fields("go build -buildvcs=false -ldflags=-s -o " + installed + " ./magefiles/cmd/scratch")
 	require.NoError(t, world.Host(world.Repo(), nil, build...))
 	w.Run(command...).Expect(0).Lacks(cached)
 }
