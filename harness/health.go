@@ -44,6 +44,12 @@ func (h *health) record(err error) {
 	h.failures.add(err)
 }
 
+func (h *health) hasFailures() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return len(h.failures) > 0
+}
+
 // markReady records that the app is ready, so a later exit counts as a crash.
 // It reports false if the exit has already been recorded.
 func (h *health) markReady(p *process) bool {

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
 )
 
@@ -50,7 +51,9 @@ func newInstance(s *stack, set settings) *instance {
 		if first {
 			a.progress.emit(Event{Kind: Violated, Violation: v})
 		}
-		s.alarms.raise()
+		if !s.learning {
+			s.alarms.raise()
+		}
 	}
 	a.box = sandbox.New(context.Background(), boxSpec)
 
@@ -171,6 +174,10 @@ func (a *instance) buildPolicy() error {
 	add := sandbox.Additions{Own: a.homes.paths(inShared), Given: a.homes.paths(inGiven), Executables: executables}
 	if err := a.box.BuildPolicy(add); err != nil {
 		return err
+	}
+	if status := a.box.Cell.Status; a.stack.learning && a == a.stack.main() && !status.Can().Report {
+		err := fmt.Errorf("nothing can be learned at level %s, which names no access: %s", status.Level, status.Why)
+		return keyerr.At(err, "guard")
 	}
 	p := &a.box.Cell.Policy
 	p.Ports = slices.Sorted(maps.Values(a.app.info.Ports))

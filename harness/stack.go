@@ -18,7 +18,9 @@ type stack struct {
 	life context.Context
 	end  context.CancelCauseFunc
 
-	alarms alarms
+	// learning is set if a violation raises no alarm.
+	learning bool
+	alarms   alarms
 	// died is closed when an app that was ready goes down.
 	died     chan struct{}
 	diedOnce sync.Once
@@ -86,7 +88,7 @@ func (s *stack) start(outer context.Context) error {
 		})
 	}
 	all.Wait()
-	if ctx.Err() == nil && s.err() == nil {
+	if ctx.Err() == nil && !s.mustStop() {
 		return nil
 	}
 	// The apps are stopped, so the result must never be nil.
@@ -114,6 +116,13 @@ func (s *stack) err() error {
 		errs = append(errs, a.health.err())
 	}
 	return errors.Join(errs...)
+}
+
+// mustStop reports whether anything has happened that ends the run.
+func (s *stack) mustStop() bool {
+	return s.err() != nil && (!s.learning || slices.ContainsFunc(s.apps, func(a *instance) bool {
+		return a.health.hasFailures()
+	}))
 }
 
 type stopOptions struct {

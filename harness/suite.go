@@ -21,6 +21,9 @@ type SuiteOptions struct {
 	Args []string
 	// Stdin, Stdout and Stderr are handed over as they are. Default: the null device.
 	Stdin, Stdout, Stderr *os.File
+	// Learn lets the boot and the suite go on past a violation, so that one run finds them all. Each is still blocked
+	// and fails the run. It needs a guard level that reports.
+	Learn bool
 }
 
 // Run boots an app, runs its suite, proves it again, stops it and cleans up.
@@ -33,6 +36,7 @@ func Run(ctx context.Context, spec Spec, o SuiteOptions) error {
 	if err != nil {
 		return err
 	}
+	s.learning = o.Learn
 	suite := &suite{owner: s.main(), options: o}
 	s.main().server.onFirstStart = suite.standBy
 	if err := s.start(ctx); err != nil {
@@ -77,7 +81,7 @@ func (s *suite) run(outer context.Context) error {
 	stack := s.owner.stack
 	ctx, release := stack.alarms.watch(outer)
 	defer release()
-	if stack.err() != nil {
+	if stack.mustStop() {
 		return nil // the alarm came before the watch
 	}
 	err := s.owner.progress.step(ctx, "suite", func(*step) error { return s.runCommand(ctx) })
