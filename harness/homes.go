@@ -66,9 +66,10 @@ func parseHomes(spec Spec) (homeList, error) {
 				errs = append(errs, keyerr.At(fmt.Errorf("%q starts with no known home", value), "homes", name))
 				continue
 			}
-			h.path = fspath.Resolve(path)
-			if where := overlapWithRealHome(h.path); where != "" {
-				const format = "home %q is %s, %s the real home; use scratch, shared, or a folder outside it"
+			route := fspath.Follow(path)
+			h.path = route.Path
+			if where := overlapWithRealHome(route); where != "" {
+				const format = "home %q is %s, %s; use scratch, shared, or a folder outside it"
 				problems = append(problems, fmt.Sprintf(format, name, h.path, where))
 			}
 		case value != "" && value != Scratch:
@@ -86,14 +87,32 @@ func parseHomes(spec Spec) (homeList, error) {
 	return homes, err
 }
 
-// overlapWithRealHome returns "inside" or "above" if that is where path is, and otherwise "".
-func overlapWithRealHome(path string) string {
-	homes := slices.DeleteFunc(fspath.RealHomes(), root.Holds)
-	switch {
-	case fspath.WithinAny(path, homes) && !root.Holds(path):
-		return "inside"
-	case fspath.AboveAny(path, homes) || filepath.Dir(path) == path:
-		return "above"
+// overlapWithRealHome says how a route ends in or above the real home, and otherwise returns "".
+func overlapWithRealHome(route fspath.Route) string {
+	parts := slices.DeleteFunc(fspath.AllHomeParts(), func(p fspath.HomePart) bool { return root.Holds(p.Path) })
+	describe := func(where string, part fspath.HomePart) string {
+		switch {
+		case part.Name != "":
+			return where + " the real home, which includes " + part.String()
+		case where == "inside" && !fspath.Within(route.Path, part.Path):
+			return "inside the real home, " + part.Path + ", under another name"
+		}
+		return where + " the real home"
+	}
+	part, inside := fspath.InsideHome(route, parts)
+	if !inside {
+		part, inside = fspath.SameAsHome(route.Path, parts)
+	}
+	if inside && !root.Holds(route.Path) {
+		return describe("inside", part)
+	}
+	for _, part := range parts {
+		if fspath.Within(part.Path, route.Path) {
+			return describe("above", part)
+		}
+	}
+	if filepath.Dir(route.Path) == route.Path {
+		return "above the real home"
 	}
 	return ""
 }

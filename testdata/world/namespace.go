@@ -87,6 +87,12 @@ func (w *World) PrivateNetwork(addresses ...string) {
 // Replace makes later commands see text in an existing system file, such as /etc/resolv.conf.
 func (w *World) Replace(path, text string) {
 	w.t.Helper()
+	w.Mount(w.Write(w.Dir+"/system"+path, text), path, "", syscall.MS_BIND, "")
+}
+
+// Mount makes a mount that only later commands see.
+func (w *World) Mount(source, target, kind string, flags uintptr, options string) {
+	w.t.Helper()
 	if !w.space.mounts {
 		w.unshare(syscall.CLONE_NEWNS)
 		require.NoError(w.t, w.Inside(func() error {
@@ -94,8 +100,7 @@ func (w *World) Replace(path, text string) {
 		}))
 		w.space.mounts = true
 	}
-	source := w.Write(w.Dir+"/system"+path, text)
-	require.NoError(w.t, w.Inside(func() error { return syscall.Mount(source, path, "", syscall.MS_BIND, "") }))
+	require.NoError(w.t, w.Inside(func() error { return syscall.Mount(source, target, kind, flags, options) }))
 }
 
 // StandInAccount gives later commands a user database in which their account's

@@ -36,8 +36,21 @@ func Home() string {
 	return ""
 }
 
-// RealHomes are the caller's $HOME and the account's home, resolved.
+// RealHomes are the caller's $HOME and the account's home, resolved, and the other paths at which they are mounted.
+// HomeParts adds what belongs to them but lies elsewhere.
 func RealHomes() []string {
+	homes, mounts := namedHomes(), readMounts()
+	for _, home := range slices.Clone(homes) {
+		for _, other := range mounts.otherNames(home) {
+			if other.Name == home && !slices.Contains(homes, other.Path) {
+				homes = append(homes, other.Path)
+			}
+		}
+	}
+	return homes
+}
+
+func namedHomes() []string {
 	candidates := []string{Home()}
 	if u := Account(); u != nil {
 		candidates = append(candidates, u.HomeDir)

@@ -22,6 +22,8 @@ type Inputs struct {
 	// Homes are the real homes, and Home is what ~ means. Default: this process's.
 	Homes []string
 	Home  string
+	// HomeParts belong to the real home wherever they lie. Default, if Homes is not set: this process's.
+	HomeParts []fspath.HomePart
 	// Own are the directories that the harness made, and Given the roots that it was given.
 	Own, Given []string
 	// Sources are readable, besides the checkout.
@@ -50,6 +52,9 @@ func (in Inputs) withDefaults() Inputs {
 
 // Build makes the policy, and lists what it grants inside the real home beyond the checkout.
 func (in Inputs) Build() (p *guard.Policy, exceptions []string, err error) {
+	if in.Homes == nil {
+		in.HomeParts = fspath.HomeParts()
+	}
 	in = in.withDefaults()
 	r := &resolver{Inputs: in}
 	allow, allowErr := mapRules("allow", in.Allow, r.entry)
@@ -69,6 +74,7 @@ func (in Inputs) Build() (p *guard.Policy, exceptions []string, err error) {
 	}
 	// A checkout that is the home itself would make all of the home readable.
 	p.Sources = slices.DeleteFunc(p.Sources, func(dir string) bool { return slices.Contains(in.Homes, dir) })
+	p.Homes = withParts(in.Homes, in.HomeParts, slices.Concat(p.Own, p.Wider.Checkouts, p.Wider.GitDirs))
 	p.Hidden = hiddenFiles(in.Kit.Hidden, p.Sources, slices.Concat(allow.Read, p.Sources, p.Own))
 	if in.RecordFiles {
 		p.Watch = slices.Concat(p.Sources, allow.Read, allow.Write, allow.List, allow.Create)
@@ -88,6 +94,17 @@ func (in Inputs) Build() (p *guard.Policy, exceptions []string, err error) {
 	slices.Sort(r.links)
 	p.Ways = slices.Compact(r.links)
 	return p, exceptions, errors.Join(allowErr, ignoreErr)
+}
+
+// withParts adds their parts to the homes. A link from the home does not make the run's own directories part of it.
+func withParts(homes []string, parts []fspath.HomePart, own []string) []string {
+	all := slices.Clone(homes)
+	for _, part := range parts {
+		if !fspath.WithinAny(part.Path, all) && !fspath.WithinAny(part.Path, own) {
+			all = append(all, part.Path)
+		}
+	}
+	return all
 }
 
 // wider returns what Standard permits beyond Strict.

@@ -85,10 +85,8 @@ func locate(given string) (string, error) {
 			return "", fmt.Errorf("%s is a link that belongs to user %d", link, owner(info))
 		}
 	}
-	for _, home := range fspath.RealHomes() {
-		if fspath.Within(route.Path, home) && !Holds(route.Path) {
-			return "", fmt.Errorf("%s is inside the real home, %s", route.Path, home)
-		}
+	if home, inside := fspath.InsideHome(route, fspath.HomeParts()); inside && !Holds(route.Path) {
+		return "", fmt.Errorf("%s is inside the real home, %s", filepath.Clean(path), home)
 	}
 	return route.Path, nil
 }

@@ -15,16 +15,9 @@ import (
 	"github.com/scratchkit/scratchkit/testdata/world"
 )
 
-// mount mounts something in a namespace that only the world's commands see.
-func mount(t *testing.T, w *world.World, source, target, kind string, flags uintptr, options string) {
-	t.Helper()
-	w.Replace("/etc/hosts", "127.0.0.1 localhost\n") // makes the namespace
-	require.NoError(t, w.Inside(func() error { return syscall.Mount(source, target, kind, flags, options) }))
-}
-
 func tmpfs(t *testing.T, w *world.World, dir string, flags uintptr, limits string) {
 	t.Helper()
-	mount(t, w, "tmpfs", w.Mkdir(dir), "tmpfs", flags, fmt.Sprintf("mode=755,uid=%d,%s", w.UID, limits))
+	w.Mount("tmpfs", w.Mkdir(dir), "tmpfs", flags, fmt.Sprintf("mode=755,uid=%d,%s", w.UID, limits))
 }
 
 func TestAFullDiskIsNamedAndLeavesNothing(t *testing.T) {
@@ -114,7 +107,7 @@ func TestCleanUpCrossesNoMount(t *testing.T) {
 			`echo "$SCRATCH_ROOT/mounted"; while [ ! -e go ]; do sleep 0.05; done`)
 		target := w.Mkdir(run.WaitFor("/mounted"))
 		// A bind mount of the same device, which a comparison of devices would miss.
-		mount(t, w, w.Path("~/.fleet"), target, "", syscall.MS_BIND, "")
+		w.Mount(w.Path("~/.fleet"), target, "", syscall.MS_BIND, "")
 		w.Write("go", "")
 		run.Wait().Expect(4, target, "unmount it first")
 		assert.FileExists(t, w.Path("~/.fleet/vaults/real.md"))

@@ -1,0 +1,90 @@
+package fspath
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+)
+
+// A mount shows the directory top of a file system at point.
+type mount struct{ fileSystem, top, point string }
+
+// A mountTable lists mounts in the order in which they were made.
+type mountTable []mount
+
+// readMounts returns nothing on a system without /proc.
+func readMounts() mountTable {
+	if runtime.GOOS != "linux" {
+		return nil
+	}
+	text, _ := os.ReadFile("/proc/self/mountinfo")
+	return parseMounts(string(text))
+}
+
+func parseMounts(text string) (table mountTable) {
+	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`).Replace
+	for line := range strings.Lines(text) {
+		before, after, _ := strings.Cut(line, " - ")
+		fields, details := strings.Split(before, " "), strings.Split(after, " ")
+		if len(fields) < 5 || len(details) < 2 {
+			continue
+		}
+		fileSystem := fields[2]
+		if strings.HasPrefix(details[0], "nfs") {
+			fileSystem += " " + details[1] // different exports can share a device number, and each has the top /
+		}
+		table = append(table, mount{fileSystem, unescape(fields[3]), unescape(fields[4])})
+	}
+	return table
+}
+
+// holder returns the index of the mount that shows path, or -1.
+func (table mountTable) holder(path string) int {
+	found := -1
+	for i, m := range table {
+		if Within(path, m.point) && (found < 0 || len(m.point) >= len(table[found].point)) {
+			found = i
+		}
+	}
+	return found
+}
+
+// otherNames returns the other paths at which mounts show dir, or something in it. Each has its name within dir.
+func (table mountTable) otherNames(dir string) (names []HomePart) {
+	tops := []string{dir}
+	for _, m := range table {
+		if Below(m.point, dir) && !slices.Contains(tops, m.point) {
+			tops = append(tops, m.point)
+		}
+	}
+	for _, top := range tops {
+		own := table.holder(top)
+		if own < 0 {
+			continue
+		}
+		inFileSystem := move(top, table[own].point, table[own].top)
+		for i, m := range table {
+			var other HomePart
+			switch {
+			case i == own || m.fileSystem != table[own].fileSystem:
+				continue
+			case Within(inFileSystem, m.top):
+				other = HomePart{Path: move(inFileSystem, m.top, m.point), Name: top}
+			case Within(m.top, inFileSystem):
+				other = HomePart{Path: m.point, Name: move(m.top, inFileSystem, top)}
+			default:
+				continue
+			}
+			// A later mount may cover either name.
+			if !Within(other.Path, dir) && table.holder(other.Path) == i && table.holder(other.Name) == own {
+				names = append(names, other)
+			}
+		}
+	}
+	return names
+}
+
+// move returns what path, which lies within from, is called if from is called to.
+func move(path, from, to string) string { return filepath.Join(to, path[len(from):]) }
