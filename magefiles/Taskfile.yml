@@ -4,6 +4,7 @@
 #     scratchkit: {taskfile: Taskfile.scratch.yml, flatten: true}
 #
 # They run `scratch` from PATH, or the command in the variable SCRATCH_CMD.
+# SCRATCH_LEARN, SCRATCH_QUIET and SCRATCH_POLICY go before the command: SCRATCH_LEARN=1 task test:safe
 # Use `task -x` to get its exit code.
 version: '3'
 

@@ -16,6 +16,7 @@ import (
 // Run boots an app in a scratch root, proves its isolation, runs its suite and cleans up.
 // Words after -- and in SUITE_ARGS are appended to the suite's command.
 // SCRATCH_KEEP=1 or SCRATCH_KEEP=failed keeps the root.
+// SCRATCH_LEARN=1 goes on past violations, and SCRATCH_LEARN=write also edits scratch.yaml.
 // This target comes from scratchkit.
 func Run(ctx context.Context, app string) error {
 	return target.Do(func(c verbs.Caller, words []string) error { return c.Run(ctx, app, words) }, "run", app)

@@ -69,6 +69,9 @@ Variables:
   SCRATCH_BASE           the folder that holds the roots
   SCRATCH_KEEP           1 or failed: keep the root
   SCRATCH_GUARD          kernel, landlock or env: what the level auto means
+  SCRATCH_POLICY         standard or strict, for tests whose scratch.yaml names no policy
+  SCRATCH_LEARN          1 for --learn, write for --learn --write
+  SCRATCH_QUIET          1 for --quiet
   SCRATCH_REPORT         a file that gets one line of JSON for each run
   DEV_PORT_<NAME>        the port of that name
   TEST_ARGS, SUITE_ARGS  more ARGS for test and for run

@@ -37,7 +37,7 @@ func TestBadUsageSaysWhatWouldBeRight(t *testing.T) {
 		"":            "needs a verb",
 		"swep":        `did you mean "sweep"?`,
 		"help rnu":    `did you mean "run"?`,
-		"run":         "needs the name of an app in scratch.yaml\nusage: scratch run APP [-- ARGS]",
+		"run":         "needs the name of an app in scratch.yaml\nusage: scratch run APP [--learn]",
 		"run a b":     "come after --",
 		"test -run X": "come after --",
 		"test ./...":  "come after --",

@@ -27,6 +27,7 @@ func noArguments(method func(verbs.Caller, context.Context) error) action {
 func allVerbs() []verb {
 	return []verb{{
 		name: "run", operand: "APP", takesWords: true,
+		flags:   []verbs.Flag{verbs.Learn, verbs.Write, verbs.Quiet},
 		summary: "boot an app, prove its isolation, run its suite, clean up",
 		details: "ARGS, after those in SUITE_ARGS, are appended to the suite's command.\n" +
 			"An app with no suite takes them as the command.",
@@ -47,10 +48,10 @@ func allVerbs() []verb {
 		run:     noArguments(verbs.Caller.Status),
 	}, {
 		name: "test", operand: "[NAME]", takesWords: true,
-		flags:   []verbs.Flag{verbs.Policy, verbs.Learn},
+		flags:   []verbs.Flag{verbs.Policy, verbs.Learn, verbs.Write, verbs.Quiet},
 		summary: "run the Go tests, or a named suite, under the guard",
 		details: "ARGS, after those in TEST_ARGS, go to go test or to the command of test.suites.NAME.\n" +
-			"UNIT_GO picks another installed go.",
+			"With -json among them, the run is quiet. UNIT_GO picks another installed go.",
 		run: func(ctx context.Context, c verbs.Caller, r request) error { return c.Test(ctx, r.name, r.words) },
 	}, {
 		name: "list", summary: "show live, stale and kept roots", run: noArguments(verbs.Caller.List),

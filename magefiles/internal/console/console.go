@@ -69,11 +69,9 @@ func (m *message) addLines(s style, first, others, text string) {
 func (m *message) send() { _, _ = m.c.Write([]byte(m.b.String())) }
 
 // Printf writes one line.
-func (c *Console) Printf(format string, args ...any) { c.line(unstyled, format, args...) }
-
-func (c *Console) line(s style, format string, args ...any) {
+func (c *Console) Printf(format string, args ...any) {
 	m := c.message()
-	m.add(s, format, args...)
+	m.add(unstyled, format, args...)
 	m.send()
 }
 

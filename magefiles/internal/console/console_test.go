@@ -84,7 +84,7 @@ func TestAViolationIsShownOnceWithItsFix(t *testing.T) {
     write /home/dev/.config/app/config.json  (real home)
     Use t.TempDir, or allow it in scratch.yaml:  test: {allow: {write: [~/.config/app]}}
 
-To allow exactly what was seen, review the lines marked new and paste this into scratch.yaml as its test:
+To clear what this run found, review the lines marked new and paste this into scratch.yaml as its test:
 
 test:
   allow:

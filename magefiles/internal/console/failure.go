@@ -3,14 +3,11 @@ package console
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/harness/guard"
-	"github.com/scratchkit/scratchkit/magefiles/internal/suggest"
-	"github.com/scratchkit/scratchkit/ports/yamltree"
 )
 
 // A failure is an error split into its parts, without duplicates.
@@ -62,15 +59,27 @@ func splitError(err error) failure {
 		}
 	}
 	walk(err)
+	slices.SortStableFunc(f.violations, func(a, b guard.Violation) int { return rank(a) - rank(b) })
 	return f
 }
 
-// Failed shows what went wrong: each error, each violation with its fix, and
-// last one block of YAML that holds all the fixes.
+// rank puts harmful violations first.
+func rank(v guard.Violation) int {
+	if v.Class == guard.Unlisted {
+		return 1
+	}
+	return 0
+}
+
+// Failed shows what went wrong: each error, the violations, and last one block of YAML that holds all the fixes.
 func (r *Run) Failed(err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	f, m := splitError(err), r.c.message()
+	if r.quiet && r.JSONOutput && harness.ExitCode(err) == 1 && f.onlyFailedTests() {
+		return
+	}
+	r.endQuiet()
 	for _, err := range f.others {
 		// After a violation, leave out the suite's exit code: it is not the run's, and its step already says failed.
 		if len(f.violations) == 0 || !errors.As(err, new(*harness.SuiteError)) {
@@ -80,27 +89,17 @@ func (r *Run) Failed(err error) {
 	for _, p := range f.problems {
 		m.add(red, "%s", p)
 	}
-	if len(f.violations) > 0 {
-		m.add(red, "%s: %s%s", r.Title(), Count(len(f.violations), "violation"), r.levelNote())
-		m.add(unstyled, "")
-	}
-	patch := r.patch(f.violations...)
-	for _, v := range f.violations {
-		r.addViolation(m, v)
-	}
-	if f.omitted > 0 {
-		m.add(unstyled, "  Not listed: %s more.", Count(f.omitted, "blocked call"))
-		m.add(unstyled, "")
-	}
-	// If the file could not be read, the block lacks the user's own keys, and pasting it would delete them.
-	if block := patch.Block(); block != "" && (r.config != nil || r.File == "" && r.App == "") {
-		m.add(bold, "To allow exactly what was seen, review the lines marked new and paste this into scratch.yaml "+
-			"as its %s:", strings.Join(patch.Sections(), " and "))
-		m.add(unstyled, "")
-		m.addLines(unstyled, "", "", block)
-		m.add(unstyled, "")
+	r.addViolations(m, f)
+	if r.Learning {
+		r.addLearned(m, f)
+	} else if len(f.violations) > 0 {
+		r.addBlock(m, r.fullPatch(f))
 	}
 	m.send()
+}
+
+func (f failure) onlyFailedTests() bool {
+	return !slices.ContainsFunc(f.others, func(err error) bool { return !errors.As(err, new(*harness.SuiteError)) })
 }
 
 func (r *Run) levelNote() string {
@@ -134,80 +133,4 @@ func (m *message) addError(err error) {
 	for line := range strings.Lines(tail) {
 		m.add(unstyled, "  | %s", cleanLogLine(line))
 	}
-}
-
-func (r *Run) addViolation(m *message, v guard.Violation) {
-	m.add(bold, "  %s", r.origin(v))
-	times := ""
-	if v.Count > 1 {
-		times = fmt.Sprintf("  %d times", v.Count)
-	}
-	m.add(unstyled, "    %s  (%s)%s", v.What(), v.Reason, times)
-	if advice := r.advice(v); advice != "" {
-		m.addLines(unstyled, "    ", "    ", advice)
-	}
-	m.add(unstyled, "")
-}
-
-// advice says how to avoid a violation, and how to allow it.
-func (r *Run) advice(v guard.Violation) string {
-	switch fix := r.patch(v).Line(); {
-	case fix == "":
-		return v.Advice
-	case v.Advice == "" || strings.HasSuffix(v.Advice, "."):
-		return strings.TrimSpace(v.Advice + "\nIn scratch.yaml:  " + fix)
-	default:
-		return v.Advice + ", or allow it in scratch.yaml:  " + fix
-	}
-}
-
-func (r *Run) patch(violations ...guard.Violation) *suggest.Patch {
-	if r.config == nil && r.File != "" && len(violations) > 0 {
-		// If the file broke during the run, only the one-line fixes are shown.
-		r.config, _ = yamltree.Load(r.File)
-	}
-	patch := &suggest.Patch{File: r.config}
-	for _, v := range violations {
-		patch.Add(r.section(v), v.Fix)
-	}
-	return patch
-}
-
-// origin says which app, test or process made a violation, as exactly as is known.
-func (r *Run) origin(v guard.Violation) string {
-	parts := []string{v.App, v.Package, v.Test}
-	if v.File != "" {
-		file := relativeTo(r.Repo, v.File)
-		if v.Line > 0 {
-			file = fmt.Sprintf("%s:%d", file, v.Line)
-		}
-		parts = append(parts, file)
-	}
-	if v.Test == "" && len(v.Running) > 0 {
-		parts = append(parts, "while running "+strings.Join(v.Running, ", "))
-	}
-	switch {
-	case v.Process != "" && v.PID > 0:
-		parts = append(parts, fmt.Sprintf("process %s (pid %d)", v.Process, v.PID))
-	case v.Process != "":
-		parts = append(parts, "process "+v.Process)
-	}
-	if parts = slices.DeleteFunc(parts, func(s string) bool { return s == "" }); len(parts) == 0 {
-		return r.Title()
-	}
-	return strings.Join(parts, "  ")
-}
-
-// relativeTo gives file relative to dir if it lies there.
-func relativeTo(dir, file string) string {
-	if dir == "" || !filepath.IsAbs(file) {
-		return file
-	}
-	resolved, _ := filepath.EvalSymlinks(dir)
-	for _, dir := range []string{dir, resolved} {
-		if rel, err := filepath.Rel(dir, file); err == nil && filepath.IsLocal(rel) {
-			return rel
-		}
-	}
-	return file
 }

@@ -12,21 +12,26 @@ import (
 
 // A record is one line of SCRATCH_REPORT. Its lists are never null.
 type record struct {
-	Name       string            `json:"name"`
-	Kind       string            `json:"kind"`
-	Started    time.Time         `json:"started"`
-	Seconds    float64           `json:"seconds"`
-	Guard      guard.Level       `json:"guard"`
-	GuardWhy   string            `json:"guardWhy,omitempty"`
-	Steps      []step            `json:"steps"`
-	Paths      []provenPath      `json:"paths"`
-	Exceptions []string          `json:"exceptions"`
-	Violations []guard.Violation `json:"violations"`
-	Omitted    int               `json:"omitted,omitempty"`
-	Problems   []string          `json:"problems"`
-	Errors     []string          `json:"errors"`
-	Outcome    string            `json:"outcome"`
-	ExitCode   int               `json:"exitCode"`
+	Name           string            `json:"name"`
+	Kind           string            `json:"kind"`
+	Started        time.Time         `json:"started"`
+	Seconds        float64           `json:"seconds"`
+	Guard          guard.Level       `json:"guard"`
+	GuardWhy       string            `json:"guardWhy,omitempty"`
+	Policy         guard.Strictness  `json:"policy,omitempty"`
+	Learning       bool              `json:"learning,omitempty"`
+	Steps          []step            `json:"steps"`
+	Paths          []provenPath      `json:"paths"`
+	Exceptions     []string          `json:"exceptions"`
+	Violations     []guard.Violation `json:"violations"`
+	Omitted        int               `json:"omitted,omitempty"`
+	Learned        []guard.Violation `json:"learned"`
+	HomeWrites     []guard.Written   `json:"homeWrites"`
+	CheckoutWrites []guard.Written   `json:"checkoutWrites"`
+	Problems       []string          `json:"problems"`
+	Errors         []string          `json:"errors"`
+	Outcome        string            `json:"outcome"`
+	ExitCode       int               `json:"exitCode"`
 }
 
 type step struct {
@@ -58,10 +63,13 @@ func (r *Run) Record(w io.Writer, err error, code int) error {
 	rec := record{
 		Name: cmp.Or(r.App, r.Suite, r.Title()), Kind: "test",
 		Started: r.started.UTC(), Seconds: time.Since(r.started).Seconds(),
-		Guard: status.Level, GuardWhy: status.Why,
+		Guard: status.Level, GuardWhy: status.Why, Policy: r.policy, Learning: r.Learning,
 		Steps: append([]step{}, r.steps...), Paths: []provenPath{}, Exceptions: []string{},
 		Violations: append([]guard.Violation{}, f.violations...), Omitted: f.omitted,
-		Problems: append([]string{}, f.problems...), Errors: []string{},
+		Learned:        append([]guard.Violation{}, r.learned...),
+		HomeWrites:     append([]guard.Written{}, r.homeWrites...),
+		CheckoutWrites: append([]guard.Written{}, r.checkoutWrites...),
+		Problems:       append([]string{}, f.problems...), Errors: []string{},
 		Outcome: Outcome(code), ExitCode: code,
 	}
 	if r.App != "" {

@@ -47,8 +47,13 @@ func (s Subject) section(v guard.Violation) []string {
 // Run follows one run from its first event to its summary.
 type Run struct {
 	Subject
-	// ShowViolationsAtOnce is for a run that goes on after a violation.
+	// ShowViolationsAtOnce shows each in full, for a run that has no end of its own.
 	ShowViolationsAtOnce bool
+	// Learning is set for a run with --learn.
+	Learning bool
+	// JSONOutput says that a program reads the tests' results. A quiet run then adds nothing to failed tests either,
+	// because gotestsum takes each line on stderr for an error, and then reruns no test.
+	JSONOutput bool
 
 	c       *Console
 	started time.Time
@@ -57,6 +62,18 @@ type Run struct {
 	steps  []step
 	proofs []*proof
 	config *yamltree.Node
+	policy guard.Strictness
+
+	announced, warned          int
+	homeWrites, checkoutWrites []guard.Written
+
+	// testsEnded is set once a learning run of tests has its result. edited is the file that it was written to.
+	testsEnded bool
+	learned    []guard.Violation
+	edited     string
+
+	quiet, showsWeakGuard bool
+	held                  strings.Builder
 }
 
 // A proof is what is known about the isolation of one app or test run.
@@ -95,6 +112,10 @@ func (r *Run) Progress(e harness.Event) {
 		p := r.proof(name)
 		p.guard, p.exceptions = e.Guard, e.Exceptions
 		m.addGuard(name+": ", e.Guard)
+		r.addPolicy(m, e.Policy)
+		if r.showsWeakGuard && !e.Guard.Can().Report {
+			r.endQuiet()
+		}
 	case harness.Proved:
 		// The proof runs several times; show its table only when it changes.
 		if p := r.proof(name); !slices.Equal(p.paths, e.Paths) {
@@ -102,13 +123,28 @@ func (r *Run) Progress(e harness.Event) {
 			m.addPaths(name, e.Paths)
 		}
 	case harness.Violated:
-		if r.ShowViolationsAtOnce {
-			m.add(red, "%s: violation blocked", name)
-			r.addViolation(m, e.Violation)
-		}
+		r.announce(m, name, e.Violation)
+	case harness.WroteHome:
+		r.homeWrites = e.Files
+		r.addWritten(m, "the tests wrote %s to their scratch home, which is your real one in a plain run:", e.Files)
+	case harness.WroteCheckout:
+		r.checkoutWrites = e.Files
+		r.addWritten(m, "the tests left %s in the checkout, which the next run will treat as yours:", e.Files)
+	case harness.Learned:
+		r.testsEnded, r.learned = true, e.Violations
 	}
-	if m.b.Len() > 0 {
-		m.send()
+	r.show(m)
+}
+
+// addPolicy shows the policy of a run of tests. An app has none.
+func (r *Run) addPolicy(m *message, policy guard.Strictness) {
+	r.policy = policy
+	switch {
+	case policy == "":
+	case r.Learning:
+		m.add(yellow, "%s: policy: %s, learning: only what standard refuses is blocked", r.Title(), policy)
+	default:
+		m.add(unstyled, "%s: policy: %s", r.Title(), policy)
 	}
 }
 
@@ -176,6 +212,7 @@ func (r *Run) Summary() {
 			means = append(means, "Landlock, but for the gaps above")
 		}
 		switch {
+		case r.Learning && r.App == "": // addLearned says that nothing was proven.
 		case len(means) > 0:
 			m.add(unstyled, "%s: isolation proven by %s", p.name, strings.Join(means, " and "))
 		case r.App != "":
@@ -191,11 +228,21 @@ func (r *Run) Summary() {
 			m.add(unstyled, "  %s", e)
 		}
 	}
-	m.send()
+	r.show(m)
 }
 
 // Passed ends a run that passed.
 func (r *Run) Passed() {
 	r.Summary()
-	r.c.line(green, "%s: passed in %s", r.Title(), Span(time.Since(r.started)))
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	m := r.c.message()
+	if r.Learning {
+		r.addLearned(m, failure{})
+		if r.edited == "" && r.fullPatch(failure{}).Line() != "" {
+			r.endQuiet() // The block is the result that was asked for.
+		}
+	}
+	m.add(green, "%s: passed in %s", r.Title(), Span(time.Since(r.started)))
+	r.show(m)
 }

@@ -48,12 +48,13 @@ func config(dir string, isGo bool) string {
 		b.WriteString("\n")
 	}
 	if isGo {
-		b.WriteString("test:\n  lease: [./...]  # these packages may listen on loopback, as httptest does\n")
+		b.WriteString("test:\n  policy: standard  # refuses only harm; strict refuses all that is not listed\n")
 	} else {
 		b.WriteString("test:\n  packages: []  # no Go tests; other runners go under suites\n")
 	}
 	if hasNodeTests(dir) {
-		b.WriteString("  suites:\n    node:\n      run: node --test\n      toolchains: [node]\n      lease: [...]\n")
+		b.WriteString("  suites:\n    node:\n      run: node --test\n      policy: standard\n" +
+			"      toolchains: [node]\n")
 	}
 	return b.String()
 }

@@ -28,5 +28,12 @@ func (c Caller) Value(f Flag) string {
 
 // On reports whether a flag that takes no value is switched on.
 func (c Caller) On(f Flag) bool {
-	return !slices.Contains([]string{"", "0", "false", "no", "off"}, strings.ToLower(c.Value(f)))
+	on, _ := parseSwitch(c.Value(f))
+	return on
+}
+
+func parseSwitch(value string) (on, known bool) {
+	value = strings.ToLower(value)
+	on = slices.Contains([]string{"1", "true", "yes", "on"}, value)
+	return on, on || slices.Contains([]string{"", "0", "false", "no", "off"}, value)
 }

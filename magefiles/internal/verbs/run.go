@@ -22,8 +22,10 @@ func (c Caller) Run(ctx context.Context, app string, args []string) error {
 			return err
 		}
 		spec.Progress = run.Progress
-		suite := harness.SuiteOptions{Args: args, Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr}
+		suite := harness.SuiteOptions{
+			Args: args, Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr, Learn: run.Learning,
+		}
 		return p.LocateApp(harness.Run(ctx, spec, suite))
 	}
-	return c.runWithReport(ctx, console.Subject{App: app}, work)
+	return c.runInMode(ctx, console.Subject{App: app}, work)
 }

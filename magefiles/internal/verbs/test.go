@@ -2,6 +2,7 @@ package verbs
 
 import (
 	"context"
+	"strconv"
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness"
@@ -13,9 +14,6 @@ import (
 
 // Policy is a flag of [Caller.Test]. It has no Variable, because it wins over scratch.yaml and SCRATCH_POLICY does not.
 var Policy = Flag{Name: "--policy", Value: "P", Help: "standard or strict, whatever scratch.yaml says"}
-
-// Learn is a flag of [Caller.Test].
-var Learn = Flag{Name: "--learn", Variable: "SCRATCH_LEARN", Help: "note all that the configuration lacks"}
 
 // Test runs the named entry of test.suites under the guard or, with no name, the Go tests.
 func (c Caller) Test(ctx context.Context, suite string, args []string) error {
@@ -32,7 +30,10 @@ func (c Caller) Test(ctx context.Context, suite string, args []string) error {
 				return Usage("%s: %w", Policy.Name, err)
 			}
 		}
-		spec.Learn = c.On(Learn)
+		spec.Learn, run.JSONOutput = run.Learning, suite == "" && asksForJSON(spec.Args)
+		if run.JSONOutput && !run.Learning && c.Value(Quiet) == "" {
+			run.QuietIfGuarded()
+		}
 		if spec.Packages != nil && len(spec.Packages)+len(spec.Args) == 0 {
 			text := "no test ran: test.packages is empty in " + p.File
 			if len(p.Suites()) > 0 {
@@ -44,7 +45,21 @@ func (c Caller) Test(ctx context.Context, suite string, args []string) error {
 		spec.Dir, spec.Stdout, spec.Stderr, spec.Progress = c.Dir, c.Stdout, c.Stderr, run.Progress
 		return p.LocateTest(safetest.Run(ctx, spec))
 	}
-	return c.runWithReport(ctx, console.Subject{Suite: suite}, work)
+	return c.runInMode(ctx, console.Subject{Suite: suite}, work)
+}
+
+// asksForJSON reports whether the arguments of go test hold -json.
+func asksForJSON(args []string) (on bool) {
+	for _, arg := range args {
+		switch name, value, hasValue := strings.Cut(arg, "="); name {
+		case "--", "-args", "--args":
+			return on
+		case "-json", "--json":
+			on, _ = strconv.ParseBool(value) // go reports a bad value
+			on = on || !hasValue
+		}
+	}
+	return on
 }
 
 func testSpec(p *project.Project, suite string) (safetest.Spec, error) {

@@ -71,7 +71,7 @@ func TestAViolationIsAnnotatedOnStderrUnderGitHubActions(t *testing.T) {
 func TestTheSuggestedBlockPastedOverItsSectionPasses(t *testing.T) {
 	t.Parallel()
 	paste := func(w *world.World, r world.Result, rest string) {
-		_, block, found := strings.Cut(r.Stderr, "To allow exactly what was seen")
+		_, block, found := strings.Cut(r.Stderr, "paste this into scratch.yaml")
 		require.True(t, found, r)
 		w.Write("scratch.yaml", rest+strings.Split(block, "\n\n")[1]+"\n")
 	}

@@ -73,7 +73,7 @@ func (r report) of(test string) guard.Violation {
 // paste makes the suggested block the whole of scratch.yaml.
 func (r report) paste(t *testing.T, w *world.World) {
 	t.Helper()
-	_, rest, _ := strings.Cut(r.Stderr, "To allow exactly what was seen")
+	_, rest, _ := strings.Cut(r.Stderr, "paste this into scratch.yaml")
 	paragraphs := strings.Split(rest, "\n\n")
 	require.Greater(t, len(paragraphs), 1, "no block of YAML\n%s", r)
 	w.Write("scratch.yaml", paragraphs[1]+"\n")

@@ -145,7 +145,7 @@ func (r run) whats() (list []string) {
 
 // offered is the block of YAML with which the report ends.
 func (r run) offered() string {
-	_, block, _ := strings.Cut(r.Stderr, "To allow exactly what was seen")
+	_, block, _ := strings.Cut(r.Stderr, "paste this into scratch.yaml")
 	_, block, _ = strings.Cut(block, "\n\n")
 	block, _, _ = strings.Cut(block, "\n\n")
 	return block + "\n"

@@ -1,0 +1,20 @@
+package console
+
+import "github.com/scratchkit/scratchkit/harness/guard"
+
+// maxWritten is how many files of a list are shown. The JSON report has them all.
+const maxWritten = 5
+
+// addWritten lists files that tests left behind. Their number replaces the %s in the heading.
+func (r *Run) addWritten(m *message, heading string, files []guard.Written) {
+	m.add(yellow, "%s: "+heading, r.Title(), Count(len(files), "file"))
+	var rows [][]string
+	for _, w := range files[:min(len(files), maxWritten)] {
+		who := guard.Violation{Package: w.Package, Test: w.Test, File: w.File, Line: w.Line}
+		rows = append(rows, []string{w.Path, r.origin(who)})
+	}
+	m.addTable("  ", rows)
+	if len(files) > maxWritten {
+		m.add(unstyled, "  and %d more", len(files)-maxWritten)
+	}
+}
