@@ -58,6 +58,11 @@ func (p *Policy) file(a FileAccess, standard bool) Verdict {
 			return Verdict{}
 		}
 	}
+	for _, t := range p.Wider.Toolchains {
+		if standard && a.Op != Write && fspath.WithinAny(a.Path, t.Hidden) {
+			return Verdict{Errno: syscall.ENOENT, Toolchain: t.Name}
+		}
+	}
 	if name := p.toolchainFor(a); standard && name != "" {
 		return Verdict{Toolchain: name}
 	}
@@ -102,7 +107,7 @@ func (p *Policy) inGitDir(path string) bool {
 // toolchainFor names the toolchain whose grant under Standard covers the access, or returns "".
 func (p *Policy) toolchainFor(a FileAccess) string {
 	for _, t := range p.Wider.Toolchains {
-		if p.covers(t.Write, a.Path) || a.Op != Write && p.covers(t.Read, a.Path) {
+		if p.covers(t.Write, a.Path) || a.Op != Write && p.covers(t.Read, a.Path) || p.listable(a, t.List) {
 			return t.Name
 		}
 	}

@@ -50,6 +50,8 @@ type Wider struct {
 type ToolchainGrant struct {
 	Name        string
 	Read, Write []string
+	// Hidden files read as missing. List holds folders that may be listed.
+	Hidden, List []string
 }
 
 // EnforcesStandard reports whether calls are answered as Standard answers them.

@@ -77,11 +77,14 @@ func findTest(file, test string) error {
 func (o *otherRunner) pytestVars() environ.Vars {
 	quote := func(word string) string { return "'" + strings.ReplaceAll(word, "'", `'"'"'`) + "'" }
 	cache := filepath.Join(o.box.Tmp(), ".pytest_cache")
-	return environ.Vars{
-		"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+	vars := environ.Vars{
 		// With this rootdir, pytest names its tests as `lease` does.
 		"PYTEST_ADDOPTS": quote("--rootdir="+o.box.Spec.Repo) + " -o " + quote("cache_dir="+cache),
 	}
+	if !o.box.EnforcesStandard() {
+		vars["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+	}
+	return vars
 }
 
 func (o *otherRunner) command() (command.Cmd, error) {

@@ -26,6 +26,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/root"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
 	"github.com/scratchkit/scratchkit/harness/internal/shim"
+	"github.com/scratchkit/scratchkit/harness/internal/toolchain"
 )
 
 // Options holds the settings that only go test has. They are as in safetest.Spec.
@@ -105,6 +106,9 @@ func (d *Driver) goCommand(vars environ.Vars, args ...string) command.Cmd {
 // Additions returns what Go tests need in the sandbox.
 func (d *Driver) Additions() sandbox.Additions {
 	add := sandbox.Additions{Path: []string{filepath.Join(d.goEnv.GOROOT, "bin")}, RecordFiles: true}
+	add.Go = &toolchain.GoInstall{
+		Program: d.tool, GOROOT: d.goEnv.GOROOT, GOMODCACHE: d.goEnv.GOMODCACHE, Settings: d.childSettings(),
+	}
 	for _, m := range slices.Concat(d.main, d.replacements) {
 		add.Sources = append(add.Sources, m.Dir)
 	}

@@ -62,3 +62,14 @@ func (d *Driver) buildEnv() (environ.Vars, error) {
 	}
 	return vars, os.WriteFile(filepath.Join(telemetry, "mode"), []byte("off"), 0o600)
 }
+
+// childSettings returns the build settings for a go that tests start: the user's, except where go finds or writes
+// its files.
+func (d *Driver) childSettings() environ.Vars {
+	places := []string{"GOROOT", "GOPATH", "GOCACHE", "GOCACHEPROG", "GOMODCACHE", "GOTMPDIR"}
+	settings := maps.Clone(d.vars)
+	maps.DeleteFunc(settings, func(name, value string) bool {
+		return value == "" || !isBuildSetting(name) || slices.Contains(places, name)
+	})
+	return settings
+}

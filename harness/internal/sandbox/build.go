@@ -17,7 +17,6 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/policy"
-	"github.com/scratchkit/scratchkit/harness/internal/root"
 	"github.com/scratchkit/scratchkit/harness/internal/shim"
 	"github.com/scratchkit/scratchkit/harness/internal/toolchain"
 )
@@ -28,6 +27,8 @@ type Additions struct {
 	Vars environ.Vars
 	// Path goes on PATH after the toolchains' directories and before the caller's.
 	Path []string
+	// Go is the toolchain that runs go test, if that is the runner.
+	Go *toolchain.GoInstall
 
 	// Own are directories outside the root that the harness made. Given are those that the user named.
 	// Both are writable.
@@ -67,31 +68,11 @@ func (s *Sandbox) makeHome(ctx context.Context, add Additions) (err error) {
 		maps.Copy(s.Vars, environ.Vars{"SCRATCH_ROOT": s.Tmp(), "SCRATCH_BASE": s.Tmp(), "SCRATCH_REPO": s.Spec.Repo})
 	}
 	maps.Copy(s.Vars, add.Vars)
-	if err := s.findToolchains(ctx); err != nil {
+	if err := s.findToolchains(ctx, add.Go); err != nil {
 		return During("toolchains", err)
 	}
 	s.kit.Path = append(s.kit.Path, add.Path...)
 	return nil
-}
-
-func (s *Sandbox) findToolchains(ctx context.Context) (err error) {
-	request := toolchain.Request{
-		Names: s.Spec.Toolchains, Repo: s.Spec.Repo, Dir: s.Dir, Home: s.Home(), Tmp: s.Tmp(),
-		Test: s.Spec.Test, Account: s.Spec.Account.user(), Runner: s.Spec.Runner,
-	}
-	if s.Spec.Test {
-		request.Cache = filepath.Join(s.Vars["XDG_CACHE_HOME"], "toolchains")
-	} else if len(request.Names) > 0 {
-		cache, err := s.OpenCache(ctx, root.Toolchains, s.Spec.Name)
-		if err != nil {
-			return err
-		}
-		request.Cache = cache.Path
-	}
-	if s.kit, err = toolchain.Resolve(ctx, request); err != nil || !fspath.Exists(request.Cache) {
-		return err
-	}
-	return s.Spec.Account.Give(request.Cache)
 }
 
 func (s *Sandbox) finishEnv() error { return s.Vars.Finish(s.kit, s.Spec.Pass, s.Spec.Env) }
@@ -112,7 +93,7 @@ func (s *Sandbox) BuildPolicy(add Additions) error {
 		Sources:  slices.Concat(add.Sources, sources),
 		Programs: slices.Concat(add.Executables, inventory.Files),
 		Ordinary: add.Ordinary, RecordFiles: add.RecordFiles,
-		Vars: s.Vars, Kit: s.kit, Toolchains: s.Spec.Toolchains,
+		Vars: s.Vars, Kit: s.kit, Toolchains: s.Spec.Toolchains, OtherToolchains: s.otherToolchains,
 	}
 	p, exceptions, policyErr := s.inputs.Build()
 	status, levelErr := s.level()
@@ -131,7 +112,7 @@ func (s *Sandbox) finishTestPolicy() error {
 	cell, p := &s.Cell, &s.Cell.Policy
 	p.Grant.Write = append(p.Grant.Write, s.Home(), filepath.Join(cell.Dir, RuntimeDir))
 	p.ScratchHome, p.CreatedRecords = s.Home(), filepath.Join(cell.Root, "created")
-	p.HomeCaches = []string{filepath.Join(s.Vars["XDG_CACHE_HOME"], "toolchains")}
+	p.HomeCaches = toolchain.HomeCaches(s.Home())
 	p.Programs = s.inventory.Rules
 	if err := os.Mkdir(p.CreatedRecords, 0o700); err != nil {
 		return err

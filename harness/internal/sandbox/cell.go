@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -47,7 +48,22 @@ func (c Cell) Copy() (Cell, error) {
 			return Cell{}, err
 		}
 	}
-	return policy.MapStrings(c, func(text string) string { return strings.ReplaceAll(text, c.Dir, dir) }), nil
+	rename := strings.NewReplacer(c.Dir, dir).Replace
+	return policy.MapStrings(c, rename), rewriteFiles(filepath.Join(dir, HomeDir), rename)
+}
+
+// rewriteFiles changes the text of the files in a new scratch home. They are toolchains' settings, which hold paths.
+func rewriteFiles(home string, change func(string) string) error {
+	return filepath.WalkDir(home, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.Type().IsRegular() {
+			return err
+		}
+		text, err := os.ReadFile(path)
+		if changed := change(string(text)); err == nil && changed != string(text) {
+			err = os.WriteFile(path, []byte(changed), 0o600)
+		}
+		return err
+	})
 }
 
 // makeCellDir takes a short name that is free. Starting from the process id, two processes seldom try the same one.

@@ -81,12 +81,13 @@ type Sandbox struct {
 	// Exceptions, set by BuildPolicy, lists what the policy grants inside the real home beyond the checkout.
 	Exceptions []string
 
-	level      func() (guard.Status, error)
-	caches     []*root.Cache
-	kit        toolchain.Kit
-	inputs     policy.Inputs
-	inventory  shim.Inventory
-	violations collector
+	level           func() (guard.Status, error)
+	caches          []*root.Cache
+	kit             toolchain.Kit
+	otherToolchains []guard.ToolchainGrant
+	inputs          policy.Inputs
+	inventory       shim.Inventory
+	violations      collector
 }
 
 // New returns a sandbox that has no root yet. The caller must Close it.

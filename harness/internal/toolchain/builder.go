@@ -23,6 +23,9 @@ type builder struct {
 	checkout string
 	// current is the toolchain being added.
 	current *toolchain
+	// unnamed is set for a toolchain that the spec does not name.
+	// A survey makes no file and starts no process.
+	unnamed, surveying bool
 }
 
 func newBuilder(req Request) *builder {
@@ -47,6 +50,8 @@ func (b *builder) add(ctx context.Context, t *toolchain) error {
 	}
 	if in.program != "" {
 		b.grant(in.program)
+	} else if b.unnamed {
+		return errNotInstalled
 	}
 	if in.shimmed {
 		if err := b.putOnPath(filepath.Dir(in.program)); err != nil {
@@ -63,6 +68,12 @@ func addNew(list *[]string, paths ...string) {
 			*list = append(*list, path)
 		}
 	}
+}
+
+// hideCredentials hides a file or folder inside an install.
+func (b *builder) hideCredentials(path string) {
+	addNew(&b.Hidden, path)
+	addNew(&b.Credentials, path)
 }
 
 // hideAbove hides names in every folder above the checkout, so that a run does
@@ -94,9 +105,15 @@ func (b *builder) projectDirs() []string {
 	return dirs
 }
 
-// cacheDir makes a writable folder for build outputs. It outlives the run, except for tests.
+// projectHas reports whether one of projectDirs holds a file.
+func (b *builder) projectHas(name string) bool {
+	has := func(dir string) bool { return fspath.Exists(filepath.Join(dir, name)) }
+	return slices.ContainsFunc(b.projectDirs(), has)
+}
+
+// cacheDir makes a writable folder for build outputs. It outlives the run if the request has a Cache.
 func (b *builder) cacheDir(name string) (string, error) {
-	if b.req.Test || b.req.Cache == "" {
+	if b.req.Cache == "" {
 		name = filepath.Join(".cache", name)
 		return filepath.Join(b.req.Home, name), b.mkdirIn(b.req.Home, name, nil)
 	}
@@ -111,6 +128,9 @@ func (b *builder) cacheDir(name string) (string, error) {
 // mkdirIn makes the folder dir below top, for the account, and calls fill if it is set.
 // An earlier run may have left links there, so no link that leads out of top is followed.
 func (b *builder) mkdirIn(top, dir string, fill func(*os.Root) error) error {
+	if b.surveying {
+		return nil
+	}
 	root, err := os.OpenRoot(top)
 	if err != nil {
 		return err

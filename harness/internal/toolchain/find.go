@@ -32,6 +32,9 @@ func prefix(program string) string {
 // find looks along the caller's PATH. A shim is resolved here, outside the
 // guard, because its manager reads and writes all over the real home.
 func (b *builder) find(ctx context.Context, t *toolchain) (install, error) {
+	if t == &golang && b.req.Go != nil {
+		return install{program: b.req.Go.Program}, nil
+	}
 	var failed error
 	for _, name := range t.programs {
 		program, err := fspath.LookPath(name, os.Getenv("PATH"), b.req.Dir)
@@ -56,6 +59,11 @@ func (b *builder) resolveShim(ctx context.Context, program string) (string, erro
 		if manager == "" {
 			return program, nil
 		}
+		// rustup writes its settings to the real home if it finds none.
+		settings := filepath.Join(callerDir("RUSTUP_HOME", ".rustup"), "settings.toml")
+		if b.unnamed && filepath.Base(manager) == "rustup" && !fspath.Exists(settings) {
+			return "", errNotInstalled
+		}
 		env := []string{"RUSTUP_AUTO_INSTALL=0", "MISE_OFFLINE=1"}
 		// pyenv and managers like it expect their shims to say where they are installed.
 		root := strings.ToUpper(filepath.Base(manager)) + "_ROOT="
@@ -76,8 +84,15 @@ func (b *builder) resolveShim(ctx context.Context, program string) (string, erro
 	return "", fmt.Errorf("the shim %s leads only to shims", program)
 }
 
-// output runs a program in the caller's environment, with env added, and returns what it prints.
+// output returns what a program prints in the caller's environment, with env added.
 func (b *builder) output(ctx context.Context, env []string, args ...string) ([]byte, error) {
+	if b.unnamed {
+		return b.savedOutput(ctx, env, args)
+	}
+	return b.run(ctx, env, args)
+}
+
+func (b *builder) run(ctx context.Context, env, args []string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	env = append(env, "PWD="+b.req.Dir)

@@ -4,9 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"net/url"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
+	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 )
@@ -17,11 +21,23 @@ var golang = toolchain{
 	parts:    []string{"pkg/tool"},
 	project:  []string{".go-version", ".hg", ".svn", ".bzr", ".fslckout", "_FOSSIL_"},
 	env:      map[string]string{"GOPROXY": "off", "GOTOOLCHAIN": "local"},
-	setup:    setupGo,
+	caches: []string{
+		".cache/go-build", ".config/go/telemetry", "go/pkg", "Library/Caches/go-build",
+		"Library/Application Support/go/telemetry",
+	},
+	setup: setupGo,
 
 	processes: []string{"go"},
 	outputs:   []string{"/go-build/"},
 	inputs:    []string{"/go-build/", "/pkg/mod/", "/.goenv/", "/installs/go/", "/installs/golang/"},
+}
+
+// GoInstall is what `go env` says about a Go toolchain.
+type GoInstall struct {
+	GOROOT, GOMODCACHE, GOCACHE string
+	// Program is the go command, and Settings are the caller's variables that say how to build.
+	Program  string            `json:"-"`
+	Settings map[string]string `json:"-"`
 }
 
 func setupGo(ctx context.Context, b *builder, in install) error {
@@ -29,33 +45,34 @@ func setupGo(ctx context.Context, b *builder, in install) error {
 	if err != nil || in.program == "" {
 		return err
 	}
-	// go env itself must not download a toolchain, or write telemetry to the real home.
-	quiet := []string{"GOPROXY=off", "GONOPROXY=none", "XDG_CONFIG_HOME=" + config}
-	if dir, err := os.UserConfigDir(); err == nil && os.Getenv("GOENV") == "" {
-		quiet = append(quiet, "GOENV="+filepath.Join(dir, "go", "env"))
+	env := b.req.Go
+	if env == nil {
+		if env, err = askGo(ctx, b, in.program, config); err != nil {
+			return err
+		}
 	}
-	out, err := b.output(ctx, quiet, in.program, "env", "-json", "GOROOT", "GOMODCACHE", "GOCACHE")
-	if err != nil {
-		return fmt.Errorf("%w; make `go env` work in %s", err, b.req.Dir)
-	}
-	var env struct{ GOROOT, GOMODCACHE, GOCACHE string }
-	if err := json.Unmarshal(out, &env); err != nil {
-		return fmt.Errorf("read what `%s env -json` printed: %w", in.program, err)
-	}
-
 	b.allowRead(env.GOROOT, env.GOMODCACHE)
 	// go.mod may have chosen another version than the one on PATH.
 	if bin := filepath.Join(env.GOROOT, "bin"); fspath.Exists(bin) && fspath.Resolve(env.GOROOT) != prefix(in.program) {
 		b.Path = append([]string{bin}, b.Path...)
 	}
-	if filepath.IsAbs(env.GOMODCACHE) && !b.tooBroad(env.GOMODCACHE) {
-		b.Env["GOMODCACHE"] = env.GOMODCACHE
+	modules := env.GOMODCACHE
+	if !filepath.IsAbs(modules) || b.tooBroad(modules) {
+		modules = ""
+	} else {
 		// Clones of private modules record their URLs, which may hold a token.
-		addNew(&b.Hidden, filepath.Join(fspath.Resolve(env.GOMODCACHE), "cache", "vcs"))
+		b.hideCredentials(filepath.Join(fspath.Resolve(modules), "cache", "vcs"))
 		// go tries to cache version lists there, and works without them.
-		addNew(&b.Ignore.Write, filepath.Join(env.GOMODCACHE, "cache"))
+		addNew(&b.Ignore.Write, filepath.Join(fspath.Resolve(modules), "cache"))
 	}
-	if b.req.Test || b.req.Account != nil || !filepath.IsAbs(env.GOCACHE) || b.tooBroad(env.GOCACHE) {
+	if b.req.Test {
+		maps.Copy(b.Env, env.Settings)
+		return setupGoForTests(b, config, modules)
+	}
+	if modules != "" {
+		b.Env["GOMODCACHE"] = modules
+	}
+	if b.req.Account != nil || !filepath.IsAbs(env.GOCACHE) || b.tooBroad(env.GOCACHE) {
 		b.Env["GOCACHE"], err = b.cacheDir("go-build")
 		return err
 	}
@@ -65,7 +82,71 @@ func setupGo(ctx context.Context, b *builder, in install) error {
 	return nil
 }
 
-// telemetryOff writes go's mode file, because no variable turns telemetry off. It returns the config folder.
+// askGo runs go env. config is the scratch home's config folder.
+func askGo(ctx context.Context, b *builder, program, config string) (*GoInstall, error) {
+	// go env itself must not download a toolchain, or write telemetry to the real home.
+	quiet := []string{"GOPROXY=off", "GONOPROXY=none", "XDG_CONFIG_HOME=" + filepath.Join(b.req.Home, config)}
+	if dir, err := os.UserConfigDir(); err == nil && os.Getenv("GOENV") == "" {
+		quiet = append(quiet, "GOENV="+filepath.Join(dir, "go", "env"))
+	}
+	out, err := b.output(ctx, quiet, program, "env", "-json", "GOROOT", "GOMODCACHE", "GOCACHE")
+	if err != nil {
+		return nil, fmt.Errorf("%w; make `go env` work in %s", err, b.req.Dir)
+	}
+	env := new(GoInstall)
+	if err := json.Unmarshal(out, env); err != nil {
+		return nil, fmt.Errorf("read what `%s env -json` printed: %w", program, err)
+	}
+	return env, nil
+}
+
+// setupGoForTests sets only what a test can override in the usual way. modules is the user's module cache, or "".
+func setupGoForTests(b *builder, config, modules string) error {
+	cache, err := b.cacheDir("go-build")
+	if err != nil {
+		return err
+	}
+	// The paths of modules are part of go's cache keys, so GOPATH must be the same in every run.
+	gopath, err := b.cacheDir("gopath")
+	if err != nil {
+		return err
+	}
+	settings := map[string]string{
+		"GOCACHE": cache, "GOPATH": gopath, "GOPROXY": "off", "GONOSUMDB": "*", "GOTOOLCHAIN": "local",
+	}
+	if modules != "" {
+		// A test with a module cache of its own can fill it from the user's.
+		settings["GOPROXY"] = fileURL(filepath.Join(modules, "cache", "download")) + ",off"
+		// GOMODCACHE would stay in force when a test sets GOPATH. But few accounts on Windows may make a link.
+		if runtime.GOOS == "windows" {
+			settings["GOMODCACHE"] = modules
+		} else if err := b.link(gopath, filepath.Join("pkg", "mod"), modules); err != nil {
+			return err
+		}
+	}
+	maps.Copy(b.Env, settings)
+	// go then finds the mode file even if a test sets HOME and XDG_CONFIG_HOME.
+	b.Env["TEST_TELEMETRY_DIR"] = filepath.Join(b.req.Home, config, "go", "telemetry")
+
+	// A test that passes on only PATH and HOME gets the same settings from go's own file.
+	settings["GOTMPDIR"] = b.req.Tmp
+	var file strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		file.WriteString(name + "=" + settings[name] + "\n")
+	}
+	return b.mkdirIn(b.req.Home, filepath.Join(config, "go"), func(root *os.Root) error {
+		return root.WriteFile(filepath.Join(config, "go", "env"), []byte(file.String()), 0o644)
+	})
+}
+
+// fileURL spells a folder as an entry of GOPROXY, in which a comma ends the entry.
+func fileURL(dir string) string {
+	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(dir), "/")}
+	return strings.ReplaceAll(address.String(), ",", "%2C")
+}
+
+// telemetryOff writes go's mode file, because no variable turns telemetry off.
+// It returns the config folder, relative to the scratch home.
 func telemetryOff(b *builder) (string, error) {
 	config := ".config"
 	switch runtime.GOOS {
@@ -75,7 +156,7 @@ func telemetryOff(b *builder) (string, error) {
 		config = filepath.Join("AppData", "Roaming")
 	}
 	dir := filepath.Join(config, "go", "telemetry")
-	return filepath.Join(b.req.Home, config), b.mkdirIn(b.req.Home, dir, func(root *os.Root) error {
+	return config, b.mkdirIn(b.req.Home, dir, func(root *os.Root) error {
 		return root.WriteFile(filepath.Join(dir, "mode"), []byte("off\n"), 0o644)
 	})
 }

@@ -34,7 +34,7 @@ func (b *builder) tooBroad(dir string) bool {
 func (b *builder) grant(program string) {
 	t, top := b.current, prefix(program)
 	for _, name := range t.hidden {
-		addNew(&b.Hidden, filepath.Join(top, name))
+		b.hideCredentials(filepath.Join(top, name))
 	}
 	var parts []string
 	for _, pattern := range t.parts {

@@ -16,6 +16,7 @@ var java = toolchain{
 	parts:    []string{"lib/modules", "lib/jvm.cfg", "lib/server", "lib/libj*", "jre/lib", "release"},
 	hidden:   []string{"conf/management/jmxremote.password"},
 	project:  []string{".java-version", ".sdkmanrc", ".mvn", "pom.xml", "settings.gradle", "settings.gradle.kts"},
+	caches:   []string{".m2/repository", ".gradle/caches", ".java/fonts"},
 	setup:    setupJava,
 
 	processes: []string{"java", "javac"},

@@ -126,14 +126,15 @@ func TestJavaIsToldOfTheScratchFolders(t *testing.T) {
 	assert.Equal(t, "yes", m.sees(kit, guard.Read, ".sdkman/candidates/java/21/lib/modules"))
 }
 
-func TestTestsMayWriteNothingOutsideTheScratchFolders(t *testing.T) {
+func TestTestsMayWriteNothingOutsideTheScratchFoldersAndTheirCache(t *testing.T) {
 	m := withGo(t)
 	m.touch("src/app/node_modules/vite/index.js")
 	m.req.Test = true
 	kit := m.resolve("go", "rust", "node", "python", "java")
-	assert.Empty(t, kit.Write)
-	assert.NoDirExists(t, m.req.Cache)
-	for _, name := range []string{"GOCACHE", "CARGO_HOME", "CARGO_TARGET_DIR"} {
-		assert.True(t, fspath.Below(kit.Env[name], m.req.Home), name)
+	for _, dir := range kit.Write {
+		assert.True(t, fspath.Below(dir, m.req.Cache), dir)
+	}
+	for _, name := range []string{"GOCACHE", "GOPATH", "CARGO_HOME", "CARGO_TARGET_DIR"} {
+		assert.True(t, fspath.WithinAny(kit.Env[name], kit.Write), name)
 	}
 }

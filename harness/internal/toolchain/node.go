@@ -23,7 +23,8 @@ var node = toolchain{
 		"npm_config_update_notifier": "false", "npm_config_audit": "false", "npm_config_fund": "false",
 		"NO_UPDATE_NOTIFIER": "1", "COREPACK_ENABLE_NETWORK": "0",
 	},
-	setup: setupNode,
+	caches: []string{".npm", ".cache/node", ".cache/node-gyp", ".cache/yarn", ".cache/pnpm", ".local/share/pnpm/store"},
+	setup:  setupNode,
 
 	processes: []string{"esbuild"},
 	outputs:   []string{"/node_modules/.vite", "/node_modules/.cache/"},
@@ -35,7 +36,8 @@ var node = toolchain{
 }
 
 func setupNode(_ context.Context, b *builder, in install) error {
-	b.ListAbove = true
+	// This lets the real home be listed, so it is not granted unasked to tests that are not a Node project's.
+	b.ListAbove = !b.unnamed || b.req.Go == nil && b.projectHas("package.json")
 	// The package manager may be installed apart from node.
 	for _, name := range []string{"npm", "pnpm", "yarn"} {
 		program, err := fspath.LookPath(name, os.Getenv("PATH"), b.req.Dir)

@@ -22,7 +22,8 @@ var python = toolchain{
 	env: map[string]string{
 		"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1", "PIP_DISABLE_PIP_VERSION_CHECK": "1",
 	},
-	setup: setupPython,
+	caches: []string{".cache/pip", ".cache/uv", "Library/Caches/pip"},
+	setup:  setupPython,
 
 	inputs: []string{"/.pyenv/", "/lib/python3", "/lib/libpython3", "/pyvenv.cfg/", "/installs/python/", "/uv/python/"},
 }
@@ -48,7 +49,7 @@ func setupPython(_ context.Context, b *builder, in install) error {
 			continue
 		}
 		b.allowRead(venv)
-		addNew(&b.Hidden, filepath.Join(fspath.Resolve(venv), "pip.conf"))
+		b.hideCredentials(filepath.Join(fspath.Resolve(venv), "pip.conf"))
 		// A virtual environment uses the standard library of the install that made it.
 		if program := filepath.Join(venv, "bin", "python"); fspath.Exists(program) {
 			b.grant(program)

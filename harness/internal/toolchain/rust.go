@@ -17,7 +17,8 @@ var rust = toolchain{
 	env: map[string]string{
 		"CARGO_NET_OFFLINE": "true", "RUSTUP_AUTO_INSTALL": "0", "CARGO_CACHE_AUTO_CLEAN_FREQUENCY": "never",
 	},
-	setup: setupRust,
+	caches: []string{".cargo/registry", ".cargo/git"},
+	setup:  setupRust,
 
 	processes: []string{"cargo", "rustc", "rustup"},
 	inputs:    []string{"/.rustup/", "/.cargo/bin/", "/.cargo/registry/"},
@@ -38,7 +39,11 @@ func setupRust(_ context.Context, b *builder, in install) error {
 	if err != nil {
 		return err
 	}
-	b.Env["CARGO_HOME"], b.Env["CARGO_TARGET_DIR"] = filepath.Join(top, "cargo"), filepath.Join(top, "target")
+	b.Env["CARGO_HOME"] = filepath.Join(top, "cargo")
+	// A test that builds a crate in its temporary folder expects the output there.
+	if !b.unnamed || b.projectHas("Cargo.toml") {
+		b.Env["CARGO_TARGET_DIR"] = filepath.Join(top, "target")
+	}
 	// Only downloads are shared. Cargo unpacks them into the home that it is given.
 	for _, name := range []string{"registry/index", "registry/cache", "git/db"} {
 		downloads := filepath.Join(callerDir("CARGO_HOME", ".cargo"), name)

@@ -27,8 +27,10 @@ type Request struct {
 	Home, Tmp string
 	// Cache is kept between runs, outside the real home. It may not exist yet.
 	Cache string
-	// Test keeps every write inside Home and Tmp.
+	// Test keeps every write inside Home, Tmp and Cache.
 	Test bool
+	// Go is set if go test runs the command, and saves asking go for it again.
+	Go *GoInstall
 	// Account is who runs the command. Default: the caller.
 	Account *user.User
 	Runner  command.Runner
@@ -36,12 +38,16 @@ type Request struct {
 
 // Kit is what toolchains add to an environment and a policy. Paths are absolute.
 type Kit struct {
-	Env map[string]string
+	// Name is set only by Others and Survey, whose kits hold one toolchain each.
+	Name string
+	Env  map[string]string
 	// Path goes before the caller's PATH.
 	Path []string
 	// Hidden files appear not to exist.
 	Read, Write, Hidden []string
-	Ignore              guard.Rules
+	// Credentials are those of Hidden that lie inside an install.
+	Credentials []string
+	Ignore      guard.Rules
 	// ListAbove lets the folders above the checkout be listed.
 	ListAbove bool
 }
@@ -59,6 +65,8 @@ type toolchain struct {
 	// project names what the tools look for in every folder above the checkout.
 	project []string
 	env     map[string]string
+	// caches are the folders of a home that the tools fill on their own.
+	caches []string
 	// setup adds what depends on the machine. Its install is empty if no program was found.
 	setup func(context.Context, *builder, install) error
 

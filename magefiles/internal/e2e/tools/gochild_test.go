@@ -1,0 +1,137 @@
+//go:build integration && linux
+
+package tools
+
+import (
+	"archive/zip"
+	"bytes"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/scratchkit/scratchkit/testdata/world"
+)
+
+// goTests start go in each way that tests do. They build no program, which would compile the runtime.
+const goTests = `
+func run(t *testing.T, dir string, env []string, args ...string) string {
+	t.Helper()
+	cmd := exec.Command("go", args...)
+	cmd.Dir, cmd.Env = dir, env
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("go %v: %v\n%s", args, err, out)
+	}
+	return strings.TrimSpace(string(out))
+}
+
+func TestBuild(t *testing.T) { t.Logf("compiled [%s]", run(t, "", nil, "build", "-v", "./lib")) }
+
+func TestStamp(t *testing.T) {
+	if out := run(t, "", nil, "build", "-n", "-buildvcs=true", "./cmd/app"); !strings.Contains(out, "vcs.revision") {
+		t.Fatal("not stamped")
+	}
+}
+
+func TestOwnHome(t *testing.T) {
+	home := t.TempDir()
+	t.Setenv("HOME", home)
+	t.Setenv("XDG_CONFIG_HOME", "")
+	run(t, "", nil, "build", "./lib")
+	if left, _ := os.ReadDir(home); len(left) > 0 {
+		t.Fatal("go wrote", left)
+	}
+}
+
+func TestOnlyPathAndHome(t *testing.T) {
+	env := []string{"PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME")}
+	if out := run(t, "", env, "build", "-v", "./lib"); out != "" {
+		t.Fatal("the cache is cold:", out)
+	}
+}
+
+func TestOwnSettings(t *testing.T) {
+	gopath, cache := t.TempDir(), t.TempDir()
+	env := append(os.Environ(), "GOPATH="+gopath, "GOCACHE="+cache, "GOFLAGS=-modcacherw")
+	want := gopath + "/pkg/mod\n" + cache + "\n-modcacherw"
+	if got := run(t, "", env, "env", "GOMODCACHE", "GOCACHE", "GOFLAGS"); got != want {
+		t.Fatal(got)
+	}
+	run(t, "", env, "build", "./lib")
+}
+
+func TestTidy(t *testing.T) {
+	dir := t.TempDir()
+	os.WriteFile(dir+"/go.mod", []byte("module x\n"), 0o600)
+	os.WriteFile(dir+"/x.go", []byte("package x\nimport _ \"example.com/dep\"\n"), 0o600)
+	run(t, dir, nil, "mod", "tidy")
+}
+
+func TestClones(t *testing.T) {
+	if _, err := os.ReadFile(run(t, "", nil, "env", "GOMODCACHE") + "/cache/vcs/config"); !os.IsNotExist(err) {
+		t.Fatal("not hidden:", err)
+	}
+}
+`
+
+// goProject makes a git checkout whose dependency is in a module cache in the stand-in home.
+func goProject(t *testing.T, w *world.World) {
+	t.Helper()
+	world.Need(t, "git")
+	const depMod = "module example.com/dep\n\ngo 1.24\n"
+	var archive bytes.Buffer
+	z := zip.NewWriter(&archive)
+	for name, text := range map[string]string{"go.mod": depMod, "dep.go": "package dep\n\nconst N = 1\n"} {
+		file, err := z.Create("example.com/dep@v1.0.0/" + name)
+		require.NoError(t, err)
+		_, err = file.Write([]byte(text))
+		require.NoError(t, err)
+	}
+	require.NoError(t, z.Close())
+	served := w.Dir + "/proxy/example.com/dep/@v/"
+	probe(w, "os os/exec strings", goTests)
+	w.Files(map[string]string{
+		served + "list": "v1.0.0\n", served + "v1.0.0.info": `{"Version": "v1.0.0"}`,
+		served + "v1.0.0.mod": depMod, served + "v1.0.0.zip": archive.String(),
+		"lib/lib.go":                    "package lib\n\nimport \"example.com/dep\"\n\nconst N = dep.N\n",
+		"cmd/app/main.go":               "package main\n\nfunc main() {}\n",
+		"~/go/pkg/mod/cache/vcs/config": "token",
+	})
+	w.Env["GOMODCACHE"] = w.Path("~/go/pkg/mod")
+	online := []string{"GOPROXY=file://" + w.Dir + "/proxy", "GOFLAGS=-modcacherw"}
+	w.Do(world.Cmd{Args: []string{"go", "mod", "tidy"}, Env: online}).Expect(0)
+	w.Run("sh", "-c", "git init -q && git add . && git -c user.name=a -c user.email=a@b commit -qm first").Expect(0)
+}
+
+func TestGoAsAChildWorksUnderStandard(t *testing.T) {
+	t.Parallel()
+	world.Each(t, func(t *testing.T, w *world.World) {
+		w.PrivateNetwork()
+		goProject(t, w)
+		configure(w, "policy: standard")
+		before := w.Snapshot()
+		first := scratchTest(t, w, "--", "-v", ".")
+		first.Expect(0, "compiled [example.com/dep")
+		assert.Empty(t, first.HomeWrites)
+		scratchTest(t, w, "--", "-v", "-run=TestBuild", ".").Expect(0, "compiled []")
+		w.AssertUnchanged(before)
+
+		w.Scratch("sweep", "--all").Expect(0)
+		assert.FileExists(t, w.Path("~/go/pkg/mod/example.com/dep@v1.0.0/dep.go"))
+		scratchTest(t, w, "--", "-v", "-run=TestBuild", ".").Expect(0, "compiled [example.com/dep")
+	})
+}
+
+func TestStrictGetsTheSameGoByNamingIt(t *testing.T) {
+	t.Parallel()
+	world.Each(t, func(t *testing.T, w *world.World) {
+		w.PrivateNetwork()
+		goProject(t, w)
+		build := []string{"--", "-v", "-run=TestBuild", "."}
+		scratchTest(t, w, build...).Expect(3, "program that no rule allows")
+		scratchTest(t, w, append([]string{"--learn"}, build...)...).Expect(0)
+		configure(w, "toolchains: [go]", "programs: {go: {run: go build -v ./lib, children: any}}")
+		scratchTest(t, w, build...).Expect(0, "compiled []")
+	})
+}
