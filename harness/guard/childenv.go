@@ -42,9 +42,9 @@ func (r Rule) withoutHardening(args []string) []string {
 	return args
 }
 
-// passes reports whether the program may see the test's value of a variable.
+// Passes reports whether the program may see the test's value of a variable.
 // What undoes the hardening must be listed by its name.
-func (r Rule) passes(name string) bool {
+func (r Rule) Passes(name string) bool {
 	if slices.Contains(r.Pass, name) {
 		return true
 	}
@@ -58,7 +58,7 @@ func (p *Policy) strayVariables(r Rule, env []string) []string {
 	var stray []string
 	note := func(entry string) {
 		name, _, _ := strings.Cut(entry, "=")
-		if !r.passes(name) && !slices.Contains(runtimeVariables, name) {
+		if !r.Passes(name) && !slices.Contains(runtimeVariables, name) {
 			stray = append(stray, name)
 		}
 	}
@@ -103,7 +103,7 @@ func (p *Policy) Launch(
 	}
 	passed := func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return rule.passes(name) && lookup(env, name) != ""
+		return rule.Passes(name) && lookup(env, name) != ""
 	}
 	envv = slices.DeleteFunc(slices.Clone(p.Env), passed)
 	for _, entry := range env {

@@ -19,7 +19,7 @@ const learnedRule = "<learned>"
 type Rule struct {
 	Program
 	// Path is the executable with links resolved, and Found as it was found.
-	// Both are empty for a script in the fixture root.
+	// Both are empty for a script in the fixture root, and for AnyProgram.
 	Path, Found string
 }
 
@@ -83,6 +83,9 @@ func (p *Policy) strictExec(a ExecAccess) Verdict {
 	}
 	startsAny := func(r Rule) bool { return r.Name == a.From && r.AnyChildren }
 	if a.From == learnedRule || slices.ContainsFunc(p.Programs, startsAny) {
+		if p.ignoredFile(FileAccess{Op: Read, Path: a.Path}) && p.standardExec(a).Errno == syscall.EACCES {
+			return quiet(syscall.EACCES)
+		}
 		return Verdict{Rule: a.From, External: true}
 	}
 	if a.Fails != 0 {
@@ -129,9 +132,12 @@ func (p *Policy) try(rule Rule, a ExecAccess) (v Verdict, nearness int) {
 		v.Detail = fmt.Sprintf("Nearest rule %q: ", rule.Name) + fmt.Sprintf(format, args...) + "."
 		return v
 	}
-	isFixture := p.covers(p.Own, a.Path) || rule.SHA256 == AnyDigest && p.builtByTests(a)
+	matchesUnnamed := p.covers(p.Own, a.Path) || rule.SHA256 == AnyDigest && p.builtByTests(a)
+	if rule.Run[0] == AnyProgram {
+		matchesUnnamed = p.standardExec(a).Errno == 0
+	}
 	switch {
-	case rule.Path == "" && !isFixture, rule.Path != "" && rule.Path != a.Path && !named:
+	case rule.Path == "" && !matchesUnnamed, rule.Path != "" && rule.Path != a.Path && !named:
 		return violation(""), -1
 	case rule.Path != "" && rule.Path != a.Path:
 		return refuse("another executable under an allowed name",

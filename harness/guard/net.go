@@ -185,10 +185,16 @@ func (p *Policy) leased(a NetAccess) bool {
 	})
 }
 
+// AnyHost is the host of an `ignore` rule for one port at every address, such as *:53.
+const AnyHost = "*"
+
 func matchAddress(rules []string, a NetAccess) bool {
 	return slices.ContainsFunc(rules, func(text string) bool {
 		if a.Socket != "" {
 			return text == a.Socket || text != "" && text[0] == '/' && fspath.CoveredByAny(a.Socket, []string{text})
+		}
+		if port, ok := strings.CutPrefix(text, AnyHost+":"); ok {
+			return port == strconv.Itoa(int(a.Addr.Port()))
 		}
 		rule, err := parseAddress(text)
 		ip := a.Addr.Addr().Unmap()

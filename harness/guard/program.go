@@ -10,7 +10,7 @@ type Program struct {
 	// Run is the whole argument shape: literal words, <any>, <fixture>,
 	// <source>, and last <rest>. The first three placeholders may follow a
 	// literal prefix, as in --out=<fixture>. A word that starts with a
-	// backslash is literal, without that backslash.
+	// backslash is literal, without that backslash. The first word may be AnyProgram.
 	Run []string `json:"run"`
 	// SHA256 pins the program's bytes. It is AnyDigest for a program that the tests build.
 	SHA256 string `json:"sha256,omitempty"`

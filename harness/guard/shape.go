@@ -21,6 +21,9 @@ const (
 // and the key that pins a rule's arguments in the fixture root.
 const FixtureScript = "<fixture>"
 
+// AnyProgram is the first word of a rule for every program that Standard lets tests start.
+const AnyProgram = "<program>"
+
 // parseWord splits a word of a shape into its literal start and its placeholder, if any.
 func parseWord(word string) (literal, placeholder string) {
 	if literal, ok := strings.CutPrefix(word, `\`); ok {
@@ -61,6 +64,7 @@ func CheckShape(words []string) error {
 	for i, word := range words {
 		literal, placeholder := parseWord(word)
 		switch {
+		case i == 0 && word == AnyProgram:
 		case i == 0 && placeholder != "" && word != fixtureWord && !strings.Contains(literal, "/"):
 			return fmt.Errorf("the first word is %s; it must be a program or %s", word, fixtureWord)
 		case placeholder == restWord && i != len(words)-1:

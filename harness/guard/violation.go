@@ -74,12 +74,12 @@ type Violation struct {
 
 	// Advice says how to avoid the access; it may span lines.
 	Advice string `json:"advice,omitempty"`
-	// Fix is the configuration that would let it pass.
+	// Fix is the configuration that would keep it from failing the run.
 	Fix Fix `json:"fix,omitzero"`
 }
 
-// Fix is configuration that lets one violation pass, with every value spelled
-// as scratch.yaml wants it. It is a suggestion: nothing applies it.
+// Fix is configuration that keeps a violation, and others of its kind, from failing a run. It never allows a harmful
+// access: that gets Ignore. Every value is spelled as scratch.yaml wants it.
 type Fix struct {
 	Allow     Rules    `json:"allow,omitzero"`
 	Ignore    Rules    `json:"ignore,omitzero"`

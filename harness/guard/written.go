@@ -4,6 +4,8 @@ package guard
 type Written struct {
 	// Path starts with ~/ for the scratch home, and is relative to the repo for the checkout.
 	Path string `json:"path"`
+	// Pattern is set for a file in the checkout: the entry of `allow.write` that lets later runs change it.
+	Pattern string `json:"-"`
 	// Package, Test, File and Line say who wrote it, as in a Violation.
 	Package string `json:"package,omitempty"`
 	Test    string `json:"test,omitempty"`

@@ -1,7 +1,6 @@
 package safetest
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,7 +13,6 @@ import (
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/command"
-	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/expand"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
@@ -97,24 +95,14 @@ func (o *otherRunner) command() (command.Cmd, error) {
 
 func (o *otherRunner) follow() (stop func()) { return func() {} }
 
-// withLeases names, in place, the lease that each violation lacks.
-func withLeases(violations []guard.Violation) []guard.Violation {
-	for i, v := range violations {
-		if v.Reason == guard.ReasonNoLease {
-			violations[i].Fix.Lease = cmp.Or(v.Test, "...")
-		}
-	}
-	return violations
-}
-
 func (o *otherRunner) collect(_ context.Context, r *report, result command.Result, failure error) error {
 	violations, omitted := o.box.Violations()
 	noted := slices.Clone(result.Noted)
 	for i, v := range noted {
 		noted[i] = o.box.Advise(v, o.box.Cell.Dir)
 	}
-	r.addViolations(withLeases(violations), omitted)
-	r.addLists(withLeases(noted), o.box.Cell.Left(result.Written))
+	r.addViolations(violations, omitted)
+	r.addLists(noted, o.box.Cell.Left(result.Written))
 	var withheld []string
 	if failure != nil {
 		withheld = o.box.Cell.Withheld()

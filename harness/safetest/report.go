@@ -47,7 +47,6 @@ func (r *report) addLists(noted []guard.Violation, left sandbox.Left) {
 	}
 	for _, w := range left.Checkout {
 		if _, err := os.Lstat(w.Path); err == nil { // a later package may have removed it
-			w.Path, w.File = r.box.Relative(w.Path), r.box.Relative(w.File)
 			r.left.Checkout = append(r.left.Checkout, w)
 		}
 	}
@@ -56,6 +55,10 @@ func (r *report) addLists(noted []guard.Violation, left sandbox.Left) {
 func (r *report) emitLists() {
 	if len(r.left.Home) > 0 {
 		r.spec.emit(harness.Event{Kind: harness.WroteHome, Files: r.left.Home})
+	}
+	r.box.AdviseLeft(r.left.Checkout)
+	for i, w := range r.left.Checkout {
+		r.left.Checkout[i].Path, r.left.Checkout[i].File = r.box.Relative(w.Path), r.box.Relative(w.File)
 	}
 	if len(r.left.Checkout) > 0 {
 		r.spec.emit(harness.Event{Kind: harness.WroteCheckout, Files: r.left.Checkout})

@@ -12,18 +12,11 @@ var newlines = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // decodeText returns data as UTF-8 with \n line ends and no byte order mark.
 func decodeText(file string, data []byte) (string, error) {
-	text := string(data)
-	if order := utf16Order(data); order != nil {
-		if len(data)%2 != 0 {
-			return "", errorf(file, 0, "looks like UTF-16 but has an odd number of bytes; save it as UTF-8")
-		}
-		units := make([]uint16, len(data)/2)
-		for i := range units {
-			units[i] = order.Uint16(data[2*i:])
-		}
-		text = string(utf16.Decode(units))
+	order := utf16Order(data)
+	if order != nil && len(data)%2 != 0 {
+		return "", errorf(file, 0, "looks like UTF-16 but has an odd number of bytes; save it as UTF-8")
 	}
-	text = newlines.Replace(strings.TrimPrefix(text, "\uFEFF"))
+	text := newlines.Replace(strings.TrimPrefix(decode(data, order), byteOrderMark))
 
 	number := 0
 	for line := range strings.Lines(text) {
@@ -33,6 +26,29 @@ func decodeText(file string, data []byte) (string, error) {
 		}
 	}
 	return text, nil
+}
+
+const byteOrderMark = "\uFEFF"
+
+// decode reads UTF-16 in the given order, or UTF-8 if that is nil.
+func decode(data []byte, order binary.ByteOrder) string {
+	if order == nil {
+		return string(data)
+	}
+	units := make([]uint16, len(data)/2)
+	for i := range units {
+		units[i] = order.Uint16(data[2*i:])
+	}
+	return string(utf16.Decode(units))
+}
+
+// encode is the reverse of decode.
+func encode(text string, order binary.ByteOrder) []byte {
+	if order == nil {
+		return []byte(text)
+	}
+	data, _ := binary.Append(nil, order, utf16.Encode([]rune(text))) // it accepts every []uint16
+	return data
 }
 
 // utf16Order returns nil for UTF-8. Without a mark, the first zero byte tells:

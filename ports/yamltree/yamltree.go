@@ -1,4 +1,5 @@
-// Package yamltree reads a YAML file into a plain tree that knows its lines.
+// Package yamltree reads a YAML file into a plain tree that knows its lines, and adds to such a file
+// without changing the rest of its text.
 //
 // This package is not for users. It is exported only because packages in
 // several top-level directories of scratchkit share it.

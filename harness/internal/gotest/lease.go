@@ -56,17 +56,13 @@ func (d *Driver) LeaseErrors(o Outcome) error {
 	return errors.Join(errs...)
 }
 
-// leaseFor returns the entry of `lease` that would let a test listen.
-func (d *Driver) leaseFor(o Outcome, test string) string {
-	pattern := o.Package
+// leaseFor returns the entry of `lease` to suggest for a package. A refused listen often ends the test binary, so a
+// lease for one test would uncover only the next.
+func (d *Driver) leaseFor(o Outcome) string {
 	if fspath.Within(o.Dir, d.repo) {
-		rel, _ := filepath.Rel(d.repo, o.Dir)
-		pattern = strings.TrimSuffix("./"+filepath.ToSlash(rel), "/.")
+		return "./..."
 	}
-	if TestKind(test) == "" || test == "TestMain" {
-		return pattern
-	}
-	return pattern + "::" + test
+	return o.Package
 }
 
 // leasesOf reads the spec's leases for one package: whether all of it has one,

@@ -95,13 +95,11 @@ func (d *Driver) advise(o Outcome) {
 // advised adds to a violation its package, and how to avoid it.
 func (d *Driver) advised(o Outcome, v guard.Violation) guard.Violation {
 	v.Package, v.File = o.Package, untrimPath(d.modules(), v.File)
-	if v.Reason == guard.ReasonNoLease {
-		v.Fix.Lease = d.leaseFor(o, v.Test)
-		if len(d.Lease) == 0 {
-			v.Advice = "Most projects let every package listen on loopback:  test: {lease: [./...]}\n" + v.Advice
-		}
+	v = d.box.Advise(v, o.Cell)
+	if v.Fix.Lease != "" {
+		v.Fix.Lease = d.leaseFor(o)
 	}
-	return d.box.Advise(v, o.Cell)
+	return v
 }
 
 // untrimPath returns the path of a source file that -trimpath recorded under its module's name.

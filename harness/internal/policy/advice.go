@@ -1,95 +1,268 @@
 package policy
 
 import (
+	"net/netip"
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/expand"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
-	"github.com/scratchkit/scratchkit/harness/internal/lazy"
 	"github.com/scratchkit/scratchkit/harness/internal/toolchain"
 )
 
-// numbered matches the process id or the random number in a temporary file's name.
-var numbered = lazy.Regexp(`\d{3}`)
+// An adviser works out the settings for the violations of one policy.
+//
+// An unlisted access gets a setting that is as general as it can be without covering a harmful one: a run stops
+// before it has shown all that it needs, and a learning run keeps only one example for each setting. A harmful access
+// is never allowed. It gets the narrowest entry of `ignore`, which keeps it refused.
+type adviser struct {
+	Inputs
+	policy *guard.Policy
+}
 
-// Advise fills in how to avoid a violation, and the configuration that would
-// let it pass. A lease and a program's rule are left to the caller.
-func (in Inputs) Advise(v guard.Violation) guard.Violation {
-	in = in.withDefaults()
-	const useRoot = "Point the app at a path in $SCRATCH_ROOT"
-	var advice string
-	switch v.Op {
-	case guard.Read, guard.Stat:
-		v.Fix.Allow.Read = []string{in.Spell(v.Target)}
-		advice = in.testOrApp("Give the code a path under t.TempDir or testdata", useRoot)
-	case guard.Write:
-		v.Fix.Allow.Write = []string{in.Spell(v.Target)}
-		advice = in.testOrApp("Use t.TempDir", useRoot)
-		if numbered().MatchString(filepath.Base(v.Target)) {
-			advice = "If this name changes with every run, only a rule for its folder can allow it.\n" + advice
+// Advise fills in how to avoid a violation, and the settings that keep it from failing the next run.
+// p is the policy that was built from in.
+func (in Inputs) Advise(p *guard.Policy, v guard.Violation) guard.Violation {
+	a := adviser{in.withDefaults(), p}
+	advice := a.inCode(v)
+	if text, fix, ok := a.throughToolchain(&v); ok {
+		advice, v.Fix = text, fix
+	} else if v.Class == guard.Unlisted {
+		v.Fix = a.allow(v)
+	} else {
+		v.Fix = guard.Fix{Ignore: a.ignore(v)}
+		if v.Op != guard.Call {
+			advice += ".\nWith ignore it stays refused but fails no run. If it must go through, write an allow by hand."
 		}
-	case guard.Connect:
-		v.Fix.Allow.Connect = []string{in.spellAddress(v.Target)}
-		advice = in.testOrApp("Dial a server that the test starts itself", "Boot that server too, with needs")
-	case guard.Bind:
-		v.Fix.Allow.Bind = []string{in.spellAddress(v.Target)}
-		advice = in.testOrApp("Listen on 127.0.0.1:0", "Make the app listen on $PORT, or list a further port in ports")
-	case guard.Signal:
-		v.Fix.Allow.Signal = []string{expand.Quote(v.Target)}
-		advice = "Signal only processes that the run started"
-	case guard.Call:
-		v.Fix.Ignore.Call = []string{expand.Quote(v.Target)}
-		advice = "The call stays refused; do without it"
-	case guard.Exec:
-		advice = "Call a fake instead"
-		if v.Reason == guard.ReasonHome {
-			v.Fix.Allow.Read = []string{in.Spell(v.Target)} // the test only searched for a missing program
-		}
-	}
-	if v.Reason == guard.ReasonNoLease {
-		v.Fix.Allow = guard.Rules{}
-		advice = "Test without a socket"
-	}
-	if v.Reason == guard.ReasonDNS {
-		advice = "Use localhost or an address, and turn off update checks and telemetry"
-	}
-	if text, name := toolchain.ExplainShim(v, in.Programs, in.Toolchains); text != "" {
-		v.Fix, advice = guard.Fix{Toolchain: name, Program: v.Fix.Program}, text
-	} else if name := toolchain.Suggest(v, in.Toolchains); name != "" {
-		v.Fix = guard.Fix{Toolchain: name, Program: v.Fix.Program}
-		advice = "This runtime needs its toolchain under a scratch home; add toolchains: [" + name + "]."
 	}
 	v.Advice = strings.TrimSpace(v.Advice + "\n" + advice)
 	return v
 }
 
-func (in Inputs) testOrApp(test, app string) string {
-	if in.Test {
-		return test
+// inCode says how to change the test or the app.
+func (a adviser) inCode(v guard.Violation) string {
+	const useRoot = "Point the app at a path in $SCRATCH_ROOT"
+	testOrApp := func(test, app string) string {
+		if a.Test {
+			return test
+		}
+		return app
 	}
-	return app
+	switch {
+	case v.Reason == guard.ReasonNoLease:
+		return "Test without a socket"
+	case v.Reason == guard.ReasonDNS:
+		return "Use localhost or an address, and turn off update checks and telemetry"
+	case v.Op == guard.Write:
+		return testOrApp("Use t.TempDir", useRoot)
+	case v.Op == guard.Connect:
+		return testOrApp("Dial a server that the test starts itself", "Boot that server too, with needs")
+	case v.Op == guard.Bind:
+		return testOrApp("Listen on 127.0.0.1:0", "Make the app listen on $PORT, or list a further port in ports")
+	case v.Op == guard.Signal:
+		return "Signal only processes that the run started"
+	case v.Op == guard.Call:
+		return "The call stays refused; do without it"
+	case v.Op == guard.Exec:
+		return "Call a fake instead"
+	}
+	return testOrApp("Give the code a path under t.TempDir or testdata", useRoot)
+}
+
+// throughToolchain gives the advice for a violation that a missing toolchain or a version manager's shim caused.
+// It corrects the class of one that the toolchain mends.
+func (a adviser) throughToolchain(v *guard.Violation) (advice string, fix guard.Fix, ok bool) {
+	name := v.Fix.Toolchain
+	switch {
+	case v.Op == guard.Exec:
+		return "", fix, false
+	case name != "":
+	case a.policy.EnforcesStandard():
+		// The run had every toolchain already, so adding one would not help.
+		if text, _ := toolchain.ExplainShim(*v, a.Programs, a.Toolchains); text != "" && v.Class != guard.Unlisted {
+			return text, guard.Fix{Ignore: a.ignore(*v)}, true
+		}
+	default:
+		if advice, name = toolchain.ExplainShim(*v, a.Programs, a.Toolchains); advice == "" {
+			name = toolchain.Suggest(*v, a.Toolchains)
+		}
+		// A runtime can also touch what is private, so the name of the process is no evidence for the class.
+		byPath := guard.Violation{Op: v.Op, Target: v.Target, Reason: v.Reason}
+		isCertain := advice != "" || toolchain.Suggest(byPath, a.Toolchains) != ""
+		if name != "" && v.Reason == guard.ReasonHome && isCertain {
+			v.Class = guard.Unlisted
+		}
+	}
+	if advice == "" && name != "" {
+		advice = "This runtime needs its toolchain under a scratch home; add toolchains: [" + name + "]."
+	}
+	return advice, guard.Fix{Toolchain: name}, advice != ""
+}
+
+// allow returns the settings for an unlisted access.
+func (a adviser) allow(v guard.Violation) (fix guard.Fix) {
+	switch {
+	case v.Op == guard.Exec && v.Fix.Program != nil:
+		return a.allowProgram(v)
+	case v.Op == guard.Bind, v.Op == guard.Connect:
+		if v.Reason != guard.ReasonNoLease {
+			fix.Allow.Bind = anyPortOf(v.Target)
+		}
+		if a.Test {
+			fix.Lease = "..." // also for a bind that is allowed, because the test will dial it
+		}
+	case v.Op == guard.Write:
+		return a.allowWrite(v.Target)
+	default:
+		fix.Allow = a.allowRead(v)
+	}
+	return fix
+}
+
+// anyPortOf returns the rules for every port of an address's host. Which of IPv4 and IPv6 a program uses depends on
+// the machine.
+func anyPortOf(target string) []string {
+	address, err := netip.ParseAddrPort(target)
+	switch {
+	case err != nil:
+		return nil
+	case address.Addr().IsUnspecified():
+		return []string{"0.0.0.0:*", "[::]:*"}
+	case address.Addr().IsLoopback():
+		return []string{"localhost:*"}
+	}
+	return []string{withAnyPort(target)}
+}
+
+func withAnyPort(target string) string { return target[:strings.LastIndexByte(target, ':')] + ":*" }
+
+func (a adviser) allowWrite(path string) (fix guard.Fix) {
+	for _, checkout := range a.policy.Wider.Checkouts {
+		if !fspath.Within(path, checkout) {
+			continue
+		}
+		fix.Allow.Create = []string{a.Spell(checkout)}
+		// If the file is left behind, later runs find it there. Only a learning run of tests knows whether it is.
+		if !a.policy.EnforcesStandard() && !exists(path) && !fspath.IsGlob(globRandom(path)) {
+			fix.Allow.Write = []string{a.Spell(path)}
+		}
+		return fix
+	}
+	if info, err := os.Lstat(path); err == nil && !info.IsDir() && !fspath.IsGlob(path) {
+		// This is a hard link to a readable file. Under `create` it gets the error that makes programs copy instead.
+		return guard.Fix{Allow: guard.Rules{Create: []string{a.Spell(path)}}}
+	}
+	return guard.Fix{Ignore: a.ignore(guard.Violation{Op: guard.Write, Target: path})}
+}
+
+func (a adviser) allowRead(v guard.Violation) guard.Rules {
+	path, wider := v.Target, a.policy.Wider
+	// The files in a git folder differ from clone to clone, and a hidden file must be named to become visible.
+	for _, whole := range slices.Concat(wider.GitDirs, a.policy.Hidden) {
+		if fspath.Within(path, whole) && fspath.WithinAny(whole, slices.Concat(wider.Checkouts, wider.GitDirs)) {
+			return guard.Rules{Read: []string{a.Spell(whole)}}
+		}
+	}
+	pattern := globRandom(path)
+	if fspath.WithinAny(path, a.Homes) && !fspath.WithinAny(path, wider.Checkouts) {
+		pattern = path // a script on PATH, whose neighbours may be private
+		if fspath.IsGlob(path) {
+			return guard.Rules{}
+		}
+	}
+	switch {
+	case fspath.IsGlob(pattern) && fspath.LeadsToAny("/proc", []string{pattern}):
+		return guard.Rules{} // it would cover the variables of other processes
+	case isDir(path) && len(v.Fix.Allow.Read) == 0: // a learning run sets Read for a folder that it noted whole
+		return guard.Rules{List: []string{a.Spell(pattern)}}
+	}
+	return guard.Rules{Read: []string{a.Spell(pattern)}}
+}
+
+// ignore returns the entry that keeps an access refused without a violation. There is none if it would have to cover
+// a whole home or checkout.
+func (a adviser) ignore(v guard.Violation) (rules guard.Rules) {
+	pattern := globRandom(v.Target)
+	if a.coversTooMuch(pattern) {
+		pattern = v.Target
+	}
+	var entry []string
+	if filepath.IsAbs(pattern) && !a.coversTooMuch(pattern) {
+		entry = []string{a.Spell(pattern)}
+	}
+	switch {
+	case v.Op == guard.Signal:
+		rules.Signal = []string{expand.Quote(v.Target)}
+	case v.Op == guard.Call:
+		rules.Call = []string{expand.Quote(v.Target)}
+	case v.Op == guard.Connect && !filepath.IsAbs(v.Target):
+		rules.Connect = []string{ignoredAddress(v)}
+	case v.Op == guard.Connect:
+		rules.Connect = entry
+	case v.Op == guard.Write:
+		rules.Write = entry
+	case isDir(v.Target) && v.Op != guard.Exec:
+		rules.List = []string{a.Spell(v.Target)}
+	default:
+		rules.Read = entry
+	}
+	return rules
+}
+
+func (a adviser) coversTooMuch(pattern string) bool {
+	return slices.ContainsFunc(slices.Concat(a.Homes, a.policy.Wider.Checkouts), func(dir string) bool {
+		return fspath.CoveredByAny(dir, []string{pattern}) ||
+			fspath.CoveredByAny(filepath.Join(dir, "\x00"), []string{pattern}) // only a bare * matches that name
+	})
+}
+
+// firstRandomPort starts the range from which Linux picks a free port. Other systems start higher.
+const firstRandomPort = 32768
+
+func ignoredAddress(v guard.Violation) string {
+	address, err := netip.ParseAddrPort(v.Target)
+	switch {
+	case err != nil:
+		return expand.Quote(v.Target)
+	case v.Reason == guard.ReasonDNS:
+		return guard.AnyHost + ":53" // each machine has its own resolver
+	case address.Port() >= firstRandomPort:
+		return withAnyPort(v.Target)
+	}
+	return v.Target
 }
 
 // Spell writes a path as scratch.yaml wants it, so that it also works in another checkout.
 func (in Inputs) Spell(path string) string {
 	in = in.withDefaults()
 	repo, home := fspath.Resolve(in.Repo), fspath.Resolve(in.Home)
+	relative := func(start, from string) string {
+		rel, _ := filepath.Rel(from, path)
+		if rel == "." {
+			return start
+		} else if !filepath.IsLocal(rel) {
+			return filepath.ToSlash(rel)
+		}
+		return start + "/" + filepath.ToSlash(rel)
+	}
 	switch {
-	case fspath.Below(path, repo) && !fspath.AboveAny(repo, in.Homes):
-		rel, _ := filepath.Rel(repo, path)
-		path = "./" + filepath.ToSlash(rel)
-	case in.Home != "" && fspath.Below(path, home) && fspath.WithinAny(path, in.Homes):
-		rel, _ := filepath.Rel(home, path)
-		path = "~/" + filepath.ToSlash(rel)
+	case fspath.Within(path, fspath.Checkout(repo, in.Homes)) && !fspath.AboveAny(repo, in.Homes):
+		path = relative(".", repo)
+	case in.Home != "" && fspath.Within(path, home) && fspath.WithinAny(path, in.Homes):
+		path = relative("~", home)
 	}
 	return expand.Quote(path)
 }
 
-func (in Inputs) spellAddress(target string) string {
-	if filepath.IsAbs(target) {
-		return in.Spell(target)
-	}
-	return expand.Quote(target)
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }

@@ -137,36 +137,6 @@ func TestAFileThatIsReadableOnPurposeIsNotHidden(t *testing.T) {
 	assert.Equal(t, []string{in.Home + "/.git", in.Home + "/HEAD"}, p.Hidden)
 }
 
-func TestPastingTheAdviceAllowsExactlyThatAccess(t *testing.T) {
-	in := machine(t)
-	rapid.Check(t, func(t *rapid.T) {
-		dir := rapid.SampledFrom([]string{in.Home, in.Repo, filepath.Dir(in.Home)}).Draw(t, "dir")
-		path := dir + "/" + rapid.StringMatching(`[a-z$~{} é]{1,6}(/[a-z$~{} ]{1,4})?`).Draw(t, "name")
-		op := rapid.SampledFrom([]guard.Op{guard.Read, guard.Write, guard.Connect, guard.Bind}).Draw(t, "op")
-
-		pasted := in
-		pasted.Allow = in.Advise(guard.Violation{Op: op, Target: path}).Fix.Allow
-		require.NoError(t, CheckRules(pasted.Allow, guard.Rules{}))
-		p, _, err := pasted.Build()
-		require.NoError(t, err)
-		for _, kind := range ruleKinds {
-			if kind.key == string(op) {
-				assert.Equal(t, []string{path}, *kind.list(&p.Grant))
-			} else {
-				assert.Empty(t, *kind.list(&p.Grant))
-			}
-		}
-	})
-}
-
-func TestAdviceForWhatAllowCannotFix(t *testing.T) {
-	in := machine(t)
-	call := in.Advise(guard.Violation{Op: guard.Call, Target: "mount"})
-	assert.Equal(t, guard.Fix{Ignore: guard.Rules{Call: []string{"mount"}}}, call.Fix)
-	listen := in.Advise(guard.Violation{Op: guard.Bind, Target: "127.0.0.1:0", Reason: guard.ReasonNoLease})
-	assert.Zero(t, listen.Fix)
-}
-
 func TestMapStringsChangesEveryStringOfACopy(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		original := rapid.Make[*guard.Policy]().Draw(t, "policy")

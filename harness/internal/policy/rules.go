@@ -2,6 +2,7 @@ package policy
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,6 +29,8 @@ type ruleKind struct {
 	list func(*guard.Rules) *[]string
 	// notAllowed, if set, says why the key may only be used under `ignore`.
 	notAllowed string
+	// underIgnore is set by mapRules for the entries of `ignore`.
+	underIgnore bool
 }
 
 // ruleKinds has a row for each field of guard.Rules.
@@ -57,7 +60,7 @@ func CheckRules(allow, ignore guard.Rules) error {
 			case key == "allow" && kind.notAllowed != "":
 				err = errors.New(kind.notAllowed)
 			case kind.form == addressForm && text == entry && !isUnixSocket(text):
-				err = guard.CheckAddress(text)
+				err = checkAddress(kind, text)
 			case kind.form != nameForm:
 				err = fspath.CheckGlob(entry)
 			}
@@ -73,6 +76,7 @@ func mapRules(key string, rules guard.Rules, change func(ruleKind, string) (stri
 	var changed guard.Rules
 	var errs []error
 	for _, kind := range ruleKinds {
+		kind.underIgnore = key == "ignore"
 		list := kind.list(&changed)
 		for i, entry := range *kind.list(&rules) {
 			text, err := change(kind, entry)
@@ -88,6 +92,17 @@ func mergeRules(a, b guard.Rules) (merged guard.Rules) {
 		*kind.list(&merged) = slices.Concat(*kind.list(&a), *kind.list(&b))
 	}
 	return merged
+}
+
+// checkAddress also accepts one port at every host, which only `ignore` may name.
+func checkAddress(kind ruleKind, text string) error {
+	if port, ok := strings.CutPrefix(text, guard.AnyHost+":"); ok && kind.underIgnore {
+		if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+			return fmt.Errorf("%q: with * as the host, the port must be a number up to 65535", text)
+		}
+		return nil
+	}
+	return guard.CheckAddress(text)
 }
 
 func isUnixSocket(entry string) bool {
@@ -119,7 +134,7 @@ func (r *resolver) entry(kind ruleKind, entry string) (string, error) {
 	case text == "":
 		return text, errors.New("the entry expands to nothing")
 	case kind.form == addressForm && !isUnixSocket(text):
-		return text, guard.CheckAddress(text)
+		return text, checkAddress(kind, text)
 	}
 	return r.follow(fspath.Abs(r.Repo, fspath.Tilde(text, r.Home)))[0], nil
 }

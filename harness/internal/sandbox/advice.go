@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
@@ -10,11 +9,11 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/policy"
 )
 
-// Advise adds to a violation how to avoid it, and the settings that would let it pass.
+// Advise adds to a violation how to avoid it, and the settings that keep it from failing the next run.
 // cell is the directory of the cell in which it happened.
 func (s *Sandbox) Advise(v guard.Violation, cell string) guard.Violation {
 	v.App = s.Spec.App
-	v = s.inputs.Advise(v)
+	v = s.inputs.Advise(s.policyOf(cell), v)
 	if !s.Spec.Test {
 		return v
 	}
@@ -25,26 +24,19 @@ func (s *Sandbox) Advise(v guard.Violation, cell string) guard.Violation {
 		expand.Quote(cell), "${TMPDIR}/..",
 		expand.Quote(s.Root.Path), "${TMPDIR}/../..",
 	).Replace
-	v.Fix.Allow = policy.MapStrings(v.Fix.Allow, withVariables)
+	v.Fix = policy.MapStrings(v.Fix, withVariables)
 	if v.Fix.Program != nil {
-		v.Fix.Program = s.spellProgram(*v.Fix.Program, withVariables)
+		v.Fix.Program.Pins = s.inventory.SpellPins(*v.Fix.Program)
 	}
 	return v
 }
 
-// spellProgram returns a suggested rule as scratch.yaml wants it.
-func (s *Sandbox) spellProgram(rule guard.Program, withVariables func(string) string) *guard.Program {
-	rule.Run = slices.Clone(rule.Run)
-	for i, word := range rule.Run {
-		if i == 0 && filepath.IsAbs(word) {
-			rule.Run[i] = s.inputs.Spell(word)
-		} else {
-			rule.Run[i] = withVariables(expand.Quote(word))
-		}
-	}
-	if rule.Name == guard.FromTests && len(rule.Run) > 0 {
-		rule.Name += "-program" // that name is reserved
-	}
-	rule.Pins = s.inventory.SpellPins(rule)
-	return &rule
+// AdviseLeft sets the Pattern of the files that a run has left in the checkout. Their paths are absolute.
+func (s *Sandbox) AdviseLeft(files []guard.Written) { s.inputs.AdviseLeft(files) }
+
+// policyOf returns the policy of the sandbox, with a cell among its own directories.
+func (s *Sandbox) policyOf(cell string) *guard.Policy {
+	p := s.Cell.Policy
+	p.Own = append([]string{cell}, p.Own...)
+	return &p
 }

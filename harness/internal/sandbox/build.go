@@ -151,7 +151,8 @@ func (s *Sandbox) addShims() error {
 			return err
 		}
 	}
-	if !cell.Status.Can().Block {
+	startsAny := func(r guard.Rule) bool { return r.Run[0] == guard.AnyProgram }
+	if !cell.Status.Can().Block && !slices.ContainsFunc(cell.Policy.Programs, startsAny) {
 		// Nothing would stop a program that is not listed, so at least tests cannot find one.
 		s.Vars["PATH"] = shim.Dir(cell.Dir)
 	}

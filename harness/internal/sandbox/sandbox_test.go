@@ -69,9 +69,9 @@ func TestViolationsAreCountedOnceAndAdviceIsRepeatable(t *testing.T) {
 	var firsts []bool
 	note := func(_ guard.Violation, first bool) { firsts = append(firsts, first) }
 	box := open(t, Spec{Test: true, Guard: guard.Env, OnViolation: note})
-	started := guard.Violation{Op: guard.Exec, Target: "x", Count: 1}
-	started.Fix.Program = &guard.Program{Name: "x", Run: []string{"x", "$5", box.Home()}}
-	onlyAnnounced := guard.Violation{Op: guard.Signal, Target: "y", Count: 1}
+	started := guard.Violation{Op: guard.Exec, Target: "x", Class: guard.Unlisted, Count: 1}
+	started.Fix.Program = &guard.Program{Name: "x", Pass: []string{"A"}}
+	onlyAnnounced := guard.Violation{Op: guard.Connect, Target: box.Home() + "/$a", Count: 1}
 	for _, v := range []guard.Violation{started, started, onlyAnnounced} {
 		box.Command(nil).OnViolation(v)
 	}
@@ -83,6 +83,7 @@ func TestViolationsAreCountedOnceAndAdviceIsRepeatable(t *testing.T) {
 		violations, omitted := box.Violations(result)
 		require.Len(t, violations, 2)
 		assert.Equal(t, []int{2, 1, 6}, []int{violations[0].Count, violations[1].Count, omitted})
-		assert.Equal(t, []string{"x", "$$5", "${HOME}"}, violations[0].Fix.Program.Run)
+		assert.Equal(t, &guard.Program{Name: "x", Pass: []string{"A"}}, violations[0].Fix.Program)
+		assert.Equal(t, []string{"${HOME}/$$a"}, violations[1].Fix.Ignore.Connect)
 	}
 }

@@ -58,7 +58,8 @@ func Find(programs []guard.Program, vars environ.Vars, repo string) (Inventory, 
 }
 
 func (inv *Inventory) findProgram(rule *guard.Rule, vars environ.Vars, repo string) (err error) {
-	if rule.Run, err = expand.Words(rule.Run, vars.Lookup); err != nil || rule.Run[0] == guard.FixtureScript {
+	if rule.Run, err = expand.Words(rule.Run, vars.Lookup); err != nil ||
+		rule.Run[0] == guard.FixtureScript || rule.Run[0] == guard.AnyProgram {
 		return keyerr.At(err, "programs", rule.Name, "run")
 	}
 	found, err := fspath.LookPath(fspath.Tilde(rule.Run[0], fspath.Home()), vars["PATH"], repo)

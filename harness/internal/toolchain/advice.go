@@ -44,3 +44,13 @@ func Missing(program string, have []string) string {
 	}
 	return ""
 }
+
+// Providing names the toolchain to which a program belongs, or returns "".
+func Providing(program string) string {
+	for _, t := range known {
+		if slices.Contains(t.programs, filepath.Base(program)) {
+			return t.name
+		}
+	}
+	return ""
+}

@@ -85,8 +85,8 @@ func (n *node) strings() []string {
 
 // add appends the values to the list under key, unless they are already in it.
 func (n *node) add(key string, values ...string) {
-	list := n.at(key)
 	for _, value := range values {
+		list := n.at(key)
 		if slices.Contains(list.strings(), value) {
 			continue
 		}
@@ -95,4 +95,46 @@ func (n *node) add(key string, values ...string) {
 		}
 		list.items = append(list.items, &node{text: &value, added: true})
 	}
+}
+
+// changed reports whether a fix has added something to the node.
+func (n *node) changed() bool {
+	return n.added || slices.ContainsFunc(n.items, (*node).changed) || slices.ContainsFunc(n.children, (*node).changed)
+}
+
+// additions returns a copy with only what the fixes have added.
+func (n *node) additions() *node {
+	only := &node{key: n.key, text: n.text, added: n.added}
+	for _, item := range n.items {
+		if item.added {
+			only.items = append(only.items, item)
+		}
+	}
+	for _, c := range n.children {
+		if c.changed() {
+			only.children = append(only.children, c.additions())
+		}
+	}
+	return only
+}
+
+// meaning returns the value as strings, slices and maps, to be compared. It is nil for a node that is not written.
+func (n *node) meaning() any {
+	if n.text != nil {
+		return *n.text
+	}
+	var items []any
+	for _, item := range n.items {
+		items = append(items, item.meaning())
+	}
+	entries := map[string]any{}
+	for _, c := range n.children {
+		if value := c.meaning(); value != nil {
+			entries[c.key] = value
+		}
+	}
+	if len(items)+len(entries) == 0 && n.blank == "" {
+		return nil
+	}
+	return []any{items, entries}
 }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/magefiles/internal/words"
@@ -17,7 +18,9 @@ func addProgram(programs *node, fix guard.Program) {
 		rule = programs.at(fix.Name + "-" + strconv.Itoa(i))
 	}
 	existed := !rule.empty() || len(fix.Run) == 0
-	if run := rule.at("run"); !existed {
+	if run := rule.at("run"); !existed && survivesJoining(fix.Run) {
+		run.set(strings.Join(fix.Run, " "))
+	} else if !existed {
 		for _, word := range fix.Run {
 			run.items = append(run.items, &node{text: &word, added: true})
 		}
@@ -39,6 +42,12 @@ func addProgram(programs *node, fix guard.Program) {
 		rule.at("descriptors").set("any")
 	}
 	rule.add("pass", fix.Pass...)
+}
+
+// survivesJoining reports whether a command may be written as one string, without quotes around its words.
+func survivesJoining(command []string) bool {
+	back, err := words.Shape(strings.Join(command, " "))
+	return err == nil && slices.Equal(back, command)
 }
 
 // sameCommand reports whether a rule is about the same command as the fix. Scripts

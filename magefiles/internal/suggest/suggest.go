@@ -1,4 +1,4 @@
-// Package suggest writes the fixes of violations as YAML for scratch.yaml.
+// Package suggest writes the fixes of violations as YAML for scratch.yaml: as a block to paste, or into the file.
 package suggest
 
 import (
@@ -16,6 +16,12 @@ type Patch struct {
 
 	root     node
 	sections []string
+	fixes    []sectionFix
+}
+
+type sectionFix struct {
+	section []string
+	guard.Fix
 }
 
 // Add merges a fix into a section, such as {"test"} or {"apps", "web"}.
@@ -25,6 +31,11 @@ func (p *Patch) Add(section []string, fix guard.Fix) {
 		p.sections = append(p.sections, name)
 		n.copy(find(p.File, section))
 	}
+	p.fixes = append(p.fixes, sectionFix{section, fix})
+	addFix(n, fix)
+}
+
+func addFix(n *node, fix guard.Fix) {
 	if fix.Toolchain != "" {
 		n.add("toolchains", fix.Toolchain)
 	}
@@ -39,16 +50,18 @@ func (p *Patch) Add(section []string, fix guard.Fix) {
 }
 
 // Line is what the fixes add, on one line. It is empty if they add nothing.
-func (p *Patch) Line() string { return p.root.additions() }
+func (p *Patch) Line() string {
+	return strings.TrimSuffix(strings.TrimPrefix(p.root.additions().flow(), "{"), "}")
+}
 
 // Block holds each changed section in full, with the changed lines marked. A
 // key may appear only once in YAML, so a block of additions alone could not be
 // pasted into a file that has the section already.
 func (p *Patch) Block() string {
-	if p.Line() == "" {
+	if !p.root.changed() {
 		return ""
 	}
-	return p.root.block("")
+	return p.root.block(layout{step: "  ", mark: "  # new"}, nil, "")
 }
 
 // Sections names what Block replaces, such as "apps.web".
@@ -69,6 +82,8 @@ func find(n *yamltree.Node, path []string) *yamltree.Node {
 func addRules(section *node, key string, r guard.Rules) {
 	n := section.at(key)
 	n.add("read", r.Read...)
+	n.add("list", r.List...)
+	n.add("create", r.Create...)
 	n.add("write", r.Write...)
 	n.add("connect", r.Connect...)
 	n.add("bind", r.Bind...)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/magefiles/internal/suggest"
+	"github.com/scratchkit/scratchkit/magefiles/internal/words"
 	"github.com/scratchkit/scratchkit/ports/yamltree"
 )
 
@@ -91,18 +92,18 @@ func TestProgramFixesWidenTheirRuleAndNeverReplaceAnother(t *testing.T) {
 		`git: {descriptors: any}`: {
 			Name: "git", Run: []string{"git", "log", "<source>"}, AnyDescriptors: true,
 		},
-		`git-2: {run: [git, push], from: [check]}`: {
+		`git-2: {run: "git push", from: [check]}`: {
 			Name: "git", Run: []string{"git", "push"}, From: []string{"check"},
 		},
 		`check: {sha256: new}`:                         {Name: "check", SHA256: "new"},
 		`check: {sha256: {./check: old, lib.sh: new}}`: {Name: "check", Pins: map[string]string{"lib.sh": "new"}},
-		`double-2: {run: ["<fixture>"], sha256: another}`: {
+		`double-2: {run: "<fixture>", sha256: another}`: {
 			Name: "double", Run: []string{"<fixture>"}, SHA256: "another",
 		},
 	} {
 		p := patched(t, file, guard.Fix{Program: &fix}, guard.Fix{Program: &fix})
 		assert.Equal(t, "test: {programs: {"+want+"}}", p.Line())
-		assert.Contains(t, p.Block(), "run: git log <source>\n")
+		assert.Contains(t, p.Block(), `{run: "git log <source>"`)
 	}
 }
 
@@ -119,7 +120,7 @@ func TestAnyBytesComeBackFromPrintableYAML(t *testing.T) {
 			section := parse(t, doc).Pairs[0].Value.Pairs
 			got := section[len(section)-1].Value.Pairs[0]
 			require.Equal(t, rule.Name, got.Key)
-			var run []string
+			run, _ := words.Shape(got.Value.Pairs[0].Value.Value)
 			for _, item := range got.Value.Pairs[0].Value.Items {
 				run = append(run, item.Value)
 			}

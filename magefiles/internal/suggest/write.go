@@ -2,12 +2,107 @@ package suggest
 
 import (
 	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"reflect"
+	"slices"
 
 	"github.com/scratchkit/scratchkit/harness"
+	"github.com/scratchkit/scratchkit/ports/yamltree"
 )
 
 // Write adds the patch to the scratch.yaml at path, which it creates if need be, and reports whether the file has
 // changed. An error names the line and gives exit code 2, and the file is then as it was.
 func (p *Patch) Write(path string) (changed bool, err error) {
-	return false, &harness.ConfigError{Err: errors.New(path + " cannot be edited; paste the block into it")}
+	// The file is read again, because it may have been edited during the run.
+	before, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	var after []byte
+	if err == nil {
+		after, err = p.edit(path, before)
+	}
+	if changed = err == nil && !slices.Equal(before, after); changed {
+		err = replaceFile(path, after)
+	}
+	if err != nil {
+		return false, &harness.ConfigError{Err: fmt.Errorf("%w; nothing was written, so add the settings by hand", err)}
+	}
+	return changed, nil
+}
+
+// edit returns the content of a file with the patch added.
+func (p *Patch) edit(file string, content []byte) ([]byte, error) {
+	old, err := yamltree.Parse(file, content)
+	if err != nil {
+		return nil, err
+	}
+	want := new(node).copy(old)
+	for _, f := range p.fixes {
+		addFix(want.at(f.section...), f.Fix)
+	}
+	editor, err := yamltree.NewEditor(file, content)
+	if err != nil || !want.changed() {
+		return content, err
+	}
+	if err := want.writeTo(editor, nil, old); err != nil {
+		return nil, err
+	}
+	got, err := yamltree.Parse(file, editor.Bytes())
+	if err != nil || !reflect.DeepEqual(new(node).copy(got).meaning(), want.meaning()) {
+		return nil, &yamltree.Error{
+			File: file, Line: firstDifferentLine(content, editor.Bytes()),
+			Msg: "an addition here would change the meaning of other settings",
+		}
+	}
+	return editor.Bytes(), nil
+}
+
+// writeTo makes the changes below a map. old is that map as the file has it.
+func (n *node) writeTo(e *yamltree.Editor, parent []string, old *yamltree.Node) error {
+	for _, c := range n.children {
+		var err error
+		path, was := append(slices.Clip(parent), c.key), find(old, []string{c.key})
+		switch {
+		case !c.changed():
+		case was == nil:
+			err = e.Add(parent, c.flowEntry(), func(indent, step string) string {
+				return c.blockEntry(layout{step: step}, parent, indent)
+			})
+		case len(c.items) > 0:
+			err = c.writeItems(e, path, was)
+		case c.text != nil || was.Kind == yamltree.Scalar:
+			err = e.Replace(path, c.flow())
+		default:
+			err = c.writeTo(e, path, was)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (n *node) writeItems(e *yamltree.Editor, path []string, old *yamltree.Node) (err error) {
+	if old.Kind != yamltree.List {
+		err = e.Replace(path, "[]")
+	}
+	for _, item := range n.items {
+		if err == nil && (item.added || old.Kind != yamltree.List) {
+			err = e.Append(path, item.flow())
+		}
+	}
+	return err
+}
+
+func firstDifferentLine(a, b []byte) int {
+	line := 1
+	for i := 0; i < min(len(a), len(b)) && a[i] == b[i]; i++ {
+		if a[i] == '\n' {
+			line++
+		}
+	}
+	return line
 }

@@ -10,44 +10,86 @@ import (
 	"github.com/scratchkit/scratchkit/ports/yamltree"
 )
 
-// additions formats the added parts of a map on one line, without its braces.
-func (n *node) additions() string {
-	var pairs []string
-	for _, c := range n.children {
-		var value string
-		added := slices.DeleteFunc(slices.Clone(c.items), func(item *node) bool { return !item.added })
-		switch inner := c.additions(); {
-		case inner != "":
-			value = "{" + inner + "}"
-		case len(added) > 0:
-			value = (&node{items: added}).value()
-		case c.added && c.text != nil:
-			value = c.value()
-		default:
-			continue
-		}
-		pairs = append(pairs, c.label(" ")+" "+value)
-	}
-	return strings.Join(pairs, ", ")
+// layout says how a block is written.
+type layout struct {
+	// step is the indentation that each level adds.
+	step string
+	// mark ends each line that is new or changed.
+	mark string
 }
 
-// block formats the whole of a map, one key a line.
-func (n *node) block(indent string) string {
+// block formats a map, one key a line. path leads to it.
+func (n *node) block(l layout, path []string, indent string) string {
 	var b strings.Builder
 	for _, c := range n.children {
-		label := indent + c.label("\n"+indent)
-		switch inner := c.block(indent + "  "); {
-		case inner != "":
-			b.WriteString(label + "\n" + inner)
-		case c.text != nil && !c.added && readsBackUnquoted(*c.text):
-			b.WriteString(label + " " + *c.text + "\n")
-		case c.added || slices.ContainsFunc(c.items, func(item *node) bool { return item.added }):
-			b.WriteString(label + " " + c.value() + "  # new\n")
-		case c.value() != "":
-			b.WriteString(label + " " + c.value() + "\n")
-		}
+		b.WriteString(c.blockEntry(l, path, indent))
 	}
 	return b.String()
+}
+
+// blockEntry formats a key and its value. parent leads to the map that holds them.
+func (n *node) blockEntry(l layout, parent []string, indent string) string {
+	label, mark := indent+n.label("\n"+indent), ""
+	if n.changed() {
+		mark = l.mark
+	}
+	isRule := len(parent) > 1 && len(parent)%2 == 0 && parent[0] == "test" && parent[len(parent)-1] == "programs"
+	switch inner := n.block(l, append(slices.Clip(parent), n.key), indent+l.step); {
+	case inner != "" && !isRule:
+		return label + "\n" + inner
+	case n.text != nil && !n.added && readsBackUnquoted(*n.text):
+		return label + " " + *n.text + "\n"
+	case n.flow() == "":
+		return ""
+	}
+	return wrap(label, n.pieces(), indent+l.step, yamltree.Width-len(mark)) + mark + "\n"
+}
+
+// wrap puts pieces after start, and begins a new line before one that would pass width.
+func wrap(start string, pieces []string, indent string, width int) string {
+	var done strings.Builder
+	line := start
+	for i, piece := range pieces {
+		if i > 0 && utf8.RuneCountInString(line+" "+piece) > width {
+			done.WriteString(line + "\n")
+			line = indent + piece
+		} else {
+			line += " " + piece
+		}
+	}
+	return done.String() + line
+}
+
+// flow formats a value on one line.
+func (n *node) flow() string { return strings.Join(n.pieces(), " ") }
+
+func (n *node) flowEntry() string { return n.label(" ") + " " + n.flow() }
+
+// pieces formats a value in flow style, split where a line may break.
+func (n *node) pieces() (pieces []string) {
+	if n.text != nil {
+		return []string{scalar(*n.text)}
+	}
+	brackets := "[]"
+	for _, c := range slices.Concat(n.items, n.children) {
+		inner := c.pieces()
+		if len(inner) == 0 {
+			continue
+		}
+		if len(n.items) == 0 {
+			brackets, inner[0] = "{}", c.label(" ")+" "+inner[0]
+		}
+		if len(pieces) > 0 {
+			pieces[len(pieces)-1] += ","
+		}
+		pieces = append(pieces, inner...)
+	}
+	if len(pieces) == 0 {
+		return strings.Fields(n.blank)
+	}
+	pieces[0] = brackets[:1] + pieces[0]
+	pieces[len(pieces)-1] += brackets[1:]
+	return pieces
 }
 
 // readsBackUnquoted reports whether a value of the file can be shown as it was likely
@@ -60,20 +102,6 @@ func readsBackUnquoted(text string) bool {
 	tree, err := yamltree.Parse("", []byte("k: "+text))
 	back := find(tree, []string{"k"})
 	return err == nil && back != nil && back.Kind == yamltree.Scalar && back.Value == text
-}
-
-func (n *node) value() string {
-	if n.text != nil {
-		return scalar(*n.text)
-	}
-	if len(n.items) == 0 {
-		return n.blank
-	}
-	values := make([]string, len(n.items))
-	for i, item := range n.items {
-		values[i] = item.value()
-	}
-	return "[" + strings.Join(values, ", ") + "]"
 }
 
 // label is the key and its colon. YAML wants a key of over 1024 characters
@@ -91,7 +119,7 @@ func scalar(s string) string {
 	switch {
 	case !utf8.ValidString(s):
 		return `!!binary "` + base64.StdEncoding.EncodeToString([]byte(s)) + `"`
-	case plain(s):
+	case plain(strings.TrimSuffix(s, " <rest>")), s == "<fixture> <rest>", s == "<program> <rest>":
 		return s
 	}
 	// Go's escapes are all YAML's too. GitHub's runner obeys ##[ anywhere in a line.

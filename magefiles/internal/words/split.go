@@ -15,7 +15,7 @@ func Split(line string) ([]string, error) { return split(line, true) }
 
 // Shape is Split for the argument shape of a program rule, which has placeholders.
 func Shape(line string) ([]string, error) {
-	return split(line, true, "<any>", "<fixture>", "<source>", "<rest>")
+	return split(line, true, "<any>", "<fixture>", "<source>", "<rest>", "<program>")
 }
 
 // Arguments is Split for the words in a variable such as TEST_ARGS. Shell

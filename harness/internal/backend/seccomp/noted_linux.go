@@ -32,9 +32,9 @@ func (c *call) note(v guard.Verdict, tried guard.Violation) {
 	n, key := &c.notes, noteKey{op: tried.Op, reason: v.Reason, detail: tried.Target}
 	reads := tried.Op == guard.Read || tried.Op == guard.Stat
 	switch {
-	case v.Toolchain != "":
+	case v.Toolchain != "" && v.Wanted == nil:
 		key = noteKey{detail: v.Toolchain}
-	case v.Reason == guard.ReasonNoLease, tried.Op == guard.Write:
+	case v.Reason == guard.ReasonNoLease, tried.Op == guard.Write && v.Reason == guard.ReasonSource:
 		key.detail = ""
 	case v.Wanted != nil:
 		// Arguments and digests differ from call to call, and advice does not use them.
@@ -52,7 +52,9 @@ func (c *call) note(v guard.Verdict, tried guard.Violation) {
 	}
 	n.seen[key] = true
 	if reads && v.Toolchain == "" {
-		tried.Target = c.widen(tried.Target)
+		if dir := c.widen(tried.Target); dir != tried.Target {
+			tried.Target, tried.Fix.Allow.Read = dir, []string{dir} // all of it is needed, not only its listing
+		}
 	}
 	c.blame.Fill(c.tid, &tried)
 	n.list.Add(tried)
@@ -62,7 +64,7 @@ func (c *call) note(v guard.Verdict, tried guard.Violation) {
 func (c *call) widen(path string) string {
 	n, dir := &c.notes, filepath.Dir(path)
 	n.entries[dir]++
-	if n.entries[dir] <= widenAfter || dir == path ||
+	if n.entries[dir] <= widenAfter || filepath.Dir(dir) == dir ||
 		c.policy.File(guard.FileAccess{Op: guard.Read, Path: dir}).Class != guard.Unlisted {
 		return path
 	}
