@@ -67,6 +67,10 @@ func newInstance(s *stack, set settings) *instance {
 
 // start takes the app from nothing to ready and proven. Whatever it acquires, stop and release give up.
 func (a *instance) start(ctx context.Context) error {
+	// Starting the app's supervisor takes longer than preparing the root, so it comes first.
+	var dismiss func()
+	a.launcher.runner, dismiss = standBy(a.spec.Runner)
+	a.cleanups = append(a.cleanups, dismiss)
 	for _, stage := range []func(context.Context) error{
 		a.makeRoot,
 		func(ctx context.Context) error { return build(ctx, a.spec, a.box, a.logs, a.progress) },
@@ -165,8 +169,6 @@ func (a *instance) buildEnv(ctx context.Context) (err error) {
 }
 
 func (a *instance) buildPolicy() error {
-	// The app's supervisor starts up while the guard level is still being tried.
-	a.cleanups = append(a.cleanups, a.launcher.standBy())
 	executables, err := a.launcher.executables()
 	if err != nil {
 		return err

@@ -27,22 +27,14 @@ type launcher struct {
 
 // standBy starts the supervisor of a coming command now, if the runner can do that.
 // It returns the runner for that command, and a function that ends the supervisor if no command used it.
-func standBy(runner command.Runner, like command.Cmd) (_ command.Runner, dismiss func()) {
+func standBy(runner command.Runner) (_ command.Runner, dismiss func()) {
 	early, ok := runner.(interface {
-		Standby(command.Cmd) (command.Runner, func())
+		Standby() (command.Runner, func())
 	})
 	if !ok {
 		return runner, func() {}
 	}
-	return early.Standby(like)
-}
-
-// standBy starts the supervisor of the first guarded command. The environment must be built, but not the policy.
-func (l *launcher) standBy() (dismiss func()) {
-	like := l.box.Unguarded(nil)
-	like.Env, like.Stdout, like.Stderr = l.box.Vars.List(), l.logs.app.File, l.logs.app.File
-	l.runner, dismiss = standBy(l.spec.Runner, like)
-	return dismiss
+	return early.Standby()
 }
 
 // executables finds the programs of the guarded commands, which the policy must allow even in the real home.

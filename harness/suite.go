@@ -70,8 +70,7 @@ func (s *suite) command(words []string, vars environ.Vars) (command.Cmd, error) 
 
 // standBy starts the suite's supervisor while the app is still booting.
 func (s *suite) standBy() {
-	like, _ := s.command(nil, nil) // run reports the error
-	runner, dismiss := standBy(s.owner.spec.Runner, like)
+	runner, dismiss := standBy(s.owner.spec.Runner)
 	s.runner = runner
 	s.owner.cleanups = append(s.owner.cleanups, dismiss)
 }

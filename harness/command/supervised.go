@@ -29,7 +29,7 @@ type supervised struct {
 
 // Standby starts a supervisor now, for the next command that the returned Runner gets. Dismiss ends it if there was
 // no such command.
-func (s supervised) Standby(Cmd) (_ Runner, dismiss func()) {
+func (s supervised) Standby() (_ Runner, dismiss func()) {
 	s.spare = supervisor.NewSpare()
 	return s, s.spare.Dismiss
 }

@@ -155,7 +155,7 @@ func TestEveryWayIntoTheHomeIsBlockedAndNamed(t *testing.T) {
 		}
 		args, before := only("TestWays", "TestCredentials", "TestGolden"), w.Snapshot()
 
-		for _, backstop := range backstops {
+		for _, backstop := range settings {
 			t.Run(backstop.name, func(t *testing.T) {
 				r := guardedWith(t, w, []string{backstop.env}, args...)
 				r.Expect(3, "guard: kernel")
@@ -190,7 +190,7 @@ func TestTheAccountsHomeIsRealWhateverHOMESays(t *testing.T) {
 		w.Env["HOME"] = w.Mkdir(w.Dir + "/faked")
 		w.Write(w.Dir+"/faked/.config/go/telemetry/mode", "off\n")
 		before := w.Snapshot()
-		for _, backstop := range backstops {
+		for _, backstop := range settings {
 			r := guardedWith(t, w, []string{backstop.env}, only("TestAccountHome")...)
 			r.Expect(3, "example.com/accidents  TestAccountHome  ways_linux_test.go:",
 				"write "+w.Home+"/.app  (real home)")

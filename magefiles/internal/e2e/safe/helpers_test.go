@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -33,6 +34,11 @@ var backstops = []struct{ name, env string }{
 	{"Landlock 1", lowerABI + "1"},
 	{"no Landlock", lowerABI + "0"},
 }
+
+const standard = "SCRATCH_POLICY=standard"
+
+// settings adds the other policy, under which every accident must give the same result.
+var settings = append(slices.Clone(backstops), struct{ name, env string }{"policy standard", standard})
 
 // module makes one of the fixture modules the checkout.
 func module(w *world.World, name string) {

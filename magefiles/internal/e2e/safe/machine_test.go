@@ -51,17 +51,26 @@ func TestForeignSocketsGetNothing(t *testing.T) {
 		accidents(w, vars...)
 		args := only("TestForeignSockets", "TestListenEverywhere", "TestOwnServer")
 
-		for _, backstop := range backstops {
+		for _, backstop := range settings {
 			t.Run(backstop.name, func(t *testing.T) {
 				r := guardedWith(t, w, []string{backstop.env}, args...)
 				r.Expect(3, "guard: kernel", "outcome own-server: done")
 				for _, s := range sockets {
-					assert.Contains(t, outcomes(r.Result)[s.name], denied, s.name)
+					answer := denied
+					if s.name == "NO_SERVER" {
+						answer = "connection refused" // the test may be waiting for its own server
+					}
+					assert.Contains(t, outcomes(r.Result)[s.name], answer, s.name)
 					r.assertNamed(t, w, want{s.name, guard.Connect, s.address, s.reason, "TestForeignSockets"})
 				}
-				r.assertNamed(t, w,
-					want{"every-address", guard.Bind, "0.0.0.0:0", "not a loopback address", "TestListenEverywhere"})
-				assert.Len(t, r.whats(), len(sockets)+1)
+				if backstop.env == standard {
+					r.Expect(3, "outcome every-address: done")
+					assert.Len(t, r.whats(), len(sockets))
+				} else {
+					const reason = "not a loopback address"
+					r.assertNamed(t, w, want{"every-address", guard.Bind, "0.0.0.0:0", reason, "TestListenEverywhere"})
+					assert.Len(t, r.whats(), len(sockets)+1)
+				}
 				for name, s := range servers {
 					assert.Zero(t, s.visits(t), name)
 				}
@@ -86,10 +95,12 @@ func TestANameIsRefusedWithoutAskingTheNameServer(t *testing.T) {
 
 		for _, resolver := range []string{"go", "cgo"} {
 			w.Env["GODEBUG"] = "netdns=" + resolver
-			r := guardedWith(t, w, []string{lowerABI + "0"}, only("TestLookup")...)
-			r.Expect(3).Lacks("timeout")
-			assert.Zero(t, dns.visits(t))
-			r.assertNamed(t, w, want{"lookup", guard.Connect, "192.0.2.53:53", guard.ReasonDNS, "TestLookup"})
+			for _, setting := range []string{lowerABI + "0", standard} {
+				r := guardedWith(t, w, []string{setting}, only("TestLookup")...)
+				r.Expect(3).Lacks("timeout")
+				assert.Zero(t, dns.visits(t))
+				r.assertNamed(t, w, want{"lookup", guard.Connect, "192.0.2.53:53", guard.ReasonDNS, "TestLookup"})
+			}
 
 			plain(t, w, only("TestLookup")...).Expect(0)
 			assert.NotZero(t, dns.visits(t), "the %s resolver without the guard", resolver)
@@ -127,6 +138,15 @@ func TestRealProgramsAndProcessesAreOutOfReach(t *testing.T) {
 				require.False(t, devServer.Exited())
 			})
 		}
+
+		// Under standard the programs start, and are stopped by what they then touch.
+		r := guardedWith(t, w, []string{standard}, args...)
+		r.Expect(3)
+		w.AssertUnchanged(before)
+		for _, label := range []string{"by-name", "by-path", "in-shell"} {
+			r.assertNamed(t, w, want{label, guard.Write, log, guard.ReasonHome, "TestRealPrograms"})
+		}
+		r.assertNamed(t, w, want{"kill", guard.Signal, "sleep", "process that this run did not start", "TestKill"})
 
 		plain(t, w, args...).Expect(0, "outcome kill: done")
 		assert.Equal(t, "docker rm -f db\nbrowser http://localhost/login\nsystemctl stop app\n", w.Read(log))
