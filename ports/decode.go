@@ -3,22 +3,23 @@ package ports
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/scratchkit/scratchkit/ports/yamltree"
+
+	"github.com/scratchkit/scratchkit/ports/internal/lazy"
 )
 
 var (
-	integer = regexp.MustCompile(`^\s*[-+]?\d+\s*$`)
+	integer = lazy.Regexp(`^\s*[-+]?\d+\s*$`)
 	// withProtocol is a port as Docker and /etc/services write it.
-	withProtocol = regexp.MustCompile(`(?i)^\s*(\d+)/(tcp|udp)\s*$`)
+	withProtocol = lazy.Regexp(`(?i)^\s*(\d+)/(tcp|udp)\s*$`)
 	// tightPair is "name: port" without the space, which YAML reads as one string.
-	tightPair = regexp.MustCompile(`^([\pL_][\pL\pN_.-]*):(\d+(?:/\w+)?)$`)
-	address   = regexp.MustCompile(`^(localhost|[\d.]*|\[[:\d]*\]):\d+$`)
-	portRange = regexp.MustCompile(`^\s*(\d+)\s*(?:-|–|\.\.)\s*(\d+)\s*$`)
+	tightPair = lazy.Regexp(`^([\pL_][\pL\pN_.-]*):(\d+(?:/\w+)?)$`)
+	address   = lazy.Regexp(`^(localhost|[\d.]*|\[[:\d]*\]):\d+$`)
+	portRange = lazy.Regexp(`^\s*(\d+)\s*(?:-|–|\.\.)\s*(\d+)\s*$`)
 )
 
 // decoder collects the entries and the faults of one registry.
@@ -145,7 +146,7 @@ func (d *decoder) record(f found, record *yamltree.Node) {
 // tightPairs reads text that consists of name:port words, and reports whether it did.
 func (d *decoder) tightPairs(group, text string, line int) bool {
 	words := strings.Fields(text)
-	if len(words) == 0 || slices.ContainsFunc(words, func(word string) bool { return !tightPair.MatchString(word) }) {
+	if len(words) == 0 || slices.ContainsFunc(words, func(word string) bool { return !tightPair().MatchString(word) }) {
 		return false
 	}
 	for _, word := range words {
@@ -157,7 +158,7 @@ func (d *decoder) tightPairs(group, text string, line int) bool {
 
 // text notes a value that is no port but resembles one, so that its name does not silently get another port.
 func (d *decoder) text(name string, value *yamltree.Node) {
-	if meantAsPort(value.Value) || address.MatchString(value.Value) {
+	if meantAsPort(value.Value) || address().MatchString(value.Value) {
 		_, err := parsePort(value.Value)
 		d.fault([]string{name}, value.Line, "%q: %v", name, err)
 		d.faults[len(d.faults)-1].onlyIfUsed = true
@@ -165,15 +166,17 @@ func (d *decoder) text(name string, value *yamltree.Node) {
 }
 
 // number drops the protocol and the spaces around a port.
-func number(text string) string { return strings.TrimSpace(withProtocol.ReplaceAllString(text, "$1")) }
+func number(text string) string {
+	return strings.TrimSpace(withProtocol().ReplaceAllString(text, "$1"))
+}
 
-func isNumber(text string) bool { return integer.MatchString(number(text)) }
+func isNumber(text string) bool { return integer().MatchString(number(text)) }
 
 // meantAsPort tells a mistyped number, which is a fault, from a word such as
 // "auto" or a range, which holds no port.
 func meantAsPort(text string) bool {
 	text = strings.TrimLeft(text, " +-")
-	return text != "" && '0' <= text[0] && text[0] <= '9' && !portRange.MatchString(text)
+	return text != "" && '0' <= text[0] && text[0] <= '9' && !portRange().MatchString(text)
 }
 
 func (d *decoder) add(f found, value *yamltree.Node) {
@@ -237,7 +240,7 @@ func (d *decoder) entries() []Entry {
 func (d *decoder) band(p yamltree.Pair) Band {
 	var first, last string
 	start, end := field(p.Value, "start"), field(p.Value, "end")
-	switch match := portRange.FindStringSubmatch(p.Value.Value); {
+	switch match := portRange().FindStringSubmatch(p.Value.Value); {
 	case p.Value.Kind == yamltree.Null:
 		return defaultBand
 	case match != nil:
@@ -261,7 +264,7 @@ func (d *decoder) band(p yamltree.Pair) Band {
 }
 
 func parsePort(text string) (int, error) {
-	if !integer.MatchString(text) {
+	if !integer().MatchString(text) {
 		return 0, fmt.Errorf("%q is not a port; use a number from 1 to 65535", text)
 	}
 	text = strings.TrimSpace(text)

@@ -18,7 +18,7 @@ func listener(ctx context.Context, port int) string {
 	processes, _ := os.ReadDir("/proc")
 	for _, p := range processes {
 		pid := p.Name()
-		if ctx.Err() == nil && integer.MatchString(pid) && hasOpen(pid, "socket:["+inode+"]") {
+		if ctx.Err() == nil && integer().MatchString(pid) && hasOpen(pid, "socket:["+inode+"]") {
 			return fmt.Sprintf("%s (pid %s)", processName(pid), pid)
 		}
 	}

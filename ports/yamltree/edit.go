@@ -195,7 +195,7 @@ func (e *Editor) extent(at spot) (from, to int, err error) {
 	n := at.value
 	if isNull(n) && n.Value == "" {
 		keyEnd := e.scalarEnd(at.key)
-		if gap := colon.FindString(e.content[max(keyEnd, 0):]); keyEnd >= 0 && gap != "" && n.Anchor == "" {
+		if gap := colon().FindString(e.content[max(keyEnd, 0):]); keyEnd >= 0 && gap != "" && n.Anchor == "" {
 			return keyEnd + len(gap), keyEnd + len(gap), nil
 		}
 	} else if n.Kind == yaml.MappingNode && len(n.Content) == 0 {

@@ -2,12 +2,13 @@ package yamltree
 
 import (
 	"cmp"
-	"regexp"
 	"sort"
 	"strings"
 	"unicode/utf8"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/scratchkit/scratchkit/ports/internal/lazy"
 )
 
 // text finds the byte offsets of a file's values. The library gives only the line and column at which each starts.
@@ -19,21 +20,21 @@ type text struct {
 }
 
 var (
-	anyLineBreak = regexp.MustCompile("\r\n|[\r\n\u0085\u2028\u2029]")
-	lineEnd      = regexp.MustCompile("\r\n?|\n")
+	anyLineBreak = lazy.Regexp("\r\n|[\r\n\u0085\u2028\u2029]")
+	lineEnd      = lazy.Regexp("\r\n?|\n")
 	// beforeValue matches anchors and tags, with the space and the comments after them.
-	beforeValue = regexp.MustCompile(`^([&!][^\s,\[\]{}]*(\s|#[^\r\n]*)*)*`)
-	quotedValue = regexp.MustCompile(`^(?s)("([^"\\]|\\.)*"|'([^']|'')*')`)
-	colon       = regexp.MustCompile(`^[ \t]*:`)
-	endMarker   = regexp.MustCompile(`^(\.\.\.|---)(\s|$)`)
+	beforeValue = lazy.Regexp(`^([&!][^\s,\[\]{}]*(\s|#[^\r\n]*)*)*`)
+	quotedValue = lazy.Regexp(`^(?s)("([^"\\]|\\.)*"|'([^']|'')*')`)
+	colon       = lazy.Regexp(`^[ \t]*:`)
+	endMarker   = lazy.Regexp(`^(\.\.\.|---)(\s|$)`)
 	// flowToken matches a comment, a quoted value, a property, a plain value or one other character.
-	flowToken = regexp.MustCompile(`^(?s)(#[^\r\n]*|"([^"\\]|\\.)*"|'([^']|'')*'|[&!][^\s,\[\]{}]*|` +
+	flowToken = lazy.Regexp(`^(?s)(#[^\r\n]*|"([^"\\]|\\.)*"|'([^']|'')*'|[&!][^\s,\[\]{}]*|` +
 		`[^\s,\[\]{}:]([^\s,\[\]{}:]|:+[^\s,\[\]{}:]|[ \t]+[^\s,\[\]{}:#])*|.)`)
 )
 
 func newText(content string) text {
-	t := text{content: content, starts: []int{0}, newline: cmp.Or(lineEnd.FindString(content), "\n")}
-	for _, found := range anyLineBreak.FindAllStringIndex(content, -1) {
+	t := text{content: content, starts: []int{0}, newline: cmp.Or(lineEnd().FindString(content), "\n")}
+	for _, found := range anyLineBreak().FindAllStringIndex(content, -1) {
 		t.starts = append(t.starts, found[1])
 	}
 	return t
@@ -63,7 +64,7 @@ func (t text) start(n *yaml.Node) int {
 		_, size := utf8.DecodeRuneInString(t.content[offset:])
 		offset += size
 	}
-	return offset + len(beforeValue.FindString(t.content[offset:]))
+	return offset + len(beforeValue().FindString(t.content[offset:]))
 }
 
 // scalarEnd returns the offset after a scalar. It is -1 for a block scalar, and for a plain one on several lines.
@@ -72,7 +73,7 @@ func (t text) scalarEnd(n *yaml.Node) int {
 	switch {
 	case n.Kind != yaml.ScalarNode, n.Style&(yaml.LiteralStyle|yaml.FoldedStyle|yaml.TaggedStyle) != 0:
 	case n.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) != 0:
-		return start + len(quotedValue.FindString(t.content[start:]))
+		return start + len(quotedValue().FindString(t.content[start:]))
 	case strings.HasPrefix(t.content[start:], n.Value):
 		return start + len(n.Value)
 	}
@@ -84,7 +85,7 @@ func (t text) scalarEnd(n *yaml.Node) int {
 func (t text) brackets(open int) (last, closing int) {
 	depth := 0
 	for at := open; at < len(t.content); {
-		token := flowToken.FindString(t.content[at:])
+		token := flowToken().FindString(t.content[at:])
 		switch token {
 		case "[", "{":
 			depth++
@@ -112,7 +113,7 @@ func (t text) lastLine(next, indent int) int {
 		line := strings.TrimSpace(t.line(last))
 		follows := strings.HasPrefix(line, "#") && t.indent(last) < indent
 		// With a negative indent the document is empty, and a --- is its start.
-		ends := endMarker.MatchString(t.line(last)) && (indent >= 0 || line[0] == '.')
+		ends := endMarker().MatchString(t.line(last)) && (indent >= 0 || line[0] == '.')
 		if line != "" && !follows && !ends {
 			break
 		}

@@ -3,12 +3,13 @@ package yamltree
 import (
 	"errors"
 	"io"
-	"regexp"
 	"slices"
 	"sort"
 	"strings"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/scratchkit/scratchkit/ports/internal/lazy"
 )
 
 // Parse parses data, which came from file. A file without content gives a
@@ -54,7 +55,7 @@ func documents(text string) ([]*yaml.Node, error) {
 	}
 }
 
-var libraryPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+var libraryPrefix = lazy.Regexp(`^yaml: (line \d+: )?`)
 
 // advice turns the library's most common errors into a remedy.
 var advice = map[string]string{
@@ -76,7 +77,7 @@ func syntaxError(file, text string, err error) error {
 	if indent := line[:len(line)-len(strings.TrimLeft(line, " \t-"))]; strings.Contains(indent, "\t") {
 		return errorf(file, index+1, "a tab indents this line; YAML allows only spaces there")
 	}
-	msg := libraryPrefix.ReplaceAllString(err.Error(), "")
+	msg := libraryPrefix().ReplaceAllString(err.Error(), "")
 	if hint := advice[msg]; hint != "" {
 		msg += "; " + hint
 	}

@@ -1,25 +1,26 @@
 package yamltree
 
 import (
-	"regexp"
 	"strings"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/scratchkit/scratchkit/ports/internal/lazy"
 )
 
 // source holds the lines of a file. It recovers what the library's tree leaves out.
 type source [][]rune
 
 var (
-	lineBreak  = regexp.MustCompile("[\n\u0085\u2028\u2029]")
-	loneTag    = regexp.MustCompile(`^(&\S+\s+)?!(\s|$)`)
-	properties = regexp.MustCompile(`^([&!]\S*\s*)*`)
-	word       = regexp.MustCompile(`\S+`)
+	lineBreak  = lazy.Regexp("[\n\u0085\u2028\u2029]")
+	loneTag    = lazy.Regexp(`^(&\S+\s+)?!(\s|$)`)
+	properties = lazy.Regexp(`^([&!]\S*\s*)*`)
+	word       = lazy.Regexp(`\S+`)
 )
 
 func newSource(text string) source {
 	var s source
-	for _, line := range lineBreak.Split(text, -1) {
+	for _, line := range lineBreak().Split(text, -1) {
 		s = append(s, []rune(line))
 	}
 	return s
@@ -40,7 +41,7 @@ func (s source) tag(n *yaml.Node) string {
 		return n.Tag
 	}
 	// The library does not record a lone !.
-	if text := s.from(n); len(text) > 0 && (text[0] == '!' || text[0] == '&') && loneTag.MatchString(string(text)) {
+	if text := s.from(n); len(text) > 0 && (text[0] == '!' || text[0] == '&') && loneTag().MatchString(string(text)) {
 		return "!"
 	}
 	return ""
@@ -48,7 +49,7 @@ func (s source) tag(n *yaml.Node) string {
 
 // folds returns [Node.Folds]. It counts words, because quotes and escapes change their text but rarely their number.
 func (s source) folds(n *yaml.Node) []int {
-	words := word.FindAllStringIndex(n.Value, -1)
+	words := word().FindAllStringIndex(n.Value, -1)
 	if len(words) < 2 || n.Style&yaml.LiteralStyle != 0 {
 		return nil
 	}
@@ -57,7 +58,7 @@ func (s source) folds(n *yaml.Node) []int {
 		// A line holds no more of the value than this, even with every character escaped.
 		first := s.from(n)
 		first = first[:min(len(first), 10*len(n.Value)+100)]
-		seen = countWords(strings.TrimLeft(properties.ReplaceAllString(string(first), ""), `"'`))
+		seen = countWords(strings.TrimLeft(properties().ReplaceAllString(string(first), ""), `"'`))
 	}
 	var folds []int
 	for i := n.Line; i < len(s) && seen < len(words); i++ {
@@ -71,4 +72,4 @@ func (s source) folds(n *yaml.Node) []int {
 	return folds
 }
 
-func countWords(text string) int { return len(word.FindAllStringIndex(text, -1)) }
+func countWords(text string) int { return len(word().FindAllStringIndex(text, -1)) }

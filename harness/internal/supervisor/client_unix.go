@@ -127,14 +127,25 @@ func startSupervisor() (*client, error) {
 
 // sendCommand returns once the supervisor has reached its role.
 func (c *client) sendCommand(ctx context.Context) error {
-	defer context.AfterFunc(ctx, func() { _ = c.supervisor.Process.Kill() })()
+	kill := func() { _ = c.supervisor.Process.Kill() }
+	defer context.AfterFunc(ctx, kill)()
+	// The command is sent while the supervisor is still starting, so that it finds the command waiting.
+	sent := make(chan error, 1)
+	go func() {
+		err := commandFiles{c.Stdio[0], c.Stdio[1], c.Stdio[2], c.Hold}.send(c.socket)
+		if err == nil {
+			c.send(c.Config)
+		}
+		sent <- err
+	}()
 	if err := c.handshake.Wait(); err != nil {
+		kill() // which ends a send that it never read
+		<-sent
 		return cmp.Or(context.Cause(ctx), err)
 	}
-	if err := (commandFiles{c.Stdio[0], c.Stdio[1], c.Stdio[2], c.Hold}).send(c.socket); err != nil {
+	if err := <-sent; err != nil {
 		return cmp.Or(context.Cause(ctx), fmt.Errorf("pass the command's files to its supervisor: %w", err))
 	}
-	c.send(c.Config)
 	return nil
 }
 
