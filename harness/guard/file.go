@@ -72,6 +72,8 @@ func (p *Policy) file(a FileAccess, standard bool) Verdict {
 	}
 	mayCreate := p.covers(p.Grant.Create, a.Path) || standard && p.covers(p.Wider.Checkouts, a.Path)
 	switch {
+	case p.ignoredFile(a) && a.Op != Write && a.Fails == syscall.ENOENT:
+		return quiet(a.Fails) // code that looks for an optional file often accepts only this error
 	case p.ignoredFile(a):
 		return quiet(syscall.EACCES)
 	case mayCreate && a.Op == Write && (a.Created || a.Missing && !p.inGitDir(a.Path)):

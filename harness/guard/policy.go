@@ -124,3 +124,14 @@ func (p *Policy) Unjudged(call string) Verdict {
 	}
 	return Verdict{Errno: syscall.EPERM, Reason: "the guard cannot judge it", Class: Harmful}
 }
+
+// Unprivileged refuses such a call when it needs a privilege that its caller lacks. It would fail in the same way
+// without the guard, and tests make it to learn whether they must skip.
+func (p *Policy) Unprivileged(call string) Verdict {
+	return p.decide(func(standard bool) Verdict {
+		if standard {
+			return quiet(syscall.EPERM)
+		}
+		return p.Unjudged(call)
+	})
+}

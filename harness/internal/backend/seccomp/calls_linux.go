@@ -97,7 +97,7 @@ func handlers() map[int]handler {
 		unix.SYS_MOUNT_SETATTR: "mount_setattr", unix.SYS_SETNS: "setns",
 		unix.SYS_OPEN_BY_HANDLE_AT: "open_by_handle_at", unix.SYS_ACCT: "acct", unix.SYS_SWAPON: "swapon",
 	} {
-		table[nr] = handler{judge: func(c *call) unix.Errno { return c.unjudged(name) }}
+		table[nr] = handler{judge: func(c *call) unix.Errno { return c.privileged(name) }}
 	}
 	addLegacy(table)
 	return table

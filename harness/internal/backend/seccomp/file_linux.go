@@ -132,7 +132,7 @@ func (c *call) file(p place, u use, opening bool, fails func() unix.Errno) unix.
 	}
 	v := c.policy.File(a)
 	parentOfGrant := a.Mkdir && fspath.LeadsToAny(p.Path, c.policy.Grant.Write)
-	if v.Reason != "" || parentOfGrant {
+	if v.Reason != "" || v.Errno == unix.EACCES || parentOfGrant {
 		a.Fails = fails()
 		c.addExcuses(&a, u)
 		v = c.policy.File(a)

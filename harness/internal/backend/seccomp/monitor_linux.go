@@ -2,6 +2,7 @@ package seccomp
 
 import (
 	"os"
+	"strconv"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -157,6 +158,15 @@ func (c *call) mayReadStack() bool {
 // unjudged refuses a call for which the policy has no rule.
 func (c *call) unjudged(name string) unix.Errno {
 	return c.conclude(c.policy.Unjudged(name), guard.Violation{Op: guard.Call, Target: name})
+}
+
+// privileged refuses a call for which the policy has no rule, and which usually needs a capability.
+func (c *call) privileged(name string) unix.Errno {
+	capabilities, err := strconv.ParseUint(proc.Field(c.tid, "status", "CapEff"), 16, 64)
+	if err != nil || capabilities != 0 || name == "setns" || name == "open_tree" { // these two can work without one
+		return c.unjudged(name)
+	}
+	return c.conclude(c.policy.Unprivileged(name), guard.Violation{Op: guard.Call, Target: name})
 }
 
 // unreadable answers a call whose arguments could not be read.

@@ -175,3 +175,23 @@ func TestGlobsListsAndCreateGrantNoMoreThanTheySay(t *testing.T) {
 		assert.Contains(t, r.of(guard.Harmful), "write "+w.Path("out/old"))
 	})
 }
+
+func TestACallThatNeedsAPrivilegeIsAViolationOnlyIfItCouldWork(t *testing.T) {
+	each(t, func(_ *testing.T, w *world.World) {
+		script(w, "chroot: "+world.Need(t, "chroot")+" / true")
+		code, unguarded := 0, false
+		if w.UID == 0 {
+			code, unguarded = 3, true
+		}
+		guarded(t, w, "TestShell").Expect(code, "outcome chroot: false")
+		plain(w, "TestShell").Expect(0, fmt.Sprint("outcome chroot: ", unguarded))
+	})
+}
+
+func TestAnIgnoredFileThatIsMissingStillReadsAsMissing(t *testing.T) {
+	each(t, func(_ *testing.T, w *world.World) {
+		w.Write("scratch.yaml", "test: {policy: standard, ignore: {read: [~/.netrc, ~/notes.txt]}}\n")
+		script(w, "missing: cat "+w.Home+"/.netrc", "present: cat "+w.Home+"/notes.txt")
+		guarded(t, w, "TestShell").Expect(0, ".netrc: No such file", "notes.txt: Permission denied")
+	})
+}
