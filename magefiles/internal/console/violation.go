@@ -65,7 +65,7 @@ func (r *Run) addViolations(m *message, f failure) {
 		m.add(unstyled, "  Not listed: %s more.", Count(f.omitted, "blocked call"))
 		m.add(unstyled, "")
 	}
-	if unlisted > 0 {
+	if unlisted > 0 && r.App == "" { // An app has no policy to choose.
 		m.add(bold, "policy: standard, which refuses only harm, would clear %d of %s.",
 			unlisted, Count(total, "violation"))
 		m.add(unstyled, "")
@@ -75,7 +75,7 @@ func (r *Run) addViolations(m *message, f failure) {
 func (r *Run) addInFull(m *message, harmful, unlisted []guard.Violation) {
 	for i, v := range slices.Concat(harmful, unlisted) {
 		switch {
-		case len(harmful) == 0 || len(unlisted) == 0:
+		case len(harmful) == 0 || len(unlisted) == 0 || r.App != "":
 		case i == 0:
 			m.add(red, "Harmful, under any policy:")
 		case i == len(harmful):
