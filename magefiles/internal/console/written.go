@@ -11,7 +11,11 @@ func (r *Run) addWritten(m *message, heading string, files []guard.Written) {
 	var rows [][]string
 	for _, w := range files[:min(len(files), maxWritten)] {
 		who := guard.Violation{Package: w.Package, Test: w.Test, File: w.File, Line: w.Line}
-		rows = append(rows, []string{w.Path, r.origin(who)})
+		row := []string{w.Path}
+		if origin := r.origin(who); origin != r.Title() {
+			row = append(row, origin)
+		}
+		rows = append(rows, row)
 	}
 	m.addTable("  ", rows)
 	if len(files) > maxWritten {

@@ -26,7 +26,7 @@ func TestTheFlagWinsOverTheFileAndTheFileOverTheVariable(t *testing.T) {
 
 func TestASuiteHasAPolicyOfItsOwn(t *testing.T) {
 	t.Parallel()
-	world.Each(t, func(t *testing.T, w *world.World) {
+	world.Each(t, func(_ *testing.T, w *world.World) {
 		w.Env["SCRATCH_GUARD"] = "kernel"
 		w.Write("scratch.yaml", `test:
   policy: standard
