@@ -20,11 +20,11 @@ func (r *Run) WriteLearned(err error) error {
 	editing.Lock()
 	defer editing.Unlock()
 	path := cmp.Or(r.File, filepath.Join(r.Repo, "scratch.yaml"))
-	if _, err := patch.Write(path); err != nil {
-		return err
+	changed, err := patch.Write(path)
+	if changed {
+		r.edited = path
 	}
-	r.edited = path
-	return nil
+	return err
 }
 
 // addLearned ends a learning run with its one block, or with what was written.

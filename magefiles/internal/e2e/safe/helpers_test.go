@@ -172,7 +172,10 @@ func (r run) assertNamed(t *testing.T, w *world.World, want want) {
 		source := sourceLine(w, v)
 		if v.Op == want.op && v.Reason == want.reason && v.Test == want.test &&
 			strings.Contains(source, `"`+want.label+`"`) {
-			assert.Contains(t, r.Stderr, v.What())
+			// A long report shows only examples.
+			if len(r.Violations) <= 10 || len(r.Violations) < 100 && v.Class == guard.Harmful {
+				assert.Contains(t, r.Stderr, v.What())
+			}
 			return
 		}
 		seen = append(seen, fmt.Sprintf("%s (%s) by %q at %s:%d: %s", v.What(), v.Reason, v.Test, v.File, v.Line,
