@@ -1,0 +1,108 @@
+//go:build amd64 || arm64
+
+package seccomp
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/backend"
+)
+
+func TestWouldFailPredictsTheKernelsError(t *testing.T) {
+	opening := func(flags int) func(string) error {
+		return func(path string) error {
+			fd, err := unix.Open(path, flags, 0o600)
+			if err == nil {
+				unix.Close(fd)
+			}
+			return err
+		}
+	}
+	calls := map[use]func(path string) error{
+		look: func(path string) error { return unix.Lstat(path, new(unix.Stat_t)) },
+		read: opening(unix.O_RDONLY), rewrite: opening(unix.O_WRONLY), write: opening(unix.O_WRONLY | unix.O_CREAT),
+		create:  opening(unix.O_CREAT | unix.O_EXCL),
+		makeDir: func(path string) error { return unix.Mkdir(path, 0o700) },
+		remove:  os.Remove,
+		alter:   func(path string) error { return unix.Chmod(path, 0o700) },
+	}
+	users := []*backend.User{nil}
+	if os.Geteuid() == 0 {
+		users = append(users, &backend.User{UID: nobody, GID: nobody})
+	}
+	top := t.TempDir()
+	require.NoError(t, os.Chmod(filepath.Dir(top), 0o755))
+	for _, user := range users {
+		for u, call := range calls {
+			dir, err := os.MkdirTemp(top, "")
+			require.NoError(t, err)
+			require.NoError(t, os.Chmod(dir, 0o777))
+			onOwnThread(func() {
+				assert.NoError(t, actAs(user))
+				for name, mode := range map[string]uint32{"file": 0o600, "locked": 0} {
+					assert.NoError(t, unix.Mknod(dir+"/"+name, unix.S_IFREG|mode, 0))
+				}
+				for name, mode := range map[string]uint32{"dir": 0o700, "read-only": 0o500, "closed": 0} {
+					assert.NoError(t, unix.Mkdir(dir+"/"+name, mode))
+				}
+				for _, name := range []string{
+					"file/x", "no/x", "read-only/x", "closed/x", "new", "file", "locked", "dir",
+				} {
+					predicted := wouldFail(dir+"/"+name, u)
+					assert.Equal(t, errnoOf(call(dir+"/"+name)), predicted, "use %d of %s as %v", u, name, user)
+				}
+			})
+		}
+	}
+	assert.Equal(t, unix.ENOENT, wouldFail("/proc/new", makeDir))
+}
+
+func TestOpenFlagsDecideBetweenLookReadAndWrite(t *testing.T) {
+	for flags, want := range map[int]guard.Op{
+		unix.O_PATH | unix.O_WRONLY: guard.Stat, unix.O_RDONLY: guard.Read, unix.O_CREAT: guard.Read,
+		unix.O_TRUNC: guard.Write, unix.O_RDWR: guard.Write, unix.O_CREAT | unix.O_EXCL: guard.Write,
+	} {
+		r := newRig(t, nil)
+		assert.Equal(t, unix.EACCES, r.open(r.home+"/secret", flags))
+		assert.Equal(t, []string{string(want) + " " + r.home + "/secret: real home"}, r.found())
+	}
+}
+
+func TestAPermittedFileCallTakesNoLock(t *testing.T) {
+	for _, change := range []func(*guard.Policy){nil, standard, app} {
+		r := newRig(t, change)
+		r.mu.Lock() // a call that took it would hang
+		assert.Zero(t, r.open(r.own+"/new", unix.O_CREAT|unix.O_WRONLY))
+		assert.Zero(t, r.open(r.checkout+"/old", unix.O_RDONLY))
+		assert.Zero(t, r.ask(unix.SYS_RENAMEAT, unix.AT_FDCWD, r.own+"/file", unix.AT_FDCWD, r.own+"/moved"))
+		r.mu.Unlock()
+	}
+}
+
+func TestOnlyWhatTheRunCreatedInTheCheckoutMayBeChanged(t *testing.T) {
+	records := t.TempDir()
+	r := newRig(t, func(p *guard.Policy) { p.Strictness, p.CreatedRecords = guard.Standard, records })
+	require.Zero(t, r.ask(unix.SYS_MKDIRAT, unix.AT_FDCWD, r.checkout+"/out"))
+	writeFile(t, r.checkout+"/out/file")
+	assert.Equal(t, []guard.Written{{Path: r.checkout + "/out"}}, withoutSites(r.Findings().Written))
+
+	r.monitor = newMonitor(r.Config) // that of another package
+	assert.Zero(t, r.open(r.checkout+"/out/file", unix.O_TRUNC))
+	assert.Equal(t, unix.EACCES,
+		r.ask(unix.SYS_RENAMEAT, unix.AT_FDCWD, r.checkout+"/out/file", unix.AT_FDCWD, r.checkout+"/old"))
+	assert.Equal(t, []string{"write " + r.checkout + "/old: source tree"}, r.found())
+}
+
+func withoutSites(list []guard.Written) []guard.Written {
+	for i := range list {
+		list[i] = guard.Written{Path: list[i].Path}
+	}
+	return list
+}

@@ -1,0 +1,111 @@
+//go:build amd64 || arm64
+
+package seccomp
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/scratchkit/scratchkit/harness/guard"
+)
+
+func TestADialIsJudgedByWhoHoldsThePortNow(t *testing.T) {
+	for _, kind := range []int{unix.SOCK_STREAM, unix.SOCK_DGRAM} {
+		r := newRig(t, standard)
+		fd, port := r.bind(kind, 0, true)
+		_ = unix.Listen(fd, 1) // a datagram socket does not listen
+		assert.Zero(t, r.dial(kind, loopback(port)))
+
+		unix.Close(fd)
+		want := map[int]unix.Errno{unix.SOCK_STREAM: unix.ECONNREFUSED}[kind]
+		assert.Equal(t, want, r.dial(kind, loopback(port)))
+
+		stranger, _ := r.bind(kind, port, false)
+		_ = unix.Listen(stranger, 1)
+		assert.Equal(t, unix.EACCES, r.dial(kind, loopback(port)))
+		unix.Close(stranger)
+		r.End()
+		assert.Equal(t, []string{"connect " + loopbackTarget(port) + ": socket that someone else opened"}, r.found())
+	}
+}
+
+func TestAUnixSocketIsTheTreesOnlyIfItBoundIt(t *testing.T) {
+	r := newRig(t, func(p *guard.Policy) { p.Strictness = guard.Standard })
+	for name, watched := range map[string]bool{
+		"@" + r.dir + "/ours": true, "@" + r.dir + "/theirs": false,
+		r.checkout + "/a": true, r.checkout + "/b": false,
+	} {
+		address := raw(familyUnix, name)
+		if name[0] == '@' {
+			address[2] = 0
+		}
+		fd, want := r.socket(unix.AF_UNIX, unix.SOCK_STREAM), unix.EACCES
+		defer unix.Close(fd)
+		if watched {
+			require.Zero(t, r.ask(unix.SYS_BIND, fd, address, len(address)))
+			want = 0
+		}
+		require.NoError(t, unix.Bind(fd, &unix.SockaddrUnix{Name: name}))
+		assert.Equal(t, want, r.dial(unix.SOCK_STREAM, address), name)
+	}
+	assert.Len(t, r.found(), 2)
+}
+
+func TestEveryDestinationOfAMessageIsJudged(t *testing.T) {
+	r := newRig(t, standard)
+	own, ownPort := r.bind(unix.SOCK_DGRAM, 0, true)
+	stranger, strangerPort := r.bind(unix.SOCK_DGRAM, 0, false)
+	defer unix.Close(own)
+	defer unix.Close(stranger)
+	headers := make([]byte, 3*64)
+	for i, port := range []int{ownPort, strangerPort} {
+		native.PutUint64(headers[64*(i+1):], r.pointerTo(loopback(port)))
+		native.PutUint32(headers[64*(i+1)+8:], 16)
+	}
+	assert.Zero(t, r.ask(unix.SYS_SENDMMSG, own, headers, 2))
+	assert.Equal(t, unix.EACCES, r.ask(unix.SYS_SENDMMSG, own, headers, 3))
+	assert.Equal(t, unix.EACCES, r.ask(unix.SYS_SENDMSG, own, headers[128:]))
+	assert.Equal(t, unix.EACCES, r.ask(unix.SYS_SENDTO, own, 0, 0, 0, loopback(strangerPort), 16))
+}
+
+func TestADialToNobodyCountsUnlessTheTreeBindsThePortLater(t *testing.T) {
+	r := newRig(t, standard)
+	// Bound sockets that do not listen keep other processes off these ports.
+	first, early := r.bind(unix.SOCK_STREAM, 0, false)
+	second, never := r.bind(unix.SOCK_STREAM, 0, false)
+	defer unix.Close(second)
+	for _, port := range []int{early, never, never} {
+		assert.Equal(t, unix.ECONNREFUSED, r.dial(unix.SOCK_STREAM, loopback(port)))
+	}
+	unix.Close(first)
+	fd, _ := r.bind(unix.SOCK_STREAM, early, true)
+	unix.Close(fd)
+	assert.Empty(t, r.found())
+
+	for _, number := range []int{early, never} {
+		r.announcePending(localAddress{port: port{number: uint16(number)}})
+	}
+	require.NotEmpty(t, r.heard)
+	assert.True(t, r.heard[0].Pending)
+	assert.Equal(t, loopbackTarget(never), r.heard[0].Target)
+
+	r.End()
+	count := 0
+	for _, v := range r.Findings().Violations {
+		assert.Equal(t, loopbackTarget(never), v.Target)
+		assert.False(t, v.Pending)
+		count += v.Count
+	}
+	assert.Equal(t, 2, count)
+}
+
+func TestClosedSocketsAreForgottenWhenThereAreTooMany(t *testing.T) {
+	var s sockets
+	for inode := range uint64(maxSockets + 1) {
+		s.note(1<<40+inode, guard.NetAccess{Op: guard.Connect, Datagram: true})
+	}
+	assert.Len(t, s.own, 1)
+}

@@ -1,0 +1,72 @@
+//go:build amd64 || arm64
+
+package seccomp
+
+import (
+	osexec "os/exec"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/net/bpf"
+	"golang.org/x/sys/unix"
+
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/backend"
+)
+
+func TestWorkersAreAddedWhileCallsQueueAndRetireAfterwards(t *testing.T) {
+	skipUnless(t, !backend.Nested(), "a process can have only one seccomp listener")
+	m := newMonitor(backend.Config{Policy: &guard.Policy{}, OnFailure: func(err error) { t.Error(err) }})
+	// A slow judge lets the other callers queue.
+	m.handlers[unix.SYS_CHDIR] = handler{parallel: true, judge: func(*call) unix.Errno {
+		m.workers.listener.poll(1)
+		return 0
+	}}
+	var shells []*osexec.Cmd
+	stop := func(list []*osexec.Cmd) {
+		for _, shell := range list {
+			_ = shell.Process.Kill()
+			_ = shell.Wait()
+		}
+	}
+	onOwnThread(func() {
+		assert.NoError(t, backend.ForbidNewPrivileges())
+		l, err := install([]bpf.Instruction{load(0), bpf.JumpIf{Val: unix.SYS_CHDIR, SkipFalse: 1}, notify, allow})
+		assert.NoError(t, err)
+		m.workers.listener, m.workers.limit = l, 3
+		assert.NoError(t, <-m.addWorker())
+		for range 6 {
+			shell := osexec.Command("/bin/sh", "-c", "while cd /; do :; done")
+			if assert.NoError(t, shell.Start()) {
+				shells = append(shells, shell)
+			}
+		}
+	})
+	defer stop(shells)
+	await := func(count int32) {
+		require.Eventually(t, func() bool { return m.workers.running.Load() == count }, time.Minute, time.Millisecond)
+	}
+	await(3)
+	assert.Nil(t, m.addWorker(), "the limit holds")
+	stop(shells[1:])
+	await(1)
+}
+
+func TestAWorkerThatActsAsTheUserMayStillReadAnyProcess(t *testing.T) {
+	skipUnless(t, unix.Geteuid() == 0, "only root can become another user")
+	// Reading a process of another user takes CAP_SYS_PTRACE, as reading any does under Yama at scope 2.
+	other := osexec.Command("/bin/sleep", "600")
+	require.NoError(t, other.Start())
+	defer func() { _, _ = other.Process.Kill(), other.Wait() }()
+	skipUnless(t, tryReadingChild(other.Process.Pid) == nil, "root may not read its own child")
+	secret := t.TempDir() + "/secret"
+	require.NoError(t, unix.Mknod(secret, unix.S_IFREG|0o600, 0))
+	onOwnThread(func() {
+		assert.NoError(t, actAs(&backend.User{UID: nobody, GID: nobody}))
+		assert.NoError(t, tryReadingChild(other.Process.Pid))
+		assert.Equal(t, unix.EACCES, wouldFail(secret, read))
+	})
+	assert.Zero(t, wouldFail(secret, read), "other threads are still root")
+}
