@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -34,7 +35,7 @@ func (in Inputs) Advise(p *guard.Policy, v guard.Violation) guard.Violation {
 		v.Fix = a.allow(v)
 	} else {
 		v.Fix = guard.Fix{Ignore: a.ignore(v)}
-		if v.Op != guard.Call {
+		if v.Op != guard.Call && !reflect.ValueOf(v.Fix).IsZero() {
 			advice += ".\nWith ignore it stays refused but fails no run. If it must go through, write an allow by hand."
 		}
 	}

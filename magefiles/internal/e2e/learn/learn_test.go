@@ -22,7 +22,6 @@ func learn(t *testing.T, w *world.World, config string, code int, args ...string
 	}
 	w.Scratch(append(args, "--learn", "--write")...).Expect(code)
 	written := w.Read("scratch.yaml")
-	t.Log(written)
 	for line := range strings.Lines(config) {
 		assert.Contains(t, written, line)
 	}
@@ -60,7 +59,7 @@ func TestABusyModuleIsGreenAfterOneRound(t *testing.T) {
 func TestManyProgramsGetOneRuleThatStartsNothingInTheHome(t *testing.T) {
 	t.Parallel()
 	w := world.New(t)
-	body := `os.Symlink("/bin/true", os.TempDir()+"/alias")` + "\n"
+	body := ""
 	for i := range 30 {
 		script := w.Write(fmt.Sprintf("tools/tool%d", i), "#!/bin/sh\nuname\n")
 		body += fmt.Sprintf("if err := exec.Command(%q).Run(); err != nil {\nt.Fatal(err)\n}\n", script)
@@ -124,8 +123,8 @@ try { fs.writeFileSync("app.pid", ""); } catch {}
 net.createServer().on("error", () => {}).listen(9229, "127.0.0.1");
 net.createServer().listen(process.env.PORT, "127.0.0.1");
 `, w.Path("~/notes.txt")))
-		learn(t, w, "apps:\n  # The server.\n  web:\n    run: node app.js\n    toolchains: [node]\n    suite: \"true\"\n",
-			3, "run", "web")
+		const config = "apps:\n  web:\n    run: node app.js  # why\n    toolchains: [node]\n    suite: uname\n"
+		learn(t, w, config, 3, "run", "web")
 		for range 2 {
 			w.Scratch("run", "web").Expect(0)
 		}

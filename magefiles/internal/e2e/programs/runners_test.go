@@ -85,7 +85,7 @@ def test_listen():
 		w.AssertNothingLeft()
 
 		r.paste(t, w)
-		guarded(t, w, 0, "py", "--", "-s").Expect(0, accidents...)
+		guarded(t, w, 0, "py", "--", "-s").Expect(0, accidents[2:]...).Lacks(accidents[:2]...)
 
 		w.Run("/usr/bin/python3", "-I", "-m", "pytest", "-s").Expect(0, accidents...)
 		for _, trace := range []string{".pytest_cache/README.md", "~/approvals.log"} {
@@ -152,7 +152,7 @@ func TestNodeRunsUnderTheGuard(t *testing.T) {
 		w.AssertNothingLeft()
 
 		r.paste(t, w)
-		guarded(t, w, 0, "js").Expect(0, accidents...)
+		guarded(t, w, 0, "js").Expect(0, accidents[2:]...).Lacks(accidents[:2]...)
 
 		w.Run("node", "--test").Expect(0, accidents...)
 		assert.FileExists(t, w.Path("~/approvals.log"), "without the guard")
