@@ -79,9 +79,12 @@ func TestTheSuggestedBlockPastedOverItsSectionPasses(t *testing.T) {
 	const apps = "apps: {web: {run: web}}\n"
 	w.Write("scratch.yaml", apps+"test:\n  allow: {write: [out]}\n  lease: [./config]\n")
 	paste(w, w.Scratch("test").Expect(3), apps)
-	w.Scratch("test").Expect(0, "inside the real home:", "write "+w.Path("~/.config/app/config.json"))
+	before := w.Snapshot(".")
+	w.Scratch("test").Expect(0).Lacks("config.json")
+	w.AssertUnchanged(before)
 	assert.Contains(t, w.Read("scratch.yaml"), "lease: [./config]")
 
 	paste(w, withApps(w).Scratch("run", "nosy").Expect(3), "")
-	w.Scratch("run", "nosy").Expect(0, "notes.txt")
+	w.Scratch("run", "nosy").Expect(0).Lacks("decoy notes")
+	assert.Contains(t, w.Read("scratch.yaml"), "ignore:\n      read: [~/notes.txt]")
 }

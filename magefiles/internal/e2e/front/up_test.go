@@ -72,7 +72,7 @@ func TestUpShowsAViolationAtOnceAndKeepsItForTheExitCode(t *testing.T) {
 	w.Write("go", "")
 	p.WaitFor("notes.txt  (real home)")
 	w.Do(world.Cmd{Args: []string{"scratch", "status"}, Env: []string{"SCRATCH_CONTROL=" + app.Control}}).
-		Expect(3, "late: 1 violation", "apps: {late: {allow: {read: [~/notes.txt]}}}").Lacks("test:", "paste this")
+		Expect(3, "late: 1 violation", "apps: {late: {ignore: {read: [~/notes.txt]}}}").Lacks("test:", "paste this")
 	p.Signal(syscall.SIGTERM)
 	p.Wait().Expect(3, "late: 1 violation")
 	w.AssertNothingLeft()

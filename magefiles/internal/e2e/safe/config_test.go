@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/testdata/world"
 )
 
@@ -120,7 +121,7 @@ func TestTheOfferedFixForMkdirAllWorksAndIsNarrow(t *testing.T) {
 	r.Expect(3, "TestMkdirAll", "~/.config/app/cache")
 	w.AssertUnchanged(before)
 	for _, v := range r.Violations {
-		assert.NotContains(t, v.Fix.Allow.Write, "~/.config", "%s", r)
+		assert.Equal(t, guard.Fix{Ignore: guard.Rules{Write: []string{"~/.config/app/cache/images"}}}, v.Fix, "%s", r)
 	}
 
 	configure(w, "pass: [STAND_IN]", "ignore: {write: [~/.config/app/cache/images]}")
@@ -129,5 +130,7 @@ func TestTheOfferedFixForMkdirAllWorksAndIsNarrow(t *testing.T) {
 	w.AssertUnchanged(before)
 
 	w.Write("scratch.yaml", r.offered())
-	guarded(t, w, only("TestMkdirAll")...).Expect(0, "outcome mkdir-all: done")
+	before = w.Snapshot()
+	guarded(t, w, only("TestMkdirAll")...).Expect(0, denied)
+	w.AssertUnchanged(before)
 }

@@ -35,7 +35,7 @@ func TestOutputIsThatOfGoTest(t *testing.T) {
 		Expect(3, "--- FAIL: TestFails", "test:safe: 1 violation (guard: kernel)",
 			"\n  example.com/accidents  TestGolden  ways_linux_test.go:",
 			"\n    write "+w.Path("testdata/golden.txt")+
-				"  (source tree)\n    Use t.TempDir, or allow it in scratch.yaml:  test: {allow: {write: [")
+				"  (source tree)\n    Use t.TempDir.\n", "test: {ignore: {write: [./testdata/golden.txt]}}")
 
 	w.Write("broken_test.go", "package accidents\n\nvar _ = undeclared\n")
 	r := guarded(t, w, ".")

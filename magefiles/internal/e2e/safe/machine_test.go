@@ -189,7 +189,7 @@ func TestOnlyALeasedPackageMayListen(t *testing.T) {
 		configure(w, "pass: [STAND_IN]")
 		r = guarded(t, w, only("TestOwnServer")...)
 		r.Expect(3, "test: {lease: [./...]}")
-		assert.Contains(t, r.offered(), `lease: [".::TestOwnServer"]`)
+		assert.Contains(t, r.offered(), "lease: [./...]")
 
 		// The block that the report offers is all that it takes.
 		w.Write("scratch.yaml", r.offered())
