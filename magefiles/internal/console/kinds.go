@@ -82,15 +82,15 @@ func (k *kind) examples() []guard.Violation {
 func (r *Run) addKinds(m *message, violations []guard.Violation) {
 	kinds, hidden := groupByKind(violations), len(violations)
 	shareScreen(kinds, len(violations))
+	advised := map[string]bool{}
 	for _, k := range kinds {
 		first := k.first()
 		m.add(bold, "  %d %s: %s (%s)", len(k.violations), cmp.Or(first.Class, guard.Harmful), first.Op, first.Reason)
 		for _, v := range k.examples() {
 			m.add(unstyled, "    %s  %s%s", shortWhat(v), r.origin(v), times(v))
 		}
-		// Earlier lines of the advice are about one access, and the last is about its kind.
-		if advice := first.Advice[strings.LastIndex(first.Advice, "\n")+1:]; k.shown > 0 && advice != "" {
-			m.add(dim, "    %s", advice)
+		if k.shown > 0 {
+			addAdviceOnce(m, first.Advice, advised)
 		}
 		hidden -= k.shown
 	}
@@ -98,4 +98,17 @@ func (r *Run) addKinds(m *message, violations []guard.Violation) {
 		m.add(unstyled, "  %d are not shown. Set SCRATCH_REPORT=FILE to get them all as JSON.", hidden)
 	}
 	m.add(unstyled, "")
+}
+
+// addAdviceOnce puts advice on one line, without the lines that an earlier kind has shown.
+func addAdviceOnce(m *message, advice string, shown map[string]bool) {
+	var fresh []string
+	for line := range strings.SplitSeq(advice, "\n") {
+		if line != "" && !shown[line] {
+			shown[line], fresh = true, append(fresh, line)
+		}
+	}
+	if len(fresh) > 0 {
+		m.add(dim, "    %s", strings.Join(fresh, " "))
+	}
 }

@@ -21,7 +21,7 @@ func mixed(random *rand.Rand, count int) (all []guard.Violation) {
 			Op:     []guard.Op{guard.Read, guard.Write}[random.IntN(2)],
 			Class:  []guard.Class{guard.Harmful, guard.Unlisted}[random.IntN(2)],
 			Reason: fmt.Sprint("reason ", random.IntN(reasons)), Target: fmt.Sprintf("/file%d.txt", i),
-			Test: fmt.Sprint("Test", random.IntN(20)), Advice: "About this file.\nAbout the kind",
+			Test: fmt.Sprint("Test", random.IntN(20)), Advice: fmt.Sprintf("Advice %d.\nAdvice for all.", i),
 		})
 	}
 	return all
@@ -35,6 +35,7 @@ func TestHundredsOfViolationsFitAScreenWithHarmFirst(t *testing.T) {
 		run.Failed(violated(all...))
 		text := out.String()
 		require.LessOrEqual(t, strings.Count(text, "\n"), 40, text)
+		require.Equal(t, 1, strings.Count(text, "Advice for all."), text)
 		require.Less(t, strings.LastIndex(text, " harmful: "), strings.Index(text, " unlisted: "), text)
 		require.Contains(t, text, fmt.Sprintf("  %d are not shown", len(all)-strings.Count(text, "/file")))
 	}
