@@ -6,15 +6,12 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"os/user"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/internal/expand"
-	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/toolchain"
 )
@@ -30,10 +27,7 @@ func Parse(entries []string) Vars {
 	v := Vars{}
 	for _, entry := range entries {
 		if name, value, ok := strings.Cut(entry, "="); ok && name != "" {
-			if runtime.GOOS == "windows" {
-				name = strings.ToUpper(name)
-			}
-			v[name] = value
+			v[Key(name)] = value
 		}
 	}
 	return v
@@ -51,57 +45,22 @@ func (v Vars) List() []string {
 // Lookup finds a variable.
 func (v Vars) Lookup(name string) (string, bool) {
 	value, ok := v[name]
+	if !ok {
+		value, ok = v[Key(name)]
+	}
 	return value, ok
+}
+
+// Key is how Vars spells a name. Windows ignores the case of names.
+func Key(name string) string {
+	if system == "windows" {
+		return strings.ToUpper(name)
+	}
+	return name
 }
 
 // Name turns a name such as my-db into part of a variable, MY_DB.
 func Name(name string) string { return strings.ToUpper(strings.ReplaceAll(name, "-", "_")) }
-
-// Scratch makes a home and a temporary directory, and gives the variables that
-// lead there. A nil account means the caller's.
-func Scratch(home, tmp string, account *user.User) (Vars, error) {
-	v := Layout(home, tmp, account)
-	// Programs make the other directories themselves, as they must in a new account.
-	for _, dir := range []string{home, tmp, v["XDG_RUNTIME_DIR"]} {
-		if err := os.MkdirAll(dir, 0o700); err != nil {
-			return nil, fmt.Errorf("make the scratch home: %w", err)
-		}
-	}
-	return v, nil
-}
-
-// Layout is Scratch without making anything.
-func Layout(home, tmp string, account *user.User) Vars {
-	if account == nil {
-		account = fspath.Account()
-	}
-	name := "user"
-	if account != nil {
-		name = account.Username
-	}
-	locale := "C.UTF-8"
-	if runtime.GOOS == "darwin" {
-		locale = "en_US.UTF-8"
-	}
-	v := Vars{
-		"HOME": home, "USERPROFILE": home,
-		"XDG_CONFIG_HOME": filepath.Join(home, ".config"),
-		"XDG_CACHE_HOME":  filepath.Join(home, ".cache"),
-		"XDG_DATA_HOME":   filepath.Join(home, ".local", "share"),
-		"XDG_STATE_HOME":  filepath.Join(home, ".local", "state"),
-		"XDG_RUNTIME_DIR": filepath.Join(filepath.Dir(home), "xdg"),
-		"APPDATA":         filepath.Join(home, "AppData", "Roaming"),
-		"LOCALAPPDATA":    filepath.Join(home, "AppData", "Local"),
-		"TMPDIR":          tmp, "TMP": tmp, "TEMP": tmp,
-		"PATH": os.Getenv("PATH"), "LANG": locale, "USER": name, "LOGNAME": name,
-	}
-	if runtime.GOOS == "windows" {
-		v["USERNAME"] = name
-		// Sockets and process creation fail without these.
-		v.copyFromCaller([]string{"SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT"})
-	}
-	return v
-}
 
 // Check reports the errors in `pass` and `env` that show without any value.
 func Check(pass []string, env map[string]string) error {
@@ -132,20 +91,25 @@ func (v Vars) Finish(kit toolchain.Kit, pass []string, env map[string]string) er
 	v.copyFromCaller(pass)
 	v.Prepend(kit.Path...)
 
+	spelling := map[string]string{}
+	for name := range env {
+		spelling[Key(name)] = name
+	}
 	done, busy := Vars{}, map[string]bool{}
 	var errs []error
 	var resolve func(name string) (string, bool)
 	resolve = func(name string) (string, bool) {
-		text, set := env[name]
-		if value, ok := done[name]; ok {
+		key := Key(name)
+		written, set := spelling[key]
+		if value, ok := done[key]; ok {
 			return value, true
-		} else if !set || busy[name] {
+		} else if !set || busy[key] {
 			return v.Lookup(name)
 		}
-		busy[name] = true
-		value, err := expand.Word(text, resolve)
-		done[name] = value
-		errs = append(errs, keyerr.At(err, "env", name))
+		busy[key] = true
+		value, err := expand.Word(env[written], resolve)
+		done[key] = value
+		errs = append(errs, keyerr.At(err, "env", written))
 		return value, true
 	}
 	for _, name := range slices.Sorted(maps.Keys(env)) {
@@ -163,7 +127,7 @@ func (v Vars) Prepend(dirs ...string) {
 func (v Vars) copyFromCaller(names []string) {
 	for _, name := range names {
 		if value, ok := os.LookupEnv(name); ok {
-			v[name] = value
+			v[Key(name)] = value
 		}
 	}
 }

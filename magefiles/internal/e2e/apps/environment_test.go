@@ -138,3 +138,20 @@ func TestAFailedSuiteShowsWhatTheAppLoggedMeanwhile(t *testing.T) {
 			Expect(1, "exit code 9", "| no such table").Lacks("| booted")
 	})
 }
+
+func TestCommonClientsStayInTheScratchHome(t *testing.T) {
+	for _, program := range []string{"curl", "wget"} {
+		world.Need(t, program)
+	}
+	each(t, func(_ *testing.T, w *world.World) {
+		w.StandInAccount()
+		for _, probe := range []string{"curl -f", "curl -f --netrc-optional", "wget -q -O /dev/null"} {
+			app(w, "run: testapp", "ready: {command: '"+probe+" http://127.0.0.1:$PORT/healthz'}")
+			suite(w, "true").Expect(0)
+		}
+		w.Write("curlrc", "output = /dev/null\nwrite-out = \"from the fixture\\n\"\n")
+		app(w, "run: testapp", "fixtures: {home/.curlrc: curlrc}",
+			`init: [[sh, -c, 'curl -s file:///dev/null > "$SCRATCH_ROOT/out"']]`)
+		suite(w, `cat "$SCRATCH_ROOT/out"`).Expect(0, "from the fixture")
+	})
+}
