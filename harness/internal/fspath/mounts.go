@@ -8,10 +8,9 @@ import (
 	"strings"
 )
 
-// A mount shows the directory top of a file system at point.
-type mount struct{ fileSystem, top, point string }
+// A mount shows the directory top of a file system at point. parent is the id of the mount that it covers a part of.
+type mount struct{ id, parent, fileSystem, top, point, options string }
 
-// A mountTable lists mounts in the order in which they were made.
 type mountTable []mount
 
 // readMounts returns nothing on a system without /proc.
@@ -28,27 +27,41 @@ func parseMounts(text string) (table mountTable) {
 	for line := range strings.Lines(text) {
 		before, after, _ := strings.Cut(line, " - ")
 		fields, details := strings.Split(before, " "), strings.Split(after, " ")
-		if len(fields) < 5 || len(details) < 2 {
+		if len(fields) < 5 || len(details) < 3 {
 			continue
 		}
 		fileSystem := fields[2]
 		if strings.HasPrefix(details[0], "nfs") {
 			fileSystem += " " + details[1] // different exports can share a device number, and each has the top /
 		}
-		table = append(table, mount{fileSystem, unescape(fields[3]), unescape(fields[4])})
+		table = append(table, mount{
+			id: fields[0], parent: fields[1], fileSystem: fileSystem,
+			top: unescape(fields[3]), point: unescape(fields[4]), options: details[2],
+		})
 	}
 	return table
 }
 
-// holder returns the index of the mount that shows path, or -1.
+// holder returns the index of the mount that shows path, or -1. Like the kernel, it starts at / and enters the first
+// mount that it meets, so it never finds one that another covers.
 func (table mountTable) holder(path string) int {
-	found := -1
+	var onTheWay []int
 	for i, m := range table {
-		if Within(path, m.point) && (found < 0 || len(m.point) >= len(table[found].point)) {
-			found = i
+		if Within(path, m.point) {
+			onTheWay = append(onTheWay, i)
 		}
 	}
-	return found
+	parentOf := func(i int) int {
+		return slices.IndexFunc(table, func(m mount) bool { return m.id == table[i].parent && m.id != table[i].id })
+	}
+	slices.SortStableFunc(onTheWay, func(a, b int) int { return len(table[a].point) - len(table[b].point) })
+	for at := -1; ; {
+		next := slices.IndexFunc(onTheWay, func(i int) bool { return parentOf(i) == at })
+		if next < 0 {
+			return at
+		}
+		at = onTheWay[next]
+	}
 }
 
 // otherNames returns the other paths at which mounts show dir, or something in it. Each has its name within dir.

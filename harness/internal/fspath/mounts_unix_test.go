@@ -22,7 +22,8 @@ func TestOtherNamesOfADirectory(t *testing.T) {
 		},
 		"a mount in it": {"3 2 8:1 /srv/db /home/dev/db rw - ext4 x rw\n", []HomePart{{"/srv/db", "/home/dev/db"}}},
 		"a covered one": {"3 1 8:2 /@home/dev /mnt rw - btrfs x rw\n4 3 0:9 / /mnt rw - tmpfs tmpfs rw\n", nil},
-		"two exports":   {"3 1 0:5 / /home rw - nfs4 nas:/home rw\n4 1 0:5 / /data rw - nfs4 nas:/data rw\n", nil},
+		"covered above": {"3 1 8:2 /@home/dev /mnt/x rw - btrfs x rw\n4 1 0:9 / /mnt rw - tmpfs tmpfs rw\n", nil},
+		"two exports":   {"3 2 0:5 / /home rw - nfs4 nas:/home rw\n4 1 0:5 / /data rw - nfs4 nas:/data rw\n", nil},
 	} {
 		assert.Equal(t, c.want, parseMounts(system+c.mounts).otherNames("/home/dev"), name)
 	}

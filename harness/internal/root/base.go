@@ -39,6 +39,15 @@ func (b Base) Check() error {
 // A base that cannot be used is a *keyerr.Error without a key.
 func (b Base) Make() (string, error) { return b.find(true) }
 
+// CheckExec returns an error if no program can run from path, which is where the base lies.
+func (b Base) CheckExec(path string) error {
+	if !fspath.NoExec(path) {
+		return nil
+	}
+	const format = "the base %s is mounted noexec, so no program can run from it; set %s to a folder on another mount"
+	return fmt.Errorf(format, path, b.Setting())
+}
+
 func (b Base) find(create bool) (string, error) {
 	given := cmp.Or(string(b), os.Getenv("SCRATCH_BASE"))
 	base, err := locate(given)

@@ -2,8 +2,6 @@ package root
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,7 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/scratchkit/scratchkit/harness/internal/lazy"
+	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/tree"
 )
 
@@ -27,13 +25,6 @@ const (
 
 const cachesName = "scratchkit-cache"
 
-var checkoutName = lazy.Regexp(`^[0-9a-f]{16}$`)
-
-func checkoutID(checkout string) string {
-	sum := sha256.Sum256([]byte(checkout))
-	return hex.EncodeToString(sum[:8])
-}
-
 // Cache is a directory that every run of one checkout gets. No sweep removes it until Close.
 type Cache struct {
 	Path  string
@@ -46,10 +37,11 @@ func (b Base) OpenCache(ctx context.Context, checkout string, kind CacheKind, na
 	if err != nil {
 		return nil, err
 	}
+	owner := findCheckout(checkout)
 	// A sweep may remove any of these directories until the lock is held.
 	for range 100 {
 		var c *Cache
-		if c, err = openCache(ctx, base, checkoutID(checkout), string(kind), name); err == nil {
+		if c, err = openCache(ctx, base, owner, string(kind), name); err == nil {
 			return c, nil
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			break
@@ -58,9 +50,9 @@ func (b Base) OpenCache(ctx context.Context, checkout string, kind CacheKind, na
 	return nil, fmt.Errorf("open the %s folder %q: %w", kind, name, err)
 }
 
-func openCache(ctx context.Context, base, id, kind, name string) (*Cache, error) {
-	path := base
-	for _, next := range []string{cachesName, id, kind} {
+func openCache(ctx context.Context, base string, owner checkout, kind, name string) (*Cache, error) {
+	path, dir := base, owner.cacheDir(base)
+	for _, next := range []string{cachesName, filepath.Base(dir), kind} {
 		path = filepath.Join(path, next)
 		if err := makeAll(path); err != nil {
 			return nil, err
@@ -68,6 +60,9 @@ func openCache(ctx context.Context, base, id, kind, name string) (*Cache, error)
 		if err := checkDir(path, false); err != nil {
 			return nil, err
 		}
+	}
+	if err := owner.claim(dir); err != nil {
+		return nil, err
 	}
 	path = filepath.Join(path, name)
 	use, err := lockFile(path, useSuffix)
@@ -83,7 +78,11 @@ func openCache(ctx context.Context, base, id, kind, name string) (*Cache, error)
 		return nil, err
 	}
 	_ = os.Chtimes(path, time.Time{}, time.Now()) // at worst it is swept early
-	return &Cache{path, unlock}, nil
+	unmark := markInUse(path)
+	return &Cache{path, func() {
+		unmark()
+		unlock()
+	}}, nil
 }
 
 func makeCache(path string) error {
@@ -107,8 +106,11 @@ func (c *Cache) LockForWriting(ctx context.Context) (unlock func(), err error) {
 	return lock(ctx, file, false)
 }
 
+// RecordPath is a file in which the cache's writer may keep notes. It is removed with the cache.
+func (c *Cache) RecordPath() string { return lockPath(c.Path, recordSuffix) }
+
 // A cache's locks are files beside it, because apps may lock the directory itself.
-const useSuffix, writeSuffix = ".use", ".turn"
+const useSuffix, writeSuffix, recordSuffix = ".use", ".turn", ".record"
 
 func lockPath(cache, suffix string) string {
 	return filepath.Join(filepath.Dir(cache), "."+filepath.Base(cache)+suffix)
@@ -125,11 +127,15 @@ func lockFile(cache, suffix string) (string, error) {
 
 func (s *sweep) caches(base string) error {
 	var errs []error
+	var wantedDir string
+	if s.all.path != "" {
+		wantedDir = s.all.cacheDir(base)
+	}
 	for _, checkout := range subdirs(filepath.Join(base, cachesName)) {
 		if !checkoutName().MatchString(filepath.Base(checkout)) || checkDir(checkout, false) != nil {
 			continue
 		}
-		wanted := s.all != "" && filepath.Base(checkout) == checkoutID(s.all)
+		wanted := checkout == wantedDir
 		for _, kind := range []CacheKind{Build, Toolchains, Shared} {
 			if kind == Shared && !wanted {
 				continue
@@ -146,6 +152,13 @@ func (s *sweep) cache(base, path string, wanted bool) error {
 	if info, err := os.Lstat(path); err != nil || !wanted && time.Since(info.ModTime()) < unusedAge {
 		return nil
 	}
+	// A cleaner of temporary files may have removed the lock file that a run holds.
+	if markedInUse(path) || wanted && !fspath.Exists(lockPath(path, useSuffix)) && s.live {
+		if wanted {
+			s.InUse = append(s.InUse, path)
+		}
+		return nil
+	}
 	use, err := lockFile(path, useSuffix)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil // another sweep was first
@@ -157,13 +170,15 @@ func (s *sweep) cache(base, path string, wanted bool) error {
 		return err
 	}
 	// The locked file goes last: once it is gone, the lock excludes nobody.
-	err = errors.Join(tree.Remove(lockPath(path, writeSuffix)), tree.Remove(path), tree.Remove(use))
+	for _, next := range []string{lockPath(path, writeSuffix), lockPath(path, recordSuffix), path, use} {
+		err = errors.Join(err, tree.Remove(next))
+	}
 	unlock()
 	if err != nil {
 		return fmt.Errorf("sweep %s: %w", path, err)
 	}
-	for dir := filepath.Dir(path); dir != base && os.Remove(dir) == nil; {
-		dir = filepath.Dir(dir)
+	if kindDir := filepath.Dir(path); os.Remove(kindDir) == nil && removeIfUnused(filepath.Dir(kindDir)) {
+		_ = os.Remove(filepath.Join(base, cachesName)) // fails unless it is empty
 	}
 	return s.removed(path, nil)
 }

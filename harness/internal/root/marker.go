@@ -30,13 +30,16 @@ var rootName = lazy.Regexp(`^.+-sk[a-z2-7]{8}$`)
 type Marker struct {
 	Version int `json:"version,omitempty"`
 	// Name is the directory's own, so that a copy of a root is not a root.
-	Name     string         `json:"name,omitempty"`
-	App      string         `json:"app,omitempty"`
-	Checkout string         `json:"checkout,omitempty"`
-	Tag      proc.Tag       `json:"tag,omitempty,string"`
-	PID      int            `json:"pid,omitempty"`
-	Created  time.Time      `json:"created,omitzero"`
-	Ports    map[string]int `json:"ports,omitempty"`
+	Name     string `json:"name,omitempty"`
+	App      string `json:"app,omitempty"`
+	Checkout string `json:"checkout,omitempty"`
+	// Origin tells apart checkouts of one path, and Directory a root from its copy in another base.
+	Origin    string         `json:"origin,omitempty"`
+	Directory string         `json:"directory,omitempty"`
+	Tag       proc.Tag       `json:"tag,omitempty,string"`
+	PID       int            `json:"pid,omitempty"`
+	Created   time.Time      `json:"created,omitzero"`
+	Ports     map[string]int `json:"ports,omitempty"`
 	// Keep asks whoever cleans up after a killed run to keep the root.
 	Keep bool `json:"keep,omitempty"`
 }
@@ -82,6 +85,19 @@ func readMarker(root string) (Marker, error) {
 	for lines.Decode(&m) == nil { //nolint:revive // each line adds to m
 	}
 	return m, nil
+}
+
+// isCopy reports whether root is a copy of the directory that was marked, whose processes are then not its own.
+func (m Marker) isCopy(root string) bool {
+	if m.Directory != "" {
+		return m.Directory != directoryID(root)
+	}
+	// An older marker does not say, but a run that still lives has its own root open.
+	return holdsOpen(m.PID, m.Name)
+}
+
+func (m Marker) belongsTo(c checkout) bool {
+	return c.path != "" && m.Checkout == c.path && (m.Origin == "" || m.Origin == c.origin)
 }
 
 func (m Marker) appendTo(root string) error {

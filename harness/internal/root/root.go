@@ -113,6 +113,7 @@ func (r *Root) lockAndMark(ctx context.Context, o Options) error {
 	}
 	m := Marker{
 		Version: markerVersion, Name: filepath.Base(r.Path), App: o.App, Checkout: o.Checkout,
+		Origin: findCheckout(o.Checkout).origin, Directory: directoryID(r.Path),
 		Tag: r.Tag, PID: os.Getpid(), Created: time.Now(), Keep: o.Keep.Applies(true),
 	}
 	if err := m.appendTo(r.Path); err != nil {

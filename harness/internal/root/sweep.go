@@ -27,7 +27,7 @@ type Swept struct {
 // Sweep removes stale roots and ends their processes. If all names a checkout, it also
 // removes that checkout's kept roots and caches. It carries on past a failure.
 func (b Base) Sweep(ctx context.Context, all string) (Swept, error) {
-	s := sweep{all: all}
+	s := sweep{all: findCheckout(all)}
 	base, roots, err := b.candidates()
 	if err != nil {
 		return s.Swept, err
@@ -47,7 +47,10 @@ func (b Base) Sweep(ctx context.Context, all string) (Swept, error) {
 
 type sweep struct {
 	Swept
-	all string
+	// all is the zero value unless the sweep takes all that one checkout has.
+	all checkout
+	// live is set if that checkout has a live root.
+	live bool
 }
 
 // candidates lists the directories in the base that are named like roots.
@@ -68,7 +71,7 @@ func (b Base) candidates() (base string, roots []string, err error) {
 }
 
 func (s *sweep) root(root string) error {
-	if s.all == "" && time.Since(keptSince(root)) < keptAge {
+	if s.all.path == "" && time.Since(keptSince(root)) < keptAge {
 		return nil
 	}
 	m, err := readMarker(root)
@@ -80,9 +83,10 @@ func (s *sweep) root(root string) error {
 	case err != nil:
 		return err
 	}
-	wanted := s.all != "" && m.Checkout == s.all
+	wanted := m.belongsTo(s.all)
 	unlock, err := s.tryLock(root, root, wanted)
 	if unlock == nil {
+		s.live = s.live || wanted
 		return err
 	}
 	defer unlock()
@@ -91,10 +95,12 @@ func (s *sweep) root(root string) error {
 	if !wanted && time.Since(kept) < keptAge {
 		return nil
 	}
-	ended, err := m.Tag.End()
-	s.Ended += ended
-	if err != nil {
-		return err
+	if !m.isCopy(root) {
+		ended, err := m.Tag.End()
+		s.Ended += ended
+		if err != nil {
+			return err
+		}
 	}
 	if m.Keep && kept.IsZero() && !wanted {
 		return removeOrKeep(root, true)
