@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/command"
+	"github.com/scratchkit/scratchkit/harness/internal/builddir"
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/root"
@@ -16,6 +17,11 @@ import (
 
 // buildDir, in the private directory of the root, holds the app's copy of the build's output.
 const buildDir = "build"
+
+// buildVariables is what the harness adds to the caller's environment for the build.
+func buildVariables(output, repo string) environ.Vars {
+	return environ.Vars{"SCRATCH_BUILD": output, "SCRATCH_REPO": repo}
+}
 
 // build runs spec.Build in a directory that is kept between runs, one run at a time.
 // It copies the output into the root, where the next build cannot change it.
@@ -31,7 +37,7 @@ func build(ctx context.Context, spec Spec, box *sandbox.Sandbox, logs *logs, pro
 		if err != nil {
 			return err
 		}
-		vars := environ.Vars{"SCRATCH_BUILD": cache.Path, "SCRATCH_REPO": box.Spec.Repo}
+		vars := buildVariables(cache.Path, box.Spec.Repo)
 		cmd, err := callerCommand(spec, box, "build", spec.Build, vars)
 		if err != nil {
 			return err
@@ -45,10 +51,24 @@ func build(ctx context.Context, spec Spec, box *sandbox.Sandbox, logs *logs, pro
 
 		s.waitFor(strings.Join(cmd.Args, " "))
 		cmd.Stdout, cmd.Stderr = logs.app.File, logs.app.File
-		result, err := command.Run(ctx, spec.Runner, cmd)
-		if err = cmp.Or(err, result.Err()); err != nil {
-			s.tail = logs.tail(0)
-			return fmt.Errorf("%s: %w", strings.Join(cmd.Args, " "), err)
+		output := builddir.Dir{
+			Path: cache.Path, Record: cache.RecordPath(), Command: cmd.Args, Notice: progress.notice,
+			Sources: func() []string { return []string{box.Checkout(), cmd.Dir} },
+		}
+		err = output.Update(func() error {
+			result, err := command.Run(ctx, spec.Runner, cmd)
+			progress.noticeLeftovers("the build", result, "; start a daemon that should stay before the run")
+			if err = cmp.Or(err, result.Err()); err != nil {
+				s.tail = logs.tail(0)
+				return fmt.Errorf("%s: %w", strings.Join(cmd.Args, " "), err)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		if err := box.CheckExec(); err != nil && output.HasProgram() {
+			return keyerr.At(err, "build")
 		}
 		s.waitFor("the copy of " + cache.Path)
 		return tree.Copy(ctx, cache.Path, box.Private(buildDir), nil)

@@ -113,6 +113,9 @@ func (s Spec) checkOwn() (errs keyedErrors) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Homes)) {
 		_, err := kindOfHome(s.Homes[name])
+		if err == nil {
+			_, err = expand.Word(s.Homes[name], expand.AnyName)
+		}
 		errs.add(checkName(name), "homes", name)
 		errs.add(err, "homes", name)
 	}
@@ -144,14 +147,15 @@ func (s Spec) checkOwn() (errs keyedErrors) {
 // checkWords checks every setting in which variables expand. Where the variables
 // depend on the caller or the machine, any name passes for now.
 func (s Spec) checkWords(errs *keyedErrors) {
-	own, err := s.variables(facts{})
+	names, err := s.variables(facts{})
 	errs.add(err)
-	layout := environ.Layout("", "", nil)
+	maps.Copy(names, environ.Layout("", "", nil))
+	for _, name := range slices.AppendSeq(slices.Clone(s.Pass), maps.Keys(s.Env)) {
+		names[environ.Key(name)] = ""
+	}
 	known := func(name string) (string, bool) {
-		_, isOwn := own[name]
-		_, isLayout := layout[name]
-		_, isEnv := s.Env[name]
-		return "", isOwn || isLayout || isEnv || slices.Contains(s.Pass, name) || len(s.Toolchains) > 0
+		_, isKnown := names.Lookup(name)
+		return "", isKnown || len(s.Toolchains) > 0
 	}
 	words := func(words []string, lookup expand.Lookup, key ...string) {
 		_, err := expand.Words(words, lookup)
@@ -187,6 +191,11 @@ func (s Spec) checkWords(errs *keyedErrors) {
 		}
 		errs.add(err, c.key, c.place)
 		errs.add(checkPlace(c.place), c.key, c.place)
+		first, _, _ := strings.Cut(filepath.ToSlash(c.place), "/")
+		if _, isVariable := names.Lookup(strings.Trim(first, "${}")); isVariable && strings.HasPrefix(first, "$") {
+			const advice = "a place is relative to the root, where home/ is the scratch home"
+			errs.add(fmt.Errorf("%s does not expand here; %s", first, advice), c.key, c.place)
+		}
 	}
 }
 

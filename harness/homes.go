@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scratchkit/scratchkit/harness/internal/environ"
+	"github.com/scratchkit/scratchkit/harness/internal/expand"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/root"
@@ -40,7 +42,7 @@ func kindOfHome(value string) (homeKind, error) {
 		return inShared, nil
 	case strings.HasPrefix(filepath.ToSlash(value), "./"):
 		return inScratch, checkPlace(value)
-	case strings.HasPrefix(value, "~") || filepath.IsAbs(value):
+	case strings.HasPrefix(value, "~") || strings.HasPrefix(value, "$") || filepath.IsAbs(value):
 		return inGiven, nil
 	}
 	const kinds = "scratch, shared, a place in the root that starts with ./, or an absolute path"
@@ -56,14 +58,22 @@ func parseHomes(spec Spec) (homeList, error) {
 	var problems []string
 	var errs []error
 	for _, name := range slices.Sorted(maps.Keys(spec.Homes)) {
-		value := spec.Homes[name]
-		h := home{name: name, place: value}
-		h.kind, _ = kindOfHome(value) // Check has passed
+		h := home{name: name}
+		h.kind, _ = kindOfHome(spec.Homes[name]) // Check has passed
+		value, err := expandHome(spec.Homes[name])
+		if err == nil && h.kind == inScratch && value != "" {
+			err = checkPlace(value)
+		}
+		h.place = value
 		switch {
+		case err != nil:
+			errs = append(errs, keyerr.At(err, "homes", name))
+			continue
 		case h.kind == inGiven:
 			path := fspath.Tilde(value, fspath.Home())
 			if !filepath.IsAbs(path) {
-				errs = append(errs, keyerr.At(fmt.Errorf("%q starts with no known home", value), "homes", name))
+				err := fmt.Errorf("%q is not an absolute path, and starts with no known home", value)
+				errs = append(errs, keyerr.At(err, "homes", name))
 				continue
 			}
 			route := fspath.Follow(path)
@@ -85,6 +95,25 @@ func parseHomes(spec Spec) (homeList, error) {
 		err = errors.Join(err, &IsolationError{App: spec.Name, Problems: problems})
 	}
 	return homes, err
+}
+
+// expandHome expands the caller's variables. An empty one counts as unknown, or /srv/$NAME would mean all of /srv.
+func expandHome(value string) (string, error) {
+	if !strings.Contains(value, "$") {
+		return value, nil
+	}
+	vars := environ.Caller()
+	if vars["USER"] == "" { // as in most containers
+		vars["USER"] = environ.Layout("", "", nil)["USER"]
+	}
+	value, err := expand.Word(value, func(name string) (string, bool) {
+		value, _ := vars.Lookup(name)
+		return value, value != ""
+	})
+	if unknown, ok := errors.AsType[*expand.UnknownError](err); ok {
+		unknown.Advice = "a home takes your own variables, and not the app's; ./ starts a place in the root. Export it"
+	}
+	return value, err
 }
 
 // overlapWithRealHome says how a route ends in or above the real home, and otherwise returns "".

@@ -98,6 +98,9 @@ func (a *instance) makeRoot(ctx context.Context) error {
 		if err := a.box.MakeRoot(ctx); err != nil {
 			return err
 		}
+		if err := a.box.CheckExec(); err != nil {
+			a.progress.notice(err.Error()) // the app may well run none
+		}
 		info := &a.app.info
 		info.Root, info.Log = a.box.Root.Path, a.box.Private(appLogFile)
 		s.result = info.Root

@@ -97,6 +97,7 @@ func (l *launcher) runInit(ctx context.Context, progress *reporter) error {
 			cmd, logStart := l.command(words, l.logs.app), l.logs.app.End()
 			s.waitFor(strings.Join(cmd.Args, " "))
 			result, err := l.run(ctx, cmd)
+			progress.noticeLeftovers("init", result, "; make a server that must stay an app of its own, in needs")
 			if err = cmp.Or(err, result.Err(), context.Cause(ctx)); err != nil {
 				s.tail = l.logs.tail(logStart)
 				return fmt.Errorf("%s: %w%s", strings.Join(cmd.Args, " "), err, l.toolchainAdvice(words))

@@ -3,9 +3,11 @@ package harness
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/ports"
 )
@@ -32,6 +34,13 @@ func (r *reporter) emit(e Event) {
 }
 
 func (r *reporter) notice(text string) { r.emit(Event{Kind: Notice, Text: text}) }
+
+// noticeLeftovers names the processes that a command left running, and that were ended for that.
+func (r *reporter) noticeLeftovers(who string, result command.Result, advice string) {
+	if len(result.Leftovers) > 0 {
+		r.notice("ended what " + who + " left running: " + strings.Join(result.Leftovers, "; ") + advice)
+	}
+}
 
 // A step is one timed part of a run.
 type step struct {

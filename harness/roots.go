@@ -41,6 +41,15 @@ func Base() (string, error) {
 	return base, baseError(err)
 }
 
+// DiagnoseBase is [Base], with an error also if no program can run from the base. Builds and Go tests need that.
+func DiagnoseBase() (string, error) {
+	base, err := Base()
+	if err != nil {
+		return "", err
+	}
+	return base, configErrors("", root.Base("").CheckExec(base))
+}
+
 // List describes the roots in the base, oldest first. It changes nothing.
 func List() ([]Root, error) { return ListIn("") }
 

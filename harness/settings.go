@@ -2,6 +2,7 @@ package harness
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -17,6 +18,7 @@ import (
 type settings struct {
 	spec     Spec
 	repo     string
+	base     string
 	keep     root.Keep
 	account  *sandbox.Account
 	registry *ports.Registry
@@ -50,16 +52,20 @@ func (s Spec) inherit(from Spec) Spec {
 }
 
 // resolveAll reports all that can be refused before anything starts. An error that several apps share is given once.
-func resolveAll(specs []Spec) ([]settings, error) {
+func resolveAll(ctx context.Context, specs []Spec) ([]settings, error) {
 	var all []settings
 	var errs errorSet
 	for _, spec := range specs {
-		_, baseErr := root.Base(spec.Base).Make()
+		base, baseErr := root.Base(spec.Base).Make()
 		keep, keepErr := root.Keep(spec.Keep).OrVariable()
-		one := settings{spec: spec, keep: keep}
+		one := settings{spec: spec, base: base, keep: keep}
 		errs.add(configErrors("", baseErr))
 		errs.add(configErrors("", keepErr))
-		errs.add(one.resolve())
+		err := one.resolve()
+		if err == nil && baseErr == nil {
+			err = one.preflight(ctx)
+		}
+		errs.add(err)
 		all = append(all, one)
 	}
 	return all, errors.Join(errs...)

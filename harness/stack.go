@@ -34,8 +34,8 @@ type stack struct {
 var errStopped = errors.New("the app has been stopped")
 
 // newStack checks the specs against this machine. If it succeeds, the caller must start the stack.
-func newStack(spec Spec) (*stack, error) {
-	settings, err := resolveAll(flatten(nil, spec))
+func newStack(ctx context.Context, spec Spec) (*stack, error) {
+	settings, err := resolveAll(ctx, flatten(nil, spec))
 	if err != nil {
 		return nil, err
 	}

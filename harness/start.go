@@ -13,7 +13,7 @@ func Start(ctx context.Context, spec Spec) (*App, error) {
 	if err := spec.Check(); err != nil {
 		return nil, err
 	}
-	s, err := newStack(spec)
+	s, err := newStack(ctx, spec)
 	if err != nil {
 		return nil, err
 	}

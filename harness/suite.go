@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/command"
@@ -32,7 +33,7 @@ func Run(ctx context.Context, spec Spec, o SuiteOptions) error {
 	if err := cmp.Or(spec.Check(), spec.checkSuite(o.Args)); err != nil {
 		return err
 	}
-	s, err := newStack(spec)
+	s, err := newStack(ctx, spec)
 	if err != nil {
 		return err
 	}
@@ -93,10 +94,7 @@ func (s *suite) run(outer context.Context) error {
 func (s *suite) runCommand(ctx context.Context) error {
 	a := s.owner
 	vars := a.spec.suiteVariables(a.facts())
-	// go cannot know that a test depends on a server, so -count turns its cache off. A later -count still wins.
-	// Setting GOFLAGS hides the flags that `go env -w` saved, so they are repeated.
-	userFlags := cmp.Or(os.Getenv("GOFLAGS"), environ.SavedGoSettings()["GOFLAGS"])
-	vars["GOFLAGS"] = strings.TrimSpace("-count=1 " + userFlags)
+	disableGoTestCache(vars, a.box.Root.Path)
 	cmd, err := s.command(a.spec.Suite, vars)
 	if err != nil {
 		return err
@@ -104,8 +102,8 @@ func (s *suite) runCommand(ctx context.Context) error {
 	cmd.Args = append(cmd.Args, expandScratchVariables(s.options.Args, vars)...)
 	logStart := a.logs.app.End()
 	result, err := command.Run(ctx, s.runner, cmd)
-	if len(result.Leftovers) > 0 && err == nil {
-		a.progress.notice("ended what the suite left running: " + strings.Join(result.Leftovers, "; "))
+	if err == nil {
+		a.progress.noticeLeftovers("the suite", result, "")
 	}
 	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -115,6 +113,16 @@ func (s *suite) runCommand(ctx context.Context) error {
 		return &SuiteError{App: a.spec.Name, Err: err, LogTail: a.logs.tail(logStart)}
 	}
 	return nil
+}
+
+// disableGoTestCache is needed because go cannot know that a test depends on a server. It sets two variables, as a
+// Makefile may replace one of them.
+func disableGoTestCache(vars environ.Vars, root string) {
+	// A later -count still wins. Setting GOFLAGS hides the flags that `go env -w` saved, so they are repeated.
+	userFlags := cmp.Or(os.Getenv("GOFLAGS"), environ.SavedGoSettings()["GOFLAGS"])
+	vars["GOFLAGS"] = strings.TrimSpace("-count=1 " + userFlags)
+	// GODEBUG is part of the key of every test result, and of no build's. Programs ignore a setting that is unknown.
+	vars["GODEBUG"] = strings.TrimSuffix("scratchrun="+filepath.Base(root)+","+os.Getenv("GODEBUG"), ",")
 }
 
 var scratchVariable = lazy.Regexp(`\$(SCRATCH_\w+|\{SCRATCH_\w+\})`)

@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
 
 	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/harness/command"
+	"github.com/scratchkit/scratchkit/harness/internal/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/gotest"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
 )
 
@@ -19,6 +22,10 @@ type goRunner struct {
 }
 
 func (g *goRunner) find(ctx context.Context) (_ sandbox.Additions, err error) {
+	// go writes the test binaries into the root, unless it has a directory of its own for them.
+	if err := g.box.CheckExec(); err != nil && os.Getenv("GOTMPDIR")+environ.SavedGoSettings()["GOTMPDIR"] == "" {
+		return sandbox.Additions{}, keyerr.At(err)
+	}
 	g.driver, err = gotest.New(ctx, g.box, gotest.Options{
 		Go: g.spec.Go, Dir: g.spec.Dir, Packages: g.spec.Packages, Args: g.spec.Args, Lease: g.spec.Lease,
 	})

@@ -71,6 +71,14 @@ func CheckRules(allow, ignore guard.Rules) error {
 	return errors.Join(check("allow", allow), check("ignore", ignore))
 }
 
+// CheckVariables reports the unknown variables in `allow` and `ignore`.
+func CheckVariables(allow, ignore guard.Rules, lookup expand.Lookup) error {
+	check := func(_ ruleKind, entry string) (string, error) { return expand.Word(entry, lookup) }
+	_, allowErr := mapRules("allow", allow, check)
+	_, ignoreErr := mapRules("ignore", ignore, check)
+	return errors.Join(allowErr, ignoreErr)
+}
+
 // mapRules replaces every entry of the rules under key. Each error names its entry.
 func mapRules(key string, rules guard.Rules, change func(ruleKind, string) (string, error)) (guard.Rules, error) {
 	var changed guard.Rules

@@ -139,6 +139,9 @@ func (s *Sandbox) MakeRoot(ctx context.Context) (err error) {
 	return s.Spec.Account.canReach(filepath.Dir(s.Root.Path), s.Spec.Base.Setting())
 }
 
+// CheckExec returns an error if no program can run from the root.
+func (s *Sandbox) CheckExec() error { return s.Spec.Base.CheckExec(filepath.Dir(s.Root.Path)) }
+
 // Home is the scratch home.
 func (s *Sandbox) Home() string { return filepath.Join(s.Cell.Dir, HomeDir) }
 

@@ -43,6 +43,20 @@ func Copy(ctx context.Context, from, to string, rewrite func(string) (string, er
 	return c.copy(from, to, info.Mode().Type())
 }
 
+// CheckTexts returns the first error that rewrite would give in a Copy of from. It leaves other errors to the Copy.
+func CheckTexts(ctx context.Context, from string, rewrite func(string) (string, error)) error {
+	return filepath.Walk(fspath.Resolve(from), func(path string, info fs.FileInfo, walkErr error) error {
+		if walkErr != nil || !info.Mode().IsRegular() || info.Size() > maxRewritten || ctx.Err() != nil {
+			return nil //nolint:nilerr // the Copy reports it
+		}
+		data, _ := os.ReadFile(path)
+		if _, err := rewrite(string(data)); err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		return nil
+	})
+}
+
 // makeWritable makes dir, or the nearest folder above it, writable until restore is
 // called: an earlier copy may have left it read-only.
 func makeWritable(dir string) (restore func()) {

@@ -49,7 +49,7 @@ func checkGuard(ctx context.Context, out *console.Console) error {
 }
 
 func checkBase(out *console.Console) error {
-	base, err := harness.Base()
+	base, err := harness.DiagnoseBase()
 	if err != nil {
 		out.Printf("base: not usable")
 		return err
@@ -83,7 +83,7 @@ func checkRegistry(ctx context.Context, out *console.Console, dir string) error 
 func checkConfig(ctx context.Context, out *console.Console, dir string) error {
 	p, err := project.Load(dir)
 	if err == nil {
-		err = errors.Join(p.Check(), checkLevels(ctx, p))
+		err = errors.Join(checkApps(ctx, p), checkLevels(ctx, p))
 		showMissing(out, p)
 	}
 	switch {
@@ -96,6 +96,41 @@ func checkConfig(ctx context.Context, out *console.Console, dir string) error {
 			orDash(strings.Join(p.Suites(), ", ")))
 	}
 	return err
+}
+
+// checkApps adds to the faults in the file those that depend on this machine, unless their setting has one already.
+func checkApps(ctx context.Context, p *project.Project) error {
+	errs, reported := []error{p.Check()}, map[string]bool{}
+	isNew := func(err error) bool {
+		setting := err.Error()
+		if config, ok := errors.AsType[*harness.ConfigError](err); ok && len(config.Key) > 0 {
+			setting = config.App + "." + strings.Join(config.Key, ".")
+		}
+		defer func() { reported[setting] = true }()
+		return !reported[setting]
+	}
+	for _, err := range splitJoined(errs[0]) {
+		isNew(err)
+	}
+	for _, spec := range p.Specs() {
+		for _, err := range splitJoined(harness.Diagnose(ctx, spec)) {
+			if isNew(err) {
+				errs = append(errs, p.LocateApp(err))
+			}
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func splitJoined(err error) (all []error) {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		for _, one := range joined.Unwrap() {
+			all = append(all, splitJoined(one)...)
+		}
+	} else if err != nil {
+		all = append(all, err)
+	}
+	return all
 }
 
 // checkLevels tries each guard level that the file names.

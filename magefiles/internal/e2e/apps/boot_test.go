@@ -141,6 +141,11 @@ func TestAGoSuiteIsNeverAnsweredFromTheCache(t *testing.T) {
 		app(w, "run: testapp")
 		w.Scratch("run", "web", "--", "go", "test", ".").Expect(0, "ok  \t").Lacks("(cached)")
 		suite(w, "go list .; go test .; go test .").Expect(0, "ok  \t").Lacks("(cached)")
+
+		// As a Makefile that sets GOFLAGS does.
+		for range 2 {
+			suite(w, "GOFLAGS='-tags=wanted -buildvcs=false -vet=off' go test .").Expect(0, "ok  \t").Lacks("(cached)")
+		}
 	})
 }
 

@@ -98,3 +98,31 @@ func TestTheReleasedConfigFilesLoad(t *testing.T) {
 	}))
 	assert.Equal(t, map[string]int{"scratch.yaml": 14, "dev-ports.yaml": 1}, loaded)
 }
+
+func TestALiveRunOfTheReleaseOutlastsASweepOfACopyAndTheLossOfItsLockFiles(t *testing.T) {
+	t.Parallel()
+	old := checkout(t) + "/scratch"
+	world.Each(t, func(t *testing.T, w *world.World) {
+		w.Write("scratch.yaml", countingApp)
+		run := w.Start(old, "up", "web", "--json")
+		run.WaitFor(`"baseURL"`)
+		w.Run("cp", "-a", w.Base, w.Dir+"/copy").Expect(0)
+		w.Do(world.Cmd{Args: []string{"scratch", "sweep"}, Env: []string{"SCRATCH_BASE=" + w.Dir + "/copy"}}).
+			Expect(0, "removed 1", "ended 0")
+		w.Run("find", w.Base+"/scratchkit-cache", "-name", "*.use", "-delete").Expect(0)
+		w.Scratch("sweep", "--all").Expect(0, "/shared/models", "removed 0")
+		assert.False(t, run.Exited())
+	})
+}
+
+func TestAnUpToDateBuildOfTheReleaseIsKept(t *testing.T) {
+	t.Parallel()
+	old := checkout(t) + "/scratch"
+	world.Each(t, func(t *testing.T, w *world.World) {
+		w.Write("scratch.yaml", strings.Replace(countingApp, `'printf b >> "$SCRATCH_BUILD/count"'`,
+			`'cd "$SCRATCH_BUILD"; test -e count || printf $$BY > count'`, 1))
+		w.Do(world.Cmd{Args: []string{old, "run", "web"}, Env: []string{"BY=old"}}).Expect(0)
+		r := w.Do(world.Cmd{Args: []string{"scratch", "run", "web"}, Env: []string{"BY=new"}}).Expect(0)
+		assert.Equal(t, "oldss", r.Stdout)
+	})
+}
