@@ -46,7 +46,9 @@ var coverDir = os.Getenv("SCRATCHKIT_TEST_COVERDIR")
 func buildFlags(pkg string) string {
 	flags := "GOFLAGS=-buildvcs=false -ldflags=-w"
 	if pkg == scratchPackage && coverDir != "" {
-		flags += " -covermode=atomic" // the mode of go test -race, so that the profiles can be merged
+		// Atomic is the mode of go test -race, so the profiles can be merged.
+		flags += " -covermode=atomic -tags=covercopies" +
+			" '-ldflags=-w -X github.com/scratchkit/scratchkit/harness/internal/reexec.coverDir=" + coverDir + "'"
 	}
 	return flags
 }

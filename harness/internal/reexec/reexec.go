@@ -25,8 +25,10 @@ func Args(role string) []string { return []string{"copy", "--scratchkit-role=" +
 // Play runs main, and never returns, if this process has the named role.
 func Play(role string, main func(args []string) (int, error)) {
 	if want := Args(role); len(os.Args) > len(want) && slices.Equal(os.Args[1:1+len(want)], want) {
-		Arrive()
-		Exit(main(os.Args[1+len(want):]))
+		play(func() (int, error) {
+			Arrive()
+			return main(os.Args[1+len(want):])
+		})
 	}
 }
 
@@ -43,9 +45,11 @@ func Exit(code int, err error) {
 	if err != nil {
 		_, _ = os.Stderr.WriteString("scratchkit: " + err.Error() + "\n")
 	}
-	// Unlike os.Exit, this skips the race detector's one-second sleep.
-	syscall.Exit(code)
+	exit(code)
 }
+
+// Unlike os.Exit, this skips the race detector's one-second sleep.
+var exit = syscall.Exit
 
 // Self is a path that starts this binary again. On Linux it works even after mage or go run has deleted the file.
 func Self() (string, error) {

@@ -1,0 +1,29 @@
+//go:build covercopies
+
+package reexec
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+)
+
+// The tag covercopies is for this project's CI. A build with -cover can write its counters only once package main
+// has been initialized, so here a copy plays its role from the init function of that package.
+
+// coverDir is set by the linker. It has a directory for each user id. Most copies get no GOCOVERDIR of their own.
+var coverDir string
+
+// PlayDeferred plays the role that Play has put off, if there is one.
+var PlayDeferred = func() {}
+
+func play(main func() (int, error)) {
+	const variable = "GOCOVERDIR"
+	given := os.Getenv(variable)
+	_ = os.Setenv(variable, filepath.Join(coverDir, strconv.Itoa(os.Getuid())))
+	exit = os.Exit // which writes the counters
+	PlayDeferred = func() {
+		_ = os.Setenv(variable, given)
+		Exit(main())
+	}
+}

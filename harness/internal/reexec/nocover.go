@@ -1,0 +1,5 @@
+//go:build !covercopies
+
+package reexec
+
+func play(main func() (int, error)) { Exit(main()) }
