@@ -95,7 +95,7 @@ func quietly(cmd *exec.Cmd) error {
 }
 
 var goEnv = sync.OnceValues(func() (env map[string]string, err error) {
-	out, err := exec.Command("go", "env", "-json", "GOCACHE", "GOMODCACHE", "GOPROXY").Output()
+	out, err := exec.Command("go", "env", "-json", "GOCACHE", "GOMODCACHE", "GOPROXY", "GOROOT", "GOTOOLDIR").Output()
 	if err != nil {
 		return nil, fmt.Errorf("go env: %w", err)
 	}
@@ -111,6 +111,9 @@ func (w *World) useGo() {
 	w.Env["GOTOOLCHAIN"], w.Env["GOPROXY"], w.Env["GOSUMDB"] = "local", "off", "off"
 	// Vet and debug information cost time, and few tests need either.
 	w.Env["GOFLAGS"] = "-buildvcs=false -vet=off -ldflags=-w"
+	// The time limit is part of the key of a cached test result, so no world gets a result from an earlier one.
+	w.Env["GOFLAGS"] += fmt.Sprintf(" -timeout=10m0.%09ds", w.mark%1e9)
+	w.Env["GOROOT"] = w.linkedGOROOT(caller["GOROOT"], caller["GOTOOLDIR"])
 	w.Env["GOCACHE"], w.Env["GOMODCACHE"] = caller["GOCACHE"], caller["GOMODCACHE"]
 	modules := modCache(w.t) // also fills the caller's
 	if !w.dropped() {

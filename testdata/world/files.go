@@ -19,9 +19,11 @@ import (
 // Module is this repository's module path.
 const Module = "github.com/scratchkit/scratchkit"
 
-// Found at start-up, before any test changes the working folder.
+// startDir is the test package's directory. It is read before any test changes the working directory.
+var startDir, _ = os.Getwd()
+
 var repo = func() string {
-	for dir, _ := os.Getwd(); filepath.Dir(dir) != dir; dir = filepath.Dir(dir) {
+	for dir := startDir; filepath.Dir(dir) != dir; dir = filepath.Dir(dir) {
 		if text, _ := os.ReadFile(dir + "/go.mod"); strings.HasPrefix(string(text), "module "+Module+"\n") {
 			return dir
 		}

@@ -5,6 +5,8 @@ package world
 import (
 	"os"
 	"os/exec"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 )
@@ -12,10 +14,16 @@ import (
 // Patience is the time limit of every command and wait. It is long, so that only a hang reaches it.
 const Patience = 4 * time.Minute
 
-// Skip skips the test, or fails it when CI is set: there, everything must run.
+// InCI reads the variable CI as the toolkit does.
+func InCI() bool {
+	value := strings.ToLower(strings.TrimSpace(os.Getenv("CI")))
+	return !slices.Contains([]string{"", "0", "false", "no", "off"}, value)
+}
+
+// Skip skips the test, or fails it in CI: there, everything must run.
 func Skip(t testing.TB, format string, args ...any) {
 	t.Helper()
-	if os.Getenv("CI") != "" {
+	if InCI() {
 		t.Fatalf("CI may not skip: "+format, args...)
 	}
 	t.Skipf(format, args...)

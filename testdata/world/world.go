@@ -16,7 +16,9 @@
 package world
 
 import (
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -85,8 +87,7 @@ func Unprivileged(t testing.TB) *World {
 func newWorld(t testing.TB, uid, gid int) *World {
 	t.Helper()
 	Need(t, "prlimit")
-	// Not t.TempDir: other users cannot enter that, and it is too long for socket paths.
-	dir, err := os.MkdirTemp(tempDir(), "w")
+	dir, err := makeDir(uid)
 	require.NoError(t, err)
 	w := &World{
 		Dir: dir, Home: dir + "/home", Checkout: dir + "/home/src/app", Base: dir + "/b", Tmp: dir + "/t",
@@ -113,6 +114,19 @@ func newWorld(t testing.TB, uid, gid int) *World {
 	}
 	w.useGo()
 	return w
+}
+
+// makeDir makes a world's directory. Not t.TempDir: other users cannot enter that, and it is too long for socket paths.
+// It takes the first free name of a fixed series, because go compiles a package again at each new path.
+// Each test package and user has its own series, so that a fixture meets few paths.
+func makeDir(uid int) (string, error) {
+	series := sha256.Sum256(fmt.Append(nil, startDir, os.Geteuid(), uid))
+	for n := 0; ; n++ {
+		dir := fmt.Sprintf("%s/w%.3x%03d", tempDir(), series, n)
+		if err := os.Mkdir(dir, 0o700); !os.IsExist(err) {
+			return dir, err
+		}
+	}
 }
 
 // For is the same world, reporting to another test.
