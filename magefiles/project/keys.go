@@ -127,7 +127,8 @@ func runnerKeys(owner *suite) []key {
 func programShape(p *guard.Program) shape {
 	return object(
 		key{"run", commandBy(words.Shape, &p.Run),
-			"The whole argument shape: literal words, <any>, <fixture>, <source>, and last <rest>."},
+			"The whole argument shape: literal words, <any>, <fixture>, <source>, and last <rest>. " +
+				"A first word <program> is any program."},
 		key{"sha256", pins(p), "The program's digest, or a map from path to digest for the files that it loads. " +
 			"any is for a program that the test builds."},
 		key{"from", texts(&p.From), "The rules whose programs may start it, or tests. Default: tests."},

@@ -115,6 +115,8 @@ func (a adviser) allow(v guard.Violation) (fix guard.Fix) {
 		if a.Test {
 			fix.Lease = "..." // also for a bind that is allowed, because the test will dial it
 		}
+	case v.Op == guard.Call, v.Op == guard.Signal:
+		fix.Ignore = a.ignore(v) // Standard refuses it too, only quietly
 	case v.Op == guard.Write:
 		return a.allowWrite(v.Target)
 	default:

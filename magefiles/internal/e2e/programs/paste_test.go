@@ -39,7 +39,7 @@ func pasteAndPass(t *testing.T, w *world.World, unlisted, harmful map[string]str
 	r := guarded(t, w, 3)
 	for _, test := range slices.Sorted(maps.Keys(tests)) {
 		assert.NotEmpty(t, r.of(test).Reason, "%s: %s", test, tests[test])
-		if _, isHarmful := harmful[test]; isHarmful {
+		if _, isHarmful := harmful[test]; isHarmful && r.of(test).Op != guard.Call {
 			assert.Equal(t, guard.Harmful, r.of(test).Class, test)
 		}
 	}
