@@ -59,7 +59,7 @@ func TestATokenReachesNoTestChildLogOrReport(t *testing.T) {
 	world.Each(t, func(t *testing.T, w *world.World) {
 		accidents(w)
 		configure(w, "pass: [STAND_IN, RUST_LOG, UNSET]", "env: {MODE: unit, DATA: $SCRATCH_ROOT/data}")
-		w.Env["RUST_LOG"], w.Env["MODE"], w.Env["XDG_DATA_HOME"] = "debug", "production", "/"+secret
+		w.Env["RUST_LOG"], w.Env["MODE"], w.Env["XDG_DATA_HOME"] = "debug", "production", w.Dir+"/data"
 		for _, name := range names {
 			w.Env[name] = secret
 		}
