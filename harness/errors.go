@@ -45,7 +45,7 @@ func (e *IsolationError) Error() string {
 		lines = append(lines, prefixed(e.App, p))
 	}
 	for _, v := range e.Violations {
-		who := strings.Join(strings.Fields(v.Package+" "+v.Test+" "+v.Process), " ")
+		who := strings.Join(strings.Fields(v.Package+" "+v.Test+" "+v.Case+" "+v.Process), " ")
 		lines = append(lines, prefixed(e.App, prefixed(who, fmt.Sprintf("%s (%s)", v.What(), v.Reason))))
 		if v.Advice != "" {
 			lines = append(lines, "  "+v.Advice)

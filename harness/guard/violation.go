@@ -68,6 +68,8 @@ type Violation struct {
 	File    string   `json:"file,omitempty"`
 	Line    int      `json:"line,omitempty"`
 	Running []string `json:"running,omitempty"`
+	// Case is the Ginkgo spec or the testscript script that Test was running.
+	Case string `json:"case,omitempty"`
 	// Process names the process that tried, unless it is the test binary itself.
 	Process string `json:"process,omitempty"`
 	PID     int    `json:"pid,omitempty"`

@@ -16,9 +16,11 @@ func (t *Tracker) goSite(tid int) Site {
 	}
 	frames, sp := b.Blocked(tid)
 	s := siteIn(frames)
+	stacks := [][]gostack.Frame{frames}
 	if s.Test == "" && sp != 0 {
 		// This goroutine was started by a library, so look for the test among the goroutines that led to it.
 		for _, stack := range b.Ancestry(sp) {
+			stacks = append(stacks, stack)
 			above := siteIn(stack)
 			s.Test = above.Test
 			if s.File == "" {
@@ -28,6 +30,10 @@ func (t *Tracker) goSite(tid int) Site {
 				break
 			}
 		}
+	}
+	s.Case = t.specs.nameOf(stacks)
+	if test, script, ok := scriptOf(b, stacks); ok {
+		s.Test, s.Case = test, script
 	}
 	if i := slices.IndexFunc(frames, t.inSources); s.File == "" && i >= 0 {
 		s.File, s.Line = frames[i].File, frames[i].Line
@@ -43,6 +49,16 @@ func (t *Tracker) InGoFunction(tid int, name string) bool {
 	}
 	frames, _ := b.Blocked(tid)
 	return indexOf(frames, name) >= 0
+}
+
+// InGoPackages reports whether the call comes from within a package whose import path starts with prefix.
+func (t *Tracker) InGoPackages(tid int, prefix string) bool {
+	b := t.binaries.Of(tid)
+	if b == nil {
+		return false
+	}
+	frames, _ := b.Blocked(tid)
+	return slices.ContainsFunc(frames, func(f gostack.Frame) bool { return strings.HasPrefix(f.Func, prefix) })
 }
 
 func indexOf(frames []gostack.Frame, function string) int {

@@ -14,6 +14,8 @@ import (
 type Site struct {
 	Test, File string
 	Line       int
+	// Case is as in guard.Violation.
+	Case string
 }
 
 // A Tracker follows one process tree. Its methods take the id of a thread that is stopped in a system call.
@@ -22,11 +24,15 @@ type Tracker struct {
 	family
 	binaries gostack.Cache
 	environs proc.Environs
+	specs    specFiles
 }
 
 // NewTracker prepares for a tree that runs under a policy.
 func NewTracker(p *guard.Policy) *Tracker {
-	return &Tracker{family: family{policy: p}, binaries: gostack.Cache{}, environs: proc.Environs{}}
+	return &Tracker{
+		family: family{policy: p}, binaries: gostack.Cache{}, environs: proc.Environs{},
+		specs: specFiles{},
+	}
 }
 
 // Fill sets the fields of a violation that say who made it.
@@ -47,7 +53,7 @@ func (t *Tracker) Fill(tid int, v *guard.Violation) {
 		return
 	}
 	s := t.Site(tid)
-	v.Test, v.File, v.Line = s.Test, s.File, s.Line
+	v.Test, v.Case, v.File, v.Line = s.Test, s.Case, s.File, s.Line
 	if s.Test != "" {
 		return
 	}
@@ -71,7 +77,7 @@ func (t *Tracker) Site(tid int) Site {
 	case s.File == "":
 		return p.Origin
 	default:
-		s.Test = p.Origin.Test
+		s.Test, s.Case = p.Origin.Test, p.Origin.Case
 	}
 	return s
 }

@@ -41,7 +41,7 @@ func callers() (frames []Frame) {
 	for all, more := runtime.CallersFrames(pcs[:runtime.Callers(2, pcs)]), true; more; {
 		var f runtime.Frame
 		f, more = all.Next()
-		frames = append(frames, Frame{f.Function, f.File, f.Line})
+		frames = append(frames, Frame{Func: f.Function, File: f.File, Line: f.Line})
 	}
 	return frames
 }

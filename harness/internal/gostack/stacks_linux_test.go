@@ -11,7 +11,8 @@ import (
 )
 
 func endsWith(stack, outer []Frame) bool {
-	return len(stack) >= len(outer) && slices.Equal(stack[len(stack)-len(outer):], outer)
+	samePlace := func(a, b Frame) bool { return a.Func == b.Func && a.File == b.File && a.Line == b.Line }
+	return len(stack) >= len(outer) && slices.EqualFunc(stack[len(stack)-len(outer):], outer, samePlace)
 }
 
 func (c child) assertBlocked(t *testing.T, b *Binary) (sp uint64) {

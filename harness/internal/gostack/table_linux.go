@@ -8,6 +8,8 @@ type Frame struct {
 	Func string
 	File string
 	Line int
+	// sp is the stack pointer during the call, or 0 if the frame is not from a stack.
+	sp uint64
 }
 
 // function is the runtime's _func record of a function.

@@ -18,7 +18,10 @@ func (b *Binary) unwind(sp, pc uint64, returned bool) []Frame {
 			break
 		}
 		size := b.value(f, funcFrameSize, at)
-		frames = append(frames, b.framesAt(at)...)
+		for _, frame := range b.framesAt(at) {
+			frame.sp = sp
+			frames = append(frames, frame)
+		}
 		if size < 0 || frames[len(frames)-1].Func == "runtime.goexit" {
 			break
 		}

@@ -30,15 +30,15 @@ func AccessOf(v guard.Violation) Access {
 // Key identifies a violation: the same access, made from the same place.
 type Key struct {
 	Access
-	app, pkg, test, file, process string
-	line                          int
+	app, pkg, test, testCase, file, process string
+	line                                    int
 }
 
 // KeyOf returns the key of v.
 func KeyOf(v guard.Violation) Key {
 	return Key{
 		Access: AccessOf(v),
-		app:    v.App, pkg: v.Package, test: v.Test, file: v.File, process: v.Process, line: v.Line,
+		app:    v.App, pkg: v.Package, test: v.Test, testCase: v.Case, file: v.File, process: v.Process, line: v.Line,
 	}
 }
 

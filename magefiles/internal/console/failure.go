@@ -44,7 +44,7 @@ func splitError(err error) failure {
 				if v.App == "" {
 					v.App = e.App
 				}
-				key := []any{v.App, v.Package, v.Test, v.File, v.Line, v.Process, v.What(), v.Reason}
+				key := []any{v.App, v.Package, v.Test, v.Case, v.File, v.Line, v.Process, v.What(), v.Reason}
 				if first(fmt.Sprintf("%q", key)) {
 					f.violations = append(f.violations, v)
 				}

@@ -68,9 +68,9 @@ func shareScreen(kinds []*kind, total int) {
 // examples takes one violation from each test or app before it takes a second from any.
 func (k *kind) examples() []guard.Violation {
 	var firsts, repeats []guard.Violation
-	seen := map[[3]string]bool{}
+	seen := map[[4]string]bool{}
 	for _, v := range k.violations {
-		if place := [3]string{v.App, v.Package, v.Test}; seen[place] {
+		if place := [4]string{v.App, v.Package, v.Test, v.Case}; seen[place] {
 			repeats = append(repeats, v)
 		} else {
 			seen[place], firsts = true, append(firsts, v)

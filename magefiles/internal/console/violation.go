@@ -104,6 +104,9 @@ func times(v guard.Violation) string {
 // origin says which app, test or process made a violation, as exactly as is known.
 func (r *Run) origin(v guard.Violation) string {
 	parts := []string{v.App, v.Package, v.Test}
+	if v.Case != "" {
+		parts = append(parts, fmt.Sprintf("%q", v.Case))
+	}
 	if v.File != "" {
 		file := relativeTo(r.Repo, v.File)
 		if v.Line > 0 {
