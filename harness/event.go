@@ -35,6 +35,8 @@ const (
 	// Learned sets Violations at the end of a learning run: what the configured policy would have refused, with one
 	// example for each setting that is needed. The harmful ones are not among them, but in the run's error.
 	Learned EventKind = "learned"
+	// RanNoTest says that go test passed without running a test, now or in a cached run. Nothing was proven.
+	RanNoTest EventKind = "ran-no-test"
 )
 
 // Event is one piece of progress.

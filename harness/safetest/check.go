@@ -50,6 +50,15 @@ func (s Spec) Check() error {
 		}
 		return nil
 	})
+	each("modules", s.Modules, func(entry string) error {
+		switch {
+		case len(s.Run) > 0:
+			return errors.New("the fields Modules and Run are both set, but Modules is only for go test")
+		case entry == gotest.AllModules && len(s.Modules) > 1:
+			return errors.New("all cannot be one of a list; for a folder of that name, write ./all")
+		}
+		return nil
+	})
 	for i, rule := range s.Programs {
 		errs = append(errs, s.checkProgram(rule, s.Programs[:i]))
 	}

@@ -16,9 +16,10 @@ import (
 
 // goRunner runs go test, which is itself unguarded. Each test binary is guarded in a cell of its own.
 type goRunner struct {
-	spec   Spec
-	box    *sandbox.Sandbox
-	driver *gotest.Driver
+	spec     Spec
+	box      *sandbox.Sandbox
+	driver   *gotest.Driver
+	commands []command.Cmd
 }
 
 func (g *goRunner) find(ctx context.Context) (_ sandbox.Additions, err error) {
@@ -28,6 +29,7 @@ func (g *goRunner) find(ctx context.Context) (_ sandbox.Additions, err error) {
 	}
 	g.driver, err = gotest.New(ctx, g.box, gotest.Options{
 		Go: g.spec.Go, Dir: g.spec.Dir, Packages: g.spec.Packages, Args: g.spec.Args, Lease: g.spec.Lease,
+		Modules: g.spec.Modules,
 	})
 	if err != nil {
 		return sandbox.Additions{}, err
@@ -35,7 +37,27 @@ func (g *goRunner) find(ctx context.Context) (_ sandbox.Additions, err error) {
 	return g.driver.Additions(), nil
 }
 
-func (g *goRunner) command() (command.Cmd, error) { return g.driver.Command() }
+func (g *goRunner) prepare() (err error) {
+	g.commands, err = g.driver.Commands()
+	return err
+}
+
+func (g *goRunner) run(ctx context.Context) (worst command.Result, _ error) {
+	for _, cmd := range g.commands {
+		cmd.Stdout, cmd.Stderr = g.spec.Stdout, g.spec.Stderr
+		result, err := g.driver.Run(ctx, cmd)
+		if err != nil || ctx.Err() != nil || result.Signal != 0 || result.Err() != nil && g.driver.StopsAtFailure() {
+			return result, err
+		}
+		if worst.Err() == nil {
+			worst = result
+		}
+	}
+	if worst.Err() == nil && !g.driver.RanTests() {
+		g.spec.emit(harness.Event{Kind: harness.RanNoTest})
+	}
+	return worst, nil
+}
 
 func (g *goRunner) follow() (stop func()) { return g.driver.Follow(g.spec.violated) }
 
@@ -51,6 +73,10 @@ func (g *goRunner) collect(ctx context.Context, r *report, _ command.Result, fai
 		r.addViolations(o.Violations, o.Omitted)
 		r.addLists(o.Noted, o.Left)
 		r.addNotices(o.Package, o.Leftovers, o.Withheld)
+		if o.LookedUserUp {
+			g.spec.notice(o.Package + " failed without a violation, and it looked up the user. If a test compares " +
+				"HOME with user.Current().HomeDir, they differ because HOME is a scratch home. Use os.UserHomeDir.")
+		}
 		r.badSettings = append(r.badSettings, g.driver.LeaseErrors(o))
 	}
 	return errors.Join(failure, g.spec.setupError("test", readErr))

@@ -13,7 +13,6 @@ import (
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/command"
-	"github.com/scratchkit/scratchkit/harness/internal/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/expand"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
@@ -27,6 +26,7 @@ type otherRunner struct {
 	box  *sandbox.Sandbox
 	// leased is the spec's Lease, written as runners name their tests.
 	leased []string
+	cmd    command.Cmd
 }
 
 func (o *otherRunner) find(context.Context) (sandbox.Additions, error) {
@@ -71,27 +71,17 @@ func findTest(file, test string) error {
 	return nil
 }
 
-// pytestVars go to every runner, because any of them may start pytest.
-func (o *otherRunner) pytestVars() environ.Vars {
-	quote := func(word string) string { return "'" + strings.ReplaceAll(word, "'", `'"'"'`) + "'" }
-	cache := filepath.Join(o.box.Tmp(), ".pytest_cache")
-	vars := environ.Vars{
-		// With this rootdir, pytest names its tests as `lease` does.
-		"PYTEST_ADDOPTS": quote("--rootdir="+o.box.Spec.Repo) + " -o " + quote("cache_dir="+cache),
-	}
-	if !o.box.EnforcesStandard() {
-		vars["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-	}
-	return vars
-}
-
-func (o *otherRunner) command() (command.Cmd, error) {
+func (o *otherRunner) prepare() error {
 	args, err := expand.Words(o.spec.Run, o.box.Vars.Lookup)
 	if err != nil {
-		return command.Cmd{}, keyerr.At(err, "run")
+		return keyerr.At(err, "run")
 	}
-	return o.box.RunnerCommand(append(args, o.spec.Args...), o.leased)
+	o.cmd, err = o.box.RunnerCommand(append(args, o.spec.Args...), o.leased)
+	o.cmd.Stdout, o.cmd.Stderr = o.spec.Stdout, o.spec.Stderr
+	return err
 }
+
+func (o *otherRunner) run(ctx context.Context) (command.Result, error) { return o.box.Run(ctx, o.cmd) }
 
 func (o *otherRunner) follow() (stop func()) { return func() {} }
 

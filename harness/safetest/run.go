@@ -58,21 +58,23 @@ func Run(ctx context.Context, spec Spec) (err error) {
 	if len(spec.Run) > 0 {
 		r = &otherRunner{spec: spec, box: box}
 	}
-	cmd, err := spec.prepare(ctx, box, r)
+	err = spec.prepare(ctx, box, r)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	} else if err != nil {
 		return err
 	}
-	return spec.test(ctx, box, r, cmd)
+	return spec.test(ctx, box, r)
 }
 
 // A runner is go test, or another program that runs tests.
 type runner interface {
 	// find checks the runner's settings against this machine, and returns what it needs in the sandbox.
 	find(context.Context) (sandbox.Additions, error)
-	// command returns the runner's own command, once the sandbox is built.
-	command() (command.Cmd, error)
+	// prepare readies the runner's commands, once the sandbox is built.
+	prepare() error
+	// run runs them. Its result is that of a command that failed, if one did.
+	run(context.Context) (command.Result, error)
 	// follow shows violations as they happen, where the sandbox does not see them itself.
 	follow() (stop func())
 	// collect adds to the report what the tests did. failure is how the command failed, if it did; collect returns
@@ -101,7 +103,7 @@ func (s Spec) sandboxSpec() (sandbox.Spec, error) {
 }
 
 // prepare builds the sandbox, so that every bad setting shows before any test runs.
-func (s Spec) prepare(ctx context.Context, box *sandbox.Sandbox, r runner) (command.Cmd, error) {
+func (s Spec) prepare(ctx context.Context, box *sandbox.Sandbox, r runner) error {
 	additions, findErr := r.find(ctx)
 	status, levelErr := box.Level()
 	if levelErr == nil && s.Learn && !status.Can().Report {
@@ -109,23 +111,21 @@ func (s Spec) prepare(ctx context.Context, box *sandbox.Sandbox, r runner) (comm
 			status.Why)
 	}
 	if err := errors.Join(s.setupError("root", findErr), s.configErrors(levelErr)); err != nil {
-		return command.Cmd{}, err
+		return err
 	}
 	if err := box.Build(ctx, additions); err != nil {
-		return command.Cmd{}, s.setupError("root", err)
+		return s.setupError("root", err)
 	}
 	s.emit(harness.Event{Kind: harness.Guarded, Guard: status, Exceptions: box.Exceptions, Policy: box.Spec.Strictness})
-	cmd, err := r.command()
-	cmd.Stdout, cmd.Stderr = s.Stdout, s.Stderr
-	return cmd, s.setupError("root", err)
+	return s.setupError("root", r.prepare())
 }
 
-// test runs the runner's command, and reports on it.
-func (s Spec) test(ctx context.Context, box *sandbox.Sandbox, r runner, cmd command.Cmd) error {
+// test runs the runner, and reports on it.
+func (s Spec) test(ctx context.Context, box *sandbox.Sandbox, r runner) error {
 	began := time.Now()
 	s.emit(harness.Event{Kind: harness.StepBegan, Step: "test"})
 	stopFollowing := r.follow()
-	result, err := box.Run(ctx, cmd)
+	result, err := r.run(ctx)
 	stopFollowing()
 	switch {
 	case ctx.Err() != nil:

@@ -21,6 +21,9 @@ type Spec struct {
 	Dir string
 	// Packages are the Go packages to test, unless Args names some. Default: ./...
 	Packages []string
+	// Modules are the folders of the Go modules to test, or the one word "all" for every module in Repo that has
+	// tests. Packages applies only to Repo's own, and packages in Args win over both. Default: Repo's own module.
+	Modules []string
 	// Args go to go test, or to the end of Run. They are never expanded.
 	Args []string
 

@@ -87,6 +87,8 @@ func testShape(p *Project) shape {
 	s := object(append([]key{
 		{"packages", texts(&p.test.spec.Packages), "The packages to test, unless the command line names some. " +
 			"Default: ./...; [] says that the repo has no Go tests."},
+		{"modules", texts(&p.test.spec.Modules), "The folders of the Go modules to test, or all. " +
+			"Default: this module."},
 		{"suites",
 			named(func() shape { return suiteShape(new(suite)) }, func(at place, pair yamltree.Pair) (shape, place) {
 				s := &suite{section: section{name: pair.Key, line: pair.Line, node: pair.Value}}

@@ -168,7 +168,7 @@ func (p *Project) testSpec(s *suite) (safetest.Spec, []*Error) {
 		rule.Pins = maps.Clone(rule.Pins)
 		cloneLists(&rule.Run, &rule.From, &rule.Pass)
 	}
-	cloneLists(&spec.Run, &spec.Packages, &spec.Sources, &spec.Lease, &spec.Pass, &spec.Toolchains)
+	cloneLists(&spec.Run, &spec.Packages, &spec.Modules, &spec.Sources, &spec.Lease, &spec.Pass, &spec.Toolchains)
 	cloneRules(&spec.Allow, &spec.Ignore)
 
 	err := spec.Check()

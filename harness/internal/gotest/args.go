@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -32,7 +33,12 @@ func flagName(word string) (name string, hasValue bool) {
 type goArgs struct {
 	packages []string
 	// loading holds the flags that change which modules are needed.
-	loading []string
+	loading  []string
+	failFast bool
+	// lists is set if tests are only to be listed.
+	lists bool
+	// coverProfile is the value of -coverprofile.
+	coverProfile string
 }
 
 func parseGoArgs(args []string) (parsed goArgs, err error) {
@@ -52,6 +58,19 @@ func parseGoArgs(args []string) (parsed goArgs, err error) {
 			i++
 		}
 		closed = closed || len(parsed.packages) > 0 || !listed(goValueFlags) && !listed(goSwitches)
+		value := args[i]
+		if hasValue {
+			_, value, _ = strings.Cut(value, "=")
+		}
+		switch strings.TrimPrefix(name, "test.") {
+		case "failfast":
+			on, _ := strconv.ParseBool(value)
+			parsed.failFast = on || !hasValue
+		case "list":
+			parsed.lists = value != ""
+		case "coverprofile":
+			parsed.coverProfile = value
+		}
 		switch {
 		case name == "args":
 			return parsed, nil

@@ -31,22 +31,23 @@ import (
 
 // Options holds the settings that only go test has. They are as in safetest.Spec.
 type Options struct {
-	Go, Dir               string
-	Packages, Args, Lease []string
+	Go, Dir                        string
+	Packages, Modules, Args, Lease []string
 }
 
-// Driver prepares one run of go test, and reads what its packages did.
+// Driver prepares the runs of go test, one for each module, and reads what their packages did.
 type Driver struct {
 	Options
 	box  *sandbox.Sandbox
 	repo string
 	args goArgs
-	// tool is the go command, which runs in dir with vars.
-	tool, dir string
-	vars      environ.Vars
-	goEnv     struct{ GOROOT, GOMOD, GOWORK, GOMODCACHE string }
-	// main and replacements are the modules whose sources tests may read.
+	// childSettings are the build settings for a go that tests start.
+	childSettings environ.Vars
+	// targets has one entry for each run of go test.
+	targets []*target
+	// main and replacements are the modules of all targets. Tests may read their sources.
 	main, replacements []module
+	ranTests           bool
 }
 
 // plan is what every wrapper of a run needs.
@@ -67,20 +68,28 @@ func New(ctx context.Context, box *sandbox.Sandbox, o Options) (_ *Driver, err e
 	if d.args, err = parseGoArgs(o.Args); err != nil {
 		return nil, keyerr.At(err)
 	}
-	if d.dir, err = d.chooseDir(); err != nil {
+	dir, err := d.chooseDir()
+	if err != nil {
 		return nil, keyerr.At(err)
 	}
-	if d.vars, err = d.buildEnv(); err != nil {
+	dirs, err := d.moduleDirs(dir)
+	if err != nil {
 		return nil, err
 	}
-	if err := d.findGo(ctx); err != nil {
-		return nil, sandbox.During("go", err)
+	vars, err := d.buildEnv()
+	if err != nil {
+		return nil, err
 	}
-	if d.goEnv.GOMOD == os.DevNull && !filepath.IsAbs(d.goEnv.GOWORK) && len(d.args.packages)+len(d.Packages) == 0 {
-		const advice = "for another runner, name an entry of test.suites"
-		return nil, keyerr.At(fmt.Errorf("there is no go.mod in %s or above; %s", d.dir, advice))
+	d.childSettings = settingsForChildren(vars)
+	for _, dir := range dirs {
+		t, err := d.newTarget(ctx, dir, vars)
+		if err != nil {
+			return nil, err
+		}
+		d.targets = append(d.targets, t)
+		d.main, d.replacements = addModules(d.main, t.main), addModules(d.replacements, t.replacements)
 	}
-	d.main, d.replacements = readModules(d.goEnv.GOMOD, d.goEnv.GOWORK)
+	d.noteModulesLeftOut()
 	return d, d.checkLeases()
 }
 
@@ -96,47 +105,47 @@ func (d *Driver) chooseDir() (string, error) {
 	return d.repo, nil
 }
 
-// goCommand returns a command of the go tool.
-func (d *Driver) goCommand(vars environ.Vars, args ...string) command.Cmd {
-	cmd := d.box.Unguarded(append([]string{d.tool}, args...))
-	cmd.Dir, cmd.Env = d.dir, vars.List()
-	return cmd
-}
-
-// Additions returns what Go tests need in the sandbox.
+// Additions returns what Go tests need in the sandbox. A go that they start is that of the first target.
 func (d *Driver) Additions() sandbox.Additions {
-	add := sandbox.Additions{Path: []string{filepath.Join(d.goEnv.GOROOT, "bin")}, RecordFiles: true}
+	first := d.targets[0]
+	add := sandbox.Additions{Path: []string{filepath.Join(first.goEnv.GOROOT, "bin")}, RecordFiles: true}
 	add.Go = &toolchain.GoInstall{
-		Program: d.tool, GOROOT: d.goEnv.GOROOT, GOMODCACHE: d.goEnv.GOMODCACHE, Settings: d.childSettings(),
+		Program: first.tool, GOROOT: first.goEnv.GOROOT, GOMODCACHE: first.goEnv.GOMODCACHE, Settings: d.childSettings,
 	}
 	for _, m := range slices.Concat(d.main, d.replacements) {
 		add.Sources = append(add.Sources, m.Dir)
 	}
-	if work := d.goEnv.GOWORK; filepath.IsAbs(work) {
-		add.Sources = append(add.Sources, work, work+".sum", filepath.Join(filepath.Dir(work), "vendor"))
+	for _, t := range d.targets {
+		if work := t.goEnv.GOWORK; filepath.IsAbs(work) {
+			add.Sources = append(add.Sources, work, work+".sum", filepath.Join(filepath.Dir(work), "vendor"))
+		}
+		if slices.Contains(add.Ordinary, filepath.Clean(t.goEnv.GOROOT)) {
+			continue
+		}
+		// Each part is named, because Debian's GOROOT holds links to directories outside it.
+		for _, part := range []string{".", "src", "lib", "api", "misc", "test"} {
+			add.Ordinary = append(add.Ordinary, filepath.Join(t.goEnv.GOROOT, part))
+		}
 	}
-	// Each part is named, because Debian's GOROOT holds links to directories outside it.
-	for _, part := range []string{".", "src", "lib", "api", "misc", "test"} {
-		add.Ordinary = append(add.Ordinary, filepath.Join(d.goEnv.GOROOT, part))
-	}
-	if filepath.IsAbs(d.goEnv.GOMODCACHE) {
-		add.Ordinary = append(add.Ordinary, d.goEnv.GOMODCACHE)
+	if filepath.IsAbs(first.goEnv.GOMODCACHE) {
+		add.Ordinary = append(add.Ordinary, first.goEnv.GOMODCACHE)
 	}
 	return add
 }
 
 // modules lists every place that a tested package can come from.
 func (d *Driver) modules() []module {
-	std := module{"std", fspath.Resolve(filepath.Join(d.goEnv.GOROOT, "src"))}
+	goEnv := d.targets[0].goEnv
+	std := module{"std", fspath.Resolve(filepath.Join(goEnv.GOROOT, "src"))}
 	all := slices.Concat(d.main, d.replacements, []module{std})
-	if filepath.IsAbs(d.goEnv.GOMODCACHE) {
-		all = append(all, module{"", fspath.Resolve(d.goEnv.GOMODCACHE)})
+	if filepath.IsAbs(goEnv.GOMODCACHE) {
+		all = append(all, module{"", fspath.Resolve(goEnv.GOMODCACHE)})
 	}
 	return all
 }
 
-// Command writes the plan and returns the go test command. The sandbox must be built.
-func (d *Driver) Command() (command.Cmd, error) {
+// Commands writes the plan and returns the go test commands, to be run in turn. The sandbox must be built.
+func (d *Driver) Commands() ([]command.Cmd, error) {
 	spec := d.box.Spec
 	p := plan{
 		Cell: d.box.Cell, Repo: d.repo, Modules: d.modules(), Leases: d.Lease, Keep: spec.Keep,
@@ -145,17 +154,24 @@ func (d *Driver) Command() (command.Cmd, error) {
 	}
 	key, err := p.cacheKey()
 	if err != nil {
-		return command.Cmd{}, sandbox.During("test", err)
+		return nil, sandbox.During("test", err)
 	}
 	bin, planFile := filepath.Join(p.Cell.Root, "bin"), filepath.Join(p.Cell.Root, "plan")
-	d.vars.Prepend(bin)
-	d.vars[planVariable], d.vars[reexec.StartingVariable] = planFile, startingDir(p.Cell.Root)
 	err = errors.Join(gobfile.Save(planFile, p), os.Mkdir(outcomeDir(p.Cell.Root), 0o700), linkWrapper(bin),
 		os.Mkdir(startingDir(p.Cell.Root), 0o700))
 
 	exec := "-exec=" + wrapperName + " " + strings.Join(reexec.Args(wrapperRole), " ") + " " + key
-	return d.goCommand(d.vars, slices.Concat([]string{"test", exec}, d.packages(), d.Args)...), err
+	var commands []command.Cmd
+	for _, t := range d.targets {
+		t.vars.Prepend(bin)
+		t.vars[planVariable], t.vars[reexec.StartingVariable] = planFile, startingDir(p.Cell.Root)
+		commands = append(commands, t.goCommand(t.vars, slices.Concat([]string{"test", exec}, t.packages, d.Args)...))
+	}
+	return commands, err
 }
+
+// StopsAtFailure reports whether the modules after a failed one are to be left out.
+func (d *Driver) StopsAtFailure() bool { return d.args.failFast }
 
 func startingDir(root string) string { return filepath.Join(root, reexec.StartingFolder) }
 
@@ -182,40 +198,17 @@ func linkWrapper(bin string) error {
 	return os.Symlink(strings.Replace(self, "/proc/self/", "/proc/"+strconv.Itoa(os.Getpid())+"/", 1), link)
 }
 
-// packages returns the packages to add to the user's arguments.
-func (d *Driver) packages() []string {
-	if len(d.args.packages) > 0 {
-		return nil
-	}
-	all := []string{"./..."}
-	if len(d.Packages) > 0 && !slices.Equal(d.Packages, all) {
-		return d.Packages
-	}
-	// In a workspace, go refuses ./... from a directory that is in no module.
-	var below []string
-	for _, m := range d.main {
-		if fspath.Within(d.dir, m.Dir) {
-			return all
-		}
-		if fspath.Below(m.Dir, d.dir) {
-			rel, _ := filepath.Rel(d.dir, m.Dir)
-			below = append(below, "./"+filepath.ToSlash(rel)+"/...")
-		}
-	}
-	if len(below) == 0 {
-		return all
-	}
-	return below
-}
-
 // MissingModule returns an error if a module would have to be downloaded, which explains a failed run.
 func (d *Driver) MissingModule(ctx context.Context) error {
 	list := []string{"list", "-deps", "-test", "-f={{if false}}{{end}}"}
-	cmd := d.goCommand(d.vars, slices.Concat(list, d.args.loading, d.packages(), d.args.packages)...)
-	_, err := command.Output(ctx, d.box.Spec.Runner, cmd)
-	if err == nil || !strings.Contains(err.Error(), "GOPROXY=off") {
-		return nil
+	var errs []error
+	for _, t := range d.targets {
+		cmd := t.goCommand(t.vars, slices.Concat(list, d.args.loading, t.packages, d.args.packages)...)
+		_, err := command.Output(ctx, d.box.Spec.Runner, cmd)
+		if err != nil && strings.Contains(err.Error(), "GOPROXY=off") {
+			const cause = "a module is not in the module cache, and tests never download"
+			errs = append(errs, fmt.Errorf("%s; run in %s:  go mod download", cause, t.dir))
+		}
 	}
-	const cause = "a module is not in the module cache, and tests never download"
-	return fmt.Errorf("%s; run in %s:  go mod download", cause, d.dir)
+	return errors.Join(errs...)
 }

@@ -13,7 +13,8 @@ import (
 
 // buildSettings are the caller's variables that say how to build, and hold no secret.
 const buildSettings = `
-	GOROOT GOPATH GOCACHE GOMODCACHE GOTMPDIR GOFLAGS GOWORK GOTOOLCHAIN GO111MODULE GOEXPERIMENT GOFIPS140 GOMAXPROCS
+	GOROOT GOPATH GOCACHE GOCACHEPROG GOMODCACHE GOTMPDIR GOFLAGS GOWORK GOTOOLCHAIN
+	GO111MODULE GOEXPERIMENT GOFIPS140 GOMAXPROCS
 	GOOS GOARCH GO386 GOAMD64 GOARM GOARM64 GOMIPS GOMIPS64 GOPPC64 GORISCV64 GOWASM GO_EXTLINK_ENABLED
 	AR CC CXX FC GCCGO PKG_CONFIG PKG_CONFIG_PATH PKG_CONFIG_LIBDIR CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH LIBRARY_PATH
 	LD_LIBRARY_PATH SDKROOT DEVELOPER_DIR MACOSX_DEPLOYMENT_TARGET`
@@ -39,6 +40,9 @@ func (d *Driver) buildEnv() (environ.Vars, error) {
 			}
 		}
 	}
+	if vars["GOCACHEPROG"] != "" {
+		addCacheProgramVariables(vars)
+	}
 	if vars["GOPATH"] == "" && fspath.Home() != "" {
 		vars["GOPATH"] = filepath.Join(fspath.Home(), "go")
 	}
@@ -63,11 +67,25 @@ func (d *Driver) buildEnv() (environ.Vars, error) {
 	return vars, os.WriteFile(filepath.Join(telemetry, "mode"), []byte("off"), 0o600)
 }
 
-// childSettings returns the build settings for a go that tests start: the user's, except where go finds or writes
+// addCacheProgramVariables gives go the caller's home and variables, because a cache program inherits go's and may
+// need any of them to find its store. Tests get none of them.
+func addCacheProgramVariables(vars environ.Vars) {
+	for _, name := range []string{"XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"} {
+		delete(vars, name)
+	}
+	for name, value := range environ.Caller() {
+		isTemporary := name == "TMPDIR" || name == "TMP" || name == "TEMP"
+		if !isTemporary && name != "GOCOVERDIR" && name != "GODEBUG" && !strings.HasPrefix(name, "SCRATCH") {
+			vars[name] = value
+		}
+	}
+}
+
+// settingsForChildren returns the build settings for a go that tests start: the user's, except where go finds or writes
 // its files.
-func (d *Driver) childSettings() environ.Vars {
+func settingsForChildren(vars environ.Vars) environ.Vars {
 	places := []string{"GOROOT", "GOPATH", "GOCACHE", "GOCACHEPROG", "GOMODCACHE", "GOTMPDIR"}
-	settings := maps.Clone(d.vars)
+	settings := maps.Clone(vars)
 	maps.DeleteFunc(settings, func(name, value string) bool {
 		return value == "" || !isBuildSetting(name) || slices.Contains(places, name)
 	})

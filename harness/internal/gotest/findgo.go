@@ -18,49 +18,50 @@ import (
 )
 
 // findGo sets tool to the go command of the toolchain that the module selects, and fills in goEnv.
-func (d *Driver) findGo(ctx context.Context) (err error) {
-	chosen, setting := d.Go, "Go"
+// chosen is Options.Go.
+func (t *target) findGo(ctx context.Context, chosen string) (err error) {
+	setting := "Go"
 	if chosen == "" {
 		chosen, setting = os.Getenv("UNIT_GO"), "UNIT_GO"
 	}
 	if chosen != "" {
-		delete(d.vars, "GOROOT")
-		d.vars["GOTOOLCHAIN"] = "local"
+		delete(t.vars, "GOROOT")
+		t.vars["GOTOOLCHAIN"] = "local"
 	}
 	here, _ := os.Getwd()
-	d.tool, err = fspath.LookPath(cmp.Or(chosen, "go"), os.Getenv("PATH"), here)
+	t.tool, err = fspath.LookPath(cmp.Or(chosen, "go"), os.Getenv("PATH"), here)
 	if err != nil && chosen != "" {
 		return keyerr.At(fmt.Errorf("%s: %w", setting, err))
 	} else if err != nil {
 		return fmt.Errorf("%w; install Go, or name it in UNIT_GO", err)
 	}
-	if err := d.readGoEnv(ctx); err != nil {
+	if err := t.readGoEnv(ctx); err != nil {
 		return err
 	}
 	// That call has selected the toolchain. Later calls use it directly.
-	if d.tool, err = fspath.LookPath("go", filepath.Join(d.goEnv.GOROOT, "bin"), here); err != nil {
-		return fmt.Errorf("%s: %w", d.goEnv.GOROOT, err)
+	if t.tool, err = fspath.LookPath("go", filepath.Join(t.goEnv.GOROOT, "bin"), here); err != nil {
+		return fmt.Errorf("%s: %w", t.goEnv.GOROOT, err)
 	}
-	d.vars["GOROOT"], d.vars["GOTOOLCHAIN"] = d.goEnv.GOROOT, "local"
+	t.vars["GOROOT"], t.vars["GOTOOLCHAIN"] = t.goEnv.GOROOT, "local"
 	return nil
 }
 
 // readGoEnv runs go env. Only this call has the real home, because go may be a version manager's script.
-func (d *Driver) readGoEnv(ctx context.Context) error {
-	vars, caller := maps.Clone(d.vars), environ.Caller()
+func (t *target) readGoEnv(ctx context.Context) error {
+	vars, caller := maps.Clone(t.vars), environ.Caller()
 	for _, name := range toolchain.ShimVariables() {
 		delete(vars, name)
 		if caller[name] != "" {
 			vars[name] = caller[name]
 		}
 	}
-	cmd := d.goCommand(vars, "env", "-json", "GOROOT", "GOMOD", "GOWORK", "GOMODCACHE")
-	out, err := command.Output(ctx, d.box.Spec.Runner, cmd)
+	cmd := t.goCommand(vars, "env", "-json", "GOROOT", "GOMOD", "GOWORK", "GOMODCACHE")
+	out, err := command.Output(ctx, t.box.Spec.Runner, cmd)
 	if err == nil {
-		err = json.Unmarshal(out, &d.goEnv)
+		err = json.Unmarshal(out, &t.goEnv)
 	}
 	if err != nil && strings.Contains(err.Error(), "toolchain") {
-		return fmt.Errorf("%w\nTests never download. To fetch the toolchain, run in %s:  go version", err, d.dir)
+		return fmt.Errorf("%w\nTests never download. To fetch the toolchain, run in %s:  go version", err, t.dir)
 	}
 	return err
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
-	"github.com/scratchkit/scratchkit/harness/internal/gobfile"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
 	"github.com/scratchkit/scratchkit/harness/internal/violation"
 )
@@ -28,6 +27,8 @@ type Outcome struct {
 	Left  sandbox.Left
 	// Withheld names the variables that listed programs did not get. It is set only after a failure.
 	Withheld []string
+	// LookedUserUp is set if the package failed without a violation, and asked the user database.
+	LookedUserUp bool
 	// NoSuchTest holds the indexes of the leases that name a test that the package lacks.
 	NoSuchTest []int
 }
@@ -46,7 +47,7 @@ func (o *Outcome) add(result command.Result) {
 
 func (o *Outcome) empty() bool {
 	return len(o.Violations)+o.Omitted+len(o.Leftovers)+len(o.Withheld)+len(o.NoSuchTest) == 0 &&
-		len(o.Noted)+len(o.Left.Home)+len(o.Left.Checkout) == 0
+		len(o.Noted)+len(o.Left.Home)+len(o.Left.Checkout) == 0 && !o.LookedUserUp
 }
 
 // trim keeps at most the given number of violations, and counts the rest as omitted.
@@ -67,8 +68,10 @@ func (d *Driver) Outcomes() ([]Outcome, error) {
 	var all []Outcome
 	room := violation.Limit
 	for _, entry := range entries {
-		var o Outcome
-		err = errors.Join(err, gobfile.Load(filepath.Join(dir, entry.Name()), &o))
+		o, loadErr := loadOutcome(filepath.Join(dir, entry.Name()))
+		if err = errors.Join(err, loadErr); o.empty() {
+			continue
+		}
 		o.trim(max(room, perPackage))
 		room -= len(o.Violations)
 		d.advise(o)

@@ -37,12 +37,13 @@ type wrapper struct {
 	moduleDir string
 	signals   chan os.Signal
 
-	outcome    Outcome
-	transcript transcript
-	inputs     testInputs
-	stopped    bool
-	written    []guard.Written
-	announced  int
+	outcome          Outcome
+	transcript       transcript
+	inputs           testInputs
+	stopped          bool
+	written          []guard.Written
+	announced        int
+	readUserDatabase bool
 }
 
 func wrap(args []string) (int, error) {
@@ -80,21 +81,23 @@ func wrap(args []string) (int, error) {
 	if code != 0 {
 		w.transcript.conclude()
 		w.outcome.Withheld = w.Cell.Withheld()
+		w.outcome.LookedUserUp = err == nil && len(w.outcome.Violations)+len(lacking) == 0 && w.lookedUserUp()
 	}
 	w.inputs.uncacheable = w.inputs.uncacheable || code != 0 || !w.outcome.empty()
-	if !w.outcome.empty() {
-		name := fmt.Sprint(os.Getpid(), filepath.Base(w.Cell.Dir))
-		err = errors.Join(err, gobfile.Save(filepath.Join(outcomeDir(w.Cell.Root), name), w.outcome))
-	}
 	// Remove the cell before go reads the log. If a test entered one of its directories, go must see that directory
 	// as missing, because it will be missing when the next run checks the cache.
 	if !w.Keep.Applies(code != 0) {
 		err = errors.Join(err, tree.Remove(w.Cell.Dir))
 	}
-	if err = errors.Join(err, w.inputs.write(log)); err != nil {
+	// The outcome comes after that too, as the cell may have filled the disk.
+	if err = errors.Join(err, saveOutcome(w.outcomeFile(), w.outcome), w.inputs.write(log)); err != nil {
 		code = max(code, 1)
 	}
 	return code, err
+}
+
+func (w *wrapper) outcomeFile() string {
+	return filepath.Join(outcomeDir(w.Cell.Root), fmt.Sprint(os.Getpid(), filepath.Base(w.Cell.Dir)))
 }
 
 func (w *wrapper) prepare(binary string, flags testFlags) error {
@@ -128,7 +131,8 @@ func (w *wrapper) prepare(binary string, flags testFlags) error {
 	if cover := os.Getenv("GOCOVERDIR"); cover != "" {
 		p.Env = append(p.Env, "GOCOVERDIR="+cover)
 	}
-	return w.Cell.LinkShims()
+	p.Watch = append(p.Watch, fspath.Resolve(userDatabase))
+	return errors.Join(reserveOutcome(w.outcomeFile()), w.Cell.LinkShims())
 }
 
 // outputs lists what package testing itself writes under these flags.
@@ -165,6 +169,9 @@ func (w *wrapper) runAll(all []pass, whole bool, log string) (code int, _ error)
 		w.Cell.Policy.Lease = whole || p.leased
 		result, err := w.run(p.flags)
 		w.outcome.add(result)
+		database := fspath.Resolve(userDatabase)
+		w.readUserDatabase = w.readUserDatabase || result.Touched[database]
+		delete(result.Touched, database) // it would keep the package out of the cache
 		w.written = append(w.written, result.Written...)
 		w.transcript.violations = func() []guard.Violation { return w.outcome.Violations }
 		if err != nil || w.stopped {

@@ -31,6 +31,7 @@ var cases = []struct {
 	{"test-full", testFull},
 	{"test-twenty", testTwenty},
 	{"test-cached", testCached},
+	{"test-go-build", testGoBuild},
 	{"test-files", testFiles},
 	{"guard-start", guardStart},
 	{"fixture-files", manyFiles},

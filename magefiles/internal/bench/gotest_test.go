@@ -46,6 +46,36 @@ func testCached(b *bench) {
 		"`go test`, cached", got[1], atMost(1.25))
 }
 
+// testGoBuild measures the later runs of a test that builds a program, when both build caches are warm.
+func testGoBuild(b *bench) {
+	b.useModule()
+	b.Write("scratch.yaml", "test: {policy: standard}\n")
+	b.Write("cmd/hello/main.go", `package main
+
+import ("encoding/json"; "os")
+
+func main() { json.NewEncoder(os.Stdout).Encode("hello") }
+`)
+	b.Write("build_test.go", `package bench
+
+import ("os/exec"; "testing")
+
+func TestBuild(t *testing.T) {
+	program := t.TempDir() + "/hello"
+	if out, err := exec.Command("go", "build", "-o", program, "./cmd/hello").CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	if err := exec.Command(program).Run(); err != nil {
+		t.Fatal(err)
+	}
+}
+`)
+	contenders := b.goTests([]string{"example.com/bench"}, "", "-count=1")
+	warm(contenders...)
+	got := b.interleave(11, contenders...)
+	b.compare("`scratch test` under `standard`, a test that runs `go build`", got[0], "`go test`", got[1], atMost(1.3))
+}
+
 func (b *bench) useModule() {
 	b.Write("go.mod", "module example.com/bench\n\ngo 1.26\n")
 	b.Write("scratch.yaml", `test: {lease: ["..."]}`+"\n")

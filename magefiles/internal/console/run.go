@@ -82,6 +82,7 @@ type proof struct {
 	guard      guard.Status
 	exceptions []string
 	paths      []harness.StatePath
+	ranNoTest  bool
 }
 
 // Begin starts to follow a run.
@@ -130,6 +131,8 @@ func (r *Run) Progress(e harness.Event) {
 	case harness.WroteCheckout:
 		r.checkoutWrites = e.Files
 		r.addWritten(m, "the tests left %s in the checkout, which the next run will treat as yours:", e.Files)
+	case harness.RanNoTest:
+		r.proof(name).ranNoTest = true
 	case harness.Learned:
 		r.testsEnded, r.learned = true, e.Violations
 	}
@@ -212,6 +215,8 @@ func (r *Run) Summary() {
 			means = append(means, "Landlock, but for the gaps above")
 		}
 		switch {
+		case p.ranNoTest:
+			m.add(yellow, "%s: no test ran, so nothing was proven", p.name)
 		case r.Learning && r.App == "": // addLearned says that nothing was proven.
 		case len(means) > 0:
 			m.add(unstyled, "%s: isolation proven by %s", p.name, strings.Join(means, " and "))

@@ -34,7 +34,7 @@ func (c Caller) Test(ctx context.Context, suite string, args []string) error {
 		if run.JSONOutput && !run.Learning && c.Value(Quiet) == "" {
 			run.QuietIfGuarded()
 		}
-		if spec.Packages != nil && len(spec.Packages)+len(spec.Args) == 0 {
+		if spec.Packages != nil && len(spec.Packages)+len(spec.Modules)+len(spec.Args) == 0 {
 			text := "no test ran: test.packages is empty in " + p.File
 			if len(p.Suites()) > 0 {
 				text += "; its suites run by name: " + strings.Join(p.Suites(), ", ")

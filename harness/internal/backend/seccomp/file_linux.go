@@ -141,11 +141,15 @@ func (c *call) file(p place, u use, opening bool, fails func() unix.Errno) unix.
 			c.madeParents[p.Path] = true
 		}
 	}
+	if c.optionalWrite(p.Path, u, v) {
+		return v.Errno
+	}
 	if v.Errno == 0 {
 		c.notePermitted(p.Path, u, v)
 	}
 	if v.Reason == "" {
 		c.noteUse(p.Path, u != look)
+		v.External = v.External || c.passesOnlyWhileMissing(a, v)
 	}
 	if v.Reason == "" && !v.External {
 		return v.Errno // without the lock

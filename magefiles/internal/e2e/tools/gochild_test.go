@@ -15,6 +15,8 @@ import (
 
 // goTests start go in each way that tests do. They build no program, which would compile the runtime.
 const goTests = `
+var onlyPathAndHome = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME")}
+
 func run(t *testing.T, dir string, env []string, args ...string) string {
 	t.Helper()
 	cmd := exec.Command("go", args...)
@@ -29,8 +31,10 @@ func run(t *testing.T, dir string, env []string, args ...string) string {
 func TestBuild(t *testing.T) { t.Logf("compiled [%s]", run(t, "", nil, "build", "-v", "./lib")) }
 
 func TestStamp(t *testing.T) {
-	if out := run(t, "", nil, "build", "-n", "-buildvcs=true", "./cmd/app"); !strings.Contains(out, "vcs.revision") {
-		t.Fatal("not stamped")
+	for _, env := range [][]string{nil, onlyPathAndHome} {
+		if !strings.Contains(run(t, "", env, "build", "-n", "-buildvcs=true", "./cmd/app"), "vcs.revision") {
+			t.Fatal("not stamped")
+		}
 	}
 }
 
@@ -45,8 +49,7 @@ func TestOwnHome(t *testing.T) {
 }
 
 func TestOnlyPathAndHome(t *testing.T) {
-	env := []string{"PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME")}
-	if out := run(t, "", env, "build", "-v", "./lib"); out != "" {
+	if out := run(t, "", onlyPathAndHome, "build", "-v", "./lib"); out != "" {
 		t.Fatal("the cache is cold:", out)
 	}
 }
@@ -130,7 +133,7 @@ func TestStrictGetsTheSameGoByNamingIt(t *testing.T) {
 		goProject(t, w)
 		build := []string{"--", "-v", "-run=TestBuild", "."}
 		scratchTest(t, w, build...).Expect(3, "program that no rule allows")
-		scratchTest(t, w, append([]string{"--learn"}, build...)...).Expect(0)
+		scratchTest(t, w, append([]string{"--learn"}, build...)...).Expect(0, "toolchains: [go]")
 		configure(w, "toolchains: [go]", "programs: {go: {run: go build -v ./lib, children: any}}")
 		scratchTest(t, w, build...).Expect(0, "compiled []")
 	})

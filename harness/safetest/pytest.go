@@ -1,0 +1,42 @@
+package safetest
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/scratchkit/scratchkit/harness/internal/environ"
+	"github.com/scratchkit/scratchkit/harness/internal/lazy"
+)
+
+// pytestVars go to every runner, because any of them may start pytest.
+func (o *otherRunner) pytestVars() environ.Vars {
+	quote := func(word string) string { return "'" + strings.ReplaceAll(word, "'", `'"'"'`) + "'" }
+	vars := environ.Vars{
+		// With this rootdir, pytest names its tests as `lease` does.
+		"PYTEST_ADDOPTS": quote("--rootdir=" + o.box.Spec.Repo),
+		// This moves the default of cache_dir. Setting the option itself is an error if the cache plugin is off.
+		"TOX_ENV_DIR": o.box.Tmp(),
+	}
+	if setsPytestCache(o.box.Spec.Repo) {
+		vars["PYTEST_ADDOPTS"] += " -o " + quote("cache_dir="+filepath.Join(o.box.Tmp(), ".pytest_cache"))
+	}
+	if !o.box.EnforcesStandard() {
+		vars["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+	}
+	return vars
+}
+
+// cacheSetting matches a section of pytest's, as far as a line that sets cache_dir.
+var cacheSetting = lazy.Regexp(`(?m)^\[(tool[.:])?pytest[^\n]*\n(([^\[\n][^\n]*)?\n)*[ \t]*cache_dir\s*=`)
+
+func setsPytestCache(repo string) bool {
+	names := []string{
+		"pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg",
+	}
+	return slices.ContainsFunc(names, func(name string) bool {
+		text, _ := os.ReadFile(filepath.Join(repo, name)) // most are missing
+		return cacheSetting().Match(text)
+	})
+}
