@@ -36,12 +36,17 @@ func List(ctx context.Context) error {
 // With "-- --all" it also removes this checkout's kept roots, build outputs and shared homes.
 // This target comes from scratchkit.
 func Sweep(ctx context.Context) error {
-	return target.Do(func(c verbs.Caller, words []string) error {
-		if slices.Equal(words, []string{verbs.All.Name}) {
-			c.Flags, words = map[string]string{verbs.All.Name: "1"}, nil
+	return target.Do(withFlag(verbs.All, func(c verbs.Caller) error { return c.Sweep(ctx) }), "sweep")
+}
+
+// withFlag is for a target whose only word after -- may be one flag.
+func withFlag(flag verbs.Flag, verb func(verbs.Caller) error) func(verbs.Caller, []string) error {
+	return func(c verbs.Caller, words []string) error {
+		if slices.Equal(words, []string{flag.Name}) {
+			c.Flags, words = map[string]string{flag.Name: "1"}, nil
 		}
-		return target.NoWords(func(c verbs.Caller) error { return c.Sweep(ctx) })(c, words)
-	}, "sweep")
+		return target.NoWords(verb)(c, words)
+	}
 }
 
 // Ports shows dev-ports.yaml, who holds each port, and any conflict.
@@ -50,8 +55,11 @@ func Ports(ctx context.Context) error {
 }
 
 // Doctor shows this machine's guard level and every fault in the configuration.
+// With "-- --check" or SCRATCH_CHECK=1 it also commits real accidents against a stand-in home, and shows which are
+// blocked and named.
+// This target comes from scratchkit.
 func Doctor(ctx context.Context) error {
-	return target.Do(target.NoWords(func(c verbs.Caller) error { return c.Doctor(ctx) }), "doctor")
+	return target.Do(withFlag(verbs.Check, func(c verbs.Caller) error { return c.Doctor(ctx) }), "doctor")
 }
 
 // Init writes the starter files that this repo lacks, and overwrites none.

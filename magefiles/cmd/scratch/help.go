@@ -72,6 +72,7 @@ Variables:
   SCRATCH_POLICY         standard or strict, for tests whose scratch.yaml names no policy
   SCRATCH_LEARN          1 for --learn, write for --learn --write
   SCRATCH_QUIET          1 for --quiet
+  SCRATCH_CHECK          1 for doctor --check
   SCRATCH_REPORT         a file that gets one line of JSON for each run
   DEV_PORT_<NAME>        the port of that name
   TEST_ARGS, SUITE_ARGS  more ARGS for test and for run

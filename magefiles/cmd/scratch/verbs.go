@@ -64,7 +64,7 @@ func allVerbs() []verb {
 		summary: "show dev-ports.yaml, who holds each port, and conflicts",
 		run:     noArguments(verbs.Caller.Ports),
 	}, {
-		name:    "doctor",
+		name: "doctor", flags: []verbs.Flag{verbs.Check},
 		summary: "show the guard level and every fault in the configuration",
 		run:     noArguments(verbs.Caller.Doctor),
 	}, {

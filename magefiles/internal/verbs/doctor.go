@@ -20,8 +20,17 @@ import (
 // Doctor checks the machine and the project, and reports every fault at once.
 func (c Caller) Doctor(ctx context.Context) error {
 	return c.runPlain(ctx, "doctor", func(ctx context.Context, out *console.Console) error {
-		err := errors.Join(checkGuard(ctx, out), checkBase(out), checkRegistry(ctx, out, c.projectDir()),
-			checkConfig(ctx, out, c.Dir))
+		check, known := parseSwitch(c.Value(Check))
+		if !known {
+			return Usage("%s is %q; use 1 or 0", Check.Variable, c.Value(Check))
+		}
+		machineErr := errors.Join(checkGuard(ctx, out), checkBase(out))
+		err := errors.Join(machineErr, checkRegistry(ctx, out, c.projectDir()), checkConfig(ctx, out, c.Dir))
+		if check && machineErr != nil {
+			out.Printf("check: not run, as it needs the guard and the base")
+		} else if check {
+			err = errors.Join(err, checkAccidents(ctx, out))
+		}
 		if err == nil {
 			out.Printf("no faults found")
 		}
