@@ -37,7 +37,11 @@ type FileAccess struct {
 
 // File judges access to a file.
 func (p *Policy) File(a FileAccess) Verdict {
-	return p.decide(func(standard bool) Verdict { return p.file(a, standard) })
+	v := p.decide(func(standard bool) Verdict { return p.file(a, standard) })
+	if p.Learn && v.Class == Harmful && a.Op != Write && a.Fails == syscall.ENOENT {
+		v.Errno = a.Fails // as under the `ignore` that advice will give, so that this run shows what comes next
+	}
+	return v
 }
 
 func (p *Policy) file(a FileAccess, standard bool) Verdict {

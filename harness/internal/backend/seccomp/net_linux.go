@@ -123,7 +123,8 @@ func (c *call) net(a guard.NetAccess, protocol string, connecting bool, pointer 
 		a.Holder = c.sockets.holder(a)
 	}
 	v := c.policy.Net(a)
-	if v.Reason != "" && a.Op == guard.Connect {
+	// Also after a quiet refusal: `ignore` may match the address, but does not apply to the tree's own listener.
+	if (v.Errno != 0 || v.Reason != "") && a.Op == guard.Connect {
 		a.Holder = c.sockets.holder(a)
 		a.Sorting = connecting && a.Datagram && c.sorting(a.Addr, pointer)
 		a.Local = a.Socket == "" && (a.Holder == guard.Tree || a.Holder == guard.Closed) && isLocal(a.Addr.Addr())

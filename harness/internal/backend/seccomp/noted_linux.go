@@ -44,6 +44,12 @@ func (c *call) note(v guard.Verdict, tried guard.Violation) {
 			program.Name = ""
 		}
 		key.detail = fmt.Sprint(program)
+	case reads && v.Reason == guard.ReasonSource:
+		// The file is hidden, and only a setting that names it, not a directory above, makes it visible.
+		holds := func(hidden string) bool { return fspath.Within(tried.Target, hidden) }
+		if i := slices.IndexFunc(c.policy.Hidden, holds); i >= 0 {
+			key.detail = c.policy.Hidden[i]
+		}
 	case reads && fspath.WithinAny(tried.Target, n.dirs):
 		return
 	}
@@ -51,7 +57,7 @@ func (c *call) note(v guard.Verdict, tried guard.Violation) {
 		return
 	}
 	n.seen[key] = true
-	if reads && v.Toolchain == "" {
+	if reads && v.Toolchain == "" && v.Reason != guard.ReasonSource {
 		if dir := c.widen(tried.Target); dir != tried.Target {
 			tried.Target, tried.Fix.Allow.Read = dir, []string{dir} // all of it is needed, not only its listing
 		}

@@ -78,6 +78,9 @@ func TestHarmIsIgnoredAndStaysRefused(t *testing.T) {
 		tool := w.Copy(world.Need(t, "uname"), "~/private/uname")
 		goTest(w, fmt.Sprintf(`_, list := os.ReadDir(%[1]q)
 _, read := os.ReadFile(%[1]q + "/notes.txt")
+if _, err := os.Stat(%[1]q + "/.settings"); os.IsNotExist(err) {
+os.WriteFile(%[1]q + "/.settings", nil, 0o600)
+}
 _, create := os.CreateTemp(%[1]q, "app-*.log")
 for i, err := range []error{list, read, create, os.Remove("go.mod"), exec.Command("sh", "-c", %[2]q).Run()} {
 if err == nil {
