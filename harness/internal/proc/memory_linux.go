@@ -14,13 +14,24 @@ var native = binary.NativeEndian
 type Memory int
 
 // Read fills buf from an address.
-func (m Memory) Read(addr uint64, buf []byte) error {
+func (m Memory) Read(addr uint64, buf []byte) error { return m.transfer(addr, buf, false) }
+
+// Write copies buf to an address.
+func (m Memory) Write(addr uint64, buf []byte) error { return m.transfer(addr, buf, true) }
+
+func (m Memory) transfer(addr uint64, buf []byte, write bool) (err error) {
 	if len(buf) == 0 {
 		return nil
 	}
 	local := []unix.Iovec{{Base: &buf[0]}}
 	local[0].SetLen(len(buf))
-	n, err := unix.ProcessVMReadv(int(m), local, []unix.RemoteIovec{{Base: uintptr(addr), Len: len(buf)}}, 0)
+	remote := []unix.RemoteIovec{{Base: uintptr(addr), Len: len(buf)}}
+	var n int
+	if write {
+		n, err = unix.ProcessVMWritev(int(m), local, remote, 0)
+	} else {
+		n, err = unix.ProcessVMReadv(int(m), local, remote, 0)
+	}
 	if err == nil && n < len(buf) {
 		return unix.EFAULT
 	}

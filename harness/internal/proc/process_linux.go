@@ -4,6 +4,8 @@ import (
 	"os"
 	"strconv"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // Path is a file in a process's or thread's /proc folder.
@@ -19,6 +21,9 @@ func Field(pid int, file, name string) string {
 
 // Leader is the process that a thread belongs to.
 func Leader(tid int) int {
+	if unix.Tgkill(tid, tid, 0) == nil { // far quicker than the file
+		return tid
+	}
 	if pid, err := strconv.Atoi(Field(tid, "status", "Tgid")); err == nil {
 		return pid
 	}

@@ -16,6 +16,8 @@ const (
 	statFlags   = 6
 	statThreads = 17
 	statStarted = 19
+	statCode    = 23
+	statStack   = 25
 	statPending = 28
 )
 
@@ -27,7 +29,12 @@ type Info struct {
 	Zombie bool
 	// Started is the start time in clock ticks. It tells apart processes that had the same id.
 	Started uint64
+	Image   Image
 }
+
+// An Image identifies one start of a program by where the kernel has put its code and its stack, which it picks at
+// random. A fork keeps it, and an execve that succeeds changes it. Stack is 0 if the process may not be read.
+type Image struct{ Code, Stack uint64 }
 
 // Stat reads a process's Info. It reports false if the process is gone.
 func Stat(pid int) (Info, bool) {
@@ -42,6 +49,8 @@ func Stat(pid int) (Info, bool) {
 	info.Parent, _ = strconv.Atoi(fields[statParent])
 	info.Group, _ = strconv.Atoi(fields[statGroup])
 	info.Started, _ = strconv.ParseUint(fields[statStarted], 10, 64)
+	info.Image.Code, _ = strconv.ParseUint(fields[statCode], 10, 64)
+	info.Image.Stack, _ = strconv.ParseUint(fields[statStack], 10, 64)
 	return info, true
 }
 

@@ -6,9 +6,13 @@ import (
 	"runtime"
 	"runtime/debug"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/backend"
 	"github.com/scratchkit/scratchkit/harness/internal/backend/landlock"
+	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/proc"
 )
 
 // Backend blocks and reports every violation, in any program.
@@ -20,19 +24,50 @@ func (Backend) Level() guard.Level { return guard.Kernel }
 // Launch implements [backend.Backend].
 func (Backend) Launch(c backend.Config, start func() error) (backend.Recorder, error) {
 	m := newMonitor(c)
-	filter := filterFor(groupsFor(c.Policy))
+	groups, flags := againstInterruptions()
+	filter := filterFor(groups | groupsFor(c.Policy))
 	if err := errors.Join(landlock.Backstop(c), backend.ForbidNewPrivileges()); err != nil {
 		return nil, err
 	}
 	defer keepRuntimeResponsive()()
-	l, err := install(filter)
+	// A handler's return may be trapped. So this thread takes signals only while the monitor is sure to answer, which
+	// is for the time of start, as the program inherits its mask.
+	mask := blockSignals()
+	l, err := install(filter, flags)
 	if err != nil {
 		return nil, err
 	}
 	if err := m.serve(l); err != nil {
 		return nil, err
 	}
+	defer blockSignals()
+	if err := unix.PthreadSigmask(unix.SIG_SETMASK, &mask, nil); err != nil {
+		return nil, err
+	}
 	return m, start()
+}
+
+// againstInterruptions picks the way to keep signals from failing trapped calls: a flag of the filter, or the calls
+// that sigaction_linux.go needs. That needs to read a thread's registers and write its memory, which a container's
+// profile may forbid.
+func againstInterruptions() (callGroup, uintptr) {
+	if takesFlag(restartBeforeReceive) {
+		return 0, restartBeforeReceive
+	}
+	if fspath.Exists("/proc/self/syscall") && errnoOf(proc.Memory(self).Write(0, []byte{0})) == unix.EFAULT {
+		return trapHandlers, 0
+	}
+	return 0, 0
+}
+
+// blockSignals blocks all signals on this thread, and returns the mask that it had.
+func blockSignals() (before unix.Sigset_t) {
+	var all unix.Sigset_t
+	for i := range all.Val {
+		all.Val[i] = ^all.Val[i]
+	}
+	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &all, &before) // it fails only for bad arguments
+	return before
 }
 
 // keepRuntimeResponsive avoids a deadlock while a filtered thread starts a program. That thread waits, keeping its

@@ -23,7 +23,7 @@ const (
 func handlers() map[int]handler {
 	table := map[int]handler{
 		unix.SYS_OPENAT:    opens(at(0, 1), 2),
-		unix.SYS_OPENAT2:   {parallel: true, judge: openHow},
+		unix.SYS_OPENAT2:   {parallel: true, judge: openHow, canBlock: namesFIFO(at(0, 1))},
 		unix.SYS_MKDIRAT:   changes(at(0, 1).as(makeDir)),
 		unix.SYS_MKNODAT:   changes(at(0, 1).as(create)),
 		unix.SYS_SYMLINKAT: changes(at(1, 2).as(create)),
@@ -72,10 +72,10 @@ func handlers() map[int]handler {
 		unix.SYS_EXECVEAT: {group: trapExec, judge: exec(at(0, 1).flagsIn(4), 2)},
 
 		unix.SYS_BIND:        {judge: addressIn(guard.Bind, 1, 2)},
-		unix.SYS_CONNECT:     {judge: connect},
-		unix.SYS_SENDTO:      {judge: addressIn(guard.Connect, 4, 5)},
-		unix.SYS_SENDMSG:     {judge: func(c *call) unix.Errno { return c.messages(1) }},
-		unix.SYS_SENDMMSG:    {judge: func(c *call) unix.Errno { return c.messages(uint32(c.args[2])) }},
+		unix.SYS_CONNECT:     sends(connect),
+		unix.SYS_SENDTO:      sends(addressIn(guard.Connect, 4, 5)),
+		unix.SYS_SENDMSG:     sends(func(c *call) unix.Errno { return c.messages(1) }),
+		unix.SYS_SENDMMSG:    sends(func(c *call) unix.Errno { return c.messages(uint32(c.args[2])) }),
 		unix.SYS_LISTEN:      {judge: listen},
 		unix.SYS_GETSOCKNAME: {group: trapSocketNames, judge: socketName},
 
@@ -88,6 +88,9 @@ func handlers() map[int]handler {
 		unix.SYS_PIDFD_GETFD:       {judge: func(c *call) unix.Errno { return c.reach(c.handle()) }},
 		unix.SYS_PROCESS_VM_WRITEV: {judge: func(c *call) unix.Errno { return c.reach(c.int(0)) }},
 		unix.SYS_PTRACE:            {judge: trace},
+
+		unix.SYS_RT_SIGACTION: {group: trapHandlers, parallel: true, judge: sigaction},
+		unix.SYS_RT_SIGRETURN: {group: trapHandlers, parallel: true, judge: sigreturn},
 	}
 	// After one of these, a path would no longer mean to the monitor what it means to the caller.
 	for nr, name := range map[int]string{

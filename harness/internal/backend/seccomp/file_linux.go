@@ -44,7 +44,8 @@ func looks(o operand) handler {
 
 // opens handles a call that opens a file, with its flags in the given argument.
 func opens(o operand, flags int) handler {
-	return handler{parallel: true, judge: func(c *call) unix.Errno { return c.open(o, c.int(flags)) }}
+	judge := func(c *call) unix.Errno { return c.open(o, c.int(flags)) }
+	return handler{parallel: true, judge: judge, canBlock: namesFIFO(o)}
 }
 
 func openHow(c *call) unix.Errno {

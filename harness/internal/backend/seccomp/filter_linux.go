@@ -22,6 +22,8 @@ const (
 	trapLooks callGroup = 1 << iota
 	trapExec
 	trapSocketNames
+	// trapHandlers depends on the kernel, not on the policy.
+	trapHandlers
 )
 
 const (
@@ -115,8 +117,19 @@ func search(numbers []int, blocks map[int][]bpf.Instruction) (code []bpf.Instruc
 	return append(code, allow)
 }
 
+// restartBeforeReceive is SECCOMP_FILTER_FLAG_RESTART_BEFORE_RECV, from Linux 7.4. With it, a signal never makes a
+// trapped call fail.
+const restartBeforeReceive = 1 << 6
+
+// takesFlag reports whether the kernel knows a flag. It checks the flags before it reads the filter.
+func takesFlag(flag uintptr) bool {
+	flag |= unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
+	_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flag, 0)
+	return errno == unix.EFAULT
+}
+
 // install applies a filter to this thread, which must have no_new_privs, and to all processes that it starts.
-func install(filter []bpf.Instruction) (listener, error) {
+func install(filter []bpf.Instruction, moreFlags uintptr) (listener, error) {
 	raw, err := bpf.Assemble(filter)
 	if err != nil {
 		return -1, fmt.Errorf("assemble the filter: %w", err)
@@ -126,7 +139,7 @@ func install(filter []bpf.Instruction) (listener, error) {
 	// Without WAIT_KILLABLE_RECV, which Linux 5.19 added, a signal makes a call that is being judged start again.
 	for _, flags := range []uintptr{unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, 0} {
 		// Without SPEC_ALLOW, older kernels slow the whole program down.
-		flags |= unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW
+		flags |= moreFlags | unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW
 		var fd uintptr
 		fd, _, errno = unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags,
 			uintptr(unsafe.Pointer(&prog)))

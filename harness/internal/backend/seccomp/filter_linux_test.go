@@ -19,7 +19,7 @@ const (
 	allowed    = unix.SECCOMP_RET_ALLOW
 	trapped    = unix.SECCOMP_RET_USER_NOTIF
 	noSuchCall = unix.SECCOMP_RET_ERRNO | int(unix.ENOSYS)
-	allGroups  = trapLooks | trapExec | trapSocketNames
+	allGroups  = trapLooks | trapExec | trapSocketNames | trapHandlers
 )
 
 // machineFor returns a function that runs the filter on one call.

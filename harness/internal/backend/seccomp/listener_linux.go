@@ -50,24 +50,42 @@ func (l listener) receive(n *notification) error {
 	}
 }
 
-// answer fails a call, or for 0 lets the kernel carry it out.
-func (l listener) answer(id uint64, refusal unix.Errno) error {
+// stillWaits reports whether a call is still waiting for its answer.
+func (l listener) stillWaits(id uint64) bool {
+	const idValid = 0x80082102 // the request's first number, which all kernels know
+	for {
+		if errno := l.ioctl(idValid, unsafe.Pointer(&id)); errno != unix.EINTR {
+			return errno == 0
+		}
+	}
+}
+
+// A reply says what becomes of a call. The zero value lets the kernel carry it out.
+type reply struct {
+	refusal unix.Errno
+	// done makes the call return value instead.
+	done  bool
+	value int64
+}
+
+// answer reports false if the call no longer waited.
+func (l listener) answer(id uint64, r reply) (taken bool, _ error) {
 	response := struct {
 		id    uint64
 		value int64
 		errno int32
 		flags uint32
-	}{id: id, errno: -int32(refusal)}
-	if refusal == 0 {
+	}{id: id, value: r.value, errno: -int32(r.refusal)}
+	if r == (reply{}) {
 		response.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
 	}
 	for {
 		switch errno := l.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&response)); errno {
 		case 0, unix.ENOENT:
-			return nil
+			return errno == 0, nil
 		case unix.EINTR:
 		default:
-			return fmt.Errorf("answer a system call: %w", errno)
+			return false, fmt.Errorf("answer a system call: %w", errno)
 		}
 	}
 }

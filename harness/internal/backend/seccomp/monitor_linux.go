@@ -4,6 +4,7 @@ import (
 	"os"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -22,6 +23,10 @@ type monitor struct {
 	stdio    []string // the paths of the program's standard files
 	workers  workers
 	used     usedFiles
+	actions  actions
+	latest   [1024]latestCall
+	// received counts calls. The kernel numbers them, so the difference grows when a signal withdraws one.
+	received atomic.Uint64
 
 	// mu guards the rest. A permitted call on a file, which is by far the most common, needs none of it.
 	mu          sync.Mutex
@@ -72,6 +77,8 @@ type handler struct {
 	parallel bool
 	// judge returns the error that the call fails with, or 0 to let it continue.
 	judge func(*call) unix.Errno
+	// canBlock, if set, reports whether the call can wait for another process once it continues.
+	canBlock func(*call) bool
 }
 
 // A call is one trapped system call, whose thread waits for the answer.
@@ -81,11 +88,27 @@ type call struct {
 	args   [6]uint64
 	mem    proc.Memory
 	locked bool
+	// id is the kernel's number for the call. lost changes whenever a call of the tree is interrupted unanswered.
+	id, lost uint64
+	reply    reply
 }
 
-// judge returns the error that a call fails with, or 0.
-func (m *monitor) judge(n *notification) unix.Errno {
-	c := &call{monitor: m, tid: int(n.tid), args: n.args, mem: proc.Memory(n.tid)}
+// judge returns the answer to a call.
+func (m *monitor) judge(n *notification) reply {
+	c := &call{monitor: m, tid: int(n.tid), args: n.args, mem: proc.Memory(n.tid), id: n.id}
+	c.lost = n.id - m.received.Add(1)
+	c.reply.refusal = c.dispatch(n)
+	return c.reply
+}
+
+// returns makes the call succeed with a value, without the kernel carrying it out.
+func (c *call) returns(value int64) { c.reply.done, c.reply.value = true, value }
+
+// process describes the process that the calling thread belongs to.
+func (c *call) process() (proc.Info, bool) { return proc.Stat(proc.Leader(c.tid)) }
+
+func (c *call) dispatch(n *notification) unix.Errno {
+	m := c.monitor
 	defer func() {
 		if c.locked {
 			m.mu.Unlock()
@@ -94,6 +117,9 @@ func (m *monitor) judge(n *notification) unix.Errno {
 	h, known := m.handlers[int(n.nr)]
 	if !known || n.arch != auditArch {
 		return c.unjudged("another-architecture")
+	}
+	if h.canBlock != nil && m.actions.anyRestartAdded.Load() {
+		m.latest[c.tid%len(m.latest)].set(int(n.nr), c)
 	}
 	if !h.parallel {
 		c.lock()

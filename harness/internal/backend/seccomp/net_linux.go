@@ -34,6 +34,11 @@ func (c *call) socket() (inode uint64, protocol string, refusal unix.Errno) {
 
 func isTCP(protocol string) bool { return strings.Contains(protocol, "TCP") }
 
+// sends handles a call that connects or sends to an address.
+func sends(judge func(*call) unix.Errno) handler {
+	return handler{judge: judge, canBlock: onBlockingDescriptor}
+}
+
 func connect(c *call) unix.Errno {
 	var family [2]byte
 	if c.mem.Read(c.args[1], family[:]) == nil && native.Uint16(family[:]) == familyNone {

@@ -87,7 +87,7 @@ func tryNotification() error {
 	if err := backend.ForbidNewPrivileges(); err != nil {
 		return explainRefusal(err)
 	}
-	l, err := install([]bpf.Instruction{load(0), bpf.JumpIf{Val: unix.SYS_GETPGID, SkipFalse: 1}, notify, allow})
+	l, err := install([]bpf.Instruction{load(0), bpf.JumpIf{Val: unix.SYS_GETPGID, SkipFalse: 1}, notify, allow}, 0)
 	if err != nil {
 		return explainRefusal(err)
 	}
@@ -112,7 +112,7 @@ func continueOneCall(l listener, returned *atomic.Bool) error {
 	var n notification
 	err := l.receive(&n)
 	if err == nil {
-		err = l.answer(n.id, 0)
+		_, err = l.answer(n.id, reply{})
 	}
 	return explainRefusal(err)
 }

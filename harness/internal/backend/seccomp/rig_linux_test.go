@@ -72,7 +72,7 @@ func (r *rig) ask(nr int, args ...any) unix.Errno {
 			n.args[i] = r.pointerTo(arg)
 		}
 	}
-	return r.judge(&n)
+	return r.judge(&n).refusal
 }
 
 func (r *rig) pointerTo(data []byte) uint64 {

@@ -77,12 +77,14 @@ func (m *monitor) work() error {
 			alone = 0
 			m.addWorker()
 		}
-		refusal := m.judge(&n)
+		r := m.judge(&n)
 		w.busy.Add(-1)
-		if err := w.listener.answer(n.id, refusal); err != nil {
+		if taken, err := w.listener.answer(n.id, r); err != nil {
 			return err
+		} else if !taken {
+			m.received.Add(^uint64(0)) // it counts as lost
 		}
-		if int(n.nr) == unix.SYS_LISTEN && refusal == 0 {
+		if int(n.nr) == unix.SYS_LISTEN && r.refusal == 0 {
 			m.OnListen()
 		}
 		if count := w.running.Load(); alone > retireAfter && count > 1 && w.running.CompareAndSwap(count, count-1) {

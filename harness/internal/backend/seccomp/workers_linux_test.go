@@ -33,7 +33,8 @@ func TestWorkersAreAddedWhileCallsQueueAndRetireAfterwards(t *testing.T) {
 	}
 	onOwnThread(func() {
 		assert.NoError(t, backend.ForbidNewPrivileges())
-		l, err := install([]bpf.Instruction{load(0), bpf.JumpIf{Val: unix.SYS_CHDIR, SkipFalse: 1}, notify, allow})
+		filter := []bpf.Instruction{load(0), bpf.JumpIf{Val: unix.SYS_CHDIR, SkipFalse: 1}, notify, allow}
+		l, err := install(filter, 0)
 		assert.NoError(t, err)
 		m.workers.listener, m.workers.limit = l, 3
 		assert.NoError(t, <-m.addWorker())
