@@ -15,6 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
+
+	"github.com/scratchkit/scratchkit/testdata/ci"
 )
 
 // quietBand returns unused ports away from the default band and the ephemeral
@@ -50,19 +52,11 @@ func listen(t *testing.T, network, host string, port int) net.Listener {
 	t.Helper()
 	l, err := net.Listen(network, net.JoinHostPort(host, strconv.Itoa(port)))
 	if errors.Is(err, unix.EAFNOSUPPORT) || errors.Is(err, unix.EADDRNOTAVAIL) {
-		lacking(t, "this machine has no IPv6 loopback")
+		ci.Skip(t, "this machine has no IPv6 loopback")
 	}
 	require.NoError(t, err)
 	t.Cleanup(func() { l.Close() })
 	return l
-}
-
-func lacking(t *testing.T, reason string) {
-	t.Helper()
-	if os.Getenv("CI") != "" {
-		t.Fatal(reason)
-	}
-	t.Skip(reason)
 }
 
 func TestOverrideComesBeforeRegistryBeforeBand(t *testing.T) {

@@ -12,14 +12,14 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/testdata/ci"
 )
 
 func level(t *testing.T, want guard.Level) guard.Status {
 	t.Helper()
 	status, err := Choose(t.Context(), want)
 	if err != nil {
-		require.Empty(t, os.Getenv("CI"), err)
-		t.Skip(err)
+		ci.Skip(t, "%v", err)
 	}
 	return status
 }

@@ -15,6 +15,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/scratchkit/scratchkit/harness/internal/proc"
+	"github.com/scratchkit/scratchkit/testdata/ci"
 )
 
 const testPath = "PATH=/usr/bin:/bin"
@@ -66,7 +67,6 @@ func awaitDeath(t *testing.T, process proc.Info) {
 func needRoot(t *testing.T) {
 	t.Helper()
 	if os.Geteuid() != 0 {
-		require.Empty(t, os.Getenv("CI"), "CI must run as root")
-		t.Skip("only root can become another user")
+		ci.Skip(t, "only root can become another user")
 	}
 }

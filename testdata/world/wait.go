@@ -5,28 +5,19 @@ package world
 import (
 	"os"
 	"os/exec"
-	"slices"
-	"strings"
 	"testing"
 	"time"
+
+	"github.com/scratchkit/scratchkit/testdata/ci"
 )
 
 // Patience is the time limit of every command and wait. It is long, so that only a hang reaches it.
 const Patience = 4 * time.Minute
 
-// InCI reads the variable CI as the toolkit does.
-func InCI() bool {
-	value := strings.ToLower(strings.TrimSpace(os.Getenv("CI")))
-	return !slices.Contains([]string{"", "0", "false", "no", "off"}, value)
-}
-
 // Skip skips the test, or fails it in CI: there, everything must run.
 func Skip(t testing.TB, format string, args ...any) {
 	t.Helper()
-	if InCI() {
-		t.Fatalf("CI may not skip: "+format, args...)
-	}
-	t.Skipf(format, args...)
+	ci.Skip(t, format, args...)
 }
 
 // Need returns the path of a program on the caller's PATH, or calls Skip.

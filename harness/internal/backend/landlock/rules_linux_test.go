@@ -12,13 +12,13 @@ import (
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/backend"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/testdata/ci"
 )
 
 // setting makes a home with a checkout in it, a scratch root, and a strict policy for tests.
 func setting(t *testing.T) (dir string, c backend.Config) {
 	if ABI() < 2 || backend.Nested() {
-		require.Empty(t, os.Getenv("CI"), "CI needs Landlock")
-		t.Skip("this needs Landlock, and no other guard around it")
+		ci.Skip(t, "this needs Landlock, and no other guard around it")
 	}
 	dir = fspath.Resolve(t.TempDir())
 	for _, file := range []string{"home/secret", "home/app/old", "home/tool/bin", "home/tool/token", "base/own/file",

@@ -15,6 +15,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/backend"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/testdata/ci"
 )
 
 const nobody = 65534
@@ -141,7 +142,6 @@ func onOwnThread(f func()) {
 func skipUnless(t *testing.T, condition bool, why string) {
 	t.Helper()
 	if !condition {
-		require.Empty(t, os.Getenv("CI"), why)
-		t.Skip(why)
+		ci.Skip(t, "%v", why)
 	}
 }
