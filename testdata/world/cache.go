@@ -78,6 +78,12 @@ func CachedOnce(t testing.TB, name string, fill func(dir string) error) string {
 	})
 }
 
+// UserCache returns a folder of the shared cache that the world's user owns.
+func (w *World) UserCache(name string) string {
+	w.t.Helper()
+	return Cached(w.t, name+"-"+strconv.Itoa(w.UID), func(dir string) error { return os.Chown(dir, w.UID, w.GID) })
+}
+
 // Host runs a program in dir as the caller, in the caller's environment plus env.
 // It is for preparing what tests use, and may reach the package registries.
 func Host(dir string, env []string, args ...string) error {
@@ -120,10 +126,17 @@ func (w *World) useGo() {
 		return
 	}
 	w.Env["GOMODCACHE"] = modules
-	w.Env["GOCACHE"] = Cached(w.t, "build-"+strconv.Itoa(w.UID), func(dir string) error {
-		return os.Chown(dir, w.UID, w.GID)
-	})
+	w.Env["GOCACHE"] = w.UserCache("build")
 	w.WarmGoCache(commonStd)
+	w.CompileCopiesQuickly()
+}
+
+// CompileCopiesQuickly turns off inlining and debug information for the toolkit and its dependencies, which saves a
+// quarter of the time. It is for a world that cannot use the caller's compiled packages, as their paths differ.
+func (w *World) CompileCopiesQuickly() {
+	for _, host := range []string{"github.com", "golang.org", "gopkg.in"} {
+		w.Env["GOFLAGS"] += " '-gcflags=" + host + "/...=-l -dwarf=false'"
+	}
 }
 
 // ModProxy is a GOPROXY value that serves this repository's dependencies to any user, offline.

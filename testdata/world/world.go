@@ -69,6 +69,17 @@ func Each(t *testing.T, test func(*testing.T, *World)) {
 	t.Run("user", func(t *testing.T) { test(t, Unprivileged(t)) })
 }
 
+// EachCostly is Each for a slow test in which the user makes little difference.
+// It runs as root only with the build tag soak, which CI sets.
+func EachCostly(t *testing.T, test func(*testing.T, *World)) {
+	t.Helper()
+	if soak {
+		Each(t, test)
+		return
+	}
+	t.Run("user", func(t *testing.T) { test(t, Unprivileged(t)) })
+}
+
 // New makes a world whose commands run as the caller.
 func New(t testing.TB) *World {
 	t.Helper()

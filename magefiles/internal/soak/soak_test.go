@@ -51,7 +51,7 @@ type soak struct {
 	swept  []string
 }
 
-func TestNothingIsLeftOrLost(t *testing.T) {
+func TestSoakNothingIsLeftOrLost(t *testing.T) {
 	seed, count := setting(t, "SOAK_SEED", 1+rand.IntN(1e9)), setting(t, "SOAK_RUNS", 1000)
 	require.GreaterOrEqual(t, count, 3, "SOAK_RUNS must be at least 3, or no run is killed")
 	fmt.Printf("soak: SOAK_SEED=%d SOAK_RUNS=%d, %d at a time\n", seed, count, atOnce)

@@ -131,13 +131,3 @@ func FuzzReverse(f *testing.F) {
 		}
 	})
 }
-
-// FuzzPalindrome holds for its seed and for little else.
-func FuzzPalindrome(f *testing.F) {
-	f.Add([]byte("aba"))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		if !bytes.Equal(Reverse(data), data) {
-			t.Error("no palindrome")
-		}
-	})
-}

@@ -92,7 +92,8 @@ func TestTheFirstScreenOfTheREADMEGivesAGuardedRun(t *testing.T) {
 		"~/src/your-repo/go.mod": "module example.com/app\n\ngo 1.26.0\n", "~/src/your-repo/main.go": server,
 		"~/src/your-repo/main_test.go": serverTest,
 	})
-	w.Env["GOFLAGS"] = "-buildvcs=false" // with vet, as a user has it
+	w.UseRealGOROOT()
+	w.Env["GOFLAGS"] = "-buildvcs=false -count=1" // with vet, as a user has it
 	w.Env["GOBIN"] = w.Dir + "/bin"
 	w.Env["PATH"] = w.Env["GOBIN"] + ":" + w.Env["PATH"]
 	w.Do(world.Cmd{

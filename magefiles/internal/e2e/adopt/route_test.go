@@ -65,6 +65,7 @@ func offline(t *testing.T, w *world.World) {
 	})
 	w.Env["GOPROXY"], w.Env["GIT_ALLOW_PROTOCOL"] = world.ModProxy(t), "file"
 	w.Env["GOFLAGS"] += " -modcacherw"
+	w.CompileCopiesQuickly()
 }
 
 // install puts the command first on the world's PATH, as a user would get it.

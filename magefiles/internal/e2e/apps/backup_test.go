@@ -28,7 +28,8 @@ func provenPaths(t *testing.T, w *world.World, r world.Result) map[string]string
 }
 
 func TestBackupPassesOnAFreshClone(t *testing.T) {
-	each(t, func(t *testing.T, w *world.World) {
+	t.Parallel()
+	world.EachCostly(t, func(t *testing.T, w *world.World) {
 		w.Clone(".")
 		before := w.Snapshot(".")
 

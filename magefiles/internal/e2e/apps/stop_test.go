@@ -72,7 +72,9 @@ func TestNothingIsLeftAfterMageTimesOut(t *testing.T) {
 }
 
 func TestNothingIsLeftAfterASignalToTheMageThatCompiledTheRun(t *testing.T) {
-	each(t, func(t *testing.T, w *world.World) {
+	t.Parallel()
+	world.Program(t, "testdata/programs/testapp")
+	world.EachCostly(t, func(t *testing.T, w *world.World) {
 		w.RequireToolkit()
 		w.Copy("magefiles/magefile.go", "magefiles/magefile.go")
 		w.Env["MAGEFILE_HASHFAST"] = "1"

@@ -42,7 +42,10 @@ func TestPlantedFiles(t *testing.T) {
 		{"ports/a.go", `import "os"; var _ = os.StartProcess`, process},
 		{"ports/a.go", `import "syscall"; var _ = syscall.ForkExec`, process},
 		{"ports/a.go", `import "golang.org/x/sys/unix"; var _ = unix.Exec`, process},
-		{"ports/a.go", `import "golang.org/x/sys/unix"; func f() { unix.RawSyscall(unix.SYS_EXECVE, 0, 0, 0) }`, process},
+		{
+			"ports/a.go", `import "golang.org/x/sys/unix"; func f() { unix.RawSyscall(unix.SYS_EXECVE, 0, 0, 0) }`,
+			process,
+		},
 		{"magefiles/a.go", `import "github.com/magefile/mage/sh"; var _ = sh.RunV("x")`, process},
 		{"ports/a.go", `import "golang.org/x/sys/unix"; const trapped = unix.SYS_EXECVE`, ""},
 		{"harness/a.go", `import "os/exec"; var _, _ = exec.LookPath("x")`, ""},

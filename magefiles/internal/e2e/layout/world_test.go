@@ -36,7 +36,10 @@ func TestWorldSeesADaemonAndARoot(t *testing.T) {
 
 func TestWorldSeesEveryChangeToTheHome(t *testing.T) {
 	world.Each(t, func(t *testing.T, w *world.World) {
-		for _, script := range []string{"echo x >>notes.txt", "chmod 600 notes.txt", "touch -d 2001-01-01 notes.txt", "rm notes.txt", "touch gone; rm gone"} {
+		for _, script := range []string{
+			"echo x >>notes.txt", "chmod 600 notes.txt", "touch -d 2001-01-01 notes.txt", "rm notes.txt",
+			"touch gone; rm gone",
+		} {
 			w.Age("~")
 			before := w.Snapshot(".")
 			w.Write("excepted", script)
@@ -57,6 +60,18 @@ func TestWorldRunsGoOfflineAsItsUserAndInheritsNothing(t *testing.T) {
 		w.Run("go", "build", "./ports").Expect(0)
 		w.AssertUnchanged(before)
 	})
+}
+
+func TestWorldsShareLinkedTestsButNoResults(t *testing.T) {
+	const test = "package a\n\nimport \"testing\"\n\nfunc TestA(t *testing.T) { t.Log(%q) }\n"
+	for _, word := range []string{"first", "first", "second"} {
+		t.Run(word, func(t *testing.T) {
+			w := world.New(t)
+			w.Files(map[string]string{"go.mod": "module a\n", "a_test.go": fmt.Sprintf(test, word)})
+			w.Run("go", "test", "-v", ".").Expect(0, word).Lacks("(cached)")
+			w.Run("go", "test", "-v", ".").Expect(0, word, "(cached)")
+		})
+	}
 }
 
 func TestWorldNamespacesArePrivate(t *testing.T) {

@@ -63,6 +63,8 @@ func install(t *testing.T, w *world.World) {
 	world.ScratchBin(t)
 	w.Symlink(nodeModules(t), "node_modules")
 	w.Write("package.json", `{"private": true}`)
+	// Playwright loads its compiler only for a file that is not in this cache.
+	w.Env["PWTEST_CACHE_DIR"] = w.UserCache("playwright-transforms")
 }
 
 // needBrowser skips without Chromium. As root, it also gives the world a private network.

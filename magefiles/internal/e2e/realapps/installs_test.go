@@ -200,6 +200,7 @@ func TestRustUnderRustupWithADownloadedCrate(t *testing.T) {
 func TestGoWithItsModuleCacheInTheHome(t *testing.T) {
 	t.Parallel()
 	w := world.Unprivileged(t)
+	w.UseRealGOROOT()
 	example(t, w, "go", "curl")
 	const module = "golang.org/x/mod"
 	version := strings.Fields(strings.SplitAfter(w.Read(world.Repo("go.mod")), module)[1])[0]

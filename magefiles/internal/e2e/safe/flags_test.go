@@ -76,7 +76,7 @@ func TestJSONStaysValidAndMarksTheGuiltyTestFailed(t *testing.T) {
 
 func TestCoverageBenchmarksAndProfilesWork(t *testing.T) {
 	t.Parallel()
-	world.Each(t, func(t *testing.T, w *world.World) {
+	world.EachCostly(t, func(t *testing.T, w *world.World) {
 		ordinary(w)
 		guarded(t, w, "-vet=off", "-cover", "-run=Example|Helper", ".").Expect(0, "coverage: 100.0% of statements")
 		for range 2 { // the second may come from the cache
@@ -112,12 +112,12 @@ func TestAProfileOpensNoFolderToTheTests(t *testing.T) {
 
 func TestFuzzingWorksAndKeepsWhatItFinds(t *testing.T) {
 	t.Parallel()
-	world.Each(t, func(t *testing.T, w *world.World) {
+	world.EachCostly(t, func(t *testing.T, w *world.World) {
 		ordinary(w)
-		guarded(t, w, "-vet=off", "-run=^$", "-fuzz=FuzzReverse", "-fuzztime=200x", ".").Expect(0, "execs: ")
-		guarded(t, w, "-vet=off", "-run=^$", "-fuzz=FuzzPalindrome", "-fuzzminimizetime=10x", ".").
+		guarded(t, w, "-vet=off", "-run=^$", "-fuzz=FuzzReverse", "-fuzztime=200x", "./fuzzed").Expect(0, "execs: ")
+		guarded(t, w, "-vet=off", "-run=^$", "-fuzz=FuzzPalindrome", "-fuzzminimizetime=10x", "./fuzzed").
 			Expect(1, "Failing input written to")
-		found, err := filepath.Glob(w.Path("testdata/fuzz/FuzzPalindrome/*"))
+		found, err := filepath.Glob(w.Path("fuzzed/testdata/fuzz/FuzzPalindrome/*"))
 		require.NoError(t, err)
 		assert.Len(t, found, 1)
 		w.AssertNothingLeft()

@@ -101,6 +101,7 @@ func goProject(t *testing.T, w *world.World) {
 		"cmd/app/main.go":               "package main\n\nfunc main() {}\n",
 		"~/go/pkg/mod/cache/vcs/config": "token",
 	})
+	w.UseRealGOROOT()
 	w.Env["GOMODCACHE"] = w.Path("~/go/pkg/mod")
 	online := []string{"GOPROXY=file://" + w.Dir + "/proxy", "GOFLAGS=-modcacherw"}
 	w.Do(world.Cmd{Args: []string{"go", "mod", "tidy"}, Env: online}).Expect(0)

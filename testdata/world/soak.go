@@ -1,0 +1,5 @@
+//go:build linux && soak
+
+package world
+
+const soak = true
