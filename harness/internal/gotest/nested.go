@@ -15,7 +15,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 )
 
-// AllModules, as the only entry of Options.Modules, stands for every module in the repo that has tests.
+// AllModules stands for every module in the repo that has tests. It must be the only entry of Options.Modules.
 const AllModules = "all"
 
 // usesModules reports whether Options.Modules applies. Packages on the command line win over it.

@@ -133,7 +133,7 @@ func (s *Sandbox) hardenGit() {
 	_, hasOwnEntries := s.Vars["GIT_CONFIG_COUNT"]
 	for name, value := range hardening {
 		isEntry := strings.HasPrefix(name, "GIT_CONFIG_KEY_") || strings.HasPrefix(name, "GIT_CONFIG_VALUE_")
-		if _, set := s.Vars[name]; !set && !(isEntry && hasOwnEntries) {
+		if _, set := s.Vars[name]; !set && (!isEntry || !hasOwnEntries) {
 			s.Vars[name] = value
 		}
 	}
