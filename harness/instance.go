@@ -69,7 +69,7 @@ func newInstance(s *stack, set settings) *instance {
 func (a *instance) start(ctx context.Context) error {
 	// Starting the app's supervisor takes longer than preparing the root, so it comes first.
 	var dismiss func()
-	a.launcher.runner, dismiss = standBy(a.spec.Runner)
+	a.launcher.runner, dismiss = standBy(a.spec.Runner, false)
 	a.cleanups = append(a.cleanups, dismiss)
 	for _, stage := range []func(context.Context) error{
 		a.makeRoot,

@@ -27,14 +27,14 @@ type launcher struct {
 
 // standBy starts the supervisor of a coming command now, if the runner can do that.
 // It returns the runner for that command, and a function that ends the supervisor if no command used it.
-func standBy(runner command.Runner) (_ command.Runner, dismiss func()) {
+func standBy(runner command.Runner, terminal bool) (_ command.Runner, dismiss func()) {
 	early, ok := runner.(interface {
-		Standby() (command.Runner, func())
+		Standby(terminal bool) (command.Runner, func())
 	})
 	if !ok {
 		return runner, func() {}
 	}
-	return early.Standby()
+	return early.Standby(terminal)
 }
 
 // executables finds the programs of the guarded commands, which the policy must allow even in the real home.

@@ -90,7 +90,7 @@ func endsSoon(p *process) bool {
 }
 
 func (pr *prover) fetchPaths(ctx context.Context, p *process) ([]byte, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, replyLimit, fmt.Errorf("no whole reply in %v", replyLimit))
+	ctx, cancel := withRunningTimeout(ctx, replyLimit, fmt.Errorf("no whole reply in %v", replyLimit))
 	defer cancel()
 	base := pr.app.BaseURL()
 	reply, err := apphttp.Get(ctx, base+pr.spec.Paths)

@@ -53,7 +53,7 @@ func (sv *server) start(ctx context.Context, s *step) error {
 
 func (sv *server) awaitReady(outer context.Context, p *process, s *step) (netip.AddrPort, error) {
 	limit := cmp.Or(sv.spec.ReadyTimeout, time.Minute)
-	ctx, cancel := context.WithTimeout(outer, limit)
+	ctx, cancel := withRunningTimeout(outer, limit, context.DeadlineExceeded)
 	defer cancel()
 	go func() {
 		select {

@@ -71,7 +71,7 @@ func (s *suite) command(words []string, vars environ.Vars) (command.Cmd, error) 
 
 // standBy starts the suite's supervisor while the app is still booting.
 func (s *suite) standBy() {
-	runner, dismiss := standBy(s.owner.spec.Runner)
+	runner, dismiss := standBy(s.owner.spec.Runner, true)
 	s.runner = runner
 	s.owner.cleanups = append(s.owner.cleanups, dismiss)
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
 )
 
-// callerCommand returns the command of a build or a suite: unguarded, with the caller's variables and add.
-// key is the setting that words came from.
+// callerCommand returns the command of a build or a suite: unguarded, on the caller's terminal, and with
+// the caller's variables and add. key is the setting that words came from.
 func callerCommand(spec Spec, box *sandbox.Sandbox, key string, words []string, add environ.Vars) (command.Cmd, error) {
 	dir, err := spec.dirOutsideRoot(box.Spec.Repo)
 	if err != nil {
@@ -22,7 +22,7 @@ func callerCommand(spec Spec, box *sandbox.Sandbox, key string, words []string, 
 	}
 	args, vars, err := expandAsCaller(words, dir, add)
 	cmd := box.Unguarded(args)
-	cmd.Dir, cmd.Env = dir, vars.List()
+	cmd.Dir, cmd.Env, cmd.Terminal = dir, vars.List(), true
 	return cmd, keyerr.At(err, key)
 }
 

@@ -25,7 +25,7 @@ func TestASpareServesOneCommandAndCanBeDismissed(t *testing.T) {
 		return p.PID()
 	}
 
-	runner, dismiss := supervised{}.Standby()
+	runner, dismiss := supervised{}.Standby(false)
 	var waiting []int
 	require.Eventually(t, func() bool {
 		waiting = proc.Descendants(os.Getpid())
@@ -35,7 +35,7 @@ func TestASpareServesOneCommandAndCanBeDismissed(t *testing.T) {
 	assert.NotEqual(t, waiting[0], supervisorOf(runner, here))
 	dismiss()
 
-	_, dismiss = supervised{}.Standby()
+	_, dismiss = supervised{}.Standby(false)
 	dismiss()
 	assert.Empty(t, proc.Descendants(os.Getpid()))
 }

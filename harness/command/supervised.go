@@ -28,9 +28,9 @@ type supervised struct {
 }
 
 // Standby starts a supervisor now, for the next command that the returned Runner gets. Dismiss ends it if there was
-// no such command.
-func (s supervised) Standby() (_ Runner, dismiss func()) {
-	s.spare = supervisor.NewSpare()
+// no such command. terminal is the Terminal of that command.
+func (s supervised) Standby(terminal bool) (_ Runner, dismiss func()) {
+	s.spare = supervisor.NewSpare(terminal)
 	return s, s.spare.Dismiss
 }
 
@@ -74,7 +74,7 @@ func (cmd Cmd) resolve() (c supervisor.Command, err error) {
 	}
 	c = supervisor.Command{
 		Config: supervisor.Config{
-			Args: cmd.Args, Env: cmd.Env, Daemon: cmd.Daemon, Tag: proc.Tag(cmd.Tag),
+			Args: cmd.Args, Env: cmd.Env, Daemon: cmd.Daemon, Terminal: cmd.Terminal, Tag: proc.Tag(cmd.Tag),
 			StopSignal: cmp.Or(cmd.StopSignal, syscall.SIGTERM),
 			StopGrace:  cmp.Or(max(cmd.StopGrace, 0), 3*time.Second),
 			User:       (*backend.User)(cmd.User), Policy: cmd.Policy, Guard: cmd.Guard,

@@ -10,15 +10,16 @@ import (
 
 // Indexes of the fields that follow the name in a stat file. See proc_pid_stat(5).
 const (
-	statState   = 0
-	statParent  = 1
-	statGroup   = 2
-	statFlags   = 6
-	statThreads = 17
-	statStarted = 19
-	statCode    = 23
-	statStack   = 25
-	statPending = 28
+	statState    = 0
+	statParent   = 1
+	statGroup    = 2
+	statTerminal = 4
+	statFlags    = 6
+	statThreads  = 17
+	statStarted  = 19
+	statCode     = 23
+	statStack    = 25
+	statPending  = 28
 )
 
 // Info is what /proc/PID/stat says of a process.
@@ -27,6 +28,8 @@ type Info struct {
 	Name               string
 	// Zombie means that all its threads have exited, and its parent has not waited for it yet.
 	Zombie bool
+	// Stopped means that a signal has stopped it. HasTerminal means that it has a controlling terminal.
+	Stopped, HasTerminal bool
 	// Started is the start time in clock ticks. It tells apart processes that had the same id.
 	Started uint64
 	Image   Image
@@ -46,6 +49,7 @@ func Stat(pid int) (Info, bool) {
 	// When only the main thread has exited, the state is Z although the other threads still run.
 	state, threads := fields[statState], fields[statThreads]
 	info.Zombie = (state == "Z" || state == "X") && (threads == "1" || threads == "0")
+	info.Stopped, info.HasTerminal = state == "T", fields[statTerminal] != "0"
 	info.Parent, _ = strconv.Atoi(fields[statParent])
 	info.Group, _ = strconv.Atoi(fields[statGroup])
 	info.Started, _ = strconv.ParseUint(fields[statStarted], 10, 64)

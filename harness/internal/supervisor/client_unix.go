@@ -47,9 +47,15 @@ type client struct {
 // Start starts a program under a supervisor of its own. It uses the spare one if there is one; spare may be nil.
 // The context bounds only the start.
 func Start(ctx context.Context, cmd Command, spare *Spare) (_ Process, err error) {
+	cmd.FollowCaller = !cmd.GroupOnly && hasTerminal()
+	cmd.Terminal = cmd.Terminal && cmd.FollowCaller
 	c := spare.take()
+	if c != nil && c.Terminal != cmd.Terminal {
+		c.dismiss()
+		c = nil
+	}
 	if c == nil {
-		if c, err = startSupervisor(); err != nil {
+		if c, err = startSupervisor(cmd.Terminal); err != nil {
 			return nil, err
 		}
 	}
@@ -86,6 +92,7 @@ func StartHere(ctx context.Context, cmd Command) (Process, error) {
 	if !hasSubreaper {
 		return Start(ctx, cmd, nil)
 	}
+	cmd.Terminal = false
 	tree, err := StartTree(cmd)
 	if err != nil {
 		return nil, err
@@ -94,7 +101,8 @@ func StartHere(ctx context.Context, cmd Command) (Process, error) {
 }
 
 // startSupervisor starts a copy of the binary, which then waits for its command.
-func startSupervisor() (*client, error) {
+// With terminal, the copy starts in this process's group.
+func startSupervisor(terminal bool) (*client, error) {
 	self, err := reexec.Self()
 	if err != nil {
 		return nil, err
@@ -117,6 +125,9 @@ func startSupervisor() (*client, error) {
 			Env: reexec.Env(), Dir: reexec.Dir(), SysProcAttr: ownSession(),
 			Stdout: handshake.Output, Stderr: handshake.Output, ExtraFiles: []*os.File{theirs},
 		},
+	}
+	if terminal {
+		c.Terminal, c.supervisor.SysProcAttr = true, nil
 	}
 	if err := c.supervisor.Start(); err != nil {
 		socket.Close()

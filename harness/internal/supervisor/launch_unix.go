@@ -27,6 +27,7 @@ func (t *Tree) launch(onListen func()) error {
 		config.OnViolation = func(guard.Violation) {}
 	}
 	attr := &syscall.ProcAttr{Env: t.Env, Sys: childAttr(t.GroupOnly)}
+	attr.Sys.Setpgid = !t.Terminal
 	for fd, file := range t.Stdio {
 		if file == nil {
 			if file, err = os.OpenFile(os.DevNull, os.O_RDWR, 0); err != nil {

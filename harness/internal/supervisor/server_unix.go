@@ -35,10 +35,17 @@ func serve([]string) (int, error) {
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
+	caller := os.Getppid()
 	tree, err := s.start()
 	if err != nil {
 		s.report(report{Final: true, Refused: err.Error(), Result: &Result{Code: 1}})
 		return 1, nil
+	}
+	if tree.Terminal {
+		_, _ = syscall.Setsid() // only the leader of a group cannot, and that is the caller or one above it
+	}
+	if tree.FollowCaller {
+		go tree.followCaller(caller)
 	}
 	s.report(report{Started: tree.program})
 	go s.obey(tree)
@@ -65,6 +72,9 @@ func (s *server) start() (*Tree, error) {
 	}
 	if err := os.Chdir(c.Dir); err != nil {
 		return nil, err
+	}
+	if c.Terminal {
+		surviveStopSignals()
 	}
 	c.Tag.Tree(os.Getpid()).ApplyToSelf()
 	c.OnViolation = func(v guard.Violation) { s.report(report{Violation: &v}) }

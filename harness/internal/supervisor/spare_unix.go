@@ -10,13 +10,14 @@ type Spare struct {
 	client *client
 }
 
-// NewSpare starts a supervisor in the background.
-func NewSpare() *Spare {
+// NewSpare starts a supervisor in the background. terminal is the Terminal of the command that it is for.
+func NewSpare(terminal bool) *Spare {
 	s := new(Spare)
 	s.mu.Lock()
 	go func() {
 		defer s.mu.Unlock()
-		s.client, _ = startSupervisor() // after a failure, Start tries again and reports the error
+		// After a failure, Start tries again and reports the error.
+		s.client, _ = startSupervisor(terminal && hasTerminal())
 	}()
 	return s
 }

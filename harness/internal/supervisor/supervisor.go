@@ -27,6 +27,9 @@ type Config struct {
 	StopSignal syscall.Signal
 	StopGrace  time.Duration
 	Daemon     bool
+	Terminal   bool
+	// FollowCaller stops the tree while the caller is stopped. Start sets it.
+	FollowCaller bool
 	// GroupOnly finds the tree by its process group alone. macOS has no other way; this lets tests cover it on Linux.
 	GroupOnly bool
 

@@ -34,3 +34,11 @@ func descendants() []int { return nil }
 func heldSockets(*backend.User) map[uint64]bool { return nil }
 
 func commandLines([]int) []string { return nil }
+
+// A tree that is known by its process group cannot share the caller's, and so cannot share its terminal.
+
+func hasTerminal() bool { return false }
+
+func surviveStopSignals() {}
+
+func (*Tree) followCaller(int) {}
