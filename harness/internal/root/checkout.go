@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/lazy"
@@ -19,8 +20,7 @@ type checkout struct {
 	origin string
 }
 
-// claimName is a link, in a checkout's directory of caches, whose target is that checkout's origin.
-// Unlike a file, a link is made together with its text.
+// claimName is a file in a checkout's directory of caches. Its first line is that checkout's origin.
 const claimName = ".origin"
 
 var checkoutName = lazy.Regexp(`^[0-9a-f]{16}$`)
@@ -49,11 +49,16 @@ func (c checkout) cacheDir(base string) string {
 	if c.origin == "" {
 		return first
 	}
-	claim, err := os.Readlink(filepath.Join(first, claimName))
-	if claim == c.origin || err != nil && !fspath.Exists(own) {
+	if claim := readClaim(first); claim == c.origin || claim == "" && !fspath.Exists(own) {
 		return first
 	}
 	return own
+}
+
+func readClaim(dir string) string {
+	data, _ := os.ReadFile(filepath.Join(dir, claimName)) // an older version made none
+	first, _, _ := strings.Cut(string(data), "\n")
+	return first
 }
 
 // claim returns fs.ErrNotExist if another checkout was quicker, so that the caller starts again.
@@ -61,12 +66,18 @@ func (c checkout) claim(dir string) error {
 	if c.origin == "" {
 		return nil
 	}
-	link := filepath.Join(dir, claimName)
-	// On a file system without links, the path alone decides.
-	if errors.Is(os.Symlink(c.origin, link), fs.ErrExist) {
-		if claim, err := os.Readlink(link); err == nil && claim != c.origin {
-			return fs.ErrNotExist
+	if readClaim(dir) == "" {
+		f, err := os.OpenFile(filepath.Join(dir, claimName), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+		if err != nil {
+			return err
 		}
+		_, err = f.WriteString(c.origin + "\n")
+		if err = errors.Join(err, f.Close()); err != nil {
+			return err
+		}
+	}
+	if readClaim(dir) != c.origin {
+		return fs.ErrNotExist
 	}
 	return nil
 }
@@ -76,12 +87,11 @@ func removeIfUnused(dir string) bool {
 	if !holdsOnly(dir, claimName) {
 		return false
 	}
-	link := filepath.Join(dir, claimName)
-	claim, _ := os.Readlink(link)
-	_ = os.Remove(link) // an older version made none
+	owner := checkout{origin: readClaim(dir)}
+	_ = os.Remove(filepath.Join(dir, claimName)) // if it stays, so does the directory
 	err := os.Remove(dir)
-	if err != nil && claim != "" {
-		_ = os.Symlink(claim, link) // a run has just begun to use the directory
+	if err != nil {
+		_ = owner.claim(dir) // a run has just begun to use the directory
 	}
 	return err == nil
 }
