@@ -68,21 +68,22 @@ func (p *Policy) net(a NetAccess, standard bool) Verdict {
 	if a.Op == Bind {
 		granted, ignored, judge = p.Grant.Bind, p.Ignore.Bind, p.bind
 	}
-	if matchAddress(granted, a) {
-		return Verdict{External: true}
+	v := Verdict{External: true}
+	if !matchAddress(granted, a) {
+		v = judge(a, standard)
 	}
-	v := judge(a, standard)
-	if v.Reason != "" && matchAddress(ignored, a) {
+	switch {
+	case v.Reason != "" && matchAddress(ignored, a):
 		return quiet(v.Errno)
+	case v.Errno == 0 && p.Test && a.Op == Bind && a.Holder == Stranger && !slices.Contains(granted, a.Target()):
+		// With SO_REUSEPORT the bind could work, and take a share of the other server's clients.
+		return quiet(syscall.EADDRINUSE)
 	}
 	return v
 }
 
 func (p *Policy) bind(a NetAccess, standard bool) Verdict {
-	if standard && a.Holder == Stranger {
-		// With SO_REUSEPORT the bind could work, and take a share of the other server's clients.
-		return quiet(syscall.EADDRINUSE)
-	} else if standard {
+	if standard {
 		return Verdict{}
 	}
 	ip, port := a.Addr.Addr(), int(a.Addr.Port())

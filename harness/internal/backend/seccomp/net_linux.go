@@ -124,7 +124,7 @@ func (c *call) net(a guard.NetAccess, protocol string, connecting bool, pointer 
 	if len(c.policy.LeasedTests) > 0 {
 		a.Test = c.blame.RunnerTest(c.tid).Test
 	}
-	if a.Op == guard.Bind && !a.Listen && a.Addr.Port() != 0 && c.policy.EnforcesStandard() {
+	if a.Op == guard.Bind && !a.Listen && a.Addr.Port() != 0 && c.policy.Test {
 		a.Holder = c.sockets.holder(a)
 	}
 	v := c.policy.Net(a)

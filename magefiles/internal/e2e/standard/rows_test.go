@@ -35,6 +35,8 @@ s = socket.create_server(("127.0.0.1", 18083), reuse_port=True); print("up", flu
 		stranger := w.Start("/usr/bin/python3", "-c", listen)
 		stranger.WaitFor("up")
 		guarded(t, w, "TestSharesAStrangersPort").Expect(0, "address already in use")
+		w.Write("scratch.yaml", "test: {lease: [.], allow: {bind: ['localhost:*']}}\n")
+		guarded(t, w, "TestSharesAStrangersPort").Expect(0, "address already in use")
 		plain(w, "TestSharesAStrangersPort").Expect(0, "listen gave <nil>")
 		stranger.Signal(syscall.SIGKILL)
 		stranger.Wait()
