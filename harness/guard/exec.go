@@ -273,3 +273,13 @@ func wordAt(words []string, i int) string {
 	}
 	return show(words[i])
 }
+
+// ExecFromMemory judges the start of a program that has no file, and so fits no rule. call names that in a violation.
+func (p *Policy) ExecFromMemory(call string) Verdict {
+	return p.decide(func(standard bool) Verdict {
+		if standard {
+			return Verdict{}
+		}
+		return p.Unjudged(call)
+	})
+}

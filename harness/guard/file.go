@@ -33,6 +33,8 @@ type FileAccess struct {
 	IsDir, Executable, Missing bool
 	// Created is set if this run has created Path, or a folder above it.
 	Created bool
+	// ByGoTest is set if the caller is a Go test binary. Tools look above the checkout unasked, but a test does not.
+	ByGoTest bool
 }
 
 // File judges access to a file.
@@ -63,7 +65,7 @@ func (p *Policy) file(a FileAccess, standard bool) Verdict {
 		}
 	}
 	for _, t := range p.Wider.Toolchains {
-		if standard && a.Op != Write && fspath.WithinAny(a.Path, t.Hidden) {
+		if standard && a.Op != Write && !a.ByGoTest && fspath.WithinAny(a.Path, t.Hidden) {
 			return Verdict{Errno: syscall.ENOENT, Toolchain: t.Name}
 		}
 	}
@@ -88,7 +90,7 @@ func (p *Policy) file(a FileAccess, standard bool) Verdict {
 		// A write through the new name would change the file. Programs that link are ready for this error, which
 		// they get whenever the temporary folder is on another disk, and copy the file instead.
 		return quiet(syscall.EXDEV)
-	case a.Mkdir && a.Fails == syscall.EEXIST && (p.above(a.Path) || p.readable(a.Path)):
+	case a.Mkdir && a.Fails == syscall.EEXIST && (p.above(a.Path, standard) || p.readable(a.Path)):
 		return quiet(a.Fails) // mkdir -p tries to create every parent, even one that exists
 	case (a.Mkdir || a.Op == Stat) && fspath.LeadsToAny(a.Path, p.Ignore.Write):
 		return quiet(syscall.EACCES) // when an ignored folder is refused, mkdir -p tries its parents
@@ -113,7 +115,8 @@ func (p *Policy) inGitDir(path string) bool {
 // toolchainFor names the toolchain whose grant under Standard covers the access, or returns "".
 func (p *Policy) toolchainFor(a FileAccess) string {
 	for _, t := range p.Wider.Toolchains {
-		if p.covers(t.Write, a.Path) || a.Op != Write && p.covers(t.Read, a.Path) || p.listable(a, t.List) {
+		if p.covers(t.Write, a.Path) || a.Op != Write && p.covers(t.Read, a.Path) ||
+			!a.ByGoTest && p.listable(a, t.List) && !p.ignoredFile(a) {
 			return t.Name
 		}
 	}
@@ -124,14 +127,15 @@ func (p *Policy) toolchainFor(a FileAccess) string {
 func (p *Policy) ordinary(a FileAccess, home, standard bool) bool {
 	switch a.Op {
 	case Stat:
-		return !p.Test || !home || p.above(a.Path) || p.alongPath(a)
+		return !p.Test || !home || p.above(a.Path, standard) || p.alongPath(a)
 	case Write:
 		if a.Mkdir && a.Fails != syscall.EEXIST && fspath.LeadsToAny(a.Path, p.Grant.Write) {
 			return true // the missing parents of an allowed folder
 		}
 		return !home && (a.Inside || a.Open && syspaths.Device(a.Path) || syspaths.SharedMemory(a.Path, p.Test))
 	}
-	if a.IsDir && (p.ListAbove && fspath.AboveAny(a.Path, p.Sources) || p.aboveOwn(a.Path, home)) {
+	listsAbove := p.ListAbove && !a.ByGoTest && fspath.AboveAny(a.Path, p.Sources) && !p.ignoredFile(a)
+	if a.IsDir && (listsAbove || p.aboveOwn(a.Path, home)) {
 		return true
 	}
 	if home {
@@ -182,13 +186,16 @@ func (p *Policy) reachesHome(a FileAccess, standard bool) bool {
 
 // above reports whether dir lies on the way to something that the tree may use.
 // The home itself counts, so that a run does not depend on where the checkout is.
-func (p *Policy) above(dir string) bool {
+func (p *Policy) above(dir string, standard bool) bool {
 	leadsTo := func(lists ...[]string) bool {
 		return slices.ContainsFunc(lists, func(list []string) bool { return fspath.LeadsToAny(dir, list) })
 	}
-	return leadsTo(p.Homes, p.Own, p.Sources, p.Ways, p.Path, p.Wider.Checkouts, p.Wider.GitDirs) ||
+	return leadsTo(p.Homes, p.Own, p.Sources, p.Ways, p.Path) ||
 		leadsTo(p.Grant.Read, p.Grant.Write, p.Grant.List, p.Grant.Create) ||
-		slices.ContainsFunc(p.Wider.Toolchains, func(t ToolchainGrant) bool { return leadsTo(t.Read, t.Write) })
+		standard && leadsTo(p.Wider.Checkouts, p.Wider.GitDirs) ||
+		standard && slices.ContainsFunc(p.Wider.Toolchains, func(t ToolchainGrant) bool {
+			return leadsTo(t.Read, t.Write)
+		})
 }
 
 // alongPath reports whether the access is part of a search for a program on PATH.

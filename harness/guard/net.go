@@ -141,7 +141,7 @@ func (p *Policy) connectLocal(a NetAccess, standard bool) Verdict {
 	case a.Holder == Stranger:
 		return violation("socket that someone else opened")
 	case a.Holder == Nobody:
-		return p.nobodyListens(a)
+		return p.nobodyListens(a, standard)
 	case p.Test && !standard && !p.leased(a):
 		return violation(ReasonNoLease)
 	case a.Holder == Closed && !a.Datagram:
@@ -152,7 +152,7 @@ func (p *Policy) connectLocal(a NetAccess, standard bool) Verdict {
 
 // nobodyListens refuses a connect to a local address. A test may be waiting for its own server to come up, so it
 // gets the usual error, and the violation waits to see whether it does.
-func (p *Policy) nobodyListens(a NetAccess) Verdict {
+func (p *Policy) nobodyListens(a NetAccess, standard bool) Verdict {
 	v := violation("address that this run did not open")
 	isPath := a.Socket != "" && a.Socket[0] != '@'
 	mayBind := !isPath || p.covers(p.Grant.Write, a.Socket) || p.covers(p.Wider.Checkouts, a.Socket)
@@ -162,6 +162,8 @@ func (p *Policy) nobodyListens(a NetAccess) Verdict {
 	v.Pending, v.Errno = true, syscall.ECONNREFUSED
 	if isPath {
 		v.Errno = syscall.ENOENT
+	} else if standard && a.Datagram {
+		v.Errno = 0 // UDP never reports that at once, so a client that starts before its server would not try again
 	}
 	return v
 }
@@ -199,16 +201,15 @@ func matchAddress(rules []string, a NetAccess) bool {
 		}
 		rule, err := parseAddress(text)
 		ip := a.Addr.Addr().Unmap()
-		return err == nil && (rule.anyPort || rule.port == a.Addr.Port()) &&
+		return err == nil && rule.low <= a.Addr.Port() && a.Addr.Port() <= rule.high &&
 			(rule.ip == ip || !rule.ip.IsValid() && ip.IsLoopback())
 	})
 }
 
 // address is a HOST:PORT rule. The zero ip stands for localhost.
 type address struct {
-	ip      netip.Addr
-	port    uint16
-	anyPort bool
+	ip        netip.Addr
+	low, high uint16
 }
 
 // CheckAddress reports what is wrong with a HOST:PORT rule.
@@ -224,13 +225,19 @@ func parseAddress(text string) (address, error) {
 		return rule, fmt.Errorf("%q is not HOST:PORT, the path of a socket, or @NAME", text)
 	}
 	host, port := text[:colon], text[colon+1:]
-	if rule.anyPort = port == "*"; !rule.anyPort {
-		n, err := strconv.ParseUint(port, 10, 16)
-		if err != nil {
-			return rule, fmt.Errorf("%q: the port must be a number up to 65535, or *", text)
-		}
-		rule.port = uint16(n)
+	if port == "*" {
+		port = "0-65535"
 	}
+	first, last, isRange := strings.Cut(port, "-")
+	if !isRange {
+		last = first
+	}
+	low, lowErr := strconv.ParseUint(first, 10, 16)
+	high, highErr := strconv.ParseUint(last, 10, 16)
+	if lowErr != nil || highErr != nil || low > high {
+		return rule, fmt.Errorf("%q: the port must be a number up to 65535, a range such as 8000-8999, or *", text)
+	}
+	rule.low, rule.high = uint16(low), uint16(high)
 	if host == "localhost" {
 		return rule, nil
 	}

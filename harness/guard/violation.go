@@ -33,7 +33,7 @@ type Rules struct {
 	// checkout. It implies Read. It never covers a file that was there before the run, or a git folder.
 	Create []string `json:"create,omitempty"`
 	// Connect and Bind hold HOST:PORT (HOST is an IP address or localhost, PORT
-	// may be *), the path of a Unix socket, or @NAME for an abstract one.
+	// may be LOW-HIGH or *), the path of a Unix socket, or @NAME for an abstract one.
 	Connect []string `json:"connect,omitempty"`
 	Bind    []string `json:"bind,omitempty"`
 	// Signal holds the names of outside processes, as ps prints them.

@@ -174,7 +174,7 @@ func ruleKeys(r *guard.Rules) []key {
 		{"write", texts(&r.Write), "Files and folders; implies read."},
 		{"list", texts(&r.List), "Folders whose listing may be read, but nothing below them."},
 		{"create", texts(&r.Create), "Folders in which new files may be made, changed and removed; implies read."},
-		{"connect", texts(&r.Connect), "HOST:PORT (PORT may be *), the path of a Unix socket, or @NAME."},
+		{"connect", texts(&r.Connect), "HOST:PORT (PORT may be LOW-HIGH or *), the path of a Unix socket, or @NAME."},
 		{"bind", texts(&r.Bind), "Addresses, as for connect."},
 		{"signal", texts(&r.Signal), "Names of outside processes, as ps prints them."},
 	}

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"fmt"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -118,7 +119,7 @@ func (a adviser) allow(v guard.Violation) (fix guard.Fix) {
 	case v.Op == guard.Call, v.Op == guard.Signal:
 		fix.Ignore = a.ignore(v) // Standard refuses it too, only quietly
 	case v.Op == guard.Write:
-		return a.allowWrite(v.Target)
+		return a.allowWrite(v)
 	default:
 		fix.Allow = a.allowRead(v)
 	}
@@ -142,14 +143,15 @@ func anyPortOf(target string) []string {
 
 func withAnyPort(target string) string { return target[:strings.LastIndexByte(target, ':')] + ":*" }
 
-func (a adviser) allowWrite(path string) (fix guard.Fix) {
+func (a adviser) allowWrite(v guard.Violation) (fix guard.Fix) {
+	path, mayBeLink := v.Target, len(v.Fix.Allow.Write) == 0
 	for _, checkout := range a.policy.Wider.Checkouts {
 		if !fspath.Within(path, checkout) {
 			continue
 		}
 		fix.Allow.Create = []string{a.Spell(checkout)}
 		// If the file is left behind, later runs find it there. Only a learning run of tests knows whether it is.
-		if !a.policy.EnforcesStandard() && !exists(path) && !fspath.IsGlob(globRandom(path)) {
+		if !a.policy.EnforcesStandard() && !mayBeLink && !exists(path) && !fspath.IsGlob(globRandom(path)) {
 			fix.Allow.Write = []string{a.Spell(path)}
 		}
 		return fix
@@ -188,7 +190,7 @@ func (a adviser) allowRead(v guard.Violation) guard.Rules {
 // ignore returns the entry that keeps an access refused without a violation. There is none if it would have to cover
 // a whole home or checkout.
 func (a adviser) ignore(v guard.Violation) (rules guard.Rules) {
-	pattern := globRandom(v.Target)
+	pattern := linkItself(globRandom(v.Target))
 	if a.coversTooMuch(pattern) {
 		pattern = v.Target
 	}
@@ -233,7 +235,7 @@ func ignoredAddress(v guard.Violation) string {
 	case v.Reason == guard.ReasonDNS:
 		return guard.AnyHost + ":53" // each machine has its own resolver
 	case address.Port() >= firstRandomPort:
-		return withAnyPort(v.Target)
+		return fmt.Sprint(strings.TrimSuffix(withAnyPort(v.Target), "*"), firstRandomPort, "-65535")
 	}
 	return v.Target
 }

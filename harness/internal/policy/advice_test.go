@@ -194,7 +194,7 @@ func TestHarmGetsANarrowIgnoreThatHoldsElsewhere(t *testing.T) {
 		{fileAttempt(guard.Write, in.Home+"/repo/data"), guard.Rules{Write: []string{"../data"}}},
 		{dial("192.0.2.1:53"), guard.Rules{Connect: []string{"*:53"}}},
 		{dial("127.0.0.1:5432"), guard.Rules{Connect: []string{"127.0.0.1:5432"}}},
-		{dial("[::1]:41234"), guard.Rules{Connect: []string{"[::1]:*"}}},
+		{dial("[::1]:41234"), guard.Rules{Connect: []string{"[::1]:32768-65535"}}},
 	} {
 		assert.Equal(t, guard.Fix{Ignore: c.want}, in.Advise(p, c.violation(p)).Fix, c.tried.What())
 	}

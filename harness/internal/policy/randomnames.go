@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -41,6 +42,15 @@ func globRandom(path string) string {
 	return filepath.Join(globRandom(dir), globName(filepath.Base(path)))
 }
 
+// linkItself returns a pattern for a symbolic link, and any other path as it is. A plain entry of a rule stands for
+// where the link leads, which may be the real home. One with a wildcard is not followed.
+func linkItself(path string) string {
+	if _, err := os.Readlink(path); err != nil || strings.HasSuffix(path, "*") {
+		return path
+	}
+	return path + "*"
+}
+
 // manyFiles is how many files of one type, left in one folder, share a pattern.
 const manyFiles = 4
 
@@ -61,10 +71,10 @@ func (in Inputs) AdviseLeft(files []guard.Written) {
 		return safe[pattern]
 	}
 	for i, file := range files {
-		patterns := []string{file.Path}
+		patterns := []string{linkItself(file.Path)}
 		// A bare * would also cover whatever is added to the folder later.
 		if name := globName(filepath.Base(file.Path)); strings.Trim(name, "*") != "" {
-			patterns = slices.Insert(patterns, 0, filepath.Join(filepath.Dir(file.Path), name))
+			patterns = slices.Insert(patterns, 0, linkItself(filepath.Join(filepath.Dir(file.Path), name)))
 		}
 		if counts[sameType(file.Path)] >= manyFiles && filepath.Ext(file.Path) != "" {
 			patterns = slices.Insert(patterns, 0, sameType(file.Path))

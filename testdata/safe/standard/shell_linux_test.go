@@ -22,3 +22,8 @@ func TestShell(t *testing.T) {
 		fmt.Printf("outcome %s: %v %q\n", label, err == nil, out)
 	}
 }
+
+func TestLooksAboveTheCheckout(*testing.T) {
+	_, _ = os.ReadDir("../..")
+	_, _ = os.ReadFile("../../package.json")
+}

@@ -71,3 +71,12 @@ func TestHangs(*testing.T) {
 		time.Sleep(100 * time.Millisecond)
 	}
 }
+
+func TestSendsBeforeItListens(t *testing.T) {
+	client := must[net.Conn](t)(net.Dial("udp", "127.0.0.1:18084"))
+	server := must[net.PacketConn](t)(net.ListenPacket("udp", "127.0.0.1:18084"))
+	must[int](t)(client.Write([]byte("x")))
+	if _, _, err := server.ReadFrom(make([]byte, 1)); err != nil {
+		t.Fatal(err)
+	}
+}

@@ -13,6 +13,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/backend"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/lazy"
 	"github.com/scratchkit/scratchkit/harness/internal/syspaths"
 )
 
@@ -183,14 +184,16 @@ func loader(path string) string {
 	return ""
 }
 
-// rulePorts gives the ports of HOST:PORT rules, and whether one has the port *.
+var portRange = lazy.Regexp(`^\d+-\d+$`)
+
+// rulePorts gives the ports of HOST:PORT rules, and whether one has a range or *.
 func rulePorts(rules []string) (ports []int, all bool) {
 	for _, rule := range rules {
 		text := rule[strings.LastIndexByte(rule, ':')+1:]
 		if port, err := strconv.Atoi(text); err == nil {
 			ports = append(ports, port)
 		}
-		all = all || text == "*"
+		all = all || text == "*" || portRange().MatchString(text)
 	}
 	return ports, all
 }

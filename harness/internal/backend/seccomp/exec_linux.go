@@ -27,10 +27,9 @@ func exec(o operand, argv int) func(*call) unix.Errno {
 		if err != nil {
 			return c.unreadable(err)
 		}
-		if p.Path == "" && p.held && c.policy.Strictness == guard.Standard {
-			return 0 // a program that exists only in memory, which the tests have written
-		} else if p.Path == "" && p.held {
-			return c.unjudged("exec-of-a-nameless-file")
+		if p.Path == "" && p.held {
+			const name = "exec-of-a-nameless-file"
+			return c.conclude(c.policy.ExecFromMemory(name), guard.Violation{Op: guard.Call, Target: name})
 		} else if p.Path == "" {
 			return unix.ENOENT
 		}

@@ -133,7 +133,7 @@ func (c *call) file(p place, u use, opening bool, fails func() unix.Errno) unix.
 	}
 	v := c.policy.File(a)
 	parentOfGrant := a.Mkdir && fspath.LeadsToAny(p.Path, c.policy.Grant.Write)
-	if v.Reason != "" || v.Errno == unix.EACCES || parentOfGrant {
+	if v.Reason != "" || v.Errno != 0 || parentOfGrant {
 		a.Fails = fails()
 		c.addExcuses(&a, u)
 		v = c.policy.File(a)
@@ -166,7 +166,11 @@ func (c *call) file(p place, u use, opening bool, fails func() unix.Errno) unix.
 		}
 		a.Op, c.refusedDirs = guard.Write, append(c.refusedDirs, p.Path)
 	}
-	return c.conclude(v, guard.Violation{Op: a.Op, Target: p.Path})
+	tried := guard.Violation{Op: a.Op, Target: p.Path}
+	if opening || u == makeDir {
+		tried.Fix.Allow.Write = []string{p.Path} // tells the advice that what the call makes is not a link
+	}
+	return c.conclude(v, tried)
 }
 
 // addExcuses adds the facts that can excuse a violation. They cost system calls, so most calls go without.
@@ -179,6 +183,7 @@ func (c *call) addExcuses(a *guard.FileAccess, u use) {
 	a.Missing = u == nameless || errors.Is(unix.Lstat(a.Path, &st), unix.ENOENT)
 	owner := procOwner(a.Path)
 	a.Inside = owner != 0 && inTree(owner)
+	a.ByGoTest = c.policy.Test && c.policy.Suite == "" && c.executable() == c.policy.Self
 	if a.Op == guard.Write {
 		c.lock()
 		a.Created = c.created.holds(a.Path)

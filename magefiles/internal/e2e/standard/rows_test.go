@@ -17,7 +17,7 @@ import (
 
 func TestOwnSocketsAreHarmless(t *testing.T) {
 	each(t, func(t *testing.T, w *world.World) {
-		guarded(t, w, "TestOwnListeners|TestDialsBeforeItListens").Expect(0)
+		guarded(t, w, "TestOwnListeners|TestDialsBeforeItListens|TestSendsBeforeItListens").Expect(0)
 
 		r := guarded(t, w, "TestDialsBeforeItListens", "--policy", "strict")
 		r.Expect(3)
@@ -59,6 +59,7 @@ func TestProgramsReadsAndNewFilesAreHarmless(t *testing.T) {
 			`moved-in: mkdir "$TMPDIR/d"; touch "$TMPDIR/d/f"; mv "$TMPDIR/d" d; rm -r d`,
 			`nested-repo: git init -q inner; git -C inner config a.b c; rm -rf inner`,
 			`lock: flock go.mod true`,
+			`hard-link: touch one; ln one two; rm one two`,
 			`left: echo 1 > testdata/left.txt; echo 2 >> testdata/left.txt`,
 			`home: mkdir -p ~/.config/app; echo 1 > ~/.config/app/state; touch ~/gone; rm ~/gone`,
 		}
@@ -195,5 +196,38 @@ func TestAnIgnoredFileThatIsMissingStillReadsAsMissing(t *testing.T) {
 		w.Write("scratch.yaml", "test: {policy: standard, ignore: {read: [~/.netrc, ~/notes.txt]}}\n")
 		script(w, "missing: cat "+w.Home+"/.netrc", "present: cat "+w.Home+"/notes.txt")
 		guarded(t, w, "TestShell").Expect(0, ".netrc: No such file", "notes.txt: Permission denied")
+	})
+}
+
+func TestLearningOpensNothingThroughALinkOrAHighPort(t *testing.T) {
+	each(t, func(t *testing.T, w *world.World) {
+		w.Write("scratch.yaml", "test: {policy: strict}\n")
+		w.Symlink("testdata/golden.txt", "old")
+		script(w, "links: rm -f cfg current; ln -sT "+w.Home+"/.config cfg; ln -sT testdata current",
+			"old: rm -f old", "high: echo > /dev/tcp/127.0.0.1/54321")
+		guarded(t, w, "TestShell", "--learn", "--write").Expect(3)
+		guarded(t, w, "TestShell").Expect(0, "outcome old: false")
+
+		script(w, "home: rm -f cfg/app/config.json", "golden: echo > current/golden.txt",
+			"database: echo > /dev/tcp/127.0.0.1/5432")
+		assert.Subset(t, guarded(t, w, "TestShell").of(guard.Harmful), []string{
+			"write " + w.Path("testdata/golden.txt"), "connect 127.0.0.1:5432",
+		})
+		assert.FileExists(t, w.Path("~/.config/app/config.json"))
+	})
+}
+
+func TestToolchainsOpenNoMoreOfTheHomeToATestItself(t *testing.T) {
+	each(t, func(t *testing.T, w *world.World) {
+		w.Write("~/.nvm/v1/bin/node", "#!/bin/sh\n")
+		w.Mkdir("~/.nvm/v1/lib/node_modules")
+		w.Write("~/package.json", "{}")
+		w.Env["PATH"] = w.Path("~/.nvm/v1/bin") + ":" + w.Env["PATH"]
+		for _, config := range []string{"policy: standard", "policy: strict"} {
+			w.Write("scratch.yaml", "test: {"+config+"}\n")
+			r := guarded(t, w, "TestLooksAboveTheCheckout")
+			assert.ElementsMatch(t, []string{"read " + w.Home, "read " + w.Path("~/package.json")},
+				append(r.of(guard.Harmful), r.of(guard.Unlisted)...), config)
+		}
 	})
 }
