@@ -6,25 +6,25 @@ import (
 	"os/exec"
 	"testing"
 
-	. "github.com/onsi/ginkgo/v2"
+	"github.com/onsi/ginkgo/v2"
 )
 
-func TestSpecs(t *testing.T) { RunSpecs(t, "specs") }
+func TestSpecs(t *testing.T) { ginkgo.RunSpecs(t, "specs") }
 
-var _ = Describe("the store", func() {
+var _ = ginkgo.Describe("the store", func() {
 	read := func(name string) { _, _ = os.ReadFile(os.Getenv("STAND_IN") + "/" + name) }
 
-	When("it is empty", func() {
-		BeforeEach(func() { read("setup") })
+	ginkgo.When("it is empty", func() {
+		ginkgo.BeforeEach(func() { read("setup") })
 
-		It("reads a file", func() { read("direct") })
+		ginkgo.It("reads a file", func() { read("direct") })
 	})
 
-	It("starts a program", func() {
+	ginkgo.It("starts a program", func() {
 		_ = exec.Command("cat", os.Getenv("STAND_IN")+"/child").Run()
 	})
 
-	It("starts a goroutine", func() {
+	ginkgo.It("starts a goroutine", func() {
 		done := make(chan struct{})
 		go func() {
 			defer close(done)
