@@ -186,7 +186,9 @@ func (a *instance) buildPolicy() error {
 	}
 	p := &a.box.Cell.Policy
 	p.Ports = slices.Sorted(maps.Values(a.app.info.Ports))
+	p.PeerTags = []uint64{uint64(a.box.Root.Tag)}
 	for _, need := range a.needs {
+		p.PeerTags = append(p.PeerTags, uint64(need.box.Root.Tag))
 		p.Peers = slices.AppendSeq(p.Peers, maps.Values(need.app.info.Ports))
 		p.PeerRoots = append(p.PeerRoots, need.app.Root())
 	}

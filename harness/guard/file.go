@@ -51,6 +51,10 @@ func (p *Policy) file(a FileAccess, standard bool) Verdict {
 		return Verdict{}
 	}
 	inCheckout := p.covers(p.Wider.Checkouts, a.Path) || p.covers(p.Wider.GitDirs, a.Path)
+	ofProject, link := inCheckout || p.covers(p.Sources, a.Path), p.homeLink(a, standard)
+	if ofProject && link != "" && !p.covers(p.Grant.Read, a.Path) {
+		return p.throughHome(a, link, standard)
+	}
 	if a.Op != Write {
 		hidden := p.hidden(a.Path) || slices.ContainsFunc(a.Via, p.hidden)
 		switch {
@@ -72,7 +76,8 @@ func (p *Policy) file(a FileAccess, standard bool) Verdict {
 	if name := p.toolchainFor(a); standard && name != "" {
 		return Verdict{Toolchain: name}
 	}
-	home := p.reachesHome(a, standard)
+	// The project's own files get the same verdict wherever the checkout lies.
+	home := !ofProject && (link != "" || fspath.WithinAny(a.Path, p.Homes))
 	if p.ordinary(a, home, standard) {
 		return Verdict{}
 	}
@@ -84,7 +89,7 @@ func (p *Policy) file(a FileAccess, standard bool) Verdict {
 		return quiet(syscall.EACCES)
 	case mayCreate && a.Op == Write && (a.Created || a.Missing && !p.inGitDir(a.Path)):
 		return Verdict{Creates: !a.Created && a.Fails == 0, External: true}
-	case a.Fails != 0 && (!home || inCheckout || p.covers(p.Sources, a.Path)):
+	case a.Fails != 0 && !home:
 		return quiet(a.Fails)
 	case a.Link && (mayCreate || standard && p.file(FileAccess{Op: Read, Path: a.Path}, true).Errno == 0):
 		// A write through the new name would change the file. Programs that link are ready for this error, which
@@ -96,10 +101,24 @@ func (p *Policy) file(a FileAccess, standard bool) Verdict {
 		return quiet(syscall.EACCES) // when an ignored folder is refused, mkdir -p tries its parents
 	case p.covers(p.Sources, a.Path), inCheckout && a.Op == Write:
 		return violation(ReasonSource)
-	case home && !inCheckout:
+	case home:
 		return violation(ReasonHome)
 	}
 	return violation(ReasonOutside)
+}
+
+// throughHome judges access to the project by way of a link in the real home. Whether the link is there depends on
+// the developer, so it counts as the home.
+func (p *Policy) throughHome(a FileAccess, link string, standard bool) Verdict {
+	switch {
+	case a.Op == Stat && p.ordinary(a, true, standard):
+		return Verdict{}
+	case p.ignoredFile(a):
+		return quiet(syscall.EACCES)
+	}
+	v := violation(ReasonHome)
+	v.Detail = "It was reached through " + show(link) + ", a link in the real home."
+	return v
 }
 
 // listable reports whether the access only lists, or looks at, one of the given folders.
@@ -132,7 +151,7 @@ func (p *Policy) ordinary(a FileAccess, home, standard bool) bool {
 		if a.Mkdir && a.Fails != syscall.EEXIST && fspath.LeadsToAny(a.Path, p.Grant.Write) {
 			return true // the missing parents of an allowed folder
 		}
-		return !home && (a.Inside || a.Open && syspaths.Device(a.Path) || syspaths.SharedMemory(a.Path, p.Test))
+		return !home && (a.Inside || a.Open && syspaths.Device(a.Path) || p.ownSharedMemory(a))
 	}
 	listsAbove := p.ListAbove && !a.ByGoTest && fspath.AboveAny(a.Path, p.Sources) && !p.ignoredFile(a)
 	if a.IsDir && (listsAbove || p.aboveOwn(a.Path, home)) {
@@ -147,6 +166,14 @@ func (p *Policy) ordinary(a FileAccess, home, standard bool) bool {
 	}
 	return syspaths.Readable(a.Path) || slices.ContainsFunc(a.Via, syspaths.Setting) ||
 		a.IsDir && slices.Contains(p.Path, a.Path)
+}
+
+// ownSharedMemory reports whether a write goes to shared memory that is new, or that this run has created.
+func (p *Policy) ownSharedMemory(a FileAccess) bool {
+	if a.Path == syspaths.Shm {
+		return a.Missing && !p.Test // a file without a name
+	}
+	return syspaths.SharedMemory(a.Path, p.Test) && (a.Created || a.Missing && filepath.Dir(a.Path) == syspaths.Shm)
 }
 
 // aboveOwn reports whether dir is above the scratch root: os.RemoveAll opens those.
@@ -173,15 +200,21 @@ func (p *Policy) covers(patterns []string, path string) bool {
 	return false
 }
 
-// reachesHome also counts a link in the home that leads out of it, as dotfile managers make.
-func (p *Policy) reachesHome(a FileAccess, standard bool) bool {
-	return fspath.WithinAny(a.Path, p.Homes) || slices.ContainsFunc(a.Via, func(link string) bool {
-		if standard && (p.covers(p.Wider.Checkouts, link) || p.toolchainFor(FileAccess{Op: Read, Path: link}) != "") {
-			return false
+// homeLink returns a link in the home that the access follows, as dotfile managers make them, or "".
+func (p *Policy) homeLink(a FileAccess, standard bool) string {
+	for _, link := range a.Via {
+		if p.PrivateToHome(link) && (!standard || p.toolchainFor(FileAccess{Op: Read, Path: link}) == "") {
+			return link
 		}
-		return fspath.WithinAny(link, p.Homes) && !p.covers(p.Own, link) && !p.readable(link) &&
-			!p.covers(p.Grant.Write, link) && !slices.Contains(p.Ways, link) && !p.onPath(link)
-	})
+	}
+	return ""
+}
+
+// PrivateToHome reports whether a path is in the real home, and is nothing that the tree has been given.
+func (p *Policy) PrivateToHome(path string) bool {
+	return fspath.WithinAny(path, p.Homes) && !p.covers(p.Own, path) && !p.readable(path) &&
+		!p.covers(p.Grant.Write, path) && !p.covers(p.Wider.Checkouts, path) &&
+		!slices.Contains(p.Ways, path) && !p.onPath(path)
 }
 
 // above reports whether dir lies on the way to something that the tree may use.

@@ -122,11 +122,15 @@ func (p *Policy) connect(a NetAccess, standard bool) Verdict {
 	ip, port := a.Addr.Addr().Unmap(), int(a.Addr.Port())
 	local := ip.IsLoopback() || ip.IsUnspecified() || p.Test && a.Local && (a.Holder == Tree || a.Holder == Closed)
 	switch {
+	case local && a.Sorting && a.Holder != Stranger:
+		return Verdict{} // a resolver asks whether there is a route, and nothing can reach anyone
 	case local && (port == 0 || port == 1 || port == 9):
 		return quiet(syscall.ECONNREFUSED)
 	case local && (slices.Contains(p.Ports, port) || slices.Contains(p.Peers, port)):
 		return Verdict{}
-	case a.Sorting, local && a.Holder != Tree && p.otherLocalhostGranted(a):
+	case a.Sorting:
+		return quiet(syscall.ENETUNREACH) // musl fails the whole look-up for most other errors
+	case local && a.Holder != Tree && p.otherLocalhostGranted(a):
 		return quiet(syscall.ECONNREFUSED)
 	case port == 53 && (!local || a.Holder != Tree):
 		return violation(ReasonDNS)

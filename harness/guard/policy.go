@@ -17,6 +17,8 @@ type Policy struct {
 	Wider Wider
 	// Homes are the real homes.
 	Homes []string
+	// Root is the scratch root, in which the shared memory that the tree creates is recorded.
+	Root string
 	// Own are the folders that the harness made for this tree, all writable.
 	Own []string
 	// ScratchHome is the tests' home. What they write there is recorded, except in HomeCaches.
@@ -47,6 +49,8 @@ type Policy struct {
 	// roots, of the apps that it needs.
 	Ports, Peers []int
 	PeerRoots    []string
+	// PeerTags mark the processes of those roots and of the app's own, whose sockets it may dial.
+	PeerTags []uint64
 
 	// Lease lets every test of the tree listen on loopback. LeasedTests does so
 	// for the tests of another runner whose names start with one of its entries.

@@ -19,6 +19,10 @@ type Process struct {
 	Awaits string
 
 	started uint64 // tells it from a later process with the same id
+	// The record is made when an execve is permitted, but that call may fail, or be interrupted and made again. For
+	// as long as the process still has oldImage, it is what it was before: nil for a fork of its parent.
+	oldImage proc.Image
+	before   *Process
 }
 
 // family remembers the programs that a tree has started.
@@ -50,15 +54,33 @@ func (f *family) Started(pid int, p Process) {
 		f.pruneAt = 2*len(f.processes) + 256
 	}
 	info, _ := proc.Stat(pid)
-	p.started = info.Started
+	p.started, p.oldImage, p.before = info.Started, info.Image, nil
+	if before, known := f.inEffect(info); known {
+		before.oldImage, before.before = proc.Image{}, nil
+		p.before = &before
+	}
 	f.processes[pid], f.usedRules[p.Rule] = p, true
+}
+
+// inEffect returns the record of the program that a process has really become.
+func (f *family) inEffect(info proc.Info) (Process, bool) {
+	p, known := f.processes[info.PID]
+	switch {
+	case !known || p.started != info.Started:
+		return Process{}, false
+	case p.oldImage != info.Image || info.Image.Stack == 0:
+		return p, true
+	case p.before != nil:
+		return *p.before, true
+	}
+	return Process{}, false
 }
 
 // Process returns the record of a process, or else that of the process from which it was forked.
 func (f *family) Process(pid int) (_ Process, itself bool) {
 	supervisor := os.Getpid()
 	for info, ok := proc.Stat(pid); ok && info.PID != supervisor; info, ok = proc.Stat(info.Parent) {
-		if p, known := f.processes[info.PID]; known && p.started == info.Started {
+		if p, known := f.inEffect(info); known {
 			return p, info.PID == pid
 		}
 	}

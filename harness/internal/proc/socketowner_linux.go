@@ -2,6 +2,7 @@ package proc
 
 import (
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -17,9 +18,19 @@ func SocketInode(pid, fd int) (uint64, error) {
 }
 
 // HeldSockets gives the inodes of the sockets that the processes below pid have open.
-func HeldSockets(pid int) map[uint64]bool {
+func HeldSockets(pid int) map[uint64]bool { return socketsOf(Descendants(pid)) }
+
+// TaggedSockets gives the inodes of the sockets that the processes with one of the tags have open.
+func TaggedSockets(tags []Tag) map[uint64]bool {
+	pids, _ := Numbers("/proc")
+	return socketsOf(slices.DeleteFunc(pids, func(pid int) bool {
+		return !slices.ContainsFunc(tags, func(t Tag) bool { return t.carriedBy(pid) })
+	}))
+}
+
+func socketsOf(pids []int) map[uint64]bool {
 	held := map[uint64]bool{}
-	for _, process := range Descendants(pid) {
+	for _, process := range pids {
 		// If the descriptors cannot be listed, none of its sockets counts as held.
 		fds, _ := Numbers(Path(process, "fd"))
 		for _, fd := range fds {

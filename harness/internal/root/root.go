@@ -18,6 +18,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/lazy"
 	"github.com/scratchkit/scratchkit/harness/internal/proc"
+	"github.com/scratchkit/scratchkit/harness/internal/shm"
 	"github.com/scratchkit/scratchkit/harness/internal/tree"
 )
 
@@ -141,7 +142,7 @@ func removeOrKeep(root string, keep bool) error {
 	if keep && markKept(root) == nil {
 		return nil
 	}
-	if err := tree.Remove(root, Private, markerName); err != nil {
+	if err := errors.Join(shm.RemoveAll(root), tree.Remove(root, Private, markerName)); err != nil {
 		return fmt.Errorf("remove the scratch root: %w", err)
 	}
 	return nil

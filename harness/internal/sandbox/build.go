@@ -100,6 +100,7 @@ func (s *Sandbox) BuildPolicy(add Additions) error {
 	if err := errors.Join(sourcesErr, programsErr, policyErr, keyerr.At(levelErr, "guard")); err != nil {
 		return err
 	}
+	p.Root = s.Root.Path
 	s.Cell.Status, s.Cell.Policy, s.Exceptions = status, *p, exceptions
 	if s.Spec.Test {
 		return s.finishTestPolicy()

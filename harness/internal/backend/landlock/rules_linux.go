@@ -53,6 +53,7 @@ func rulesFor(c backend.Config, s scope) (*ruleset, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.backstop = !alone && !s.signals
 	r.grant(rightsRead|rightsWrite, syspaths.Shm, "/proc")
 	r.grant(rightsRead|rightsWrite, slices.Concat(p.Own, syspaths.Devices, c.StdioPaths())...)
 	if alone {
@@ -73,7 +74,9 @@ func rulesFor(c backend.Config, s scope) (*ruleset, error) {
 	}
 	if p.EnforcesStandard() {
 		for _, t := range p.Wider.Toolchains {
-			r.grant(rightsRead|rightsWrite, t.Write...)
+			for _, path := range t.Write {
+				r.grant(rightsRead|rightsWrite, writable(fspath.FixedPart(path), p, alone))
+			}
 		}
 		if !alone {
 			r.grant(rightsWrite, p.Wider.Checkouts...)

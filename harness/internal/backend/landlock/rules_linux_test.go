@@ -140,3 +140,16 @@ func TestPortsAreReadFromRules(t *testing.T) {
 	_, all = rulePorts([]string{"localhost:*"})
 	assert.True(t, all)
 }
+
+func TestTheBackstopPermitsWhatIsCreatedLaterOrLiesOnAnUnknownFileSystem(t *testing.T) {
+	dir, c := setting(t)
+	c.Policy.Strictness = guard.Standard
+	c.Policy.Wider.Toolchains = []guard.ToolchainGrant{{Write: []string{dir + "/other/cache"}}}
+	restricted(t, func() error { return Backstop(c) }, func() {
+		assert.NoError(t, os.Mkdir(dir+"/other/cache", 0o700))
+	})
+
+	// sysfs stands in for 9p, which this test cannot mount.
+	assert.Equal(t, "/", anchor("/sys/kernel"))
+	assert.Equal(t, "/proc/sys", anchor("/proc/sys"))
+}

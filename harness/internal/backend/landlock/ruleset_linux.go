@@ -31,7 +31,9 @@ type ruleset struct {
 	handled handled
 	// closed are folders and files that no grant above them may open.
 	closed []string
-	err    error
+	// backstop is set if granting too much is better than granting too little.
+	backstop bool
+	err      error
 }
 
 func newRuleset(abi int, want handled) (*ruleset, error) {
@@ -77,6 +79,9 @@ func (r *ruleset) grant(rights uint64, paths ...string) {
 }
 
 func (r *ruleset) add(rights uint64, path string) {
+	if r.backstop {
+		path = anchor(path)
+	}
 	fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
 	if errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) {
 		r.err = fmt.Errorf("open %s for a Landlock rule: %w", path, err)

@@ -4,8 +4,6 @@ package seccomp
 
 import (
 	"golang.org/x/sys/unix"
-
-	"github.com/scratchkit/scratchkit/harness/guard"
 )
 
 // Calls that are newer than some releases of x/sys. Their numbers are the same everywhere.
@@ -55,8 +53,8 @@ func handlers() map[int]handler {
 		unix.SYS_STATX:             looks(at(0, 1).flagsIn(2)),
 		unix.SYS_FACCESSAT:         looks(at(0, 1)),
 		unix.SYS_FACCESSAT2:        looks(at(0, 1).flagsIn(3)),
-		unix.SYS_READLINKAT:        looks(at(0, 1).link()),
-		unix.SYS_CHDIR:             looks(cwd(0)),
+		unix.SYS_READLINKAT:        followsLinks(at(0, 1).link()),
+		unix.SYS_CHDIR:             followsLinks(cwd(0)),
 		unix.SYS_STATFS:            looks(cwd(0)),
 		unix.SYS_GETXATTR:          looks(cwd(0)),
 		unix.SYS_LGETXATTR:         looks(cwd(0).link()),
@@ -71,11 +69,11 @@ func handlers() map[int]handler {
 		unix.SYS_EXECVE:   {group: trapExec, judge: exec(cwd(0), 1)},
 		unix.SYS_EXECVEAT: {group: trapExec, judge: exec(at(0, 1).flagsIn(4), 2)},
 
-		unix.SYS_BIND:        {judge: addressIn(guard.Bind, 1, 2)},
-		unix.SYS_CONNECT:     sends(connect),
-		unix.SYS_SENDTO:      sends(addressIn(guard.Connect, 4, 5)),
-		unix.SYS_SENDMSG:     sends(func(c *call) unix.Errno { return c.messages(1) }),
-		unix.SYS_SENDMMSG:    sends(func(c *call) unix.Errno { return c.messages(uint32(c.args[2])) }),
+		unix.SYS_BIND:        {judge: bind},
+		unix.SYS_CONNECT:     {judge: connect, canBlock: waitsForPeer},
+		unix.SYS_SENDTO:      sends(sendTo),
+		unix.SYS_SENDMSG:     sends(func(c *call) unix.Errno { return c.messages(1, c.int(2)) }),
+		unix.SYS_SENDMMSG:    sends(func(c *call) unix.Errno { return c.messages(uint32(c.args[2]), c.int(3)) }),
 		unix.SYS_LISTEN:      {judge: listen},
 		unix.SYS_GETSOCKNAME: {group: trapSocketNames, judge: socketName},
 
@@ -86,8 +84,9 @@ func handlers() map[int]handler {
 		unix.SYS_RT_TGSIGQUEUEINFO: {judge: signals(2)},
 		unix.SYS_PIDFD_SEND_SIGNAL: {judge: signalHandle},
 		unix.SYS_PIDFD_GETFD:       {judge: func(c *call) unix.Errno { return c.reach(c.handle()) }},
-		unix.SYS_PROCESS_VM_WRITEV: {judge: func(c *call) unix.Errno { return c.reach(c.int(0)) }},
+		unix.SYS_PROCESS_VM_WRITEV: {judge: func(c *call) unix.Errno { return c.reachByID(c.int(0)) }},
 		unix.SYS_PTRACE:            {judge: trace},
+		unix.SYS_PRCTL:             {judge: dumpable},
 
 		unix.SYS_RT_SIGACTION: {group: trapHandlers, parallel: true, judge: sigaction},
 		unix.SYS_RT_SIGRETURN: {group: trapHandlers, parallel: true, judge: sigreturn},

@@ -11,6 +11,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/shm"
 )
 
 // use is what a call does to a file, which decides how it could fail by itself.
@@ -40,6 +41,13 @@ func changes(operands ...operand) handler {
 func looks(o operand) handler {
 	o.use = look
 	return handler{group: trapLooks, parallel: true, judge: func(c *call) unix.Errno { return c.files(false, o) }}
+}
+
+// followsLinks handles a look by which a program can learn where a link leads. It is trapped under every policy.
+func followsLinks(o operand) handler {
+	h := looks(o)
+	h.group = 0
+	return h
 }
 
 // opens handles a call that opens a file, with its flags in the given argument.
@@ -123,6 +131,7 @@ func (c *call) file(p place, u use, opening bool, fails func() unix.Errno) unix.
 	if u == share && p.Path == c.policy.Self {
 		return unix.EXDEV // a test that installs its own binary, as testscript does, then copies it
 	}
+	p.Route = c.withHomeLink(p.Route)
 	a := guard.FileAccess{Op: guard.Write, Path: p.Path, Via: p.Via, Open: opening, Mkdir: u == makeDir}
 	a.Link = u == share
 	switch u {
@@ -137,6 +146,9 @@ func (c *call) file(p place, u use, opening bool, fails func() unix.Errno) unix.
 		a.Fails = fails()
 		c.addExcuses(&a, u)
 		v = c.policy.File(a)
+		if v.Errno == 0 && a.Op == guard.Write && a.Fails == 0 && !parentOfGrant {
+			v.Errno = c.noteSharedMemory(p.Path, u, a.Missing)
+		}
 		if parentOfGrant && v.Errno == 0 && a.Fails == 0 {
 			c.lock()
 			c.madeParents[p.Path] = true
@@ -144,6 +156,9 @@ func (c *call) file(p place, u use, opening bool, fails func() unix.Errno) unix.
 	}
 	if c.optionalWrite(p.Path, u, v) {
 		return v.Errno
+	}
+	if v.Errno == 0 && u == look && !c.policy.Test {
+		c.noteHomeLinks(p.Route)
 	}
 	if v.Errno == 0 {
 		c.notePermitted(p.Path, u, v)
@@ -186,7 +201,8 @@ func (c *call) addExcuses(a *guard.FileAccess, u use) {
 	a.ByGoTest = c.policy.Test && c.policy.Suite == "" && c.executable() == c.policy.Self
 	if a.Op == guard.Write {
 		c.lock()
-		a.Created = c.created.holds(a.Path)
+		name := shm.Name(a.Path)
+		a.Created = c.created.holds(a.Path) || name != "" && c.ownsSharedMemory(name)
 	}
 }
 

@@ -3,8 +3,10 @@
 package seccomp
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -105,4 +107,54 @@ func withoutSites(list []guard.Written) []guard.Written {
 		list[i] = guard.Written{Path: list[i].Path}
 	}
 	return list
+}
+
+func TestAVerdictInTheCheckoutDoesNotDependOnWhereItLies(t *testing.T) {
+	for _, strictness := range []guard.Strictness{guard.Strict, guard.Standard} {
+		var outcomes [2][]string
+		for i := range outcomes {
+			r := newRig(t, func(p *guard.Policy) {
+				p.Strictness, p.Sources, p.Homes = strictness, []string{p.Sources[0] + "/module"}, p.Homes[:i]
+			})
+			writeFile(t, r.checkout+"/module/old")
+			require.NoError(t, os.Symlink("/usr", r.checkout+"/link"))
+			for _, name := range []string{"module/no/file", "no/file", "module/old", "old", "link", "module"} {
+				for _, flags := range []int{unix.O_PATH, unix.O_RDONLY, unix.O_WRONLY, unix.O_CREAT | unix.O_EXCL} {
+					outcomes[i] = append(outcomes[i], fmt.Sprint(name, flags, r.open(r.checkout+"/"+name, flags)))
+				}
+			}
+			for _, v := range r.Findings().Violations {
+				outcomes[i] = append(outcomes[i], strings.TrimPrefix(v.Target, r.dir)+v.Reason)
+			}
+		}
+		assert.Equal(t, outcomes[0], outcomes[1])
+	}
+}
+
+func TestALinkInTheHomeCountsAsTheHomeWhereverItLeads(t *testing.T) {
+	for _, change := range []func(*guard.Policy){nil, standard, app} {
+		r := newRig(t, change)
+		require.NoError(t, os.Symlink(r.checkout, r.home+"/config"))
+		assert.Equal(t, unix.EACCES, r.open(r.home+"/config/old", unix.O_RDONLY))
+		assert.Equal(t, unix.EACCES, r.open(r.home+"/config/new", unix.O_CREAT|unix.O_WRONLY))
+		assert.Zero(t, r.open(r.checkout+"/old", unix.O_RDONLY))
+		require.Len(t, r.heard, 2)
+		assert.Contains(t, r.heard[0].Advice, r.home+"/config")
+	}
+	for _, nr := range []int{unix.SYS_CHDIR, unix.SYS_READLINKAT} {
+		r := newRig(t, app)
+		for link, target := range map[string]string{"aws": r.dir + "/other", "usr": "/usr", "work": r.checkout} {
+			require.NoError(t, os.Symlink(target, r.home+"/"+link))
+			assert.Zero(t, r.open(r.dir+"/other/file", unix.O_PATH))
+			args := []any{unix.AT_FDCWD, r.home + "/" + link}
+			if nr == unix.SYS_CHDIR {
+				args = args[1:]
+			}
+			assert.Zero(t, r.ask(nr, args...))
+		}
+		assert.Zero(t, r.open("/usr/bin", unix.O_RDONLY))
+		assert.Zero(t, r.open(r.checkout+"/old", unix.O_RDONLY))
+		assert.Equal(t, unix.EACCES, r.open(r.dir+"/other/file", unix.O_RDONLY))
+		assert.Equal(t, []string{"read " + r.dir + "/other/file: real home"}, r.found())
+	}
 }

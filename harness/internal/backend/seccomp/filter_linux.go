@@ -80,6 +80,9 @@ func filterFor(traps callGroup) []bpf.Instruction {
 		unix.SYS_IOCTL: slices.Concat(
 			ifLow(1, setFlags, notify), ifLow(1, setAttributes, notify), []bpf.Instruction{allow},
 		),
+		unix.SYS_PRCTL: slices.Concat(
+			ifLow(0, unix.PR_SET_DUMPABLE, notify), ifLow(0, unix.PR_GET_DUMPABLE, notify), []bpf.Instruction{allow},
+		),
 		// The filter cannot see the operations of io_uring. Runtimes that try it do without after ENOSYS.
 		unix.SYS_IO_URING_SETUP:    {fail(unix.ENOSYS)},
 		unix.SYS_IO_URING_ENTER:    {fail(unix.ENOSYS)},

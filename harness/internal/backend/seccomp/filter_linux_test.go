@@ -47,7 +47,10 @@ func machineFor(t *testing.T, groups callGroup) func(arch, nr uint32, args ...ui
 func TestTheFilterTrapsExactlyTheCallsThatHaveAHandler(t *testing.T) {
 	table := handlers()
 	// These are trapped only with such arguments.
-	arguments := map[int][]uint64{unix.SYS_IOCTL: {3, unix.FS_IOC_SETFLAGS}, unix.SYS_SENDTO: {4: 0x1000}}
+	arguments := map[int][]uint64{
+		unix.SYS_IOCTL: {3, unix.FS_IOC_SETFLAGS}, unix.SYS_SENDTO: {4: 0x1000},
+		unix.SYS_PRCTL: {unix.PR_SET_DUMPABLE},
+	}
 	for groups := range allGroups + 1 {
 		run := machineFor(t, groups)
 		for nr := range lastKnownCall + 50 {

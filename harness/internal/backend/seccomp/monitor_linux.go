@@ -18,13 +18,14 @@ import (
 // A monitor judges the calls of one process tree.
 type monitor struct {
 	backend.Config
-	policy   *guard.Policy
-	handlers map[int]handler
-	stdio    []string // the paths of the program's standard files
-	workers  workers
-	used     usedFiles
-	actions  actions
-	latest   [1024]latestCall
+	policy    *guard.Policy
+	handlers  map[int]handler
+	stdio     []string // the paths of the program's standard files
+	workers   workers
+	used      usedFiles
+	actions   actions
+	homeLinks atomic.Pointer[[]homeLink] // replaced under mu
+	latest    [1024]latestCall
 	// received counts calls. The kernel numbers them, so the difference grows when a signal withdraws one.
 	received atomic.Uint64
 
@@ -37,6 +38,7 @@ type monitor struct {
 	refusedDirs []string             // the folders refused to os.MkdirAll
 	copies      map[fileVersion]bool // whether a file is a copy of the test binary
 	multipath   map[attempt]int      // refused Multipath TCP listeners that will be tried again as plain TCP
+	undumpable  map[processKey]bool  // what processes believe of themselves
 	stackReads  int
 
 	pending         pendingDials
@@ -51,10 +53,12 @@ func newMonitor(c backend.Config) *monitor {
 	return &monitor{
 		Config: c, policy: c.Policy, handlers: handlers(), stdio: c.StdioPaths(), blame: blame.NewTracker(c.Policy),
 		madeParents: map[string]bool{}, copies: map[fileVersion]bool{}, multipath: map[attempt]int{},
-		pending: pendingDials{byAddress: map[localAddress]*ledger{}},
-		notes:   notes{seen: map[noteKey]bool{}, entries: map[string]int{}},
-		created: createdFiles{shared: c.Policy.CreatedRecords, paths: map[string]bool{}},
-		written: map[string]blame.Site{},
+		pending:    pendingDials{byAddress: map[localAddress]*ledger{}},
+		notes:      notes{seen: map[noteKey]bool{}, entries: map[string]int{}},
+		created:    createdFiles{shared: c.Policy.CreatedRecords, paths: map[string]bool{}},
+		undumpable: map[processKey]bool{},
+		sockets:    sockets{friends: friendsOf(c.Policy)},
+		written:    map[string]blame.Site{},
 	}
 }
 
@@ -91,6 +95,8 @@ type call struct {
 	// id is the kernel's number for the call. lost changes whenever a call of the tree is interrupted unanswered.
 	id, lost uint64
 	reply    reply
+	// asCaller is the user as which the call is, or is to be, judged a second time.
+	asCaller *backend.User
 }
 
 // judge returns the answer to a call.
@@ -98,6 +104,15 @@ func (m *monitor) judge(n *notification) reply {
 	c := &call{monitor: m, tid: int(n.tid), args: n.args, mem: proc.Memory(n.tid), id: n.id}
 	c.lost = n.id - m.received.Add(1)
 	c.reply.refusal = c.dispatch(n)
+	if c.asCaller != nil {
+		done := make(chan struct{})
+		backend.OnOwnThread(func() {
+			defer close(done)
+			_ = actAs(c.asCaller) // if it fails, the caller stays unreadable and that is reported
+			c.reply.refusal = c.dispatch(n)
+		})
+		<-done
+	}
 	return c.reply
 }
 
@@ -111,6 +126,7 @@ func (c *call) dispatch(n *notification) unix.Errno {
 	m := c.monitor
 	defer func() {
 		if c.locked {
+			c.locked = false
 			m.mu.Unlock()
 		}
 	}()
@@ -193,13 +209,4 @@ func (c *call) privileged(name string) unix.Errno {
 		return c.unjudged(name)
 	}
 	return c.conclude(c.policy.Unprivileged(name), guard.Violation{Op: guard.Call, Target: name})
-}
-
-// unreadable answers a call whose arguments could not be read.
-func (c *call) unreadable(err error) unix.Errno {
-	switch errno := errnoOf(err); errno {
-	case unix.EFAULT, unix.ENAMETOOLONG, unix.E2BIG, unix.EBADF, unix.ENOTDIR, unix.ESRCH:
-		return errno // as the kernel would say
-	}
-	return c.unjudged("unreadable-arguments")
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,7 +35,7 @@ func (c *call) socket() (inode uint64, protocol string, refusal unix.Errno) {
 
 func isTCP(protocol string) bool { return strings.Contains(protocol, "TCP") }
 
-// sends handles a call that connects or sends to an address.
+// sends handles a call that sends to an address.
 func sends(judge func(*call) unix.Errno) handler {
 	return handler{judge: judge, canBlock: onBlockingDescriptor}
 }
@@ -47,17 +48,25 @@ func connect(c *call) unix.Errno {
 	return c.judgeAddress(guard.Connect, c.args[1], c.args[2], true)
 }
 
-// addressIn returns the judge of a call that has an address and its size in the given arguments.
-func addressIn(op guard.Op, pointer, size int) func(*call) unix.Errno {
-	return func(c *call) unix.Errno { return c.address(op, c.args[pointer], c.args[size]) }
-}
+func bind(c *call) unix.Errno { return c.judgeAddress(guard.Bind, c.args[1], c.args[2], false) }
 
-func (c *call) address(op guard.Op, pointer, size uint64) unix.Errno {
-	return c.judgeAddress(op, pointer, size, false)
+func sendTo(c *call) unix.Errno { return c.destination(c.args[4], c.args[5], c.int(3)) }
+
+// destination judges the address to which a message is sent. A stream makes no use of it, unless the flags ask TCP to
+// connect first.
+func (c *call) destination(pointer, size uint64, flags int) unix.Errno {
+	if uint32(size) == 0 {
+		return 0
+	}
+	_, protocol, refusal := c.socket()
+	if refusal != 0 || isTCP(protocol) && flags&unix.MSG_FASTOPEN == 0 || strings.HasPrefix(protocol, "UNIX-STREAM") {
+		return refusal
+	}
+	return c.judgeAddress(guard.Connect, pointer, size, false)
 }
 
 // messages judges the destinations of sendmsg and sendmmsg.
-func (c *call) messages(count uint32) unix.Errno {
+func (c *call) messages(count uint32, flags int) unix.Errno {
 	const stride, most = 64, 1024 // struct mmsghdr, UIO_MAXIOV
 	for i := range uint64(min(count, most)) {
 		var head [12]byte
@@ -68,7 +77,7 @@ func (c *call) messages(count uint32) unix.Errno {
 		if name == 0 || size == 0 {
 			continue
 		}
-		if refusal := c.address(guard.Connect, name, size); refusal != 0 {
+		if refusal := c.destination(name, size, flags); refusal != 0 {
 			return refusal
 		}
 	}
@@ -83,7 +92,7 @@ func (c *call) judgeAddress(op guard.Op, pointer, size uint64, connecting bool) 
 	to, ok := parseSockaddr(raw)
 	switch {
 	case !ok:
-		return unix.EINVAL
+		return 0 // the kernel knows which error that is
 	case to.family == familyNetlink, to.family == familyCrypto, to.family == familyNone && !to.addr.IsValid():
 		return 0
 	case !to.addr.IsValid() && to.socket == "":
@@ -108,6 +117,9 @@ func (c *call) judgeAddress(op guard.Op, pointer, size uint64, connecting bool) 
 			// The file is judged as well as the socket, so that one report gives all that the call needs.
 			fails := func() unix.Errno { return wouldFail(route.Path, create) }
 			refusal = c.file(place{Route: route}, create, false, fails)
+			if refusal == unix.EEXIST || refusal == 0 && fails() == unix.EEXIST {
+				return unix.EADDRINUSE // and the socket that is there does not become the tree's
+			}
 		}
 	}
 	if errno := c.net(a, protocol, connecting, pointer); refusal == 0 {
@@ -125,12 +137,13 @@ func (c *call) net(a guard.NetAccess, protocol string, connecting bool, pointer 
 		a.Test = c.blame.RunnerTest(c.tid).Test
 	}
 	if a.Op == guard.Bind && !a.Listen && a.Addr.Port() != 0 && c.policy.Test {
-		a.Holder = c.sockets.holder(a)
+		a.Holder = c.holder(a)
 	}
+	a.Sorting = connecting && a.Datagram && a.Addr.Port() == 0 && a.Addr.Addr().Unmap().IsLoopback()
 	v := c.policy.Net(a)
 	// Also after a quiet refusal: `ignore` may match the address, but does not apply to the tree's own listener.
 	if (v.Errno != 0 || v.Reason != "") && a.Op == guard.Connect {
-		a.Holder = c.sockets.holder(a)
+		a.Holder = c.holder(a)
 		a.Sorting = connecting && a.Datagram && c.sorting(a.Addr, pointer)
 		a.Local = a.Socket == "" && (a.Holder == guard.Tree || a.Holder == guard.Closed) && isLocal(a.Addr.Addr())
 		v = c.policy.Net(a)
@@ -147,6 +160,22 @@ func (c *call) net(a guard.NetAccess, protocol string, connecting bool, pointer 
 		}
 	}
 	return c.conclude(v, tried)
+}
+
+// holder finds out who listens at an address, as the caller sees it.
+func (c *call) holder(a guard.NetAccess) guard.Holder {
+	ip := a.Addr.Addr().Unmap()
+	if (strings.HasPrefix(a.Socket, "@") || ip.IsLoopback() || ip.IsUnspecified()) && c.inOwnNetwork() {
+		return guard.Tree
+	}
+	return c.sockets.holder(a)
+}
+
+// inOwnNetwork reports whether the caller is in a network namespace that the tree has made. Nobody else is in it.
+func (c *call) inOwnNetwork() bool {
+	theirs, _ := os.Readlink(proc.Path(c.tid, "ns/net"))
+	ours, _ := os.Readlink("/proc/thread-self/ns/net")
+	return theirs != "" && ours != "" && theirs != ours
 }
 
 // isLocal reports whether an address belongs to one of this machine's interfaces.
@@ -213,7 +242,7 @@ func listen(c *call) unix.Errno {
 	if refusal = c.net(a, protocol, false, 0); refusal == 0 {
 		c.sockets.note(inode, a)
 		if !c.policy.Test {
-			c.sockets.learnPort(inode)
+			c.sockets.learnPort(inode, c.portOfSocket)
 		}
 	}
 	return refusal
@@ -222,7 +251,48 @@ func listen(c *call) unix.Errno {
 // socketName is trapped because a test that asks for its port may dial it after closing.
 func socketName(c *call) unix.Errno {
 	if inode, _ := proc.SocketInode(c.tid, c.int(0)); inode != 0 {
-		c.sockets.learnPort(inode)
+		c.sockets.learnPort(inode, c.portOfSocket)
 	}
 	return 0
+}
+
+// copyOfSocket opens the socket in the first argument. That needs Linux 5.6, and Docker forbids it.
+func (c *call) copyOfSocket() (int, error) {
+	process, err := unix.PidfdOpen(proc.Leader(c.tid), 0)
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(process)
+	return unix.PidfdGetfd(process, c.int(0), 0)
+}
+
+// waitsForPeer is the canBlock of connect. A signal that came while the call was judged interrupts even a TCP connect
+// that is over at once, as on loopback. Restarted, it gives its result.
+func waitsForPeer(c *call) bool {
+	if !onBlockingDescriptor(c) {
+		return false
+	}
+	fd, err := c.copyOfSocket()
+	if err != nil {
+		return true
+	}
+	defer unix.Close(fd)
+	const synSent = 2
+	info, err := unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO)
+	return err != nil || info.State == synSent
+}
+
+func (c *call) portOfSocket() (port int, ok bool) {
+	fd, err := c.copyOfSocket()
+	if err != nil {
+		return 0, false
+	}
+	defer unix.Close(fd)
+	switch name, _ := unix.Getsockname(fd); name := name.(type) {
+	case *unix.SockaddrInet4:
+		return name.Port, true
+	case *unix.SockaddrInet6:
+		return name.Port, true
+	}
+	return 0, false
 }

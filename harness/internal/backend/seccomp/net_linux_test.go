@@ -3,6 +3,7 @@
 package seccomp
 
 import (
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -108,4 +109,60 @@ func TestClosedSocketsAreForgottenWhenThereAreTooMany(t *testing.T) {
 		s.note(1<<40+inode, guard.NetAccess{Op: guard.Connect, Datagram: true})
 	}
 	assert.Len(t, s.own, 1)
+}
+
+func TestAResolverMayProbeLoopbackButNotReachAStranger(t *testing.T) {
+	r := newRig(t, nil)
+	assert.Zero(t, r.dial(unix.SOCK_DGRAM, loopback(65535)), "musl")
+	assert.Zero(t, r.dial(unix.SOCK_DGRAM, loopback(0)), "glibc")
+	stranger, _ := r.bind(unix.SOCK_DGRAM, 65535, false)
+	defer unix.Close(stranger)
+	assert.Equal(t, unix.ENETUNREACH, r.dial(unix.SOCK_DGRAM, loopback(65535)))
+	r.End()
+	assert.Empty(t, r.found())
+}
+
+func TestAnAddressThatTheKernelIgnoresIsNotJudged(t *testing.T) {
+	r := newRig(t, standard)
+	fd, _ := r.bind(unix.SOCK_STREAM, 0, true)
+	stranger, port := r.bind(unix.SOCK_STREAM, 0, false)
+	defer unix.Close(fd)
+	defer unix.Close(stranger)
+	require.NoError(t, unix.Listen(stranger, 1))
+	assert.Zero(t, r.ask(unix.SYS_SENDTO, fd, 0, 0, 0, loopback(port), 0))
+	assert.Zero(t, r.ask(unix.SYS_SENDTO, fd, 0, 0, 0, loopback(port), 16))
+	assert.Equal(t, unix.EACCES, r.ask(unix.SYS_SENDTO, fd, 0, 0, unix.MSG_FASTOPEN, loopback(port), 16))
+}
+
+func TestAClosedPortIsKnownOnKernelsThatDoNotListBoundSockets(t *testing.T) {
+	// Without sock_diag the monitor reads /proc/net/tcp, which lists as little as sock_diag did before Linux 6.5.
+	for _, refused := range []int{unix.SYS_SOCKET, unix.SYS_PIDFD_GETFD} {
+		r := newRig(t, standard)
+		onOwnThread(func() {
+			assert.NoError(t, refuse(unix.SYS_SOCKET, unix.EPERM, 0, unix.AF_NETLINK))
+			if refused == unix.SYS_PIDFD_GETFD {
+				assert.NoError(t, refuse(refused, unix.EPERM))
+			}
+			fd, port := r.bind(unix.SOCK_STREAM, 0, true)
+			unix.Close(fd)
+			assert.Equal(t, unix.ECONNREFUSED, r.dial(unix.SOCK_STREAM, loopback(port)))
+			r.End()
+			assert.Empty(t, r.found())
+
+			other, port := r.bind(unix.SOCK_STREAM, 0, false)
+			defer unix.Close(other)
+			r.dial(unix.SOCK_STREAM, loopback(port))
+			r.End()
+			assert.Len(t, r.found(), 1)
+		})
+	}
+}
+
+func TestABindThatFailsDoesNotMakeASocketTheTrees(t *testing.T) {
+	r := newRig(t, func(p *guard.Policy) { p.Lease, p.Grant.Write = true, []string{filepath.Dir(p.Own[0]) + "/other"} })
+	address, stranger := raw(familyUnix, r.dir+"/other/s"), r.socket(unix.AF_UNIX, unix.SOCK_STREAM)
+	defer unix.Close(stranger)
+	require.NoError(t, unix.Bind(stranger, &unix.SockaddrUnix{Name: r.dir + "/other/s"}))
+	assert.Equal(t, unix.EADDRINUSE, r.ask(unix.SYS_BIND, stranger, address, len(address)))
+	assert.Equal(t, unix.EACCES, r.dial(unix.SOCK_STREAM, address))
 }

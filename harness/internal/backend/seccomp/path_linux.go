@@ -66,6 +66,9 @@ func (c *call) locate(o operand) (place, error) {
 		return place{}, unix.EFAULT
 	}
 	route, err := c.resolve(dir, name, follow)
+	if name != "" && (errors.Is(err, unix.EBADF) || errors.Is(err, unix.ENOTDIR)) {
+		return place{}, nil // it leads nowhere, and the kernel knows which of the call's errors comes first
+	}
 	return place{route, name == ""}, err
 }
 

@@ -5,6 +5,7 @@ package seccomp
 import (
 	"net/netip"
 	"os"
+	osexec "os/exec"
 	"path/filepath"
 	"testing"
 	"unsafe"
@@ -144,4 +145,18 @@ func skipUnless(t *testing.T, condition bool, why string) {
 	if !condition {
 		ci.Skip(t, "%v", why)
 	}
+}
+
+// sleeper returns the id of a child that runs until the test ends.
+func sleeper(t *testing.T) int {
+	child := osexec.Command("/bin/sh", "-c", "echo; read line")
+	_, err := child.StdinPipe()
+	require.NoError(t, err)
+	output, err := child.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, child.Start())
+	t.Cleanup(func() { _, _ = child.Process.Kill(), child.Wait() })
+	_, err = output.Read(make([]byte, 1))
+	require.NoError(t, err)
+	return child.Process.Pid
 }

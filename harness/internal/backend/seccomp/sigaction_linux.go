@@ -133,7 +133,8 @@ func sigaction(c *call) unix.Errno {
 func (c *call) installAction(signal int, address uint64) {
 	var raw [32]byte
 	var given action
-	if c.mem.Read(address, raw[:]) != nil {
+	if err := c.mem.Read(address, raw[:]); err != nil {
+		_ = errnoOf(err) == unix.EPERM && c.judgeAgainAsCaller()
 		return
 	}
 	if _, err := binary.Decode(raw[:], native, &given); err != nil || !given.hasHandler() {

@@ -3,6 +3,7 @@ package seccomp
 import (
 	"os"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -42,6 +43,20 @@ func (c *call) reach(pid int) unix.Errno {
 	return c.outside(info.Name)
 }
 
+// reachByID is reach for an id as the caller knows it.
+func (c *call) reachByID(pid int) unix.Errno {
+	if pid == c.tid || pid > 0 && inTree(pid) || c.inOwnPIDNamespace() {
+		return 0
+	}
+	return c.reach(pid)
+}
+
+// inOwnPIDNamespace reports whether the caller is in a PID namespace that the tree has made. There, ids differ from
+// the monitor's, and each one names a process of the tree.
+func (c *call) inOwnPIDNamespace() bool {
+	return strings.Contains(proc.Field(c.tid, "status", "NSpid"), "\t")
+}
+
 func (c *call) outside(name string) unix.Errno {
 	return c.conclude(c.policy.Signal(name), guard.Violation{Op: guard.Signal, Target: name})
 }
@@ -52,7 +67,7 @@ func signals(signal int) func(*call) unix.Errno {
 		if c.int(signal) == 0 {
 			return 0
 		}
-		return c.reach(c.int(0))
+		return c.reachByID(c.int(0))
 	}
 }
 
@@ -60,10 +75,12 @@ func kill(c *call) unix.Errno {
 	switch pid := c.int(0); {
 	case c.int(1) == 0, pid == 0: // its own process group holds no outside process
 		return 0
+	case pid > 0:
+		return c.reachByID(pid)
+	case c.inOwnPIDNamespace():
+		return 0
 	case pid == -1:
 		return c.outside("every process")
-	case pid > 0:
-		return c.reach(pid)
 	}
 	for _, info := range proc.All() {
 		if info.Group != -c.int(0) {
@@ -100,5 +117,5 @@ func trace(c *call) unix.Errno {
 	if c.args[0] != unix.PTRACE_ATTACH && c.args[0] != unix.PTRACE_SEIZE {
 		return 0
 	}
-	return c.reach(c.int(1))
+	return c.reachByID(c.int(1))
 }

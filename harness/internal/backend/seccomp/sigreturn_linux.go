@@ -27,7 +27,12 @@ func sigreturn(c *call) unix.Errno {
 	if !s.anyRestartAdded.Load() {
 		return 0
 	}
-	f, restarts := readFrame(c.mem, c.stackPointer())
+	sp := c.stackPointer()
+	if sp == 0 {
+		c.judgeAgainAsCaller()
+		return 0
+	}
+	f, restarts := readFrame(c.mem, sp)
 	if !restarts || f.signal < 1 || f.signal > lastSignal || !c.wasBlocked(f) {
 		return 0
 	}

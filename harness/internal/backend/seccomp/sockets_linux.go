@@ -1,7 +1,9 @@
 package seccomp
 
 import (
+	"fmt"
 	"net/netip"
+	"os"
 	"slices"
 	"strings"
 
@@ -18,6 +20,11 @@ type sockets struct {
 	own   map[uint64]*ownSocket
 	ports map[port]bool
 	names map[string]bool
+	// unlearned counts the TCP ports that the tree has been told and the monitor could not find out.
+	unlearned int
+	// friends are the tags of the roots whose sockets the tree may dial, and friendly the sockets found there so far.
+	friends  []proc.Tag
+	friendly map[uint64]bool
 }
 
 type port struct {
@@ -26,8 +33,8 @@ type port struct {
 }
 
 type ownSocket struct {
-	bound           netip.AddrPort
-	datagram, known bool
+	bound                      netip.AddrPort
+	datagram, known, unlearned bool
 }
 
 func (s *sockets) note(inode uint64, a guard.NetAccess) {
@@ -70,9 +77,21 @@ func (s *sockets) boundTo(inode uint64) netip.AddrPort {
 }
 
 // learnPort finds the port that the kernel chose for a socket.
-func (s *sockets) learnPort(inode uint64) {
+func (s *sockets) learnPort(inode uint64, ask func() (int, bool)) {
 	own := s.own[inode]
 	if own == nil || own.known || !own.bound.IsValid() {
+		return
+	}
+	learned := func(number uint16) {
+		if own.unlearned {
+			s.unlearned = max(0, s.unlearned-1)
+		}
+		own.known, s.ports[port{number, own.datagram}] = true, true
+	}
+	if number, ok := ask(); ok {
+		if number != 0 {
+			learned(uint16(number))
+		}
 		return
 	}
 	kinds := []proc.SocketKind{proc.TCPListening, proc.TCPBound}
@@ -82,11 +101,40 @@ func (s *sockets) learnPort(inode uint64) {
 	for _, kind := range kinds {
 		for _, found := range proc.Sockets(kind, 0) {
 			if found.Inode == inode {
-				own.known, s.ports[port{found.Addr.Port(), own.datagram}] = true, true
+				learned(found.Addr.Port())
 				return
 			}
 		}
 	}
+	// Before Linux 6.5 no list has a TCP socket that is only bound.
+	if !own.datagram && !own.unlearned {
+		own.unlearned = true
+		s.unlearned++
+	}
+}
+
+// takeAsUnlearned takes a port that nobody holds for one of the unlearned, if the kernel can have chosen it.
+func (s *sockets) takeAsUnlearned(p port) bool {
+	if s.unlearned == 0 || p.datagram {
+		return false
+	}
+	var low, high uint16
+	text, _ := os.ReadFile("/proc/sys/net/ipv4/ip_local_port_range")
+	if _, err := fmt.Sscan(string(text), &low, &high); err != nil || p.number < low || p.number > high {
+		return false
+	}
+	s.unlearned--
+	s.ports[p] = true
+	return true
+}
+
+// ofFriend reports whether a process in one of the friends' roots holds one of the sockets.
+func (s *sockets) ofFriend(inodes []uint64) bool {
+	known := func(inode uint64) bool { return s.friendly[inode] }
+	if len(s.friends) > 0 && !slices.ContainsFunc(inodes, known) {
+		s.friendly = proc.TaggedSockets(s.friends)
+	}
+	return slices.ContainsFunc(inodes, known)
 }
 
 // holder finds out who listens at the address of a connect.
@@ -121,11 +169,14 @@ func (s *sockets) holder(a guard.NetAccess) guard.Holder {
 	case a.Socket != "" && slices.ContainsFunc(inodes, own): // accepted connections bear the name too
 		return guard.Tree
 	case slices.ContainsFunc(inodes, func(inode uint64) bool { return !own(inode) }):
+		if s.ofFriend(inodes) {
+			return guard.Tree
+		}
 		return guard.Stranger
 	case len(inodes) > 0:
 		s.ports[port{a.Addr.Port(), a.Datagram}] = true
 		return guard.Tree
-	case had:
+	case had, a.Op == guard.Connect && a.Socket == "" && s.takeAsUnlearned(port{a.Addr.Port(), a.Datagram}):
 		return guard.Closed
 	}
 	return guard.Nobody
@@ -134,4 +185,12 @@ func (s *sockets) holder(a guard.NetAccess) guard.Holder {
 // hasBound reports whether the tree has ever bound an address.
 func (s *sockets) hasBound(address localAddress) bool {
 	return s.names[address.socket] || s.ports[address.port]
+}
+
+// friendsOf lists an app's own root, in which its probes and its init run as other trees, and those that it needs.
+func friendsOf(p *guard.Policy) (tags []proc.Tag) {
+	for _, tag := range p.PeerTags {
+		tags = append(tags, proc.Tag(tag))
+	}
+	return tags
 }
