@@ -54,10 +54,7 @@ func Run(ctx context.Context, spec Spec) (err error) {
 		}
 	}()
 
-	var r runner = &goRunner{spec: spec, box: box}
-	if len(spec.Run) > 0 {
-		r = &otherRunner{spec: spec, box: box}
-	}
+	r := spec.newRunner(box)
 	err = spec.prepare(ctx, box, r)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -80,6 +77,13 @@ type runner interface {
 	// collect adds to the report what the tests did. failure is how the command failed, if it did; collect returns
 	// that or a more exact error.
 	collect(ctx context.Context, r *report, result command.Result, failure error) error
+}
+
+func (s Spec) newRunner(box *sandbox.Sandbox) runner {
+	if len(s.Run) > 0 {
+		return &otherRunner{spec: s, box: box}
+	}
+	return &goRunner{spec: s, box: box}
 }
 
 func (s Spec) sandboxSpec() (sandbox.Spec, error) {

@@ -90,6 +90,9 @@ func (in Inputs) Build() (p *guard.Policy, exceptions []string, err error) {
 
 	exceptions = listExceptions(p)
 	p.Grant.Read = append(p.Grant.Read, r.follow(in.Ordinary...)...)
+	if !in.Test || p.EnforcesStandard() {
+		p.Grant.Read = append(p.Grant.Read, installsIn(p.Homes[len(in.Homes):], in.Vars["PATH"])...)
+	}
 	r.follow(in.Repo)
 	slices.Sort(r.links)
 	p.Ways = slices.Compact(r.links)
@@ -105,6 +108,20 @@ func withParts(homes []string, parts []fspath.HomePart, own []string) []string {
 		}
 	}
 	return all
+}
+
+// installsIn returns the installs that lie in parts of the home, but that PATH names from outside it.
+// They stay readable, as they would be without the link that makes them part of the home.
+func installsIn(parts []string, path string) (installs []string) {
+	for _, dir := range filepath.SplitList(path) {
+		if dir = filepath.Clean(dir); filepath.Base(dir) == "bin" {
+			dir = filepath.Dir(dir)
+		}
+		if slices.ContainsFunc(parts, func(part string) bool { return fspath.Below(dir, part) }) {
+			installs = append(installs, dir)
+		}
+	}
+	return installs
 }
 
 // wider returns what Standard permits beyond Strict.

@@ -12,6 +12,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/safetest"
 	"github.com/scratchkit/scratchkit/magefiles/internal/console"
 	"github.com/scratchkit/scratchkit/magefiles/project"
 	"github.com/scratchkit/scratchkit/ports"
@@ -92,7 +93,7 @@ func checkRegistry(ctx context.Context, out *console.Console, dir string) error 
 func checkConfig(ctx context.Context, out *console.Console, dir string) error {
 	p, err := project.Load(dir)
 	if err == nil {
-		err = errors.Join(checkApps(ctx, p), checkLevels(ctx, p))
+		err = errors.Join(checkFile(ctx, p), checkTests(ctx, p), checkLevels(ctx, p))
 		showMissing(out, p)
 	}
 	switch {
@@ -107,8 +108,8 @@ func checkConfig(ctx context.Context, out *console.Console, dir string) error {
 	return err
 }
 
-// checkApps adds to the faults in the file those that depend on this machine, unless their setting has one already.
-func checkApps(ctx context.Context, p *project.Project) error {
+// checkFile returns the faults in the file, and those that its apps have on this machine. A setting gets only one.
+func checkFile(ctx context.Context, p *project.Project) error {
 	errs, reported := []error{p.Check()}, map[string]bool{}
 	isNew := func(err error) bool {
 		setting := err.Error()
@@ -126,6 +127,16 @@ func checkApps(ctx context.Context, p *project.Project) error {
 			if isNew(err) {
 				errs = append(errs, p.LocateApp(err))
 			}
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func checkTests(ctx context.Context, p *project.Project) error {
+	var errs []error
+	for _, name := range append(p.Suites(), "") {
+		if spec, err := testSpec(p, name); err == nil { // checkFile has reported any error
+			errs = append(errs, p.LocateTest(safetest.Diagnose(ctx, spec)))
 		}
 	}
 	return errors.Join(errs...)

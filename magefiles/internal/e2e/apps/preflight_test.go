@@ -34,6 +34,9 @@ func TestAnUnknownVariableIsNamedBeforeAnythingStarts(t *testing.T) {
 			w.Scratch("doctor").Expect(2, texts...)
 			suite(w, "true").Expect(2, texts...).Lacks("db: ")
 		}
+		w.Write("scratch.yaml", "test:\n  suites:\n    unit:\n      run: echo\n      env: {A: $HOME, B: $TYPO}\n")
+		w.Scratch("doctor").Expect(2, "scratch.yaml:5: unit: env.B: unknown variable $TYPO").Lacks("env.A")
+
 		w.Write("scratch.yaml", needsDB+`run: testapp
     toolchains: [go]
     env: {TYPO: "$DB_URL $GOTOOLCHAIN ${UNSET:-}"}

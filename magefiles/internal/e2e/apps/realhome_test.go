@@ -72,6 +72,9 @@ func TestALinkFromTheHomeDoesNotClaimWhatIsNotTheUsers(t *testing.T) {
 	each(t, func(t *testing.T, w *world.World) {
 		library := w.Write(w.Dir+"/sdk/lib/library", "text")
 		w.Env["PATH"] += ":" + w.Mkdir(w.Dir+"/sdk/bin")
+		library += " " + w.Write(w.Dir+"/tools/node/lib/library", "text")
+		w.Env["PATH"] += ":" + w.Mkdir(w.Dir+"/tools/node/bin")
+		w.Symlink(w.Dir+"/tools", "~/tools")
 		w.Env["XDG_CACHE_HOME"] = filepath.Dir(w.Dir)
 		w.Checkout = w.Mkdir(w.Dir + "/work")
 		w.Mkdir(".git")
@@ -87,5 +90,8 @@ func TestALinkFromTheHomeDoesNotClaimWhatIsNotTheUsers(t *testing.T) {
 		app(w, "run: testapp", "homes: {data: "+w.Dir+"/given}",
 			"init: [[sh, -ec, 'cat scratch.yaml config/app.json /etc/passwd "+library+" > /dev/null']]")
 		suite(w, "true").Expect(0)
+
+		app(w, "run: testapp", "init: [[cat, "+w.Write(w.Dir+"/tools/token", "secret")+"]]")
+		suite(w, "true").Expect(3, "real home")
 	})
 }

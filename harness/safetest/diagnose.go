@@ -1,0 +1,40 @@
+package safetest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/scratchkit/scratchkit/harness/internal/expand"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/root"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
+)
+
+// Diagnose reports the variables that [Run] would find unknown on this machine, and runs no test.
+// It assumes that [Spec.Check] has passed.
+func Diagnose(ctx context.Context, spec Spec) (err error) {
+	if !strings.Contains(fmt.Sprint(spec.Env, spec.Run, spec.Sources, spec.Allow, spec.Ignore, spec.Programs), "$") {
+		return nil
+	}
+	spec.Progress = nil
+	settings, err := spec.sandboxSpec()
+	if err != nil {
+		return spec.configErrors(err)
+	}
+	// The runner and the toolchains set variables too, so only a real sandbox knows them all.
+	settings.Keep = root.KeepNever
+	box := sandbox.New(ctx, settings)
+	defer func() { err = errors.Join(err, spec.setupError("stop", box.Close(false))) }()
+	if err := box.MakeRoot(ctx); err != nil {
+		return spec.setupError("root", err)
+	}
+	var unknown []error
+	keyerr.Each(spec.prepare(ctx, box, spec.newRunner(box)), func(_ []string, err error) {
+		if errors.As(err, new(*expand.UnknownError)) {
+			unknown = append(unknown, err)
+		}
+	})
+	return errors.Join(unknown...)
+}
