@@ -4,6 +4,8 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
+
+	"github.com/scratchkit/scratchkit/harness/internal/supervisor"
 )
 
 // signalNumber knows the usual names, so that one scratch.yaml serves every system.
@@ -19,6 +21,7 @@ func signalNumber(name string) syscall.Signal {
 func Exec(path string, args, env []string) error {
 	c := &exec.Cmd{Path: path, Args: args, Env: append([]string{}, env...)}
 	c.Stdin, c.Stdout, c.Stderr = os.Stdin, os.Stdout, os.Stderr
+	supervisor.ProtectBatchArguments(c)
 	if err := c.Run(); c.ProcessState == nil {
 		return err
 	}

@@ -4,6 +4,7 @@ package logfile
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"os"
 	"strings"
@@ -20,12 +21,21 @@ const (
 )
 
 // File is a log. It can be read even after the app has removed it.
-type File struct{ *os.File }
+type File struct {
+	*os.File
+	// forReading is set on a system where reads need a handle of their own.
+	forReading *os.File
+}
 
-// Create makes a log that several processes can append to.
-func Create(path string) (File, error) {
-	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL|os.O_APPEND, 0o600)
-	return File{f}, err
+// ReadAt implements [io.ReaderAt].
+func (f File) ReadAt(p []byte, offset int64) (int, error) {
+	return cmp.Or(f.forReading, f.File).ReadAt(p, offset)
+}
+
+// Close closes the log.
+func (f File) Close() error {
+	f.forReading.Close() // allowed on nil
+	return f.File.Close()
 }
 
 // End returns the offset at which the next output will start.

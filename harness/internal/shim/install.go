@@ -34,7 +34,7 @@ func Link(root, cell string, names []string, status guard.Status, p guard.Policy
 	err := errors.Join(os.Mkdir(Dir(cell), 0o700), os.Mkdir(filepath.Join(cell, withheldDir), 0o700),
 		os.Mkdir(startingDir(cell), 0o700))
 	for _, name := range names {
-		err = errors.Join(err, os.Link(filepath.Join(root, binaryFile), filepath.Join(Dir(cell), name)))
+		err = errors.Join(err, os.Link(filepath.Join(root, binaryFile), filepath.Join(Dir(cell), fileName(name))))
 	}
 	c := config{Cell: cell, Status: status, Policy: p}
 	return errors.Join(err, gobfile.Save(filepath.Join(Dir(cell), configFile), c))

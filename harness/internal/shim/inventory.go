@@ -50,7 +50,8 @@ func Find(programs []guard.Program, vars environ.Vars, repo string) (Inventory, 
 	for _, rule := range inv.Rules {
 		name := filepath.Base(rule.Found)
 		found, err := fspath.LookPath(name, vars["PATH"], repo)
-		if err == nil && fspath.Resolve(found) == rule.Path && !slices.Contains(inv.Names, name) {
+		hasShim := slices.ContainsFunc(inv.Names, func(other string) bool { return fileName(other) == fileName(name) })
+		if err == nil && fspath.Resolve(found) == rule.Path && !hasShim {
 			inv.Names = append(inv.Names, name)
 		}
 	}

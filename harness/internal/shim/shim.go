@@ -49,7 +49,7 @@ func run(self string) error {
 	if err := gobfile.Load(filepath.Join(filepath.Dir(self), configFile), &c); err != nil {
 		return err
 	}
-	name := filepath.Base(self)
+	name := programName(filepath.Base(self), c.Policy.Programs)
 	guardChecks := c.Status.Can().JudgePrograms
 	path, args, env, fits := c.Policy.Launch(name, os.Args[1:], os.Environ(), c.resolve)
 	if path == "" || !fits && !guardChecks {

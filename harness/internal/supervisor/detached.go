@@ -11,6 +11,7 @@ import (
 func Detach(c Command) (Process, error) {
 	cmd := c.execCmd()
 	cmd.SysProcAttr = ownSession()
+	ProtectBatchArguments(cmd)
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}

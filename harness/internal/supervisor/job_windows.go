@@ -54,6 +54,7 @@ func Start(_ context.Context, cmd Command, _ *Spare) (Process, error) {
 	c := cmd.execCmd()
 	// Suspended, so that it cannot start a child before it is in the job.
 	c.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP | windows.CREATE_SUSPENDED}
+	ProtectBatchArguments(c)
 	config := backend.Config{Policy: cmd.Policy, Status: cmd.Guard, Stdio: cmd.Stdio, OnViolation: cmd.OnViolation}
 	if _, err = guarded.Launch(config, c.Start); err == nil {
 		if err = addToJob(handle, c.Process.Pid); err != nil {

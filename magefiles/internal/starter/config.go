@@ -2,6 +2,7 @@ package starter
 
 import (
 	"encoding/json"
+	"runtime"
 	"slices"
 	"strings"
 )
@@ -15,12 +16,35 @@ type candidate struct {
 }
 
 // placeholderApp lets a repo with no known server see a guarded run at once.
-const placeholderApp = `# A stand-in that writes to its home, which is a scratch one. Put your server here.
-run: sh -c 'echo hello > "$HOME/hello" && echo ready && exec sleep 3600'
-ready: {log: ready}
-suite: echo "the app is up in $SCRATCH_ROOT"`
+func placeholderApp() string {
+	run := `sh -c 'echo hello > "$HOME/hello" && echo ready && exec sleep 3600'`
+	if runtime.GOOS == "windows" {
+		// Windows has neither sh nor sleep. ping waits a second between its tries.
+		run = `cmd /d /c 'cd /d %USERPROFILE% && echo hello > hello && echo ready && ping -n 3600 127.0.0.1 > NUL'`
+	}
+	return "# A stand-in that writes to its home, which is a scratch one. Put your server here.\n" +
+		"run: " + run + "\nready: {log: ready}\nsuite: " + echo("the app is up in $SCRATCH_ROOT")
+}
 
-const placeholderSuite = `suite: echo "the app is up at $SCRATCH_URL"  # put your suite here`
+func placeholderSuite() string {
+	return "suite: " + echo("the app is up at $SCRATCH_URL") + "  # put your suite here"
+}
+
+// echo returns a command that prints a text. On Windows echo is no program.
+func echo(text string) string {
+	if runtime.GOOS == "windows" {
+		return "cmd /d /c echo " + text
+	}
+	return `echo "` + text + `"`
+}
+
+// builtApp is where a Go server is built. Windows starts no file that lacks an extension.
+func builtApp() string {
+	if runtime.GOOS == "windows" {
+		return "$SCRATCH_BUILD/app.exe"
+	}
+	return "$SCRATCH_BUILD/app"
+}
 
 // config is a scratch.yaml whose first app is always named app.
 func config(dir string, isGo bool) string {
@@ -29,7 +53,7 @@ func config(dir string, isGo bool) string {
 		found[0], found[i] = found[i], found[0]
 		found[0].name = "app"
 	} else {
-		found = slices.Insert(found, 0, candidate{name: "app", keys: placeholderApp, listens: true})
+		found = slices.Insert(found, 0, candidate{name: "app", keys: placeholderApp(), listens: true})
 	}
 
 	var b strings.Builder
@@ -77,8 +101,8 @@ func goApps(dir string, isGo bool) []candidate {
 			continue
 		}
 		c := candidate{name: "go-server", listens: strings.Contains(source, `"PORT"`),
-			keys: "build: go build -o $SCRATCH_BUILD/app " + strings.TrimSuffix("./"+folder, "/.") +
-				"\nrun: $SCRATCH_BUILD/app\n" + placeholderSuite}
+			keys: "build: go build -o " + builtApp() + " " + strings.TrimSuffix("./"+folder, "/.") +
+				"\nrun: " + builtApp() + "\n" + placeholderSuite()}
 		if c.listens {
 			return []candidate{c}
 		}
@@ -120,7 +144,7 @@ func nodeApps(dir string) []candidate {
 	if first(dir, "playwright.config.ts", "playwright.config.js", "playwright.config.mjs") != "" {
 		c.keys += "suite: npx playwright test"
 	} else {
-		c.keys += placeholderSuite
+		c.keys += placeholderSuite()
 	}
 	return []candidate{c}
 }
@@ -130,5 +154,5 @@ func rustApps(dir string) []candidate {
 		return nil
 	}
 	return []candidate{{name: "rust-server", listens: strings.Contains(read(dir, "src/main.rs"), `"PORT"`),
-		keys: "build: cargo build\nrun: cargo run --offline\ntoolchains: [rust]\n" + placeholderSuite}}
+		keys: "build: cargo build\nrun: cargo run --offline\ntoolchains: [rust]\n" + placeholderSuite()}}
 }

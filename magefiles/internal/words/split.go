@@ -4,6 +4,7 @@ package words
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"strings"
 )
 
@@ -37,6 +38,7 @@ func split(line string, isCommand bool, placeholders ...string) ([]string, error
 		case strings.HasPrefix(rest, "\\\n"):
 			rest = rest[2:]
 			continue
+		case c == '\\' && backslashSeparates && (len(rest) == 1 || strings.IndexByte(escapable, rest[1]) < 0):
 		case c == '\\':
 			if len(rest) == 1 {
 				return nil, errors.New("the line ends in a backslash; double it or remove it")
@@ -93,6 +95,12 @@ func split(line string, isCommand bool, placeholders ...string) ([]string, error
 }
 
 const operators = "|&;<>"
+
+// backslashSeparates is set where a backslash is part of a path, as in .\app.exe. It then escapes only what is in
+// escapable, so that a line that escapes those reads the same on every system.
+var backslashSeparates = runtime.GOOS == "windows"
+
+const escapable = operators + " \t'\"`\\"
 
 // quoted reads the quoted text that starts s. The size is 0 if it never ends.
 func quoted(s string) (text string, size int) {

@@ -127,3 +127,12 @@ func TestHintNamesTheNearestAndListsAllWhenUnsure(t *testing.T) {
 	assert.Equal(t, `the nearest is "ready" (known: run, ready, fixtures)`, Hint("readiness", known))
 	assert.Equal(t, "there are none", Hint("x", nil))
 }
+
+func TestBackslashesInPathsStayOnWindows(t *testing.T) {
+	defer func(was bool) { backslashSeparates = was }(backslashSeparates)
+	backslashSeparates = true
+	got, err := Split(`.\app.exe $SCRATCH_ROOT\$NAME a\ b \| .\\doubled "C:\Program Files\x" dir\`)
+	require.NoError(t, err)
+	want := []string{`.\app.exe`, `$SCRATCH_ROOT\$NAME`, "a b", "|", `.\doubled`, `C:\Program Files\x`, `dir\`}
+	assert.Equal(t, want, got)
+}
