@@ -45,15 +45,16 @@ var (
 	}
 )
 
-// deepSearchLimit is how many more directories AllHomeParts lists. It bounds the delay to some milliseconds.
-const deepSearchLimit = 1000
+// The search of AllHomeParts lists at most this many more directories, and passes over one with more entries than
+// this, which is usually a cache. Together they bound its delay.
+const deepSearchDirs, deepSearchEntries = 500, 128
 
 // HomeParts returns the real homes, and then their parts that lie elsewhere. Every run calls it, so it looks for links
 // only at the top of a home and of its state directories.
 func HomeParts() []HomePart { return findHomeParts(0) }
 
 // AllHomeParts is HomeParts with a search for links that lie deeper, nearest first. It leaves out checkouts.
-func AllHomeParts() []HomePart { return findHomeParts(deepSearchLimit) }
+func AllHomeParts() []HomePart { return findHomeParts(deepSearchDirs) }
 
 type homeSearch struct {
 	homes  []string
@@ -110,13 +111,17 @@ func (s *homeSearch) searchStateDir(dir, name string) {
 }
 
 // list adds what the links in dir lead to.
-func (s *homeSearch) list(dir string, skipCheckout bool) {
+func (s *homeSearch) list(dir string, deep bool) {
 	if s.listed[dir] {
 		return
 	}
 	s.listed[dir] = true
-	entries, _ := os.ReadDir(dir) // the user reaches nothing through what cannot be read
-	if skipCheckout && slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == ".git" }) {
+	limit := 0
+	if deep {
+		limit = deepSearchEntries
+	}
+	entries := readDir(dir, limit)
+	if deep && slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == ".git" }) {
 		return
 	}
 	for _, entry := range entries {
@@ -132,10 +137,30 @@ func (s *homeSearch) list(dir string, skipCheckout bool) {
 			}
 		}
 		// macOS asks the user before a program may list Documents and its like.
-		if runtime.GOOS != "darwin" || isHidden(path) || !slices.Contains(s.homes, dir) {
+		asks := runtime.GOOS == "darwin" && !isHidden(path) && slices.Contains(s.homes, dir)
+		if !asks && filepath.Base(dir) != ".cache" {
 			s.queue = append(s.queue, path)
 		}
 	}
+}
+
+// readDir returns the sorted entries of dir, or none if there are more than a limit other than 0.
+func readDir(dir string, limit int) []fs.DirEntry {
+	if limit == 0 {
+		entries, _ := os.ReadDir(dir) // the user reaches nothing through what cannot be read
+		return entries
+	}
+	f, err := os.Open(dir + separator + ".") // to open a FIFO itself would block
+	if err != nil {
+		return nil
+	}
+	defer f.Close()
+	entries, _ := f.ReadDir(limit + 1)
+	if len(entries) > limit {
+		return nil
+	}
+	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
+	return entries
 }
 
 func (s *homeSearch) known(part HomePart) bool {

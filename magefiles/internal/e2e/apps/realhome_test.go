@@ -69,7 +69,7 @@ func TestAGivenRootIsRefusedThroughAboveAndBehindADeepLink(t *testing.T) {
 }
 
 func TestALinkFromTheHomeDoesNotClaimWhatIsNotTheUsers(t *testing.T) {
-	each(t, func(t *testing.T, w *world.World) {
+	each(t, func(_ *testing.T, w *world.World) {
 		library := w.Write(w.Dir+"/sdk/lib/library", "text")
 		w.Env["PATH"] += ":" + w.Mkdir(w.Dir+"/sdk/bin")
 		library += " " + w.Write(w.Dir+"/tools/node/lib/library", "text")
