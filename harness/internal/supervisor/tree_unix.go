@@ -217,5 +217,10 @@ func (t *Tree) members() []string {
 func allExiting() bool {
 	runs := func(pid int) bool { return !proc.Exiting(pid) }
 	// The first walk can miss a daemon that becomes our child during it.
-	return !slices.ContainsFunc(descendants(), runs) && !slices.ContainsFunc(descendants(), runs)
+	for range 2 {
+		if slices.ContainsFunc(descendants(), runs) {
+			return false
+		}
+	}
+	return true
 }
