@@ -2,4 +2,5 @@
 
 package world
 
-const soak = false
+// Soak reports whether the build tag soak is set, as it is in CI.
+const Soak = false

@@ -73,7 +73,7 @@ func Each(t *testing.T, test func(*testing.T, *World)) {
 // It runs as root only with the build tag soak, which CI sets.
 func EachCostly(t *testing.T, test func(*testing.T, *World)) {
 	t.Helper()
-	if soak {
+	if Soak {
 		Each(t, test)
 		return
 	}

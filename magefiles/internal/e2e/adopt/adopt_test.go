@@ -144,6 +144,9 @@ func TestARepoThatIsNoGoModuleAdoptsIt(t *testing.T) {
 		// Each route has the user that it has above, so that the toolkit is compiled once for both tests.
 		"git URL": {world.Unprivileged, fromGit}, "zip": {world.New, fromZip},
 	} {
+		if name == "git URL" && !world.Soak {
+			continue // TestAGoModuleAdoptsItFromAGitURL takes this route in every run
+		}
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := c.world(t)
