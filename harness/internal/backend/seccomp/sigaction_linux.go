@@ -5,6 +5,7 @@ import (
 	"maps"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -66,6 +67,25 @@ type actions struct {
 	byProcess map[actionKey]action
 	byImage   map[actionKey]imageAction // the keys have no pid
 	pruneAt   int
+	latest    installer
+}
+
+// An installer is the thread that installed the latest handler. Go's runtime installs some 60 in a loop when a program
+// starts, and looking the process up for each would cost more than the rest of that start.
+type installer struct {
+	tid, signal int
+	address     uint64
+	at          time.Time
+	process     proc.Info
+}
+
+// of returns the process behind a call. An exec in between would have moved the stack, or begun the loop again.
+func (i *installer) of(c *call, signal int, address uint64) proc.Info {
+	if i.tid != c.tid || i.address != address || signal <= i.signal || time.Since(i.at) > time.Millisecond {
+		i.process, _ = c.process()
+	}
+	i.tid, i.signal, i.address, i.at = c.tid, signal, address, time.Now()
+	return i.process
 }
 
 type actionKey struct {
@@ -140,11 +160,11 @@ func (c *call) installAction(signal int, address uint64) {
 	if _, err := binary.Decode(raw[:], native, &given); err != nil || !given.hasHandler() {
 		return
 	}
-	process, _ := c.process()
 	meant, flags := given.asMeant(), given.flagsToInstall()
 	s := &c.actions
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	process := s.latest.of(c, signal, address)
 	if flags != given.Flags && !c.write(address+8, flags) {
 		return
 	}
