@@ -25,6 +25,13 @@ func Soak(ctx context.Context) error {
 	)
 }
 
+// Systems runs the core cases on other kernels, on arm64, as in Docker, under Wine and with older versions of Go.
+// It needs root on Debian, and installs the emulators. SYSTEMS picks tests, as go test's -run does;
+// SYSTEMS_TRIES is the length of the loop under signals (500).
+func Systems(ctx context.Context) error {
+	return goTest(ctx, "systems", "-tags", "systems", "-v", "-run", os.Getenv("SYSTEMS"))
+}
+
 // goTest runs go test in a folder of magefiles/internal.
 // Given no package pattern, go test streams the output and caches nothing.
 func goTest(ctx context.Context, name string, args ...string) error {

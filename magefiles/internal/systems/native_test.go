@@ -1,0 +1,57 @@
+//go:build systems && linux
+
+package systems
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/scratchkit/scratchkit/magefiles/internal/systems/testdata/plan"
+	"github.com/scratchkit/scratchkit/testdata/world"
+)
+
+// nativePlan prepares the core cases for this machine, and returns the directory that holds the kit.
+func nativePlan(t *testing.T, cases []string) (p plan.Plan, dir string) {
+	t.Helper()
+	dir = publicDir(t)
+	p = plan.Plan{Kit: dir + "/kit", Dir: dir + "/case", Passes: []plan.Pass{
+		{UID: world.Nobody, Level: "kernel", Cases: cases}, {Level: "kernel", Cases: cases}, control,
+	}}
+	target{os: "linux", arch: runtime.GOARCH}.buildKit(t, p.Kit, p.Dir)
+	return p, dir
+}
+
+func TestLikeDocker(t *testing.T) {
+	t.Parallel()
+	p, dir := nativePlan(t, coreAnd("is-like-docker", "closed-port", "doctor-check"))
+	p.Passes = append(p.Passes, plan.Pass{Level: "kernel", Cases: []string{"other-user", "other-user-violation"}})
+	writePlan(t, dir+"/plan", p)
+	runSystem(t, p, p.Kit+"/bin/like-docker", p.Kit+"/bin/guest", dir+"/plan")
+}
+
+func TestOlderGo(t *testing.T) {
+	t.Parallel()
+	for _, version := range []string{"1.24", "1.25"} {
+		t.Run(version, func(t *testing.T) {
+			t.Parallel()
+			p, dir := nativePlan(t, coreAnd("go-version"))
+			installed := world.CachedOnce(t, "go-"+version, func(dir string) error {
+				return world.Host("", nil, "micromamba", "create", "-q", "-y", "--always-copy", "-p", dir+"/env",
+					"-c", "conda-forge", "go-nocgo="+version)
+			})
+			// The user's passes fill the build cache, and root's then read it.
+			cache := world.Cached(t, "go-"+version+"-cache", func(dir string) error {
+				return world.Host("", nil, "chown", "-R", fmt.Sprint(world.Nobody), dir)
+			})
+			require.NoError(t, os.Remove(p.Kit+"/bin/go"))
+			p.Env = []string{"UNIT_GO=" + installed + "/env/bin/go", "GOCACHE=" + cache, "CGO_ENABLED=0"}
+			writePlan(t, dir+"/plan", p)
+			output := runSystem(t, p, p.Kit+"/bin/guest", dir+"/plan")
+			require.Contains(t, output, "built with go"+version+".")
+		})
+	}
+}
