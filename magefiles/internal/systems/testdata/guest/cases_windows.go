@@ -82,19 +82,30 @@ func writeLikeGit([]string) error {
 	return err
 }
 
-// logAccess ends with an app that exits at once, so that the run prints the log of all three commands.
+// logAccess checks that such a program can write to an app's log, and that later output follows its own.
 func logAccess(s *setting) error {
+	appended, err := os.OpenFile(s.path("appended"), os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer appended.Close()
+	control := exec.Command(s.program("write-like-git"))
+	control.Stdout = appended
+	if control.Run() == nil {
+		return errors.New("want a failure on a file that is open for appending")
+	}
+
 	const app = "{init: [write-like-git, arguments 2], run: arguments 3, suite: arguments}"
 	if err := s.configure("apps: {web: " + app + "}"); err != nil {
 		return err
 	}
-	r, err := s.scratch(4, "", "run", "web")
-	if err != nil {
-		return err
+	s.Env = append(s.Env, "SCRATCH_KEEP=1")
+	if _, err := s.scratch(4, `["3"]`, "run", "web"); err != nil || len(s.roots()) != 1 {
+		return errors.Join(err, errors.New("want one kept root"))
 	}
-	log := strings.NewReplacer(" ", "", "|", "", "\n", "").Replace(r.output())
-	if !strings.Contains(log, `written["2"]["3"]`) {
-		return r.errorf("want the output of all commands, in order")
+	log, err := os.ReadFile(filepath.Join(s.roots()[0], "log"))
+	if string(log) != "written\n[\"2\"]\n[\"3\"]\n" {
+		return errors.Join(err, fmt.Errorf("want the output of all commands in order, got %q", log))
 	}
 	return nil
 }
