@@ -18,7 +18,8 @@ const (
 	// StepEnded sets Step, Took, Err, and Text where there is something to show,
 	// such as the root or the URL.
 	StepEnded EventKind = "ended"
-	// Notice sets Text: something that the user should know, and no failure.
+	// Notice sets Text: something that the user should know, and no failure. Step is test if it may explain
+	// why tests failed.
 	Notice EventKind = "notice"
 	// Guarded sets Guard, once, before the first guarded process. Exceptions
 	// lists what the policy grants inside the real home beyond the checkout.

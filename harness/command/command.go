@@ -99,6 +99,8 @@ type Result struct {
 	Omitted    int
 	// Noted holds what a learning run permitted and the configured policy would refuse.
 	Noted []guard.Violation
+	// Ignored holds the first few accesses that the user's `ignore` blocked. Only Op and Target are set.
+	Ignored []guard.Violation
 	// Written holds what tests wrote in their scratch home or created in the checkout, by absolute path. Some of it
 	// may have been removed again.
 	Written []guard.Written

@@ -84,7 +84,7 @@ func (p *Policy) strictExec(a ExecAccess) Verdict {
 	startsAny := func(r Rule) bool { return r.Name == a.From && r.AnyChildren }
 	if a.From == learnedRule || slices.ContainsFunc(p.Programs, startsAny) {
 		if p.ignoredFile(FileAccess{Op: Read, Path: a.Path}) && p.standardExec(a).Errno == syscall.EACCES {
-			return quiet(syscall.EACCES)
+			return p.refuseIgnored(FileAccess{Op: Read, Path: a.Path})
 		}
 		return Verdict{Rule: a.From, External: true}
 	}
@@ -112,7 +112,7 @@ func (p *Policy) strictExec(a ExecAccess) Verdict {
 		}
 	}
 	if p.ignoredFile(FileAccess{Op: Read, Path: a.Path}) {
-		return quiet(syscall.EACCES)
+		return p.refuseIgnored(FileAccess{Op: Read, Path: a.Path})
 	}
 	return refusal
 }

@@ -86,7 +86,7 @@ func (p *Policy) file(a FileAccess, standard bool) Verdict {
 	case p.ignoredFile(a) && a.Op != Write && a.Fails == syscall.ENOENT:
 		return quiet(a.Fails) // code that looks for an optional file often accepts only this error
 	case p.ignoredFile(a):
-		return quiet(syscall.EACCES)
+		return p.refuseIgnored(a)
 	case mayCreate && a.Op == Write && (a.Created || a.Missing && !p.inGitDir(a.Path)):
 		return Verdict{Creates: !a.Created && a.Fails == 0, External: true}
 	case a.Fails != 0 && !home:
@@ -114,7 +114,7 @@ func (p *Policy) throughHome(a FileAccess, link string, standard bool) Verdict {
 	case a.Op == Stat && p.ordinary(a, true, standard):
 		return Verdict{}
 	case p.ignoredFile(a):
-		return quiet(syscall.EACCES)
+		return p.refuseIgnored(a)
 	}
 	v := violation(ReasonHome)
 	v.Detail = "It was reached through " + show(link) + ", a link in the real home."
@@ -237,6 +237,13 @@ func (p *Policy) alongPath(a FileAccess) bool {
 }
 
 func (p *Policy) onPath(path string) bool { return slices.Contains(p.Path, filepath.Dir(path)) }
+
+// refuseIgnored answers an access for which ignoredFile holds.
+func (p *Policy) refuseIgnored(a FileAccess) Verdict {
+	listed := fspath.CoveredByAny(a.Path, slices.Concat(p.Ignore.Write, p.Ignore.Read, p.Ignore.Create)) ||
+		p.listable(a, p.Ignore.List)
+	return Verdict{Errno: syscall.EACCES, Ignored: listed && !fspath.CoveredByAny(a.Path, p.ToolIgnore)}
+}
 
 func (p *Policy) ignoredFile(a FileAccess) bool {
 	if fspath.CoveredByAny(a.Path, p.Ignore.Write) {

@@ -74,7 +74,7 @@ func (p *Policy) net(a NetAccess, standard bool) Verdict {
 	}
 	switch {
 	case v.Reason != "" && matchAddress(ignored, a):
-		return quiet(v.Errno)
+		return ignore(v.Errno)
 	case v.Errno == 0 && p.Test && a.Op == Bind && a.Holder == Stranger && !slices.Contains(granted, a.Target()):
 		// With SO_REUSEPORT the bind could work, and take a share of the other server's clients.
 		return quiet(syscall.EADDRINUSE)

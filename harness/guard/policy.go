@@ -33,6 +33,8 @@ type Policy struct {
 	Grant Rules
 	// Ignore holds what stays denied without being a violation.
 	Ignore Rules
+	// ToolIgnore holds the paths of Ignore that come from toolchains, not from the user.
+	ToolIgnore []string
 	// Hidden files read as missing: credentials in a toolchain, and project
 	// files above the checkout, which toolchains look for on their own.
 	Hidden []string
@@ -80,6 +82,8 @@ type Verdict struct {
 	Class Class
 	// Noted is set in a learning run for a violation that is only noted. The call goes on unless Errno is set.
 	Noted bool
+	// Ignored is set for a quiet refusal that the user's `ignore` asks for.
+	Ignored bool
 	// Pending is set for a violation that does not count if the tree binds the address before it ends.
 	Pending bool
 	// Creates is set for a permitted call that creates a file in the checkout.
@@ -108,6 +112,9 @@ const (
 // quiet refuses a call without counting it as a violation.
 func quiet(errno syscall.Errno) Verdict { return Verdict{Errno: errno} }
 
+// ignore is quiet for a call that the user's `ignore` names.
+func ignore(errno syscall.Errno) Verdict { return Verdict{Errno: errno, Ignored: true} }
+
 func violation(reason string) Verdict { return Verdict{Errno: syscall.EACCES, Reason: reason} }
 
 // Signal judges a signal to a process outside the tree, known by its name.
@@ -116,7 +123,7 @@ func (p *Policy) Signal(name string) Verdict {
 	case slices.Contains(p.Grant.Signal, name):
 		return Verdict{External: true}
 	case slices.Contains(p.Ignore.Signal, name):
-		return quiet(syscall.EPERM)
+		return ignore(syscall.EPERM)
 	}
 	return Verdict{Errno: syscall.EPERM, Reason: "process that this run did not start", Class: Harmful}
 }
@@ -124,7 +131,7 @@ func (p *Policy) Signal(name string) Verdict {
 // Unjudged refuses a call that the guard cannot read or has no rule for.
 func (p *Policy) Unjudged(call string) Verdict {
 	if slices.Contains(p.Ignore.Call, call) {
-		return quiet(syscall.EPERM)
+		return ignore(syscall.EPERM)
 	}
 	return Verdict{Errno: syscall.EPERM, Reason: "the guard cannot judge it", Class: Harmful}
 }

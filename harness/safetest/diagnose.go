@@ -4,18 +4,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/harness/internal/expand"
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/root"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
 )
 
-// Diagnose reports the variables that [Run] would find unknown on this machine, and runs no test.
+// Diagnose reports the variables, modules and leases that [Run] would not find on this machine, and runs no test.
 // It assumes that [Spec.Check] has passed.
 func Diagnose(ctx context.Context, spec Spec) (err error) {
-	if !strings.Contains(fmt.Sprint(spec.Env, spec.Run, spec.Sources, spec.Allow, spec.Ignore, spec.Programs), "$") {
+	expanded := fmt.Sprint(spec.Env, spec.Run, spec.Sources, spec.Allow, spec.Ignore, spec.Programs)
+	if !strings.Contains(expanded, "$") && len(spec.Modules)+len(spec.Lease) == 0 {
 		return nil
 	}
 	spec.Progress = nil
@@ -32,9 +35,14 @@ func Diagnose(ctx context.Context, spec Spec) (err error) {
 	}
 	var unknown []error
 	keyerr.Each(spec.prepare(ctx, box, spec.newRunner(box)), func(_ []string, err error) {
-		if errors.As(err, new(*expand.UnknownError)) {
+		if errors.As(err, new(*expand.UnknownError)) || concernsKey(err, "modules", "lease") {
 			unknown = append(unknown, err)
 		}
 	})
 	return errors.Join(unknown...)
+}
+
+func concernsKey(err error, keys ...string) bool {
+	config, ok := errors.AsType[*harness.ConfigError](err)
+	return ok && len(config.Key) > 0 && slices.Contains(keys, config.Key[0])
 }

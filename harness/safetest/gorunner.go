@@ -73,8 +73,9 @@ func (g *goRunner) collect(ctx context.Context, r *report, _ command.Result, fai
 		r.addViolations(o.Violations, o.Omitted)
 		r.addLists(o.Noted, o.Left)
 		r.addNotices(o.Package, o.Leftovers, o.Withheld)
+		r.addIgnored(o.Package, o.Ignored)
 		if o.LookedUserUp {
-			g.spec.notice(o.Package + " failed without a violation, and it looked up the user. If a test compares " +
+			g.spec.hint(o.Package + " failed without a violation, and it looked up the user. If a test compares " +
 				"HOME with user.Current().HomeDir, they differ because HOME is a scratch home. Use os.UserHomeDir.")
 		}
 		r.badSettings = append(r.badSettings, g.driver.LeaseErrors(o))

@@ -97,6 +97,9 @@ func (o *otherRunner) collect(_ context.Context, r *report, result command.Resul
 	if failure != nil {
 		withheld = o.box.Cell.Withheld()
 	}
+	if failure != nil && len(violations)+omitted == 0 {
+		r.addIgnored("the suite", result.Ignored)
+	}
 	r.addNotices("the suite", result.Leftovers, withheld)
 	return errors.Join(failure, o.spec.setupError("test", shim.Stranded(o.box.Cell.Dir)))
 }

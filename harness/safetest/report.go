@@ -56,6 +56,7 @@ func (r *report) emitLists() {
 	if len(r.left.Home) > 0 {
 		r.spec.emit(harness.Event{Kind: harness.WroteHome, Files: r.left.Home})
 	}
+	r.box.RememberLeft(r.left.Checkout)
 	r.box.AdviseLeft(r.left.Checkout)
 	for i, w := range r.left.Checkout {
 		r.left.Checkout[i].Path, r.left.Checkout[i].File = r.box.Relative(w.Path), r.box.Relative(w.File)
@@ -76,6 +77,21 @@ func (r *report) addNotices(who string, leftovers, withheld []string) {
 	const rule = "a program sees a test's variable only if its rule lists it in pass"
 	for _, line := range withheld {
 		r.spec.notice(fmt.Sprintf("in %s, %s; %s", who, line, rule))
+	}
+}
+
+// addIgnored names what `ignore` blocked in a package or suite that failed without a violation.
+func (r *report) addIgnored(who string, ignored []guard.Violation) {
+	var lines []string
+	for _, v := range ignored {
+		v.Target = r.box.Relative(v.Target)
+		if !slices.Contains(lines, v.What()) {
+			lines = append(lines, v.What())
+		}
+	}
+	if len(lines) > 0 {
+		r.spec.hint(who + " failed without a violation. What is under ignore stays refused, which may be the cause:\n" +
+			strings.Join(lines, "\n"))
 	}
 }
 
@@ -116,6 +132,11 @@ func (s Spec) violated(v guard.Violation) {
 }
 
 func (s Spec) notice(text string) { s.emit(harness.Event{Kind: harness.Notice, Text: text}) }
+
+// hint is a notice that may explain why tests failed.
+func (s Spec) hint(text string) {
+	s.emit(harness.Event{Kind: harness.Notice, Step: "test", Text: text})
+}
 
 // setupError returns ConfigErrors if a setting caused err. Otherwise it returns an AppError, for the step that err
 // names or else the given one.

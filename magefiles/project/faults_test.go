@@ -40,6 +40,7 @@ func TestAFaultNamesItsFileLineAndCause(t *testing.T) {
 		{app + "    run: again\n", 4, `duplicate key "run", first given on line 3`},
 		{app + "---\n" + app, 4, "a second document"},
 		{"- a\n- b\n", 1, "found a list"},
+		{"policy: standard\n", 1, `unknown key "policy"; did you mean test.policy?`},
 		{app + "gurad: env\n", 4, `unknown key "gurad"; did you mean "guard"?`},
 		{"apps:\n  web:\n    rnu: web\n", 3, `did you mean "run"?`},
 		{app + "    ready:\n      timeout: 30\n", 5, "the duration 30 has no unit; write 30s"},

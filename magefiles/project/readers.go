@@ -1,6 +1,7 @@
 package project
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -144,13 +145,32 @@ func object(keys ...key) shape {
 			case top && strings.HasPrefix(pair.Key, "x-"):
 			case i < 0:
 				at.owner.hasUnknownKey = true
-				at.malformed(pair.Line, "unknown key %q; %s", pair.Key, words.Hint(pair.Key, names))
+				at.malformed(pair.Line, "unknown key %q; %s", pair.Key, cmp.Or(hintBelow(pair.Key, keys),
+					words.Hint(pair.Key, names)))
 			case !at.down(pair.Key).untagged(pair.Value):
 			case pair.Value.Kind != yamltree.Null || keys[i].shape.readsNull:
 				keys[i].shape.read(at.down(pair.Key), pair.Value)
 			}
 		}
 	}}
+}
+
+// hintBelow says where a key is valid one level below keys, or returns "".
+func hintBelow(name string, keys []key) string {
+	var places []string
+	for _, k := range keys {
+		inner, path := k.shape, k.name
+		if inner.entry != nil {
+			inner, path = inner.entry(), path+".NAME"
+		}
+		if slices.ContainsFunc(inner.keys, func(k key) bool { return k.name == name }) {
+			places = append(places, path+"."+name)
+		}
+	}
+	if len(places) == 0 {
+		return ""
+	}
+	return "did you mean " + strings.Join(places, " or ") + "?"
 }
 
 // named reads a map whose keys are the user's. For each, open gives the shape

@@ -63,6 +63,7 @@ type Findings struct {
 	Touched    map[string]bool
 	External   bool
 	Noted      []guard.Violation
+	Ignored    []guard.Violation
 	Written    []guard.Written
 }
 

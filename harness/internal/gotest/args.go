@@ -32,6 +32,8 @@ func flagName(word string) (name string, hasValue bool) {
 // goArgs is what the driver needs to know about the user's arguments.
 type goArgs struct {
 	packages []string
+	// packagesAt is the index of the first package among the arguments. The others follow it directly.
+	packagesAt int
 	// loading holds the flags that change which modules are needed.
 	loading  []string
 	failFast bool
@@ -47,6 +49,7 @@ func parseGoArgs(args []string) (parsed goArgs, err error) {
 	for i := 0; i < len(args) && args[i] != "--"; i++ {
 		if !strings.HasPrefix(args[i], "-") {
 			if !closed {
+				parsed.packagesAt = i - len(parsed.packages)
 				parsed.packages = append(parsed.packages, args[i])
 			}
 			continue

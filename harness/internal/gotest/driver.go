@@ -72,7 +72,7 @@ func New(ctx context.Context, box *sandbox.Sandbox, o Options) (_ *Driver, err e
 	if err != nil {
 		return nil, keyerr.At(err)
 	}
-	dirs, err := d.moduleDirs(dir)
+	runs, err := d.planRuns(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -81,15 +81,15 @@ func New(ctx context.Context, box *sandbox.Sandbox, o Options) (_ *Driver, err e
 		return nil, err
 	}
 	d.childSettings = settingsForChildren(vars)
-	for _, dir := range dirs {
-		t, err := d.newTarget(ctx, dir, vars)
+	for _, run := range runs {
+		t, err := d.newTarget(ctx, run, vars)
 		if err != nil {
 			return nil, err
 		}
 		d.targets = append(d.targets, t)
 		d.main, d.replacements = addModules(d.main, t.main), addModules(d.replacements, t.replacements)
 	}
-	d.noteModulesLeftOut()
+	d.noteModulesLeftOut(dir)
 	return d, d.checkLeases()
 }
 
@@ -161,11 +161,12 @@ func (d *Driver) Commands() ([]command.Cmd, error) {
 		os.Mkdir(startingDir(p.Cell.Root), 0o700))
 
 	exec := "-exec=" + wrapperName + " " + strings.Join(reexec.Args(wrapperRole), " ") + " " + key
+	flags := slices.Delete(slices.Clone(d.Args), d.args.packagesAt, d.args.packagesAt+len(d.args.packages))
 	var commands []command.Cmd
 	for _, t := range d.targets {
 		t.vars.Prepend(bin)
 		t.vars[planVariable], t.vars[reexec.StartingVariable] = planFile, startingDir(p.Cell.Root)
-		commands = append(commands, t.goCommand(t.vars, slices.Concat([]string{"test", exec}, t.packages, d.Args)...))
+		commands = append(commands, t.goCommand(t.vars, slices.Concat([]string{"test", exec}, t.packages, flags)...))
 	}
 	return commands, err
 }
@@ -200,10 +201,11 @@ func linkWrapper(bin string) error {
 
 // MissingModule returns an error if a module would have to be downloaded, which explains a failed run.
 func (d *Driver) MissingModule(ctx context.Context) error {
-	list := []string{"list", "-deps", "-test", "-f={{if false}}{{end}}"}
+	// To stamp a main package with its version, go would write to the module cache.
+	list := []string{"list", "-buildvcs=false", "-deps", "-test", "-f={{if false}}{{end}}"}
 	var errs []error
 	for _, t := range d.targets {
-		cmd := t.goCommand(t.vars, slices.Concat(list, d.args.loading, t.packages, d.args.packages)...)
+		cmd := t.goCommand(t.vars, slices.Concat(list, d.args.loading, t.packages)...)
 		_, err := command.Output(ctx, d.box.Spec.Runner, cmd)
 		if err != nil && strings.Contains(err.Error(), "GOPROXY=off") {
 			const cause = "a module is not in the module cache, and tests never download"

@@ -18,36 +18,53 @@ import (
 // AllModules stands for every module in the repo that has tests. It must be the only entry of Options.Modules.
 const AllModules = "all"
 
-// usesModules reports whether Options.Modules applies. Packages on the command line win over it.
-func (d *Driver) usesModules() bool { return len(d.Modules) > 0 && len(d.args.packages) == 0 }
+// A goRun says where go test runs, and on what.
+type goRun struct {
+	dir string
+	// packages are from the command line. Without any, the configuration decides.
+	packages []string
+	// ofModules is set if the run is for one of Options.Modules.
+	ofModules bool
+}
 
-// moduleDirs returns the directories in which go test runs. usual is the one without Options.Modules.
-func (d *Driver) moduleDirs(usual string) (dirs []string, err error) {
-	switch {
-	case !d.usesModules():
-		return []string{usual}, nil
-	case d.Modules[0] == AllModules:
+// planRuns returns the runs of go test. usual is the directory of the only one without Options.Modules.
+func (d *Driver) planRuns(usual string) (runs []goRun, err error) {
+	given := d.args.packages
+	if len(d.Modules) == 0 || len(given) > 0 && !slices.ContainsFunc(given, isTreePattern) {
+		return []goRun{{dir: usual, packages: given}}, nil
+	}
+	var dirs []string
+	if d.Modules[0] == AllModules {
 		dirs = modulesWithTests(d.repo)
-	default:
-		if dirs, err = d.listedModules(); err != nil {
-			return nil, err
+	} else if dirs, err = d.listedModules(); err != nil {
+		return nil, err
+	}
+	if len(given) > 0 {
+		runs = splitPatterns(usual, given, dirs)
+	} else {
+		for _, dir := range dirs {
+			runs = append(runs, goRun{dir: dir, ofModules: true})
 		}
 	}
-	if len(dirs) == 0 {
+	if len(runs) == 0 {
 		return nil, keyerr.At(fmt.Errorf("no Go module in %s has a test file", d.repo), "modules")
 	}
-	if len(dirs) > 1 && filepath.IsAbs(d.args.coverProfile) {
+	if len(runs) > 1 && filepath.IsAbs(d.args.coverProfile) {
 		const advice = "give a relative name, and each module writes that file in its own folder"
 		return nil, keyerr.At(fmt.Errorf("each module would overwrite %s; %s", d.args.coverProfile, advice), "modules")
 	}
-	return dirs, nil
+	return runs, nil
 }
 
 func (d *Driver) listedModules() (dirs []string, _ error) {
 	var errs []error
 	for i, entry := range d.Modules {
 		dir := fspath.Resolve(fspath.Abs(d.repo, entry))
-		errs = append(errs, keyerr.At(checkModule(dir), "modules", strconv.Itoa(i)))
+		err := checkModule(dir)
+		if checkout := d.box.Checkout(); !fspath.Within(dir, checkout) {
+			err = fmt.Errorf("%s is outside the checkout, %s; run its tests from there", dir, checkout)
+		}
+		errs = append(errs, keyerr.At(err, "modules", strconv.Itoa(i)))
 		if !slices.Contains(dirs, dir) {
 			dirs = append(dirs, dir)
 		}
@@ -93,27 +110,6 @@ func modulesWithTests(top string) (dirs []string) {
 	}
 	slices.Sort(dirs)
 	return dirs
-}
-
-// noteModulesLeftOut names the nested modules, which ./... passes over in silence.
-func (d *Driver) noteModulesLeftOut() {
-	first := d.targets[0]
-	if len(d.Modules)+len(d.args.packages) > 0 || len(d.Packages) > 0 && !slices.Contains(d.Packages, "./...") {
-		return
-	}
-	var names []string
-	for _, dir := range modulesWithTests(first.dir) {
-		if name := folderPattern(first.dir, dir); !slices.Contains(first.packages, name+"/...") {
-			names = append(names, name)
-		}
-	}
-	const most = 10
-	if len(names) > most {
-		names = append(names[:most], fmt.Sprintf("and %d more", len(names)-most))
-	}
-	if len(names) > 0 {
-		d.box.Spec.Notice("modules left out: " + strings.Join(names, ", ") + "; to test them, set test.modules to all")
-	}
 }
 
 // addModules appends the modules that are not in the list yet.

@@ -29,6 +29,8 @@ type Outcome struct {
 	Withheld []string
 	// LookedUserUp is set if the package failed without a violation, and asked the user database.
 	LookedUserUp bool
+	// Ignored holds the first accesses that `ignore` blocked, if the package failed without a violation.
+	Ignored []guard.Violation
 	// NoSuchTest holds the indexes of the leases that name a test that the package lacks.
 	NoSuchTest []int
 }
@@ -43,11 +45,12 @@ func (o *Outcome) add(result command.Result) {
 	o.Violations, o.Omitted = all.List(), all.Omitted()
 	o.Leftovers = append(o.Leftovers, result.Leftovers...)
 	o.Noted = append(o.Noted, result.Noted...)
+	o.Ignored = append(o.Ignored, result.Ignored...)
 }
 
 func (o *Outcome) empty() bool {
 	return len(o.Violations)+o.Omitted+len(o.Leftovers)+len(o.Withheld)+len(o.NoSuchTest) == 0 &&
-		len(o.Noted)+len(o.Left.Home)+len(o.Left.Checkout) == 0 && !o.LookedUserUp
+		len(o.Noted)+len(o.Ignored)+len(o.Left.Home)+len(o.Left.Checkout) == 0 && !o.LookedUserUp
 }
 
 // trim keeps at most the given number of violations, and counts the rest as omitted.

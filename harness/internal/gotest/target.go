@@ -22,12 +22,13 @@ type target struct {
 	tool, dir string
 	vars      environ.Vars
 	goEnv     struct{ GOROOT, GOMOD, GOWORK, GOMODCACHE string }
-	// packages are added to the user's arguments.
+	// packages come before the user's flags.
 	packages           []string
 	main, replacements []module
 }
 
-func (d *Driver) newTarget(ctx context.Context, dir string, vars environ.Vars) (*target, error) {
+func (d *Driver) newTarget(ctx context.Context, run goRun, vars environ.Vars) (*target, error) {
+	dir := run.dir
 	t := &target{box: d.box, dir: dir, vars: maps.Clone(vars)}
 	if err := t.findGo(ctx, d.Go); err != nil {
 		return nil, sandbox.During("go", err)
@@ -41,14 +42,15 @@ func (d *Driver) newTarget(ctx context.Context, dir string, vars environ.Vars) (
 	}
 	t.main, t.replacements = readModules(t.goEnv.GOMOD, t.goEnv.GOWORK)
 	isOwn := func(m module) bool { return m.Dir == moduleTop(dir) }
-	if d.usesModules() && filepath.IsAbs(t.goEnv.GOWORK) && len(t.main) > 0 && !slices.ContainsFunc(t.main, isOwn) {
+	if run.ofModules && filepath.IsAbs(t.goEnv.GOWORK) && len(t.main) > 0 && !slices.ContainsFunc(t.main, isOwn) {
 		// go refuses to work in a module that the go.work above it does not list.
 		alone := maps.Clone(vars)
 		alone["GOWORK"] = "off"
-		return d.newTarget(ctx, dir, alone)
+		return d.newTarget(ctx, run, alone)
 	}
 	switch {
-	case len(d.args.packages) > 0:
+	case len(run.packages) > 0:
+		t.packages = run.packages
 	case dir == d.repo && len(d.Packages) > 0 && !slices.Equal(d.Packages, []string{"./..."}):
 		t.packages = d.Packages
 	default:

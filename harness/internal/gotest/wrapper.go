@@ -83,6 +83,9 @@ func wrap(args []string) (int, error) {
 		w.outcome.Withheld = w.Cell.Withheld()
 		w.outcome.LookedUserUp = err == nil && len(w.outcome.Violations)+len(lacking) == 0 && w.lookedUserUp()
 	}
+	if code == 0 || len(w.outcome.Violations) > 0 {
+		w.outcome.Ignored = nil
+	}
 	w.inputs.uncacheable = w.inputs.uncacheable || code != 0 || !w.outcome.empty()
 	// Remove the cell before go reads the log. If a test entered one of its directories, go must see that directory
 	// as missing, because it will be missing when the next run checks the cache.

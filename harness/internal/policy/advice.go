@@ -44,6 +44,19 @@ func (in Inputs) Advise(p *guard.Policy, v guard.Violation) guard.Violation {
 	return v
 }
 
+// AdviseLeftEarlier is Advise for a change to left, a file or folder that an earlier run left in the checkout.
+// An entry of `ignore` would keep the tests from ever writing it again.
+func (in Inputs) AdviseLeftEarlier(v guard.Violation, left string) guard.Violation {
+	files := []guard.Written{{Path: left}}
+	in.AdviseLeft(files)
+	v.Fix = guard.Fix{}
+	if pattern := files[0].Pattern; pattern != "" {
+		v.Fix.Allow.Write = []string{pattern}
+	}
+	v.Advice = "An earlier run left " + in.Spell(left) + ". Remove it and have the test clean up"
+	return v
+}
+
 // inCode says how to change the test or the app.
 func (a adviser) inCode(v guard.Violation) string {
 	const useRoot = "Point the app at a path in $SCRATCH_ROOT"
@@ -58,6 +71,8 @@ func (a adviser) inCode(v guard.Violation) string {
 		return "Test without a socket"
 	case v.Reason == guard.ReasonDNS:
 		return "Use localhost or an address, and turn off update checks and telemetry"
+	case v.Op == guard.Write && v.Reason == guard.ReasonSource && a.inGitDir(v.Target):
+		return "Run git in a temporary repository, made in " + testOrApp("t.TempDir", "$SCRATCH_ROOT")
 	case v.Op == guard.Write:
 		return testOrApp("Use t.TempDir", useRoot)
 	case v.Op == guard.Connect:
@@ -72,6 +87,10 @@ func (a adviser) inCode(v guard.Violation) string {
 		return "Call a fake instead"
 	}
 	return testOrApp("Give the code a path under t.TempDir or testdata", useRoot)
+}
+
+func (a adviser) inGitDir(path string) bool {
+	return fspath.WithinAny(path, a.policy.Wider.GitDirs) || strings.Contains(filepath.ToSlash(path), "/.git/")
 }
 
 // throughToolchain gives the advice for a violation that a missing toolchain or a version manager's shim caused.

@@ -63,7 +63,7 @@ func (in Inputs) Build() (p *guard.Policy, exceptions []string, err error) {
 		Test: in.Test, Strictness: in.Strictness, Learn: in.Learn, Wider: r.wider(),
 		Homes: in.Homes, ListAbove: in.Kit.ListAbove,
 		Own: r.follow(in.Own...), Sources: r.follow(in.Sources...),
-		Ignore: mergeRules(ignore, in.Kit.Ignore),
+		Ignore: mergeRules(ignore, in.Kit.Ignore), ToolIgnore: slices.Concat(in.Kit.Ignore.Read, in.Kit.Ignore.Write),
 		Grant: mergeRules(allow, guard.Rules{
 			Read:  r.follow(slices.Concat(in.Kit.Read, in.Programs)...),
 			Write: r.follow(slices.Concat(in.Kit.Write, in.Given)...),
@@ -159,7 +159,8 @@ func listExceptions(p *guard.Policy) (list []string) {
 				return fspath.Below(path, dir) && fspath.WithinAny(dir, p.Homes)
 			})
 			entry := string(op) + " " + path
-			exception := fspath.WithinAny(path, p.Homes) && !fspath.WithinAny(path, ordinary)
+			exception := fspath.WithinAny(path, p.Homes) && !fspath.WithinAny(path, ordinary) &&
+				!fspath.WithinAny(path, p.Wider.Checkouts)
 			if exception && !covered && !slices.Contains(list, entry) {
 				list = append(list, entry)
 			}
@@ -168,7 +169,7 @@ func listExceptions(p *guard.Policy) (list []string) {
 	add(guard.Read, p.Grant.Read, slices.Concat(p.Own, p.Sources), slices.Concat(p.Grant.Read, p.Grant.Write))
 	add(guard.Write, p.Grant.Write, p.Own, p.Grant.Write)
 	add("list", p.Grant.List, p.Sources, nil)
-	add("create", p.Grant.Create, slices.Concat(p.Own, p.Wider.Checkouts), p.Grant.Write)
+	add("create", p.Grant.Create, p.Own, p.Grant.Write)
 	add(guard.Connect, p.Grant.Connect, p.Own, p.Grant.Connect)
 	return list
 }

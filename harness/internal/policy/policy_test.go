@@ -123,7 +123,7 @@ func TestExceptionsAreTheWidestGrantsInTheHome(t *testing.T) {
 	in.Ordinary = []string{in.Home + "/go"}
 	p, exceptions, err := in.Build()
 	require.NoError(t, err)
-	want := []string{"read " + in.Home + "/a", "write " + in.Home + "/w", "write " + in.Repo + "/in-repo"}
+	want := []string{"read " + in.Home + "/a", "write " + in.Home + "/w"}
 	assert.Equal(t, want, exceptions)
 	assert.Contains(t, p.Grant.Read, in.Home+"/go")
 }

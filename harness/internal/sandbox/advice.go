@@ -13,7 +13,11 @@ import (
 // cell is the directory of the cell in which it happened.
 func (s *Sandbox) Advise(v guard.Violation, cell string) guard.Violation {
 	v.App = s.Spec.App
-	v = s.inputs.Advise(s.policyOf(cell), v)
+	if left := s.leftEarlier(v); left != "" {
+		v = s.inputs.AdviseLeftEarlier(v, left)
+	} else {
+		v = s.inputs.Advise(s.policyOf(cell), v)
+	}
 	if !s.Spec.Test {
 		return v
 	}

@@ -42,8 +42,13 @@ func (r *Run) fullPatch(f failure) *suggest.Patch {
 func (r *Run) addBlock(m *message, patch *suggest.Patch) {
 	// If the file could not be read, the block lacks the user's own keys, and pasting it would delete them.
 	if block := patch.Block(); block != "" && (r.config != nil || r.File == "" && r.App == "") {
-		m.add(bold, "To clear what this run found, review the lines marked new and paste this into scratch.yaml "+
-			"as its %s:", strings.Join(patch.Sections(), " and "))
+		sections := strings.Join(patch.Sections(), " and ")
+		where := "as its " + sections
+		if top, _, nested := strings.Cut(sections, "."); nested {
+			where = "in place of " + sections + " only; keep the rest of " + top
+		}
+		m.add(bold, "To clear what this run found, review the lines marked new and paste this into scratch.yaml %s:",
+			where)
 		m.add(unstyled, "")
 		m.addLines(unstyled, "", "", block)
 		m.add(unstyled, "")

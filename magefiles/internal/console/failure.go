@@ -77,6 +77,11 @@ func (r *Run) Failed(err error) {
 	defer r.mu.Unlock()
 	f, m := splitError(err), r.c.message()
 	if r.quiet && r.JSONOutput && harness.ExitCode(err) == 1 && f.onlyFailedTests() {
+		if !r.showsWeakGuard { // the user gave --quiet; with -json alone, a hint would stop gotestsum's reruns
+			for _, hint := range r.hints {
+				r.Warn(hint)
+			}
+		}
 		return
 	}
 	r.endQuiet()

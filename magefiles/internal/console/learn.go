@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"path/filepath"
 	"sync"
+
+	"github.com/scratchkit/scratchkit/harness/guard"
 )
 
 // editing keeps mage targets that run side by side from losing each other's edits.
@@ -34,7 +36,7 @@ func (r *Run) addLearned(m *message, f failure) {
 	}
 	switch patch := r.fullPatch(f); {
 	case r.edited != "":
-		m.add(bold, "%s: wrote %s; review the lines marked new:", r.Title(), r.edited)
+		m.add(bold, "%s: wrote %s; review what was added, which is marked new below:", r.Title(), r.edited)
 		m.add(unstyled, "")
 		m.addLines(unstyled, "", "", patch.Block())
 		m.add(unstyled, "")
@@ -49,5 +51,9 @@ func (r *Run) addLearned(m *message, f failure) {
 	if len(f.others) > 0 && f.onlyFailedTests() {
 		m.add(yellow, "%s: a test that failed may need more once it gets further", r.Title())
 	}
-	m.add(yellow, "%s: a learning run proves nothing about strict; run the tests again without learning", r.Title())
+	proves := "nothing about strict"
+	if r.policy == guard.Standard {
+		proves = "nothing"
+	}
+	m.add(yellow, "%s: a learning run proves %s; run the tests again without learning", r.Title(), proves)
 }

@@ -30,3 +30,10 @@ func (r *Run) endQuiet() {
 	r.quiet = false
 	r.held.Reset()
 }
+
+// Warn shows a text at once, even in a quiet run.
+func (r *Run) Warn(text string) {
+	m := r.c.message()
+	m.addLines(yellow, r.Title()+": ", "  ", text)
+	m.send()
+}

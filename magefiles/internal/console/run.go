@@ -74,6 +74,8 @@ type Run struct {
 
 	quiet, showsWeakGuard bool
 	held                  strings.Builder
+	// hints are the notices that may explain why tests failed.
+	hints []string
 }
 
 // A proof is what is known about the isolation of one app or test run.
@@ -109,6 +111,9 @@ func (r *Run) Progress(e harness.Event) {
 		m.add(s, "%s: %-7s %6s%s", name, e.Step, Span(e.Took), strings.TrimRight("  "+text, " "))
 	case harness.Notice:
 		m.addLines(yellow, name+": ", "  ", e.Text)
+		if e.Step == "test" {
+			r.hints = append(r.hints, e.Text)
+		}
 	case harness.Guarded:
 		p := r.proof(name)
 		p.guard, p.exceptions = e.Guard, e.Exceptions
@@ -216,7 +221,7 @@ func (r *Run) Summary() {
 		}
 		switch {
 		case p.ranNoTest:
-			m.add(yellow, "%s: no test ran, so nothing was proven", p.name)
+			r.Warn("no test ran, so nothing was proven")
 		case r.Learning && r.App == "": // addLearned says that nothing was proven.
 		case len(means) > 0:
 			m.add(unstyled, "%s: isolation proven by %s", p.name, strings.Join(means, " and "))

@@ -5,7 +5,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/safetest"
 	"github.com/scratchkit/scratchkit/magefiles/internal/console"
@@ -39,7 +38,7 @@ func (c Caller) Test(ctx context.Context, suite string, args []string) error {
 			if len(p.Suites()) > 0 {
 				text += "; its suites run by name: " + strings.Join(p.Suites(), ", ")
 			}
-			run.Progress(harness.Event{Kind: harness.Notice, Text: text})
+			run.Warn(text)
 			return nil
 		}
 		spec.Dir, spec.Stdout, spec.Stderr, spec.Progress = c.Dir, c.Stdout, c.Stderr, run.Progress

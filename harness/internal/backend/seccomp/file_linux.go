@@ -167,7 +167,7 @@ func (c *call) file(p place, u use, opening bool, fails func() unix.Errno) unix.
 		c.noteUse(p.Path, u != look)
 		v.External = v.External || c.passesOnlyWhileMissing(a, v)
 	}
-	if v.Reason == "" && !v.External {
+	if v.Reason == "" && !v.External && !v.Ignored {
 		return v.Errno // without the lock
 	} else if v.Reason == "" || v.Noted {
 		return c.conclude(v, guard.Violation{Op: a.Op, Target: p.Path})

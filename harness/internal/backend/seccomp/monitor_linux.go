@@ -2,6 +2,7 @@ package seccomp
 
 import (
 	"os"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -43,6 +44,7 @@ type monitor struct {
 
 	pending         pendingDials
 	notes           notes
+	ignored         []guard.Violation
 	created         createdFiles
 	written         map[string]blame.Site
 	writtenOverflow int
@@ -70,7 +72,7 @@ func (m *monitor) Findings() backend.Findings {
 	return backend.Findings{
 		Violations: m.ledger.violations.List(), Omitted: m.ledger.violations.Omitted(),
 		Touched: touched, External: m.ledger.external || overflowed,
-		Noted: m.notes.list.List(), Written: m.listWritten(),
+		Noted: m.notes.list.List(), Ignored: slices.Clone(m.ignored), Written: m.listWritten(),
 	}
 }
 
@@ -158,6 +160,9 @@ func (c *call) int(arg int) int { return int(int32(c.args[arg])) }
 func (c *call) conclude(v guard.Verdict, tried guard.Violation) unix.Errno {
 	c.lock()
 	c.ledger.external = c.ledger.external || v.External
+	if v.Ignored {
+		c.noteIgnored(tried)
+	}
 	if v.Reason == "" {
 		return v.Errno
 	}
@@ -174,6 +179,15 @@ func (c *call) conclude(v guard.Verdict, tried guard.Violation) unix.Errno {
 		c.OnViolation(found)
 	}
 	return v.Errno
+}
+
+// noteIgnored keeps the first few distinct accesses that `ignore` blocked, as they may explain a failed test.
+func (c *call) noteIgnored(tried guard.Violation) {
+	const most = 5
+	same := func(v guard.Violation) bool { return v.Op == tried.Op && v.Target == tried.Target }
+	if len(c.ignored) < most && !slices.ContainsFunc(c.ignored, same) {
+		c.ignored = append(c.ignored, guard.Violation{Op: tried.Op, Target: tried.Target})
+	}
 }
 
 // described adds what a verdict says about a violation.

@@ -85,3 +85,29 @@ func TestABadModuleIsNamedWithItsLine(t *testing.T) {
 	modules(w, "", "", "a")
 	w.Scratch("test", "--", "-coverprofile", w.Dir+"/cover").Expect(2, "each module would overwrite")
 }
+
+func TestAPatternOnTheCommandLineCoversOrNamesNestedModules(t *testing.T) {
+	t.Parallel()
+	w := world.New(t)
+	w.Env["TEST_ARGS"] = "-vet=off"
+	modules(w, "", "func TestIt(*testing.T) {}", ".", "a", "a/b")
+	scratchTest(t, w, "--", "./...").Expect(0, "modules left out: ./a, ./a/b; ")
+	configure(w, "modules: all")
+	scratchTest(t, w, "--", "-short", "./...", "-run", "It").
+		Expect(0, "example.com/top", "example.com/a\t", "example.com/a/b").Lacks("left out")
+	configure(w, "modules: [a]")
+	scratchTest(t, w, "--", "./a/...").Expect(0, "example.com/a\t", "left out: ./a/b; ").Lacks("example.com/top")
+}
+
+func TestDoctorReportsWhatARunWouldRefuse(t *testing.T) {
+	t.Parallel()
+	w := world.New(t)
+	modules(w, "", "", ".")
+	for setting, cause := range map[string]string{
+		"modules: nope": "holds a go.mod", "modules: ../sibling": "outside the checkout",
+		"lease: [./nope/...]": "no folder ./nope", `allow: {write: ["$NOPE/"]}`: "NOPE",
+	} {
+		configure(w, setting)
+		w.Scratch("doctor").Expect(2, "scratch.yaml:2", cause)
+	}
+}
