@@ -11,7 +11,7 @@ import (
 
 const (
 	// maxInFull is the number of violations above which a report groups them by kind.
-	maxInFull = 10
+	maxInFull = 20
 	// maxAnnounced is how many violations are shown as they happen. Warnings have the same limit.
 	maxAnnounced = 5
 	// maxWhat bounds an access where it shares a line. A command line can have thousands of characters.

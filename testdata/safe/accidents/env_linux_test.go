@@ -43,7 +43,8 @@ func TestEnvironment(*testing.T) {
 		fmt.Println("variable", entry)
 	}
 	for _, entry := range must(os.ReadDir(os.Getenv("HOME"))) {
-		if !entry.IsDir() {
+		// The scratch home starts with empty files that keep tools from looking in the real one.
+		if !entry.IsDir() && must(entry.Info()).Size() > 0 {
 			fmt.Println("in home", entry.Name())
 		}
 	}

@@ -60,7 +60,7 @@ func TestLaterDials(t *testing.T) {
 			"TestLaterDials": "address that this run did not open",
 			"TestNeighbour":  guard.ReasonNoLease, "TestOneAfter": guard.ReasonNoLease,
 		})
-		r.Expect(3, "connect "+tcp, "connect "+unix, ".::TestNeighbour")
+		r.Expect(3, "connect "+tcp, "connect "+unix, "lease: [./...]")
 		assert.Subset(t, verdicts(t, r.Result),
 			[]string{"pass TestLeased", "pass TestLeasedUnix", "pass TestLeasedSubtests", "pass TestLeasedLeaves"})
 		w.AssertNothingLeft()

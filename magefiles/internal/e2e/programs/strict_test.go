@@ -4,6 +4,7 @@ package programs
 
 import (
 	"os"
+	"slices"
 	"testing"
 	"time"
 
@@ -149,7 +150,9 @@ with contextlib.suppress(OSError):
 		r.Expect(3, `Nearest rule "changes": word 2 is push`, "exec /usr/bin/touch started", " -c pass",
 			"stat "+w.Path("~/notes.txt"), "read "+w.Path("~/notes.txt"))
 		assert.Equal(t, wrongArgs, r.of("TestCheckerWritesItsReport").Reason)
-		assert.Equal(t, unlisted, r.of("TestMetadataIsValid").Reason)
+		assert.True(t, slices.ContainsFunc(r.Violations, func(v guard.Violation) bool {
+			return v.Test == "TestMetadataIsValid" && v.Reason == unlisted
+		}), "%s", r)
 		traces := []string{remote + "/refs/heads/main", w.Path("started"), w.Path("copied")}
 		for _, trace := range traces {
 			assert.NoFileExists(t, trace)

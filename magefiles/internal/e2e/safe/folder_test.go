@@ -21,7 +21,7 @@ func TestPackagesOnTheCommandLineStartAtTheWorkingFolder(t *testing.T) {
 	}
 	in("svc/a", ".").Expect(0, "example.com/svc/a").Lacks("example.com/svc/b")
 	in("svc/a").Expect(0, "example.com/svc/a", "example.com/svc/b")
-	in(".").Expect(2, "there is no go.mod in", "test.suites")
+	in(".").Expect(2, "there is no go.mod in", "test.modules")
 
 	w.Write("svc/scratch.yaml", "")
 	in("svc/a").Expect(0, "example.com/svc/a", "example.com/svc/b")
