@@ -20,6 +20,8 @@ func TestStatOfAProcessWithAnOddName(t *testing.T) {
 	assert.GreaterOrEqual(t, info.Started, self.Started)
 	assert.NotZero(t, self.Started)
 	want := Info{PID: c.pid, Parent: os.Getpid(), Group: syscall.Getpgrp(), Name: oddName, Started: info.Started}
+	want.Image, want.HasTerminal = info.Image, self.HasTerminal
+	assert.NotZero(t, info.Image)
 	assert.Equal(t, want, info)
 	assert.Contains(t, All(), want)
 	assert.False(t, Exiting(c.pid))
