@@ -18,6 +18,9 @@ type HomePart struct {
 	Path string
 	// Name is how the user knows it: a path through the home, or a variable. It is empty for a home itself.
 	Name string
+	// Shortcut is set for the target of a link at the top of a home that is not hidden, such as ~/projects.
+	// That is often a whole disk, on which checkouts and the base lie too.
+	Shortcut bool
 }
 
 // String returns the path, and the name if there is one.
@@ -45,18 +48,23 @@ var (
 	}
 )
 
+// mediaDir is where a desktop mounts its user's disks. It lies in a system directory, but is none.
+const mediaDir = "/run/media"
+
 // The search of AllHomeParts lists at most this many more directories, and passes over one with more entries than
 // this, which is usually a cache. Together they bound its delay.
 const deepSearchDirs, deepSearchEntries = 500, 128
 
 // HomeParts returns the real homes, and then their parts that lie elsewhere. Every run calls it, so it looks for links
 // only at the top of a home and of its state directories.
-func HomeParts() []HomePart { return findHomeParts(0) }
+func HomeParts() []HomePart { return findHomeParts(false) }
 
 // AllHomeParts is HomeParts with a search for links that lie deeper, nearest first. It leaves out checkouts.
-func AllHomeParts() []HomePart { return findHomeParts(deepSearchDirs) }
+// It is for directories that will be written, so what looks installed counts too.
+func AllHomeParts() []HomePart { return findHomeParts(true) }
 
 type homeSearch struct {
+	all    bool
 	homes  []string
 	parts  []HomePart
 	listed map[string]bool
@@ -64,9 +72,9 @@ type homeSearch struct {
 	queue []string
 }
 
-func findHomeParts(deepLimit int) []HomePart {
+func findHomeParts(all bool) []HomePart {
 	mounts := readMounts()
-	s := homeSearch{homes: namedHomes(), listed: map[string]bool{}}
+	s := homeSearch{all: all, homes: namedHomes(), listed: map[string]bool{}}
 	for _, home := range s.homes {
 		s.parts = append(s.parts, HomePart{Path: home})
 	}
@@ -81,12 +89,12 @@ func findHomeParts(deepLimit int) []HomePart {
 			s.searchStateDir(dir, "$"+name)
 		}
 	}
-	for i := 0; i < min(deepLimit, len(s.queue)); i++ {
+	for i := 0; all && i < min(deepSearchDirs, len(s.queue)); i++ {
 		s.list(s.queue[i], true)
 	}
 	for _, part := range slices.Clone(s.parts) {
 		for _, other := range mounts.otherNames(part.Path) {
-			if other.Name == part.Path || !s.installed(other) {
+			if all || other.Name == part.Path || !s.installed(other) {
 				s.add(other)
 			}
 		}
@@ -132,7 +140,8 @@ func (s *homeSearch) list(dir string, deep bool) {
 		}
 		path := filepath.Join(dir, entry.Name())
 		if isLink {
-			if part := (HomePart{Path: Resolve(path), Name: path}); s.known(part) || s.installed(part) || !s.add(part) {
+			shortcut := !isHidden(path) && slices.Contains(s.homes, dir)
+			if !s.addLink(HomePart{Path: Resolve(path), Name: path, Shortcut: shortcut}) {
 				continue
 			}
 		}
@@ -142,6 +151,15 @@ func (s *homeSearch) list(dir string, deep bool) {
 			s.queue = append(s.queue, path)
 		}
 	}
+}
+
+// addLink adds the target of a link, and reports whether to search it. The links in an install are not the user's.
+func (s *homeSearch) addLink(part HomePart) bool {
+	if s.known(part) {
+		return false
+	}
+	installed := s.installed(part)
+	return (s.all || !installed) && s.add(part) && !installed
 }
 
 // readDir returns the sorted entries of dir, or none if there are more than a limit other than 0.
@@ -163,8 +181,11 @@ func readDir(dir string, limit int) []fs.DirEntry {
 	return entries
 }
 
+// known reports whether another part covers this one. A shortcut covers no other, because some callers leave it out.
 func (s *homeSearch) known(part HomePart) bool {
-	return slices.ContainsFunc(s.parts, func(known HomePart) bool { return Within(part.Path, known.Path) })
+	return slices.ContainsFunc(s.parts, func(known HomePart) bool {
+		return !known.Shortcut && Within(part.Path, known.Path)
+	})
 }
 
 func (s *homeSearch) add(part HomePart) bool {
@@ -178,14 +199,14 @@ func (s *homeSearch) add(part HomePart) bool {
 // shared reports whether path is, or holds, a directory that cannot be one user's own, such as /tmp or /home.
 func (s *homeSearch) shared(path string) bool {
 	temporary := []string{"/tmp", "/var/tmp", "/private/tmp", "/private/var/tmp"}
-	return path == os.DevNull || path == filepath.Clean(os.TempDir()) ||
+	return path == os.DevNull || path == mediaDir || path == filepath.Clean(os.TempDir()) ||
 		AboveAny(path, temporary) || AboveAny(path, systemDirs) ||
 		slices.ContainsFunc(s.homes, func(home string) bool { return Below(home, path) })
 }
 
 // installed reports whether a part is only a second name for something that is installed outside the home.
 func (s *homeSearch) installed(part HomePart) bool {
-	if WithinAny(part.Path, systemDirs) {
+	if WithinAny(part.Path, systemDirs) && !Below(part.Path, mediaDir) {
 		return true
 	}
 	return slices.ContainsFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {

@@ -99,11 +99,13 @@ func (in Inputs) Build() (p *guard.Policy, exceptions []string, err error) {
 	return p, exceptions, errors.Join(allowErr, ignoreErr)
 }
 
-// withParts adds their parts to the homes. A link from the home does not make the run's own directories part of it.
+// withParts adds their parts to the homes. A link from the home does not make the run's own directories part of it,
+// nor does a shortcut make their neighbours so.
 func withParts(homes []string, parts []fspath.HomePart, own []string) []string {
 	all := slices.Clone(homes)
 	for _, part := range parts {
-		if !fspath.WithinAny(part.Path, all) && !fspath.WithinAny(part.Path, own) {
+		holdsOwn := part.Shortcut && fspath.AboveAny(part.Path, own)
+		if !holdsOwn && !fspath.WithinAny(part.Path, all) && !fspath.WithinAny(part.Path, own) {
 			all = append(all, part.Path)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
@@ -94,7 +95,8 @@ func locate(given string) (string, error) {
 			return "", fmt.Errorf("%s is a link that belongs to user %d", link, owner(info))
 		}
 	}
-	if home, inside := fspath.InsideHome(route, fspath.HomeParts()); inside && !Holds(route.Path) {
+	parts := slices.DeleteFunc(fspath.HomeParts(), func(part fspath.HomePart) bool { return part.Shortcut })
+	if home, inside := fspath.InsideHome(route, parts); inside && !Holds(route.Path) {
 		return "", fmt.Errorf("%s is inside the real home, %s", filepath.Clean(path), home)
 	}
 	return route.Path, nil

@@ -16,7 +16,7 @@ import (
 var otherNames = map[string]func(w *world.World, disk string){
 	"a link at top":    func(w *world.World, disk string) { w.Symlink(disk, "~/.local") },
 	"a link in .local": func(w *world.World, disk string) { w.Symlink(disk, "~/.local/share/app") },
-	"a relative link":  func(w *world.World, _ string) { w.Symlink("../disk", "~/Documents") },
+	"a relative link":  func(w *world.World, _ string) { w.Symlink("../disk", "~/.notes") },
 	"XDG_DATA_HOME":    func(w *world.World, disk string) { w.Env["XDG_DATA_HOME"] = disk },
 	"a linked XDG dir": func(w *world.World, disk string) { w.Env["XDG_STATE_HOME"] = w.Symlink(disk, w.Dir+"/s") },
 	"home, mounted":    func(w *world.World, disk string) { w.Mount(w.Home, disk, "", syscall.MS_BIND, "") },
@@ -94,4 +94,51 @@ func TestALinkFromTheHomeDoesNotClaimWhatIsNotTheUsers(t *testing.T) {
 		app(w, "run: testapp", "init: [[cat, "+w.Write(w.Dir+"/tools/token", "secret")+"]]")
 		suite(w, "true").Expect(3, "real home")
 	})
+}
+
+func TestAGivenRootIsRefusedWhereALinkLeadsIntoASystemFolder(t *testing.T) {
+	each(t, func(t *testing.T, w *world.World) {
+		w.Mount("tmpfs", "/run", "tmpfs", 0, "mode=777")
+		for name, dir := range map[string]string{".myapp": "/run/vendor/app", "disk": "/run/media/dev/disk"} {
+			w.Run("sh", "-ec", `mkdir -p "$0"; echo real > "$0/db"`, dir).Expect(0)
+			w.Symlink(dir, "~/"+name)
+			app(w, "run: testapp", "homes: {data: "+dir+"}", `init: [[sh, -c, 'echo x > $FLEET_DATA_DIR/db']]`)
+			suite(w, "true").Expect(3, "inside the real home")
+			assert.Equal(t, "real\n", w.Run("cat", dir+"/db").Expect(0).Stdout)
+		}
+		app(w, "run: testapp", "init: [[cat, /run/vendor/app/db]]")
+		suite(w, "true").Expect(0)
+		app(w, "run: testapp", "init: [[cat, /run/media/dev/disk/db]]")
+		suite(w, "true").Expect(3, "real home")
+	})
+}
+
+func TestAShortcutToTheDiskOfTheCheckoutOrTheBaseLeavesItReadable(t *testing.T) {
+	for _, holds := range []string{"checkout", "base"} {
+		t.Run(holds, func(t *testing.T) {
+			each(t, func(t *testing.T, w *world.World) {
+				disk := w.Mkdir(w.Dir + "/disk")
+				file, token := w.Write(disk+"/lib/f", "real"), w.Write(disk+"/state/token", "secret")
+				link := w.Symlink(disk, "~/projects")
+				w.Symlink(disk+"/state", "~/.config/linked")
+				if holds == "base" {
+					w.Env["SCRATCH_BASE"] = disk + "/vol"
+				} else {
+					w.Checkout = w.Mkdir(disk + "/a")
+					w.Mkdir(".git")
+				}
+				for setting, code := range map[string]int{
+					"init: [[cat, " + file + "]]":       0,
+					"init: [[cat, " + link + "/lib/f]]": 3,
+					"init: [[cat, " + token + "]]":      3,
+					"init: [[rm, " + file + "]]":        3,
+					"homes: {data: " + disk + "/lib}":   3,
+				} {
+					app(w, "run: testapp", setting)
+					suite(w, "true").Expect(code)
+				}
+				assert.Equal(t, "real", w.Read(file))
+			})
+		})
+	}
 }
