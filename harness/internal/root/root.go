@@ -140,7 +140,7 @@ func (r *Root) Close(keep bool) error {
 // removeOrKeep also removes a root that cannot be marked as kept, because no sweep would recognise it later.
 func removeOrKeep(root string, keep bool) error {
 	if keep && markKept(root) == nil {
-		return nil
+		return shm.RemoveAll(root) // the next run may need the same names
 	}
 	if err := errors.Join(shm.RemoveAll(root), tree.Remove(root, Private, markerName)); err != nil {
 		return fmt.Errorf("remove the scratch root: %w", err)

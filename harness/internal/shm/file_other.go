@@ -6,5 +6,5 @@ import "time"
 
 // Only the guard on Linux makes records.
 
-func device(string) string  { return "" }
-func born(string) time.Time { return time.Time{} }
+func device(string) string             { return "" }
+func inode(string) (string, time.Time) { return "", time.Time{} }

@@ -1,14 +1,16 @@
 // Package shm records which entries of /dev/shm belong to a scratch root, so that they can be removed with it.
 //
-// A record is a file with the entry's name in the root's private directory. An entry that was created after the
-// record's modification time is someone else's, who has used the name again.
+// A record is a file with the entry's name in the root's private directory. It names the entry's inode, so an entry
+// of someone else who has used the name again is not the root's. Until the entry exists, the record is pending.
 package shm
 
 import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/scratchkit/scratchkit/harness/internal/syspaths"
@@ -33,25 +35,82 @@ func records(root string) string { return filepath.Join(root, ".scratchkit", "sh
 // identity keeps a copy of the root, or a container with another /dev/shm, from using the records.
 func identity(root string) string { return root + "\n" + device(syspaths.Shm) }
 
-// Creating records that a process of the root is about to create an entry.
-func Creating(root, name string) error {
-	record, until := filepath.Join(records(root), name), time.Now().Add(creationTime)
-	return errors.Join(os.MkdirAll(records(root), 0o700), os.WriteFile(record, []byte(identity(root)), 0o600),
-		os.Chtimes(record, until, until))
+// pending starts a claim to an entry that does not exist yet. The inode that it will replace, if any, comes after.
+const pending = "pending "
+
+// recordsMu keeps a wait for an entry from overwriting a newer claim.
+var recordsMu sync.Mutex
+
+// readClaim returns an inode, a pending claim, or "".
+func readClaim(root, name string) string {
+	text, _ := os.ReadFile(filepath.Join(records(root), name))
+	if claim, ok := strings.CutPrefix(string(text), identity(root)+"\n"); ok {
+		return claim
+	}
+	return ""
 }
 
-// Removing records that a process is about to remove an entry. That may fail, so the entry stays the root's.
-func Removing(root, name string) {
-	_ = os.Chtimes(filepath.Join(records(root), name), time.Time{}, time.Now()) // it may be another root's
+// writeClaim replaces the record in one step, because other processes read it.
+func writeClaim(root, name, claim string) error {
+	draft := records(root) + "-" + strconv.Itoa(os.Getpid())
+	if err := os.WriteFile(draft, []byte(identity(root)+"\n"+claim), 0o600); err != nil {
+		return err
+	}
+	return os.Rename(draft, filepath.Join(records(root), name))
 }
+
+// Creating records that a process of the root is about to create an entry, or to replace one.
+// The guard does not see the call end, so the entry is waited for in the background.
+func Creating(root, name string, replaces bool) error {
+	recordsMu.Lock()
+	defer recordsMu.Unlock()
+	claim := pending
+	if replaces {
+		old, _ := inode(filepath.Join(syspaths.Shm, name))
+		claim += old
+	}
+	if err := errors.Join(os.MkdirAll(records(root), 0o700), writeClaim(root, name, claim)); err != nil {
+		return err
+	}
+	go func() {
+		start := time.Now()
+		for !settle(root, name, time.Since(start) > creationTime) {
+			time.Sleep(50*time.Microsecond + time.Since(start)/4)
+		}
+	}()
+	return nil
+}
+
+// settle puts the entry's inode in place of a pending claim, once there is a new entry or if this is the last try.
+// It reports whether the wait is over.
+func settle(root, name string, last bool) bool {
+	recordsMu.Lock()
+	defer recordsMu.Unlock()
+	old, waits := strings.CutPrefix(readClaim(root, name), pending)
+	if !waits {
+		return true
+	}
+	now, _ := inode(filepath.Join(syspaths.Shm, name))
+	if !last && (now == "" || now == old) {
+		return false
+	}
+	_ = writeClaim(root, name, now) // Owns also limits a claim that stays pending
+	return true
+}
+
+// Removing records that a process is about to remove an entry. The claim ends with the inode, if the call succeeds.
+func Removing(root, name string) { settle(root, name, true) }
 
 // Owns reports whether a process of the root has created an entry.
 func Owns(root, name string) bool {
-	record := filepath.Join(records(root), name)
-	text, _ := os.ReadFile(record)
-	info, err := os.Stat(record)
-	return err == nil && string(text) == identity(root) &&
-		!born(filepath.Join(syspaths.Shm, name)).After(info.ModTime())
+	claim := readClaim(root, name)
+	now, born := inode(filepath.Join(syspaths.Shm, name))
+	if !strings.HasPrefix(claim, pending) {
+		return claim != "" && claim == now
+	}
+	// The entry is very new, or the guard ended before it saw it.
+	info, err := os.Stat(filepath.Join(records(root), name))
+	return err == nil && born.Before(info.ModTime().Add(creationTime))
 }
 
 // RemoveAll removes the entries of a root.

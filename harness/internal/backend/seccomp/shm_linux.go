@@ -30,7 +30,7 @@ func (c *call) noteSharedMemory(path string, u use, missing bool) (refusal unix.
 	case u == remove:
 		asSupervisor(func() { shm.Removing(c.policy.Root, name) })
 	case missing || u == replace:
-		asSupervisor(func() { refusal = errnoOf(shm.Creating(c.policy.Root, name)) })
+		asSupervisor(func() { refusal = errnoOf(shm.Creating(c.policy.Root, name, !missing)) })
 	}
 	return refusal
 }

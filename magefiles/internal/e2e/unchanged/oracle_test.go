@@ -74,6 +74,16 @@ func TestAnAppsSharedMemoryGoesWithItsRootAndAnothersIsSpared(t *testing.T) {
 			asApp(t, w, "sh", "-ec", "mkdir "+own+"; echo >"+own+"/a; echo >>"+own+"/a").Expect(0)
 			assert.NoDirExists(t, own)
 		}
+		w.Env["SCRATCH_KEEP"] = "1"
+		asApp(t, w, "mkdir", own).Expect(0)
+		assert.NoDirExists(t, own)
+		delete(w.Env, "SCRATCH_KEEP")
+
+		// The suite is not guarded, so what it puts in place of the app's entry is someone else's.
+		asApp(t, w, "sh", "-ec", "echo >"+own+"; echo >>"+own).Expect(0)
+		w.Scratch("run", "it", "--", "sh", "-ec", "rm "+own+"; echo theirs >"+own).Expect(0)
+		assert.Equal(t, "theirs\n", w.Read(own))
+
 		for _, script := range []string{"echo >" + theirs, "rm " + theirs, "echo >" + dir + "/new"} {
 			asApp(t, w, "sh", "-c", script).Expect(3, "write "+dir)
 		}
