@@ -3,6 +3,7 @@ package verbs
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
@@ -27,17 +28,26 @@ func checkAccidents(ctx context.Context, out *console.Console) error {
 		return err
 	}
 	var rows [][]string
-	var faults []error
 	for _, o := range outcomes {
 		rows = append(rows, []string{"  " + o.Accident, describeOutcome(o)})
-		if o.Fault {
-			faults = append(faults, Usage("guard level %s does less on this machine than it promises: %s: %s",
-				status.Level, o.Accident, describeOutcome(o)))
-		}
 	}
 	out.Printf("check: %s at guard level %s, against a stand-in home and servers of its own",
 		console.Count(len(outcomes), "accident"), status.Level)
 	out.Table(rows)
+	return judgeOutcomes(status.Level, outcomes)
+}
+
+func judgeOutcomes(level guard.Level, outcomes []selfcheck.Outcome) error {
+	if !slices.ContainsFunc(outcomes, func(o selfcheck.Outcome) bool { return o.NotTried == "" }) {
+		return Usage("no accident could be tried on this machine, so the check says nothing about the guard")
+	}
+	var faults []error
+	for _, o := range outcomes {
+		if o.Fault {
+			faults = append(faults, Usage("guard level %s does less on this machine than it promises: %s: %s",
+				level, o.Accident, describeOutcome(o)))
+		}
+	}
 	return errors.Join(faults...)
 }
 
