@@ -127,6 +127,45 @@ static void handlers_read_back_as_installed(void) {
 	CHECK(sigaction(SIGUSR2, NULL, &saved) == 0 && saved.sa_handler == SIG_DFL);
 }
 
+// ends_well sends a signal to a child until it exits. A child that hangs is killed after some 20 seconds.
+static int ends_well(pid_t child, int sig) {
+	int status;
+	for (int try = 0; waitpid(child, &status, WNOHANG) != child; try++) {
+		kill(child, try < 4000 ? sig : SIGKILL);
+		usleep(5000);
+	}
+	return status == 0;
+}
+
+static void a_fork_keeps_the_handler_that_its_parent_replaces(void) {
+	char byte;
+	install(SIGTERM, count, 0);
+	pid_t child = fork();
+	if (child == 0) _exit(!(read(ends[0], &byte, 1) < 0 && errno == EINTR));
+	install(SIGTERM, feed, SA_RESTART);
+	CHECK(ends_well(child, SIGTERM));
+}
+
+static void signals_of_a_sibling_do_not_hide_a_blocked_call(void) {
+	install(SIGALRM, count, 0);
+	pid_t sibling = fork();
+	if (sibling == 0)
+		for (every(SIGALRM, 500);;) close(open("file", O_RDONLY));
+	pid_t child = fork();
+	if (child == 0) {
+		every(SIGALRM, 50000);
+		// One signal must end the call. On a busy machine it may come too early, so there are more tries.
+		for (int try = 0; try < 20; try++) {
+			handled = 0;
+			if (open("fifo", O_RDONLY) < 0 && errno == EINTR && handled == 1) _exit(0);
+		}
+		_exit(1);
+	}
+	CHECK(ends_well(child, 0));
+	kill(sibling, SIGKILL);
+	while (waitpid(sibling, NULL, 0) < 0 && errno == EINTR) {}
+}
+
 int main(int argc, char **argv) {
 	char dir[] = "signals-XXXXXX";
 	if (argc != 2 || !getenv("TMPDIR") || chdir(getenv("TMPDIR")) || !mkdtemp(dir) || chdir(dir)) return 2;
@@ -136,5 +175,7 @@ int main(int argc, char **argv) {
 	blocked_calls_are_interrupted(SIGCHLD);
 	a_wanted_restart_stays();
 	handlers_read_back_as_installed();
+	a_fork_keeps_the_handler_that_its_parent_replaces();
+	signals_of_a_sibling_do_not_hide_a_blocked_call();
 	return failures > 0;
 }

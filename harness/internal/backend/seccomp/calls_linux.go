@@ -21,7 +21,7 @@ const (
 func handlers() map[int]handler {
 	table := map[int]handler{
 		unix.SYS_OPENAT:    opens(at(0, 1), 2),
-		unix.SYS_OPENAT2:   {parallel: true, judge: openHow, canBlock: namesFIFO(at(0, 1))},
+		unix.SYS_OPENAT2:   {parallel: true, judge: openHow, canBlock: namesFIFO(at(0, 1)), usuallyBlocks: true},
 		unix.SYS_MKDIRAT:   changes(at(0, 1).as(makeDir)),
 		unix.SYS_MKNODAT:   changes(at(0, 1).as(create)),
 		unix.SYS_SYMLINKAT: changes(at(1, 2).as(create)),

@@ -53,7 +53,9 @@ func followsLinks(o operand) handler {
 // opens handles a call that opens a file, with its flags in the given argument.
 func opens(o operand, flags int) handler {
 	judge := func(c *call) unix.Errno { return c.open(o, c.int(flags)) }
-	return handler{parallel: true, judge: judge, canBlock: namesFIFO(o)}
+	isFIFO := namesFIFO(o)
+	canBlock := func(c *call) bool { return c.int(flags)&(unix.O_NONBLOCK|unix.O_RDWR|unix.O_PATH) == 0 && isFIFO(c) }
+	return handler{parallel: true, judge: judge, canBlock: canBlock, usuallyBlocks: true}
 }
 
 func openHow(c *call) unix.Errno {

@@ -85,6 +85,8 @@ type handler struct {
 	judge func(*call) unix.Errno
 	// canBlock, if set, reports whether the call can wait for another process once it continues.
 	canBlock func(*call) bool
+	// usuallyBlocks is set if a call for which canBlock holds is expected to wait, unlike a send on a socket.
+	usuallyBlocks bool
 }
 
 // A call is one trapped system call, whose thread waits for the answer.

@@ -106,11 +106,31 @@ func (s *actions) record(process proc.Info, signal int, a action) {
 	if len(s.byProcess) > 4096+s.pruneAt {
 		s.forgetEnded()
 	}
+	s.keepInherited(process, signal, a)
 	key := actionKey{image: process.Image, signal: signal}
 	before, known := s.byImage[key]
 	s.byImage[key] = imageAction{a, known && (before.varies || before.action != a)}
 	key.pid = process.PID
 	s.byProcess[key] = a
+}
+
+// keepInherited records a process's handler for the forks that have inherited it, before next replaces it.
+func (s *actions) keepInherited(process proc.Info, signal int, next action) {
+	previous, certain := s.find(process, signal)
+	_, fromParent := s.byProcess[actionKey{process.Image, process.Parent, signal}]
+	if !previous.hasHandler() || previous == next || !certain && !fromParent {
+		return
+	}
+	has := map[int]bool{process.PID: true}
+	for _, pid := range proc.Descendants(process.PID) { // parents come first
+		key := actionKey{process.Image, pid, signal}
+		if _, own := s.byProcess[key]; own {
+			continue
+		}
+		if fork, _ := proc.Stat(pid); fork.Image == process.Image && has[fork.Parent] {
+			s.byProcess[key], has[pid] = previous, true
+		}
+	}
 }
 
 func (s *actions) forgetEnded() {

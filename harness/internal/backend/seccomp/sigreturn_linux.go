@@ -67,7 +67,8 @@ func (c *call) wasBlocked(f frame) bool {
 	if !handled || f.nr == unix.SYS_IOCTL || f.nr == unix.SYS_SENDTO && f.args[4] == 0 {
 		return untrappedCanBlock(f.nr, interrupted)
 	}
-	return h.canBlock != nil && c.latest[c.tid%len(c.latest)].is(c.tid, f, c.lost) && h.canBlock(interrupted)
+	latest := &c.latest[c.tid%len(c.latest)]
+	return h.canBlock != nil && latest.is(c.tid, f, c.lost, h.usuallyBlocks) && h.canBlock(interrupted)
 }
 
 // onBlockingDescriptor reports whether a call on the descriptor in the first argument can wait for another process.
@@ -109,12 +110,13 @@ func (l *latestCall) set(nr int, c *call) {
 
 // is reports whether the interrupted call is this one, and not a later one that never reached the monitor. Two calls
 // of a loop can look the same, but the later one is possible only if some call has been lost in between.
-func (l *latestCall) is(tid int, f frame, lost uint64) bool {
+// That count is of the whole tree, so it is not used for a call that usually blocks, which could then hang.
+func (l *latestCall) is(tid int, f frame, lost uint64, usuallyBlocks bool) bool {
 	if other := l.tid.Load(); other != int64(tid) {
 		return other != 0 // an EINTR too many is better than a hang
 	}
 	return l.hash.Load() == hashOf(f.nr, f.args) &&
-		(l.lost.Load() == lost || time.Since(epoch)-time.Duration(l.at.Load()) > surelyBlockedAfter)
+		(usuallyBlocks || l.lost.Load() == lost || time.Since(epoch)-time.Duration(l.at.Load()) > surelyBlockedAfter)
 }
 
 func hashOf(nr int, args [6]uint64) uint64 {
