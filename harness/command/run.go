@@ -2,11 +2,14 @@ package command
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"strings"
 	"time"
+
+	"github.com/scratchkit/scratchkit/harness/internal/supervisor"
 )
 
 // Run starts a command and waits until its tree is gone. If the context ends
@@ -24,8 +27,21 @@ func Run(ctx context.Context, runner Runner, cmd Cmd) (Result, error) {
 	case <-p.Done():
 		return p.Result(), nil
 	case <-ctx.Done():
+		awaitOwnCleanUp(p, cmd, context.Cause(ctx))
 		p.Stop()
 		return p.Result(), context.Cause(ctx)
+	}
+}
+
+// awaitOwnCleanUp gives a program that got Ctrl-C from the terminal its grace period. The stop signal would cut short
+// the clean-up that it has just begun.
+func awaitOwnCleanUp(p Process, cmd Cmd, cause error) {
+	var interrupt interface{ MayBeCtrlC() bool }
+	if cmd.Terminal && errors.As(cause, &interrupt) && interrupt.MayBeCtrlC() && supervisor.HasTerminal() {
+		select {
+		case <-p.Done():
+		case <-time.After(cmd.stopGrace()):
+		}
 	}
 }
 

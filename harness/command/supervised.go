@@ -76,7 +76,7 @@ func (cmd Cmd) resolve() (c supervisor.Command, err error) {
 		Config: supervisor.Config{
 			Args: cmd.Args, Env: cmd.Env, Daemon: cmd.Daemon, Terminal: cmd.Terminal, Tag: proc.Tag(cmd.Tag),
 			StopSignal: cmp.Or(cmd.StopSignal, syscall.SIGTERM),
-			StopGrace:  cmp.Or(max(cmd.StopGrace, 0), 3*time.Second),
+			StopGrace:  cmd.stopGrace(),
 			User:       (*backend.User)(cmd.User), Policy: cmd.Policy, Guard: cmd.Guard,
 		},
 		Stdio: [3]*os.File{cmd.Stdin, cmd.Stdout, cmd.Stderr}, Hold: cmd.Hold, OnViolation: cmd.OnViolation,
@@ -93,6 +93,8 @@ func (cmd Cmd) resolve() (c supervisor.Command, err error) {
 	c.Path, err = fspath.LookPath(cmd.Args[0], path, c.Dir)
 	return c, err
 }
+
+func (cmd Cmd) stopGrace() time.Duration { return cmp.Or(max(cmd.StopGrace, 0), 3*time.Second) }
 
 // process gives a supervisor's tree the types of this package.
 type process struct{ supervisor.Process }

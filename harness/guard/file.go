@@ -83,6 +83,8 @@ func (p *Policy) file(a FileAccess, standard bool) Verdict {
 	}
 	mayCreate := p.covers(p.Grant.Create, a.Path) || standard && p.covers(p.Wider.Checkouts, a.Path)
 	switch {
+	case p.Strictness == Standard && a.Op == Read && syspaths.Secret(a.Path):
+		return quiet(syscall.EACCES) // ps tries every process, and expects this error for those of other users
 	case p.ignoredFile(a) && a.Op != Write && a.Fails == syscall.ENOENT:
 		return quiet(a.Fails) // code that looks for an optional file often accepts only this error
 	case p.ignoredFile(a):

@@ -47,7 +47,7 @@ type client struct {
 // Start starts a program under a supervisor of its own. It uses the spare one if there is one; spare may be nil.
 // The context bounds only the start.
 func Start(ctx context.Context, cmd Command, spare *Spare) (_ Process, err error) {
-	cmd.FollowCaller = !cmd.GroupOnly && hasTerminal()
+	cmd.FollowCaller = !cmd.GroupOnly && HasTerminal()
 	cmd.Terminal = cmd.Terminal && cmd.FollowCaller
 	c := spare.take()
 	if c != nil && c.Terminal != cmd.Terminal {

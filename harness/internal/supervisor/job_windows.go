@@ -35,6 +35,9 @@ func NewSpare(bool) *Spare { return nil }
 // Dismiss does nothing.
 func (*Spare) Dismiss() {}
 
+// HasTerminal is always false here.
+func HasTerminal() bool { return false }
+
 // StartHere is Start.
 func StartHere(ctx context.Context, cmd Command) (Process, error) { return Start(ctx, cmd, nil) }
 

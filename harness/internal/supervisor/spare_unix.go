@@ -17,7 +17,7 @@ func NewSpare(terminal bool) *Spare {
 	go func() {
 		defer s.mu.Unlock()
 		// After a failure, Start tries again and reports the error.
-		s.client, _ = startSupervisor(terminal && hasTerminal())
+		s.client, _ = startSupervisor(terminal && HasTerminal())
 	}()
 	return s
 }

@@ -37,7 +37,8 @@ func commandLines([]int) []string { return nil }
 
 // A tree that is known by its process group cannot share the caller's, and so cannot share its terminal.
 
-func hasTerminal() bool { return false }
+// HasTerminal is always false here.
+func HasTerminal() bool { return false }
 
 func surviveStopSignals() {}
 

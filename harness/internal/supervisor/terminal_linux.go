@@ -18,8 +18,8 @@ import (
 // followInterval is how often a supervisor looks at its caller. Linux tells only a parent when a process stops.
 const followInterval = 100 * time.Millisecond
 
-// hasTerminal reports whether this process has a controlling terminal.
-func hasTerminal() bool {
+// HasTerminal reports whether this process has a controlling terminal.
+func HasTerminal() bool {
 	info, _ := proc.Stat(os.Getpid())
 	return info.HasTerminal
 }

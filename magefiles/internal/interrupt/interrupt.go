@@ -25,6 +25,9 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("ended by signal %d (%v)", int(e.Signal), e.Signal)
 }
 
+// MayBeCtrlC tells package command that the terminal may have sent the same signal to a suite.
+func (e *Error) MayBeCtrlC() bool { return e.Signal == syscall.SIGINT }
+
 // Code is the exit code that a shell would give.
 func (e *Error) Code() int { return 128 + int(e.Signal) }
 

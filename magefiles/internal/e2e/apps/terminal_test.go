@@ -119,3 +119,14 @@ func TestWithoutAShellCtrlZDoesNothingAndCtrlCEndsTheRun(t *testing.T) {
 		w.AssertNothingLeft()
 	})
 }
+
+func TestCtrlCLetsTheSuiteFinishItsOwnCleanUp(t *testing.T) {
+	each(t, func(t *testing.T, w *world.World) {
+		w.Write("tidy.sh", "#!/bin/sh\ntrap 'sleep 0.2; echo tidied up; exit 1' INT\necho waiting\nread -r line\n")
+		app(w, "run: testapp", "suite: ./tidy.sh")
+		run, press := onTerminal(t, w, "scratch run web")
+		run.WaitFor("waiting")
+		press("\x03")
+		run.Wait().Expect(130, "tidied up")
+	})
+}

@@ -58,6 +58,7 @@ func TestProgramsReadsAndNewFilesAreHarmless(t *testing.T) {
 			`temporary: mkdir -p n/a; echo 1 > n/a/f; chmod 600 n/a/f; mv n moved; echo 2 > moved/a/f; rm -r moved`,
 			`moved-in: mkdir "$TMPDIR/d"; touch "$TMPDIR/d/f"; mv "$TMPDIR/d" d; rm -r d`,
 			`nested-repo: git init -q inner; git -C inner config a.b c; rm -rf inner`,
+			`secrets: ! cat /proc/$(cut -d" " -f4 /proc/$PPID/stat)/environ`,
 			`lock: flock go.mod true`,
 			`hard-link: touch one; ln one two; rm one two`,
 			`left: echo 1 > testdata/left.txt; echo 2 >> testdata/left.txt`,
