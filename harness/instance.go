@@ -67,10 +67,6 @@ func newInstance(s *stack, set settings) *instance {
 
 // start takes the app from nothing to ready and proven. Whatever it acquires, stop and release give up.
 func (a *instance) start(ctx context.Context) error {
-	// Starting the app's supervisor takes longer than preparing the root, so it comes first.
-	var dismiss func()
-	a.launcher.runner, dismiss = standBy(a.spec.Runner, false)
-	a.cleanups = append(a.cleanups, dismiss)
 	for _, stage := range []func(context.Context) error{
 		a.makeRoot,
 		func(ctx context.Context) error { return build(ctx, a.spec, a.box, a.logs, a.progress) },

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/internal/root"
 )
 
@@ -35,15 +36,25 @@ var errStopped = errors.New("the app has been stopped")
 
 // newStack checks the specs against this machine. If it succeeds, the caller must start the stack.
 func newStack(ctx context.Context, spec Spec) (*stack, error) {
-	settings, err := resolveAll(ctx, flatten(nil, spec))
+	// An app's supervisor takes longer to start than all the preparations, so it comes first.
+	specs := flatten(nil, spec)
+	runners, dismissals := make([]command.Runner, len(specs)), make([]func(), len(specs))
+	for i, one := range specs {
+		runners[i], dismissals[i] = standBy(one.Runner, false, 0)
+	}
+	settings, err := resolveAll(ctx, specs)
 	if err != nil {
+		for _, dismiss := range dismissals {
+			dismiss()
+		}
 		return nil, err
 	}
 	s := &stack{died: make(chan struct{})}
 	s.life, s.end = context.WithCancelCause(context.Background())
 	byName := map[string]*instance{}
-	for _, one := range settings {
+	for i, one := range settings {
 		a := newInstance(s, one)
+		a.launcher.runner, a.cleanups = runners[i], append(a.cleanups, dismissals[i])
 		for _, need := range a.spec.Needs {
 			a.needs = append(a.needs, byName[need.Name])
 		}

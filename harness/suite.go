@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
@@ -71,7 +72,8 @@ func (s *suite) command(words []string, vars environ.Vars) (command.Cmd, error) 
 
 // standBy starts the suite's supervisor while the app is still booting.
 func (s *suite) standBy() {
-	runner, dismiss := standBy(s.owner.spec.Runner, true)
+	const afterTheAppsStart = 30 * time.Millisecond // so that the two do not compete for processors
+	runner, dismiss := standBy(s.owner.spec.Runner, true, afterTheAppsStart)
 	s.runner = runner
 	s.owner.cleanups = append(s.owner.cleanups, dismiss)
 }

@@ -25,7 +25,7 @@ func TestASpareServesOneCommandAndCanBeDismissed(t *testing.T) {
 		return p.PID()
 	}
 
-	runner, dismiss := supervised{}.Standby(false)
+	runner, dismiss := supervised{}.Standby(false, 0)
 	var waiting []int
 	require.Eventually(t, func() bool {
 		waiting = proc.Descendants(os.Getpid())
@@ -35,7 +35,7 @@ func TestASpareServesOneCommandAndCanBeDismissed(t *testing.T) {
 	assert.NotEqual(t, waiting[0], supervisorOf(runner, here))
 	dismiss()
 
-	_, dismiss = supervised{}.Standby(false)
+	_, dismiss = supervised{}.Standby(false, 0)
 	dismiss()
 	assert.Empty(t, proc.Descendants(os.Getpid()))
 }

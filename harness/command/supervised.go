@@ -27,10 +27,11 @@ type supervised struct {
 	spare     *supervisor.Spare
 }
 
-// Standby starts a supervisor now, for the next command that the returned Runner gets. Dismiss ends it if there was
+// Standby starts a supervisor after a delay, for the next command that the returned Runner gets. Dismiss ends it if
+// there was
 // no such command. terminal is the Terminal of that command.
-func (s supervised) Standby(terminal bool) (_ Runner, dismiss func()) {
-	s.spare = supervisor.NewSpare(terminal)
+func (s supervised) Standby(terminal bool, delay time.Duration) (_ Runner, dismiss func()) {
+	s.spare = supervisor.NewSpare(terminal, delay)
 	return s, s.spare.Dismiss
 }
 

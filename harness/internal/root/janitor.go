@@ -19,6 +19,10 @@ import (
 
 const janitorRole = "janitor"
 
+// janitorDelay keeps the janitor's start from slowing that of the first supervisor. What a run leaves that is killed
+// within this time waits for the next sweep.
+const janitorDelay = 8 * time.Millisecond
+
 func init() { reexec.Play(janitorRole, janitor) }
 
 // startJanitor starts a process that outlives the run. It reads a pipe whose
@@ -49,6 +53,7 @@ func (r *Root) startJanitor(ctx context.Context, runner command.Runner, keep boo
 		defer close(started)
 		defer watch.Close()
 		defer handshake.Output.Close()
+		time.Sleep(janitorDelay)
 		// If the machine cannot start one more process, the next sweep does the janitor's work.
 		if p, err := runner.Start(context.WithoutCancel(ctx), cmd); err == nil {
 			started <- p

@@ -30,7 +30,7 @@ type job struct {
 type Spare struct{}
 
 // NewSpare does nothing.
-func NewSpare(bool) *Spare { return nil }
+func NewSpare(bool, time.Duration) *Spare { return nil }
 
 // Dismiss does nothing.
 func (*Spare) Dismiss() {}

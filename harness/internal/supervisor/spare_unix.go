@@ -2,23 +2,35 @@
 
 package supervisor
 
-import "sync"
+import (
+	"sync"
+	"time"
+)
 
 // A Spare is a supervisor that starts up before its command is known, so that the command need not wait for it.
 type Spare struct {
 	mu     sync.Mutex
 	client *client
+	timer  *time.Timer
+	taken  bool
 }
 
-// NewSpare starts a supervisor in the background. terminal is the Terminal of the command that it is for.
-func NewSpare(terminal bool) *Spare {
+// NewSpare starts a supervisor, at once or after a delay. terminal is the Terminal of the command that it is for.
+func NewSpare(terminal bool, delay time.Duration) *Spare {
 	s := new(Spare)
-	s.mu.Lock()
-	go func() {
+	start := func() {
+		s.mu.Lock()
 		defer s.mu.Unlock()
-		// After a failure, Start tries again and reports the error.
-		s.client, _ = startSupervisor(terminal && HasTerminal())
-	}()
+		if !s.taken {
+			// After a failure, Start tries again and reports the error.
+			s.client, _ = startSupervisor(terminal && HasTerminal())
+		}
+	}
+	if delay == 0 {
+		start()
+	} else {
+		s.timer = time.AfterFunc(delay, start)
+	}
 	return s
 }
 
@@ -35,7 +47,10 @@ func (s *Spare) take() *client {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.timer != nil {
+		s.timer.Stop()
+	}
 	c := s.client
-	s.client = nil
+	s.client, s.taken = nil, true
 	return c
 }
