@@ -73,7 +73,9 @@ func TestBench(t *testing.T) {
 			world.ScratchBin(t)
 			world.Program(t, "testdata/bench/rig")
 			b := &bench{World: world.New(t), t: t, rounds: rounds}
-			b.Env["SCRATCH_GUARD"] = "kernel"
+			// Without the shortcuts of the end-to-end tests, which would take go's own work out of every baseline.
+			b.UseRealGOROOT()
+			b.Env["SCRATCH_GUARD"], b.Env["GOFLAGS"] = "kernel", "-buildvcs=false"
 			c.measure(b)
 			for _, r := range b.rows {
 				lines = append(lines, r.line(c.name))
