@@ -50,6 +50,6 @@ func (l *logs) close() {
 	if l.stopStream != nil {
 		l.stopStream()
 	}
-	l.app.Close()
-	l.probe.Close()
+	// Only child processes write to them, so a failed close loses nothing.
+	_, _ = l.app.Close(), l.probe.Close()
 }

@@ -16,7 +16,7 @@ func newLog(t *testing.T, text string) File {
 	t.Helper()
 	f, err := Create(filepath.Join(t.TempDir(), "log"))
 	require.NoError(t, err)
-	t.Cleanup(func() { f.Close() })
+	t.Cleanup(func() { _ = f.Close() })
 	fmt.Fprint(f, text)
 	return f
 }

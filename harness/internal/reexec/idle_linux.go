@@ -1,6 +1,7 @@
 package reexec
 
 import (
+	"errors"
 	"fmt"
 	"syscall"
 
@@ -25,7 +26,7 @@ func WithIdleChild(use func(pid int) error) error {
 	defer func() {
 		_ = syscall.Kill(pid, syscall.SIGKILL)
 		for {
-			if _, err := syscall.Wait4(pid, nil, 0, nil); err != syscall.EINTR { //nolint:errorlint // a bare errno
+			if _, err := syscall.Wait4(pid, nil, 0, nil); !errors.Is(err, syscall.EINTR) {
 				return
 			}
 		}

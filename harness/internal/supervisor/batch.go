@@ -19,7 +19,8 @@ func batchCommandLine(script string, args []string) (string, error) {
 	var words []string
 	for _, word := range append([]string{script}, args...) {
 		if strings.ContainsAny(word, "\r\n") {
-			return "", fmt.Errorf("%s is a batch file, which cannot take an argument with a line break: %q", script, word)
+			return "", fmt.Errorf("%s is a batch file, which cannot take an argument with a line break: %q",
+				script, word)
 		}
 		words = append(words, quoteForBatch(word))
 	}

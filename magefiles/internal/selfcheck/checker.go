@@ -32,7 +32,7 @@ func checkAll(level string) (outcomes []Outcome, err error) {
 	if c.home, err = os.MkdirTemp(os.Getenv("HOME"), ""); err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(c.home)
+	defer func() { _ = os.RemoveAll(c.home) }()
 	c.checkout = filepath.Join(c.home, "src")
 	err = errors.Join(os.Mkdir(c.checkout, 0o700), os.Setenv("HOME", c.home), os.Setenv("USERPROFILE", c.home))
 	if err != nil {

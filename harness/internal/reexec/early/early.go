@@ -14,14 +14,16 @@ const (
 	StartingVariable = "SCRATCHKIT_STARTING"
 	// LinkFolder is the name of a directory that holds links to the binary. A copy that is started from one
 	// cannot rely on its variables, and uses the sibling directory StartingFolder.
-	LinkFolder     = "scratchkit-programs"
+	LinkFolder = "scratchkit-programs"
+	// StartingFolder is the name of that directory.
 	StartingFolder = "starting"
 )
 
 var (
-	// Environ and Dir are the variables and the working directory with which this process began.
+	// Environ holds the variables with which this process began.
 	Environ = syscall.Environ()
-	Dir, _  = syscall.Getwd()
+	// Dir is the working directory in which it began.
+	Dir, _ = syscall.Getwd()
 
 	// Arrive gives the copy its own output back and removes its file. It does nothing in any other process.
 	Arrive = func() {}
