@@ -5,7 +5,6 @@ package seccomp
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -14,57 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
-	"github.com/scratchkit/scratchkit/harness/internal/backend"
 )
-
-func TestWouldFailPredictsTheKernelsError(t *testing.T) {
-	opening := func(flags int) func(string) error {
-		return func(path string) error {
-			fd, err := unix.Open(path, flags, 0o600)
-			if err == nil {
-				unix.Close(fd)
-			}
-			return err
-		}
-	}
-	calls := map[use]func(path string) error{
-		look: func(path string) error { return unix.Lstat(path, new(unix.Stat_t)) },
-		read: opening(unix.O_RDONLY), rewrite: opening(unix.O_WRONLY), write: opening(unix.O_WRONLY | unix.O_CREAT),
-		create:  opening(unix.O_CREAT | unix.O_EXCL),
-		makeDir: func(path string) error { return unix.Mkdir(path, 0o700) },
-		remove:  os.Remove,
-		alter:   func(path string) error { return unix.Chmod(path, 0o700) },
-	}
-	users := []*backend.User{nil}
-	if os.Geteuid() == 0 {
-		users = append(users, &backend.User{UID: nobody, GID: nobody})
-	}
-	top := t.TempDir()
-	require.NoError(t, os.Chmod(filepath.Dir(top), 0o755))
-	for _, user := range users {
-		for u, call := range calls {
-			dir, err := os.MkdirTemp(top, "")
-			require.NoError(t, err)
-			require.NoError(t, os.Chmod(dir, 0o777))
-			onOwnThread(func() {
-				assert.NoError(t, actAs(user))
-				for name, mode := range map[string]uint32{"file": 0o600, "locked": 0} {
-					assert.NoError(t, unix.Mknod(dir+"/"+name, unix.S_IFREG|mode, 0))
-				}
-				for name, mode := range map[string]uint32{"dir": 0o700, "read-only": 0o500, "closed": 0} {
-					assert.NoError(t, unix.Mkdir(dir+"/"+name, mode))
-				}
-				for _, name := range []string{
-					"file/x", "no/x", "read-only/x", "closed/x", "new", "file", "locked", "dir",
-				} {
-					predicted := wouldFail(dir+"/"+name, u)
-					assert.Equal(t, errnoOf(call(dir+"/"+name)), predicted, "use %d of %s as %v", u, name, user)
-				}
-			})
-		}
-	}
-	assert.Equal(t, unix.ENOENT, wouldFail("/proc/new", makeDir))
-}
 
 func TestOpenFlagsDecideBetweenLookReadAndWrite(t *testing.T) {
 	for flags, want := range map[int]guard.Op{

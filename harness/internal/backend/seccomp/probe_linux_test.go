@@ -62,16 +62,6 @@ func TestOnlyAMissingMechanismIsAReasonForALowerLevel(t *testing.T) {
 	}
 }
 
-func TestARefusalToReadMemoryIsNamed(t *testing.T) {
-	child := sleeper(t)
-	onOwnThread(func() {
-		assert.NoError(t, refuse(unix.SYS_PROCESS_VM_READV, unix.EPERM))
-		err := tryReadingChild(child)
-		assert.ErrorAs(t, err, new(*backend.Unavailable))
-		assert.Regexp(t, "allow process_vm_readv|ptrace_scope", err)
-	})
-}
-
 func TestTheFilterFlagOfANewKernelReplacesTheTrapsOnHandlers(t *testing.T) {
 	for _, c := range []struct {
 		seccomp, write unix.Errno

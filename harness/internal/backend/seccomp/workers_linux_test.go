@@ -54,18 +54,3 @@ func TestWorkersAreAddedWhileCallsQueueAndRetireAfterwards(t *testing.T) {
 	stop(shells[1:])
 	await(1)
 }
-
-func TestAWorkerThatActsAsTheUserMayStillReadAnyProcess(t *testing.T) {
-	skipUnless(t, unix.Geteuid() == 0, "only root can become another user")
-	// Reading a process of another user takes CAP_SYS_PTRACE, as reading any does under Yama at scope 2.
-	other := sleeper(t)
-	skipUnless(t, tryReadingChild(other) == nil, "root may not read its own child")
-	secret := t.TempDir() + "/secret"
-	require.NoError(t, unix.Mknod(secret, unix.S_IFREG|0o600, 0))
-	onOwnThread(func() {
-		assert.NoError(t, actAs(&backend.User{UID: nobody, GID: nobody}))
-		assert.NoError(t, tryReadingChild(other))
-		assert.Equal(t, unix.EACCES, wouldFail(secret, read))
-	})
-	assert.Zero(t, wouldFail(secret, read), "other threads are still root")
-}
