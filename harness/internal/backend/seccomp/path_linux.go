@@ -118,7 +118,12 @@ func (c *call) walk(path string, follow bool) fspath.Route {
 	if err == nil || errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) {
 		return fspath.Route{Path: filepath.Clean(path)}
 	}
-	return fspath.Walk(path, follow, c.readlink)
+	route := fspath.Walk(path, follow, c.readlink)
+	// The kernel fails a loop of links. Judge it by one of the caller's own links, not by /proc/self on the way.
+	for i := len(route.Via) - 1; route.Loop && i >= 0 && fspath.Within(route.Path, "/proc"); i-- {
+		route.Path = route.Via[i]
+	}
+	return route
 }
 
 // readlink reads the links of /proc in the caller's terms.
