@@ -10,6 +10,7 @@ import (
 	"testing"
 	"unsafe"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
@@ -32,7 +33,11 @@ type rig struct {
 
 // newRig makes a home with a checkout in it, a scratch root, and a strict policy for tests, which change may edit.
 func newRig(t *testing.T, change func(*guard.Policy)) *rig {
-	r := &rig{t: t, dir: fspath.Resolve(t.TempDir())}
+	// Not t.TempDir: it holds the test's name, and a socket's path must fit in 108 bytes.
+	dir, err := os.MkdirTemp("", "rig")
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, os.RemoveAll(dir)) })
+	r := &rig{t: t, dir: fspath.Resolve(dir)}
 	r.home, r.checkout, r.own = r.dir+"/home", r.dir+"/home/app", r.dir+"/own"
 	for _, file := range []string{r.home + "/secret", r.checkout + "/old", r.own + "/file", r.dir + "/other/file"} {
 		writeFile(t, file)
