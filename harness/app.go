@@ -36,16 +36,20 @@ func (a *App) describe() appInfo {
 	return a.info
 }
 
-func (a *App) setBaseURL(url string) {
+// update changes the description, which the other apps of the stack read while they start.
+func (a *App) update(change func(*appInfo)) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.info.BaseURL = url
+	change(&a.info)
 }
+
+func (a *App) setBaseURL(url string) { a.update(func(info *appInfo) { info.BaseURL = url }) }
 
 // Name is the app's name.
 func (a *App) Name() string { return a.info.Name }
 
 // BaseURL is the address that answered, such as http://127.0.0.1:15100, with no slash at its end.
+// It is empty for a worker, a job and a group.
 func (a *App) BaseURL() string { return a.describe().BaseURL }
 
 // Root is the scratch root, free of links.
@@ -57,7 +61,7 @@ func (a *App) Path(elem ...string) string { return filepath.Join(a.Root(), filep
 // Home is the directory of a declared home, or "".
 func (a *App) Home(name string) string { return a.info.Homes[name] }
 
-// Port is the app's $PORT.
+// Port is the app's $PORT, or 0 if it has none.
 func (a *App) Port() int { return a.info.Ports[mainPort] }
 
 // Ports holds the app's further ports by name, and its $PORT under "default".
@@ -95,7 +99,7 @@ func (a *App) allNeeds() (needs []*App) {
 }
 
 // Restart stops the app and boots it again in the same root, on the same ports,
-// without Init. It returns once the app is ready and proven. A failure also shows in Err.
+// without Init; a job runs again. It returns once the app is ready and proven. A failure also shows in Err.
 func (a *App) Restart(ctx context.Context) error {
 	if a.remote != nil {
 		return a.ask(ctx, "POST", "/restart")

@@ -19,13 +19,17 @@ import (
 const buildDir = "build"
 
 // buildVariables is what the harness adds to the caller's environment for the build.
-func buildVariables(output, repo string) environ.Vars {
-	return environ.Vars{"SCRATCH_BUILD": output, "SCRATCH_REPO": repo}
+func (s Spec) buildVariables(output, repo string, stack directory) environ.Vars {
+	vars := environ.Vars{"SCRATCH_BUILD": output, "SCRATCH_REPO": repo}
+	stack.addForCaller(vars, s.Build)
+	return vars
 }
 
 // build runs spec.Build in a directory that is kept between runs, one run at a time.
 // It copies the output into the root, where the next build cannot change it.
-func build(ctx context.Context, spec Spec, box *sandbox.Sandbox, logs *logs, progress *reporter) error {
+func build(
+	ctx context.Context, spec Spec, box *sandbox.Sandbox, stack directory, logs *logs, progress *reporter,
+) error {
 	if len(spec.Build) == 0 {
 		return nil
 	}
@@ -37,7 +41,7 @@ func build(ctx context.Context, spec Spec, box *sandbox.Sandbox, logs *logs, pro
 		if err != nil {
 			return err
 		}
-		vars := buildVariables(cache.Path, box.Spec.Repo)
+		vars := spec.buildVariables(cache.Path, box.Spec.Repo, stack)
 		cmd, err := callerCommand(spec, box, "build", spec.Build, vars)
 		if err != nil {
 			return err

@@ -27,7 +27,7 @@ import (
 // Check reports every error in the spec, and in those it needs, that shows
 // without starting anything. Each is a [*ConfigError].
 func (s Spec) Check() error {
-	c := checker{seen: map[string]Spec{}, ports: map[string]string{}}
+	c := checker{seen: map[string]Spec{}, ports: map[string]string{}, stack: outlineDirectory(flatten(s))}
 	c.visit(s, nil)
 	return errors.Join(c.errs...)
 }
@@ -36,13 +36,14 @@ type checker struct {
 	seen map[string]Spec
 	// ports maps each override variable to the name that gives it.
 	ports map[string]string
+	stack directory
 	errs  []error
 }
 
 func (c *checker) visit(s Spec, chain []string) {
 	c.seen[s.Name] = s
 	chain = append(chain, s.Name)
-	errs := s.checkOwn()
+	errs := s.checkOwn(c.stack)
 	for _, key := range s.portKeys() {
 		name := s.portName(key)
 		variable := ports.Variable(name)
@@ -99,7 +100,7 @@ func checkName(name string) error {
 }
 
 // checkOwn checks the spec without its needs.
-func (s Spec) checkOwn() (errs keyedErrors) {
+func (s Spec) checkOwn(stack directory) (errs keyedErrors) {
 	errs.add(checkName(s.Name), "name")
 	if !expand.IsName(s.prefix()) {
 		errs.add(fmt.Errorf("%q cannot start the name of a variable", s.Prefix), "prefix")
@@ -140,14 +141,15 @@ func (s Spec) checkOwn() (errs keyedErrors) {
 	errs.add(policy.CheckRules(s.Allow, s.Ignore))
 	errs.add(root.Base(s.Base).Check())
 	errs.add(root.Keep(s.Keep).Check())
-	s.checkWords(&errs)
+	s.checkKind(&errs)
+	s.checkWords(&errs, stack)
 	return errs
 }
 
 // checkWords checks every setting in which variables expand. Where the variables
 // depend on the caller or the machine, any name passes for now.
-func (s Spec) checkWords(errs *keyedErrors) {
-	names, err := s.variables(facts{})
+func (s Spec) checkWords(errs *keyedErrors, stack directory) {
+	names, err := s.variables(facts{stack: stack})
 	errs.add(err)
 	maps.Copy(names, environ.Layout("", "", nil))
 	for _, name := range slices.AppendSeq(slices.Clone(s.Pass), maps.Keys(s.Env)) {
@@ -166,11 +168,13 @@ func (s Spec) checkWords(errs *keyedErrors) {
 		}
 		errs.add(err, key...)
 	}
-	if len(s.Run) == 0 {
-		errs.add(errors.New("the app has no command; give it run or platform"), "run")
-	} else {
+	if len(s.Run) > 0 {
 		words(s.Run, known, "run")
+	} else if !s.isGroup() {
+		errs.add(errors.New("the app has no command; give it run or platform"), "run")
 	}
+	_, err = expand.Words(s.Ready.HeaderValues(), known)
+	errs.add(err, "ready", "headers")
 	for i, command := range s.Init {
 		words(command, known, "init", strconv.Itoa(i))
 	}

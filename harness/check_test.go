@@ -44,6 +44,22 @@ func TestCheckBlamesTheSettingAtFault(t *testing.T) {
 		{"stop.signal", "SOFTLY", func(s *spec) { s.StopSignal = "SOFTLY" }},
 		{"guard", "not a guard level", func(s *spec) { s.Guard = "strict" }},
 		{"toolchains.0", "not a toolchain", func(s *spec) { s.Toolchains = []string{"cobol"} }},
+		{"kind", "not a kind", func(s *spec) { s.Kind = "cron" }},
+		{"scheme", "not a scheme", func(s *spec) { s.Scheme = "ftp" }},
+		{"run", "$PORT", func(s *spec) { s.Kind, s.Run = harness.Worker, []string{"web", "$PORT"} }},
+		{"ready", "no port", func(s *spec) { s.Kind, s.Ready = harness.Worker, ready.HTTP("/") }},
+		{"ready", "exits with 0", func(s *spec) { s.Kind, s.Ready = harness.Job, ready.Log("done") }},
+		{"paths", "no port", func(s *spec) { s.Kind, s.Paths = harness.Job, "/paths" }},
+		{"build", "only a group", func(s *spec) { s.Run, s.Needs, s.Build = nil, []spec{named("db")}, s.Run }},
+		{"ready.status.1", "200 to 599", func(s *spec) {
+			s.Ready = ready.HTTPWith("/", ready.HTTPOptions{Status: []int{200, 20}})
+		}},
+		{"ready.headers.a b", "not the name", func(s *spec) {
+			s.Ready = ready.HTTPWith("/", ready.HTTPOptions{Headers: m{"a b": ""}})
+		}},
+		{"ready.headers", "$TOKEN", func(s *spec) {
+			s.Ready = ready.HTTPWith("/", ready.HTTPOptions{Headers: m{"Authorization": "$TOKEN"}})
+		}},
 		{"needs.0", "FLEET_ROOT", func(s *spec) { s.Needs = []spec{named("fleet")} }},
 		{"needs.0", "web -> db -> web", func(s *spec) { s.Needs = []spec{named("db", named("web"))} }},
 		{"needs.1", "two different apps", func(s *spec) {

@@ -62,22 +62,22 @@ func newInstance(s *stack, set settings) *instance {
 	a.launcher = &launcher{spec: spec, box: a.box, logs: a.logs, runner: spec.Runner}
 	a.health = &health{app: spec.Name, box: a.box, logs: a.logs, onDown: s.appWentDown}
 	a.server = &server{spec: spec, app: a.app, launcher: a.launcher, health: a.health, logs: a.logs}
+	a.server.progress = a.progress
 	return a
 }
 
-// start takes the app from nothing to ready and proven. Whatever it acquires, stop and release give up.
+// start takes the app from an empty root to ready and proven. Whatever it acquires, stop and release give up.
 func (a *instance) start(ctx context.Context) error {
-	for _, stage := range []func(context.Context) error{
-		a.makeRoot,
-		func(ctx context.Context) error { return build(ctx, a.spec, a.box, a.logs, a.progress) },
-		a.awaitNeeds,
-		func(ctx context.Context) error { return a.progress.classify(ctx, "root", a.prepareRoot(ctx), "") },
-		func(ctx context.Context) error { return a.launcher.runInit(ctx, a.progress) },
-		func(ctx context.Context) error {
-			return a.progress.step(ctx, "boot", func(s *step) error { return a.server.start(ctx, s) })
-		},
-		func(ctx context.Context) error { return a.prover.prove(ctx) },
-	} {
+	err := runStages(ctx, a.build, a.awaitNeeds, a.prepareRoot, a.runInit, a.boot, a.prove)
+	if err == nil {
+		close(a.up)
+	}
+	return err
+}
+
+// runStages runs stages in order, until one fails or ctx ends.
+func runStages(ctx context.Context, stages ...func(context.Context) error) error {
+	for _, stage := range stages {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
@@ -87,6 +87,26 @@ func (a *instance) start(ctx context.Context) error {
 	}
 	return nil
 }
+
+func (a *instance) build(ctx context.Context) error {
+	return build(ctx, a.spec, a.box, a.stack.directory(nil), a.logs, a.progress)
+}
+
+func (a *instance) runInit(ctx context.Context) error { return a.launcher.runInit(ctx, a.progress) }
+
+// boot starts a server or a worker and waits until it is ready, or runs a job to its end.
+func (a *instance) boot(ctx context.Context) error {
+	name := "boot"
+	switch {
+	case a.spec.isGroup():
+		return nil
+	case a.spec.Kind == Job:
+		name = "job"
+	}
+	return a.progress.step(ctx, name, func(s *step) error { return a.server.start(ctx, s) })
+}
+
+func (a *instance) prove(ctx context.Context) error { return a.prover.prove(ctx) }
 
 // makeRoot makes the root, leases the ports and opens the logs.
 func (a *instance) makeRoot(ctx context.Context) error {
@@ -103,6 +123,7 @@ func (a *instance) makeRoot(ctx context.Context) error {
 		if info.Ports, err = a.ports.lease(ctx, a.spec, a.progress); err != nil {
 			return err
 		}
+		info.BaseURL = a.spec.expectedURL(info.Ports)
 		if err := a.box.Root.SetPorts(info.Ports); err != nil {
 			return err
 		}
@@ -124,17 +145,27 @@ func (a *instance) awaitNeeds(ctx context.Context) error {
 
 // prepareRoot makes the root ready for the app's first process. The order matters: variables name the homes,
 // templates use the variables, fixtures may put links on the way to a home, and the policy needs the final paths.
-func (a *instance) prepareRoot(ctx context.Context) (err error) {
-	if a.app.info.Homes, err = a.homes.locate(ctx, a.box); err != nil {
+func (a *instance) prepareRoot(ctx context.Context) error {
+	return a.progress.classify(ctx, "root", runStages(ctx, a.openRoot, a.furnish, a.buildPolicy), "")
+}
+
+// openRoot does what a root needs only once: it locates the homes and opens the control socket.
+func (a *instance) openRoot(ctx context.Context) error {
+	homes, err := a.homes.locate(ctx, a.box)
+	if err != nil {
 		return err
 	}
 	control, err := serveControl(a.stack.life, a.app, a.box, a.up)
 	if err != nil {
 		return err
 	}
-	a.app.info.Control = control.path
+	a.app.update(func(info *appInfo) { info.Homes, info.Control = homes, control.path })
 	a.cleanups = append(a.cleanups, control.close)
+	return nil
+}
 
+// furnish fills an empty root: the scratch home and its variables, the fixtures, the templates and the named homes.
+func (a *instance) furnish(ctx context.Context) error {
 	if err := a.buildEnv(ctx); err != nil {
 		return err
 	}
@@ -149,11 +180,7 @@ func (a *instance) prepareRoot(ctx context.Context) (err error) {
 	}
 	// The marker stays the caller's. The account gets the logs, because a write to /dev/stdout opens them again.
 	private := a.box.Private
-	err = a.box.Spec.Account.Give(private(buildDir), private(appLogFile), private(probeLogFile), a.box.Root.Path)
-	if err != nil {
-		return err
-	}
-	return a.buildPolicy()
+	return a.box.Spec.Account.Give(private(buildDir), private(appLogFile), private(probeLogFile), a.box.Root.Path)
 }
 
 func (a *instance) buildEnv(ctx context.Context) (err error) {
@@ -163,11 +190,11 @@ func (a *instance) buildEnv(ctx context.Context) (err error) {
 	if err := os.MkdirAll(a.box.Private(buildDir), 0o700); err != nil {
 		return err
 	}
-	vars, _ := a.spec.variables(a.facts()) // Check has passed
+	vars, _ := a.spec.variables(a.facts(a.app.allNeeds())) // Check has passed
 	return a.box.BuildEnv(ctx, sandbox.Additions{Vars: vars})
 }
 
-func (a *instance) buildPolicy() error {
+func (a *instance) buildPolicy(context.Context) error {
 	executables, err := a.launcher.executables()
 	if err != nil {
 		return err
@@ -183,24 +210,27 @@ func (a *instance) buildPolicy() error {
 	p := &a.box.Cell.Policy
 	p.Ports = slices.Sorted(maps.Values(a.app.info.Ports))
 	p.PeerTags = []uint64{uint64(a.box.Root.Tag)}
-	for _, need := range a.needs {
-		p.PeerTags = append(p.PeerTags, uint64(need.box.Root.Tag))
-		p.Peers = slices.AppendSeq(p.Peers, maps.Values(need.app.info.Ports))
-		p.PeerRoots = append(p.PeerRoots, need.app.Root())
+	for _, peer := range a.stack.apps {
+		if peer != a {
+			p.PeerTags = append(p.PeerTags, uint64(peer.box.Root.Tag))
+			p.Peers = slices.AppendSeq(p.Peers, maps.Values(peer.app.info.Ports))
+			p.PeerRoots = append(p.PeerRoots, peer.app.Root())
+		}
 	}
 	a.prover = &prover{
 		spec: a.spec, app: a.app, health: a.health, progress: a.progress, rules: proofRules(a.spec, a.box, a.homes),
 	}
-	a.progress.emit(Event{Kind: Guarded, Guard: a.box.Cell.Status, Exceptions: a.box.Exceptions})
+	if !a.spec.isGroup() { // it runs nothing, so nothing is proven about it
+		a.progress.emit(Event{Kind: Guarded, Guard: a.box.Cell.Status, Exceptions: a.box.Exceptions})
+	}
 	return nil
 }
 
-func (a *instance) facts() facts {
-	f := facts{self: a.app.describe(), repo: a.box.Spec.Repo, build: a.box.Private(buildDir)}
-	for _, need := range a.needs {
-		f.needs = append(f.needs, need.app.describe())
+// facts takes the apps that are known to be ready.
+func (a *instance) facts(ready []*App) facts {
+	return facts{
+		self: a.app.describe(), stack: a.stack.directory(ready), repo: a.box.Spec.Repo, build: a.box.Private(buildDir),
 	}
-	return f
 }
 
 // exclusively does work while no other restart, proof or stop is under way. Stopping the stack cancels it.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -52,7 +53,9 @@ func (l *launcher) executables() ([]string, error) {
 			found = append(found, path)
 		}
 	}
-	add(l.spec.Run, "run")
+	if !l.spec.isGroup() {
+		add(l.spec.Run, "run")
+	}
 	for i, words := range l.spec.Init {
 		add(words, "init", strconv.Itoa(i))
 	}
@@ -83,9 +86,33 @@ func (l *launcher) run(ctx context.Context, cmd command.Cmd) (command.Result, er
 func (l *launcher) startApp(ctx context.Context) (p *process, err error) {
 	cmd := l.command(l.spec.Run, l.logs.app)
 	cmd.Daemon = true
+	closeStdin, err := l.openStdin(&cmd)
+	if err != nil {
+		return nil, err
+	}
 	p = &process{logStart: l.logs.app.End()}
-	p.Process, err = l.runner.Start(ctx, cmd)
-	return p, err
+	if p.Process, err = l.runner.Start(ctx, cmd); err != nil {
+		closeStdin()
+		return nil, err
+	}
+	go func() {
+		<-p.Done()
+		closeStdin()
+	}()
+	return p, nil
+}
+
+// openStdin gives the app's command a pipe to which nothing is written, if the spec asks for that.
+func (l *launcher) openStdin(cmd *command.Cmd) (closeStdin func(), err error) {
+	if !l.spec.OpenStdin {
+		return func() {}, nil
+	}
+	r, w, err := os.Pipe()
+	if err != nil {
+		return nil, fmt.Errorf("make a pipe for stdin: %w", err)
+	}
+	cmd.Stdin = r
+	return func() { _, _ = r.Close(), w.Close() }, nil
 }
 
 func (l *launcher) runInit(ctx context.Context, progress *reporter) error {

@@ -11,7 +11,12 @@ import (
 const mainPort = "default"
 
 // portKeys lists the keys of all the app's ports.
-func (s Spec) portKeys() []string { return append([]string{mainPort}, s.Ports...) }
+func (s Spec) portKeys() []string {
+	if !s.isServer() {
+		return s.Ports
+	}
+	return append([]string{mainPort}, s.Ports...)
+}
 
 // portName is what dev-ports.yaml calls one of the app's ports.
 func (s Spec) portName(key string) string {

@@ -25,11 +25,26 @@ import (
 // unknown variables, a given root in the real home, and a base from which the app's programs cannot run.
 // It checks one app without those it needs, and assumes that [Spec.Check] has passed.
 func Diagnose(ctx context.Context, spec Spec) error {
+	return diagnose(ctx, spec, outlineDirectory(flatten(spec)))
+}
+
+// DiagnoseStack is [Diagnose] for an app and all that it needs, each of which may use the variables of any other.
+func DiagnoseStack(ctx context.Context, spec Spec) error {
+	specs := flatten(spec)
+	stack := outlineDirectory(specs)
+	var errs []error
+	for _, one := range specs {
+		errs = append(errs, diagnose(ctx, one, stack))
+	}
+	return errors.Join(errs...)
+}
+
+func diagnose(ctx context.Context, spec Spec, stack directory) error {
 	repo, err := fspath.WorkDir(spec.Repo)
 	if err != nil {
 		return configErrors(spec.Name, fmt.Errorf("the repo's folder: %w", err))
 	}
-	s := settings{spec: spec, repo: repo}
+	s := settings{spec: spec, repo: repo, stack: stack}
 	var homesErr, suiteErr error
 	s.homes, homesErr = parseHomes(spec)
 	if len(spec.Suite) > 0 {
@@ -56,7 +71,7 @@ func (s settings) preflight(ctx context.Context) error {
 		}
 	}
 	if len(s.spec.Build) > 0 {
-		_, _, buildErr := expandAsCaller(s.spec.Build, "", buildVariables("", ""))
+		_, _, buildErr := expandAsCaller(s.spec.Build, "", s.spec.buildVariables("", "", s.stack))
 		err = errors.Join(keyerr.At(buildErr, "build"), err)
 	}
 	if noExec := root.Base(s.spec.Base).CheckExec(s.base); noExec != nil && s.runsProgramFromBase(vars) {
@@ -73,7 +88,7 @@ func (s settings) checkVariables(ctx context.Context, kit toolchain.Kit) (enviro
 		self.Homes[h.name] = cmp.Or(h.path, unknownPath)
 	}
 	vars := environ.Layout(unknownPath+"/home", unknownPath, nil)
-	own, _ := spec.variables(facts{self: self, repo: s.repo, build: unknownPath}) // Check has passed
+	own, _ := spec.variables(facts{self: self, stack: s.stack, repo: s.repo, build: unknownPath}) // Check has passed
 	for name, value := range own {
 		vars[name] = cmp.Or(value, unknownPath)
 	}
@@ -90,6 +105,7 @@ func (s settings) checkVariables(ctx context.Context, kit toolchain.Kit) (enviro
 	for _, command := range spec.Ready.Commands() {
 		words(command, "ready", "command")
 	}
+	words(spec.Ready.HeaderValues(), "ready", "headers")
 	if spec.runsInRoot() {
 		words([]string{spec.Dir}, "dir")
 	}

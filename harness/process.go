@@ -93,7 +93,7 @@ func (p *process) listens(address netip.AddrPort) bool {
 
 // describeListeners returns a line about the ports that the app really opened.
 func (p *process) describeListeners(port int) string {
-	if p.PID() == 0 || runtime.GOOS != "linux" {
+	if port == 0 || p.PID() == 0 || runtime.GOOS != "linux" {
 		return ""
 	}
 	own, _ := p.listeners(0)

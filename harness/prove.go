@@ -50,6 +50,8 @@ func proofRules(spec Spec, box *sandbox.Sandbox, homes homeList) proof.Rules {
 func (pr *prover) prove(ctx context.Context) error {
 	p := pr.health.current()
 	switch {
+	case !pr.spec.staysUp():
+		return nil
 	case p == nil:
 		return pr.health.err() // a restart has failed
 	case p.ended():
@@ -93,7 +95,7 @@ func (pr *prover) fetchPaths(ctx context.Context, p *process) ([]byte, error) {
 	ctx, cancel := withRunningTimeout(ctx, replyLimit, fmt.Errorf("no whole reply in %v", replyLimit))
 	defer cancel()
 	base := pr.app.BaseURL()
-	reply, err := apphttp.Get(ctx, base+pr.spec.Paths)
+	reply, err := apphttp.Get(ctx, base+pr.spec.Paths, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +107,7 @@ func (pr *prover) fetchPaths(ctx context.Context, p *process) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return body, p.verify(netip.MustParseAddrPort(strings.TrimPrefix(base, "http://")))
+	return body, p.verify(netip.MustParseAddrPort(strings.TrimPrefix(base, pr.spec.urlAt(""))))
 }
 
 // judge returns the paths of a reply that pass, and a sentence for each problem. err is why there is no reply.

@@ -7,22 +7,30 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/scratchkit/scratchkit/harness/internal/expand"
 	"github.com/scratchkit/scratchkit/harness/ready"
 )
 
-// A server starts and stops the process of an app that listens on a port.
+// A server starts and stops the process of an app, whatever its kind.
 type server struct {
 	spec     Spec
 	app      *App
 	launcher *launcher
 	health   *health
 	logs     *logs
+	progress *reporter
 	// onFirstStart, if set, is called once, when the process has started and the wait for it begins.
 	onFirstStart func()
 }
 
 // start starts the app and waits until it is ready. After an error its processes are gone.
 func (sv *server) start(ctx context.Context, s *step) error {
+	switch {
+	case sv.spec.isGroup():
+		return nil
+	case sv.spec.Kind == Job:
+		return sv.runJob(ctx, s)
+	}
 	p, err := sv.launcher.startApp(ctx)
 	if err != nil {
 		return err
@@ -42,8 +50,10 @@ func (sv *server) start(ctx context.Context, s *step) error {
 		s.tail = sv.logs.tail(p.logStart)
 		return err
 	}
-	s.result = "http://" + address.String()
-	sv.app.setBaseURL(s.result)
+	if sv.spec.isServer() {
+		s.result = sv.spec.urlAt(address.String())
+		sv.app.setBaseURL(s.result)
+	}
 	go func() {
 		<-p.Done()
 		_ = sv.health.recordEnd(p) // health.err reports a crash
@@ -51,8 +61,13 @@ func (sv *server) start(ctx context.Context, s *step) error {
 	return nil
 }
 
+func (s Spec) readyTimeout() time.Duration { return cmp.Or(s.ReadyTimeout, time.Minute) }
+
 func (sv *server) awaitReady(outer context.Context, p *process, s *step) (netip.AddrPort, error) {
-	limit := cmp.Or(sv.spec.ReadyTimeout, time.Minute)
+	if sv.spec.Kind == Worker && sv.spec.Ready.IsZero() {
+		return netip.AddrPort{}, nil
+	}
+	limit := sv.spec.readyTimeout()
 	ctx, cancel := withRunningTimeout(outer, limit, context.DeadlineExceeded)
 	defer cancel()
 	go func() {
@@ -63,9 +78,12 @@ func (sv *server) awaitReady(outer context.Context, p *process, s *step) (netip.
 		}
 	}()
 	var cannotStart error
-	port := sv.app.Port()
-	address, last := sv.spec.Ready.Wait(ctx, ready.Target{
-		Port: port, Verify: p.verify, Listens: p.listens, Wake: p.wake(), Log: sv.logs.app.From(p.logStart),
+	target := ready.Target{
+		Port: sv.app.Port(), Scheme: sv.spec.Scheme, Log: sv.logs.app.From(p.logStart),
+		Expand: func(value string) string {
+			value, _ = expand.Word(value, sv.launcher.box.Vars.Lookup) // preflight has reported any error
+			return value
+		},
 		Failed: func(err error) { s.waitFor(err.Error()) },
 		Run: func(ctx context.Context, words []string) error {
 			started, err := sv.launcher.runProbe(ctx, words)
@@ -75,7 +93,11 @@ func (sv *server) awaitReady(outer context.Context, p *process, s *step) (netip.
 			}
 			return err
 		},
-	})
+	}
+	if sv.spec.isServer() {
+		target.Verify, target.Listens, target.Wake = p.verify, p.listens, p.wake()
+	}
+	address, last := sv.spec.Ready.Wait(ctx, target)
 	// The probe's last error is quoted and not wrapped, so that a cancelled attempt is not taken for a cancelled boot.
 	switch {
 	case p.ended() && last == nil:
@@ -90,7 +112,7 @@ func (sv *server) awaitReady(outer context.Context, p *process, s *step) (netip.
 	case cannotStart != nil:
 		return address, fmt.Errorf("the ready command cannot start: %w", cannotStart)
 	}
-	return address, fmt.Errorf("not ready after %v\nprobe: %s%s", limit, last.Error(), p.describeListeners(port))
+	return address, fmt.Errorf("not ready after %v\nprobe: %s%s", limit, last.Error(), p.describeListeners(target.Port))
 }
 
 func endedWhenReady(p *process) error {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
@@ -23,20 +22,28 @@ type settings struct {
 	account  *sandbox.Account
 	registry *ports.Registry
 	homes    homeList
+	// stack is an outline of the app's stack.
+	stack directory
 }
 
-// flatten appends a spec and all that it needs to list: each app once, and after those it needs.
-func flatten(list []Spec, spec Spec) []Spec {
-	if slices.ContainsFunc(list, func(known Spec) bool { return known.Name == spec.Name }) {
-		return list
+// flatten lists a spec and all that it needs: each app once, and after those it needs.
+func flatten(top Spec) (list []Spec) {
+	seen := map[string]bool{}
+	var visit func(Spec)
+	visit = func(spec Spec) {
+		seen[spec.Name] = true
+		for _, need := range spec.Needs {
+			if !seen[need.Name] {
+				visit(need.inherit(spec))
+			}
+		}
+		list = append(list, spec)
 	}
-	if spec.Runner == nil {
-		spec.Runner = command.Supervised
+	if top.Runner == nil {
+		top.Runner = command.Supervised
 	}
-	for _, need := range spec.Needs {
-		list = flatten(list, need.inherit(spec))
-	}
-	return append(list, spec)
+	visit(top)
+	return list
 }
 
 // inherit fills in what a need takes from the app that needs it.
@@ -55,10 +62,11 @@ func (s Spec) inherit(from Spec) Spec {
 func resolveAll(ctx context.Context, specs []Spec) ([]settings, error) {
 	var all []settings
 	var errs errorSet
+	stack := outlineDirectory(specs)
 	for _, spec := range specs {
 		base, baseErr := root.Base(spec.Base).Make()
 		keep, keepErr := root.Keep(spec.Keep).OrVariable()
-		one := settings{spec: spec, base: base, keep: keep}
+		one := settings{spec: spec, base: base, keep: keep, stack: stack}
 		errs.add(configErrors("", baseErr))
 		errs.add(configErrors("", keepErr))
 		err := one.resolve()

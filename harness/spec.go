@@ -29,7 +29,8 @@ const (
 	KeepAlways Keep = "always"
 )
 
-// Spec describes an app. Only Name and Run are required.
+// Spec describes an app. Only Name and Run are required. A spec with
+// Needs and no Run is a group, which only stands for the apps that it needs.
 //
 // Commands are lists of words; no shell runs. In each word, and in Env, Allow
 // and Ignore, $NAME, ${NAME} and ${NAME:-default} expand from the variables that
@@ -52,19 +53,28 @@ type Spec struct {
 	Init [][]string
 	// Run is the app.
 	Run []string
+	// Kind says what Run does. Default: Server.
+	Kind Kind
+	// OpenStdin gives Run a standard input that stays open, for a program that
+	// exits at the end of its input. Default: the null device.
+	OpenStdin bool
 	// Suite is what [Run] starts once the app is ready, unguarded, in the
 	// caller's environment.
 	Suite []string
 
-	// Needs are booted first and stopped last. Each gives $<NAME>_PORT,
-	// $<NAME>_URL and $<NAME>_ROOT. An app that several need boots once. One
-	// without a Repo, Base, Keep or Runner has those of the app that needs it.
+	// Needs are booted first and stopped last. An app that several need boots
+	// once. One without a Repo, Base, Keep or Runner has those of the app that
+	// needs it. Every app, build and suite of the stack gets $<NAME>_PORT,
+	// $<NAME>_URL and $<NAME>_ROOT for each of its apps, and may connect to it.
 	Needs []Spec
 
 	// Port is the app's name in dev-ports.yaml. Default: Name.
 	Port string
 	// Ports names further ports, given as $PORT_<NAME>.
 	Ports []string
+	// Scheme is http or https, for probes, the proof and the app's URL. Any
+	// certificate is accepted. Default: http.
+	Scheme string
 
 	// Fixtures maps a place in the root to the file or directory copied there.
 	// Variables expand in the source's path.
@@ -86,7 +96,7 @@ type Spec struct {
 
 	// Ready says when the app is up. Default: ready.TCP().
 	Ready ready.Probe
-	// ReadyTimeout bounds the wait for Ready. Default: one minute.
+	// ReadyTimeout bounds the wait for Ready, or for the end of a job. Default: one minute.
 	ReadyTimeout time.Duration
 
 	// Paths is the endpoint that lists the app's state paths. Default: none.

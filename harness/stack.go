@@ -37,10 +37,13 @@ var errStopped = errors.New("the app has been stopped")
 // newStack checks the specs against this machine. If it succeeds, the caller must start the stack.
 func newStack(ctx context.Context, spec Spec) (*stack, error) {
 	// An app's supervisor takes longer to start than all the preparations, so it comes first.
-	specs := flatten(nil, spec)
+	specs := flatten(spec)
 	runners, dismissals := make([]command.Runner, len(specs)), make([]func(), len(specs))
 	for i, one := range specs {
-		runners[i], dismissals[i] = standBy(one.Runner, false, 0)
+		runners[i], dismissals[i] = one.Runner, func() {}
+		if !one.isGroup() {
+			runners[i], dismissals[i] = standBy(one.Runner, false, 0)
+		}
 	}
 	settings, err := resolveAll(ctx, specs)
 	if err != nil {
@@ -81,29 +84,49 @@ func (s *stack) sweep(ctx context.Context) {
 	}
 }
 
-// start starts every app at once, and each waits for those it needs.
+// start makes all roots and leases all ports. It then starts every app at once, and each waits for those it needs.
 // The first failure cancels the other starts and stops the stack.
 func (s *stack) start(outer context.Context) error {
 	s.sweep(outer)
 	ctx, release := s.alarms.watch(outer)
 	defer release()
+	s.each(ctx, (*instance).makeRoot)
+	s.each(ctx, (*instance).start)
+	if ctx.Err() == nil && !s.mustStop() {
+		return nil
+	}
+	// The apps are stopped, so the result must never be nil.
+	return cmp.Or(errors.Join(context.Cause(outer), s.stop(stopOptions{failed: true})), context.Cause(ctx))
+}
+
+// each does work for all apps at once, unless ctx has ended. A failure is recorded, and raises an alarm.
+func (s *stack) each(ctx context.Context, work func(*instance, context.Context) error) {
+	if ctx.Err() != nil {
+		return
+	}
 	var all sync.WaitGroup
 	for _, a := range s.apps {
 		all.Go(func() {
-			if err := a.start(ctx); err == nil {
-				close(a.up)
-			} else if ctx.Err() == nil || !errors.Is(err, context.Cause(ctx)) {
+			if err := work(a, ctx); err != nil && (ctx.Err() == nil || !errors.Is(err, context.Cause(ctx))) {
 				a.health.record(err)
 				s.alarms.raise()
 			}
 		})
 	}
 	all.Wait()
-	if ctx.Err() == nil && !s.mustStop() {
-		return nil
+}
+
+// directory describes the stack. The apps in ready have the URL that answered, and the others the one that is expected,
+// so that the result does not depend on which app was quicker.
+func (s *stack) directory(ready []*App) directory {
+	specs, apps := make([]Spec, len(s.apps)), make([]appInfo, len(s.apps))
+	for i, a := range s.apps {
+		specs[i], apps[i] = a.spec, a.app.describe()
+		if !slices.Contains(ready, a.app) {
+			apps[i].BaseURL = a.spec.expectedURL(apps[i].Ports)
+		}
 	}
-	// The apps are stopped, so the result must never be nil.
-	return cmp.Or(errors.Join(context.Cause(outer), s.stop(stopOptions{failed: true})), context.Cause(ctx))
+	return newDirectory(specs, apps)
 }
 
 // appWentDown tells everyone who waits on the stack that one of its apps is down.

@@ -64,8 +64,7 @@ func TestNeedsBootOnceTogetherAndStopInReverse(t *testing.T) {
 	api, need := f.process("api"), app.Need("db")
 	assert.Equal(t, []string{need.BaseURL(), need.Root(), strconv.Itoa(need.Port())},
 		[]string{api.env("DB_URL"), api.env("DB_ROOT"), api.env("DB_PORT")})
-	assert.Equal(t, []int{need.Port()}, api.cmd.Policy.Peers)
-	assert.NotContains(t, f.process("web").cmd.Policy.Peers, need.Port())
+	assert.ElementsMatch(t, []int{need.Port(), app.Need("worker").Port(), app.Port()}, api.cmd.Policy.Peers)
 	assert.Nil(t, app.Need("nothing"))
 
 	require.NoError(t, need.Stop(t.Context()))

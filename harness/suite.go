@@ -39,7 +39,7 @@ func Run(ctx context.Context, spec Spec, o SuiteOptions) error {
 		return err
 	}
 	s.learning = o.Learn
-	suite := &suite{owner: s.main(), options: o}
+	suite := &suite{owner: s.main(), options: o, runner: s.main().spec.Runner}
 	s.main().server.onFirstStart = suite.standBy
 	if err := s.start(ctx); err != nil {
 		return err
@@ -49,7 +49,7 @@ func Run(ctx context.Context, spec Spec, o SuiteOptions) error {
 
 // checkSuite finds a bad suite before the app is booted for nothing.
 func (s Spec) checkSuite(args []string) error {
-	_, _, err := expandAsCaller(s.Suite, "", s.suiteVariables(facts{}))
+	_, _, err := expandAsCaller(s.Suite, "", s.suiteVariables(facts{stack: outlineDirectory(flatten(s))}))
 	if len(s.Suite)+len(args) == 0 {
 		err = errors.New("the app has no suite; give it one, or put a command after --")
 	}
@@ -60,7 +60,7 @@ func (s Spec) checkSuite(args []string) error {
 type suite struct {
 	owner   *instance
 	options SuiteOptions
-	// runner is set by standBy.
+	// runner is replaced by standBy.
 	runner command.Runner
 }
 
@@ -95,7 +95,7 @@ func (s *suite) run(outer context.Context) error {
 
 func (s *suite) runCommand(ctx context.Context) error {
 	a := s.owner
-	vars := a.spec.suiteVariables(a.facts())
+	vars := a.spec.suiteVariables(a.facts(append(a.app.allNeeds(), a.app)))
 	disableGoTestCache(vars, a.box.Root.Path)
 	cmd, err := s.command(a.spec.Suite, vars)
 	if err != nil {

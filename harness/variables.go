@@ -31,10 +31,10 @@ func (s Spec) prefix() string { return environ.Name(cmp.Or(s.Prefix, "FLEET")) }
 
 func (s Spec) homeVariable(name string) string { return s.prefix() + "_" + environ.Name(name) + "_DIR" }
 
-// facts are the values behind the variables. The zero value serves where only their names matter.
+// facts are the values behind the variables. Where only their names matter, an outline of the stack is enough.
 type facts struct {
 	self        appInfo
-	needs       []appInfo
+	stack       directory
 	repo, build string
 }
 
@@ -48,7 +48,9 @@ func (s Spec) variables(f facts) (environ.Vars, error) {
 	if s.prefix() != "SCRATCH" {
 		v.set(s.prefix()+"_ROOT", f.self.Root, "the prefix", "prefix")
 	}
-	v.set("PORT", strconv.Itoa(f.self.Ports[mainPort]), harness)
+	if s.isServer() {
+		v.set("PORT", strconv.Itoa(f.self.Ports[mainPort]), harness)
+	}
 	for i, name := range s.Ports {
 		port := strconv.Itoa(f.self.Ports[name])
 		v.set("PORT_"+environ.Name(name), port, fmt.Sprintf("port %q", name), "ports", strconv.Itoa(i))
@@ -57,27 +59,21 @@ func (s Spec) variables(f facts) (environ.Vars, error) {
 		v.set(s.homeVariable(name), f.self.Homes[name], fmt.Sprintf("home %q", name), "homes", name)
 	}
 	s.addNeeds(v, f)
+	f.stack.addForApp(v.vars, s)
 	return v.vars, errors.Join(v.errs...)
 }
 
+// addNeeds adds the variables of the direct needs. Unlike those of the rest of the stack, they must not clash.
 func (s Spec) addNeeds(v *variables, f facts) {
+	seen := map[string]bool{}
 	for i, need := range s.Needs {
-		if slices.IndexFunc(s.Needs, func(other Spec) bool { return other.Name == need.Name }) < i {
+		if seen[need.Name] {
 			continue
 		}
-		var info appInfo
-		if i < len(f.needs) {
-			info = f.needs[i]
-		}
-		known := len(v.errs)
-		set := func(suffix, value string) {
-			v.set(environ.Name(need.Name)+suffix, value, fmt.Sprintf("app %q", need.Name), "needs", strconv.Itoa(i))
-		}
-		set("_PORT", strconv.Itoa(info.Ports[mainPort]))
-		set("_URL", info.BaseURL)
-		set("_ROOT", info.Root)
-		for _, name := range need.Ports {
-			set("_PORT_"+environ.Name(name), strconv.Itoa(info.Ports[name]))
+		seen[need.Name] = true
+		known, addresses := len(v.errs), f.stack.apps[need.Name].addresses()
+		for _, name := range slices.Sorted(maps.Keys(addresses)) {
+			v.set(name, addresses[name], fmt.Sprintf("app %q", need.Name), "needs", strconv.Itoa(i))
 		}
 		v.errs = v.errs[:min(len(v.errs), known+1)] // report one clash for each app
 	}
@@ -88,13 +84,18 @@ func (s Spec) suiteVariables(f facts) environ.Vars {
 	v := newVariables()
 	s.addNeeds(v, f)
 	maps.Copy(v.vars, environ.Vars{
-		"SCRATCH_URL": f.self.BaseURL, "PLAYWRIGHT_TEST_BASE_URL": f.self.BaseURL,
 		"SCRATCH_ROOT": f.self.Root, "SCRATCH_CONTROL": f.self.Control,
 		"SCRATCH_REPO": f.repo, "SCRATCH_BUILD": f.build,
-		"SCRATCH_PORT": strconv.Itoa(f.self.Ports[mainPort]),
 	})
+	if s.isServer() {
+		maps.Copy(v.vars, environ.Vars{
+			"SCRATCH_URL": f.self.BaseURL, "PLAYWRIGHT_TEST_BASE_URL": f.self.BaseURL,
+			"SCRATCH_PORT": strconv.Itoa(f.self.Ports[mainPort]),
+		})
+	}
 	for _, name := range s.Ports {
 		v.vars["SCRATCH_PORT_"+environ.Name(name)] = strconv.Itoa(f.self.Ports[name])
 	}
+	f.stack.addForCaller(v.vars, s.Suite)
 	return v.vars
 }

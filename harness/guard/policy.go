@@ -48,7 +48,7 @@ type Policy struct {
 	Watch []string
 
 	// Ports are leased to an app. Peers are the ports, and PeerRoots the
-	// roots, of the apps that it needs.
+	// roots, of the other apps of its stack.
 	Ports, Peers []int
 	PeerRoots    []string
 	// PeerTags mark the processes of those roots and of the app's own, whose sockets it may dial.

@@ -6,6 +6,7 @@ package ready
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -56,6 +57,29 @@ func (p Probe) Check() error {
 		errs = append(errs, c.check())
 	}
 	return errors.Join(errs...)
+}
+
+// NeedsPort reports whether the probe connects to the app.
+//
+// It is not for users: package harness calls it to check an app that has no port.
+func (p Probe) NeedsPort() bool {
+	return slices.ContainsFunc(p.conditions(), func(c condition) bool {
+		_, isHTTP := c.(httpGet)
+		_, isTCP := c.(tcp)
+		return isHTTP || isTCP
+	})
+}
+
+// HeaderValues lists the values of the headers that the probe sends.
+//
+// It is not for users: package harness calls it to check their variables.
+func (p Probe) HeaderValues() (values []string) {
+	for _, c := range p.all {
+		if h, ok := c.(httpGet); ok {
+			values = append(values, slices.Sorted(maps.Values(h.headers))...)
+		}
+	}
+	return values
 }
 
 // Commands lists the commands that the probe runs.

@@ -14,6 +14,10 @@ import (
 type Target struct {
 	// Port is the app's port on loopback.
 	Port int
+	// Scheme is http or https. Default: http.
+	Scheme string
+	// Expand expands the variables in a header's value. Default: it is sent as it is.
+	Expand func(string) string
 	// Verify fails if what listens at an address is not the app. Default: any listener is accepted.
 	Verify func(netip.AddrPort) error
 	// Listens reports whether the app is known to listen at an address. Default: it is not.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/harness/ready"
+	"github.com/scratchkit/scratchkit/magefiles/internal/stacks"
 	"github.com/scratchkit/scratchkit/magefiles/internal/words"
 	"github.com/scratchkit/scratchkit/platform"
 	"github.com/scratchkit/scratchkit/ports"
@@ -27,6 +28,7 @@ type app struct {
 
 type probes struct {
 	http, log string
+	options   ready.HTTPOptions
 	tcp       *bool // nil if the file does not say
 	command   []string
 }
@@ -36,13 +38,24 @@ func (r probes) noTCP() bool {
 	return r.tcp != nil && !*r.tcp && r.http == "" && r.log == "" && len(r.command) == 0
 }
 
+// optionWithoutHTTP returns a key that needs an http probe, if there is none.
+func (r probes) optionWithoutHTTP() string {
+	switch {
+	case r.http == "" && len(r.options.Headers) > 0:
+		return "headers"
+	case r.http == "" && len(r.options.Status) > 0:
+		return "status"
+	}
+	return ""
+}
+
 func (r probes) probe() (none ready.Probe) {
 	var all []ready.Probe
 	if r.tcp != nil && *r.tcp {
 		all = append(all, ready.TCP())
 	}
 	if r.http != "" {
-		all = append(all, ready.HTTP(r.http))
+		all = append(all, ready.HTTPWith(r.http, r.options))
 	}
 	if r.log != "" {
 		all = append(all, ready.Log(r.log))
@@ -66,11 +79,12 @@ func (p *Project) specWithNeeds(a *app) (harness.Spec, []*Error) {
 	return spec, append(g.faults, p.appFaults(a, errors.Join(append(g.errs, spec.Check())...))...)
 }
 
-// checkApps gives the faults of all apps. It checks each with only its direct needs, because
-// checking the whole graph below every app takes cubic time.
+// checkApps gives the faults of all apps. It first checks each with only its direct needs, because checking the whole
+// graph below every app takes cubic time. An app that fails may only have lacked the variables of the rest of a stack.
 func (p *Project) checkApps() []*Error {
 	g := needsGraph{p: p, specs: map[*app]harness.Spec{}}
 	var faults []*Error
+	suspects := map[string]bool{}
 	for _, a := range p.apps {
 		known := len(g.errs)
 		spec := g.visit(a)
@@ -78,11 +92,16 @@ func (p *Project) checkApps() []*Error {
 		for i := range spec.Needs {
 			spec.Needs[i].Needs = nil
 		}
-		own := slices.DeleteFunc(splitJoined(spec.Check()), func(err error) bool {
+		if slices.ContainsFunc(splitJoined(spec.Check()), func(err error) bool {
 			config, ok := errors.AsType[*harness.ConfigError](err)
-			return ok && config.App != a.name
-		})
-		faults = append(faults, p.appFaults(a, errors.Join(slices.Concat(g.errs[known:], own)...))...)
+			return !ok || config.App == a.name
+		}) {
+			suspects[a.name] = true
+		}
+		faults = append(faults, p.appFaults(a, errors.Join(g.errs[known:]...))...)
+	}
+	for _, spec := range stacks.Holding(p.Specs(), suspects) {
+		faults = append(faults, p.appFaults(p.app(spec.Name), spec.Check())...)
 	}
 	return append(g.faults, faults...)
 }
@@ -124,6 +143,9 @@ func (g *needsGraph) visit(a *app) harness.Spec {
 		}
 		g.errs = append(g.errs, &harness.ConfigError{App: a.name, Key: []string{"needs", strconv.Itoa(i)}, Err: err})
 	}
+	if len(a.needs) > 0 && len(spec.Needs) == 0 && len(spec.Run) == 0 {
+		spec.Run = []string{"group"} // so that the check reports the bad needs, but not a missing command
+	}
 	g.chain = g.chain[:len(g.chain)-1]
 	g.specs[a] = spec
 	return spec
@@ -146,8 +168,12 @@ func (p *Project) specWithoutNeeds(a *app) (harness.Spec, error) {
 	cloneLists(&spec.Build, &spec.Run, &spec.Suite, &spec.Ports, &spec.Pass, &spec.Toolchains, &spec.SkipPaths)
 	cloneRules(&spec.Allow, &spec.Ignore)
 
+	if key := a.ready.optionWithoutHTTP(); key != "" {
+		return spec, &harness.ConfigError{App: a.name, Key: []string{"ready", key},
+			Err: errors.New("this belongs to an http probe; give ready.http its path")}
+	}
 	if n, _ := child(a.node, "platform"); n == nil || n.Kind == yamltree.Null {
-		if a.ready.noTCP() {
+		if a.ready.noTCP() && spec.Kind != harness.Worker && spec.Kind != harness.Job {
 			return spec, &harness.ConfigError{App: a.name, Key: []string{"ready", "tcp"},
 				Err: errors.New("without tcp, nothing says when the app is up; give http, log or command")}
 		}

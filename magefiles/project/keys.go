@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/magefiles/internal/words"
 	"github.com/scratchkit/scratchkit/ports/yamltree"
@@ -32,7 +33,12 @@ func appShape(a *app) shape {
 		{"build", command(&s.Build),
 			"Runs first, unguarded, in the caller's environment. Leave the outputs in $SCRATCH_BUILD."},
 		{"init", commands(&s.Init), "Commands that run in the scratch environment, once per root and not on restart."},
-		{"run", command(&s.Run), "The app's command."},
+		{"run", command(&s.Run), "The app's command. An app with needs and no command is a group."},
+		{"kind", choice(func(kind string) { s.Kind = harness.Kind(kind) },
+			string(harness.Server), string(harness.Worker), string(harness.Job)),
+			"A worker has no port. A job runs to its end, and is ready if it exits 0. Default: server."},
+		{"stdin", choice(func(state string) { s.OpenStdin = state == "open" }, "open", "closed"),
+			"With open, the app's standard input never ends. Default: closed."},
 		{"platform", object(
 			key{"server", text(&a.platform.Server), "The server's program."},
 			key{"product", text(&a.platform.Product), "The value of --product."},
@@ -45,10 +51,12 @@ func appShape(a *app) shape {
 		), "A platform server: fills in run, ready and paths."},
 		{"suite", command(&s.Suite), "Runs once the app is ready, unguarded, in the caller's environment."},
 		{"needs", texts(&a.needs),
-			"Apps that boot first and stop last. Each gives $<NAME>_PORT, $<NAME>_URL and $<NAME>_ROOT."},
+			"Apps that boot first and stop last. Each app of a stack gives all others $<NAME>_PORT, _URL and _ROOT."},
 		{"dir", text(&s.Dir), "Where the commands run. Default: the folder of this file."},
 		{"port", portName(&s.Port), "The app's name in dev-ports.yaml. Default: its own."},
 		{"ports", texts(&s.Ports), "Names of more ports, given as $PORT_<NAME>."},
+		{"scheme", choice(func(scheme string) { s.Scheme = scheme }, "http", "https"),
+			"For probes, the proof and the app's URL. Any certificate is accepted. Default: http."},
 		{"fixtures", textMap(&s.Fixtures), "Maps a place in the root to the file or folder that is copied there."},
 		{"templates", textMap(&s.Templates), "The same as fixtures, with variables expanded in every file."},
 		{"homes", textMap(&s.Homes),
@@ -56,10 +64,12 @@ func appShape(a *app) shape {
 		{"user", text(&s.User), "The account that the app runs as when the caller is root."},
 		{"ready", object(
 			key{"http", text(&a.ready.http), "A path that answers with a status of 200 to 399."},
+			key{"headers", textMap(&a.ready.options.Headers), "Headers for the request of http."},
+			key{"status", statuses(&a.ready.options.Status), "The statuses that http accepts instead."},
 			key{"tcp", boolean(&a.ready.tcp), "The app's port accepts a connection."},
 			key{"log", text(&a.ready.log), "A regular expression that the app's output matches."},
 			key{"command", command(&a.ready.command), "A command that exits 0."},
-			key{"timeout", duration(&s.ReadyTimeout), "How long to wait. Default: 60s."},
+			key{"timeout", duration(&s.ReadyTimeout), "How long to wait, also for a job. Default: 60s."},
 		), "When the app is up; all that are given must hold. Default: tcp."},
 		{"paths", textOrMap(text(&s.Paths), object(
 			key{"url", text(&s.Paths), "The endpoint."},
@@ -81,6 +91,23 @@ func portName(to *string) shape {
 		*to = s
 		return nil
 	})
+}
+
+func statuses(to *[]int) shape {
+	return shape{form: "texts", read: func(at place, n *yamltree.Node) {
+		var list []string
+		texts(&list).read(at, n)
+		if len(list) == 0 && n.Kind == yamltree.List {
+			at.invalid(n, "the list is empty; give a status such as 200, or remove the key")
+		}
+		for _, text := range list {
+			code, err := strconv.Atoi(text)
+			if err != nil {
+				at.invalid(n, "%q is not a status such as 200", text)
+			}
+			*to = append(*to, code)
+		}
+	}}
 }
 
 func testShape(p *Project) shape {

@@ -4,6 +4,7 @@ package apphttp
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -11,16 +12,25 @@ import (
 	"strings"
 )
 
-var transport = &http.Transport{DisableKeepAlives: true, MaxResponseHeaderBytes: 1 << 20}
+// transport accepts any certificate, because an app under test makes its own. Callers know the app by its socket.
+var transport = &http.Transport{
+	DisableKeepAlives: true, MaxResponseHeaderBytes: 1 << 20, TLSClientConfig: &tls.Config{InsecureSkipVerify: true},
+}
 
 // Get sends one request. The caller closes the reply's body.
-func Get(ctx context.Context, url string) (*http.Response, error) {
+func Get(ctx context.Context, url string, headers map[string]string) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return nil, err
 	}
 	// Dev servers answer 404 to a request that accepts no HTML.
 	request.Header.Set("Accept", "*/*")
+	for name, value := range headers {
+		request.Header.Set(name, value)
+	}
+	if host := request.Header.Get("Host"); host != "" {
+		request.Host = host // net/http ignores the header
+	}
 	return transport.RoundTrip(request)
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/safetest"
 	"github.com/scratchkit/scratchkit/magefiles/internal/console"
+	"github.com/scratchkit/scratchkit/magefiles/internal/stacks"
 	"github.com/scratchkit/scratchkit/magefiles/project"
 	"github.com/scratchkit/scratchkit/ports"
 )
@@ -122,8 +123,13 @@ func checkFile(ctx context.Context, p *project.Project) error {
 	for _, err := range splitJoined(errs[0]) {
 		isNew(err)
 	}
-	for _, spec := range p.Specs() {
-		for _, err := range splitJoined(harness.Diagnose(ctx, spec)) {
+	// An app that fails alone may only have lacked the variables of the apps that need it.
+	specs, suspects := p.Specs(), map[string]bool{}
+	for _, spec := range specs {
+		suspects[spec.Name] = harness.Diagnose(ctx, spec) != nil
+	}
+	for _, spec := range stacks.Holding(specs, suspects) {
+		for _, err := range splitJoined(harness.DiagnoseStack(ctx, spec)) {
 			if isNew(err) {
 				errs = append(errs, p.LocateApp(err))
 			}

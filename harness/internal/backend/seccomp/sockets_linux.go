@@ -187,7 +187,7 @@ func (s *sockets) hasBound(address localAddress) bool {
 	return s.names[address.socket] || s.ports[address.port]
 }
 
-// friendsOf lists an app's own root, in which its probes and its init run as other trees, and those that it needs.
+// friendsOf lists an app's own root, in which its probes and its init run as other trees, and those of its stack.
 func friendsOf(p *guard.Policy) (tags []proc.Tag) {
 	for _, tag := range p.PeerTags {
 		tags = append(tags, proc.Tag(tag))

@@ -1,0 +1,120 @@
+package harness_test
+
+import (
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/scratchkit/scratchkit/harness"
+	"github.com/scratchkit/scratchkit/harness/ready"
+)
+
+// of is spec for a kind that needs no probe.
+func (f *fakes) of(kind harness.Kind, name string, needs ...harness.Spec) harness.Spec {
+	s := f.spec(name, needs...)
+	s.Kind, s.Ready = kind, ready.Probe{}
+	return s
+}
+
+func (f *fakes) group(name string, needs ...harness.Spec) harness.Spec {
+	s := f.of("", name, needs...)
+	s.Run = nil
+	return s
+}
+
+func TestAJobEndsBeforeWhatNeedsItAndOnlyServersHavePorts(t *testing.T) {
+	f := newFakes(t)
+	f.acts["migrate"] = func(p *fake) { p.note("end"); p.exit(0) }
+	app := start(t, f.group("all", f.of(harness.Worker, "mailer", f.of(harness.Job, "migrate", f.spec("db")))))
+	assert.Equal(t, []string{"start db", "start migrate", "end migrate", "start mailer"}, f.happened())
+	for _, one := range []*harness.App{app, app.Need("mailer"), app.Need("migrate")} {
+		assert.Empty(t, one.Ports(), one.Name())
+		assert.Empty(t, one.BaseURL(), one.Name())
+	}
+	mailer := f.process("mailer")
+	assert.Empty(t, mailer.env("PORT")+mailer.env("MIGRATE_URL"))
+	assert.Equal(t, app.Need("db").BaseURL(), mailer.env("DB_URL"))
+	assert.NotNil(t, f.process("migrate").cmd.Policy)
+
+	require.NoError(t, app.Need("migrate").Restart(t.Context()))
+	require.NoError(t, app.Restart(t.Context()))
+	require.NoError(t, app.Prove(t.Context()))
+	assert.Equal(t, []string{"start migrate", "end migrate"}, f.happened()[4:])
+
+	mailer.exit(0)
+	<-app.Died()
+	assert.ErrorContains(t, app.Stop(t.Context()), "mailer: app: died")
+	assertNoRoots(t)
+}
+
+func TestAJobThatFailsOrNeverEndsStopsTheStack(t *testing.T) {
+	for says, act := range map[string]func(*fake){
+		"migrate: job: migrate: exit code 7": func(p *fake) { p.say("no table"); p.exit(7) },
+		"migrate: job: still running after":  func(*fake) {},
+	} {
+		f := newFakes(t)
+		f.acts["migrate"] = act
+		job := f.of(harness.Job, "migrate", f.spec("db"))
+		if strings.Contains(says, "still") {
+			job.ReadyTimeout = time.Millisecond
+		}
+		_, err := harness.Start(t.Context(), f.spec("web", job))
+		assert.ErrorContains(t, err, says)
+		assert.Equal(t, 4, harness.ExitCode(err))
+		assert.NotContains(t, f.happened(), "start web")
+		assertNoRoots(t)
+	}
+}
+
+func TestEveryAppBuildAndSuiteGetsEveryAddress(t *testing.T) {
+	f := newFakes(t)
+	db := f.spec("db")
+	db.Ports, db.Build = []string{"admin"}, []string{"make", "$WEB_URL"}
+	db.Env = map[string]string{"ORIGIN": "$WEB_URL"}
+	web := f.spec("web", f.spec("api", db))
+	web.Scheme, web.Suite = "https", []string{"test", "$DB_PORT_ADMIN"}
+	require.NoError(t, harness.Run(t.Context(), web, harness.SuiteOptions{}))
+
+	url, admin := "https://127.0.0.1:"+f.process("web").env("PORT"), f.process("db").env("PORT_ADMIN")
+	for _, name := range []string{"make", "db", "api", "web", "test"} {
+		p := f.process(name)
+		assert.Equal(t, []string{url, admin}, []string{p.env("WEB_URL"), p.env("DB_PORT_ADMIN")}, name)
+		assert.Equal(t, f.process("api").env("SCRATCH_ROOT"), p.env("API_ROOT"), name)
+	}
+	assert.Equal(t, url, f.process("db").env("ORIGIN"))
+	port, _ := strconv.Atoi(f.process("web").env("PORT"))
+	assert.Contains(t, f.process("db").cmd.Policy.Peers, port)
+}
+
+func TestTheAddressesOfAPlainStackOverrideNothing(t *testing.T) {
+	f := newFakes(t)
+	t.Setenv("DB_URL", "the caller's")
+	t.Setenv("DB_PORT", "")
+	require.NoError(t, os.Unsetenv("DB_PORT"))
+	twin, otherTwin := f.spec("a-b"), f.spec("a_b")
+	otherTwin.Port = "other"
+	web := f.spec("web", f.spec("api", f.spec("db", twin), otherTwin), f.spec("cache", f.spec("fleet")))
+	web.Needs[1].Prefix = "ACME"
+	web.Build, web.Suite, web.Pass = []string{"make"}, []string{"test"}, []string{"DB_PORT"}
+	web.Env = map[string]string{"DB_URL": "${DB_URL:-sqlite}", "WEB_URL": "mine"}
+	require.NoError(t, harness.Run(t.Context(), web, harness.SuiteOptions{}))
+
+	p := f.process("web")
+	assert.Equal(t, []string{"sqlite", "mine"}, []string{p.env("DB_URL"), p.env("WEB_URL")})
+	assert.Empty(t, p.env("DB_PORT")+p.env("A_B_PORT"))
+	assert.Equal(t, p.env("SCRATCH_ROOT"), p.env("FLEET_ROOT"))
+	assert.Equal(t, f.process("a-b").env("PORT"), f.process("db").env("A_B_PORT"))
+	assert.Equal(t, "the caller's", f.process("make").env("DB_URL"))
+	assert.Equal(t, "the caller's", f.process("test").env("DB_URL"))
+
+	web.Kind = harness.Server
+	require.NoError(t, harness.Run(t.Context(), web, harness.SuiteOptions{}))
+	for _, name := range []string{"make", "web", "test"} {
+		assert.Equal(t, f.process("api").env("DB_URL"), f.process(name).env("DB_URL"), name)
+	}
+}
