@@ -16,6 +16,10 @@ import (
 
 const scratchPackage = "magefiles/cmd/scratch"
 
+// OtherScratch, if set, is the absolute path of a scratch command to test in place of this checkout's.
+// With one built from an earlier commit, it shows that a test fails without its fix.
+var OtherScratch = os.Getenv("SCRATCHKIT_TEST_SCRATCH")
+
 // ScratchBin is the path of the scratch command. Once built, it is also on every world's PATH.
 func ScratchBin(t testing.TB) string {
 	t.Helper()
@@ -34,6 +38,11 @@ func MageBin(t testing.TB) string {
 // once per process. Any user can run the result, which is on every world's PATH.
 func Program(t testing.TB, pkg string) string {
 	t.Helper()
+	if pkg == scratchPackage && OtherScratch != "" {
+		return built(t, "other/"+pkg, "scratch", func(out string) error {
+			return Host("", nil, "install", OtherScratch, out)
+		})
+	}
 	return built(t, pkg, filepath.Base(pkg), func(out string) error {
 		return Host(Repo(pkg), []string{buildFlags(pkg)}, "go", "build", "-o", out, ".")
 	})

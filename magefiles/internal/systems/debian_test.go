@@ -38,26 +38,34 @@ func install(t *testing.T, packages ...string) {
 // socketModules answer the guard's questions about sockets. They are listed in the order in which they load.
 var socketModules = []string{"inet_diag", "tcp_diag", "udp_diag", "unix_diag"}
 
-// debianKernel returns a directory with the cloud kernel of a Debian release, as vmlinuz, and socketModules in modules.
-func debianKernel(t *testing.T, release, arch string) string {
+// unpack takes from the packages in the working directory what [debianSystem] returns, and puts it in $0.
+// Its arguments are the names of modules.
+const unpack = `dpkg-deb --fsys-tarfile linux-image-*.deb | tar -x --wildcards './boot/vmlinuz-*' '*_diag.ko*'
+	find . -name '*.ko.xz' -exec xz -d {} +
+	cp boot/vmlinuz-* "$0/vmlinuz"
+	files=$0/files n=0
+	mkdir -p "$files/modules"
+	for name; do n=$((n + 1)); cp "$(find . -name "$name.ko")" "$files/modules/$n-$name.ko"; done
+	for dir in bin lib lib64; do mkdir -p "$files/usr/$dir"; ln -sfT "usr/$dir" "$files/$dir"; done
+	extract() { tar -x -C "$files" --keep-directory-symlink --wildcards "$@"; }
+	dpkg-deb --fsys-tarfile dash_*.deb | extract '*/bin/dash'
+	dpkg-deb --fsys-tarfile libc6_*.deb | extract '*/libc[.-]*' '*/ld-*'`
+
+// debianSystem returns a directory with the cloud kernel of a Debian release, as vmlinuz. Its directory files is the
+// start of a root file system: socketModules, and dash with its libraries.
+func debianSystem(t *testing.T, release, arch string) string {
 	t.Helper()
-	return world.CachedOnce(t, "kernel-"+release+"-"+arch, func(dir string) error {
+	return world.CachedOnce(t, "debian-"+release+"-"+arch, func(dir string) error {
 		work := t.TempDir()
-		if err := downloadKernel(work, release, arch); err != nil {
+		if err := downloadPackages(work, release, arch); err != nil {
 			return err
 		}
-		const unpack = `dpkg-deb --fsys-tarfile ./*.deb | tar -x --wildcards './boot/vmlinuz-*' '*_diag.ko*'
-			find . -name '*.ko.xz' -exec xz -d {} +
-			cp boot/vmlinuz-* "$0/vmlinuz"
-			mkdir -p "$0/modules"
-			n=0
-			for name; do n=$((n + 1)); cp "$(find . -name "$name.ko")" "$0/modules/$n-$name.ko"; done`
 		return world.Host(work, nil, append([]string{"sh", "-ec", unpack, dir}, socketModules...)...)
 	})
 }
 
-// downloadKernel puts the kernel's package in dir. It gives apt lists of its own, so the machine's do not change.
-func downloadKernel(dir, release, arch string) error {
+// downloadPackages puts the kernel, dash and libc in dir. It gives apt lists of its own, to spare the machine's.
+func downloadPackages(dir, release, arch string) error {
 	mirror, err := debianMirror()
 	if err != nil {
 		return err
@@ -85,7 +93,7 @@ func downloadKernel(dir, release, arch string) error {
 	if err != nil || name == nil {
 		return errors.Join(err, fmt.Errorf("%s has no cloud kernel for %s: %s", release, arch, depends))
 	}
-	return world.Host(dir, nil, append([]string{"apt-get", "download", string(name)}, options...)...)
+	return world.Host(dir, nil, append([]string{"apt-get", "download", string(name), "dash", "libc6"}, options...)...)
 }
 
 // debianMirror returns the address from which this machine installs Debian's packages.

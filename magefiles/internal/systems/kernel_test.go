@@ -5,6 +5,7 @@ package systems
 import (
 	"cmp"
 	"os"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -20,15 +21,31 @@ type machine struct {
 	linux, release, arch string
 	// fallback is the level that a user gets when Yama forbids reading a child's memory.
 	fallback string
-	// signals adds the loop that looks for a file while signals arrive. It uses this machine's dash.
-	signals bool
 }
 
 var machines = []machine{
 	{linux: "6.1", release: "bookworm", arch: "arm64", fallback: "landlock"},
-	{linux: "6.1", release: "bookworm", arch: "amd64", fallback: "landlock", signals: true},
-	{linux: "5.10", release: "bullseye", arch: "amd64", fallback: "env", signals: true},
+	{linux: "6.1", release: "bookworm", arch: "amd64", fallback: "landlock"},
+	{linux: "5.10", release: "bullseye", arch: "amd64", fallback: "env"},
 	{linux: "6.12", release: "trixie", arch: "amd64", fallback: "landlock"},
+}
+
+// A processor says how to compile C for one, and how to emulate it.
+type processor struct {
+	compiler, console string
+	qemu, packages    []string
+}
+
+var processors = map[string]processor{
+	"amd64": {
+		compiler: "gcc", console: "ttyS0", qemu: []string{"qemu-system-x86_64"},
+		packages: []string{"qemu-system-x86", "gcc", "libc6-dev"},
+	},
+	"arm64": {
+		compiler: "aarch64-linux-gnu-gcc", console: "ttyAMA0",
+		qemu:     []string{"qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a72"},
+		packages: []string{"qemu-system-arm", "gcc-aarch64-linux-gnu", "libc6-dev-arm64-cross"},
+	},
 }
 
 func TestKernel(t *testing.T) {
@@ -44,55 +61,45 @@ func TestKernel(t *testing.T) {
 
 func (m machine) plan(t *testing.T, dir string) plan.Plan {
 	t.Helper()
-	asAnotherUser := []string{"other-user", "other-user-violation"}
+	signals := []string{"signal-handlers", "signal-loop", "signal-loop-under-load"}
 	p := plan.Plan{Kit: "/kit", Dir: dir + "/case", Passes: []plan.Pass{
 		{Yama: 1, Level: "kernel", Cases: core},
-		{Yama: 1, UID: world.Nobody, Level: "kernel", Cases: coreAnd("closed-port", "doctor-check")},
-		{Yama: 2, Level: "kernel", Cases: coreAnd(asAnotherUser...)},
+		{Yama: 1, UID: world.Nobody, Level: "kernel", Cases: append(coreAnd("closed-port", "doctor-check"), signals...)},
+		{Yama: 2, Level: "kernel", Cases: coreAnd("other-user", "other-user-violation")},
 		{Yama: 2, UID: world.Nobody, Level: m.fallback, Cases: core},
 		control,
 	}}
-	if m.signals {
-		text := cmp.Or(os.Getenv("SYSTEMS_TRIES"), "500")
-		tries, err := strconv.Atoi(text)
-		require.True(t, err == nil && tries > 0 && tries%10 == 0, "SYSTEMS_TRIES is %q; use a multiple of 10", text)
-		p.Tries = tries
-		p.Passes[1].Cases = append(p.Passes[1].Cases, "signal-loop", "signal-loop-under-load")
-	}
-	return p
-}
-
-// addSignalLoop copies the loop, the programs that it starts and their libraries into a machine's files.
-func addSignalLoop(t *testing.T, files, kit string) {
-	t.Helper()
-	must(t, files, nil, "cp", world.Repo("testdata/safe/signals/loop.sh"), files+kit+"/checkout")
-	must(t, files, nil, "sh", "-ec", `cp -L --parents "$@" $(ldd "$@" | grep -o '/\S*\.so\S*' | sort -u) .`,
-		"sh", "/bin/dash", "/bin/true", "/bin/mktemp")
+	var err error
+	text := cmp.Or(os.Getenv("SYSTEMS_TRIES"), "1000")
+	p.Tries, err = strconv.Atoi(text)
+	require.True(t, err == nil && p.Tries > 0 && p.Tries%10 == 0, "SYSTEMS_TRIES is %q; use a multiple of 10", text)
+	return withChosenCases(t, p)
 }
 
 // boot builds a file system in dir, and has the machine carry out the plan.
 func (m machine) boot(t *testing.T, dir string, p plan.Plan) {
 	t.Helper()
-	install(t, "qemu-system-x86", "qemu-system-arm", "cpio", "xz-utils")
-	kernel, files := debianKernel(t, m.release, m.arch), dir+"/files"
-	target{os: "linux", arch: m.arch}.buildKit(t, files+p.Kit, p.Dir)
-	if m.signals {
-		addSignalLoop(t, files, p.Kit)
-	}
+	cpu := processors[m.arch]
+	install(t, append([]string{"cpio", "xz-utils"}, cpu.packages...)...)
+	debian, files := debianSystem(t, m.release, m.arch), dir+"/files"
+	must(t, "", nil, "cp", "-a", debian+"/files", files)
+	kit, signals := files+p.Kit, world.Repo("testdata/safe/signals")
+	target{os: "linux", arch: m.arch}.buildKit(t, kit, p.Dir)
+	must(t, signals, nil, "cp", "loop.sh", kit+"/checkout")
+	must(t, signals, nil, cpu.compiler, "-static", "-s", "-w", "-o", kit+"/bin/signals", "signals.c")
 	writePlan(t, files+"/plan", p)
-	require.NoError(t, os.CopyFS(files+"/modules", os.DirFS(kernel+"/modules")))
 	require.NoError(t, os.CopyFS(files+"/etc", os.DirFS("testdata/etc")))
 	require.NoError(t, os.Symlink(p.Kit+"/bin/guest", files+"/init"))
 	must(t, files, nil, "sh", "-ec", "find . | cpio --quiet -o -H newc >../initramfs")
 
-	qemu, console := []string{"qemu-system-x86_64"}, "ttyS0"
-	if m.arch == "arm64" {
-		qemu, console = []string{"qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a72"}, "ttyAMA0"
-	}
-	output := runSystem(t, p, append(qemu, "-accel", "tcg", "-smp", "1", "-m", "1024", "-nic", "none",
+	output := runSystem(t, p, slices.Concat(cpu.qemu, []string{
+		"-accel", "tcg", "-smp", "1", "-m", "1024", "-nic", "none",
+		// The guest's clock counts instructions. So a busy host trips no time limit, and a wait costs nothing.
+		"-icount", "shift=0,sleep=off",
 		"-display", "none", "-monitor", "none", "-serial", "stdio", "-no-reboot",
-		"-kernel", kernel+"/vmlinuz", "-initrd", dir+"/initramfs",
-		// The emulated processor has no flaws to mitigate, and a starved one can fail the check of the timer.
-		"-append", "console="+console+" quiet panic=-1 mitigations=off no_timer_check")...)
+		"-kernel", debian + "/vmlinuz", "-initrd", dir + "/initramfs",
+		// The emulated processor has no flaws to mitigate.
+		"-append", "console=" + cpu.console + " quiet panic=-1 mitigations=off no_timer_check cryptomgr.notests",
+	})...)
 	assert.Contains(t, output, "\nLinux "+m.linux+".")
 }

@@ -3,13 +3,17 @@
 package systems
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/scratchkit/scratchkit/magefiles/internal/systems/testdata/plan"
+	"github.com/scratchkit/scratchkit/testdata/world"
 )
 
 // guestNames are the other names of the guest program.
@@ -21,10 +25,24 @@ type target struct {
 	flags    []string
 }
 
+func (s target) runGo(dir, verb string, args ...string) error {
+	env := []string{"GOOS=" + s.os, "GOARCH=" + s.arch, "CGO_ENABLED=0"}
+	return world.Host(dir, env, slices.Concat([]string{"go", verb, "-buildvcs=false", "-ldflags=-w"}, s.flags, args)...)
+}
+
 func (s target) goCommand(t *testing.T, dir, verb string, args ...string) {
 	t.Helper()
-	env := []string{"GOOS=" + s.os, "GOARCH=" + s.arch, "CGO_ENABLED=0"}
-	must(t, dir, env, append(append([]string{"go", verb, "-ldflags=-w"}, s.flags...), args...)...)
+	require.NoError(t, s.runGo(dir, verb, args...))
+}
+
+// programs returns a directory with the programs of a kit, which are built once for all systems of a kind.
+func (s target) programs(t *testing.T) string {
+	t.Helper()
+	name := fmt.Sprintf("systems-%s-%s-%.4x", s.os, s.arch, sha256.Sum256([]byte(world.Repo())))
+	return world.Cached(t, name, func(dir string) error {
+		return s.runGo(".", "build", "-o", dir+"/",
+			"../../cmd/scratch", "../../../testdata/programs/testapp", "./testdata/guest")
+	})
 }
 
 // buildKit fills the directory that becomes [plan.Plan.Kit].
@@ -35,8 +53,10 @@ func (s target) buildKit(t *testing.T, kit, caseDir string) {
 	if s.os == "windows" {
 		exe = ".exe"
 	}
-	s.goCommand(t, ".", "build", "-o", bin,
-		"../../cmd/scratch", "../../../testdata/programs/testapp", "./testdata/guest")
+	require.NoError(t, os.CopyFS(bin, os.DirFS(s.programs(t))))
+	if world.OtherScratch != "" {
+		must(t, "", nil, "install", world.OtherScratch, bin+"scratch"+exe)
+	}
 	for _, name := range guestNames {
 		require.NoError(t, os.Link(bin+"guest"+exe, bin+name+exe))
 	}

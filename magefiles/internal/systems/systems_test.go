@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -32,6 +33,25 @@ var (
 )
 
 func coreAnd(more ...string) []string { return slices.Concat(core, more) }
+
+// withChosenCases leaves in a plan the cases whose names match SYSTEMS_CASES.
+func withChosenCases(t *testing.T, p plan.Plan) plan.Plan {
+	t.Helper()
+	chosen, err := regexp.Compile(os.Getenv("SYSTEMS_CASES"))
+	require.NoError(t, err, "SYSTEMS_CASES")
+	var passes []plan.Pass
+	for _, pass := range p.Passes {
+		pass.Cases = slices.DeleteFunc(slices.Clone(pass.Cases), func(name string) bool {
+			return !chosen.MatchString(pass.Name(name))
+		})
+		if len(pass.Cases) > 0 {
+			passes = append(passes, pass)
+		}
+	}
+	require.NotEmpty(t, passes, "SYSTEMS_CASES matches no case")
+	p.Passes = passes
+	return p
+}
 
 // publicDir makes a short directory that every user can enter, unlike t.TempDir.
 func publicDir(t *testing.T) string {
@@ -67,7 +87,9 @@ func runSystem(t *testing.T, p plan.Plan, args ...string) string {
 	data, err := os.ReadFile(log.Name())
 	require.NoError(t, err)
 	output := string(bytes.ReplaceAll(data, []byte("\r"), nil))
-	t.Logf("%s ended with %v:\n%s", args[0], ending, output)
+	require.NotNil(t, cmd.ProcessState, "start %s: %v", args[0], ending)
+	used := cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+	t.Logf("%s ended with %v, after %.0f s of processor time:\n%s", args[0], cmd.ProcessState, used.Seconds(), output)
 	for _, pass := range p.Passes {
 		for _, name := range pass.Cases {
 			if !strings.Contains(output, pass.Passed(name)) {

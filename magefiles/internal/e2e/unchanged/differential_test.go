@@ -42,10 +42,9 @@ func TestRealProgramsGiveTheSameResults(t *testing.T) {
 
 func signalLoops(t *testing.T, w *world.World, tries int) {
 	w.Copy("testdata/safe/signals/loop.sh", "loop.sh")
-	for _, args := range [][]string{{"dash", "loop.sh"}, {compile(t, "testdata/safe/signals/signals.c")}} {
-		args = append(args, strconv.Itoa(tries))
-		asSuite(w, "standard", args...).Expect(0, "0 wrong answers")
-	}
+	const none = "0 wrong answers"
+	asSuite(w, "standard", "dash", "loop.sh", strconv.Itoa(tries), "/bin/true").Expect(0, none)
+	asSuite(w, "standard", compile(t, "testdata/safe/signals/signals.c"), strconv.Itoa(tries)).Expect(0, none)
 }
 
 func TestSignalsInterruptOnlyCallsThatBlock(t *testing.T) {

@@ -12,4 +12,5 @@ test:
   programs:
     arguments: {run: arguments <any>}
   suites:
-    signals: {run: dash loop.sh, policy: standard}
+    loop: {run: dash loop.sh}
+    handlers: {run: signals 1000, lease: ["..."]}

@@ -21,14 +21,21 @@ func init() {
 	cases["closed-port"] = passingTest("TestClosedPort")
 	cases["other-user"] = passingApp("web-as-nobody")
 	cases["other-user-violation"] = violatingApp("web-as-nobody")
+	cases["signal-handlers"] = signalHandlers
 	cases["signal-loop"] = signalLoop
 	cases["signal-loop-under-load"] = signalLoopUnderLoad
+}
+
+// signalHandlers checks that a signal ends a call that is blocked, and no other.
+func signalHandlers(s *setting) error {
+	_, err := s.guarded(0, "\n0 wrong answers in ", "test", "handlers")
+	return err
 }
 
 // signalLoop has dash look for a file while its background jobs end.
 func signalLoop(s *setting) error {
 	tries := strconv.Itoa(s.Tries)
-	_, err := s.guarded(0, "\n0 wrong answers in "+tries+"\n", "test", "signals", "--", tries)
+	_, err := s.guarded(0, "\n0 wrong answers in "+tries+"\n", "test", "loop", "--", tries)
 	return err
 }
 
