@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"os"
+	"slices"
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/command"
@@ -57,6 +60,7 @@ func build(
 		cmd.Stdout, cmd.Stderr = logs.app.File, logs.app.File
 		output := builddir.Dir{
 			Path: cache.Path, Record: cache.RecordPath(), Command: cmd.Args, Notice: progress.notice,
+			Env: os.Environ(), Settings: spec.textsThatNameFiles(),
 			Sources: func() []string { return []string{box.Checkout(), cmd.Dir} },
 		}
 		err = output.Update(func() error {
@@ -77,4 +81,11 @@ func build(
 		s.waitFor("the copy of " + cache.Path)
 		return tree.Copy(ctx, cache.Path, box.Private(buildDir), nil)
 	})
+}
+
+// textsThatNameFiles returns the settings, unexpanded, that can name a file of the build's output.
+func (s Spec) textsThatNameFiles() []string {
+	return slices.Concat(s.Run, s.Suite, slices.Concat(s.Init...), slices.Concat(s.Ready.Commands()...),
+		slices.Collect(maps.Values(s.Env)), slices.Collect(maps.Values(s.Fixtures)),
+		slices.Collect(maps.Values(s.Templates)))
 }

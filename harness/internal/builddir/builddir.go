@@ -1,10 +1,11 @@
 // Package builddir keeps a build's output between runs, without the files that the build no longer makes.
 //
-// A file that a build leaves untouched is either up to date or left over, and only a build into an empty directory
-// can tell which. That is slow, so it is done only when the sources have changed in a way that can leave files over.
+// A file that a build leaves untouched is either up to date or left over, and only a build without that file can tell
+// which. That takes time, so it is done only after a change, and where that is enough, only for the files in use.
 package builddir
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -21,7 +22,9 @@ import (
 type Dir struct {
 	// Record is a file outside Path, for what was learned from earlier builds.
 	Path, Record string
-	Command      []string
+	Command, Env []string
+	// Settings are the texts in which the app may name files of the output, through $SCRATCH_BUILD.
+	Settings []string
 	// Sources returns the directories that the build reads. Most updates do not call it.
 	Sources func() []string
 	Notice  func(text string)
@@ -38,22 +41,27 @@ const (
 	skips habit = "skips"
 )
 
-// A record describes the last build that succeeded. Sources is not kept for the habit rewrites.
+// A record describes the last build that succeeded. Sources and Variables are not kept for the habit rewrites.
 type record struct {
-	Habit   habit
-	Command []string
-	Sources sources
+	Habit     habit
+	Command   []string
+	Sources   sources
+	Variables variables
 }
 
-// Update calls build, and calls it again in the emptied directory if files may be left over.
+// Update calls build, and calls it again without the files that may be left over.
 func (d Dir) Update(build func() error) error {
 	before, last := listOutput(d.Path), d.readRecord()
-	var change change
+	var now sources
 	if len(before) > 0 && last.Habit != rewrites {
-		change = d.findChange(last, before)
+		now = listSources(d.Sources(), d.Path)
 	}
 	if err := build(); err != nil {
 		return err
+	}
+	var change change
+	if now != nil {
+		change = d.findChange(last, now, before)
 	}
 	after := listOutput(d.Path)
 	untouched := before.sameIn(after)
@@ -65,43 +73,59 @@ func (d Dir) Update(build func() error) error {
 		if len(before) > 0 && change.what == "" && last.Habit == unknown {
 			next = rewrites
 		}
-	case last.Habit == skips && change.what == "" && len(untouched) == len(after):
-		if last.Sources != nil && !change.added {
-			return nil
-		}
-	case last.Habit == skips && !change.structural, last.Habit == unknown && change.what == "":
+	case last.Habit == skips && len(untouched) == len(after) && change.what == "" && maps.Equal(now, last.Sources):
+		return nil
+	case last.Habit != rewrites && change.what == "":
 		next = skips
+	case last.Habit == skips && !change.structural && d.remakes(after.named(d.Settings, untouched), change, build):
 	default:
-		reason := "the build did not write " + untouched[0]
-		if change.what != "" {
-			reason += ", and " + change.what
-		}
-		d.Notice("building again in an empty folder: " + reason)
+		d.Notice("building again in an empty folder: " + change.explain(untouched[0]))
 		if err := errors.Join(d.empty(), os.RemoveAll(d.Record)); err != nil {
 			return err
 		}
 		if err := build(); err != nil {
 			return err
 		}
-		fresh := listOutput(d.Path)
-		if slices.ContainsFunc(untouched, func(name string) bool { return fresh[name] != nil }) {
+		if slices.ContainsFunc(untouched, listOutput(d.Path).has) {
 			next = skips
 		}
 	}
 	return d.writeRecord(next)
 }
 
-func (d Dir) findChange(last record, output files) change {
-	now := listSources(d.Sources(), d.Path)
+// remakes removes files of the output, and reports whether the build makes them all again. For make or cargo that is
+// one link. A build that goes by a stamp file does not, and so gets an empty directory too.
+func (d Dir) remakes(names []string, c change, build func() error) bool {
+	if len(names) == 0 {
+		return true
+	}
+	d.Notice("building again without the files in use: " + c.explain(names[0]))
+	// If this run is ended half-way, the next finds a record of no command, and starts from an empty directory.
+	err := d.save(record{Habit: skips, Sources: sources{}})
+	for _, name := range names {
+		err = errors.Join(err, os.Remove(filepath.Join(d.Path, name)))
+	}
+	if err != nil || build() != nil {
+		return false
+	}
+	made := listOutput(d.Path)
+	return !slices.ContainsFunc(names, func(name string) bool { return !made.has(name) })
+}
+
+// findChange compares the sources as they were before this build with the record. It is called after the build, which
+// shows which of them it has read.
+func (d Dir) findChange(last record, now sources, output files) change {
 	switch {
 	case last.Sources == nil && now.newest() > output.newest():
 		return change{what: "the sources are newer", structural: true}
 	case last.Sources == nil:
-		return change{added: true} // an older version made this output
+		return change{} // an older version made this output
 	case !slices.Equal(last.Command, d.Command):
 		return change{what: "its command has changed", structural: true}
 	}
-	return now.since(last.Sources, d.Command)
+	c := now.since(last.Sources, d.Command)
+	c.what = cmp.Or(c.what, digestVariables(d.Env).since(last.Variables))
+	return c
 }
 
 // readRecord returns the zero value if there is no whole record.
@@ -115,8 +139,12 @@ func (d Dir) readRecord() (r record) {
 func (d Dir) writeRecord(h habit) error {
 	r := record{Habit: h, Command: d.Command}
 	if h != rewrites {
-		r.Sources = listSources(d.Sources(), d.Path)
+		r.Sources, r.Variables = listSources(d.Sources(), d.Path), digestVariables(d.Env)
 	}
+	return d.save(r)
+}
+
+func (d Dir) save(r record) error {
 	data, err := json.Marshal(r)
 	if err != nil {
 		return err
@@ -167,6 +195,8 @@ func listOutput(dir string) files {
 	})
 	return found
 }
+
+func (f files) has(name string) bool { return f[name] != nil }
 
 // sameIn returns the sorted names of the files that have not been written since.
 func (f files) sameIn(later files) []string {

@@ -64,17 +64,23 @@ func (s sources) newest() (newest int64) {
 	return newest
 }
 
-// A change is what has happened to the sources since the last build.
+// A change is what has happened since the last build.
 type change struct {
-	// what is "" if no file that was there has changed.
+	// what is "" if nothing has changed that the build can have seen.
 	what string
-	// structural is set if the build may now make other files than it did.
+	// structural is set if the build is likely to make other files than it did.
 	structural bool
-	added      bool
+}
+
+// explain says why a file may be left over.
+func (c change) explain(untouched string) string {
+	if c.what == "" {
+		return "the build did not write " + untouched
+	}
+	return "the build did not write " + untouched + ", and " + c.what
 }
 
 func (s sources) since(last sources, command []string) (c change) {
-	c.added = len(s) > len(last)
 	for _, path := range slices.Sorted(maps.Keys(last)) {
 		now, exists := s[path]
 		switch {
@@ -83,8 +89,13 @@ func (s sources) since(last sources, command []string) (c change) {
 		case now == last[path] || now.IsDir:
 		case isRecipe(filepath.Base(path), command):
 			return change{what: path + " has changed", structural: true}
-		case c.what == "":
+		case c.what == "" && !isUnread(path):
 			c.what = path + " has changed"
+		}
+	}
+	for path := range s {
+		if _, known := last[path]; !known && c.what == "" {
+			c.what = path + " is new"
 		}
 	}
 	return c
@@ -92,8 +103,12 @@ func (s sources) since(last sources, command []string) (c change) {
 
 func isRecipe(name string, command []string) bool {
 	return slices.ContainsFunc(command, func(word string) bool { return filepath.Base(word) == name }) ||
-		slices.ContainsFunc(recipes, func(pattern string) bool {
-			matched, _ := filepath.Match(pattern, name) // the patterns are valid
-			return matched
-		})
+		matchesAny(name, recipes)
+}
+
+func matchesAny(name string, patterns []string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matched, _ := filepath.Match(pattern, name) // the patterns are valid
+		return matched
+	})
 }

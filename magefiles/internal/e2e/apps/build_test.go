@@ -43,7 +43,7 @@ func TestAnIncrementalBuildStaysQuickAndLeavesNothingOver(t *testing.T) {
 	each(t, func(t *testing.T, w *world.World) {
 		w.Files(map[string]string{"src/a": "", "src/b": "", "src/c": ""})
 		w.Write("Makefile", "all: $(patsubst src/%,$(SCRATCH_BUILD)/%,$(sort $(wildcard src/*)))\n"+rules)
-		app(w, "build: make", "run: testapp")
+		app(w, "build: make", "run: testapp", "env: {PAGE: $SCRATCH_BUILD/b}")
 		expect := func(output, made string) {
 			t.Helper()
 			assert.Equal(t, output, strings.Join(strings.Fields(suite(w, "ls $SCRATCH_BUILD").Expect(0).Stdout), " "))
@@ -61,6 +61,44 @@ func TestAnIncrementalBuildStaysQuickAndLeavesNothingOver(t *testing.T) {
 
 		w.Scratch("sweep", "--all").Expect(0)
 		assert.NoDirExists(t, w.Base+"/scratchkit-cache")
+	})
+}
+
+func TestAnOutputThatASourceOrAVariableDropsDoesNotBoot(t *testing.T) {
+	world.Need(t, "make")
+	const makefile = "all: $(addprefix $(SCRATCH_BUILD)/,$(filter-out $(SKIP) $(wildcard web),$(shell cat list)))\n" +
+		"$(SCRATCH_BUILD)/%:\n\tcp server $@\n\techo $* >> made\n"
+	drops := map[string]func(w *world.World){
+		"list has changed":              func(w *world.World) { w.Write("list", "tool") },
+		"web is new":                    func(w *world.World) { w.Write("web", "") },
+		"the variable SKIP has changed": func(w *world.World) { w.Env["SKIP"] = "web" },
+	}
+	each(t, func(t *testing.T, w *world.World) {
+		w.Files(map[string]string{"Makefile": makefile, "server": "#!/bin/sh\nexec testapp\n", "notes": ""})
+		w.Write("start", "#!/bin/sh\nexec $SCRATCH_BUILD/web\n")
+		// A script hides which output is in use.
+		for _, run := range []string{"./start", "$SCRATCH_BUILD/web"} {
+			for cause, drop := range drops {
+				app(w, "build: make", "run: "+run)
+				w.Write("list", "web tool")
+				delete(w.Env, "SKIP")
+				require.NoError(t, os.RemoveAll(w.Path("web")))
+				suite(w, "true").Expect(0)
+				suite(w, "true").Expect(0).Lacks(again)
+				drop(w)
+				suite(w, "true").Expect(4, cause)
+			}
+		}
+
+		// After a harmless change, only the file in use is made again.
+		w.Write("list", "web tool")
+		delete(w.Env, "SKIP")
+		require.NoError(t, os.RemoveAll(w.Path("web")))
+		suite(w, "true").Expect(0)
+		before := w.Read("made")
+		w.Write("list", "tool web ")
+		suite(w, "test -e $SCRATCH_BUILD/tool").Expect(0, again)
+		assert.Equal(t, before+"web\n", w.Read("made"))
 	})
 }
 

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package builddir
+
+func isUnread(string) bool { return false }
