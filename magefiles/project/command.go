@@ -33,6 +33,7 @@ func command(to *[]string) shape {
 		if err := checkOneCommand(at.p.Dir, n, (*to)[0]); err != nil {
 			at.invalid(n, "%w", err)
 		}
+		at.checkScriptList(n, *to)
 	}
 	return s
 }

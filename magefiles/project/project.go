@@ -31,6 +31,7 @@ type Project struct {
 	test      suite
 	suites    []*suite
 	malformed bool
+	notices   []error
 }
 
 // A section is a part of the file whose errors stop only the runs that use it.
