@@ -43,6 +43,8 @@ type Status struct {
 	Why string
 	// LandlockABI is the kernel's Landlock version, 0 where there is none.
 	LandlockABI int
+	// Caveat is set if the guard can change a program's answers on this machine. It gives the cause and the remedy.
+	Caveat string
 }
 
 // Gaps lists what the level does not enforce; it is empty at Kernel.

@@ -18,6 +18,7 @@ type record struct {
 	Seconds        float64           `json:"seconds"`
 	Guard          guard.Level       `json:"guard"`
 	GuardWhy       string            `json:"guardWhy,omitempty"`
+	GuardCaveat    string            `json:"guardCaveat,omitempty"`
 	Policy         guard.Strictness  `json:"policy,omitempty"`
 	Learning       bool              `json:"learning,omitempty"`
 	Steps          []step            `json:"steps"`
@@ -63,7 +64,8 @@ func (r *Run) Record(w io.Writer, err error, code int) error {
 	rec := record{
 		Name: cmp.Or(r.App, r.Suite, r.Title()), Kind: "test",
 		Started: r.started.UTC(), Seconds: time.Since(r.started).Seconds(),
-		Guard: status.Level, GuardWhy: status.Why, Policy: r.policy, Learning: r.Learning,
+		Guard: status.Level, GuardWhy: status.Why, GuardCaveat: status.Caveat,
+		Policy: r.policy, Learning: r.Learning,
 		Steps: append([]step{}, r.steps...), Paths: []provenPath{}, Exceptions: []string{},
 		Violations: append([]guard.Violation{}, f.violations...), Omitted: f.omitted,
 		Learned:        append([]guard.Violation{}, r.learned...),

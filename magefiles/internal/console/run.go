@@ -119,7 +119,7 @@ func (r *Run) Progress(e harness.Event) {
 		p.guard, p.exceptions = e.Guard, e.Exceptions
 		m.addGuard(name+": ", e.Guard)
 		r.addPolicy(m, e.Policy)
-		if r.showsWeakGuard && !e.Guard.Can().Report {
+		if r.showsWeakGuard && (!e.Guard.Can().Report || e.Guard.Caveat != "") {
 			r.endQuiet()
 		}
 	case harness.Proved:
@@ -185,6 +185,9 @@ func (c *Console) Guard(status guard.Status) {
 func (m *message) addGuard(prefix string, status guard.Status) {
 	if status.Can().Report {
 		m.add(unstyled, "%sguard: %s", prefix, status.Level)
+		if status.Caveat != "" {
+			m.add(yellow, "  warning: %s", status.Caveat)
+		}
 		return
 	}
 	m.add(yellow, "%sguard: %s (%s)", prefix, status.Level, status.Why)

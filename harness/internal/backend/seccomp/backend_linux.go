@@ -60,6 +60,18 @@ func againstInterruptions() (callGroup, uintptr) {
 	return 0, 0
 }
 
+// caveat explains a machine that offers neither way.
+func caveat() string {
+	if groups, flags := againstInterruptions(); groups != 0 || flags != 0 {
+		return ""
+	}
+	const effect = "a signal can make a stat or an open fail with EINTR, so that a shell takes a file for missing"
+	if !fspath.Exists("/proc/self/syscall") {
+		return effect + ", because this kernel has no /proc/PID/syscall"
+	}
+	return effect + "; allow process_vm_writev in the profile of this container or service"
+}
+
 // blockSignals blocks all signals on this thread, and returns the mask that it had.
 func blockSignals() (before unix.Sigset_t) {
 	var all unix.Sigset_t

@@ -26,7 +26,7 @@ var works atomic.Bool
 // Probe implements [backend.Backend]. It tries all that the monitor relies on, with a thread of this process and a
 // child that runs none of the program's code. So no init function can change the result.
 func (Backend) Probe(status *guard.Status) error {
-	status.LandlockABI = landlock.ABI()
+	status.LandlockABI, status.Caveat = landlock.ABI(), caveat()
 	switch {
 	case works.Load():
 		return nil
