@@ -63,6 +63,26 @@ func HomeParts() []HomePart { return findHomeParts(false) }
 // It is for directories that will be written, so what looks installed counts too.
 func AllHomeParts() []HomePart { return findHomeParts(true) }
 
+// lateSearchDirs is the bound of [DeepLinks], which few runs wait for.
+const lateSearchDirs = 4000
+
+// DeepLinks searches the given homes, nearest directories first, for links that lead out of all of them and to
+// nothing that is installed. It leaves out checkouts.
+func DeepLinks(homes []string) []HomePart {
+	s := homeSearch{homes: homes, listed: map[string]bool{}}
+	for _, home := range homes {
+		s.parts = append(s.parts, HomePart{Path: home})
+	}
+	for _, home := range homes {
+		s.searchHome(home)
+	}
+	s.searchDeep(lateSearchDirs)
+	return s.parts[len(homes):]
+}
+
+// IsSystemPath reports whether path lies where things are installed or mounted for all users.
+func IsSystemPath(path string) bool { return WithinAny(path, systemDirs) && !Below(path, mediaDir) }
+
 type homeSearch struct {
 	all    bool
 	homes  []string
@@ -89,8 +109,8 @@ func findHomeParts(all bool) []HomePart {
 			s.searchStateDir(dir, "$"+name)
 		}
 	}
-	for i := 0; all && i < min(deepSearchDirs, len(s.queue)); i++ {
-		s.list(s.queue[i], true)
+	if all {
+		s.searchDeep(deepSearchDirs)
 	}
 	for _, part := range slices.Clone(s.parts) {
 		for _, other := range mounts.otherNames(part.Path) {
@@ -100,6 +120,12 @@ func findHomeParts(all bool) []HomePart {
 		}
 	}
 	return s.parts
+}
+
+func (s *homeSearch) searchDeep(dirs int) {
+	for i := 0; i < min(dirs, len(s.queue)); i++ {
+		s.list(s.queue[i], true)
+	}
 }
 
 func (s *homeSearch) searchHome(home string) {
@@ -206,7 +232,7 @@ func (s *homeSearch) shared(path string) bool {
 
 // installed reports whether a part is only a second name for something that is installed outside the home.
 func (s *homeSearch) installed(part HomePart) bool {
-	if WithinAny(part.Path, systemDirs) && !Below(part.Path, mediaDir) {
+	if IsSystemPath(part.Path) {
 		return true
 	}
 	return slices.ContainsFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {

@@ -143,6 +143,13 @@ func (c *call) file(p place, u use, opening bool, fails func() unix.Errno) unix.
 		a.Op = guard.Read
 	}
 	v := c.policy.File(a)
+	var deepLink string
+	if u == read && v.Errno == 0 {
+		if deepLink = c.deepLinks.leadingTo(p.Path, c.policy); deepLink != "" {
+			a.Via = append([]string{deepLink}, a.Via...)
+			v = c.policy.File(a)
+		}
+	}
 	parentOfGrant := a.Mkdir && fspath.LeadsToAny(p.Path, c.policy.Grant.Write)
 	if v.Reason != "" || v.Errno != 0 || parentOfGrant {
 		a.Fails = fails()
@@ -182,6 +189,9 @@ func (c *call) file(p place, u use, opening bool, fails func() unix.Errno) unix.
 			return v.Errno
 		}
 		a.Op, c.refusedDirs = guard.Write, append(c.refusedDirs, p.Path)
+	}
+	if deepLink != "" {
+		v.Detail = deepLink + ", a link in the real home, leads there."
 	}
 	tried := guard.Violation{Op: a.Op, Target: p.Path}
 	if opening || u == makeDir {

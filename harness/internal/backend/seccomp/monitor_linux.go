@@ -26,6 +26,7 @@ type monitor struct {
 	used      usedFiles
 	actions   actions
 	homeLinks atomic.Pointer[[]homeLink] // replaced under mu
+	deepLinks deepLinks
 	latest    [1024]latestCall
 	// received counts calls. The kernel numbers them, so the difference grows when a signal withdraws one.
 	received atomic.Uint64
