@@ -61,10 +61,10 @@ func TestKernel(t *testing.T) {
 
 func (m machine) plan(t *testing.T, dir string) plan.Plan {
 	t.Helper()
-	signals := []string{"signal-handlers", "signal-loop", "signal-loop-under-load"}
+	once := []string{"closed-port", "doctor-check", "signal-handlers", "signal-loop", "signal-loop-under-load"}
 	p := plan.Plan{Kit: "/kit", Dir: dir + "/case", Passes: []plan.Pass{
 		{Yama: 1, Level: "kernel", Cases: core},
-		{Yama: 1, UID: world.Nobody, Level: "kernel", Cases: append(coreAnd("closed-port", "doctor-check"), signals...)},
+		{Yama: 1, UID: world.Nobody, Level: "kernel", Cases: coreAnd(once...)},
 		{Yama: 2, Level: "kernel", Cases: coreAnd("other-user", "other-user-violation")},
 		{Yama: 2, UID: world.Nobody, Level: m.fallback, Cases: core},
 		control,
