@@ -89,7 +89,7 @@ type Spec struct {
 	Env map[string]string
 	// Pass names the variables taken from the caller, besides PATH.
 	Pass []string
-	// Toolchains adds what go, rust, node, python or java needs under a scratch home.
+	// Toolchains adds what go, rust, node, python, java, chromium or playwright needs under a scratch home.
 	Toolchains []string
 	// User is the account that the app runs as when the caller is root.
 	User string

@@ -35,6 +35,8 @@ type FileAccess struct {
 	Created bool
 	// ByGoTest is set if the caller is a Go test binary. Tools look above the checkout unasked, but a test does not.
 	ByGoTest bool
+	// Program is the file name of the caller's executable.
+	Program string
 }
 
 // File judges access to a file.
@@ -80,6 +82,9 @@ func (p *Policy) file(a FileAccess, standard bool) Verdict {
 	home := !ofProject && (link != "" || fspath.WithinAny(a.Path, p.Homes))
 	if p.ordinary(a, home, standard) {
 		return Verdict{}
+	}
+	if refusal, isProbe := p.excuseFile(a, standard); isProbe {
+		return refusal
 	}
 	mayCreate := p.covers(p.Grant.Create, a.Path) || standard && p.covers(p.Wider.Checkouts, a.Path)
 	switch {

@@ -48,6 +48,9 @@ type NetAccess struct {
 	Sorting bool
 	// Local is set if Addr belongs to one of this machine's interfaces.
 	Local bool
+	// SendsNothing is set for a connect, as opposed to a send. Program is the file name of the caller's executable.
+	SendsNothing bool
+	Program      string
 }
 
 // Target spells the address as a rule would.
@@ -71,6 +74,11 @@ func (p *Policy) net(a NetAccess, standard bool) Verdict {
 	v := Verdict{External: true}
 	if !matchAddress(granted, a) {
 		v = judge(a, standard)
+	}
+	if v.Reason != "" {
+		if refusal, isProbe := p.excuseNet(a, standard); isProbe {
+			return refusal
+		}
 	}
 	switch {
 	case v.Reason != "" && matchAddress(ignored, a):

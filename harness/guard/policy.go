@@ -35,6 +35,8 @@ type Policy struct {
 	Ignore Rules
 	// ToolIgnore holds the paths of Ignore that come from toolchains, not from the user.
 	ToolIgnore []string
+	// Probes stay denied too, and are no violation.
+	Probes []Probes
 	// Hidden files read as missing: credentials in a toolchain, and project
 	// files above the checkout, which toolchains look for on their own.
 	Hidden []string

@@ -52,6 +52,7 @@ type ToolchainGrant struct {
 	Read, Write []string
 	// Hidden files read as missing. List holds folders that may be listed.
 	Hidden, List []string
+	Probes       []Probes
 }
 
 // EnforcesStandard reports whether calls are answered as Standard answers them.

@@ -186,7 +186,8 @@ func policyKeys(env *map[string]string, pass, toolchains *[]string, l *guard.Lev
 	return []key{
 		{"env", textMap(env), "More variables."},
 		{"pass", texts(pass), "The only variables taken from the caller, besides PATH."},
-		{"toolchains", texts(toolchains), "Adds what go, rust, node, python or java needs under a scratch home."},
+		{"toolchains", texts(toolchains),
+			"Adds what go, rust, node, python, java, chromium or playwright needs under a scratch home."},
 		{"guard", level(l), "The guard level. Default: the top-level one."},
 		{"allow", object(ruleKeys(allow)...), "Accesses to permit."},
 		{"ignore", object(append(ruleKeys(ignore),

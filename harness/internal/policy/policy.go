@@ -61,7 +61,7 @@ func (in Inputs) Build() (p *guard.Policy, exceptions []string, err error) {
 	ignore, ignoreErr := mapRules("ignore", in.Ignore, r.entry)
 	p = &guard.Policy{
 		Test: in.Test, Strictness: in.Strictness, Learn: in.Learn, Wider: r.wider(),
-		Homes: in.Homes, ListAbove: in.Kit.ListAbove,
+		Homes: in.Homes, ListAbove: in.Kit.ListAbove, Probes: in.Kit.Probes,
 		Own: r.follow(in.Own...), Sources: r.follow(in.Sources...),
 		Ignore: mergeRules(ignore, in.Kit.Ignore), ToolIgnore: slices.Concat(in.Kit.Ignore.Read, in.Kit.Ignore.Write),
 		Grant: mergeRules(allow, guard.Rules{

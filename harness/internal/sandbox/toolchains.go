@@ -60,7 +60,9 @@ func (s *Sandbox) findToolchains(ctx context.Context, goInstall *toolchain.GoIns
 // addGrant keeps the paths of a toolchain that the spec does not name apart from the rest, so that a learning run can
 // tell that it was used.
 func (s *Sandbox) addGrant(kit toolchain.Kit) {
-	grant := guard.ToolchainGrant{Name: kit.Name, Read: kit.Read, Write: kit.Write, Hidden: kit.Hidden}
+	grant := guard.ToolchainGrant{
+		Name: kit.Name, Read: kit.Read, Write: kit.Write, Hidden: kit.Hidden, Probes: kit.Probes,
+	}
 	if kit.ListAbove {
 		for dir := s.Checkout(); dir != filepath.Dir(dir); {
 			dir = filepath.Dir(dir)

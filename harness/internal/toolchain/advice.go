@@ -11,7 +11,7 @@ import (
 // Suggest names the toolchain that would fix v, or "" if it is in have or there is none.
 func Suggest(v guard.Violation, have []string) string {
 	for _, t := range known {
-		if t.explains(v) && !slices.Contains(have, t.name) {
+		if t.explains(v) && !slices.Contains(withIncluded(have), t.name) {
 			return t.name
 		}
 	}
@@ -38,7 +38,7 @@ func (t *toolchain) explains(v guard.Violation) bool {
 func Missing(program string, have []string) string {
 	for _, t := range known {
 		provides := slices.Contains(t.programs, filepath.Base(program))
-		if provides && !slices.Contains(have, t.name) && managerOf(program) != "" {
+		if provides && !slices.Contains(withIncluded(have), t.name) && managerOf(program) != "" {
 			return t.name
 		}
 	}

@@ -50,7 +50,7 @@ func (b *builder) add(ctx context.Context, t *toolchain) error {
 	}
 	if in.program != "" {
 		b.grant(in.program)
-	} else if b.unnamed {
+	} else if b.unnamed && (t.offPath == nil || !t.offPath(b)) {
 		return errNotInstalled
 	}
 	if in.shimmed {

@@ -36,7 +36,10 @@ func newMachine(t *testing.T, path ...string) *machine {
 	for _, dir := range []string{m.at("src/app/.git"), m.req.Home, m.req.Tmp} {
 		require.NoError(t, os.MkdirAll(dir, 0o755))
 	}
-	for _, name := range []string{"CARGO_HOME", "RUSTUP_HOME", "JAVA_HOME", "VIRTUAL_ENV", "GOENV", "XDG_CONFIG_HOME"} {
+	for _, name := range []string{
+		"CARGO_HOME", "RUSTUP_HOME", "JAVA_HOME", "VIRTUAL_ENV", "GOENV", "XDG_CONFIG_HOME", "XDG_CACHE_HOME",
+		"PLAYWRIGHT_BROWSERS_PATH", "PUPPETEER_CACHE_DIR",
+	} {
 		t.Setenv(name, "")
 	}
 	var dirs []string

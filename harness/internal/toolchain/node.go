@@ -22,12 +22,14 @@ var node = toolchain{
 	env: map[string]string{
 		"npm_config_update_notifier": "false", "npm_config_audit": "false", "npm_config_fund": "false",
 		"NO_UPDATE_NOTIFIER": "1", "COREPACK_ENABLE_NETWORK": "0",
+		"NEXT_TELEMETRY_DISABLED": "1", "NUXT_TELEMETRY_DISABLED": "1", "ASTRO_TELEMETRY_DISABLED": "1",
+		"TURBO_TELEMETRY_DISABLED": "1", "NG_CLI_ANALYTICS": "false",
 	},
 	caches: []string{".npm", ".cache/node", ".cache/node-gyp", ".cache/yarn", ".cache/pnpm", ".local/share/pnpm/store"},
 	setup:  setupNode,
 
 	processes: []string{"esbuild"},
-	outputs:   []string{"/node_modules/.vite", "/node_modules/.cache/"},
+	outputs:   append(nodeToolOutputs(), "/node_modules/.cache/"),
 	// In a new home, npm always asks its registry for updates.
 	alsoFixes: func(v guard.Violation) bool { return v.Process == "node" && v.Reason == guard.ReasonDNS },
 	inputs: []string{
@@ -48,15 +50,8 @@ func setupNode(_ context.Context, b *builder, in install) error {
 			b.allowRead(top, program)
 		}
 	}
-	if b.req.Test {
-		return nil
-	}
-	for _, dir := range b.projectDirs() {
-		if modules := filepath.Join(dir, "node_modules"); fspath.Exists(modules) {
-			for _, cache := range []string{".vite", ".vite-temp", ".cache"} {
-				addNew(&b.Write, filepath.Join(modules, cache))
-			}
-		}
+	if !b.req.Test {
+		b.allowNodeCaches()
 	}
 	return nil
 }

@@ -21,7 +21,7 @@ func Survey(ctx context.Context, req Request) []Kit { return others(ctx, req, tr
 func others(ctx context.Context, req Request, surveying bool) (kits []Kit) {
 	blank := newBuilder(req)
 	for _, t := range known {
-		if slices.Contains(req.Names, t.name) {
+		if slices.Contains(withIncluded(req.Names), t.name) {
 			continue
 		}
 		b := *blank

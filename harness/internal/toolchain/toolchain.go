@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"os/user"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -48,6 +47,7 @@ type Kit struct {
 	// Credentials are those of Hidden that lie inside an install.
 	Credentials []string
 	Ignore      guard.Rules
+	Probes      []guard.Probes
 	// ListAbove lets the folders above the checkout be listed.
 	ListAbove bool
 }
@@ -55,8 +55,12 @@ type Kit struct {
 // A toolchain describes one language's tools.
 type toolchain struct {
 	name string
+	// includes are the toolchains that come with this one when it is named.
+	includes []*toolchain
 	// programs are looked up on PATH. The first one found tells where the install is.
 	programs []string
+	// offPath reports whether it is installed although none of programs is on PATH. It may be nil.
+	offPath func(*builder) bool
 	// parts are patterns below the install's prefix. A folder counts as an install if one of them matches.
 	// If the folder holds other things too, only the matches are granted.
 	parts []string
@@ -77,7 +81,7 @@ type toolchain struct {
 	alsoFixes func(guard.Violation) bool
 }
 
-var known = []*toolchain{&golang, &rust, &node, &python, &java}
+var known = []*toolchain{&golang, &rust, &node, &python, &java, &chromium, &playwright}
 
 func byName(name string) *toolchain {
 	for _, t := range known {
@@ -86,6 +90,19 @@ func byName(name string) *toolchain {
 		}
 	}
 	return nil
+}
+
+// withIncluded returns the named toolchains and those that they include, each once.
+func withIncluded(names []string) (all []string) {
+	for _, name := range names {
+		if t := byName(name); t != nil {
+			for _, included := range t.includes {
+				addNew(&all, included.name)
+			}
+		}
+		addNew(&all, name)
+	}
+	return all
 }
 
 // Check reports every name that is no toolchain.
@@ -114,10 +131,7 @@ func Resolve(ctx context.Context, req Request) (Kit, error) {
 	}
 	b := newBuilder(req)
 	b.hideAbove("go.mod", "go.work", ".git", "scratch.yaml", "scratch.yml", "dev-ports.yaml", "dev-ports.yml")
-	for i, name := range req.Names {
-		if slices.Index(req.Names, name) < i {
-			continue
-		}
+	for _, name := range withIncluded(req.Names) {
 		if err := b.add(ctx, byName(name)); err != nil {
 			return Kit{}, fmt.Errorf("toolchain %s: %w", name, err)
 		}

@@ -211,6 +211,9 @@ func (c *call) addExcuses(a *guard.FileAccess, u use) {
 	owner := procOwner(a.Path)
 	a.Inside = owner != 0 && inTree(owner)
 	a.ByGoTest = c.policy.Test && c.policy.Suite == "" && c.executable() == c.policy.Self
+	if fspath.Below(a.Path, "/dev") { // the only files that are probed
+		a.Program = filepath.Base(c.executable())
+	}
 	if a.Op == guard.Write {
 		c.lock()
 		name := shm.Name(a.Path)

@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -139,6 +140,9 @@ func (c *call) net(a guard.NetAccess, protocol string, connecting bool, pointer 
 	if a.Op == guard.Bind && !a.Listen && a.Addr.Port() != 0 && c.policy.Test {
 		a.Holder = c.holder(a)
 	}
+	if a.Op == guard.Bind && a.Datagram {
+		a.Program = filepath.Base(c.executable())
+	}
 	a.Sorting = connecting && a.Datagram && a.Addr.Port() == 0 && a.Addr.Addr().Unmap().IsLoopback()
 	v := c.policy.Net(a)
 	// Also after a quiet refusal: `ignore` may match the address, but does not apply to the tree's own listener.
@@ -146,6 +150,7 @@ func (c *call) net(a guard.NetAccess, protocol string, connecting bool, pointer 
 		a.Holder = c.holder(a)
 		a.Sorting = connecting && a.Datagram && c.sorting(a.Addr, pointer)
 		a.Local = a.Socket == "" && (a.Holder == guard.Tree || a.Holder == guard.Closed) && isLocal(a.Addr.Addr())
+		a.SendsNothing, a.Program = connecting, filepath.Base(c.executable())
 		v = c.policy.Net(a)
 	}
 	tried := guard.Violation{Op: a.Op, Target: a.Target()}

@@ -4,7 +4,6 @@
 package realapps_test
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -33,7 +32,7 @@ func example(t testing.TB, w *world.World, name string, programs ...string) {
 		need(t, w, program)
 	}
 	if name == "vite" {
-		w.Copy(viteModules(t), "node_modules")
+		w.Copy(world.NodeModules(t, "testdata/examples/vite"), "node_modules")
 	}
 }
 
@@ -45,24 +44,6 @@ func need(t testing.TB, w *world.World, program string) string {
 		world.Skip(t, "%s is not installed for user %d", program, w.UID)
 	}
 	return strings.TrimSpace(found.Stdout)
-}
-
-func viteModules(t testing.TB) string {
-	t.Helper()
-	files := map[string][]byte{}
-	for _, name := range []string{"package.json", "package-lock.json"} {
-		var err error
-		files[name], err = os.ReadFile(world.Repo("testdata/examples/vite", name))
-		require.NoError(t, err)
-	}
-	return world.CachedOnce(t, fmt.Sprintf("vite-%.6x", sha256.Sum256(fmt.Append(nil, files))), func(dir string) error {
-		for name, text := range files {
-			if err := os.WriteFile(filepath.Join(dir, name), text, 0o644); err != nil {
-				return err
-			}
-		}
-		return world.Host(dir, nil, "npm", "ci", "--prefer-offline", "--no-audit", "--no-fund", "--no-update-notifier")
-	}) + "/node_modules"
 }
 
 // litter puts into the home the project files that toolchains look for above a checkout, all broken.

@@ -1,0 +1,63 @@
+package guard
+
+import (
+	"slices"
+	"syscall"
+
+	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+)
+
+// Probes are what some programs try on their own to find out what the machine offers. Each stays refused, with the
+// error of a machine that does not offer it, and is no violation. It is not for users.
+type Probes struct {
+	// Programs are the file names of the executables that are excused. If it is empty, all are.
+	Programs []string
+	// Sockets are the paths of Unix sockets that they dial.
+	Sockets []string
+	// Routes are the addresses to which they connect a UDP socket, which sends nothing, to see if there is a route.
+	Routes []string
+	// SourcePorts is set if they try random ports for a UDP socket before they let the kernel choose one. That last
+	// bind is permitted, as a connect would do the same, so that the guard sees where the socket is then connected.
+	SourcePorts bool
+	// Devices are the paths, or patterns, that they open for writing.
+	Devices []string
+}
+
+// excuseNet returns the answer to a bind or a connect that is a probe.
+func (p *Policy) excuseNet(a NetAccess, standard bool) (Verdict, bool) {
+	return p.excuse(a.Program, standard, func(probes Probes) (syscall.Errno, bool) {
+		switch {
+		case a.Op == Bind && a.Addr.Port() == 0:
+			return 0, probes.SourcePorts && a.Datagram && a.Addr.Addr().IsUnspecified()
+		case a.Op == Bind:
+			return syscall.EADDRINUSE, probes.SourcePorts && a.Datagram && a.Addr.Addr().IsUnspecified()
+		case a.Socket != "":
+			return syscall.ENOENT, slices.Contains(probes.Sockets, a.Socket)
+		}
+		return syscall.ENETUNREACH, a.Datagram && a.SendsNothing && slices.Contains(probes.Routes, a.Target())
+	})
+}
+
+// excuseFile returns the quiet refusal of an open that is a probe.
+func (p *Policy) excuseFile(a FileAccess, standard bool) (Verdict, bool) {
+	return p.excuse(a.Program, standard, func(probes Probes) (syscall.Errno, bool) {
+		return syscall.EACCES, a.Open && fspath.CoveredByAny(a.Path, probes.Devices)
+	})
+}
+
+// excuse asks match about each set of probes that applies to program.
+func (p *Policy) excuse(program string, standard bool, match func(Probes) (syscall.Errno, bool)) (Verdict, bool) {
+	grants := []ToolchainGrant{{Probes: p.Probes}}
+	if standard {
+		grants = append(grants, p.Wider.Toolchains...)
+	}
+	for _, grant := range grants {
+		for _, probes := range grant.Probes {
+			applies := len(probes.Programs) == 0 || slices.Contains(probes.Programs, program)
+			if errno, isProbe := match(probes); applies && isProbe {
+				return Verdict{Errno: errno, Toolchain: grant.Name}, true
+			}
+		}
+	}
+	return Verdict{}, false
+}

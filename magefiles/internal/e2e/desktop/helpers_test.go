@@ -1,0 +1,71 @@
+//go:build integration && linux
+
+// Package desktop_test runs real browsers and desktop programs under the guard, each in a network of its own.
+package desktop_test
+
+import (
+	"maps"
+	"net"
+	"os"
+	"slices"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/scratchkit/scratchkit/testdata/world"
+)
+
+const (
+	systemBus = "/run/dbus/system_bus_socket"
+	resolver  = "192.0.2.53"
+)
+
+// A machine stands in for the sockets of a developer's desktop. They accept connections and never answer.
+type machine map[string]net.Listener
+
+// newMachine gives a world a private network, an empty /run, and a display, buses and a resolver that are the test's.
+func newMachine(t *testing.T, w *world.World, programs ...string) machine {
+	t.Helper()
+	for _, program := range programs {
+		world.Need(t, program)
+	}
+	w.PrivateNetwork(resolver)
+	w.Mount("tmpfs", "/run", "tmpfs", 0, "mode=755")
+	w.StandInAccount()
+	w.Replace("/etc/resolv.conf", "nameserver "+resolver+"\n")
+	require.NoError(t, w.Inside(func() error { return os.Mkdir("/run/dbus", 0o755) }))
+	session := w.Mkdir(w.Dir + "/session")
+	m := machine{
+		"X":           w.Listen("unix", "@/tmp/.X11-unix/X77"),
+		"Wayland":     w.Listen("unix", session+"/wayland-0"),
+		"session bus": w.Listen("unix", session+"/bus"),
+		"system bus":  w.Listen("unix", session+"/system"),
+	}
+	require.NoError(t, w.Inside(func() error { return os.WriteFile(systemBus, nil, 0o644) }))
+	w.Mount(session+"/system", systemBus, "", syscall.MS_BIND, "")
+	maps.Copy(w.Env, map[string]string{
+		"DISPLAY": ":77", "WAYLAND_DISPLAY": "wayland-0", "XDG_RUNTIME_DIR": session,
+		"DBUS_SESSION_BUS_ADDRESS": "unix:path=" + session + "/bus", "SCRATCH_GUARD": "kernel",
+	})
+	return m
+}
+
+// dialled names the sockets that have had a connection since the last call.
+func (m machine) dialled(t *testing.T) (names []string) {
+	t.Helper()
+	for name, listener := range m {
+		raw, err := listener.(*net.UnixListener).SyscallConn()
+		require.NoError(t, err)
+		require.NoError(t, raw.Control(func(fd uintptr) {
+			// The socket does not block, so this takes only the connections that are waiting.
+			for conn, _, err := syscall.Accept(int(fd)); err == nil; conn, _, err = syscall.Accept(int(fd)) {
+				assert.NoError(t, syscall.Close(conn))
+				names = append(names, name)
+			}
+		}))
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
