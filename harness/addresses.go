@@ -2,6 +2,7 @@ package harness
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,6 +10,10 @@ import (
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
+	"github.com/scratchkit/scratchkit/harness/internal/expand"
+	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/lazy"
+	"github.com/scratchkit/scratchkit/harness/internal/tree"
 )
 
 // addresses returns the variables through which the rest of a stack finds the app.
@@ -81,7 +86,7 @@ func outlineDirectory(specs []Spec) directory {
 }
 
 // usesStackKeys reports whether the spec has a setting that is as new as the variables of a whole stack.
-func (s Spec) usesStackKeys() bool { return s.Kind != "" || s.isGroup() }
+func (s Spec) usesStackKeys() bool { return s.Kind != "" || s.isGroup() || len(s.Suites) > 0 }
 
 // addTo adds the stack's variables, but for those that vars has. In a stack that overrides nothing it also leaves out
 // those for which hasValue reports true.
@@ -94,8 +99,11 @@ func (d directory) addTo(vars environ.Vars, hasValue func(name string) bool) {
 }
 
 // addForApp is addTo for an app's own environment.
-func (d directory) addForApp(vars environ.Vars, s Spec) {
+func (d directory) addForApp(vars environ.Vars, s Spec, repo string) {
 	text := fmt.Sprint(s.Run, s.Init, s.Ready.Commands(), s.Dir, s.Env, s.Fixtures, s.Templates, s.Allow, s.Ignore)
+	if d.overridesNothing && repo != "" {
+		text += s.defaultsInTemplates(vars, repo)
+	}
 	d.addTo(vars, func(name string) bool { return slices.Contains(s.Pass, name) || hasDefault(text, name) })
 }
 
@@ -106,6 +114,23 @@ func (d directory) addForCaller(vars environ.Vars, words []string) {
 		_, isSet := caller.Lookup(name)
 		return isSet || hasDefault(text, name)
 	})
+}
+
+var defaulted = lazy.Regexp(`\$\{\w+:-`)
+
+// defaultsInTemplates returns the start of each ${NAME:-default} in the app's templates.
+func (s Spec) defaultsInTemplates(vars environ.Vars, repo string) (found string) {
+	for _, source := range s.Templates {
+		// A source that cannot be read is left to the copy, which reports that.
+		if source, _ = expand.Word(source, vars.Lookup); source != "" {
+			source = fspath.Abs(repo, fspath.Tilde(source, fspath.Home()))
+			_ = tree.CheckTexts(context.Background(), source, func(text string) (string, error) {
+				found += strings.Join(defaulted().FindAllString(text, -1), "")
+				return text, nil
+			})
+		}
+	}
+	return found
 }
 
 func hasDefault(text, name string) bool {

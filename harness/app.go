@@ -28,12 +28,25 @@ type appInfo struct {
 	Homes   map[string]string `json:"homes"`
 	Control string            `json:"control"`
 	Log     string            `json:"log"`
+	// Tag marks the processes of the root, and OwnEnv holds the values of Spec.Env. Suites need both.
+	Tag    uint64            `json:"tag,string,omitempty"`
+	OwnEnv map[string]string `json:"ownEnv,omitempty"`
 }
 
 func (a *App) describe() appInfo {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.info
+}
+
+// describeStack describes the app and all that it needs, each after those it needs as far as that is known.
+func (a *App) describeStack() (apps []appInfo) {
+	for _, need := range slices.Backward(a.allNeeds()) {
+		if need.Name() != a.Name() { // an attached need counts itself among the needs
+			apps = append(apps, need.describe())
+		}
+	}
+	return append(apps, a.describe())
 }
 
 // update changes the description, which the other apps of the stack read while they start.

@@ -141,7 +141,9 @@ func (s Spec) checkOwn(stack directory) (errs keyedErrors) {
 	errs.add(policy.CheckRules(s.Allow, s.Ignore))
 	errs.add(root.Base(s.Base).Check())
 	errs.add(root.Keep(s.Keep).Check())
+	errs.add(checkArtifacts(s.Artifacts))
 	s.checkKind(&errs)
+	s.checkSuites(&errs)
 	s.checkWords(&errs, stack)
 	return errs
 }
@@ -160,13 +162,7 @@ func (s Spec) checkWords(errs *keyedErrors, stack directory) {
 		return "", isKnown || len(s.Toolchains) > 0
 	}
 	words := func(words []string, lookup expand.Lookup, key ...string) {
-		_, err := expand.Words(words, lookup)
-		if len(words) == 0 || words[0] == "" {
-			err = errors.New("the command is empty")
-		} else if strings.ContainsRune(strings.Join(words, ""), 0) {
-			err = errors.New("a command cannot hold a zero byte")
-		}
-		errs.add(err, key...)
+		errs.add(checkCommand(words, lookup), key...)
 	}
 	if len(s.Run) > 0 {
 		words(s.Run, known, "run")
@@ -185,8 +181,10 @@ func (s Spec) checkWords(errs *keyedErrors, stack directory) {
 	if len(s.Build) > 0 {
 		words(s.Build, expand.AnyName, "build")
 	}
-	if len(s.Suite) > 0 {
-		words(s.Suite, expand.AnyName, "suite")
+	for i, name := range s.Literal {
+		if name != expand.AllUnknown && !expand.IsName(name) {
+			errs.add(fmt.Errorf("%q is neither * nor a name without its dollar", name), "literal", strconv.Itoa(i))
+		}
 	}
 	for _, c := range s.copies() {
 		_, err := expand.Word(c.source, known)
@@ -201,6 +199,17 @@ func (s Spec) checkWords(errs *keyedErrors, stack directory) {
 			errs.add(fmt.Errorf("%s does not expand here; %s", first, advice), c.key, c.place)
 		}
 	}
+}
+
+func checkCommand(words []string, lookup expand.Lookup) error {
+	switch {
+	case len(words) == 0 || words[0] == "":
+		return errors.New("the command is empty")
+	case strings.ContainsRune(strings.Join(words, ""), 0):
+		return errors.New("a command cannot hold a zero byte")
+	}
+	_, err := expand.Words(words, lookup)
+	return err
 }
 
 // checkPlace accepts a relative path that stays in the root. It does not follow links.

@@ -46,6 +46,9 @@ func (e *IsolationError) Error() string {
 	}
 	for _, v := range e.Violations {
 		who := strings.Join(strings.Fields(v.Package+" "+v.Test+" "+v.Case+" "+v.Process), " ")
+		if v.Suite != "" {
+			who = strings.TrimSpace("suite " + v.Suite + " " + who)
+		}
 		lines = append(lines, prefixed(e.App, prefixed(who, fmt.Sprintf("%s (%s)", v.What(), v.Reason))))
 		if v.Advice != "" {
 			lines = append(lines, "  "+v.Advice)

@@ -38,13 +38,20 @@ const (
 	Learned EventKind = "learned"
 	// RanNoTest says that go test passed without running a test, now or in a cached run. Nothing was proven.
 	RanNoTest EventKind = "ran-no-test"
+	// Unguarded says that an app's suite starts without the guard, so that nothing is proven about it.
+	Unguarded EventKind = "unguarded"
+	// LogTail sets Text after a failure in a stack of several apps: the last lines of all their logs, in the order in
+	// which they were written, each as "NAME | line".
+	LogTail EventKind = "log-tail"
 )
 
 // Event is one piece of progress.
 type Event struct {
 	Kind EventKind
 	// App is the name of the app or test suite; it is empty for Go tests.
-	App        string
+	App string
+	// Suite is set for the events of an app's suite, as in guard.Violation.
+	Suite      string
 	Step       string
 	Text       string
 	Took       time.Duration

@@ -19,7 +19,11 @@ import (
 )
 
 // A fixture is an entry of Fixtures or Templates, as key says.
-type fixture struct{ key, place, source string }
+type fixture struct {
+	key, place, source string
+	// literal is Spec.Literal.
+	literal []string
+}
 
 // copies lists fixtures, then templates, each directory before what goes into it.
 func (s Spec) copies() (all []fixture) {
@@ -28,7 +32,7 @@ func (s Spec) copies() (all []fixture) {
 			return strings.Compare(filepath.Clean(a)+"\x00"+a, filepath.Clean(b)+"\x00"+b)
 		}
 		for _, place := range slices.SortedFunc(maps.Keys(sources), byPlace) {
-			all = append(all, fixture{key, place, sources[place]})
+			all = append(all, fixture{key, place, sources[place], s.Literal})
 		}
 	}
 	add("fixtures", s.Fixtures)
@@ -67,12 +71,23 @@ func (f fixture) copy(ctx context.Context, box *sandbox.Sandbox) error {
 	}
 	var rewrite func(string) (string, error)
 	if f.key == "templates" {
-		rewrite = func(text string) (string, error) { return expand.Word(text, box.Vars.Lookup) }
+		rewrite = f.expander(box.Vars.Lookup)
 	}
 	if err = tree.Copy(ctx, source, to, rewrite); errors.As(err, new(*tree.SourceError)) {
 		return keyerr.At(err, f.key, f.place)
 	}
 	return err
+}
+
+// expander returns the function that expands the text of a template.
+func (f fixture) expander(lookup expand.Lookup) func(string) (string, error) {
+	return func(text string) (string, error) {
+		text, err := expand.Template(text, lookup, f.literal)
+		if unknown, ok := errors.AsType[*expand.UnknownError](err); ok {
+			unknown.Advice += ", list it in literal to leave it as it is"
+		}
+		return text, err
+	}
 }
 
 // resolveInRoot returns the path of a place in the root. It fails if a link from a fixture leads out of the root.

@@ -57,7 +57,7 @@ func newInstance(s *stack, set settings) *instance {
 	}
 	a.box = sandbox.New(context.Background(), boxSpec)
 
-	a.ports = &portLeases{registry: set.registry, holder: spec.Name + " in " + set.repo}
+	a.ports = &portLeases{registry: set.registry, holder: s.label(spec.Name) + " in " + set.repo}
 	a.logs = new(logs)
 	a.launcher = &launcher{spec: spec, box: a.box, logs: a.logs, runner: spec.Runner}
 	a.health = &health{app: spec.Name, box: a.box, logs: a.logs, onDown: s.appWentDown}
@@ -119,6 +119,7 @@ func (a *instance) makeRoot(ctx context.Context) error {
 		}
 		info := &a.app.info
 		info.Root, info.Log = a.box.Root.Path, a.box.Private(appLogFile)
+		info.Tag = uint64(a.box.Root.Tag)
 		s.result = info.Root
 		if info.Ports, err = a.ports.lease(ctx, a.spec, a.progress); err != nil {
 			return err
@@ -191,7 +192,11 @@ func (a *instance) buildEnv(ctx context.Context) (err error) {
 		return err
 	}
 	vars, _ := a.spec.variables(a.facts(a.app.allNeeds())) // Check has passed
-	return a.box.BuildEnv(ctx, sandbox.Additions{Vars: vars})
+	if err := a.box.BuildEnv(ctx, sandbox.Additions{Vars: vars}); err != nil {
+		return err
+	}
+	a.app.update(func(info *appInfo) { info.OwnEnv = a.spec.ownEnv(a.box.Vars) })
+	return nil
 }
 
 func (a *instance) buildPolicy(context.Context) error {

@@ -47,8 +47,9 @@ func diagnose(ctx context.Context, spec Spec, stack directory) error {
 	s := settings{spec: spec, repo: repo, stack: stack}
 	var homesErr, suiteErr error
 	s.homes, homesErr = parseHomes(spec)
-	if len(spec.Suite) > 0 {
-		suiteErr = spec.checkSuite(nil)
+	// A suite runs only if its own app is the one that was asked for.
+	if suites := spec.allSuites(); len(suites) > 0 {
+		suiteErr = spec.preflightSuites(ctx, suites, outlineDirectory(flatten(spec)))
 	}
 	// Base reports one that cannot be used.
 	if s.base, err = root.Base(spec.Base).Make(); err != nil {
@@ -110,13 +111,12 @@ func (s settings) checkVariables(ctx context.Context, kit toolchain.Kit) (enviro
 		words([]string{spec.Dir}, "dir")
 	}
 	errs.add(policy.CheckVariables(spec.Allow, spec.Ignore, vars.Lookup))
-	expandText := func(text string) (string, error) { return expand.Word(text, vars.Lookup) }
 	for _, f := range spec.copies() {
-		source, err := expandText(f.source)
+		source, err := expand.Word(f.source, vars.Lookup)
 		// A source that is missing is no error yet, because the build may make it.
 		source = fspath.Abs(s.repo, fspath.Tilde(source, fspath.Home()))
 		if err == nil && f.key == "templates" && fspath.Exists(source) {
-			err = tree.CheckTexts(ctx, source, expandText)
+			err = tree.CheckTexts(ctx, source, f.expander(vars.Lookup))
 		}
 		errs.add(err, f.key, f.place)
 	}

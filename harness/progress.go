@@ -17,7 +17,9 @@ const slowStep = 2 * time.Second
 
 // A reporter sends the events of one app to the caller.
 type reporter struct {
-	app     string
+	app string
+	// suite is set if the events are those of one of its suites.
+	suite   string
 	receive func(Event)
 	// mu is shared by the apps of a stack.
 	mu *sync.Mutex
@@ -27,7 +29,7 @@ func (r *reporter) emit(e Event) {
 	if r.receive == nil {
 		return
 	}
-	e.App = r.app
+	e.App, e.Suite = r.app, r.suite
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.receive(e)

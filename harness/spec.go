@@ -61,6 +61,8 @@ type Spec struct {
 	// Suite is what [Run] starts once the app is ready, unguarded, in the
 	// caller's environment.
 	Suite []string
+	// Suites are suites with names, and with settings of their own.
+	Suites []Suite
 
 	// Needs are booted first and stopped last. An app that several need boots
 	// once. One without a Repo, Base, Keep or Runner has those of the app that
@@ -81,6 +83,9 @@ type Spec struct {
 	Fixtures map[string]string
 	// Templates is the same, with variables expanded in every file.
 	Templates map[string]string
+	// Literal lists the names that stay as they are in templates, such as host for
+	// $host. With "*", all but the app's variables stays, and so does $$.
+	Literal []string
 	// Homes maps a home's name to Scratch, Shared, a place in the root that
 	// starts with ./, or an absolute or ~ path, which is never deleted.
 	Homes map[string]string
@@ -119,6 +124,14 @@ type Spec struct {
 	Base string
 	// Keep says when the root stays after the run. Default: SCRATCH_KEEP, else never.
 	Keep Keep
+
+	// Artifacts are patterns, relative to the root, for the files to save once the
+	// app has stopped. * matches within one element and ** any number of them; a
+	// directory covers what is below it.
+	Artifacts []string
+	// ArtifactsDir receives the logs and the Artifacts of this app and those it
+	// needs, in a new directory. Default: SCRATCH_ARTIFACTS, else they are not saved.
+	ArtifactsDir string
 
 	// Log receives the app's output as it is written. Default: nothing does.
 	Log io.Writer

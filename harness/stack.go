@@ -6,8 +6,10 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/scratchkit/scratchkit/harness/command"
+	"github.com/scratchkit/scratchkit/harness/internal/logfile"
 	"github.com/scratchkit/scratchkit/harness/internal/root"
 )
 
@@ -15,6 +17,14 @@ import (
 type stack struct {
 	// apps has each app after those it needs.
 	apps []*instance
+	// name is that of the app that was asked for.
+	name string
+	// artifacts is the directory for its logs and artifacts, or "".
+	artifacts string
+	// timeline is set once the logs are open, if there are several.
+	timeline *logfile.Timeline
+	// suiteShowedLogs is set once the failure of a suite has been reported with the timeline's tail.
+	suiteShowedLogs atomic.Bool
 	// life ends when the stack begins to stop.
 	life context.Context
 	end  context.CancelCauseFunc
@@ -46,13 +56,17 @@ func newStack(ctx context.Context, spec Spec) (*stack, error) {
 		}
 	}
 	settings, err := resolveAll(ctx, specs)
+	var artifacts string
+	if err == nil {
+		artifacts, err = makeArtifactsDir(spec)
+	}
 	if err != nil {
 		for _, dismiss := range dismissals {
 			dismiss()
 		}
 		return nil, err
 	}
-	s := &stack{died: make(chan struct{})}
+	s := &stack{name: spec.Name, artifacts: artifacts, died: make(chan struct{})}
 	s.life, s.end = context.WithCancelCause(context.Background())
 	byName := map[string]*instance{}
 	for i, one := range settings {
@@ -69,6 +83,14 @@ func newStack(ctx context.Context, spec Spec) (*stack, error) {
 
 // main is the app that was asked for.
 func (s *stack) main() *instance { return s.apps[len(s.apps)-1] }
+
+// label names an app so that it can be told from the same app in another stack: web/db for the db that web needs.
+func (s *stack) label(app string) string {
+	if app == s.name {
+		return app
+	}
+	return s.name + "/" + app
+}
 
 // sweep cleans up after killed runs, whose apps may still hold ports. A failure to do so does not fail this run.
 func (s *stack) sweep(ctx context.Context) {
@@ -91,6 +113,7 @@ func (s *stack) start(outer context.Context) error {
 	ctx, release := s.alarms.watch(outer)
 	defer release()
 	s.each(ctx, (*instance).makeRoot)
+	s.followLogs()
 	s.each(ctx, (*instance).start)
 	if ctx.Err() == nil && !s.mustStop() {
 		return nil
@@ -180,10 +203,17 @@ func (s *stack) stop(o stopOptions) error {
 				_ = a.prover.prove(context.Background()) // it has its own time limit, and err reports a failure
 			}
 		}
+		// What the apps write while they stop would push the cause of a failure out of the tail.
+		tail := s.timeline.Tail()
 		for _, a := range slices.Backward(s.apps) {
 			a.stop()
 		}
+		s.timeline.Close()
 		s.stopErr = s.err()
+		if tail != "" && (s.stopErr != nil || o.failed && !s.suiteShowedLogs.Load()) {
+			s.main().progress.emit(Event{Kind: LogTail, Text: tail})
+		}
+		s.stopErr = errors.Join(s.stopErr, s.saveArtifacts())
 		failed := o.failed || s.stopErr != nil
 		for _, a := range slices.Backward(s.apps) {
 			s.stopErr = errors.Join(s.stopErr, a.release(failed))

@@ -101,12 +101,15 @@ func TestTheAddressesOfAPlainStackOverrideNothing(t *testing.T) {
 	web := f.spec("web", f.spec("api", f.spec("db", twin), otherTwin), f.spec("cache", f.spec("fleet")))
 	web.Needs[1].Prefix = "ACME"
 	web.Build, web.Suite, web.Pass = []string{"make"}, []string{"test"}, []string{"DB_PORT"}
+	template := t.TempDir() + "/conf"
+	require.NoError(t, os.WriteFile(template, []byte("${DB_ROOT:-none} $host"), 0o600))
+	web.Templates, web.Literal = map[string]string{"conf": template}, []string{"host"}
 	web.Env = map[string]string{"DB_URL": "${DB_URL:-sqlite}", "WEB_URL": "mine"}
 	require.NoError(t, harness.Run(t.Context(), web, harness.SuiteOptions{}))
 
 	p := f.process("web")
 	assert.Equal(t, []string{"sqlite", "mine"}, []string{p.env("DB_URL"), p.env("WEB_URL")})
-	assert.Empty(t, p.env("DB_PORT")+p.env("A_B_PORT"))
+	assert.Empty(t, p.env("DB_PORT")+p.env("DB_ROOT")+p.env("A_B_PORT"))
 	assert.Equal(t, p.env("SCRATCH_ROOT"), p.env("FLEET_ROOT"))
 	assert.Equal(t, f.process("a-b").env("PORT"), f.process("db").env("A_B_PORT"))
 	assert.Equal(t, "the caller's", f.process("make").env("DB_URL"))

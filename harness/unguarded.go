@@ -13,7 +13,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
 )
 
-// callerCommand returns the command of a build or a suite: unguarded, on the caller's terminal, and with
+// callerCommand returns the command of a build: unguarded, on the caller's terminal, and with
 // the caller's variables and add. key is the setting that words came from.
 func callerCommand(spec Spec, box *sandbox.Sandbox, key string, words []string, add environ.Vars) (command.Cmd, error) {
 	dir, err := spec.dirOutsideRoot(box.Spec.Repo)

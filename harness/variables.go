@@ -59,7 +59,7 @@ func (s Spec) variables(f facts) (environ.Vars, error) {
 		v.set(s.homeVariable(name), f.self.Homes[name], fmt.Sprintf("home %q", name), "homes", name)
 	}
 	s.addNeeds(v, f)
-	f.stack.addForApp(v.vars, s)
+	f.stack.addForApp(v.vars, s, f.repo)
 	return v.vars, errors.Join(v.errs...)
 }
 

@@ -62,6 +62,8 @@ type Violation struct {
 	// App is set for an app, Package for a Go test.
 	App     string `json:"app,omitempty"`
 	Package string `json:"package,omitempty"`
+	// Suite is set with App for an isolated suite of that app: APP:NAME, or APP for the one without a name.
+	Suite string `json:"suite,omitempty"`
 	// Test, File and Line are set where the guilty test is known. Otherwise
 	// Running lists the tests that were running.
 	Test    string   `json:"test,omitempty"`

@@ -6,7 +6,8 @@ type Written struct {
 	Path string `json:"path"`
 	// Pattern is set for a file in the checkout: the entry of `allow.write` that lets later runs change it.
 	Pattern string `json:"-"`
-	// Package, Test, File and Line say who wrote it, as in a Violation.
+	// Suite, Package, Test, File and Line say who wrote it, as in a Violation.
+	Suite   string `json:"suite,omitempty"`
 	Package string `json:"package,omitempty"`
 	Test    string `json:"test,omitempty"`
 	File    string `json:"file,omitempty"`

@@ -23,6 +23,8 @@ func Start(t testing.TB, spec harness.Spec) *harness.App {
 		spec.Progress = func(e harness.Event) {
 			if e.Kind == harness.Notice {
 				t.Logf("%s: %s", e.App, e.Text)
+			} else if e.Kind == harness.LogTail {
+				t.Logf("%s: log tail of the stack:\n%s", e.App, e.Text)
 			} else if e.Kind == harness.Guarded && e.Guard.Why != "" {
 				t.Logf("%s: guard: %s (%s)", e.App, e.Guard.Level, e.Guard.Why)
 			}

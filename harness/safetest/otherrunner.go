@@ -40,7 +40,7 @@ func (o *otherRunner) find(context.Context) (sandbox.Additions, error) {
 		}
 		o.leased = append(o.leased, file)
 	}
-	return sandbox.Additions{Sources: []string{o.box.Checkout()}, Vars: o.pytestVars()}, errors.Join(errs...)
+	return sandbox.Additions{Sources: []string{o.box.Checkout()}, Vars: o.box.RunnerVars()}, errors.Join(errs...)
 }
 
 // findTest checks that a file, and in it a pytest function or class, exists.

@@ -76,7 +76,26 @@ func (r probes) probe() (none ready.Probe) {
 func (p *Project) specWithNeeds(a *app) (harness.Spec, []*Error) {
 	g := needsGraph{p: p, specs: map[*app]harness.Spec{}}
 	spec := g.visit(a)
-	return spec, append(g.faults, p.appFaults(a, errors.Join(append(g.errs, spec.Check())...))...)
+	err := spec.Check()
+	for _, other := range p.apps {
+		if _, isInStack := g.specs[other]; !isInStack {
+			explainAddress(err, other.name, a.name)
+		}
+	}
+	return spec, append(g.faults, p.appFaults(a, errors.Join(append(g.errs, err)...))...)
+}
+
+// explainAddress adds the cause to each error about a variable of an app that is outside the stack of top.
+func explainAddress(err error, outside, top string) {
+	unknown := "unknown variable $" + strings.ToUpper(strings.ReplaceAll(outside, "-", "_"))
+	for _, one := range splitJoined(err) {
+		config, ok := errors.AsType[*harness.ConfigError](one)
+		if ok && slices.ContainsFunc([]string{"_URL;", "_PORT;", "_PORT_", "_ROOT;", "_DSN;"}, func(end string) bool {
+			return strings.Contains(config.Err.Error(), unknown+end)
+		}) {
+			config.Err = fmt.Errorf("%w\n%s is not in the stack of %s; run an app that needs both", config.Err, outside, top)
+		}
+	}
 }
 
 // checkApps gives the faults of all apps. It first checks each with only its direct needs, because checking the whole
@@ -166,7 +185,9 @@ func (p *Project) specWithoutNeeds(a *app) (harness.Spec, error) {
 		cloneLists(&spec.Init[i])
 	}
 	cloneLists(&spec.Build, &spec.Run, &spec.Suite, &spec.Ports, &spec.Pass, &spec.Toolchains, &spec.SkipPaths)
+	cloneLists(&spec.Literal, &spec.Artifacts)
 	cloneRules(&spec.Allow, &spec.Ignore)
+	spec.Suites = cloneSuites(spec.Suites)
 
 	if key := a.ready.optionWithoutHTTP(); key != "" {
 		return spec, &harness.ConfigError{App: a.name, Key: []string{"ready", key},

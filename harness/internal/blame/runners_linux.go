@@ -11,12 +11,18 @@ import (
 )
 
 // RunnerTest asks another runner what it is running: pytest keeps that in a
-// variable, and node gives each file a process of its own.
+// variable, node gives each file a process of its own, and go builds a test binary.
 func (t *Tracker) RunnerTest(tid int) Site {
 	pid := proc.Leader(tid)
 	m, _ := t.Process(pid)
 	if m.Origin.Test != "" && m.Rule != guard.FromTests {
 		return m.Origin
+	}
+	if isGoTestBinary(tid) {
+		// A test that starts its own binary again stays the origin of that.
+		if s := t.goSite(tid); s.File != "" && m.Origin.Test == "" {
+			return s
+		}
 	}
 	env := t.environs.Of(tid)
 	for _, entry := range env {
@@ -37,4 +43,8 @@ func (t *Tracker) RunnerTest(tid int) Site {
 		}
 	}
 	return m.Origin
+}
+
+func isGoTestBinary(tid int) bool {
+	return strings.HasSuffix(strings.TrimSuffix(executable(tid), " (deleted)"), ".test")
 }

@@ -56,7 +56,7 @@ func TestARunShowsStepsWaitsPathsAndExceptions(t *testing.T) {
 		proved, proved)
 	run.Summary()
 	assert.Equal(t, `web: guard: kernel
-db: boot      2.0s  waiting for tcp 15100
+web/db: boot      2.0s  waiting for tcp 15100
 web: boot      40ms  http://127.0.0.1:15101
 web: 2 paths proven
   db      scratch root  /r/db

@@ -44,7 +44,7 @@ func splitError(err error) failure {
 				if v.App == "" {
 					v.App = e.App
 				}
-				key := []any{v.App, v.Package, v.Test, v.Case, v.File, v.Line, v.Process, v.What(), v.Reason}
+				key := []any{v.App, v.Suite, v.Package, v.Test, v.Case, v.File, v.Line, v.Process, v.What(), v.Reason}
 				if first(fmt.Sprintf("%q", key)) {
 					f.violations = append(f.violations, v)
 				}
@@ -88,7 +88,12 @@ func (r *Run) Failed(err error) {
 	for _, err := range f.others {
 		// After a violation, leave out the suite's exit code: it is not the run's, and its step already says failed.
 		if len(f.violations) == 0 || !errors.As(err, new(*harness.SuiteError)) {
-			m.addError(err)
+			m.addError(err, len(r.logTails) == 0)
+		}
+	}
+	if f.concernsApps() {
+		for _, tail := range r.logTails {
+			m.addTail("  ", tail)
 		}
 	}
 	for _, p := range f.problems {
@@ -99,6 +104,9 @@ func (r *Run) Failed(err error) {
 		r.addLearned(m, f)
 	} else if len(f.violations) > 0 {
 		r.addBlock(m, r.fullPatch(f))
+	}
+	if len(r.unguarded) > 0 {
+		m.add(yellow, "%s: %s", r.Title(), r.notGuarded())
 	}
 	m.send()
 }
@@ -123,7 +131,14 @@ func (r *Run) status() guard.Status {
 	return r.proofs[max(i, 0)].guard
 }
 
-func (m *message) addError(err error) {
+// concernsApps reports whether the logs may explain the failure. They do not explain a signal or a bad setting.
+func (f failure) concernsApps() bool {
+	return len(f.problems)+len(f.violations) > 0 || slices.ContainsFunc(f.others, func(err error) bool {
+		return errors.As(err, new(*harness.SuiteError)) || errors.As(err, new(*harness.AppError))
+	})
+}
+
+func (m *message) addError(err error, withTail bool) {
 	var tail string
 	switch e := err.(type) { //nolint:errorlint // A wrapper's own words would be lost.
 	case *harness.AppError:
@@ -132,10 +147,14 @@ func (m *message) addError(err error) {
 		err, tail = &harness.SuiteError{App: e.App, Err: e.Err}, e.LogTail
 	}
 	m.addLines(red, "", "  ", err.Error())
-	if tail != "" {
-		m.add(unstyled, "log tail:")
+	if withTail && tail != "" {
+		m.addTail("  | ", tail)
 	}
+}
+
+func (m *message) addTail(prefix, tail string) {
+	m.add(unstyled, "log tail:")
 	for line := range strings.Lines(tail) {
-		m.add(unstyled, "  | %s", cleanLogLine(line))
+		m.add(unstyled, "%s%s", prefix, cleanLogLine(line))
 	}
 }

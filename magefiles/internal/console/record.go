@@ -21,6 +21,7 @@ type record struct {
 	GuardCaveat    string            `json:"guardCaveat,omitempty"`
 	Policy         guard.Strictness  `json:"policy,omitempty"`
 	Learning       bool              `json:"learning,omitempty"`
+	Unguarded      []string          `json:"unguardedSuites,omitempty"`
 	Steps          []step            `json:"steps"`
 	Paths          []provenPath      `json:"paths"`
 	Exceptions     []string          `json:"exceptions"`
@@ -37,6 +38,7 @@ type record struct {
 
 type step struct {
 	App     string  `json:"app,omitempty"`
+	Suite   string  `json:"suite,omitempty"`
 	Step    string  `json:"step"`
 	Seconds float64 `json:"seconds"`
 	Failed  bool    `json:"failed,omitempty"`
@@ -65,7 +67,7 @@ func (r *Run) Record(w io.Writer, err error, code int) error {
 		Name: cmp.Or(r.App, r.Suite, r.Title()), Kind: "test",
 		Started: r.started.UTC(), Seconds: time.Since(r.started).Seconds(),
 		Guard: status.Level, GuardWhy: status.Why, GuardCaveat: status.Caveat,
-		Policy: r.policy, Learning: r.Learning,
+		Policy: r.policy, Learning: r.Learning, Unguarded: r.unguarded,
 		Steps: append([]step{}, r.steps...), Paths: []provenPath{}, Exceptions: []string{},
 		Violations: append([]guard.Violation{}, f.violations...), Omitted: f.omitted,
 		Learned:        append([]guard.Violation{}, r.learned...),

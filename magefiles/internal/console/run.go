@@ -35,7 +35,12 @@ func (s Subject) Title() string {
 
 // section is the key of scratch.yaml under which the fix of v belongs.
 func (s Subject) section(v guard.Violation) []string {
+	app, suite, isNamed := strings.Cut(v.Suite, ":")
 	switch {
+	case isNamed:
+		return []string{"apps", app, "suites", suite}
+	case v.Suite != "":
+		return []string{"apps", app, "suite"}
 	case s.App != "":
 		return []string{"apps", cmp.Or(v.App, s.App)}
 	case s.Suite != "":
@@ -76,15 +81,21 @@ type Run struct {
 	held                  strings.Builder
 	// hints are the notices that may explain why tests failed.
 	hints []string
+
+	// unguarded lists the suites that ran without the guard, as APP or APP:NAME.
+	unguarded []string
+	// logTails holds the merged tail of the stack's logs at each failure.
+	logTails []string
 }
 
 // A proof is what is known about the isolation of one app or test run.
 type proof struct {
-	name       string
-	guard      guard.Status
-	exceptions []string
-	paths      []harness.StatePath
-	ranNoTest  bool
+	// name is for programs, and label for people.
+	name, label string
+	guard       guard.Status
+	exceptions  []string
+	paths       []harness.StatePath
+	ranNoTest   bool
 }
 
 // Begin starts to follow a run.
@@ -98,12 +109,16 @@ func (r *Run) Progress(e harness.Event) {
 	if r.App != "" && e.App != "" {
 		name = e.App
 	}
+	subject := cmp.Or(suiteLabel(e.Suite), name)
+	name = r.label(e, name)
 	m := r.c.message()
 	switch e.Kind {
 	case harness.StepWaiting:
 		m.add(dim, "%s: %-7s %6s  %s", name, e.Step, Span(e.Took), waiting(e.Text))
 	case harness.StepEnded:
-		r.steps = append(r.steps, step{App: e.App, Step: e.Step, Seconds: e.Took.Seconds(), Failed: e.Err != nil})
+		r.steps = append(r.steps, step{
+			App: e.App, Suite: e.Suite, Step: e.Step, Seconds: e.Took.Seconds(), Failed: e.Err != nil,
+		})
 		s, text := unstyled, e.Text
 		if e.Err != nil {
 			s, text = red, "failed"
@@ -115,44 +130,48 @@ func (r *Run) Progress(e harness.Event) {
 			r.hints = append(r.hints, e.Text)
 		}
 	case harness.Guarded:
-		p := r.proof(name)
-		p.guard, p.exceptions = e.Guard, e.Exceptions
-		m.addGuard(name+": ", e.Guard)
-		r.addPolicy(m, e.Policy)
+		p := r.proof(subject)
+		p.label, p.guard, p.exceptions = cmp.Or(suiteLabel(e.Suite), name), e.Guard, e.Exceptions
+		m.addGuard(p.label+": ", e.Guard)
+		r.addPolicy(m, p.label, e.Policy)
 		if r.showsWeakGuard && (!e.Guard.Can().Report || e.Guard.Caveat != "") {
 			r.endQuiet()
 		}
 	case harness.Proved:
 		// The proof runs several times; show its table only when it changes.
-		if p := r.proof(name); !slices.Equal(p.paths, e.Paths) {
+		if p := r.proof(subject); !slices.Equal(p.paths, e.Paths) {
 			p.paths = e.Paths
 			m.addPaths(name, e.Paths)
 		}
 	case harness.Violated:
 		r.announce(m, name, e.Violation)
 	case harness.WroteHome:
-		r.homeWrites = e.Files
+		r.homeWrites = append(r.homeWrites, e.Files...)
 		r.addWritten(m, "the tests wrote %s to their scratch home, which is your real one in a plain run:", e.Files)
 	case harness.WroteCheckout:
-		r.checkoutWrites = e.Files
+		r.checkoutWrites = append(r.checkoutWrites, e.Files...)
 		r.addWritten(m, "the tests left %s in the checkout, which the next run will treat as yours:", e.Files)
 	case harness.RanNoTest:
-		r.proof(name).ranNoTest = true
+		r.proof(subject).ranNoTest = true
 	case harness.Learned:
 		r.testsEnded, r.learned = true, e.Violations
+	case harness.Unguarded:
+		r.unguarded = append(r.unguarded, e.Suite)
+	case harness.LogTail:
+		r.logTails = append(r.logTails, e.Text)
 	}
 	r.show(m)
 }
 
 // addPolicy shows the policy of a run of tests. An app has none.
-func (r *Run) addPolicy(m *message, policy guard.Strictness) {
-	r.policy = policy
+func (r *Run) addPolicy(m *message, label string, policy guard.Strictness) {
+	r.policy = cmp.Or(policy, r.policy)
 	switch {
 	case policy == "":
 	case r.Learning:
-		m.add(yellow, "%s: policy: %s, learning: only what standard refuses is blocked", r.Title(), policy)
+		m.add(yellow, "%s: policy: %s, learning: only what standard refuses is blocked", label, policy)
 	default:
-		m.add(unstyled, "%s: policy: %s", r.Title(), policy)
+		m.add(unstyled, "%s: policy: %s", label, policy)
 	}
 }
 
@@ -170,7 +189,7 @@ func (r *Run) proof(name string) *proof {
 	i := slices.IndexFunc(r.proofs, func(p *proof) bool { return p.name == name })
 	if i < 0 {
 		i = len(r.proofs)
-		r.proofs = append(r.proofs, &proof{name: name})
+		r.proofs = append(r.proofs, &proof{name: name, label: name})
 	}
 	return r.proofs[i]
 }
@@ -227,15 +246,15 @@ func (r *Run) Summary() {
 			r.Warn("no test ran, so nothing was proven")
 		case r.Learning && r.App == "": // addLearned says that nothing was proven.
 		case len(means) > 0:
-			m.add(unstyled, "%s: isolation proven by %s", p.name, strings.Join(means, " and "))
-		case r.App != "":
+			m.add(unstyled, "%s: isolation proven by %s", p.label, strings.Join(means, " and "))
+		case r.App != "" && !strings.HasPrefix(p.name, suitePrefix):
 			m.add(yellow, "%s: isolation was not proven: it has no paths endpoint, "+
-				"and the guard level env blocks nothing", p.name)
+				"and the guard level env blocks nothing", p.label)
 		default:
-			m.add(yellow, "%s: isolation was not proven: the guard level env blocks nothing", p.name)
+			m.add(yellow, "%s: isolation was not proven: the guard level env blocks nothing", p.label)
 		}
 		if len(p.exceptions) > 0 {
-			m.add(unstyled, "%s: %s inside the real home:", p.name, Count(len(p.exceptions), "exception"))
+			m.add(unstyled, "%s: %s inside the real home:", p.label, Count(len(p.exceptions), "exception"))
 		}
 		for _, e := range p.exceptions {
 			m.add(unstyled, "  %s", e)
@@ -256,6 +275,10 @@ func (r *Run) Passed() {
 			r.endQuiet() // The block is the result that was asked for.
 		}
 	}
-	m.add(green, "%s: passed in %s", r.Title(), Span(time.Since(r.started)))
+	if passed := r.Title() + ": passed in " + Span(time.Since(r.started)); len(r.unguarded) > 0 {
+		m.add(yellow, "%s, but %s", passed, r.notGuarded())
+	} else {
+		m.add(green, "%s", passed)
+	}
 	r.show(m)
 }

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -24,7 +25,7 @@ func (r *Run) announce(m *message, name string, v guard.Violation) {
 	case r.ShowViolationsAtOnce:
 		m.add(red, "%s: violation blocked", name)
 		r.addViolation(m, v)
-	case r.App != "" && !r.Learning: // The run ends now, with its report.
+	case r.App != "" && v.Suite == "" && !r.Learning: // The run ends now, with its report.
 	case v.Pending:
 		if r.warned++; r.warned <= maxAnnounced {
 			m.add(yellow, "%s: warning: nobody listens at %s yet; the run fails unless the tests open it  %s",
@@ -103,7 +104,7 @@ func times(v guard.Violation) string {
 
 // origin says which app, test or process made a violation, as exactly as is known.
 func (r *Run) origin(v guard.Violation) string {
-	parts := []string{v.App, v.Package, v.Test}
+	parts := []string{cmp.Or(suiteLabel(v.Suite), v.App), v.Package, v.Test}
 	if v.Case != "" {
 		parts = append(parts, fmt.Sprintf("%q", v.Case))
 	}

@@ -23,11 +23,15 @@ func placeholderApp() string {
 		run = `cmd /d /c 'cd /d %USERPROFILE% && echo hello > hello && echo ready && ping -n 3600 127.0.0.1 > NUL'`
 	}
 	return "# A stand-in that writes to its home, which is a scratch one. Put your server here.\n" +
-		"run: " + run + "\nready: {log: ready}\nsuite: " + echo("the app is up in $SCRATCH_ROOT")
+		"run: " + run + "\nready: {log: ready}\n" + isolatedSuite(echo("the app is up in $SCRATCH_ROOT"))
 }
 
 func placeholderSuite() string {
-	return "suite: " + echo("the app is up at $SCRATCH_URL") + "  # put your suite here"
+	return isolatedSuite(echo("the app is up at $SCRATCH_URL") + "  # put your suite here")
+}
+
+func isolatedSuite(run string) string {
+	return "suite:\n  run: " + run + "\n  isolate: true  # a scratch home and the guard, as for tests"
 }
 
 // echo returns a command that prints a text. On Windows echo is no program.
@@ -142,7 +146,7 @@ func nodeApps(dir string) []candidate {
 		})
 	}
 	if first(dir, "playwright.config.ts", "playwright.config.js", "playwright.config.mjs") != "" {
-		c.keys += "suite: npx playwright test"
+		c.keys += isolatedSuite("npx playwright test")
 	} else {
 		c.keys += placeholderSuite()
 	}

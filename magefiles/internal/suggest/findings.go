@@ -11,7 +11,7 @@ import (
 // Findings is all that one run has to say about its configuration.
 type Findings struct {
 	// Section names the part of scratch.yaml that a violation concerns, such as {"test"} or {"apps", "web"}.
-	// For Left it is called with the zero Violation.
+	// For Left it is called with a Violation that names only the suite.
 	Section func(guard.Violation) []string
 	// Violations are those of the run's error, and Learned those of its harness.Learned event.
 	Violations, Learned []guard.Violation
@@ -46,7 +46,7 @@ func New(file *yamltree.Node, f Findings) (p *Patch) {
 	for _, left := range f.Left {
 		// The next run finds the file there, so `create` no longer covers it.
 		if left.Pattern != "" {
-			add(guard.Violation{Fix: guard.Fix{Allow: guard.Rules{Write: []string{left.Pattern}}}})
+			add(guard.Violation{Suite: left.Suite, Fix: guard.Fix{Allow: guard.Rules{Write: []string{left.Pattern}}}})
 		}
 	}
 	for _, limit := range attempts {

@@ -1,4 +1,4 @@
-package safetest
+package sandbox
 
 import (
 	"os"
@@ -10,19 +10,19 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/lazy"
 )
 
-// pytestVars go to every runner, because any of them may start pytest.
-func (o *otherRunner) pytestVars() environ.Vars {
+// RunnerVars are for every test runner, because any of them may start pytest.
+func (s *Sandbox) RunnerVars() environ.Vars {
 	quote := func(word string) string { return "'" + strings.ReplaceAll(word, "'", `'"'"'`) + "'" }
 	vars := environ.Vars{
 		// With this rootdir, pytest names its tests as `lease` does.
-		"PYTEST_ADDOPTS": quote("--rootdir=" + o.box.Spec.Repo),
+		"PYTEST_ADDOPTS": quote("--rootdir=" + s.Spec.Repo),
 		// This moves the default of cache_dir. Setting the option itself is an error if the cache plugin is off.
-		"TOX_ENV_DIR": o.box.Tmp(),
+		"TOX_ENV_DIR": s.Tmp(),
 	}
-	if setsPytestCache(o.box.Spec.Repo) {
-		vars["PYTEST_ADDOPTS"] += " -o " + quote("cache_dir="+filepath.Join(o.box.Tmp(), ".pytest_cache"))
+	if setsPytestCache(s.Spec.Repo) {
+		vars["PYTEST_ADDOPTS"] += " -o " + quote("cache_dir="+filepath.Join(s.Tmp(), ".pytest_cache"))
 	}
-	if !o.box.EnforcesStandard() {
+	if !s.EnforcesStandard() {
 		vars["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
 	}
 	return vars
