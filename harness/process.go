@@ -21,6 +21,9 @@ type process struct {
 	logStart int64
 	// held has the inodes of its sockets when they were last read. Only a boot or a proof reads them.
 	held map[uint64]bool
+	// port and members are set by noteListener.
+	port    int
+	members []int
 
 	// health.mu guards the rest.
 	ready, recorded bool

@@ -51,6 +51,7 @@ func (sv *server) start(ctx context.Context, s *step) error {
 		return err
 	}
 	if sv.spec.isServer() {
+		p.noteListener(sv.app.Port())
 		s.result = sv.spec.urlAt(address.String())
 		sv.app.setBaseURL(s.result)
 	}
@@ -122,6 +123,9 @@ func endedWhenReady(p *process) error {
 // stop ends the app's processes, if it has any.
 func (sv *server) stop() {
 	if p := sv.health.current(); p != nil {
+		if err := p.lostServer(); err != nil {
+			sv.health.record(&AppError{App: sv.spec.Name, Step: "app", Err: err, LogTail: sv.logs.tail(p.logStart)})
+		}
 		p.Stop()
 		_ = sv.health.recordEnd(p) // health.err reports a crash
 		sv.health.setCurrent(nil)

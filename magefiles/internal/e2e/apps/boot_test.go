@@ -89,6 +89,20 @@ func TestAnAppThatDiesEndsTheSuiteAndFailsTheRun(t *testing.T) {
 	})
 }
 
+func TestAServerThatCrashesBehindAWrapperFailsTheRun(t *testing.T) {
+	each(t, func(_ *testing.T, w *world.World) {
+		for _, script := range []string{"testapp & wait", "testapp & sleep 3600 & wait"} {
+			app(w, "run: sh -c '"+script+"'")
+			suite(w, "testapp get /healthz").Expect(0)
+			suite(w, "! testapp get /exit").Expect(4, "died while it was in use", "| testapp was told to exit")
+		}
+		// A wrapper may start its server again, as a file watcher does.
+		app(w, "run: sh -c 'while :; do testapp; done'")
+		suite(w, "! testapp get /exit; until testapp get /healthz; do sleep 0.05; done").Expect(0)
+		w.AssertNothingLeft()
+	})
+}
+
 func TestALauncherThatExitsLeavesADaemonThatIsTheApp(t *testing.T) {
 	each(t, func(_ *testing.T, w *world.World) {
 		app(w, `run: sh -c "setsid testapp -delay 300ms &"`)
