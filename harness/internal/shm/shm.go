@@ -6,8 +6,10 @@ package shm
 
 import (
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -41,6 +43,11 @@ const pending = "pending "
 // recordsMu keeps a wait for an entry from overwriting a newer claim.
 var recordsMu sync.Mutex
 
+type entry struct{ root, name string }
+
+// awaited holds the entries for which this process has a pending claim. recordsMu guards it.
+var awaited = map[entry]bool{}
+
 // readClaim returns an inode, a pending claim, or "".
 func readClaim(root, name string) string {
 	text, _ := os.ReadFile(filepath.Join(records(root), name))
@@ -72,6 +79,7 @@ func Creating(root, name string, replaces bool) error {
 	if err := errors.Join(os.MkdirAll(records(root), 0o700), writeClaim(root, name, claim)); err != nil {
 		return err
 	}
+	awaited[entry{root, name}] = true
 	go func() {
 		start := time.Now()
 		for !settle(root, name, time.Since(start) > creationTime) {
@@ -88,6 +96,7 @@ func settle(root, name string, last bool) bool {
 	defer recordsMu.Unlock()
 	old, waits := strings.CutPrefix(readClaim(root, name), pending)
 	if !waits {
+		delete(awaited, entry{root, name})
 		return true
 	}
 	now, _ := inode(filepath.Join(syspaths.Shm, name))
@@ -95,7 +104,19 @@ func settle(root, name string, last bool) bool {
 		return false
 	}
 	_ = writeClaim(root, name, now) // Owns also limits a claim that stays pending
+	delete(awaited, entry{root, name})
 	return true
+}
+
+// SettleAll ends every wait of this process, whose tree is gone and so creates nothing more. A claim that stayed
+// pending would take whatever someone else then puts under that name for the root's.
+func SettleAll() {
+	recordsMu.Lock()
+	entries := slices.Collect(maps.Keys(awaited))
+	recordsMu.Unlock()
+	for _, e := range entries {
+		settle(e.root, e.name, true)
+	}
 }
 
 // Removing records that a process is about to remove an entry. The claim ends with the inode, if the call succeeds.

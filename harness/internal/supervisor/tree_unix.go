@@ -13,6 +13,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/internal/backend"
 	"github.com/scratchkit/scratchkit/harness/internal/proc"
+	"github.com/scratchkit/scratchkit/harness/internal/shm"
 )
 
 const (
@@ -70,6 +71,7 @@ func startTree(c Command, onListen func()) (*Tree, error) {
 		defer close(t.done)
 		t.result = t.wait()
 		t.recorder.End()
+		shm.SettleAll()
 	}()
 	return t, nil
 }
