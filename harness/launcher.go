@@ -26,18 +26,6 @@ type launcher struct {
 	runner command.Runner
 }
 
-// standBy starts the supervisor of a coming command after a delay, if the runner can do that.
-// It returns the runner for that command, and a function that ends the supervisor if no command used it.
-func standBy(runner command.Runner, terminal bool, delay time.Duration) (_ command.Runner, dismiss func()) {
-	early, ok := runner.(interface {
-		Standby(terminal bool, delay time.Duration) (command.Runner, func())
-	})
-	if !ok {
-		return runner, func() {}
-	}
-	return early.Standby(terminal, delay)
-}
-
 // executables finds the programs of the guarded commands, which the policy must allow even in the real home.
 func (l *launcher) executables() ([]string, error) {
 	var found []string

@@ -11,6 +11,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/internal/logfile"
 	"github.com/scratchkit/scratchkit/harness/internal/root"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
 )
 
 // A stack is the apps of one Start: the one that was asked for, and all that it needs.
@@ -52,7 +53,7 @@ func newStack(ctx context.Context, spec Spec) (*stack, error) {
 	for i, one := range specs {
 		runners[i], dismissals[i] = one.Runner, func() {}
 		if !one.isGroup() {
-			runners[i], dismissals[i] = standBy(one.Runner, false, 0)
+			runners[i], dismissals[i] = sandbox.StandBy(one.Runner, false, 0)
 		}
 	}
 	settings, err := resolveAll(ctx, specs)

@@ -19,6 +19,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/lazy"
 	"github.com/scratchkit/scratchkit/harness/internal/root"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
 	"github.com/scratchkit/scratchkit/harness/internal/toolchain"
 )
 
@@ -46,7 +47,7 @@ func newSuiteRun(app *App, spec Spec, o SuiteOptions) *suiteRun {
 func (r *suiteRun) standBy() {
 	const afterTheAppsStart = 30 * time.Millisecond // so that the two do not compete for processors
 	a := r.app.local
-	runner, dismiss := standBy(a.spec.Runner, true, afterTheAppsStart)
+	runner, dismiss := sandbox.StandBy(a.spec.Runner, true, afterTheAppsStart)
 	r.runner, a.cleanups = runner, append(a.cleanups, dismiss)
 }
 

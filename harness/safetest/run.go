@@ -54,6 +54,7 @@ func Run(ctx context.Context, spec Spec) (err error) {
 		}
 	}()
 
+	box.StandBy()
 	r := spec.newRunner(box)
 	err = spec.prepare(ctx, box, r)
 	if ctx.Err() != nil {

@@ -46,7 +46,7 @@ func (s *Sandbox) RunnerCommand(args, leased []string) (command.Cmd, error) {
 
 // Run runs a command to its end, as command.Run does, and records its violations.
 func (s *Sandbox) Run(ctx context.Context, cmd command.Cmd) (command.Result, error) {
-	result, err := command.Run(ctx, s.Spec.Runner, cmd)
+	result, err := command.Run(ctx, s.runner, cmd)
 	s.Record(result)
 	return result, err
 }

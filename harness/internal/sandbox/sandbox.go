@@ -82,6 +82,8 @@ type Sandbox struct {
 	Exceptions []string
 
 	level           func() (guard.Status, error)
+	runner          command.Runner // for Run
+	dismiss         func()
 	caches          []*root.Cache
 	kit             toolchain.Kit
 	otherToolchains []guard.ToolchainGrant
@@ -99,7 +101,7 @@ func New(ctx context.Context, spec Spec) *Sandbox {
 	if spec.Notice == nil {
 		spec.Notice = func(string) {}
 	}
-	s := &Sandbox{Spec: spec, Dir: spec.Repo}
+	s := &Sandbox{Spec: spec, Dir: spec.Repo, runner: spec.Runner, dismiss: func() {}}
 	s.level = sync.OnceValues(func() (guard.Status, error) { return command.Choose(ctx, spec.Guard) })
 	go s.level() //nolint:errcheck // Level returns the same result
 	return s
@@ -167,6 +169,7 @@ func (s *Sandbox) OpenCache(ctx context.Context, kind root.CacheKind, name strin
 
 // Close removes the root, or keeps it if Spec.Keep says so. Every command must have ended.
 func (s *Sandbox) Close(failed bool) (err error) {
+	s.dismiss()
 	_, _ = s.level() // wait for the process that tries the level
 	if s.Root != nil {
 		keep := s.Spec.Keep.Applies(failed)

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 )
@@ -21,6 +22,7 @@ type builder struct {
 	req      Request
 	homes    []string
 	checkout string
+	shared   func() []string
 	// current is the toolchain being added.
 	current *toolchain
 	// unnamed is set for a toolchain that the spec does not name.
@@ -36,7 +38,8 @@ func newBuilder(req Request) *builder {
 	req.Dir = fspath.Resolve(fspath.Abs(req.Repo, req.Dir))
 	homes := fspath.RealHomes()
 	checkout := fspath.Checkout(req.Repo, homes)
-	return &builder{Kit: Kit{Env: map[string]string{}}, req: req, homes: homes, checkout: checkout}
+	shared := sync.OnceValue(func() []string { return findSharedDirs(homes) })
+	return &builder{Kit: Kit{Env: map[string]string{}}, req: req, homes: homes, checkout: checkout, shared: shared}
 }
 
 func (b *builder) add(ctx context.Context, t *toolchain) error {

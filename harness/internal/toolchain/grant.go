@@ -20,14 +20,19 @@ var sharedDirs = []string{
 // tooBroad reports whether granting dir would open more than a toolchain.
 func (b *builder) tooBroad(dir string) bool {
 	dir = fspath.Resolve(dir)
-	if fspath.AboveAny(dir, b.homes) || fspath.Within(b.checkout, dir) {
-		return true
-	}
-	return slices.ContainsFunc(sharedDirs, func(name string) bool {
+	return fspath.AboveAny(dir, b.homes) || fspath.Within(b.checkout, dir) || slices.Contains(b.shared(), dir)
+}
+
+// findSharedDirs lists sharedDirs in each of the homes.
+func findSharedDirs(homes []string) (dirs []string) {
+	for _, name := range sharedDirs {
 		// Links are followed in $HOME alone: inside a safe test, the account's home may not be looked at.
-		return dir == fspath.Resolve(filepath.Join(fspath.Home(), name)) ||
-			slices.ContainsFunc(b.homes, func(home string) bool { return dir == filepath.Join(home, name) })
-	})
+		addNew(&dirs, fspath.Resolve(filepath.Join(fspath.Home(), name)))
+		for _, home := range homes {
+			addNew(&dirs, filepath.Join(home, name))
+		}
+	}
+	return dirs
 }
 
 // grant makes the install of program readable, except for its credentials.

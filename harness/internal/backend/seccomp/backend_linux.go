@@ -86,8 +86,10 @@ func blockSignals() (before unix.Sigset_t) {
 // share of GOMAXPROCS, until the monitor has answered the child's execve. So the monitor needs another share, and
 // no garbage collection may begin, because that would stop the monitor and then wait for the thread.
 func keepRuntimeResponsive() (restore func()) {
-	if runtime.GOMAXPROCS(0) < 2 {
-		runtime.GOMAXPROCS(2)
+	// One share more than there are workers also keeps one idle. Without that, the runtime takes the share of each
+	// worker that waits for a call, and polls for such workers every 20 microseconds.
+	if shares := workerLimit() + 1; runtime.GOMAXPROCS(0) < shares {
+		runtime.GOMAXPROCS(shares)
 	}
 	limit, percent := debug.SetMemoryLimit(math.MaxInt64), debug.SetGCPercent(-1)
 	return func() {

@@ -23,6 +23,8 @@ const (
 	retireAfter = 256
 )
 
+func workerLimit() int { return min(runtime.NumCPU(), maxWorkers) }
+
 // workers counts the threads that answer calls.
 type workers struct {
 	listener      listener
@@ -33,7 +35,7 @@ type workers struct {
 // serve starts the first worker, and returns once it runs.
 func (m *monitor) serve(l listener) error {
 	l.wakeOnSameCPU()
-	m.workers.listener, m.workers.limit = l, int32(min(runtime.NumCPU(), maxWorkers))
+	m.workers.listener, m.workers.limit = l, int32(workerLimit())
 	return <-m.addWorker()
 }
 
