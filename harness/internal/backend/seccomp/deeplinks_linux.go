@@ -14,7 +14,7 @@ import (
 // too slow for every run, so it starts at the first read of a file that is neither the run's own nor installed.
 type deepLinks struct {
 	once sync.Once
-	// given are the directories that the run has, and installs those that PATH leads to.
+	// given are the directories that the run has, and installs those that PATH leads to or that toolchains use.
 	given, installs []string
 	search          func() []fspath.HomePart
 }
@@ -26,6 +26,9 @@ func (d *deepLinks) prepare(p *guard.Policy) {
 			dir = parent
 		}
 		d.installs = append(d.installs, dir)
+	}
+	for _, t := range p.Wider.Toolchains {
+		d.installs = slices.Concat(d.installs, t.Read, t.Write)
 	}
 	d.search = sync.OnceValue(func() []fspath.HomePart {
 		// A link to a directory above the checkout or the base does not make their neighbours part of the home.
