@@ -28,6 +28,7 @@ type appInfo struct {
 	Homes   map[string]string `json:"homes"`
 	Control string            `json:"control"`
 	Log     string            `json:"log"`
+	Group   bool              `json:"group,omitempty"`
 	// Tag marks the processes of the root, and OwnEnv holds the values of Spec.Env. Suites need both.
 	Tag    uint64            `json:"tag,string,omitempty"`
 	OwnEnv map[string]string `json:"ownEnv,omitempty"`
@@ -112,12 +113,13 @@ func (a *App) allNeeds() (needs []*App) {
 }
 
 // Restart stops the app and boots it again in the same root, on the same ports,
-// without Init; a job runs again. It returns once the app is ready and proven. A failure also shows in Err.
+// without Init; a job runs again, and a group restarts its servers and workers. It returns once the app is ready and
+// proven. A failure also shows in Err.
 func (a *App) Restart(ctx context.Context) error {
 	if a.remote != nil {
 		return a.ask(ctx, "POST", "/restart")
 	}
-	return a.local.exclusively(ctx, a.local.restart)
+	return a.local.restartEach(ctx, (*instance).restart)
 }
 
 // Prove reads the paths endpoints of the app and its needs again. A failure also shows in Err.
@@ -133,7 +135,7 @@ func (a *App) Died() <-chan struct{} {
 	if a.remote != nil {
 		return a.remote.died()
 	}
-	return a.local.stack.died
+	return a.local.stack.died.channel()
 }
 
 // Err joins every crash, failed proof and violation so far, of the app and its

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"os"
@@ -21,7 +22,11 @@ func Attach() (*App, error) {
 	if socket == "" {
 		return nil, ErrNotAttached
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	return attach(context.Background(), socket)
+}
+
+func attach(ctx context.Context, socket string) (*App, error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	r, err := call(ctx, socket, "GET", "/app")
 	if err != nil {
@@ -61,33 +66,46 @@ func (a *App) ask(ctx context.Context, method, path string) error {
 		return err
 	}
 	a.setBaseURL(r.BaseURL)
-	var errs []error
-	for _, f := range r.Failures {
-		errs = append(errs, f.err())
-	}
-	return errors.Join(errs...)
+	return r.err()
 }
 
 func call(ctx context.Context, socket, method, path string) (r reply, err error) {
-	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "unix", socket)
-	}
-	transport := &http.Transport{DisableKeepAlives: true, DialContext: dial}
-	request, err := http.NewRequestWithContext(ctx, method, "http://scratch"+path, nil)
-	if err != nil {
-		return r, err
-	}
-	response, err := transport.RoundTrip(request)
+	response, err := send(ctx, socket, method, path, nil)
 	if err == nil {
 		defer response.Body.Close()
 		err = json.NewDecoder(response.Body).Decode(&r)
 	}
+	return r, controlError(ctx, err)
+}
+
+// send makes one request on a control socket.
+func send(ctx context.Context, socket, method, path string, body io.Reader) (*http.Response, error) {
+	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "unix", socket)
+	}
+	request, err := http.NewRequestWithContext(ctx, method, "http://scratch"+path, body)
+	if err != nil {
+		return nil, err
+	}
+	response, err := (&http.Transport{DisableKeepAlives: true, DialContext: dial}).RoundTrip(request)
+	if err == nil && response.StatusCode == http.StatusNotFound {
+		response.Body.Close()
+		return nil, errOlderRun
+	}
+	return response, err
+}
+
+var errOlderRun = errors.New("an older version of scratchkit runs this app, and cannot do that; start it again")
+
+// controlError explains the failure of a request, if it failed.
+func controlError(ctx context.Context, err error) error {
 	switch {
 	case err == nil:
-		return r, nil
+		return nil
 	case ctx.Err() != nil:
-		return r, context.Cause(ctx)
+		return context.Cause(ctx)
+	case !errors.Is(err, errOlderRun):
+		err = fmt.Errorf("the run behind SCRATCH_CONTROL does not answer, and may have ended: %w", err)
 	}
-	err = fmt.Errorf("the run behind SCRATCH_CONTROL does not answer, and may have ended: %w", err)
-	return r, &AppError{Step: "control", Err: err}
+	return &AppError{Step: "control", Err: err}
 }

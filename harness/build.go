@@ -29,9 +29,9 @@ func (s Spec) buildVariables(output, repo string, stack directory) environ.Vars 
 }
 
 // build runs spec.Build in a directory that is kept between runs, one run at a time.
-// It copies the output into the root, where the next build cannot change it.
+// It copies the output to a directory in the root, where the next build cannot change it.
 func build(
-	ctx context.Context, spec Spec, box *sandbox.Sandbox, stack directory, logs *logs, progress *reporter,
+	ctx context.Context, spec Spec, box *sandbox.Sandbox, stack directory, logs *logs, progress *reporter, to string,
 ) error {
 	if len(spec.Build) == 0 {
 		return nil
@@ -79,7 +79,7 @@ func build(
 			return keyerr.At(err, "build")
 		}
 		s.waitFor("the copy of " + cache.Path)
-		return tree.Copy(ctx, cache.Path, box.Private(buildDir), nil)
+		return tree.Copy(ctx, cache.Path, to, nil)
 	})
 }
 

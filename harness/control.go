@@ -24,10 +24,21 @@ const maxSocketPath = 103
 type reply struct {
 	appInfo
 	Needs []appInfo `json:"needs,omitempty"`
+	// Env is what App.Env returns.
+	Env map[string]string `json:"env,omitempty"`
 	// Error is for any client; Failures lets Attach rebuild its types.
 	Error    string    `json:"error,omitempty"`
 	ExitCode int       `json:"exitCode,omitempty"`
 	Failures []failure `json:"failures,omitempty"`
+}
+
+// err joins the failures of a reply.
+func (r reply) err() error {
+	var errs []error
+	for _, f := range r.Failures {
+		errs = append(errs, f.err())
+	}
+	return errors.Join(errs...)
 }
 
 type failure struct {
@@ -36,6 +47,8 @@ type failure struct {
 	Step      string          `json:"step,omitempty"`
 	Message   string          `json:"message,omitempty"`
 	LogTail   string          `json:"logTail,omitempty"`
+	// Config is set for a ConfigError.
+	Config bool `json:"config,omitempty"`
 }
 
 func failureOf(err error) (f failure) {
@@ -43,7 +56,7 @@ func failureOf(err error) (f failure) {
 		return failure{App: app.App, Step: app.Step, Message: app.Err.Error(), LogTail: app.LogTail}
 	}
 	if !errors.As(err, &f.Isolation) {
-		f.Message = err.Error()
+		f.Message, f.Config = err.Error(), errors.As(err, new(*ConfigError))
 	}
 	return f
 }
@@ -52,6 +65,8 @@ func (f failure) err() error {
 	switch {
 	case f.Isolation != nil:
 		return f.Isolation
+	case f.Config:
+		return &ConfigError{Err: errors.New(f.Message)}
 	case f.Step != "":
 		return &AppError{App: f.App, Step: f.Step, Err: errors.New(f.Message), LogTail: f.LogTail}
 	}
@@ -123,12 +138,7 @@ func controlRoutes(app *App) http.Handler {
 	mux := http.NewServeMux()
 	route := func(pattern string, statusOnError int, work func(request context.Context) error) {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			err := work(r.Context())
-			w.Header().Set("Content-Type", "application/json")
-			if err != nil {
-				w.WriteHeader(statusOnError)
-			}
-			_ = json.NewEncoder(w).Encode(newReply(app, err)) // fails only if the client has gone
+			writeReply(w, app, work(r.Context()), statusOnError)
 		})
 	}
 	route("GET /app", http.StatusOK, func(context.Context) error { return app.Err() })
@@ -144,11 +154,29 @@ func controlRoutes(app *App) http.Handler {
 		}
 		return nil
 	})
-	return mux
+	route("POST /rebuild", http.StatusInternalServerError, func(request context.Context) error {
+		return app.Rebuild(context.WithoutCancel(request))
+	})
+	a := app.local
+	mux.HandleFunc("POST /down", a.serveDown)
+	mux.HandleFunc("POST /clone", a.serveClone)
+	mux.HandleFunc("GET /visit", a.stack.serveVisit)
+	mux.Handle("POST /exec/setup", serveQuery(func(bool) execSetup { return a.execSetup() }))
+	mux.Handle("POST /exec/advice", serveQuery(a.advise))
+	return a.stack.visitors.count(mux)
+}
+
+// writeReply answers with one line of JSON.
+func writeReply(w http.ResponseWriter, app *App, err error, statusOnError int) {
+	w.Header().Set("Content-Type", "application/json")
+	if err != nil {
+		w.WriteHeader(statusOnError)
+	}
+	_ = json.NewEncoder(w).Encode(newReply(app, err)) // fails only if the client has gone
 }
 
 func newReply(app *App, err error) reply {
-	r := reply{appInfo: app.describe(), ExitCode: ExitCode(err)}
+	r := reply{appInfo: app.describe(), Env: app.local.clientVariables(), ExitCode: ExitCode(err)}
 	for _, need := range app.allNeeds() {
 		r.Needs = append(r.Needs, need.describe())
 	}

@@ -42,7 +42,7 @@ type instance struct {
 func newInstance(s *stack, set settings) *instance {
 	spec := set.spec
 	a := &instance{stack: s, spec: spec, homes: set.homes, up: make(chan struct{}), busy: make(chan struct{}, 1)}
-	a.app = &App{local: a, info: appInfo{Name: spec.Name}}
+	a.app = &App{local: a, info: appInfo{Name: spec.Name, Group: spec.isGroup()}}
 	a.progress = &reporter{app: spec.Name, receive: spec.Progress, mu: &s.progressMu}
 
 	boxSpec := set.sandboxSpec()
@@ -89,7 +89,7 @@ func runStages(ctx context.Context, stages ...func(context.Context) error) error
 }
 
 func (a *instance) build(ctx context.Context) error {
-	return build(ctx, a.spec, a.box, a.stack.directory(nil), a.logs, a.progress)
+	return build(ctx, a.spec, a.box, a.stack.directory(nil), a.logs, a.progress, a.box.Private(buildDir))
 }
 
 func (a *instance) runInit(ctx context.Context) error { return a.launcher.runInit(ctx, a.progress) }

@@ -48,7 +48,7 @@ func (c suiteCommand) runIsolated(ctx context.Context) (err error) {
 
 	result, err := c.run(ctx, cmd)
 	box.Record(result)
-	c.reportLeft(box, result)
+	reportLeft(&c.progress, box, result)
 	if c.options.Learn {
 		c.progress.emit(Event{Kind: Learned}) // standard refuses only harm, so all that was found is in the error
 	}
@@ -114,6 +114,7 @@ func (c suiteCommand) guardedCommand(ctx context.Context, box *sandbox.Sandbox) 
 		p.Peers = slices.AppendSeq(p.Peers, maps.Values(app.Ports))
 		p.PeerRoots, p.PeerTags = append(p.PeerRoots, app.Root), append(p.PeerTags, app.Tag)
 	}
+	allowClones(p, c.app.describe())
 	args, err := expand.Words(c.suite.Run, box.Vars.Lookup)
 	if err != nil {
 		return cmd, keyerr.At(err, "run")
@@ -123,16 +124,17 @@ func (c suiteCommand) guardedCommand(ctx context.Context, box *sandbox.Sandbox) 
 	return cmd, err
 }
 
-func (c suiteCommand) reportLeft(box *sandbox.Sandbox, result command.Result) {
+// reportLeft lists what a command left in its scratch home and in the checkout.
+func reportLeft(progress *reporter, box *sandbox.Sandbox, result command.Result) {
 	left := box.Cell.Left(result.Written)
 	box.RememberLeft(left.Checkout)
 	box.AdviseLeft(left.Checkout)
 	report := func(kind EventKind, files []guard.Written) {
 		for i, w := range files {
-			files[i].Suite, files[i].Path, files[i].File = c.progress.suite, box.Relative(w.Path), box.Relative(w.File)
+			files[i].Suite, files[i].Path, files[i].File = progress.suite, box.Relative(w.Path), box.Relative(w.File)
 		}
 		if len(files) > 0 {
-			c.progress.emit(Event{Kind: kind, Files: files})
+			progress.emit(Event{Kind: kind, Files: files})
 		}
 	}
 	report(WroteHome, left.Home)

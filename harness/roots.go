@@ -32,6 +32,8 @@ type Root struct {
 	Created time.Time
 	// PID is the process that made the root. Only a live root's is still that process.
 	PID int
+	// Detached is set for a live root of a stack that stays until it is told to go down. See [UpOptions].
+	Detached bool
 }
 
 // Base is the default directory for the roots: SCRATCH_BASE, else a short one per
@@ -61,7 +63,7 @@ func ListIn(base string) ([]Root, error) {
 		r := Root{Path: f.Path, App: f.App, Checkout: f.Checkout, Ports: f.Ports, Created: f.Created, PID: f.PID}
 		r.State = Stale
 		if f.Live {
-			r.State = Live
+			r.State, r.Detached = Live, f.Stack.Detached
 		} else if f.Kept {
 			r.State = Kept
 		}

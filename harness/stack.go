@@ -34,10 +34,14 @@ type stack struct {
 	learning bool
 	alarms   alarms
 	// died is closed when an app that was ready goes down.
-	died     chan struct{}
-	diedOnce sync.Once
+	died     latch
 	stopOnce sync.Once
 	stopErr  error
+
+	// held is set for a live stack and for a clone.
+	held     *holder
+	visitors visitors
+	clones   clones
 
 	// These keep calls to the caller's Progress and Log from overlapping.
 	progressMu, logMu sync.Mutex
@@ -67,7 +71,7 @@ func newStack(ctx context.Context, spec Spec) (*stack, error) {
 		}
 		return nil, err
 	}
-	s := &stack{name: spec.Name, artifacts: artifacts, died: make(chan struct{})}
+	s := &stack{name: spec.Name, artifacts: artifacts}
 	s.life, s.end = context.WithCancelCause(context.Background())
 	byName := map[string]*instance{}
 	for i, one := range settings {
@@ -155,7 +159,7 @@ func (s *stack) directory(ready []*App) directory {
 
 // appWentDown tells everyone who waits on the stack that one of its apps is down.
 func (s *stack) appWentDown() {
-	s.diedOnce.Do(func() { close(s.died) })
+	s.died.close()
 	s.alarms.raise()
 }
 
@@ -195,6 +199,7 @@ func (s *stack) stop(o stopOptions) error {
 	s.stopOnce.Do(func() {
 		// This cancels any restart or proof, so the locks come free soon.
 		s.end(errStopped)
+		s.dismissVisitors()
 		for _, a := range s.apps {
 			a.busy <- struct{}{}
 			defer func() { <-a.busy }()

@@ -42,11 +42,12 @@ func TestAJobEndsBeforeWhatNeedsItAndOnlyServersHavePorts(t *testing.T) {
 	assert.NotNil(t, f.process("migrate").cmd.Policy)
 
 	require.NoError(t, app.Need("migrate").Restart(t.Context()))
-	require.NoError(t, app.Restart(t.Context()))
 	require.NoError(t, app.Prove(t.Context()))
 	assert.Equal(t, []string{"start migrate", "end migrate"}, f.happened()[4:])
+	require.NoError(t, app.Restart(t.Context()))
+	assert.Equal(t, []string{"stop db", "start db", "stop mailer", "start mailer"}, f.happened()[6:])
 
-	mailer.exit(0)
+	f.process("mailer").exit(0)
 	<-app.Died()
 	assert.ErrorContains(t, app.Stop(t.Context()), "mailer: app: died")
 	assertNoRoots(t)

@@ -4,7 +4,7 @@
 #     scratchkit: {taskfile: Taskfile.scratch.yml, flatten: true}
 #
 # They run `scratch` from PATH, or the command in the variable SCRATCH_CMD.
-# SCRATCH_LEARN, SCRATCH_QUIET and SCRATCH_POLICY go before the command: SCRATCH_LEARN=1 task test:safe
+# Variables such as SCRATCH_LEARN and SCRATCH_REUSE go before the command: SCRATCH_LEARN=1 task test:safe
 # Use `task -x` to get its exit code.
 version: '3'
 
@@ -25,13 +25,74 @@ tasks:
     cmd: '{{.SCRATCH_CMD | default "scratch"}} run {{shellQuote (index .MATCH 0)}} -- {{.CLI_ARGS}}'
 
   scratch:up:
-    desc: Boot the app APP and show its log until Ctrl-C
+    desc: Boot the app APP and show its log until Ctrl-C; takes -- -d
     requires: {vars: [APP]}
     cmd: '{{.SCRATCH_CMD | default "scratch"}} up {{shellQuote .APP}} {{.CLI_ARGS}}'
 
   scratch:up:*:
     desc: scratch:up for the app that the name ends in
     cmd: '{{.SCRATCH_CMD | default "scratch"}} up {{shellQuote (index .MATCH 0)}} {{.CLI_ARGS}}'
+
+  scratch:down:
+    desc: Stop the live stack, or the one that has the app APP
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} down {{if .APP}}{{shellQuote .APP}}{{end}}'
+
+  scratch:down:*:
+    desc: scratch:down for the app that the name ends in
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} down {{shellQuote (index .MATCH 0)}}'
+
+  scratch:restart:
+    desc: Restart the live app APP; takes -- --build
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} restart {{if .APP}}{{shellQuote .APP}}{{end}} {{.CLI_ARGS}}'
+
+  scratch:restart:*:
+    desc: scratch:restart for the app that the name ends in
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} restart {{shellQuote (index .MATCH 0)}} {{.CLI_ARGS}}'
+
+  scratch:status:
+    desc: Describe the live app APP, and fail after a crash or a violation
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} status {{if .APP}}{{shellQuote .APP}}{{end}}'
+
+  scratch:status:*:
+    desc: scratch:status for the app that the name ends in
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} status {{shellQuote (index .MATCH 0)}}'
+
+  scratch:logs:
+    desc: Show the logs of the live stack, or of its app APP; takes -- -f
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} logs {{if .APP}}{{shellQuote .APP}}{{end}} {{.CLI_ARGS}}'
+
+  scratch:logs:*:
+    desc: scratch:logs for the app that the name ends in
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} logs {{shellQuote (index .MATCH 0)}} {{.CLI_ARGS}}'
+
+  scratch:env:
+    desc: Print the variables that lead to the live app APP
+    requires: {vars: [APP]}
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} env {{shellQuote .APP}}'
+
+  scratch:env:*:
+    desc: scratch:env for the app that the name ends in
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} env {{shellQuote (index .MATCH 0)}}'
+
+  scratch:exec:
+    desc: Run the command after -- under the guard of the live app APP, or in a new sandbox
+    interactive: true
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} exec {{if .APP}}{{shellQuote .APP}}{{end}} -- {{.CLI_ARGS}}'
+
+  scratch:exec:*:
+    desc: scratch:exec for the app that the name ends in
+    interactive: true
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} exec {{shellQuote (index .MATCH 0)}} -- {{.CLI_ARGS}}'
+
+  scratch:shell:
+    desc: Open your shell under the guard of the live app APP, or in a new sandbox
+    interactive: true
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} shell {{if .APP}}{{shellQuote .APP}}{{end}}'
+
+  scratch:shell:*:
+    desc: scratch:shell for the app that the name ends in
+    interactive: true
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} shell {{shellQuote (index .MATCH 0)}}'
 
   scratch:list:
     desc: Show live, stale and kept roots

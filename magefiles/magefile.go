@@ -12,6 +12,8 @@ import (
 	"github.com/scratchkit/scratchkit/magefiles/backup"
 	//mage:import scratch
 	_ "github.com/scratchkit/scratchkit/magefiles/scratch"
+	//mage:import scratch
+	_ "github.com/scratchkit/scratchkit/magefiles/stack"
 	//mage:import test
 	"github.com/scratchkit/scratchkit/magefiles/test"
 )

@@ -16,6 +16,7 @@ import (
 // Run boots an app in a scratch root, proves its isolation, runs its suite and cleans up.
 // Words after -- and in SUITE_ARGS are appended to the suite's command.
 // SCRATCH_KEEP=1 or SCRATCH_KEEP=failed keeps the root.
+// SCRATCH_REUSE=1 runs the suite against the live stack that scratch:up holds.
 // SCRATCH_LEARN=1 goes on past violations, and SCRATCH_LEARN=write also edits scratch.yaml.
 // This target comes from scratchkit.
 func Run(ctx context.Context, app string) error {
@@ -23,6 +24,7 @@ func Run(ctx context.Context, app string) error {
 }
 
 // Up boots an app in a scratch root and shows its log until Ctrl-C.
+// SCRATCH_DETACH=1 returns once it is ready, and leaves it running until it has been idle for SCRATCH_IDLE (2h).
 func Up(ctx context.Context, app string) error {
 	return target.Do(target.NoWords(func(c verbs.Caller) error { return c.Up(ctx, app) }), "up", app)
 }

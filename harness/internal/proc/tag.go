@@ -30,6 +30,9 @@ func (t Tag) Valid() bool { return t>>62 == 1 }
 // Tree returns the tag of the process tree that a supervisor runs in t's root.
 func (t Tag) Tree(supervisor int) Tag { return t&^treeMask | Tag(supervisor)&treeMask }
 
+// Sibling returns the tag of another root, which follows from t and a number from 0.
+func (t Tag) Sibling(n int) Tag { return t ^ Tag(n+1)<<treeBits }
+
 // covers reports whether other equals t or, if t is a root's tag, is the tag of a process tree in that root.
 func (t Tag) covers(other Tag) bool {
 	return t.Valid() && (other == t || t&treeMask == 0 && other&^treeMask == t)

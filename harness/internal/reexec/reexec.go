@@ -13,6 +13,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/scratchkit/scratchkit/harness/internal/reexec/early"
@@ -56,11 +57,39 @@ func Self() (string, error) {
 	if runtime.GOOS == "linux" {
 		return "/proc/self/exe", nil
 	}
+	if path := preserved.Load(); path != nil {
+		if _, err := os.Stat(*path); err == nil {
+			return *path, nil
+		}
+	}
 	path, err := os.Executable()
 	if err != nil {
 		return "", fmt.Errorf("find this program: %w", err)
 	}
 	return path, nil
+}
+
+var preserved atomic.Pointer[string]
+
+// PreserveSelf keeps Self working after the binary is deleted or replaced, by copying it to path where that is needed.
+// Linux has /proc, and Windows does not delete a running program.
+func PreserveSelf(path string) error {
+	if runtime.GOOS == "linux" || runtime.GOOS == "windows" {
+		return nil
+	}
+	self, err := Self()
+	if err != nil {
+		return err
+	}
+	binary, err := os.ReadFile(self)
+	if err == nil {
+		err = os.WriteFile(path, binary, 0o700)
+	}
+	if err != nil {
+		return fmt.Errorf("keep a copy of this program: %w", err)
+	}
+	preserved.Store(&path)
+	return nil
 }
 
 // Env is the environment for a copy with a [Handshake]. It is the one that this process began with, because the

@@ -30,6 +30,8 @@ type Options struct {
 	Keep Keep
 	// Runner starts the janitor. Default: command.Supervised.
 	Runner command.Runner
+	// Identity is set for the sibling of another root.
+	Identity Identity
 }
 
 // Root is a directory that one run holds locked for as long as it lives.
@@ -55,6 +57,9 @@ func New(ctx context.Context, o Options) (*Root, error) {
 		return nil, err
 	}
 	r := &Root{Path: filepath.Join(base, newName(o.App)), Tag: proc.NewTag(), unlock: func() {}}
+	if id := o.Identity; id != (Identity{}) {
+		r.Path, r.Tag = r.Path[:len(r.Path)-suffixLength]+id.suffix, id.tag
+	}
 	r.stopJanitor = func() error { return nil }
 	if err = r.reserve(); err == nil {
 		err = os.Mkdir(r.Path, 0o700)
@@ -99,7 +104,7 @@ func newName(app string) string {
 	if app == "" {
 		app = "app"
 	}
-	return app[:min(len(app), 24)] + "-sk" + strings.ToLower(rand.Text()[:8])
+	return app[:min(len(app), 24)] + "-sk" + strings.ToLower(rand.Text()[:suffixLength])
 }
 
 // lockAndMark locks first, so that no sweep finds the marker of a live root unlocked.

@@ -42,6 +42,8 @@ type Spec struct {
 	Base root.Base
 	// Keep is used as it is: the caller has read SCRATCH_KEEP.
 	Keep root.Keep
+	// Identity is set if the root is the sibling of another.
+	Identity root.Identity
 	// Account is who guarded commands run as. Default: the caller.
 	Account *Account
 
@@ -130,6 +132,7 @@ func (s *Sandbox) Checkout() string { return fspath.Checkout(s.Spec.Repo, fspath
 func (s *Sandbox) MakeRoot(ctx context.Context) (err error) {
 	s.Root, err = root.New(ctx, root.Options{
 		App: s.Spec.Name, Checkout: s.Spec.Repo, Base: s.Spec.Base, Keep: s.Spec.Keep, Runner: s.Spec.Runner,
+		Identity: s.Spec.Identity,
 	})
 	if err != nil {
 		return err

@@ -1,11 +1,15 @@
 package supervisor
 
 import (
+	"errors"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/scratchkit/scratchkit/harness/internal/proc"
 )
@@ -66,4 +70,39 @@ func descendantsAmong(set map[int]bool) []int {
 	found := slices.DeleteFunc(descendants(), func(pid int) bool { return !set[pid] })
 	slices.Reverse(found) // a parent then never sees a child that is stopped
 	return found
+}
+
+// SaveTerminal notes the state of the terminal, if this process is in its foreground. Call done once a program that
+// shared the terminal has ended. If that was killed, it could not put the terminal back, so done does.
+func SaveTerminal() (done func(killed bool)) {
+	tty, err := unix.Open("/dev/tty", unix.O_RDWR|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return func(bool) {}
+	}
+	own := unix.Getpgrp()
+	modes, err := unix.IoctlGetTermios(tty, unix.TCGETS)
+	wasInForeground := err == nil && foregroundGroup(tty) == own
+	return func(killed bool) {
+		defer unix.Close(tty)
+		// A shell with job control puts a group of its own in the foreground. Any other group has a right to be there.
+		group := foregroundGroup(tty)
+		if !killed || !wasInForeground || group != own && !errors.Is(unix.Kill(-group, 0), unix.ESRCH) {
+			return
+		}
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		// From the background these calls stop the process, unless it blocks TTOU. They fail if the terminal is gone.
+		var blocked, before unix.Sigset_t
+		blocked.Val[0] = 1 << (unix.SIGTTOU - 1)
+		_ = unix.PthreadSigmask(unix.SIG_BLOCK, &blocked, &before)
+		_ = unix.IoctlSetPointerInt(tty, unix.TIOCSPGRP, own)
+		_ = unix.IoctlSetTermios(tty, unix.TCSETS, modes)
+		_ = unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil)
+	}
+}
+
+// foregroundGroup is 0 if the terminal is gone.
+func foregroundGroup(tty int) int {
+	group, _ := unix.IoctlGetUint32(tty, unix.TIOCGPGRP)
+	return int(group)
 }

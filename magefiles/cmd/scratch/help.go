@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -11,10 +12,10 @@ import (
 func (v verb) usage() string {
 	usage := strings.TrimSpace("scratch " + v.name + " " + v.operand)
 	for _, flag := range v.flags {
-		usage += " [" + flagUsage(flag) + "]"
+		usage += " [" + cmp.Or(flag.Short, flagUsage(flag)) + "]"
 	}
 	if v.takesWords {
-		usage += " [-- ARGS]"
+		usage += " " + cmp.Or(v.wordsUsage, "[-- ARGS]")
 	}
 	return usage
 }
@@ -30,6 +31,9 @@ func (v verb) help() string {
 	}
 	for _, flag := range v.flags {
 		fmt.Fprintf(&b, "%-*s  %s", width, flagUsage(flag), flag.Help)
+		if flag.Short != "" {
+			fmt.Fprintf(&b, " (%s for short)", flag.Short)
+		}
 		if flag.Variable != "" {
 			fmt.Fprintf(&b, " (or set %s)", flag.Variable)
 		}
@@ -46,7 +50,7 @@ func showHelp(_ context.Context, c verbs.Caller, r request) error {
 func overview() string {
 	var b strings.Builder
 	for _, v := range allVerbs() {
-		fmt.Fprintf(&b, "  %-12s %s\n", v.name+" "+v.operand, v.summary)
+		fmt.Fprintf(&b, "  %-13s %s\n", v.name+" "+v.operand, v.summary)
 	}
 	return b.String()
 }
@@ -72,6 +76,12 @@ Variables:
   SCRATCH_POLICY         standard or strict, for tests whose scratch.yaml names no policy
   SCRATCH_LEARN          1 for --learn, write for --learn --write
   SCRATCH_QUIET          1 for --quiet
+  SCRATCH_DETACH         1 for up -d
+  SCRATCH_IDLE           a duration for up --idle
+  SCRATCH_REUSE          1 for run --reuse
+  SCRATCH_REBUILD        1 for restart --build
+  SCRATCH_FOLLOW         1 for logs -f
+  SCRATCH_CONTROL        the stack that restart, reset, status and their kin use
   SCRATCH_CHECK          1 for doctor --check
   SCRATCH_REPORT         a file that gets one line of JSON for each run
   DEV_PORT_<NAME>        the port of that name

@@ -67,7 +67,7 @@ func (v verb) parse(args []string) (request, error) {
 		case arg == "":
 			return r, errors.New("an argument is empty")
 		case v.takesWords && (isFlag || r.name != "" || strings.HasPrefix(arg, ".")):
-			return r, fmt.Errorf("unexpected %q; words for the suite or for go test come after --", arg)
+			return r, fmt.Errorf("unexpected %q; the words of a command, a suite or go test come after --", arg)
 		case isFlag:
 			return r, fmt.Errorf("%s has no flag %s", v.name, arg)
 		case v.operand == "" || r.name != "":
@@ -87,7 +87,7 @@ func (v verb) parse(args []string) (request, error) {
 func (v verb) flag(arg string) (verbs.Flag, bool) {
 	name, _, _ := strings.Cut(strings.TrimLeft(arg, "-"), "=")
 	for _, flag := range v.flags {
-		if strings.TrimLeft(flag.Name, "-") == name {
+		if strings.TrimLeft(flag.Name, "-") == name || flag.Short == "-"+name {
 			return flag, true
 		}
 	}

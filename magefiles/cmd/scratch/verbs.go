@@ -11,8 +11,9 @@ type verb struct {
 	// operand is how the usage line shows the verb's argument. One in brackets is optional.
 	name, operand string
 	flags         []verbs.Flag
-	// takesWords is set if the verb takes words after --.
+	// takesWords is set if the verb takes words after --. wordsUsage shows them, if they are not optional.
 	takesWords       bool
+	wordsUsage       string
 	summary, details string
 	run              action
 }
@@ -24,28 +25,60 @@ func noArguments(method func(verbs.Caller, context.Context) error) action {
 	return func(ctx context.Context, c verbs.Caller, _ request) error { return method(c, ctx) }
 }
 
+// withApp makes the action of a verb whose operand is an app.
+func withApp(method func(verbs.Caller, context.Context, string) error) action {
+	return func(ctx context.Context, c verbs.Caller, r request) error { return method(c, ctx, r.name) }
+}
+
+const whichStack = "It uses the stack of the suite that calls it, or of SCRATCH_CONTROL; else the one live stack\n" +
+	"of this checkout that has APP. Without APP it means the app that the stack was started for."
+
 func allVerbs() []verb {
 	return []verb{{
 		name: "run", operand: "APP", takesWords: true,
-		flags:   []verbs.Flag{verbs.Learn, verbs.Write, verbs.Quiet},
+		flags:   []verbs.Flag{verbs.Learn, verbs.Write, verbs.Quiet, verbs.Reuse},
 		summary: "boot an app, prove its isolation, run its suite, clean up",
 		details: "ARGS, after those in SUITE_ARGS, are appended to the suite's command.\n" +
 			"An app with no suite takes them as the command.",
 		run: func(ctx context.Context, c verbs.Caller, r request) error { return c.Run(ctx, r.name, r.words) },
 	}, {
-		name: "up", operand: "APP", flags: []verbs.Flag{verbs.JSON, verbs.UntilStdinCloses},
-		summary: "boot an app and show its log until Ctrl-C",
-		run:     func(ctx context.Context, c verbs.Caller, r request) error { return c.Up(ctx, r.name) },
+		name: "up", operand: "APP", flags: []verbs.Flag{verbs.Detach, verbs.Idle, verbs.JSON, verbs.UntilStdinCloses},
+		summary: "boot an app as a live stack, and show its log until Ctrl-C",
+		run:     withApp(verbs.Caller.Up),
 	}, {
-		name:    "restart",
-		summary: "inside a suite: restart its app, with the same root and ports",
-		details: "Elsewhere, set SCRATCH_CONTROL to the control socket that `up --json` prints.",
-		run:     noArguments(verbs.Caller.Restart),
+		name: "down", operand: "[APP]",
+		summary: "stop a live stack and remove its roots",
+		details: "The exit code is that of status.\n" + whichStack,
+		run:     withApp(verbs.Caller.Down),
 	}, {
-		name:    "status",
-		summary: "inside a suite: describe its app as up --json does",
-		details: "The exit code is 3 if the app has violated its isolation, and 4 if it has crashed.",
-		run:     noArguments(verbs.Caller.Status),
+		name: "restart", operand: "[APP]", flags: []verbs.Flag{verbs.Build},
+		summary: "restart an app that is up, with the same root and ports",
+		details: whichStack,
+		run:     withApp(verbs.Caller.Restart),
+	}, {
+		name: "status", operand: "[APP]",
+		summary: "describe an app that is up, as up --json does",
+		details: "The exit code is 3 if its stack has violated its isolation, and 4 if it has crashed.\n" + whichStack,
+		run:     withApp(verbs.Caller.Status),
+	}, {
+		name: "logs", operand: "[APP]", flags: []verbs.Flag{verbs.Follow},
+		summary: "show the log of an app that is up, or of its whole stack",
+		run:     withApp(verbs.Caller.Logs),
+	}, {
+		name: "env", operand: "APP",
+		summary: "print the variables that lead to an app that is up",
+		details: `Use it as eval "$(scratch env APP)".`,
+		run:     withApp(verbs.Caller.Env),
+	}, {
+		name: "exec", operand: "[APP]", takesWords: true, wordsUsage: "-- COMMAND", flags: []verbs.Flag{verbs.Quiet},
+		summary: "run a command under a live app's guard, or in a new sandbox",
+		details: "Without APP it needs no scratch.yaml, and has the policy standard.\n" +
+			"The exit code is the command's, or 3 after a violation.",
+		run: func(ctx context.Context, c verbs.Caller, r request) error { return c.Exec(ctx, r.name, r.words) },
+	}, {
+		name: "shell", operand: "[APP]",
+		summary: "open your shell under a live app's guard, or in a new sandbox",
+		run:     withApp(verbs.Caller.Shell),
 	}, {
 		name: "test", operand: "[NAME]", takesWords: true,
 		flags:   []verbs.Flag{verbs.Policy, verbs.Learn, verbs.Write, verbs.Quiet},
@@ -54,7 +87,7 @@ func allVerbs() []verb {
 			"With -json among them, the run is quiet. UNIT_GO picks another installed go.",
 		run: func(ctx context.Context, c verbs.Caller, r request) error { return c.Test(ctx, r.name, r.words) },
 	}, {
-		name: "list", summary: "show live, stale and kept roots", run: noArguments(verbs.Caller.List),
+		name: "list", summary: "show live, detached, stale and kept roots", run: noArguments(verbs.Caller.List),
 	}, {
 		name: "sweep", flags: []verbs.Flag{verbs.All},
 		summary: "remove stale roots and end their processes",

@@ -74,11 +74,14 @@ func (r *Run) Record(w io.Writer, err error, code int) error {
 		HomeWrites:     append([]guard.Written{}, r.homeWrites...),
 		CheckoutWrites: append([]guard.Written{}, r.checkoutWrites...),
 		Problems:       append([]string{}, f.problems...), Errors: []string{},
-		Outcome: Outcome(code), ExitCode: code,
+		Outcome: OutcomeOf(err, code), ExitCode: code,
 	}
-	if r.App != "" {
+	switch {
+	case r.Verb != "":
+		rec.Kind = r.Verb
+	case r.App != "":
 		rec.Kind = "app"
-	} else if r.Suite != "" {
+	case r.Suite != "":
 		rec.Kind = "suite"
 	}
 	for _, p := range r.proofs {

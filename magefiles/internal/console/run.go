@@ -16,6 +16,8 @@ import (
 type Subject struct {
 	// App or Suite is its name. Both are empty for Go tests.
 	App, Suite string
+	// Verb is exec or shell, for a run of one command.
+	Verb string
 	// Repo is where the relative files of violations start.
 	Repo string
 	// File is the scratch.yaml that fixes are merged into, if there is one.
@@ -30,7 +32,7 @@ func (s Subject) Title() string {
 	case s.Suite != "":
 		return "test:suite " + s.Suite
 	}
-	return "test:safe"
+	return cmp.Or(s.Verb, "test:safe")
 }
 
 // section is the key of scratch.yaml under which the fix of v belongs.

@@ -31,14 +31,27 @@ func (e *Error) MayBeCtrlC() bool { return e.Signal == syscall.SIGINT }
 // Code is the exit code that a shell would give.
 func (e *Error) Code() int { return 128 + int(e.Signal) }
 
+// Options changes what [Watch] reacts to.
+type Options struct {
+	// Parent is the pid of a launcher if the caller knows of one, else 0.
+	Parent int
+	// Detached is for a process that is meant to outlive its launchers.
+	Detached bool
+	// LeaveKeys is for a process that shares its terminal with a command. While it is in the foreground it takes INT
+	// and QUIT for keys, which the command gets too and may well survive.
+	LeaveKeys bool
+}
+
 // Watch returns a context that ends on INT, TERM and HUP, and when a mage or go
-// command above this process exits: they leave their child running. Parent is
-// the pid of such a launcher if the caller knows of one, else 0.
+// command above this process exits: they leave their child running.
 //
 // Later signals change nothing, as `go tool` repeats a terminal's INT and the
 // clean-up has a time limit. The function stop ends the watch, and returns the cause if there was one.
-func Watch(ctx context.Context, parent int) (_ context.Context, stop func() *Error) {
-	signals := make(chan os.Signal, 1)
+func Watch(ctx context.Context, o Options) (_ context.Context, stop func() *Error) {
+	signals := make(chan os.Signal, 4)
+	if o.LeaveKeys {
+		signal.Notify(signals, syscall.SIGQUIT)
+	}
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
 	if !signal.Ignored(syscall.SIGHUP) { // nohup
 		signal.Notify(signals, syscall.SIGHUP)
@@ -47,7 +60,7 @@ func Watch(ctx context.Context, parent int) (_ context.Context, stop func() *Err
 	ctx, cancel := context.WithCancelCause(ctx)
 	stopped, result := make(chan struct{}), make(chan *Error, 1)
 	go func() {
-		cause := wait(signals, launchers(parent), stopped)
+		cause := o.wait(signals, stopped)
 		if cause != nil {
 			cancel(cause)
 		}
@@ -61,7 +74,11 @@ func Watch(ctx context.Context, parent int) (_ context.Context, stop func() *Err
 	}
 }
 
-func wait(signals chan os.Signal, chain []int, stopped <-chan struct{}) *Error {
+func (o Options) wait(signals chan os.Signal, stopped <-chan struct{}) *Error {
+	var chain []int
+	if !o.Detached {
+		chain = launchers(o.Parent)
+	}
 	var tick <-chan time.Time
 	if len(chain) > 0 {
 		tick = time.Tick(100 * time.Millisecond)
@@ -70,7 +87,10 @@ func wait(signals chan os.Signal, chain []int, stopped <-chan struct{}) *Error {
 		select {
 		case <-tick:
 		case sig := <-signals:
-			return &Error{Signal: sig.(syscall.Signal)}
+			isKey := sig == syscall.SIGINT || sig == syscall.SIGQUIT
+			if !o.LeaveKeys || !isKey || !inForeground() {
+				return &Error{Signal: sig.(syscall.Signal)}
+			}
 		case <-stopped:
 			// mage cancels its own context on INT, which can end the run first.
 			if len(signals) == 0 {

@@ -7,3 +7,6 @@ package interrupt
 func parentOf(int) int { return 0 }
 
 func commandLine(int) []string { return nil }
+
+// inForeground is false, because here a command never shares the terminal.
+func inForeground() bool { return false }

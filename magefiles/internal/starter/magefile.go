@@ -27,22 +27,29 @@ func (p *Plan) addMagefile(dir string) {
 		source += text
 	}
 	// use returns the prefix of a package's targets, and imports it if need be.
-	use := func(name, targets string) string {
+	use := func(name, alias, targets string) string {
 		if have := importOf(name).FindStringSubmatch(source); have != nil {
 			return strings.TrimPrefix(have[1]+have[2]+":", ":")
 		}
-		alias := name
 		// One duplicate would break every target, so our import gets another alias.
-		method := regexp.MustCompile(`(?im)^func \((\w+ )?` + name + `\) (` + targets + `)\(`)
+		method := regexp.MustCompile(`(?im)^func \((\w+ )?` + alias + `\) (` + targets + `)\(`)
 		if clash := method.FindStringSubmatch(source); clash != nil {
-			p.Notes = append(p.Notes, fmt.Sprintf("Your magefile has %s:%s already, "+
-				"so the imported targets start with kit%[1]s: in place of %[1]s:.", name, strings.ToLower(clash[2])))
-			alias = "kit" + name
+			p.Notes = append(p.Notes, fmt.Sprintf("Your magefile has %s:%s already, so the targets imported from "+
+				"magefiles/%s start with kit%[1]s: in place of %[1]s:.", alias, strings.ToLower(clash[2]), name))
+			alias = "kit" + alias
 		}
 		imports += fmt.Sprintf("\t//mage:import %s\n\t_ \"%s/magefiles/%s\"\n", alias, module, name)
 		return alias + ":"
 	}
-	p.scratch, p.test = use("scratch", "run|up|list|sweep|ports|doctor|init"), use("test", "safe|suite")
+	p.scratch = use("scratch", "scratch", "run|up|list|sweep|ports|doctor|init")
+	if !importOf("scratch").MatchString(source) {
+		use("stack", "scratch", "down|restart|reset|status|logs|env|exec|shell")
+	} else if !importOf("stack").MatchString(source) {
+		// The version that the repo requires may be older than that package.
+		p.Notes = append(p.Notes, "For the targets of a live stack, also import "+module+"/magefiles/stack, "+
+			"with the comment //mage:import scratch.")
+	}
+	p.test = use("test", "test", "safe|suite")
 	if imports != "" && !slices.Contains(p.Kept, name) {
 		p.add(dir, "//go:build mage\n\npackage main\n\nimport (\n"+imports+")\n", name)
 	}

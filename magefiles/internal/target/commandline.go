@@ -7,7 +7,10 @@ import (
 )
 
 // wordTakers lists the targets that take words after --, each with the number of its own arguments.
-var wordTakers = map[string]int{"safe": 0, "backup": 0, "sweep": 0, "run": 1, "suite": 1}
+var wordTakers = map[string]int{"safe": 0, "backup": 0, "sweep": 0, "run": 1, "suite": 1, "exec": 1}
+
+// appTakers lists the other targets whose one argument is an app.
+var appTakers = []string{"up", "down", "restart", "reset", "status", "logs", "env", "shell"}
 
 // commandLine holds the arguments of a magefile, and decides which call of a target gets the words after --.
 type commandLine struct {
@@ -67,7 +70,8 @@ func (l *commandLine) take(name string, args []string) bool {
 	}
 	matches := func(i int) bool {
 		// In "scratch:run backup", the second word is an app.
-		if !strings.Contains(l.targets[i], ":") && (wordTakers[l.name(i-1)] > 0 || l.name(i-1) == "up") {
+		before := l.name(i - 1)
+		if !strings.Contains(l.targets[i], ":") && (wordTakers[before] > 0 || l.takesApp(i-1)) {
 			return false
 		}
 		return l.name(i) == name && slices.Equal(l.targets[i+1:i+1+len(args)], args)
@@ -83,6 +87,13 @@ func (l *commandLine) take(name string, args []string) bool {
 	}
 	l.calls++
 	return l.calls > earlier
+}
+
+// takesApp reports whether word i is one of the appTakers. A user's own target may well be called reset or down, and
+// take no argument, so those count only under the usual alias.
+func (l *commandLine) takesApp(i int) bool {
+	name := l.name(i)
+	return name == "up" || slices.Contains(appTakers, name) && strings.EqualFold(l.targets[i], "scratch:"+name)
 }
 
 // name returns word i in lower case, without the alias of its import.

@@ -3,34 +3,133 @@ package verbs
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/magefiles/internal/console"
+	"github.com/scratchkit/scratchkit/magefiles/internal/words"
 )
 
-// Restart restarts the app of the suite that calls it.
-func (c Caller) Restart(ctx context.Context) error {
-	return c.attached(ctx, "restart", func(ctx context.Context, app *harness.App) error { return app.Restart(ctx) })
+// The flags of restart and logs. SCRATCH_BUILD cannot be the first one's variable, as it names the build's directory.
+var (
+	Build  = Flag{Name: "--build", Variable: "SCRATCH_REBUILD", Help: "run the app's build first"}
+	Follow = Flag{Name: "--follow", Short: "-f", Variable: "SCRATCH_FOLLOW", Help: "go on until the stack ends"}
+)
+
+// find returns an app of the stack that SCRATCH_CONTROL leads to, else of the checkout's live stack.
+// With no name it returns the app that the stack was started for.
+func (c Caller) find(ctx context.Context, name string) (*harness.App, error) {
+	app, err := harness.Attach()
+	switch {
+	case errors.Is(err, harness.ErrNotAttached):
+		return harness.Find(ctx, harness.FindOptions{App: name, Repo: c.projectDir()})
+	case err != nil, name == "" || name == app.Name():
+		return app, err
+	case app.Need(name) != nil:
+		return app.Need(name), nil
+	}
+	return nil, Usage("SCRATCH_CONTROL leads to the stack of %s, which has no app %q; "+
+		"unset it to use the checkout's live stack", app.Name(), name)
 }
 
-// Status describes that app as `up --json` does, and fails if it has crashed or violated its isolation.
-func (c Caller) Status(ctx context.Context) error {
-	out := console.New(c.Stdout)
-	return c.attached(ctx, "status", func(_ context.Context, app *harness.App) error {
-		return errors.Join(describe(out, app), app.Err())
-	})
-}
-
-func (c Caller) attached(ctx context.Context, verb string, work func(context.Context, *harness.App) error) error {
+func (c Caller) attached(ctx context.Context, verb, name string, work func(context.Context, *harness.App) error) error {
 	return c.runPlain(ctx, verb, func(ctx context.Context, _ *console.Console) error {
-		app, err := harness.Attach()
-		if errors.Is(err, harness.ErrNotAttached) {
-			return Usage("%s works inside a suite, "+
-				"or with SCRATCH_CONTROL set to the control socket that `scratch up --json` prints", verb)
+		app, err := c.find(ctx, name)
+		if errors.Is(err, harness.ErrNoLiveStack) {
+			return fmt.Errorf("%w\n%s also works inside a suite, or with SCRATCH_CONTROL set", err, verb)
 		}
 		if err != nil {
 			return err
 		}
 		return work(ctx, app)
+	})
+}
+
+// Restart restarts one app of a stack that is up.
+func (c Caller) Restart(ctx context.Context, name string) error {
+	return c.attached(ctx, "restart", name, func(ctx context.Context, app *harness.App) error {
+		switch build, err := c.Switch(Build); {
+		case err != nil:
+			return err
+		case build:
+			return app.Rebuild(ctx)
+		}
+		return app.Restart(ctx)
+	})
+}
+
+// Status describes an app as `up --json` does, and fails if its stack has crashed or violated its isolation.
+func (c Caller) Status(ctx context.Context, name string) error {
+	return c.attached(ctx, "status", name, func(_ context.Context, app *harness.App) error {
+		return errors.Join(describe(console.New(c.Stdout), app), app.Err())
+	})
+}
+
+// Down stops a live stack, and fails as Status does.
+func (c Caller) Down(ctx context.Context, name string) error {
+	return c.attached(ctx, "down", name, func(ctx context.Context, app *harness.App) error { return app.Down(ctx) })
+}
+
+// Logs shows the log of one app or, with no name, those of the whole stack.
+func (c Caller) Logs(ctx context.Context, name string) error {
+	return c.attached(ctx, "logs", name, func(ctx context.Context, app *harness.App) error {
+		follow, err := c.Switch(Follow)
+		if err != nil {
+			return err
+		}
+		var logs []io.Closer
+		defer func() {
+			for _, log := range logs {
+				log.Close()
+			}
+		}()
+		ctx, outputClosed := context.WithCancel(ctx)
+		defer outputClosed()
+		out := console.New(&onFailure{c.Stdout, outputClosed})
+		err = app.Logs(ctx, harness.LogOptions{Needs: name == "", Follow: follow, To: func(app string) io.Writer {
+			log := out.Log(app)
+			logs = append(logs, log)
+			return log
+		}})
+		if errors.Is(err, context.Canceled) {
+			return nil // a reader such as head has seen enough
+		}
+		return err
+	})
+}
+
+// onFailure is a writer that calls failed when a write fails.
+type onFailure struct {
+	to     io.Writer
+	failed func()
+}
+
+func (o *onFailure) Write(data []byte) (int, error) {
+	n, err := o.to.Write(data)
+	if err != nil {
+		o.failed()
+	}
+	return n, err
+}
+
+// Env prints the variables that lead to an app, for a shell to evaluate.
+func (c Caller) Env(ctx context.Context, name string) error {
+	return c.attached(ctx, "env", name, func(ctx context.Context, app *harness.App) error {
+		vars, err := app.Env(ctx)
+		if err != nil {
+			return err
+		}
+		var lines strings.Builder
+		for _, name := range slices.Sorted(maps.Keys(vars)) {
+			if words.IsVariableName(name) { // an app may have others, which no shell can set
+				fmt.Fprintf(&lines, "export %s=%s\n", name, words.Quote(vars[name]))
+			}
+		}
+		_, err = console.New(c.Stdout).Write([]byte(lines.String()))
+		return err
 	})
 }

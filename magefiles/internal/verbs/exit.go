@@ -18,7 +18,7 @@ type Exit struct {
 
 // Error is short, as mage prints it below the full report.
 func (e *Exit) Error() string {
-	return fmt.Sprintf("%s: %s (exit code %d)", console.Printable(e.title), console.Outcome(e.code), e.code)
+	return fmt.Sprintf("%s: %s (exit code %d)", console.Printable(e.title), console.OutcomeOf(e.err, e.code), e.code)
 }
 
 // ExitStatus is the exit code. mage looks for this method.
@@ -31,6 +31,9 @@ func exitCode(err error) int {
 	code := harness.ExitCode(err)
 	if cause, ok := errors.AsType[*interrupt.Error](err); ok && code != 3 {
 		return cause.Code()
+	}
+	if command, ok := errors.AsType[*console.CommandError](err); ok && code != 3 {
+		return command.Code
 	}
 	return code
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/scratchkit/scratchkit/magefiles/internal/console"
 )
 
-// List shows the live, stale and kept roots.
+// List shows the live, detached, stale and kept roots.
 func (c Caller) List(ctx context.Context) error {
 	return c.runPlain(ctx, "list", func(_ context.Context, out *console.Console) error {
 		roots, err := harness.List()
@@ -30,8 +30,12 @@ func (c Caller) List(ctx context.Context) error {
 			if !r.Created.IsZero() {
 				age = console.Span(time.Since(r.Created))
 			}
+			state := string(r.State)
+			if r.Detached {
+				state = "detached"
+			}
 			rows = append(rows, []string{
-				string(r.State), orDash(r.App), age, orDash(portList(r.Ports)), r.Path, orDash(r.Checkout),
+				state, orDash(r.App), age, orDash(portList(r.Ports)), r.Path, orDash(r.Checkout),
 			})
 		}
 		out.Table(rows)

@@ -30,10 +30,8 @@ func (c Caller) mode() (m mode, err error) {
 	if m.write && !m.learn {
 		return mode{}, Usage("%s writes what a learning run finds; add %s", Write.Name, Learn.Name)
 	}
-	if m.quiet, known = parseSwitch(c.Value(Quiet)); !known {
-		return mode{}, Usage("%s is %q; use 1 or 0", Quiet.Variable, c.Value(Quiet))
-	}
-	return m, nil
+	m.quiet, err = c.Switch(Quiet)
+	return m, err
 }
 
 // runInMode is [Caller.runWithReport] for the verbs that take these flags.

@@ -9,6 +9,11 @@ import (
 	"github.com/scratchkit/scratchkit/magefiles/project"
 )
 
+// Reuse is a flag of [Caller.Run].
+var Reuse = Flag{
+	Name: "--reuse", Variable: "SCRATCH_REUSE", Help: "run the suite against the live stack, which stays up",
+}
+
 // Run boots an app, runs its suite with args appended, and cleans up. subject is APP or APP:SUITE.
 func (c Caller) Run(ctx context.Context, subject string, args []string) error {
 	app, suiteName, namesSuite := strings.Cut(subject, ":")
@@ -30,7 +35,18 @@ func (c Caller) Run(ctx context.Context, subject string, args []string) error {
 		suite := harness.SuiteOptions{
 			Name: suiteName, Args: args, Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr, Learn: run.Learning,
 		}
-		return p.LocateApp(harness.Run(ctx, spec, suite))
+		switch reuse, err := c.Switch(Reuse); {
+		case err != nil:
+			return err
+		case !reuse:
+			return p.LocateApp(harness.Run(ctx, spec, suite))
+		}
+		live, err := c.find(ctx, app)
+		if err != nil {
+			return err
+		}
+		run.Progress(harness.Event{Kind: harness.Notice, App: app, Text: "using the stack that is " + whereUp(live)})
+		return p.LocateApp(live.RunSuite(ctx, spec, suite))
 	}
 	return c.runInMode(ctx, console.Subject{App: app}, work)
 }

@@ -10,7 +10,8 @@ import (
 
 // untilSignal does work with a context that a signal cancels.
 func (c Caller) untilSignal(ctx context.Context, work func(context.Context) error) error {
-	ctx, stop := interrupt.Watch(ctx, c.Launcher)
+	c.watch.Parent = c.Launcher
+	ctx, stop := interrupt.Watch(ctx, c.watch)
 	forget := context.AfterFunc(ctx, console.LimitWaiting)
 	err := work(ctx)
 	forget()

@@ -1,9 +1,12 @@
 package verbs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
+	"sync/atomic"
+	"time"
 
 	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/magefiles/internal/console"
@@ -12,18 +15,64 @@ import (
 
 // The flags of up.
 var (
-	JSON = Flag{Name: "--json", Help: "print name, baseURL, root, ports, control and log on stdout once ready"}
+	JSON = Flag{Name: "--json", Help: "print name, baseURL, root, ports, control, log and needs on stdout once ready"}
 
 	UntilStdinCloses = Flag{
 		Name: "--until-stdin-closes", Help: "stop when stdin ends; a clean stop once the app is ready",
 	}
+	Detach = Flag{
+		Name: "--detach", Short: "-d", Variable: "SCRATCH_DETACH",
+		Help: "return once it is ready, and leave it running",
+	}
+	Idle = Flag{
+		Name: "--idle", Value: "D", Variable: "SCRATCH_IDLE",
+		Help: "stop when no verb has used it for that long; 2h with -d, and 0 is never",
+	}
 )
 
-// Up boots an app and shows its log until it crashes or is told to stop.
+// defaultIdle is how long a detached stack stays unused.
+const defaultIdle = 2 * time.Hour
+
+// Up boots an app and shows its log until it crashes or is told to stop. With [Detach] it returns once it is ready.
 func (c Caller) Up(ctx context.Context, name string) error {
 	if name == "" {
 		return c.Fail("up", Usage("the name of the app is empty"))
 	}
+	o, err := c.upOptions()
+	switch {
+	case err != nil:
+		return c.Fail("up", err)
+	case o.Detached:
+		return c.upDetached(ctx, name, o.Idle)
+	case c.On(JSON):
+		// The app keeps running even if stdout is closed.
+		o.Ready = func(app *harness.App) { _ = describe(console.New(c.Stdout), app) }
+	}
+	return c.holdHere(ctx, name, o)
+}
+
+func (c Caller) upOptions() (o harness.UpOptions, err error) {
+	if c.On(UntilStdinCloses) {
+		// A program holds this stack, so the variables that the user has exported are not meant for it.
+		if c.Flags[Detach.Name]+c.Flags[Idle.Name] != "" {
+			err = Usage("--until-stdin-closes says when the stack ends; leave out -d and --idle")
+		}
+		return o, err
+	}
+	if o.Detached, err = c.Switch(Detach); err != nil {
+		return o, err
+	}
+	text := c.Value(Idle)
+	if text == "" && o.Detached {
+		o.Idle = defaultIdle
+	} else if o.Idle, err = time.ParseDuration(cmp.Or(text, "0")); err != nil || o.Idle < 0 {
+		return o, Usage("--idle or SCRATCH_IDLE is %q; use a duration such as 30m or 8h, or 0 for never", text)
+	}
+	return o, nil
+}
+
+// holdHere holds a stack in this process.
+func (c Caller) holdHere(ctx context.Context, name string, o harness.UpOptions) error {
 	work := func(ctx context.Context, p *project.Project, run *console.Run) error {
 		spec, err := p.App(name)
 		if err != nil {
@@ -35,9 +84,11 @@ func (c Caller) Up(ctx context.Context, name string) error {
 				log.Close()
 			}
 		}()
-		showLogs(&spec, console.New(c.Stderr), logs)
+		if !o.Detached {
+			showLogs(&spec, console.New(c.Stderr), logs)
+		}
 		spec.Progress, run.ShowViolationsAtOnce = run.Progress, true
-		return p.LocateApp(c.stayUp(ctx, spec, run))
+		return p.LocateApp(c.stayUp(ctx, spec, o, run))
 	}
 	return c.runWithReport(ctx, console.Subject{App: name}, work)
 }
@@ -52,42 +103,62 @@ func showLogs(spec *harness.Spec, screen *console.Console, logs map[string]io.Wr
 	spec.Log = logs[spec.Name]
 }
 
-func (c Caller) stayUp(outer context.Context, spec harness.Spec, run *console.Run) error {
+func (c Caller) stayUp(outer context.Context, spec harness.Spec, o harness.UpOptions, run *console.Run) error {
 	ctx, cancel := context.WithCancelCause(outer)
 	defer cancel(nil)
-	if c.On(UntilStdinCloses) {
+	var isReady atomic.Bool
+	if c.On(UntilStdinCloses) || o.Detached {
 		go func() {
 			_, _ = io.Copy(io.Discard, c.Stdin)
-			cancel(&harness.AppError{
-				App: spec.Name, Step: "boot", Err: errors.New("stdin closed before the app was ready"),
-			})
+			if !o.Detached || !isReady.Load() {
+				cancel(&harness.AppError{
+					App: spec.Name, Step: "boot", Err: errors.New("stdin closed before the app was ready"),
+				})
+			}
 		}()
 	}
-	app, err := harness.Start(ctx, spec)
-	if err != nil {
-		return err
+	tell := o.Ready
+	o.Ready = func(app *harness.App) {
+		isReady.Store(true)
+		run.Summary()
+		console.New(c.Stderr).Printf("%s: %s, in %s", app.Name(), whereUp(app), app.Root())
+		if tell != nil {
+			tell(app)
+		}
 	}
-	run.Summary()
-	console.New(c.Stderr).Printf("%s: up at %s, in %s", app.Name(), app.BaseURL(), app.Root())
-	if c.On(JSON) {
-		_ = describe(console.New(c.Stdout), app) // The app keeps running even if stdout is closed.
+	err := harness.Up(ctx, spec, o)
+	if isReady.Load() {
+		return errors.Join(err, context.Cause(outer))
 	}
+	return err
+}
 
-	select {
-	case <-app.Died():
-	case <-ctx.Done():
-		err = context.Cause(outer)
+func whereUp(app *harness.App) string {
+	if app.BaseURL() == "" {
+		return "up"
 	}
-	return errors.Join(app.Stop(ctx), err)
+	return "up at " + app.BaseURL()
+}
+
+// A description is the line of JSON that `up --json` and status print.
+type description struct {
+	Name    string         `json:"name"`
+	BaseURL string         `json:"baseURL"`
+	Root    string         `json:"root"`
+	Ports   map[string]int `json:"ports"`
+	Control string         `json:"control"`
+	Log     string         `json:"log"`
+	// Needs has all that the app needs, directly or not. Their own Needs are empty.
+	Needs []description `json:"needs,omitempty"`
 }
 
 func describe(w io.Writer, app *harness.App) error {
-	return console.JSON(w, struct {
-		Name    string         `json:"name"`
-		BaseURL string         `json:"baseURL"`
-		Root    string         `json:"root"`
-		Ports   map[string]int `json:"ports"`
-		Control string         `json:"control"`
-		Log     string         `json:"log"`
-	}{app.Name(), app.BaseURL(), app.Root(), app.Ports(), app.Control(), app.LogPath()})
+	one := func(a *harness.App) description {
+		return description{a.Name(), a.BaseURL(), a.Root(), a.Ports(), a.Control(), a.LogPath(), nil}
+	}
+	d := one(app)
+	for _, need := range app.Needs() {
+		d.Needs = append(d.Needs, one(need))
+	}
+	return console.JSON(w, d)
 }

@@ -23,6 +23,9 @@ type Caller struct {
 	Launcher int
 	// Flags maps the name of each flag on the command line to its value. See [Caller.Value].
 	Flags map[string]string
+
+	// watch says what ends a verb. Launcher is added to it.
+	watch interrupt.Options
 }
 
 // Process returns this process as a caller.

@@ -73,8 +73,10 @@ func signals(signal int) func(*call) unix.Errno {
 
 func kill(c *call) unix.Errno {
 	switch pid := c.int(0); {
-	case c.int(1) == 0, pid == 0: // its own process group holds no outside process
+	case c.int(1) == 0:
 		return 0
+	case pid == 0:
+		return c.reachOwnGroup(unix.Signal(c.int(1)))
 	case pid > 0:
 		return c.reachByID(pid)
 	case c.inOwnPIDNamespace():
@@ -82,8 +84,27 @@ func kill(c *call) unix.Errno {
 	case pid == -1:
 		return c.outside("every process")
 	}
+	return c.reachGroup(-c.int(0), 0)
+}
+
+// reachOwnGroup judges a signal to the caller's process group. That holds outside processes only if the tree shares
+// a terminal, and so is in the group of the run that started it.
+func (c *call) reachOwnGroup(signal unix.Signal) unix.Errno {
+	switch signal {
+	case unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU, unix.SIGSTOP, unix.SIGCONT, unix.SIGWINCH:
+		return 0 // a program suspends the whole job, as Ctrl-Z does
+	}
+	info, ok := proc.Stat(c.tid)
+	if !ok || !info.HasTerminal || inTree(info.Group) {
+		return 0
+	}
+	return c.reachGroup(info.Group, os.Getppid()) // the run stands for the program in its job
+}
+
+// reachGroup judges a signal to every process of a group but one.
+func (c *call) reachGroup(group, except int) unix.Errno {
 	for _, info := range proc.All() {
-		if info.Group != -c.int(0) {
+		if info.Group != group || info.PID == except {
 			continue
 		}
 		if refusal := c.reach(info.PID); refusal != 0 && refusal != unix.ESRCH {

@@ -1,0 +1,157 @@
+//go:build integration && linux
+
+package live
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/scratchkit/scratchkit/testdata/world"
+)
+
+func TestADetachedStackFromUpToDown(t *testing.T) {
+	each(t, func(t *testing.T, w *world.World) {
+		before := w.Snapshot()
+		// The pipe ends only if the stack keeps no descriptor of the caller's.
+		w.Run("sh", "-c", "scratch up web -d 2>&1 7>&1 | cat").Expect(0, "isolation proven", "web: up at http://")
+		web := described(t, w.Scratch("status").Expect(0).Stdout)
+		db := described(t, w.Scratch("status", "db").Expect(0).Stdout)
+		assert.Equal(t, []app{db}, web.Needs)
+		assert.Equal(t, web, detach(t, w, "web"), "a second up finds the first")
+		assert.Regexp(t, `(?m)^detached +db .* `+db.Root, w.Scratch("list").Expect(0).Stdout)
+		w.Scratch("sweep", "--all").Expect(0, "removed 0 folders")
+
+		r := w.Run("sh", "-c", `eval "$(scratch env web)"; echo "$SCRATCH_URL $DATABASE $GREETING $HOME"`).Expect(0)
+		assert.Equal(t, fmt.Sprintln(web.BaseURL, db.BaseURL, "it's $5", w.Home), r.Stdout)
+
+		w.Scratch("logs").Expect(0, "db | testapp listening", "web | testapp listening")
+		w.Scratch("logs", "web").Expect(0, "web | ").Lacks("db | ")
+		follower := w.Start("scratch", "logs", "db", "-f")
+		follower.WaitFor("db | testapp listening")
+		w.Scratch("exec", "db", "--", "sh", "-c", "echo later >> $SCRATCH_ROOT/.scratchkit/log").Expect(0)
+		follower.WaitFor("db | later")
+
+		webPID, dbPID := web.get(t, "/pid"), db.get(t, "/pid")
+		w.Scratch("restart", "db").Expect(0)
+		assert.Equal(t, webPID, web.get(t, "/pid"))
+		assert.NotEqual(t, dbPID, db.get(t, "/pid"))
+
+		w.Scratch("down", "db").Expect(0)
+		assert.Empty(t, w.Roots(), "down returns when they are gone")
+		follower.Wait().Expect(0)
+		w.AssertUnchanged(before)
+		w.AssertNothingLeft()
+	})
+}
+
+func TestTheStackOfARunIsNotALiveOne(t *testing.T) {
+	each(t, func(_ *testing.T, w *world.World) {
+		w.Write("scratch.yaml", "apps: {web: {run: testapp}}")
+		w.Scratch("run", "web", "--", "sh", "-c",
+			"scratch down; env -u SCRATCH_CONTROL scratch restart web; scratch status").
+			Expect(0, "not a live one", "no live stack")
+		w.AssertNothingLeft()
+	})
+}
+
+func TestRestartBuildsAndADetachedStackOutlivesMistakes(t *testing.T) {
+	each(t, func(t *testing.T, w *world.World) {
+		w.Write("scratch.yaml", "apps: {web: {build: cp app.sh $SCRATCH_BUILD/app, run: $SCRATCH_BUILD/app}}")
+		version := func(n string) { w.Write("app.sh", "#!/bin/sh\nVERSION="+n+" exec testapp\n") }
+		version("1")
+		web := detach(t, w, "web")
+		version("2")
+		w.Scratch("restart").Expect(0)
+		assert.Equal(t, "1", web.get(t, "/env/VERSION"))
+		w.Scratch("restart", "--build").Expect(0)
+		assert.Equal(t, "2", web.get(t, "/env/VERSION"))
+
+		pid := web.get(t, "/pid")
+		require.NoError(t, os.Remove(w.Path("app.sh")))
+		w.Scratch("restart", "--build").Expect(4, "web: build", "No such file")
+		assert.Equal(t, pid, web.get(t, "/pid"), "a failed build leaves the app alone")
+		w.Scratch("status").Expect(0)
+
+		w.Write("app.sh", "#!/bin/sh\necho broken; exit 1\n")
+		w.Scratch("restart", "--build").Expect(4, "| broken")
+		w.Scratch("status").Expect(4)
+		w.Scratch("logs").Expect(0, "web | broken")
+		version("3")
+		with(w, "SCRATCH_REBUILD=1", "scratch", "restart", "web").Expect(0)
+		assert.Equal(t, "3", web.get(t, "/env/VERSION"))
+		w.Scratch("status").Expect(0)
+
+		web.get(t, "/write?path="+w.Path("~/leaked"))
+		w.Scratch("restart").Expect(0)
+		w.Scratch("status").Expect(3, "/leaked")
+		w.Scratch("down").Expect(3, "/leaked")
+		w.AssertNothingLeft()
+	})
+}
+
+func TestAGroupRestartsAndShowsItsApps(t *testing.T) {
+	each(t, func(t *testing.T, w *world.World) {
+		web := detach(t, w, "all").Needs[0]
+		pid := web.get(t, "/pid")
+		w.Scratch("restart").Expect(0)
+		assert.NotEqual(t, pid, web.get(t, "/pid"))
+		w.Scratch("logs", "all").Expect(0, "db | ", "web | ")
+		w.Scratch("down", "all").Expect(0)
+		w.AssertNothingLeft()
+	})
+}
+
+func TestAnIdleStackEnds(t *testing.T) {
+	each(t, func(t *testing.T, w *world.World) {
+		w.Scratch("up", "db", "-d", "--idle", "soon").Expect(2, "use a duration")
+		w.Scratch("up", "db", "-d", "--until-stdin-closes").Expect(2, "leave out")
+		with(w, "SCRATCH_IDLE=1ms", "scratch", "up", "db").Expect(0, "not used for 1ms")
+		detach(t, w, "db", "--idle", "100ms")
+		w.AssertNothingLeft()
+	})
+}
+
+func TestADetachedBootThatFailsOrIsAbandonedLeavesNothing(t *testing.T) {
+	each(t, func(t *testing.T, w *world.World) {
+		w.Write("scratch.yaml", fmt.Sprintf(`apps:
+  crashing: {run: sh -c 'echo last words; exit 7'}
+  nosy: {run: cat %s}
+  slow: {run: sleep 3600}
+`, w.Path("~/notes.txt")))
+		w.Scratch("up", "crashing", "-d").Expect(4, "| last words")
+		w.Scratch("up", "nosy", "-d").Expect(3, "real home")
+		w.Scratch("up", "slwo", "-d").Expect(2, `did you mean "slow"`)
+		for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
+			up := w.Start("scratch", "up", "slow", "-d")
+			up.WaitFor("guard:")
+			up.Signal(sig)
+			up.Wait().Expect(128 + int(sig))
+			w.AssertNothingLeft()
+		}
+	})
+}
+
+func TestNothingIsLeftWhenTheKeeperIsKilled(t *testing.T) {
+	each(t, func(t *testing.T, w *world.World) {
+		detach(t, w, "web")
+		guest := w.Start("scratch", "exec", "web", "--", "sh", "-c", "echo asleep; exec sleep 3600")
+		guest.WaitFor("asleep")
+		world.Eventually(t, func() error {
+			for _, p := range w.Processes() {
+				if p.Args == "/proc/self/exe copy --scratchkit-keeper web 2h0m0s" && w.Kill(p.PID, syscall.SIGKILL) {
+					return nil
+				}
+			}
+			return errors.New("no keeper")
+		})
+		assert.NotZero(t, guest.Wait().Code)
+		w.AssertNothingLeft()
+		w.Scratch("status").Expect(2, "no live stack")
+	})
+}

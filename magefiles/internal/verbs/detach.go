@@ -1,0 +1,146 @@
+package verbs
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/scratchkit/scratchkit/harness"
+	"github.com/scratchkit/scratchkit/harness/command"
+	"github.com/scratchkit/scratchkit/magefiles/internal/console"
+)
+
+// A detached stack is held by its keeper: a copy of this program in a session of its own. The keeper's output goes to
+// a pipe, which `up -d` shows until the keeper says that the stack is ready. Its input is a pipe too, so that it
+// gives up the boot if `up -d` is killed.
+
+// keeperFlag follows a word that is no flag, so that an init function that calls flag.Parse does not exit at it.
+const keeperFlag = "--scratchkit-keeper"
+
+// readyMark starts the line on which the keeper describes its app.
+const readyMark = "\x00scratchkit-ready: "
+
+func init() {
+	if len(os.Args) != 5 || os.Args[1] != "copy" || os.Args[2] != keeperFlag {
+		return
+	}
+	if exit, failed := errors.AsType[*Exit](Process().keep(os.Args[3], os.Args[4])); failed {
+		os.Exit(exit.ExitStatus())
+	}
+	os.Exit(0)
+}
+
+// keep is the main function of a keeper.
+func (c Caller) keep(name, idleText string) error {
+	closeInheritedFiles()
+	idle, err := time.ParseDuration(idleText)
+	if err != nil {
+		return c.Fail("up", Usage("%s is for scratch up alone", keeperFlag))
+	}
+	c.watch.Detached = true
+	return c.holdHere(context.Background(), name, harness.UpOptions{
+		Idle: idle, Detached: true,
+		Ready: func(app *harness.App) {
+			var line strings.Builder
+			_ = describe(&line, app) // writing to a Builder never fails
+			_, _ = console.New(c.Stderr).Write([]byte(readyMark + line.String()))
+		},
+	})
+}
+
+func (c Caller) upDetached(ctx context.Context, name string, idle time.Duration) error {
+	var result command.Result
+	err := c.runPlain(ctx, name, func(ctx context.Context, out *console.Console) error {
+		app, err := harness.Find(ctx, harness.FindOptions{App: name, Repo: c.projectDir(), Detached: true})
+		if errors.Is(err, harness.ErrNoLiveStack) {
+			result, err = c.startKeeper(ctx, name, idle)
+			return err
+		}
+		if err != nil {
+			return err
+		}
+		console.New(c.Stderr).Printf("%s: already %s; `scratch down %[1]s` ends it", name, whereUp(app))
+		if c.On(JSON) {
+			err = describe(out, app)
+		}
+		return errors.Join(err, app.Err())
+	})
+	// A violation wins over a signal. The keeper has shown its failure.
+	if result.Code == 3 || err == nil && result.Code != 0 {
+		return &Exit{title: name, code: result.Code, err: result.Err()}
+	}
+	return err
+}
+
+// startKeeper returns when the stack is ready, or with the result of a keeper that has failed.
+func (c Caller) startKeeper(ctx context.Context, name string, idle time.Duration) (command.Result, error) {
+	failure := func(err error) error { return &harness.AppError{App: name, Step: "detach", Err: err} }
+	keeper, input, output, err := c.spawnKeeper(ctx, name, idle)
+	if err != nil {
+		return command.Result{}, failure(err)
+	}
+	defer input.Close()
+	defer output.Close()
+	defer context.AfterFunc(ctx, func() {
+		if runtime.GOOS == "windows" {
+			input.Close() // it has no signal to catch
+		}
+		keeper.Signal(syscall.SIGTERM)
+	})()
+
+	screen := console.New(c.Stderr)
+	for lines, more := bufio.NewReader(output), true; more; {
+		line, err := lines.ReadString('\n')
+		text, description, isReady := strings.Cut(line, readyMark)
+		_, _ = screen.Write([]byte(text)) // The stack stays up even if the output is closed.
+		if isReady && c.On(JSON) {
+			_, _ = console.New(c.Stdout).Write([]byte(description))
+		}
+		if isReady {
+			return command.Result{}, nil
+		}
+		more = err == nil
+	}
+	<-keeper.Done()
+	result := keeper.Result()
+	if ctx.Err() == nil && (result.Code == 0 || result.Signal != 0) {
+		err := fmt.Errorf("the process that holds the stack ended before that was ready, with code %d", result.Code)
+		return command.Result{}, failure(err)
+	}
+	return result, nil
+}
+
+func (c Caller) spawnKeeper(
+	ctx context.Context, name string, idle time.Duration,
+) (_ command.Process, input, output *os.File, err error) {
+	self := "/proc/self/exe" // which works even after mage has replaced the file
+	if runtime.GOOS != "linux" {
+		if self, err = os.Executable(); err != nil {
+			return nil, nil, nil, err
+		}
+	}
+	stdin, input, err := os.Pipe()
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	defer stdin.Close()
+	output, stdout, err := os.Pipe()
+	if err != nil {
+		return nil, nil, nil, errors.Join(err, input.Close())
+	}
+	defer stdout.Close()
+	keeper, err := command.Supervised.Start(ctx, command.Cmd{
+		Args: []string{self, "copy", keeperFlag, name, idle.String()}, Dir: c.Dir, Env: os.Environ(),
+		Stdin: stdin, Stdout: stdout, Stderr: stdout, Detached: true,
+	})
+	if err != nil {
+		return nil, nil, nil, errors.Join(err, input.Close(), output.Close())
+	}
+	return keeper, input, output, nil
+}
