@@ -7,6 +7,8 @@ type Abilities struct {
 	Block bool
 	// Report is set if each blocked access is named, and fails the run.
 	Report bool
+	// SeeAllCalls is set if that also holds for raw system calls, native code and every program that is started.
+	SeeAllCalls bool
 	// JudgePrograms is set if every start of a program is checked against the
 	// rules, however the program was found.
 	JudgePrograms bool
@@ -17,7 +19,10 @@ type Abilities struct {
 }
 
 var abilities = map[Level]Abilities{
-	Kernel:   {Block: true, Report: true, JudgePrograms: true, RecordFiles: true, ReportListens: true},
+	Kernel: {
+		Block: true, Report: true, SeeAllCalls: true, JudgePrograms: true, RecordFiles: true, ReportListens: true,
+	},
+	Hook:     {Block: true, Report: true, RecordFiles: true},
 	Landlock: {Block: true},
 	Env:      {},
 }

@@ -19,6 +19,8 @@ const (
 	Auto Level = "auto"
 	// Kernel blocks, names and fails on every violation.
 	Kernel Level = "kernel"
+	// Hook does the same for all that goes through the standard library of the test runner. It is for tests only.
+	Hook Level = "hook"
 	// Landlock blocks what Landlock can and names nothing.
 	Landlock Level = "landlock"
 	// Env gives a built environment and a scratch home, and blocks nothing.
@@ -30,10 +32,10 @@ func ParseLevel(name string) (Level, error) {
 	switch l := Level(name); l {
 	case "":
 		return Auto, nil
-	case Auto, Kernel, Landlock, Env:
+	case Auto, Kernel, Hook, Landlock, Env:
 		return l, nil
 	}
-	return "", fmt.Errorf("%q is not a guard level; use auto, kernel, landlock or env", name)
+	return "", fmt.Errorf("%q is not a guard level; use auto, kernel, hook, landlock or env", name)
 }
 
 // Status is the level in force for a run.
@@ -52,10 +54,20 @@ func (s Status) Gaps() []string {
 	switch s.Level {
 	case Kernel:
 		return nil
+	case Hook:
+		return hookGaps(s.LandlockABI)
 	case Landlock:
 		return landlockGaps(s.LandlockABI)
 	}
 	return []string{"access to files, sockets, signals and programs started by path is neither blocked nor reported"}
+}
+
+func hookGaps(abi int) []string {
+	const unseen = "raw system calls, native code such as cgo, and what other programs do are not seen"
+	if abi < 2 {
+		return []string{unseen}
+	}
+	return []string{unseen + "; Landlock blocks their writes outside the policy, but names none"}
 }
 
 func landlockGaps(abi int) []string {

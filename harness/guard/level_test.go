@@ -11,20 +11,21 @@ import (
 
 func TestALevelIsOneOfFourNames(t *testing.T) {
 	for name, want := range map[string]guard.Level{"": guard.Auto, "auto": guard.Auto, "kernel": guard.Kernel,
-		"landlock": guard.Landlock, "env": guard.Env} {
+		"hook": guard.Hook, "landlock": guard.Landlock, "env": guard.Env} {
 		level, err := guard.ParseLevel(name)
 		assert.NoError(t, err)
 		assert.Equal(t, want, level)
 	}
 	for _, name := range []string{"off", "Kernel", " env"} {
 		_, err := guard.ParseLevel(name)
-		assert.ErrorContains(t, err, "use auto, kernel, landlock or env", name)
+		assert.ErrorContains(t, err, "use auto, kernel, hook, landlock or env", name)
 	}
 }
 
 func TestOnlyTheKernelLevelHasNoGaps(t *testing.T) {
 	assert.Empty(t, guard.Status{Level: guard.Kernel}.Gaps())
 	assert.NotEmpty(t, guard.Status{Level: guard.Landlock, LandlockABI: 99}.Gaps())
+	assert.NotEmpty(t, guard.Status{Level: guard.Hook}.Gaps())
 	assert.NotEmpty(t, guard.Status{Level: guard.Env, LandlockABI: 99}.Gaps())
 }
 

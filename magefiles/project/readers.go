@@ -91,7 +91,7 @@ func choice(set func(string), choices ...string) shape {
 
 func level(to *guard.Level) shape {
 	return choice(func(s string) { *to = guard.Level(s) },
-		string(guard.Auto), string(guard.Kernel), string(guard.Landlock), string(guard.Env))
+		string(guard.Auto), string(guard.Kernel), string(guard.Hook), string(guard.Landlock), string(guard.Env))
 }
 
 func strictness(to *guard.Strictness) shape {

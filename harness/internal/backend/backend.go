@@ -52,8 +52,9 @@ type User struct {
 type Recorder interface {
 	// Findings includes every call that has been answered so far.
 	Findings() Findings
-	// End says that the tree is gone. Some violations are known only then.
-	End()
+	// End says that the tree is gone. Some violations are known only then. An error means that calls may have gone
+	// unjudged, and fails the run.
+	End() error
 }
 
 // Findings is explained at the fields of the same names in command.Result.
@@ -71,7 +72,7 @@ type Findings struct {
 func (f Findings) Findings() Findings { return f }
 
 // End does nothing.
-func (Findings) End() {}
+func (Findings) End() error { return nil }
 
 // Env is the back end of level env. It works everywhere, because it blocks nothing.
 type Env struct{}

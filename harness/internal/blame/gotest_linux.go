@@ -1,11 +1,9 @@
 package blame
 
 import (
-	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/gostack"
 )
 
@@ -15,30 +13,13 @@ func (t *Tracker) goSite(tid int) Site {
 		return Site{}
 	}
 	frames, sp := b.Blocked(tid)
-	s := siteIn(frames)
-	stacks := [][]gostack.Frame{frames}
-	if s.Test == "" && sp != 0 {
-		// This goroutine was started by a library, so look for the test among the goroutines that led to it.
-		for _, stack := range b.Ancestry(sp) {
-			stacks = append(stacks, stack)
-			above := siteIn(stack)
-			s.Test = above.Test
-			if s.File == "" {
-				s = above
-			}
-			if s.Test != "" {
-				break
-			}
+	ancestry := func() [][]gostack.Frame {
+		if sp == 0 {
+			return nil
 		}
+		return b.Ancestry(sp)
 	}
-	s.Case = t.specs.nameOf(stacks)
-	if test, script, ok := scriptOf(b, stacks); ok {
-		s.Test, s.Case = test, script
-	}
-	if i := slices.IndexFunc(frames, t.inSources); s.File == "" && i >= 0 {
-		s.File, s.Line = frames[i].File, frames[i].Line
-	}
-	return s
+	return t.goTests.Site(frames, ancestry, func(_ int, stack []gostack.Frame) string { return b.TestName(stack) })
 }
 
 // InGoFunction reports whether the call comes from within a function of a Go program.
@@ -59,65 +40,4 @@ func (t *Tracker) InGoPackages(tid int, prefix string) bool {
 	}
 	frames, _ := b.Blocked(tid)
 	return slices.ContainsFunc(frames, func(f gostack.Frame) bool { return strings.HasPrefix(f.Func, prefix) })
-}
-
-func indexOf(frames []gostack.Frame, function string) int {
-	return slices.IndexFunc(frames, func(f gostack.Frame) bool { return f.Func == function })
-}
-
-func (t *Tracker) inSources(f gostack.Frame) bool {
-	return fspath.WithinAny(f.File, t.policy.Sources) ||
-		filepath.IsAbs(f.File) && fspath.WithinAny(fspath.Resolve(f.File), t.policy.Sources)
-}
-
-// siteIn gives the innermost line in a test file, and the outermost test.
-func siteIn(frames []gostack.Frame) (s Site) {
-	for _, f := range frames {
-		inTest := strings.HasSuffix(f.File, "_test.go")
-		if inTest && s.File == "" {
-			s.File, s.Line = f.File, f.Line
-		}
-		if name := topFunction(f.Func); inTest && isTest(name) {
-			s.Test = name
-		} else if f.Func == "runtime.doInit" {
-			s.Test = "init"
-		}
-	}
-	// Examples and benchmarks may run on the goroutine of TestMain.
-	if s.Test == "TestMain" {
-		if i := indexOf(frames, "testing.(*M).Run"); i >= 0 {
-			if inner := siteIn(frames[:i]); inner.Test != "" {
-				return inner
-			}
-			return Site{}
-		}
-	}
-	return s
-}
-
-// topFunction gives TestSave for example.com/app.TestSave.func1.
-func topFunction(symbol string) string {
-	symbol, _, _ = strings.Cut(symbol, "[")
-	_, name, _ := strings.Cut(symbol[strings.LastIndexByte(symbol, '/')+1:], ".")
-	name, _, _ = strings.Cut(name, ".")
-	name, _, _ = strings.Cut(name, "-range")
-	return name
-}
-
-func isTest(name string) bool {
-	return slices.ContainsFunc([]string{"Test", "Benchmark", "Fuzz", "Example"}, func(prefix string) bool {
-		rest, ok := strings.CutPrefix(name, prefix)
-		return ok && (rest == "" || rest[0] < 'a' || rest[0] > 'z')
-	})
-}
-
-func runningTests(stacks [][]gostack.Frame) (tests []string) {
-	for _, frames := range stacks {
-		running := indexOf(frames, "testing.tRunner") >= 0 && indexOf(frames, "testing.(*T).Parallel") < 0
-		if test := siteIn(frames).Test; test != "" && running {
-			tests = append(tests, test)
-		}
-	}
-	slices.Sort(tests)
-	return slices.Compact(tests)
 }

@@ -10,28 +10,20 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/proc"
 )
 
-// Site is the test, and the line, behind a call. Any part may be unknown.
-type Site struct {
-	Test, File string
-	Line       int
-	// Case is as in guard.Violation.
-	Case string
-}
-
 // A Tracker follows one process tree. Its methods take the id of a thread that is stopped in a system call.
 // It is not safe for concurrent use.
 type Tracker struct {
 	family
 	binaries gostack.Cache
 	environs proc.Environs
-	specs    specFiles
+	goTests  *GoTests
 }
 
 // NewTracker prepares for a tree that runs under a policy.
 func NewTracker(p *guard.Policy) *Tracker {
 	return &Tracker{
 		family: family{policy: p}, binaries: gostack.Cache{}, environs: proc.Environs{},
-		specs: specFiles{},
+		goTests: NewGoTests(p),
 	}
 }
 
@@ -58,7 +50,7 @@ func (t *Tracker) Fill(tid int, v *guard.Violation) {
 		return
 	}
 	if b := t.binaries.Of(t.first); b != nil {
-		v.Running = runningTests(b.Stacks())
+		v.Running = RunningTests(b.Stacks())
 	}
 }
 
@@ -71,15 +63,7 @@ func (t *Tracker) Site(tid int) Site {
 	if executable(tid) != t.policy.Self {
 		return p.Origin
 	}
-	s := t.goSite(tid)
-	switch {
-	case p.Origin.Test == "":
-	case s.File == "":
-		return p.Origin
-	default:
-		s.Test, s.Case = p.Origin.Test, p.Origin.Case
-	}
-	return s
+	return t.goSite(tid).Within(p.Origin)
 }
 
 func executable(tid int) string {

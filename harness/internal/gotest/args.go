@@ -41,6 +41,8 @@ type goArgs struct {
 	lists bool
 	// coverProfile is the value of -coverprofile.
 	coverProfile string
+	// coverPackages is the value of -coverpkg.
+	coverPackages string
 }
 
 func parseGoArgs(args []string) (parsed goArgs, err error) {
@@ -73,6 +75,8 @@ func parseGoArgs(args []string) (parsed goArgs, err error) {
 			parsed.lists = value != ""
 		case "coverprofile":
 			parsed.coverProfile = value
+		case "coverpkg":
+			parsed.coverPackages = value
 		}
 		switch {
 		case name == "args":

@@ -86,6 +86,9 @@ func New(ctx context.Context, box *sandbox.Sandbox, o Options) (_ *Driver, err e
 		if err != nil {
 			return nil, err
 		}
+		if err := d.hook(ctx, t); err != nil {
+			return nil, sandbox.During("guard", err)
+		}
 		d.targets = append(d.targets, t)
 		d.main, d.replacements = addModules(d.main, t.main), addModules(d.replacements, t.replacements)
 	}
@@ -118,6 +121,9 @@ func (d *Driver) Additions() sandbox.Additions {
 	for _, t := range d.targets {
 		if work := t.goEnv.GOWORK; filepath.IsAbs(work) {
 			add.Sources = append(add.Sources, work, work+".sum", filepath.Join(filepath.Dir(work), "vendor"))
+		}
+		if t.vars["GOROOT"] != t.goEnv.GOROOT {
+			add.Ordinary = append(add.Ordinary, t.vars["GOROOT"])
 		}
 		if slices.Contains(add.Ordinary, filepath.Clean(t.goEnv.GOROOT)) {
 			continue
@@ -166,7 +172,8 @@ func (d *Driver) Commands() ([]command.Cmd, error) {
 	for _, t := range d.targets {
 		t.vars.Prepend(bin)
 		t.vars[planVariable], t.vars[reexec.StartingVariable] = planFile, startingDir(p.Cell.Root)
-		commands = append(commands, t.goCommand(t.vars, slices.Concat([]string{"test", exec}, t.packages, flags)...))
+		args := slices.Concat([]string{"test", exec}, t.overlay, t.packages, flags)
+		commands = append(commands, t.goCommand(t.vars, args...))
 	}
 	return commands, err
 }

@@ -55,7 +55,7 @@ func (t *target) readGoEnv(ctx context.Context) error {
 			vars[name] = caller[name]
 		}
 	}
-	cmd := t.goCommand(vars, "env", "-json", "GOROOT", "GOMOD", "GOWORK", "GOMODCACHE")
+	cmd := t.goCommand(vars, "env", "-json", "GOROOT", "GOMOD", "GOWORK", "GOMODCACHE", "GOOS", "GOARCH")
 	out, err := command.Output(ctx, t.box.Spec.Runner, cmd)
 	if err == nil {
 		err = json.Unmarshal(out, &t.goEnv)

@@ -21,10 +21,12 @@ type target struct {
 	// tool is the go command, which runs in dir with vars.
 	tool, dir string
 	vars      environ.Vars
-	goEnv     struct{ GOROOT, GOMOD, GOWORK, GOMODCACHE string }
+	goEnv     struct{ GOROOT, GOMOD, GOWORK, GOMODCACHE, GOOS, GOARCH string }
 	// packages come before the user's flags.
 	packages           []string
 	main, replacements []module
+	// overlay holds the flag that hooks the standard library, at level hook.
+	overlay []string
 }
 
 func (d *Driver) newTarget(ctx context.Context, run goRun, vars environ.Vars) (*target, error) {

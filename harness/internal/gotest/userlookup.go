@@ -9,9 +9,9 @@ import (
 const userDatabase = "/etc/passwd"
 
 // lookedUserUp reports whether the package's own code may have asked for the user's home. Shells and git read the
-// database too, so the binary must also hold such code. Where the guard records no file, that alone decides.
+// database too, so the binary must also hold such code. Where the guard may miss that read, that alone decides.
 func (w *wrapper) lookedUserUp() bool {
-	if w.Cell.Status.Can().RecordFiles && !w.readUserDatabase {
+	if w.Cell.Status.Can().SeeAllCalls && !w.readUserDatabase {
 		return false
 	}
 	binary, _ := os.ReadFile(w.binary) // it is only a hint

@@ -135,7 +135,7 @@ func (w *wrapper) prepare(binary string, flags testFlags) error {
 		p.Env = append(p.Env, "GOCOVERDIR="+cover)
 	}
 	p.Watch = append(p.Watch, fspath.Resolve(userDatabase))
-	return errors.Join(reserveOutcome(w.outcomeFile()), w.Cell.LinkShims())
+	return errors.Join(reserveOutcome(w.outcomeFile()), w.Cell.LinkShims(), w.leaveJudgesAddress())
 }
 
 // outputs lists what package testing itself writes under these flags.

@@ -23,6 +23,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/backend/choose"
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/policy"
@@ -39,7 +40,9 @@ type Spec struct {
 	Repo string
 	// Test selects the policy and the directory layout of tests instead of those of apps.
 	Test bool
-	Base root.Base
+	// Hooked is set if the caller can make its test runner ask the judge of level hook.
+	Hooked bool
+	Base   root.Base
 	// Keep is used as it is: the caller has read SCRATCH_KEEP.
 	Keep root.Keep
 	// Identity is set if the root is the sibling of another.
@@ -104,7 +107,13 @@ func New(ctx context.Context, spec Spec) *Sandbox {
 		spec.Notice = func(string) {}
 	}
 	s := &Sandbox{Spec: spec, Dir: spec.Repo, runner: spec.Runner, dismiss: func() {}}
-	s.level = sync.OnceValues(func() (guard.Status, error) { return command.Choose(ctx, spec.Guard) })
+	s.level = sync.OnceValues(func() (guard.Status, error) {
+		if spec.Guard == guard.Hook && !spec.Hooked {
+			return guard.Status{}, errors.New("guard level hook works inside a test runner that it knows, " +
+				"and this is none; name another level")
+		}
+		return choose.Level(ctx, spec.Guard, spec.Hooked)
+	})
 	go s.level() //nolint:errcheck // Level returns the same result
 	return s
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/gobfile"
 	"github.com/scratchkit/scratchkit/harness/internal/reexec"
+	"github.com/scratchkit/scratchkit/harness/internal/shim/shimname"
 )
 
 // Dir is the directory of a cell that holds its shims.
@@ -34,7 +35,7 @@ func Link(root, cell string, names []string, status guard.Status, p guard.Policy
 	err := errors.Join(os.Mkdir(Dir(cell), 0o700), os.Mkdir(filepath.Join(cell, withheldDir), 0o700),
 		os.Mkdir(startingDir(cell), 0o700))
 	for _, name := range names {
-		err = errors.Join(err, os.Link(filepath.Join(root, binaryFile), filepath.Join(Dir(cell), fileName(name))))
+		err = errors.Join(err, os.Link(filepath.Join(root, binaryFile), filepath.Join(Dir(cell), shimname.File(name))))
 	}
 	c := config{Cell: cell, Status: status, Policy: p}
 	return errors.Join(err, gobfile.Save(filepath.Join(Dir(cell), configFile), c))

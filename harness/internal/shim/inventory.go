@@ -14,6 +14,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/expand"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/shim/shimname"
 )
 
 // Inventory is the spec's `programs`, with each program found on this machine.
@@ -50,7 +51,8 @@ func Find(programs []guard.Program, vars environ.Vars, repo string) (Inventory, 
 	for _, rule := range inv.Rules {
 		name := filepath.Base(rule.Found)
 		found, err := fspath.LookPath(name, vars["PATH"], repo)
-		hasShim := slices.ContainsFunc(inv.Names, func(other string) bool { return fileName(other) == fileName(name) })
+		sameFile := func(other string) bool { return shimname.File(other) == shimname.File(name) }
+		hasShim := slices.ContainsFunc(inv.Names, sameFile)
 		if err == nil && fspath.Resolve(found) == rule.Path && !hasShim {
 			inv.Names = append(inv.Names, name)
 		}

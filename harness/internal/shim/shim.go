@@ -15,6 +15,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/gobfile"
 	"github.com/scratchkit/scratchkit/harness/internal/reexec"
+	"github.com/scratchkit/scratchkit/harness/internal/shim/shimname"
 )
 
 const (
@@ -49,7 +50,7 @@ func run(self string) error {
 	if err := gobfile.Load(filepath.Join(filepath.Dir(self), configFile), &c); err != nil {
 		return err
 	}
-	name := programName(filepath.Base(self), c.Policy.Programs)
+	name := shimname.Program(filepath.Base(self), c.Policy.Programs)
 	guardChecks := c.Status.Can().JudgePrograms
 	path, args, env, fits := c.Policy.Launch(name, os.Args[1:], os.Environ(), c.resolve)
 	if path == "" || !fits && !guardChecks {
@@ -81,7 +82,7 @@ func (c *config) checkPins(path string, args, env []string) guard.Verdict {
 
 // resolve returns the file that an argument names.
 func (c *config) resolve(arg string) string {
-	if !c.Status.Can().Report {
+	if !c.Status.Can().SeeAllCalls {
 		dir, _ := os.Getwd()
 		return fspath.Resolve(fspath.Abs(dir, arg))
 	}

@@ -70,7 +70,9 @@ func startTree(c Command, onListen func()) (*Tree, error) {
 	go func() {
 		defer close(t.done)
 		t.result = t.wait()
-		t.recorder.End()
+		if err := t.recorder.End(); err != nil && t.result.Failure == "" && !t.result.Stopped {
+			t.result.Failure = "the guard failed: " + err.Error()
+		}
 		shm.SettleAll()
 	}()
 	return t, nil

@@ -72,7 +72,7 @@ Exit codes:
 Variables:
   SCRATCH_BASE           the folder that holds the roots
   SCRATCH_KEEP           1 or failed: keep the root
-  SCRATCH_GUARD          kernel, landlock or env: what the level auto means
+  SCRATCH_GUARD          kernel, hook, landlock or env: what the level auto means
   SCRATCH_POLICY         standard or strict, for tests whose scratch.yaml names no policy
   SCRATCH_LEARN          1 for --learn, write for --learn --write
   SCRATCH_QUIET          1 for --quiet

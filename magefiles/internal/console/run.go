@@ -204,7 +204,7 @@ func (c *Console) Guard(status guard.Status) {
 }
 
 func (m *message) addGuard(prefix string, status guard.Status) {
-	if status.Can().Report {
+	if status.Can().SeeAllCalls {
 		m.add(unstyled, "%sguard: %s", prefix, status.Level)
 		if status.Caveat != "" {
 			m.add(yellow, "  warning: %s", status.Caveat)
@@ -238,8 +238,10 @@ func (r *Run) Summary() {
 			means = append(means, "the paths endpoint ("+Count(len(p.paths), "path")+")")
 		}
 		switch can := p.guard.Can(); {
-		case can.Report:
+		case can.SeeAllCalls:
 			means = append(means, "the "+string(p.guard.Level)+" guard")
+		case can.Report:
+			means = append(means, "the "+string(p.guard.Level)+" guard, but for the gaps above")
 		case can.Block:
 			means = append(means, "Landlock, but for the gaps above")
 		}

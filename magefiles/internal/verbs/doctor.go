@@ -47,8 +47,10 @@ func checkGuard(ctx context.Context, out *console.Console) error {
 		return &harness.ConfigError{Err: err}
 	}
 	out.Guard(status)
-	if status.Can().Report {
+	if status.Can().SeeAllCalls {
 		out.Printf("  seccomp user notification works, so every violation is blocked and named")
+	} else if os.Getenv("SCRATCH_GUARD") == "" {
+		out.Printf("  unit tests get level hook, if their runner can be hooked")
 	}
 	if status.LandlockABI > 0 {
 		out.Printf("  Landlock ABI %d", status.LandlockABI)

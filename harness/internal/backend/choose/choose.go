@@ -23,16 +23,19 @@ func Backend(level guard.Level) (backend.Backend, error) {
 	return backends[i], nil
 }
 
-// Level is documented at command.Choose.
-func Level(ctx context.Context, want guard.Level) (guard.Status, error) {
-	want, by, err := wanted(want)
+// Level is documented at command.Choose. hooked is set if the program will ask the judge of level hook.
+func Level(ctx context.Context, want guard.Level, hooked bool) (guard.Status, error) {
+	want, by, err := wanted(want, hooked)
 	if err != nil {
 		return guard.Status{}, err
 	}
 	if ctx.Err() != nil {
 		return guard.Status{}, context.Cause(ctx)
 	}
-	return firstThatWorks(backends, want, by)
+	candidates := slices.DeleteFunc(slices.Clone(backends), func(b backend.Backend) bool {
+		return b.Level() == guard.Hook && !hooked && want != guard.Hook
+	})
+	return firstThatWorks(candidates, want, by)
 }
 
 // firstThatWorks probes the wanted back end or, for Auto, each in turn.
@@ -62,12 +65,15 @@ func firstThatWorks(candidates []backend.Backend, want guard.Level, by string) (
 }
 
 // wanted resolves Auto as far as the environment does, and says who asks for the level.
-func wanted(level guard.Level) (_ guard.Level, by string, err error) {
+func wanted(level guard.Level, hooked bool) (_ guard.Level, by string, err error) {
 	if level, err = guard.ParseLevel(string(level)); err != nil || level != guard.Auto {
 		return level, "the configuration", err
 	}
 	if level, err = guard.ParseLevel(os.Getenv("SCRATCH_GUARD")); err != nil {
 		return level, "", fmt.Errorf("SCRATCH_GUARD: %w", err)
+	}
+	if level == guard.Hook && !hooked {
+		level = guard.Auto // the variable is also set for apps, which have no such level
 	}
 	if level == guard.Auto && runtime.GOOS == "linux" && inCI() {
 		return guard.Kernel, "the variable CI", nil

@@ -5,10 +5,11 @@ package choose
 import (
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/backend"
+	"github.com/scratchkit/scratchkit/harness/internal/backend/hook"
 )
 
 // backends lists the strongest first.
-var backends = []backend.Backend{linuxOnly(guard.Kernel), linuxOnly(guard.Landlock), backend.Env{}}
+var backends = []backend.Backend{linuxOnly(guard.Kernel), hook.Backend{}, linuxOnly(guard.Landlock), backend.Env{}}
 
 // linuxOnly explains a level that this system cannot have.
 type linuxOnly guard.Level

@@ -10,6 +10,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/backend"
+	"github.com/scratchkit/scratchkit/harness/internal/backend/judge"
 	"github.com/scratchkit/scratchkit/harness/internal/backend/landlock"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/proc"
@@ -54,7 +55,7 @@ func againstInterruptions() (callGroup, uintptr) {
 	if takesFlag(restartBeforeReceive) {
 		return 0, restartBeforeReceive
 	}
-	if fspath.Exists("/proc/self/syscall") && errnoOf(proc.Memory(self).Write(0, []byte{0})) == unix.EFAULT {
+	if fspath.Exists("/proc/self/syscall") && judge.ErrnoOf(proc.Memory(self).Write(0, []byte{0})) == unix.EFAULT {
 		return trapHandlers, 0
 	}
 	return 0, 0

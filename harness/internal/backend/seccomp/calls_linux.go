@@ -3,6 +3,7 @@
 package seccomp
 
 import (
+	"github.com/scratchkit/scratchkit/harness/internal/backend/judge"
 	"golang.org/x/sys/unix"
 )
 
@@ -22,15 +23,15 @@ func handlers() map[int]handler {
 	table := map[int]handler{
 		unix.SYS_OPENAT:    opens(at(0, 1), 2),
 		unix.SYS_OPENAT2:   {parallel: true, judge: openHow, canBlock: namesFIFO(at(0, 1)), usuallyBlocks: true},
-		unix.SYS_MKDIRAT:   changes(at(0, 1).as(makeDir)),
-		unix.SYS_MKNODAT:   changes(at(0, 1).as(create)),
-		unix.SYS_SYMLINKAT: changes(at(1, 2).as(create)),
-		unix.SYS_UNLINKAT:  changes(at(0, 1).as(remove)),
-		unix.SYS_RENAMEAT:  changes(at(0, 1).as(remove), at(2, 3).as(replace)),
-		unix.SYS_RENAMEAT2: changes(at(0, 1).as(remove), at(2, 3).as(replace)),
+		unix.SYS_MKDIRAT:   changes(at(0, 1).as(judge.MakeDir)),
+		unix.SYS_MKNODAT:   changes(at(0, 1).as(judge.Create)),
+		unix.SYS_SYMLINKAT: changes(at(1, 2).as(judge.Create)),
+		unix.SYS_UNLINKAT:  changes(at(0, 1).as(judge.Remove)),
+		unix.SYS_RENAMEAT:  changes(at(0, 1).as(judge.Remove), at(2, 3).as(judge.Replace)),
+		unix.SYS_RENAMEAT2: changes(at(0, 1).as(judge.Remove), at(2, 3).as(judge.Replace)),
 		// A hard link is another way to write the file.
-		unix.SYS_LINKAT:   changes(at(0, 1).as(share).flagsIn(4), at(2, 3).as(create)),
-		unix.SYS_TRUNCATE: changes(cwd(0).as(rewrite)),
+		unix.SYS_LINKAT:   changes(at(0, 1).as(judge.Share).flagsIn(4), at(2, 3).as(judge.Create)),
+		unix.SYS_TRUNCATE: changes(cwd(0).as(judge.Rewrite)),
 
 		unix.SYS_FCHMOD:       changes(fd(0)),
 		unix.SYS_FCHMODAT:     changes(at(0, 1)),

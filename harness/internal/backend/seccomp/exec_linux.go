@@ -4,12 +4,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/backend"
+	"github.com/scratchkit/scratchkit/harness/internal/backend/judge"
 	"github.com/scratchkit/scratchkit/harness/internal/blame"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/proc"
@@ -29,11 +29,11 @@ func exec(o operand, argv int) func(*call) unix.Errno {
 		}
 		if p.Path == "" && p.held {
 			const name = "exec-of-a-nameless-file"
-			return c.conclude(c.policy.ExecFromMemory(name), guard.Violation{Op: guard.Call, Target: name})
+			return c.Conclude(c.policy.ExecFromMemory(name), guard.Violation{Op: guard.Call, Target: name})
 		} else if p.Path == "" {
 			return unix.ENOENT
 		}
-		a := guard.ExecAccess{Path: p.Path, Via: p.Via, Fails: cannotRun(p.Path)}
+		a := guard.ExecAccess{Path: p.Path, Via: p.Via, Fails: judge.CannotRun(p.Path)}
 		a.Resolve, a.Digest = c.argumentPath, fspath.Digest
 		if a.Args, err = c.mem.Strings(c.args[argv]); err == nil {
 			a.Env, err = c.mem.Strings(c.args[argv+1])
@@ -59,27 +59,11 @@ func (c *call) exec(a guard.ExecAccess) unix.Errno {
 		}
 		return a.Fails
 	}
-	if a.Fails != 0 && len(a.Via) > 0 && slices.Contains(p.Path, filepath.Dir(a.Via[0])) {
-		return a.Fails // a dangling link on PATH
-	}
 	a.From = caller.Rule
 	if p.Suite != "" && a.From == guard.FromTests && a.Path == fspath.Resolve(proc.Path(c.blame.Program(), "exe")) {
 		a.Path = p.Self // a runner that is a script may start its interpreter
 	}
-	checksRules := p.Strictness != guard.Standard
-	if checksRules && a.From == guard.FromTests && a.Fails == 0 && c.copyOfSelf(a.Path) {
-		a.Path = p.Self
-	}
-	if checksRules && (a.Path != p.Self || a.From != guard.FromTests) {
-		a.Created = c.created.holds(a.Path)
-		a.Descriptors = c.inherited()
-		a.OnPath = len(a.Args) > 0 && c.leadsAlongPath(a.Args[0], a.Path)
-	}
-	v := p.Exec(a)
-	if a.Fails != 0 {
-		c.noteUse(a.Path, false)
-	}
-	tried := guard.Violation{Op: guard.Exec, Target: a.Path, Args: a.Args}
+	v := c.Program(&a, c.inherited)
 	if v.Errno == 0 && a.Fails == 0 {
 		child := blame.Process{Rule: caller.Rule, Origin: c.blame.Site(c.tid), Awaits: backend.EnvInterpreter(a.Path)}
 		if v.Rule != "" {
@@ -87,55 +71,12 @@ func (c *call) exec(a guard.ExecAccess) unix.Errno {
 		}
 		c.blame.Started(pid, child)
 	}
-	return c.conclude(v, tried)
-}
-
-// A fileVersion identifies a file and its contents: any change gives another value.
-type fileVersion struct {
-	device, inode uint64
-	changed       unix.Timespec
-}
-
-// copyOfSelf recognises the test binary in the fixture root, where a test puts it to stand in for a program.
-func (c *call) copyOfSelf(path string) bool {
-	var file, original unix.Stat_t
-	if !fspath.WithinAny(path, c.policy.Own) || unix.Stat(path, &file) != nil ||
-		unix.Stat(c.policy.Self, &original) != nil || file.Size != original.Size {
-		return false
-	}
-	v := fileVersion{uint64(file.Dev), file.Ino, file.Ctim} //nolint:unconvert // Dev is narrower on MIPS
-	if !c.copies[v] {
-		digest := fspath.Digest(path)
-		c.copies[v] = digest != "" && digest == fspath.Digest(c.policy.Self)
-	}
-	return c.copies[v]
-}
-
-// cannotRun returns the error that starting a file gives without the guard, or 0.
-func cannotRun(path string) unix.Errno {
-	var st unix.Stat_t
-	if err := unix.Stat(path, &st); err != nil {
-		return errnoOf(err)
-	}
-	if st.Mode&unix.S_IFMT != unix.S_IFREG {
-		return unix.EACCES
-	}
-	return errnoOf(unix.Access(path, unix.X_OK))
+	return c.Conclude(v, guard.Violation{Op: guard.Exec, Target: a.Path, Args: a.Args})
 }
 
 func (c *call) argumentPath(arg string) string {
 	route, _ := c.resolve(unix.AT_FDCWD, arg, true)
 	return route.Path
-}
-
-// leadsAlongPath reports whether looking for a bare name on PATH finds path.
-func (c *call) leadsAlongPath(name, path string) bool {
-	if strings.Contains(name, "/") {
-		return false
-	}
-	dirs := slices.DeleteFunc(slices.Clone(c.policy.Path), func(dir string) bool { return dir == c.policy.Shims })
-	found, err := fspath.LookPath(name, strings.Join(dirs, ":"), "/")
-	return err == nil && fspath.Resolve(found) == path
 }
 
 // inherited lists the descriptors past the standard three that survive an exec.

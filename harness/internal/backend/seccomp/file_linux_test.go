@@ -5,6 +5,7 @@ package seccomp
 import (
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -29,11 +30,12 @@ func TestOpenFlagsDecideBetweenLookReadAndWrite(t *testing.T) {
 func TestAPermittedFileCallTakesNoLock(t *testing.T) {
 	for _, change := range []func(*guard.Policy){nil, standard, app} {
 		r := newRig(t, change)
-		r.mu.Lock() // a call that took it would hang
+		other := r.newCall(0)
+		other.Lock() // a call that took it would hang
 		assert.Zero(t, r.open(r.own+"/new", unix.O_CREAT|unix.O_WRONLY))
 		assert.Zero(t, r.open(r.checkout+"/old", unix.O_RDONLY))
 		assert.Zero(t, r.ask(unix.SYS_RENAMEAT, unix.AT_FDCWD, r.own+"/file", unix.AT_FDCWD, r.own+"/moved"))
-		r.mu.Unlock()
+		other.Done()
 	}
 }
 
@@ -106,4 +108,22 @@ func TestALinkInTheHomeCountsAsTheHomeWhereverItLeads(t *testing.T) {
 		assert.Equal(t, unix.EACCES, r.open(r.dir+"/other/file", unix.O_RDONLY))
 		assert.Equal(t, []string{"read " + r.dir + "/other/file: real home"}, r.found())
 	}
+}
+
+func TestALearningRunNotesADirectoryInPlaceOfManyFilesAndStillBlocksHarm(t *testing.T) {
+	const widenAfter = 8
+	r := newRig(t, func(p *guard.Policy) { p.Learn = true })
+	for i := range 3 * widenAfter {
+		file := r.dir + "/other/" + strconv.Itoa(i)
+		writeFile(t, file)
+		assert.Zero(t, r.open(file, unix.O_RDONLY))
+		assert.Zero(t, r.open(file, unix.O_RDONLY))
+	}
+	assert.Equal(t, unix.EACCES, r.open(r.home+"/secret", unix.O_RDONLY))
+
+	noted := r.Findings().Noted
+	require.Len(t, noted, widenAfter+1)
+	assert.Equal(t, r.dir+"/other", noted[widenAfter].Target)
+	assert.Equal(t, guard.Unlisted, noted[0].Class)
+	assert.Equal(t, []string{"read " + r.home + "/secret: real home"}, r.found())
 }

@@ -2,18 +2,14 @@ package seccomp
 
 import (
 	"errors"
-	"net"
 	"net/netip"
-	"os"
-	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
-	"github.com/scratchkit/scratchkit/harness/internal/blame"
+	"github.com/scratchkit/scratchkit/harness/internal/backend/judge"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/proc"
 )
@@ -115,11 +111,8 @@ func (c *call) judgeAddress(op guard.Op, pointer, size uint64, connecting bool) 
 		}
 		a.Socket = route.Path
 		if op == guard.Bind {
-			// The file is judged as well as the socket, so that one report gives all that the call needs.
-			fails := func() unix.Errno { return wouldFail(route.Path, create) }
-			refusal = c.file(place{Route: route}, create, false, fails)
-			if refusal == unix.EEXIST || refusal == 0 && fails() == unix.EEXIST {
-				return unix.EADDRINUSE // and the socket that is there does not become the tree's
+			if refusal = c.SocketFile(route); refusal == unix.EADDRINUSE {
+				return refusal
 			}
 		}
 	}
@@ -128,100 +121,20 @@ func (c *call) judgeAddress(op guard.Op, pointer, size uint64, connecting bool) 
 	}
 	// A datagram socket gets a port by sending, and may be answered there.
 	if refusal == 0 && (op == guard.Bind || a.Datagram || to.socket != "") {
-		c.sockets.note(inode, a)
+		c.Sockets.Note(inode, a)
 	}
 	return refusal
 }
 
 func (c *call) net(a guard.NetAccess, protocol string, connecting bool, pointer uint64) unix.Errno {
-	if len(c.policy.LeasedTests) > 0 {
-		a.Test = c.blame.RunnerTest(c.tid).Test
+	s := judge.Socket{Multipath: strings.HasPrefix(protocol, "MPTCP"), Holder: c.holder}
+	if connecting {
+		s.Sorting = func() bool { return c.sorting(a.Addr, pointer) }
 	}
-	if a.Op == guard.Bind && !a.Listen && a.Addr.Port() != 0 && c.policy.Test {
-		a.Holder = c.holder(a)
-	}
-	if a.Op == guard.Bind && a.Datagram {
-		a.Program = filepath.Base(c.executable())
-	}
-	a.Sorting = connecting && a.Datagram && a.Addr.Port() == 0 && a.Addr.Addr().Unmap().IsLoopback()
-	v := c.policy.Net(a)
-	// Also after a quiet refusal: `ignore` may match the address, but does not apply to the tree's own listener.
-	if (v.Errno != 0 || v.Reason != "") && a.Op == guard.Connect {
-		a.Holder = c.holder(a)
-		a.Sorting = connecting && a.Datagram && c.sorting(a.Addr, pointer)
-		a.Local = a.Socket == "" && (a.Holder == guard.Tree || a.Holder == guard.Closed) && isLocal(a.Addr.Addr())
-		a.SendsNothing, a.Program = connecting, filepath.Base(c.executable())
-		v = c.policy.Net(a)
-	}
-	tried := guard.Violation{Op: a.Op, Target: a.Target()}
-	if v.Pending && c.addPending(a, described(tried, v)) {
-		return v.Errno
-	}
-	if v.Reason != "" && !v.Noted && a.Op == guard.Bind {
-		// This is the violation to mend. The dials that waited for this listener would only add noise.
-		delete(c.pending.byAddress, localAddressOf(a))
-		if c.fallsBack(a, protocol) {
-			return v.Errno
-		}
-	}
-	return c.conclude(v, tried)
+	return c.Net(a, s)
 }
 
-// holder finds out who listens at an address, as the caller sees it.
-func (c *call) holder(a guard.NetAccess) guard.Holder {
-	ip := a.Addr.Addr().Unmap()
-	if (strings.HasPrefix(a.Socket, "@") || ip.IsLoopback() || ip.IsUnspecified()) && c.inOwnNetwork() {
-		return guard.Tree
-	}
-	return c.sockets.holder(a)
-}
-
-// inOwnNetwork reports whether the caller is in a network namespace that the tree has made. Nobody else is in it.
-func (c *call) inOwnNetwork() bool {
-	theirs, _ := os.Readlink(proc.Path(c.tid, "ns/net"))
-	ours, _ := os.Readlink("/proc/thread-self/ns/net")
-	return theirs != "" && ours != "" && theirs != ours
-}
-
-// isLocal reports whether an address belongs to one of this machine's interfaces.
-func isLocal(ip netip.Addr) bool {
-	if ip = ip.Unmap(); ip.IsLoopback() || ip.IsUnspecified() {
-		return true
-	}
-	addresses, _ := net.InterfaceAddrs()
-	return slices.ContainsFunc(addresses, func(address net.Addr) bool {
-		prefix, err := netip.ParsePrefix(address.String())
-		return err == nil && prefix.Addr().Unmap() == ip
-	})
-}
-
-// attempt is a line of a test that asked for an address.
-type attempt struct {
-	blame.Site
-	addr netip.AddrPort
-}
-
-// fallsBack recognises another try at a listener whose refusal has been counted:
-// Go goes on from Multipath TCP to TCP, and httptest from IPv4 to IPv6.
-func (c *call) fallsBack(a guard.NetAccess, protocol string) bool {
-	if !isTCP(protocol) || !c.mayReadStack() {
-		return false
-	}
-	if a.Addr.Addr() == netip.IPv6Loopback() && !c.ledger.violations.Empty() &&
-		c.blame.InGoFunction(c.tid, "net/http/httptest.newLocalListener") {
-		return true
-	}
-	try := attempt{c.blame.Site(c.tid), a.Addr}
-	if strings.HasPrefix(protocol, "MPTCP") {
-		c.multipath[try]++
-		return false
-	}
-	if c.multipath[try] == 0 {
-		return false
-	}
-	c.multipath[try]--
-	return true
-}
+func (c *call) holder(a guard.NetAccess) guard.Holder { return c.Sockets.HolderFor(c.tid, a) }
 
 // sorting recognises the UDP connect by which a resolver ranks the addresses of a name.
 func (c *call) sorting(to netip.AddrPort, pointer uint64) bool {
@@ -243,11 +156,11 @@ func listen(c *call) unix.Errno {
 	if refusal != 0 || strings.HasPrefix(protocol, "UNIX") {
 		return refusal
 	}
-	a := guard.NetAccess{Op: guard.Bind, Listen: true, Addr: c.sockets.boundTo(inode)}
+	a := guard.NetAccess{Op: guard.Bind, Listen: true, Addr: c.Sockets.BoundTo(inode)}
 	if refusal = c.net(a, protocol, false, 0); refusal == 0 {
-		c.sockets.note(inode, a)
+		c.Sockets.Note(inode, a)
 		if !c.policy.Test {
-			c.sockets.learnPort(inode, c.portOfSocket)
+			c.Sockets.LearnPort(inode, c.portOfSocket)
 		}
 	}
 	return refusal
@@ -256,7 +169,7 @@ func listen(c *call) unix.Errno {
 // socketName is trapped because a test that asks for its port may dial it after closing.
 func socketName(c *call) unix.Errno {
 	if inode, _ := proc.SocketInode(c.tid, c.int(0)); inode != 0 {
-		c.sockets.learnPort(inode, c.portOfSocket)
+		c.Sockets.LearnPort(inode, c.portOfSocket)
 	}
 	return 0
 }

@@ -3,6 +3,7 @@
 package seccomp
 
 import (
+	"net/netip"
 	"path/filepath"
 	"testing"
 
@@ -28,7 +29,7 @@ func TestADialIsJudgedByWhoHoldsThePortNow(t *testing.T) {
 		_ = unix.Listen(stranger, 1)
 		assert.Equal(t, unix.EACCES, r.dial(kind, loopback(port)))
 		unix.Close(stranger)
-		r.End()
+		r.tree.End()
 		assert.Equal(t, []string{"connect " + loopbackTarget(port) + ": socket that someone else opened"}, r.found())
 	}
 }
@@ -87,13 +88,13 @@ func TestADialToNobodyCountsUnlessTheTreeBindsThePortLater(t *testing.T) {
 	assert.Empty(t, r.found())
 
 	for _, number := range []int{early, never} {
-		r.announcePending(localAddress{port: port{number: uint16(number)}})
+		r.tree.AnnouncePending(guard.NetAccess{Addr: netip.MustParseAddrPort(loopbackTarget(number))})
 	}
 	require.NotEmpty(t, r.heard)
 	assert.True(t, r.heard[0].Pending)
 	assert.Equal(t, loopbackTarget(never), r.heard[0].Target)
 
-	r.End()
+	r.tree.End()
 	count := 0
 	for _, v := range r.Findings().Violations {
 		assert.Equal(t, loopbackTarget(never), v.Target)
@@ -103,14 +104,6 @@ func TestADialToNobodyCountsUnlessTheTreeBindsThePortLater(t *testing.T) {
 	assert.Equal(t, 2, count)
 }
 
-func TestClosedSocketsAreForgottenWhenThereAreTooMany(t *testing.T) {
-	var s sockets
-	for inode := range uint64(maxSockets + 1) {
-		s.note(1<<40+inode, guard.NetAccess{Op: guard.Connect, Datagram: true})
-	}
-	assert.Len(t, s.own, 1)
-}
-
 func TestAResolverMayProbeLoopbackButNotReachAStranger(t *testing.T) {
 	r := newRig(t, nil)
 	assert.Zero(t, r.dial(unix.SOCK_DGRAM, loopback(65535)), "musl")
@@ -118,7 +111,7 @@ func TestAResolverMayProbeLoopbackButNotReachAStranger(t *testing.T) {
 	stranger, _ := r.bind(unix.SOCK_DGRAM, 65535, false)
 	defer unix.Close(stranger)
 	assert.Equal(t, unix.ENETUNREACH, r.dial(unix.SOCK_DGRAM, loopback(65535)))
-	r.End()
+	r.tree.End()
 	assert.Empty(t, r.found())
 }
 
@@ -146,13 +139,13 @@ func TestAClosedPortIsKnownOnKernelsThatDoNotListBoundSockets(t *testing.T) {
 			fd, port := r.bind(unix.SOCK_STREAM, 0, true)
 			unix.Close(fd)
 			assert.Equal(t, unix.ECONNREFUSED, r.dial(unix.SOCK_STREAM, loopback(port)))
-			r.End()
+			r.tree.End()
 			assert.Empty(t, r.found())
 
 			other, port := r.bind(unix.SOCK_STREAM, 0, false)
 			defer unix.Close(other)
 			r.dial(unix.SOCK_STREAM, loopback(port))
-			r.End()
+			r.tree.End()
 			assert.Len(t, r.found(), 1)
 		})
 	}

@@ -9,20 +9,18 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/scratchkit/scratchkit/harness/internal/backend/judge"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/proc"
 )
 
-const (
-	none    = -1
-	deleted = " (deleted)"
-)
+const none = -1
 
 // operand says in which arguments a call names a file, and what it does to it.
 type operand struct {
 	dir, path, flags int
 	keepLink         bool
-	use              use
+	use              judge.Use
 }
 
 func at(dir, path int) operand { return operand{dir: dir, path: path, flags: none} }
@@ -32,8 +30,8 @@ func fd(arg int) operand       { return at(arg, none) }
 func (o operand) flagsIn(arg int) operand { o.flags = arg; return o }
 func (o operand) link() operand           { o.keepLink = true; return o }
 
-func (o operand) as(u use) operand {
-	o.use, o.keepLink = u, u != rewrite
+func (o operand) as(u judge.Use) operand {
+	o.use, o.keepLink = u, u != judge.Rewrite
 	return o
 }
 
@@ -75,7 +73,7 @@ func (c *call) locate(o operand) (place, error) {
 // resolve follows a name as the caller's kernel will.
 func (c *call) resolve(dir int, name string, follow bool) (fspath.Route, error) {
 	if filepath.IsAbs(name) {
-		return c.walk(name, follow), nil
+		return judge.Walk(c.tid, name, follow), nil
 	}
 	link := proc.Path(c.tid, "cwd")
 	if dir != unix.AT_FDCWD {
@@ -95,61 +93,13 @@ func (c *call) resolve(dir int, name string, follow bool) (fspath.Route, error) 
 		}
 		return fspath.Route{}, nil
 	}
-	if strings.HasSuffix(base, deleted) && !fspath.Exists(base) {
-		base = strings.TrimSuffix(base, deleted)
+	if strings.HasSuffix(base, judge.Deleted) && !fspath.Exists(base) {
+		base = strings.TrimSuffix(base, judge.Deleted)
 	}
 	if name == "" {
 		return fspath.Route{Path: base}, nil
 	}
-	return c.walk(base+"/"+name, follow), nil
-}
-
-func (c *call) walk(path string, follow bool) fspath.Route {
-	// Most paths hold no link, which the kernel can confirm in one call. With O_DIRECTORY that call fails for a file
-	// after the whole path has been walked, which saves a close.
-	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
-	if !follow {
-		how.Flags |= unix.O_NOFOLLOW
-	}
-	fd, err := unix.Openat2(unix.AT_FDCWD, path, &how)
-	if err == nil {
-		unix.Close(fd)
-	}
-	if err == nil || errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) {
-		return fspath.Route{Path: filepath.Clean(path)}
-	}
-	route := fspath.Walk(path, follow, c.readlink)
-	// The kernel fails a loop of links. Judge it by one of the caller's own links, not by /proc/self on the way.
-	for i := len(route.Via) - 1; route.Loop && i >= 0 && fspath.Within(route.Path, "/proc"); i-- {
-		route.Path = route.Via[i]
-	}
-	return route
-}
-
-// readlink reads the links of /proc in the caller's terms.
-func (c *call) readlink(path string) (string, error) {
-	switch path {
-	case "/proc/self":
-		return strconv.Itoa(proc.Leader(c.tid)), nil
-	case "/proc/thread-self":
-		return strconv.Itoa(proc.Leader(c.tid)) + "/task/" + strconv.Itoa(c.tid), nil
-	}
-	target, err := os.Readlink(path)
-	if err == nil && procOwner(path) != 0 && (!filepath.IsAbs(target) || strings.HasSuffix(target, deleted)) {
-		return "", unix.EINVAL // it leads to something that has no name
-	}
-	return target, err
-}
-
-// procOwner is the process in whose /proc folder a path lies, or 0.
-func procOwner(path string) int {
-	rest, ok := strings.CutPrefix(path, "/proc/")
-	if !ok {
-		return 0
-	}
-	first, _, _ := strings.Cut(rest, "/")
-	pid, _ := strconv.Atoi(first)
-	return pid
+	return judge.Walk(c.tid, base+"/"+name, follow), nil
 }
 
 // deepRoute serves paths too long to spell: the kernel finds the file, or else

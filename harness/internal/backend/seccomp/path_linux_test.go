@@ -33,7 +33,7 @@ func TestAPathLeadsWhereTheKernelTakesIt(t *testing.T) {
 		require.NoError(t, os.Symlink(target, link))
 	}
 	elements := strings.Split("in,in,up,up,..,.,,own,home,app,file,secret,loop,gone", ",")
-	c, random, compared := &call{monitor: r.monitor, tid: os.Getpid()}, rand.New(rand.NewPCG(1, 2)), 0
+	c, random, compared := r.newCall(os.Getpid()), rand.New(rand.NewPCG(1, 2)), 0
 	for range 5000 {
 		name := []string{".", r.dir, "/proc/self/root" + r.own}[random.IntN(3)]
 		for range 1 + random.IntN(4) {

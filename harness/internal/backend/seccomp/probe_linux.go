@@ -15,6 +15,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/backend"
+	"github.com/scratchkit/scratchkit/harness/internal/backend/judge"
 	"github.com/scratchkit/scratchkit/harness/internal/backend/landlock"
 	"github.com/scratchkit/scratchkit/harness/internal/proc"
 	"github.com/scratchkit/scratchkit/harness/internal/reexec"
@@ -68,7 +69,7 @@ func tryReadingChild(pid int) error {
 	}
 	// Nothing is mapped at address 0, but the kernel checks the permission first.
 	_, err = proc.Memory(pid).Word(0)
-	switch errnoOf(err) {
+	switch judge.ErrnoOf(err) {
 	case 0, unix.EFAULT:
 		return nil
 	case unix.EPERM, unix.EACCES, unix.ENOSYS:
@@ -119,7 +120,7 @@ func continueOneCall(l listener, returned *atomic.Bool) error {
 
 // explainRefusal tells a kernel or a container that does not offer notifications from any other failure.
 func explainRefusal(err error) error {
-	switch errnoOf(err) {
+	switch judge.ErrnoOf(err) {
 	case unix.EBUSY:
 		const occupied = "another seccomp listener already watches this process"
 		if release, _ := os.ReadFile("/proc/sys/kernel/osrelease"); strings.Contains(string(release), "microsoft") {

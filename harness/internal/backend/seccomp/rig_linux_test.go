@@ -52,7 +52,7 @@ func newRig(t *testing.T, change func(*guard.Policy)) *rig {
 	r.monitor = newMonitor(backend.Config{
 		Policy: p, OnViolation: func(v guard.Violation) { r.heard = append(r.heard, v) },
 	})
-	t.Cleanup(r.End)
+	t.Cleanup(r.tree.End)
 	return r
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/scratchkit/scratchkit/harness/internal/backend/judge"
 	"github.com/scratchkit/scratchkit/harness/internal/proc"
 )
 
@@ -174,7 +175,7 @@ func (c *call) installAction(signal int, address uint64) {
 	var raw [32]byte
 	var given action
 	if err := c.mem.Read(address, raw[:]); err != nil {
-		_ = errnoOf(err) == unix.EPERM && c.judgeAgainAsCaller()
+		_ = judge.ErrnoOf(err) == unix.EPERM && c.judgeAgainAsCaller()
 		return
 	}
 	if _, err := binary.Decode(raw[:], native, &given); err != nil || !given.hasHandler() {

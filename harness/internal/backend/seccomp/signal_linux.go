@@ -7,45 +7,24 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/backend/judge"
 	"github.com/scratchkit/scratchkit/harness/internal/proc"
 )
 
-// self is the supervisor. As a subreaper it stays above every process of the tree.
+// self is the supervisor.
 var self = os.Getpid()
-
-func inTree(pid int) bool { return below(pid, self) }
-
-func below(pid, ancestor int) bool {
-	for range 3 { // a parent may exit between two reads
-		info, ok := proc.Stat(pid)
-		for ; ok && info.Parent > 0; info, ok = proc.Stat(info.Parent) {
-			if info.Parent == ancestor {
-				return true
-			}
-		}
-		if ok {
-			break
-		}
-	}
-	return false
-}
 
 // reach judges a call that signals, traces or changes another process or thread.
 func (c *call) reach(pid int) unix.Errno {
-	if pid <= 0 || pid == c.tid || inTree(pid) {
+	if pid <= 0 || pid == c.tid {
 		return 0
 	}
-	info, ok := proc.Stat(proc.Leader(pid))
-	if !ok {
-		return unix.ESRCH
-	}
-	return c.outside(info.Name)
+	return c.Kill(pid)
 }
 
 // reachByID is reach for an id as the caller knows it.
 func (c *call) reachByID(pid int) unix.Errno {
-	if pid == c.tid || pid > 0 && inTree(pid) || c.inOwnPIDNamespace() {
+	if pid == c.tid || pid > 0 && judge.InTree(pid) || c.inOwnPIDNamespace() {
 		return 0
 	}
 	return c.reach(pid)
@@ -55,10 +34,6 @@ func (c *call) reachByID(pid int) unix.Errno {
 // the monitor's, and each one names a process of the tree.
 func (c *call) inOwnPIDNamespace() bool {
 	return strings.Contains(proc.Field(c.tid, "status", "NSpid"), "\t")
-}
-
-func (c *call) outside(name string) unix.Errno {
-	return c.conclude(c.policy.Signal(name), guard.Violation{Op: guard.Signal, Target: name})
 }
 
 // signals judges a call with the target first. Signal 0 only asks whether it exists.
@@ -81,10 +56,8 @@ func kill(c *call) unix.Errno {
 		return c.reachByID(pid)
 	case c.inOwnPIDNamespace():
 		return 0
-	case pid == -1:
-		return c.outside("every process")
 	}
-	return c.reachGroup(-c.int(0), 0)
+	return c.Kill(c.int(0))
 }
 
 // reachOwnGroup judges a signal to the caller's process group. That holds outside processes only if the tree shares
@@ -95,23 +68,10 @@ func (c *call) reachOwnGroup(signal unix.Signal) unix.Errno {
 		return 0 // a program suspends the whole job, as Ctrl-Z does
 	}
 	info, ok := proc.Stat(c.tid)
-	if !ok || !info.HasTerminal || inTree(info.Group) {
+	if !ok || !info.HasTerminal || judge.InTree(info.Group) {
 		return 0
 	}
-	return c.reachGroup(info.Group, os.Getppid()) // the run stands for the program in its job
-}
-
-// reachGroup judges a signal to every process of a group but one.
-func (c *call) reachGroup(group, except int) unix.Errno {
-	for _, info := range proc.All() {
-		if info.Group != group || info.PID == except {
-			continue
-		}
-		if refusal := c.reach(info.PID); refusal != 0 && refusal != unix.ESRCH {
-			return refusal
-		}
-	}
-	return 0
+	return c.KillGroup(info.Group, os.Getppid()) // the run stands for the program in its job
 }
 
 func signalHandle(c *call) unix.Errno {
@@ -131,7 +91,7 @@ func (c *call) handle() int {
 		return pid
 	}
 	path, _ := os.Readlink(proc.Path(c.tid, "fd/"+number))
-	return procOwner(path)
+	return judge.ProcOwner(path)
 }
 
 func trace(c *call) unix.Errno {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/backend"
+	"github.com/scratchkit/scratchkit/harness/internal/backend/judge"
 	"github.com/scratchkit/scratchkit/harness/internal/blame"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 )
@@ -31,12 +32,10 @@ func TestAnExecThatHasNotHappenedLeavesTheCallerWhatItWas(t *testing.T) {
 	})
 	r.blame.Started(os.Getppid(), blame.Process{Rule: guard.FromTests})
 	for range 3 {
-		c := &call{monitor: r.monitor, tid: child}
+		c := r.newCall(child)
 		a := guard.ExecAccess{Path: program, Args: []string{"true"}, Resolve: c.argumentPath}
 		assert.Equal(t, unix.Errno(0), c.exec(a))
-		if c.locked {
-			r.mu.Unlock()
-		}
+		c.Done()
 	}
 	assert.Empty(t, r.found())
 }
@@ -51,13 +50,14 @@ func TestWouldFailPredictsTheKernelsError(t *testing.T) {
 			return err
 		}
 	}
-	calls := map[use]func(path string) error{
-		look: func(path string) error { return unix.Lstat(path, new(unix.Stat_t)) },
-		read: opening(unix.O_RDONLY), rewrite: opening(unix.O_WRONLY), write: opening(unix.O_WRONLY | unix.O_CREAT),
-		create:  opening(unix.O_CREAT | unix.O_EXCL),
-		makeDir: func(path string) error { return unix.Mkdir(path, 0o700) },
-		remove:  os.Remove,
-		alter:   func(path string) error { return unix.Chmod(path, 0o700) },
+	calls := map[judge.Use]func(path string) error{
+		judge.Look: func(path string) error { return unix.Lstat(path, new(unix.Stat_t)) },
+		judge.Read: opening(unix.O_RDONLY), judge.Rewrite: opening(unix.O_WRONLY),
+		judge.Write:   opening(unix.O_WRONLY | unix.O_CREAT),
+		judge.Create:  opening(unix.O_CREAT | unix.O_EXCL),
+		judge.MakeDir: func(path string) error { return unix.Mkdir(path, 0o700) },
+		judge.Remove:  os.Remove,
+		judge.Alter:   func(path string) error { return unix.Chmod(path, 0o700) },
 	}
 	users := []*backend.User{nil}
 	if os.Geteuid() == 0 {
@@ -81,13 +81,13 @@ func TestWouldFailPredictsTheKernelsError(t *testing.T) {
 				for _, name := range []string{
 					"file/x", "no/x", "read-only/x", "closed/x", "new", "file", "locked", "dir",
 				} {
-					predicted := wouldFail(dir+"/"+name, u)
-					assert.Equal(t, errnoOf(call(dir+"/"+name)), predicted, "use %d of %s as %v", u, name, user)
+					predicted := judge.WouldFail(dir+"/"+name, u)
+					assert.Equal(t, judge.ErrnoOf(call(dir+"/"+name)), predicted, "use %d of %s as %v", u, name, user)
 				}
 			})
 		}
 	}
-	assert.Equal(t, unix.ENOENT, wouldFail("/proc/new", makeDir))
+	assert.Equal(t, unix.ENOENT, judge.WouldFail("/proc/new", judge.MakeDir))
 }
 
 func TestARefusalToReadMemoryIsNamed(t *testing.T) {
@@ -110,7 +110,7 @@ func TestAWorkerThatActsAsTheUserMayStillReadAnyProcess(t *testing.T) {
 	onOwnThread(func() {
 		assert.NoError(t, actAs(&backend.User{UID: nobody, GID: nobody}))
 		assert.NoError(t, tryReadingChild(other))
-		assert.Equal(t, unix.EACCES, wouldFail(secret, read))
+		assert.Equal(t, unix.EACCES, judge.WouldFail(secret, judge.Read))
 	})
-	assert.Zero(t, wouldFail(secret, read), "other threads are still root")
+	assert.Zero(t, judge.WouldFail(secret, judge.Read), "other threads are still root")
 }

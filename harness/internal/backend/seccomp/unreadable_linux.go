@@ -9,6 +9,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/backend"
+	"github.com/scratchkit/scratchkit/harness/internal/backend/judge"
 	"github.com/scratchkit/scratchkit/harness/internal/proc"
 )
 
@@ -20,7 +21,7 @@ var selfIsRoot = os.Geteuid() == 0
 func (c *call) unreadable(err error) unix.Errno {
 	const name = "unreadable-arguments"
 	v := c.policy.Unjudged(name)
-	switch errno := errnoOf(err); errno {
+	switch errno := judge.ErrnoOf(err); errno {
 	case unix.EFAULT, unix.ENAMETOOLONG, unix.E2BIG, unix.EBADF, unix.ENOTDIR, unix.ESRCH:
 		return errno // as the kernel would say
 	case unix.EPERM, unix.EACCES:
@@ -32,7 +33,7 @@ func (c *call) unreadable(err error) unix.Errno {
 			"Start it as its final user (for an app, set user), make the file readable, or give the container " +
 			"that capability (--cap-add SYS_PTRACE)."
 	}
-	return c.conclude(v, guard.Violation{Op: guard.Call, Target: name})
+	return c.Conclude(v, guard.Violation{Op: guard.Call, Target: name})
 }
 
 // judgeAgainAsCaller asks for a second judgement on a thread that has the caller's user, if that can help. Servers

@@ -62,7 +62,7 @@ func TestWithoutAListenerKernelIsRefusedAndAutoSaysWhy(t *testing.T) {
 	t.Parallel()
 	occupy := world.Program(t, "testdata/safe/occupy")
 	world.ScratchBin(t)
-	world.Each(t, func(_ *testing.T, w *world.World) {
+	world.EachCostly(t, func(_ *testing.T, w *world.World) {
 		module(w, "probe")
 		nested := func(env ...string) world.Result {
 			return w.Do(world.Cmd{
@@ -71,8 +71,19 @@ func TestWithoutAListenerKernelIsRefusedAndAutoSaysWhy(t *testing.T) {
 		}
 		nested("SCRATCH_GUARD=kernel").Expect(2, "SCRATCH_GUARD", "cannot be had").Lacks("TestProbe")
 		nested("CI=true").Expect(2, "CI", "cannot be had").Lacks("TestProbe")
-		nested().Expect(0, "guard: landlock (", "seccomp listener", "not enforced: ", "--- PASS: TestProbe")
-		nested(lowerABI+"0").Expect(0, "guard: env (", "no Landlock", "not enforced: ", "--- PASS: TestProbe")
+		nested().Expect(0, "guard: hook (", "seccomp listener", "not enforced: raw", "--- PASS: TestProbe")
+
+		// Level hook is only for a runner that can be hooked.
+		configure(w, "suites: {other: {run: 'true'}}")
+		other := func(env ...string) world.Result {
+			return w.Do(world.Cmd{Args: []string{occupy, "scratch", "test", "other"}, Env: env})
+		}
+		other().Expect(0, "guard: landlock (", "seccomp listener", "not enforced: ")
+		other(lowerABI+"0").Expect(0, "guard: env (", "no Landlock", "not enforced: ")
+		w.Do(world.Cmd{Args: []string{"scratch", "test", "other"}, Env: []string{"SCRATCH_GUARD=hook"}}).
+			Expect(0, "guard: kernel")
+		w.Write("scratch.yaml", "guard: hook\ntest: {suites: {other: {run: 'true'}}}\n")
+		other().Expect(2, "guard level hook works inside a test runner")
 		w.AssertNothingLeft()
 	})
 }

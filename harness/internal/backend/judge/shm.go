@@ -1,16 +1,15 @@
-package seccomp
+package judge
 
 import (
 	"slices"
-
-	"golang.org/x/sys/unix"
+	"syscall"
 
 	"github.com/scratchkit/scratchkit/harness/internal/shm"
 	"github.com/scratchkit/scratchkit/harness/internal/syspaths"
 )
 
 // ownsSharedMemory reports whether this run, or an app that it needs, has created an entry of /dev/shm.
-func (c *call) ownsSharedMemory(name string) (owns bool) {
+func (c *Call) ownsSharedMemory(name string) (owns bool) {
 	if c.policy.Root == "" {
 		return c.created.holds(syspaths.Shm + "/" + name)
 	}
@@ -22,15 +21,15 @@ func (c *call) ownsSharedMemory(name string) (owns bool) {
 }
 
 // noteSharedMemory records a permitted call that creates or removes an entry of /dev/shm.
-func (c *call) noteSharedMemory(path string, u use, missing bool) (refusal unix.Errno) {
+func (c *Call) noteSharedMemory(path string, u Use, missing bool) (refusal syscall.Errno) {
 	switch name := shm.Name(path); {
 	case name == "" || path != syspaths.Shm+"/"+name:
 	case c.policy.Root == "":
 		c.created.add(path)
-	case u == remove:
+	case u == Remove:
 		asSupervisor(func() { shm.Removing(c.policy.Root, name) })
-	case missing || u == replace:
-		asSupervisor(func() { refusal = errnoOf(shm.Creating(c.policy.Root, name, !missing)) })
+	case missing || u == Replace:
+		asSupervisor(func() { refusal = ErrnoOf(shm.Creating(c.policy.Root, name, !missing)) })
 	}
 	return refusal
 }

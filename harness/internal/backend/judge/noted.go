@@ -1,4 +1,4 @@
-package seccomp
+package judge
 
 import (
 	"fmt"
@@ -28,7 +28,7 @@ type noteKey struct {
 }
 
 // note records an access, unless an earlier one needs the same setting.
-func (c *call) note(v guard.Verdict, tried guard.Violation) {
+func (c *Call) note(v guard.Verdict, tried guard.Violation) {
 	n, key := &c.notes, noteKey{op: tried.Op, reason: v.Reason, detail: tried.Target}
 	reads := tried.Op == guard.Read || tried.Op == guard.Stat
 	switch {
@@ -62,12 +62,12 @@ func (c *call) note(v guard.Verdict, tried guard.Violation) {
 			tried.Target, tried.Fix.Allow.Read = dir, []string{dir} // all of it is needed, not only its listing
 		}
 	}
-	c.blame.Fill(c.tid, &tried)
+	c.Caller.Fill(&tried)
 	n.list.Add(tried)
 }
 
 // widen returns path, or a directory above it once many of that directory's entries have been read.
-func (c *call) widen(path string) string {
+func (c *Call) widen(path string) string {
 	n, dir := &c.notes, filepath.Dir(path)
 	n.entries[dir]++
 	if n.entries[dir] <= widenAfter || filepath.Dir(dir) == dir ||

@@ -1,6 +1,4 @@
-//go:build amd64 || arm64
-
-package seccomp
+package judge
 
 import (
 	"strconv"
@@ -9,7 +7,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/violation"
@@ -62,21 +59,4 @@ func TestUsedFilesKeepTheStrongestUseAndSayWhenSomeAreLeftOut(t *testing.T) {
 	u.add("one more", true)
 	_, overflowed = u.list()
 	assert.True(t, overflowed)
-}
-
-func TestALearningRunNotesADirectoryInPlaceOfManyFilesAndStillBlocksHarm(t *testing.T) {
-	r := newRig(t, func(p *guard.Policy) { p.Learn = true })
-	for i := range 3 * widenAfter {
-		file := r.dir + "/other/" + strconv.Itoa(i)
-		writeFile(t, file)
-		assert.Zero(t, r.open(file, unix.O_RDONLY))
-		assert.Zero(t, r.open(file, unix.O_RDONLY))
-	}
-	assert.Equal(t, unix.EACCES, r.open(r.home+"/secret", unix.O_RDONLY))
-
-	noted := r.Findings().Noted
-	require.Len(t, noted, widenAfter+1)
-	assert.Equal(t, r.dir+"/other", noted[widenAfter].Target)
-	assert.Equal(t, guard.Unlisted, noted[0].Class)
-	assert.Equal(t, []string{"read " + r.home + "/secret: real home"}, r.found())
 }

@@ -1,11 +1,9 @@
-package seccomp
+package judge
 
 import (
-	"errors"
 	"path/filepath"
 	"slices"
-
-	"golang.org/x/sys/unix"
+	"syscall"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
@@ -13,7 +11,7 @@ import (
 
 // passesOnlyWhileMissing reports whether a test has looked for a missing file or program whose use would be a
 // violation. go does not notice when a file outside the module appears, so such a pass must not be cached.
-func (c *call) passesOnlyWhileMissing(a guard.FileAccess, v guard.Verdict) bool {
+func (c *Call) passesOnlyWhileMissing(a guard.FileAccess, v guard.Verdict) bool {
 	p := c.policy
 	switch {
 	case len(p.Watch) == 0, v.Errno == 0 && (a.Op != guard.Stat || p.EnforcesStandard()):
@@ -21,10 +19,9 @@ func (c *call) passesOnlyWhileMissing(a guard.FileAccess, v guard.Verdict) bool 
 	case fspath.WithinAny(a.Path, p.Own), fspath.CoveredByAny(a.Path, p.Watch):
 		return false
 	case v.Errno != 0:
-		return a.Fails == unix.ENOENT
+		return a.Fails == syscall.ENOENT
 	}
-	var st unix.Stat_t
 	a.Op = guard.Read
 	refused := p.File(a).Reason != "" || slices.Contains(p.Path, filepath.Dir(a.Path))
-	return refused && errors.Is(unix.Lstat(a.Path, &st), unix.ENOENT)
+	return refused && missing(a.Path)
 }

@@ -1,4 +1,4 @@
-package seccomp
+package judge
 
 import (
 	"path/filepath"

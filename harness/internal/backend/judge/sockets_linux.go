@@ -1,4 +1,4 @@
-package seccomp
+package judge
 
 import (
 	"fmt"
@@ -14,22 +14,20 @@ import (
 
 const maxSockets = 1 << 14
 
-// sockets remembers what the tree has opened. Sockets count by inode, as a
+// Sockets remembers what the tree has opened. Sockets count by inode, as a
 // port passes to a stranger once it is closed.
-type sockets struct {
+type Sockets struct {
+	// Incomplete is set if the tree may open sockets that are never noted.
+	Incomplete bool
+
 	own   map[uint64]*ownSocket
 	ports map[port]bool
 	names map[string]bool
-	// unlearned counts the TCP ports that the tree has been told and the monitor could not find out.
+	// unlearned counts the TCP ports that the tree has been told and the judge could not find out.
 	unlearned int
 	// friends are the tags of the roots whose sockets the tree may dial, and friendly the sockets found there so far.
 	friends  []proc.Tag
 	friendly map[uint64]bool
-}
-
-type port struct {
-	number   uint16
-	datagram bool
 }
 
 type ownSocket struct {
@@ -37,7 +35,8 @@ type ownSocket struct {
 	datagram, known, unlearned bool
 }
 
-func (s *sockets) note(inode uint64, a guard.NetAccess) {
+// Note records a socket that the tree has bound, or from which it has sent.
+func (s *Sockets) Note(inode uint64, a guard.NetAccess) {
 	if s.own == nil {
 		s.own, s.ports, s.names = map[uint64]*ownSocket{}, map[port]bool{}, map[string]bool{}
 	}
@@ -59,7 +58,7 @@ func (s *sockets) note(inode uint64, a guard.NetAccess) {
 	}
 }
 
-func (s *sockets) forgetClosed() {
+func (s *Sockets) forgetClosed() {
 	open := proc.HeldSockets(self)
 	for inode := range s.own {
 		if !open[inode] {
@@ -68,16 +67,16 @@ func (s *sockets) forgetClosed() {
 	}
 }
 
-// boundTo is what a socket was bound to. Without a bind, it listens on every address.
-func (s *sockets) boundTo(inode uint64) netip.AddrPort {
+// BoundTo is what a socket was bound to. Without a bind, it listens on every address.
+func (s *Sockets) BoundTo(inode uint64) netip.AddrPort {
 	if own := s.own[inode]; own != nil && own.bound.IsValid() {
 		return own.bound
 	}
 	return netip.AddrPortFrom(netip.IPv4Unspecified(), 0)
 }
 
-// learnPort finds the port that the kernel chose for a socket.
-func (s *sockets) learnPort(inode uint64, ask func() (int, bool)) {
+// LearnPort finds the port that the kernel chose for a socket.
+func (s *Sockets) LearnPort(inode uint64, ask func() (int, bool)) {
 	own := s.own[inode]
 	if own == nil || own.known || !own.bound.IsValid() {
 		return
@@ -114,7 +113,7 @@ func (s *sockets) learnPort(inode uint64, ask func() (int, bool)) {
 }
 
 // takeAsUnlearned takes a port that nobody holds for one of the unlearned, if the kernel can have chosen it.
-func (s *sockets) takeAsUnlearned(p port) bool {
+func (s *Sockets) takeAsUnlearned(p port) bool {
 	if s.unlearned == 0 || p.datagram {
 		return false
 	}
@@ -129,7 +128,7 @@ func (s *sockets) takeAsUnlearned(p port) bool {
 }
 
 // ofFriend reports whether a process in one of the friends' roots holds one of the sockets.
-func (s *sockets) ofFriend(inodes []uint64) bool {
+func (s *Sockets) ofFriend(inodes []uint64) bool {
 	known := func(inode uint64) bool { return s.friendly[inode] }
 	if len(s.friends) > 0 && !slices.ContainsFunc(inodes, known) {
 		s.friendly = proc.TaggedSockets(s.friends)
@@ -137,34 +136,50 @@ func (s *sockets) ofFriend(inodes []uint64) bool {
 	return slices.ContainsFunc(inodes, known)
 }
 
-// holder finds out who listens at the address of a connect.
-func (s *sockets) holder(a guard.NetAccess) guard.Holder {
-	var inodes []uint64
-	had := s.names[a.Socket]
-	switch {
-	case strings.HasPrefix(a.Socket, "@"):
-		inodes = proc.AbstractSockets(a.Socket)
-	case a.Socket != "" && had:
+// HolderFor finds out who listens at an address, as a thread sees it.
+func (s *Sockets) HolderFor(tid int, a guard.NetAccess) guard.Holder {
+	ip := a.Addr.Addr().Unmap()
+	if (strings.HasPrefix(a.Socket, "@") || ip.IsLoopback() || ip.IsUnspecified()) && inOwnNetwork(tid) {
 		return guard.Tree
-	case a.Socket != "" && fspath.Exists(a.Socket):
-		return guard.Stranger
-	case a.Socket == "":
-		kind := proc.TCPListening
-		had = s.ports[port{a.Addr.Port(), a.Datagram}]
-		if a.Datagram {
-			kind = proc.UDP
+	}
+	return s.holder(a)
+}
+
+// inOwnNetwork reports whether a thread is in a network namespace that the tree has made. Nobody else is in it.
+func inOwnNetwork(tid int) bool {
+	theirs, _ := os.Readlink(proc.Path(tid, "ns/net"))
+	ours, _ := os.Readlink("/proc/thread-self/ns/net")
+	return theirs != "" && ours != "" && theirs != ours
+}
+
+// holder finds out who listens at the address of a connect.
+func (s *Sockets) holder(a guard.NetAccess) guard.Holder {
+	had := s.names[a.Socket]
+	if a.Socket != "" && !strings.HasPrefix(a.Socket, "@") {
+		switch {
+		case had:
+			return guard.Tree
+		case fspath.Exists(a.Socket):
+			return guard.Stranger
 		}
-		for _, found := range proc.Sockets(kind, int(a.Addr.Port())) {
-			if found.Receives(a.Addr) {
-				inodes = append(inodes, found.Inode)
-			} else if s.own[found.Inode] != nil {
-				had = true // on the other address of localhost
+		return guard.Nobody
+	}
+	inodes, nearby := s.receivers(a)
+	if a.Socket == "" {
+		had = nearby || s.ports[port{a.Addr.Port(), a.Datagram}]
+	}
+	own := func(inode uint64) bool { return s.own[inode] != nil }
+	if s.Incomplete && slices.ContainsFunc(inodes, func(inode uint64) bool { return !own(inode) }) {
+		held := proc.HeldSockets(self)
+		// One that was closed during that search is nobody's.
+		still, _ := s.receivers(a)
+		inodes = slices.DeleteFunc(inodes, func(inode uint64) bool { return !slices.Contains(still, inode) })
+		for _, inode := range inodes {
+			if held[inode] {
+				s.Note(inode, guard.NetAccess{Op: guard.Bind, Addr: a.Addr, Socket: a.Socket, Datagram: a.Datagram})
 			}
 		}
 	}
-	// A listener that is being closed, or a connection not yet accepted, has inode 0.
-	inodes = slices.DeleteFunc(inodes, func(inode uint64) bool { return inode == 0 })
-	own := func(inode uint64) bool { return s.own[inode] != nil }
 	switch {
 	case a.Socket != "" && slices.ContainsFunc(inodes, own): // accepted connections bear the name too
 		return guard.Tree
@@ -182,15 +197,38 @@ func (s *sockets) holder(a guard.NetAccess) guard.Holder {
 	return guard.Nobody
 }
 
+// receivers lists the sockets at an IP address or an abstract name. nearby is set if the tree has that port on the
+// other address of localhost.
+func (s *Sockets) receivers(a guard.NetAccess) (inodes []uint64, nearby bool) {
+	kind := proc.TCPListening
+	if a.Datagram {
+		kind = proc.UDP
+	}
+	if a.Socket != "" {
+		inodes = proc.AbstractSockets(a.Socket)
+	} else {
+		for _, found := range proc.Sockets(kind, int(a.Addr.Port())) {
+			if found.Receives(a.Addr) {
+				inodes = append(inodes, found.Inode)
+			} else if s.own[found.Inode] != nil {
+				nearby = true
+			}
+		}
+	}
+	// A listener that is being closed, or a connection not yet accepted, has inode 0.
+	return slices.DeleteFunc(inodes, func(inode uint64) bool { return inode == 0 }), nearby
+}
+
 // hasBound reports whether the tree has ever bound an address.
-func (s *sockets) hasBound(address localAddress) bool {
+func (s *Sockets) hasBound(address localAddress) bool {
 	return s.names[address.socket] || s.ports[address.port]
 }
 
-// friendsOf lists an app's own root, in which its probes and its init run as other trees, and those of its stack.
-func friendsOf(p *guard.Policy) (tags []proc.Tag) {
+// newSockets takes as friends an app's own root, in which its probes and its init run as other trees, and those of
+// its stack.
+func newSockets(p *guard.Policy) (s Sockets) {
 	for _, tag := range p.PeerTags {
-		tags = append(tags, proc.Tag(tag))
+		s.friends = append(s.friends, proc.Tag(tag))
 	}
-	return tags
+	return s
 }

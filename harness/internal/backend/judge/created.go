@@ -1,4 +1,4 @@
-package seccomp
+package judge
 
 import (
 	"crypto/sha256"
@@ -15,7 +15,7 @@ import (
 
 // createdFiles remembers which paths in the checkout this run has created, because only those may be changed.
 //
-// The packages of one run have a monitor each, and may work on each other's files. So each path is also recorded as
+// The packages of one run have a judge each, and may work on each other's files. So each path is also recorded as
 // an empty file, named by its hash, in a directory that they share.
 type createdFiles struct {
 	shared string // may be ""
@@ -36,7 +36,7 @@ func (c *createdFiles) add(path string) {
 
 // holds reports whether the run has created path, or a directory above it.
 func (c *createdFiles) holds(path string) bool {
-	for ; path != "/"; path = filepath.Dir(path) {
+	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
 		if c.paths[path] || c.shared != "" && fspath.Exists(c.marker(path)) {
 			return true
 		}
@@ -48,8 +48,8 @@ func (c *createdFiles) holds(path string) bool {
 const maxWritten = 2000
 
 // noteWritten records who first wrote a path in the scratch home or the checkout.
-func (c *call) noteWritten(path string) {
-	c.lock()
+func (c *Call) noteWritten(path string) {
+	c.Lock()
 	if _, known := c.written[path]; known {
 		return
 	}
@@ -60,12 +60,12 @@ func (c *call) noteWritten(path string) {
 		}
 		return
 	}
-	c.written[path] = c.blame.Site(c.tid)
+	c.written[path] = c.Caller.Site()
 }
 
-func (m *monitor) listWritten() (list []guard.Written) {
-	for _, path := range slices.Sorted(maps.Keys(m.written)) {
-		site := m.written[path]
+func (t *Tree) listWritten() (list []guard.Written) {
+	for _, path := range slices.Sorted(maps.Keys(t.written)) {
+		site := t.written[path]
 		list = append(list, guard.Written{Path: path, Test: site.Test, File: site.File, Line: site.Line})
 	}
 	return list

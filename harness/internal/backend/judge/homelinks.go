@@ -1,4 +1,4 @@
-package seccomp
+package judge
 
 import (
 	"slices"
@@ -12,7 +12,7 @@ import (
 type homeLink struct{ link, target string }
 
 // withHomeLink adds to a route the link by which the tree has learned of its path, if there is one.
-func (c *call) withHomeLink(r fspath.Route) fspath.Route {
+func (c *Call) withHomeLink(r fspath.Route) fspath.Route {
 	if links := c.homeLinks.Load(); links != nil {
 		for _, l := range *links {
 			if fspath.Within(r.Path, l.target) {
@@ -25,7 +25,7 @@ func (c *call) withHomeLink(r fspath.Route) fspath.Route {
 }
 
 // noteHomeLinks remembers where a permitted look has led, if it went through the real home.
-func (c *call) noteHomeLinks(r fspath.Route) {
+func (c *Call) noteHomeLinks(r fspath.Route) {
 	p, all := c.policy, append(slices.Clip(r.Via), r.Path)
 	first := slices.IndexFunc(all, p.PrivateToHome)
 	if first < 0 {
@@ -38,7 +38,7 @@ func (c *call) noteHomeLinks(r fspath.Route) {
 			fspath.AboveAny(target, slices.Concat(p.Own, p.Sources, p.Path, syspaths.Trees)) {
 			continue
 		}
-		c.lock()
+		c.Lock()
 		var links []homeLink
 		if known := c.homeLinks.Load(); known != nil {
 			links = slices.Clip(*known)

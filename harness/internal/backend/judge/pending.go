@@ -1,4 +1,4 @@
-package seccomp
+package judge
 
 import (
 	"cmp"
@@ -25,6 +25,11 @@ type localAddress struct {
 	socket string
 }
 
+type port struct {
+	number   uint16
+	datagram bool
+}
+
 func localAddressOf(a guard.NetAccess) localAddress {
 	if a.Socket != "" {
 		return localAddress{socket: a.Socket}
@@ -33,7 +38,7 @@ func localAddressOf(a guard.NetAccess) localAddress {
 }
 
 // addPending records a dial. If too many addresses are pending already, it returns false.
-func (c *call) addPending(a guard.NetAccess, tried guard.Violation) bool {
+func (c *Call) addPending(a guard.NetAccess, tried guard.Violation) bool {
 	address := localAddressOf(a)
 	l := c.pending.byAddress[address]
 	if l == nil {
@@ -42,35 +47,37 @@ func (c *call) addPending(a guard.NetAccess, tried guard.Violation) bool {
 		}
 		l = new(ledger)
 		c.pending.byAddress[address] = l
-		m := c.monitor
-		time.AfterFunc(announcePendingAfter, func() { m.announcePending(address) })
+		t := c.Tree
+		time.AfterFunc(announcePendingAfter, func() { t.AnnouncePending(a) })
 	}
-	l.add(tried, func(v *guard.Violation) { c.blame.Fill(c.tid, v) })
+	l.add(tried, c.Caller.Fill)
 	return true
 }
 
-func (m *monitor) announcePending(address localAddress) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if l := m.pending.byAddress[address]; l != nil && !m.ended && !m.sockets.hasBound(address) {
+// AnnouncePending warns of the dials to an address, unless the tree has bound it by now.
+func (t *Tree) AnnouncePending(a guard.NetAccess) {
+	address := localAddressOf(a)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if l := t.pending.byAddress[address]; l != nil && !t.ended && !t.Sockets.hasBound(address) {
 		v := l.violations.List()[0]
 		v.Pending = true
-		m.OnViolation(v)
+		t.onViolation(v)
 	}
 }
 
-// End implements [backend.Recorder].
-func (m *monitor) End() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.ended = true
+// End says that the tree is gone, which turns the dials that are still pending into violations.
+func (t *Tree) End() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.ended = true
 	var dials []guard.Violation
-	for address, l := range m.pending.byAddress {
-		if !m.sockets.hasBound(address) {
+	for address, l := range t.pending.byAddress {
+		if !t.Sockets.hasBound(address) {
 			dials = append(dials, l.violations.List()...)
-			m.ledger.violations.Merge(nil, l.violations.Omitted())
+			t.ledger.violations.Merge(nil, l.violations.Omitted())
 		}
 	}
 	slices.SortStableFunc(dials, func(a, b guard.Violation) int { return cmp.Compare(a.Target, b.Target) })
-	m.ledger.violations.Merge(dials, 0)
+	t.ledger.violations.Merge(dials, 0)
 }

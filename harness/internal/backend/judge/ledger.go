@@ -1,4 +1,4 @@
-package seccomp
+package judge
 
 import (
 	"maps"
@@ -61,7 +61,7 @@ func (l *ledger) add(v guard.Violation, blame func(*guard.Violation)) (_ guard.V
 	return r.last, isNew
 }
 
-// maxUsedFiles bounds the monitor's memory. A package that uses more files is not cached.
+// maxUsedFiles bounds the judge's memory. A package that uses more files is not cached.
 const maxUsedFiles = 1 << 16
 
 // usedFiles records the paths that the test cache must watch. It is safe for concurrent use.

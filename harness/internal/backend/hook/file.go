@@ -1,0 +1,42 @@
+package hook
+
+import (
+	"errors"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"github.com/scratchkit/scratchkit/harness/internal/backend/judge"
+	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+)
+
+var uses = map[string]judge.Use{
+	"look": judge.Look, "read": judge.Read, "rewrite": judge.Rewrite, "write": judge.Write, "create": judge.Create,
+	"readOrCreate": judge.ReadOrCreate, "makeDir": judge.MakeDir, "remove": judge.Remove, "replace": judge.Replace,
+	"alter": judge.Alter, "share": judge.Share, "nameless": judge.Nameless,
+}
+
+// keepLinks are the uses that never follow a link in the last element.
+var keepLinks = []judge.Use{judge.Create, judge.MakeDir, judge.Remove, judge.Replace, judge.Share}
+
+func (c *call) file() (syscall.Errno, error) {
+	q := c.question
+	paths, names := q.Values["path"], q.Values["use"]
+	if len(paths) == 0 || len(paths) != len(names) {
+		return 0, errors.New("each path needs a use")
+	}
+	files := make([]judge.File, len(paths))
+	for i, path := range paths {
+		use, known := uses[names[i]]
+		if !known || !filepath.IsAbs(path) {
+			return 0, errors.New("a use is unknown, or a path is not absolute")
+		}
+		if filepath.Base(path) == trialName && fspath.Within(filepath.Clean(path), c.address) {
+			c.passedTrial.Store(true)
+			return syscall.ENOENT, nil
+		}
+		follow := !q.isSet("nofollow") && !slices.Contains(keepLinks, use)
+		files[i] = judge.File{Route: judge.Walk(c.pid, path, follow), Use: use}
+	}
+	return c.Files(q.isSet("open"), files...), nil
+}

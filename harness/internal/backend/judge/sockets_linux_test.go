@@ -1,0 +1,17 @@
+package judge
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/scratchkit/scratchkit/harness/guard"
+)
+
+func TestClosedSocketsAreForgottenWhenThereAreTooMany(t *testing.T) {
+	var s Sockets
+	for inode := range uint64(maxSockets + 1) {
+		s.Note(1<<40+inode, guard.NetAccess{Op: guard.Connect, Datagram: true})
+	}
+	assert.Len(t, s.own, 1)
+}

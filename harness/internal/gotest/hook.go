@@ -1,0 +1,69 @@
+package gotest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/scratchkit/scratchkit/harness/command"
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/backend/hook"
+	"github.com/scratchkit/scratchkit/harness/internal/overlay"
+	"github.com/scratchkit/scratchkit/harness/internal/root"
+)
+
+// hook makes a target build its tests with a hooked standard library, if the level is hook.
+func (d *Driver) hook(ctx context.Context, t *target) error {
+	if status, _ := d.box.Level(); status.Level != guard.Hook { // the caller reports a level that cannot be had
+		return nil
+	}
+	for pattern := range strings.SplitSeq(d.args.coverPackages, ",") {
+		if pattern == "all" || pattern == "std" {
+			return fmt.Errorf("-coverpkg=%s includes packages that guard level hook changes, and go cannot measure "+
+				"those; name your own packages, as in -coverpkg=./...", pattern)
+		}
+	}
+	cache, err := d.box.OpenCache(ctx, root.Toolchains, "go-overlay")
+	if err != nil {
+		return err
+	}
+	unlock, err := cache.LockForWriting(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	made, err := overlay.Make(cache.Path, overlay.Toolchain{
+		GOROOT: t.goEnv.GOROOT, GOMODCACHE: t.goEnv.GOMODCACHE, GOOS: t.goEnv.GOOS, GOARCH: t.goEnv.GOARCH,
+	})
+	if err != nil {
+		return fmt.Errorf("guard level hook: %w; name a lower level to run with less", err)
+	}
+	t.overlay, t.vars["GOROOT"] = []string{"-overlay=" + made.File}, made.GOROOT
+	if made.New && t.mustCompileLibrary(ctx) {
+		d.box.Spec.Notice("the first build at guard level hook is slower: go compiles its standard library again")
+	}
+	return nil
+}
+
+// mustCompileLibrary reports whether go's build cache lacks the hooked packages. Another checkout may have built them.
+func (t *target) mustCompileLibrary(ctx context.Context) bool {
+	list := t.goCommand(t.vars, slices.Concat([]string{"list", "-f={{.Stale}}"}, t.overlay, []string{"os"})...)
+	stale, _ := command.Output(ctx, t.box.Spec.Runner, list) // go test will show what is wrong
+	return strings.TrimSpace(string(stale)) == "true"
+}
+
+// leaveJudgesAddress puts the address where the test binary, and each copy that tests make of it, will look.
+func (w *wrapper) leaveJudgesAddress() error {
+	if w.Cell.Status.Level != guard.Hook {
+		return nil
+	}
+	address := []byte(hook.Address(&w.Cell.Policy))
+	return errors.Join(
+		os.WriteFile(filepath.Join(filepath.Dir(w.Cell.Policy.Self), overlay.AddressFile), address, 0o600),
+		os.WriteFile(filepath.Join(w.Cell.Dir, overlay.AddressFile), address, 0o600),
+	)
+}
