@@ -58,12 +58,15 @@ type directory struct {
 	// overridesNothing is set for a stack that may have been written when an app got only the variables of its direct
 	// needs. It must still mean the same, so the variables of the other apps replace no value and no default.
 	overridesNothing bool
+	// hasBuild is set if any of the apps has a build.
+	hasBuild bool
 }
 
 // newDirectory takes the specs and the descriptions of all apps of a stack.
 func newDirectory(specs []Spec, apps []appInfo) directory {
 	d := directory{apps: map[string]appInfo{}, vars: environ.Vars{}}
 	d.overridesNothing = !slices.ContainsFunc(specs, Spec.usesStackKeys)
+	d.hasBuild = slices.ContainsFunc(specs, func(s Spec) bool { return len(s.Build) > 0 })
 	givers := map[string]int{}
 	for _, info := range apps {
 		d.apps[info.Name] = info
@@ -86,7 +89,9 @@ func outlineDirectory(specs []Spec) directory {
 }
 
 // usesStackKeys reports whether the spec has a setting that is as new as the variables of a whole stack.
-func (s Spec) usesStackKeys() bool { return s.Kind != "" || s.isGroup() || len(s.Suites) > 0 }
+func (s Spec) usesStackKeys() bool {
+	return s.Kind != "" || s.isGroup() || len(s.Suites) > 0 || s.Snapshot != nil || len(s.Reset) > 0
+}
 
 // addTo adds the stack's variables, but for those that vars has. In a stack that overrides nothing it also leaves out
 // those for which hasValue reports true.

@@ -144,6 +144,7 @@ func (s Spec) checkOwn(stack directory) (errs keyedErrors) {
 	errs.add(checkArtifacts(s.Artifacts))
 	s.checkKind(&errs)
 	s.checkSuites(&errs)
+	s.checkReset(&errs)
 	s.checkWords(&errs, stack)
 	return errs
 }
@@ -177,6 +178,9 @@ func (s Spec) checkWords(errs *keyedErrors, stack directory) {
 	for _, command := range s.Ready.Commands() {
 		_, err := expand.Words(command, known)
 		errs.add(err, "ready", "command")
+	}
+	if len(s.Reset) > 0 {
+		words(s.Reset, known, "reset")
 	}
 	if len(s.Build) > 0 {
 		words(s.Build, expand.AnyName, "build")

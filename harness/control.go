@@ -146,6 +146,9 @@ func controlRoutes(app *App) http.Handler {
 		// A client that disconnects must not leave the app half restarted.
 		return app.Restart(context.WithoutCancel(request))
 	})
+	route("POST /reset", http.StatusInternalServerError, func(request context.Context) error {
+		return app.Reset(context.WithoutCancel(request))
+	})
 	route("POST /prove", http.StatusInternalServerError, app.Prove)
 	route("GET /died", http.StatusOK, func(request context.Context) error {
 		select {

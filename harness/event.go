@@ -11,7 +11,8 @@ type EventKind string
 
 // The kinds of event, each with the fields that it sets.
 const (
-	// StepBegan sets Step: root, build, copy, init, boot, job, proof, suite, restart, stop or test.
+	// StepBegan sets Step: root, build, copy, lookup, restore, init, boot, job, snapshot, proof, suite, restart,
+	// reset, stop or test.
 	StepBegan EventKind = "began"
 	// StepWaiting sets Step, Took and Text: what a slow step is waiting for.
 	StepWaiting EventKind = "waiting"

@@ -56,12 +56,16 @@ func copyFixtures(ctx context.Context, spec Spec, box *sandbox.Sandbox, progress
 	})
 }
 
-func (f fixture) copy(ctx context.Context, box *sandbox.Sandbox) error {
+func (f fixture) sourcePath(box *sandbox.Sandbox) (string, error) {
 	source, err := expand.Word(f.source, box.Vars.Lookup)
 	if err == nil && source == "" {
 		err = fmt.Errorf("%s expands to nothing", f.source)
 	}
-	source = fspath.Abs(box.Spec.Repo, fspath.Tilde(source, fspath.Home()))
+	return fspath.Abs(box.Spec.Repo, fspath.Tilde(source, fspath.Home())), err
+}
+
+func (f fixture) copy(ctx context.Context, box *sandbox.Sandbox) error {
+	source, err := f.sourcePath(box)
 	to, placeErr := resolveInRoot(box, f.place)
 	if _, statErr := os.Lstat(filepath.Join(source, root.Private)); statErr == nil && to == box.Root.Path {
 		placeErr = fmt.Errorf("%s holds %s, the harness's own folder; remove that from it", source, root.Private)

@@ -12,6 +12,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
+	"github.com/scratchkit/scratchkit/harness/internal/snapshot"
 )
 
 // An instance is one app that this process runs. It holds the app's parts, and sets the order of their work.
@@ -22,7 +23,10 @@ type instance struct {
 	app   *App
 	// up is closed once the app is ready and proven.
 	up chan struct{}
-	// busy is a lock that is held during a restart, a proof or the stop. It is a channel so that a wait can end.
+	// built is closed once an app that a snapshot covers has its build and its variables.
+	built chan struct{}
+	// busy is a lock that is held during a restart, a reset, a proof or the stop.
+	// It is a channel so that a wait can end.
 	busy chan struct{}
 
 	box      *sandbox.Sandbox
@@ -35,6 +39,8 @@ type instance struct {
 	server   *server
 	// prover is set once the root is prepared.
 	prover *prover
+	// dir is set by rootDir.
+	dir *snapshot.Dir
 	// cleanups run in reverse order, before the root is removed.
 	cleanups []func()
 }
@@ -42,6 +48,7 @@ type instance struct {
 func newInstance(s *stack, set settings) *instance {
 	spec := set.spec
 	a := &instance{stack: s, spec: spec, homes: set.homes, up: make(chan struct{}), busy: make(chan struct{}, 1)}
+	a.built = make(chan struct{})
 	a.app = &App{local: a, info: appInfo{Name: spec.Name, Group: spec.isGroup()}}
 	a.progress = &reporter{app: spec.Name, receive: spec.Progress, mu: &s.progressMu}
 
@@ -68,7 +75,10 @@ func newInstance(s *stack, set settings) *instance {
 
 // start takes the app from an empty root to ready and proven. Whatever it acquires, stop and release give up.
 func (a *instance) start(ctx context.Context) error {
-	err := runStages(ctx, a.build, a.awaitNeeds, a.prepareRoot, a.runInit, a.boot, a.prove)
+	if l := layerOf(a.stack.layers, a); l != nil {
+		return l.startApp(ctx, a)
+	}
+	err := runStages(ctx, a.build, a.awaitNeeds, a.awaitSnapshots, a.prepareRoot, a.runInit, a.boot, a.prove)
 	if err == nil {
 		close(a.up)
 	}
@@ -135,10 +145,8 @@ func (a *instance) makeRoot(ctx context.Context) error {
 
 func (a *instance) awaitNeeds(ctx context.Context) error {
 	for _, need := range a.needs {
-		select {
-		case <-need.up:
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		if err := await(ctx, need.up); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -147,7 +155,7 @@ func (a *instance) awaitNeeds(ctx context.Context) error {
 // prepareRoot makes the root ready for the app's first process. The order matters: variables name the homes,
 // templates use the variables, fixtures may put links on the way to a home, and the policy needs the final paths.
 func (a *instance) prepareRoot(ctx context.Context) error {
-	return a.progress.classify(ctx, "root", runStages(ctx, a.openRoot, a.furnish, a.buildPolicy), "")
+	return a.progress.classify(ctx, "root", runStages(ctx, a.openRoot, a.buildEnv, a.furnish, a.buildPolicy), "")
 }
 
 // openRoot does what a root needs only once: it locates the homes and opens the control socket.
@@ -165,14 +173,16 @@ func (a *instance) openRoot(ctx context.Context) error {
 	return nil
 }
 
-// furnish fills an empty root: the scratch home and its variables, the fixtures, the templates and the named homes.
+// furnish fills a root that has only its scratch home.
 func (a *instance) furnish(ctx context.Context) error {
-	if err := a.buildEnv(ctx); err != nil {
-		return err
-	}
 	if err := copyFixtures(ctx, a.spec, a.box, a.progress); err != nil {
 		return err
 	}
+	return a.finishRoot(ctx)
+}
+
+// finishRoot makes the named homes and the working directory, and gives the root to the app's account.
+func (a *instance) finishRoot(context.Context) error {
 	if err := a.homes.create(a.box); err != nil {
 		return err
 	}

@@ -47,6 +47,9 @@ func (l *launcher) executables() ([]string, error) {
 	for i, words := range l.spec.Init {
 		add(words, "init", strconv.Itoa(i))
 	}
+	if len(l.spec.Reset) > 0 {
+		add(l.spec.Reset, "reset")
+	}
 	for _, words := range l.spec.Ready.Commands() {
 		add(words, "ready", "command")
 	}

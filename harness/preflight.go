@@ -75,6 +75,10 @@ func (s settings) preflight(ctx context.Context) error {
 		_, _, buildErr := expandAsCaller(s.spec.Build, "", s.spec.buildVariables("", "", s.stack))
 		err = errors.Join(keyerr.At(buildErr, "build"), err)
 	}
+	if !s.stack.hasBuild { // a build may make an input
+		_, inputsErr := s.spec.snapshotInputs(s.repo)
+		err = errors.Join(err, inputsErr)
+	}
 	if noExec := root.Base(s.spec.Base).CheckExec(s.base); noExec != nil && s.runsProgramFromBase(vars) {
 		err = errors.Join(err, noExec)
 	}
@@ -100,6 +104,7 @@ func (s settings) checkVariables(ctx context.Context, kit toolchain.Kit) (enviro
 		errs.add(err, key...)
 	}
 	words(spec.Run, "run")
+	words(spec.Reset, "reset")
 	for i, command := range spec.Init {
 		words(command, "init", strconv.Itoa(i))
 	}
@@ -142,7 +147,7 @@ func (s settings) findKit(ctx context.Context) (_ toolchain.Kit, err error) {
 // An app that only keeps data there works on any base.
 func (s settings) runsProgramFromBase(vars environ.Vars) bool {
 	spec := s.spec
-	commands := slices.Concat([][]string{spec.Run}, spec.Init, spec.Ready.Commands())
+	commands := slices.Concat([][]string{spec.Run, spec.Reset}, spec.Init, spec.Ready.Commands())
 	return slices.ContainsFunc(commands, func(words []string) bool {
 		args, err := expand.Words(words, vars.Lookup)
 		if err != nil || len(args) == 0 {

@@ -66,10 +66,21 @@ func (s *step) waitingFor() string {
 	return s.waiting
 }
 
+type withoutStepsKey struct{}
+
+// withoutSteps returns a context in which steps report neither their start nor their end, because they are parts of
+// another step.
+func withoutSteps(ctx context.Context) context.Context {
+	return context.WithValue(ctx, withoutStepsKey{}, true)
+}
+
 // step runs work, reports its progress and classifies its error.
 func (r *reporter) step(ctx context.Context, name string, work func(*step) error) error {
 	s, began := new(step), time.Now()
-	r.emit(Event{Kind: StepBegan, Step: name})
+	reported := ctx.Value(withoutStepsKey{}) == nil
+	if reported {
+		r.emit(Event{Kind: StepBegan, Step: name})
+	}
 	done := make(chan struct{})
 	var ticker sync.WaitGroup
 	ticker.Go(func() {
@@ -88,7 +99,9 @@ func (r *reporter) step(ctx context.Context, name string, work func(*step) error
 	err = r.classify(ctx, name, err, s.tail)
 	close(done)
 	ticker.Wait()
-	r.emit(Event{Kind: StepEnded, Step: name, Took: time.Since(began), Text: s.result, Err: err})
+	if reported {
+		r.emit(Event{Kind: StepEnded, Step: name, Took: time.Since(began), Text: s.result, Err: err})
+	}
 	return err
 }
 

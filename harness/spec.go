@@ -64,6 +64,12 @@ type Spec struct {
 	// Suites are suites with names, and with settings of their own.
 	Suites []Suite
 
+	// Snapshot lets later runs and resets skip Init and the jobs. Default: none.
+	Snapshot *Snapshot
+	// Reset is what [App.Reset] runs, in the scratch environment, in place of
+	// stopping the app and putting its root back. ReadyTimeout bounds it.
+	Reset []string
+
 	// Needs are booted first and stopped last. An app that several need boots
 	// once. One without a Repo, Base, Keep or Runner has those of the app that
 	// needs it. Every app, build and suite of the stack gets $<NAME>_PORT,

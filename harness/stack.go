@@ -26,6 +26,8 @@ type stack struct {
 	timeline *logfile.Timeline
 	// suiteShowedLogs is set once the failure of a suite has been reported with the timeline's tail.
 	suiteShowedLogs atomic.Bool
+	// layers are the parts of the stack that snapshots cover.
+	layers []*layer
 	// life ends when the stack begins to stop.
 	life context.Context
 	end  context.CancelCauseFunc
@@ -117,6 +119,7 @@ func (s *stack) start(outer context.Context) error {
 	s.sweep(outer)
 	ctx, release := s.alarms.watch(outer)
 	defer release()
+	s.planSnapshots()
 	s.each(ctx, (*instance).makeRoot)
 	s.followLogs()
 	s.each(ctx, (*instance).start)
@@ -134,12 +137,7 @@ func (s *stack) each(ctx context.Context, work func(*instance, context.Context) 
 	}
 	var all sync.WaitGroup
 	for _, a := range s.apps {
-		all.Go(func() {
-			if err := work(a, ctx); err != nil && (ctx.Err() == nil || !errors.Is(err, context.Cause(ctx))) {
-				a.health.record(err)
-				s.alarms.raise()
-			}
-		})
+		all.Go(func() { _ = a.fail(ctx, work(a, ctx)) })
 	}
 	all.Wait()
 }

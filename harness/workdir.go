@@ -37,10 +37,13 @@ func makeDirInRoot(spec Spec, box *sandbox.Sandbox) error {
 	}
 	dir, err := expand.Word(spec.Dir, box.Vars.Lookup)
 	if err == nil {
-		box.Dir, err = resolveInRoot(box, dir)
+		dir, err = resolveInRoot(box, dir)
 	}
 	if err != nil {
 		return keyerr.At(err, "dir")
+	}
+	if box.Dir != dir { // during a reset, others may be reading it
+		box.Dir = dir
 	}
 	return os.MkdirAll(box.Dir, 0o755)
 }

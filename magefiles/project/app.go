@@ -186,6 +186,10 @@ func (p *Project) specWithoutNeeds(a *app) (harness.Spec, error) {
 	}
 	cloneLists(&spec.Build, &spec.Run, &spec.Suite, &spec.Ports, &spec.Pass, &spec.Toolchains, &spec.SkipPaths)
 	cloneLists(&spec.Literal, &spec.Artifacts)
+	cloneLists(&spec.Reset)
+	if spec.Snapshot != nil {
+		spec.Snapshot = &harness.Snapshot{Inputs: slices.Clone(spec.Snapshot.Inputs)}
+	}
 	cloneRules(&spec.Allow, &spec.Ignore)
 	spec.Suites = cloneSuites(spec.Suites)
 

@@ -51,6 +51,9 @@ func appShape(a *app) shape {
 		), "A platform server: fills in run, ready and paths."},
 		{"suite", onlySuite(s), "Runs once the app is ready: a command, or a map as in suites."},
 		{"suites", namedSuites(s), "Suites by name, for scratch run APP:NAME. Without suite, scratch run APP runs all."},
+		{"snapshot", snapshot(&s.Snapshot),
+			"Keeps the roots of the app and its needs once it is ready, so later runs and resets skip init and jobs."},
+		{"reset", command(&s.Reset), "Resets the app in place, without a restart."},
 		{"needs", texts(&a.needs),
 			"Apps that boot first and stop last. Each app of a stack gives all others $<NAME>_PORT, _URL and _ROOT."},
 		{"dir", text(&s.Dir), "Where the commands run. Default: the folder of this file."},
@@ -84,6 +87,22 @@ func appShape(a *app) shape {
 			key{"grace", duration(&s.StopGrace), "The time between that signal and KILL. Default: 3s."},
 		), "How the app is stopped."},
 	}, policyKeys(&s.Env, &s.Pass, &s.Toolchains, &s.Guard, &s.Allow, &s.Ignore)...)...)
+}
+
+func snapshot(to **harness.Snapshot) shape {
+	var on *bool
+	var inputs []string
+	s := textOrMap(boolean(&on), object(
+		key{"inputs", texts(&inputs), "More files and folders that the data depends on. They take * and **."},
+	))
+	read := s.read
+	s.read = func(at place, n *yamltree.Node) {
+		read(at, n)
+		if on == nil || *on {
+			*to = &harness.Snapshot{Inputs: inputs}
+		}
+	}
+	return s
 }
 
 func portName(to *string) shape {

@@ -16,10 +16,11 @@ import (
 // CacheKind is a kind of directory that outlives a run.
 type CacheKind string
 
-// The kinds of cache. Build and Toolchains are named after an app, Shared after a home.
+// The kinds of cache. Build, Snapshots and Toolchains are named after an app, Shared after a home.
 const (
 	Build      CacheKind = "build"
 	Shared     CacheKind = "shared"
+	Snapshots  CacheKind = "snapshots"
 	Toolchains CacheKind = "toolchains"
 )
 
@@ -136,7 +137,7 @@ func (s *sweep) caches(base string) error {
 			continue
 		}
 		wanted := checkout == wantedDir
-		for _, kind := range []CacheKind{Build, Toolchains, Shared} {
+		for _, kind := range []CacheKind{Build, Snapshots, Toolchains, Shared} {
 			if kind == Shared && !wanted {
 				continue
 			}

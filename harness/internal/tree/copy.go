@@ -15,6 +15,9 @@ import (
 // maxRewritten bounds the files that are read into memory.
 const maxRewritten = 16 << 20
 
+// Range is a part of a file. End is the offset after its last byte.
+type Range struct{ Start, End int64 }
+
 // SourceError is something in the source that cannot be copied.
 type SourceError struct{ Err error }
 

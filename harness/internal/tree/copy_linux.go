@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"os"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -65,34 +66,58 @@ func copyData(ctx context.Context, source, target int, st *unix.Stat_t) error {
 			// Blocks reserved at once are cheaper than one by one. The copy reports a full disk.
 			_ = unix.Fallocate(target, unix.FALLOC_FL_KEEP_SIZE, 0, st.Size)
 		}
-		return copyRange(ctx, source, target, 0, st.Size)
+		return copyRange(ctx, source, target, Range{0, st.Size}, 0)
 	}
 	// The file has holes, which stay holes.
-	for at := int64(0); at < st.Size; {
-		start, err := unix.Seek(source, at, unix.SEEK_DATA)
-		if errors.Is(err, unix.ENXIO) {
-			break
-		}
-		end, holeErr := unix.Seek(source, start, unix.SEEK_HOLE)
-		if err != nil || holeErr != nil || end <= start {
-			start, end = at, st.Size
-		}
-		if err := copyRange(ctx, source, target, start, end); err != nil {
+	for _, r := range dataRanges(source, st.Size) {
+		if err := copyRange(ctx, source, target, r, r.Start); err != nil {
 			return err
 		}
-		at = end
 	}
 	return unix.Ftruncate(target, st.Size)
 }
 
-func copyRange(ctx context.Context, source, target int, at, end int64) error {
+// DataRanges returns the parts of a file that are not holes.
+func DataRanges(f *os.File, info fs.FileInfo) []Range {
+	if info.Size() > 0 && info.Sys().(*syscall.Stat_t).Blocks*512 >= info.Size() {
+		return []Range{{0, info.Size()}}
+	}
+	return dataRanges(int(f.Fd()), info.Size())
+}
+
+func dataRanges(fd int, size int64) (ranges []Range) {
+	for at := int64(0); at < size; {
+		start, err := unix.Seek(fd, at, unix.SEEK_DATA)
+		if errors.Is(err, unix.ENXIO) {
+			break
+		}
+		end, holeErr := unix.Seek(fd, start, unix.SEEK_HOLE)
+		if err != nil || holeErr != nil || end <= start {
+			start, end = at, size
+		}
+		ranges = append(ranges, Range{start, end})
+		at = end
+	}
+	return ranges
+}
+
+// CopyRange copies a part of source to an offset in target. It uses neither file's position.
+func CopyRange(ctx context.Context, source, target *os.File, r Range, to int64) error {
+	if err := copyRange(ctx, int(source.Fd()), int(target.Fd()), r, to); err != nil {
+		return &fs.PathError{Op: "copy to", Path: target.Name(), Err: err}
+	}
+	return nil
+}
+
+func copyRange(ctx context.Context, source, target int, r Range, to int64) error {
+	at, end, shift := r.Start, r.End, to-r.Start
 	var buffer []byte // set once copy_file_range has failed, as it does between file systems
 	for at < end {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 		if buffer == nil {
-			in, out := at, at
+			in, out := at, at+shift
 			n, err := unix.CopyFileRange(source, &in, target, &out, int(min(end-at, chunkSize)), 0)
 			if err == nil && n > 0 {
 				at += int64(n)
@@ -102,7 +127,7 @@ func copyRange(ctx context.Context, source, target int, at, end int64) error {
 		}
 		n, err := unix.Pread(source, buffer[:min(int64(len(buffer)), end-at)], at)
 		if err == nil && n > 0 {
-			n, err = unix.Pwrite(target, buffer[:n], at)
+			n, err = unix.Pwrite(target, buffer[:n], at+shift)
 		}
 		if errors.Is(err, unix.EINTR) {
 			continue

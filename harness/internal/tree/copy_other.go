@@ -5,6 +5,7 @@ package tree
 import (
 	"context"
 	"io"
+	"io/fs"
 	"os"
 )
 
@@ -22,4 +23,18 @@ func copyFile(_ context.Context, from, to string) error {
 		_, err := io.Copy(f, source)
 		return err
 	})
+}
+
+// DataRanges returns the whole of a file, because holes are not looked for on this system.
+func DataRanges(_ *os.File, info fs.FileInfo) []Range {
+	if info.Size() == 0 {
+		return nil
+	}
+	return []Range{{0, info.Size()}}
+}
+
+// CopyRange copies a part of source to an offset in target. It uses neither file's position.
+func CopyRange(_ context.Context, source, target *os.File, r Range, to int64) error {
+	_, err := io.Copy(io.NewOffsetWriter(target, to), io.NewSectionReader(source, r.Start, r.End-r.Start))
+	return err
 }

@@ -56,6 +56,40 @@ func (d *dir) enter(name string, flags int) (*dir, error) {
 	return sub, err
 }
 
+// List returns the names in a folder. It fails if path is a link, or if something is mounted there.
+// A folder that its owner cannot read, search and write is first given those rights.
+func List(path string) ([]string, error) {
+	parent, err := openParent(path)
+	if err != nil {
+		return nil, err
+	}
+	defer parent.Close()
+	d, err := parent.enterAsOwner(filepath.Base(path))
+	if err != nil {
+		return nil, err
+	}
+	defer d.Close()
+	return d.Readdirnames(-1)
+}
+
+// enterAsOwner is enter for a folder in which entries will be read, made or removed.
+func (d *dir) enterAsOwner(name string) (*dir, error) {
+	sub, err := d.enter(name, unix.O_RDONLY)
+	if errors.Is(err, unix.EACCES) {
+		if err = d.makeAccessible(name); err == nil {
+			sub, err = d.enter(name, unix.O_RDONLY)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	var st unix.Stat_t
+	if unix.Fstat(sub.fd, &st) == nil && st.Mode&0o700 != 0o700 {
+		_ = unix.Fchmod(sub.fd, 0o700) // if this fails, the next use of the folder reports the error
+	}
+	return sub, nil
+}
+
 func (d *dir) pathError(op, name string, err error) error {
 	if err == nil {
 		return nil

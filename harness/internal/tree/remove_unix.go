@@ -47,20 +47,11 @@ func (w workers) remove(in *dir, name string, last []string) error {
 }
 
 func (w workers) empty(in *dir, name string, last []string) error {
-	d, err := in.enter(name, unix.O_RDONLY)
-	if errors.Is(err, unix.EACCES) {
-		if err = in.makeAccessible(name); err == nil {
-			d, err = in.enter(name, unix.O_RDONLY)
-		}
-	}
+	d, err := in.enterAsOwner(name)
 	if err != nil {
 		return err
 	}
 	defer d.Close()
-	var st unix.Stat_t
-	if unix.Fstat(d.fd, &st) == nil && st.Mode&0o700 != 0o700 {
-		_ = unix.Fchmod(d.fd, 0o700) // if this fails, removing the entries reports the error
-	}
 	names, err := d.Readdirnames(-1)
 	if err != nil {
 		return err

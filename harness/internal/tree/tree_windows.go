@@ -28,6 +28,19 @@ func Remove(path string, last ...string) error {
 	return os.RemoveAll(path)
 }
 
+// List returns the names in a folder. It fails if path is a link, a junction or a mounted volume.
+func List(path string) ([]string, error) {
+	if info, err := os.Lstat(path); err == nil && info.Mode().Type() != os.ModeDir {
+		return nil, errors.New(path + " is not a plain folder")
+	}
+	d, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer d.Close()
+	return d.Readdirnames(-1)
+}
+
 // Chown is not supported. Only root runs an app as another account, and Windows has no root.
 func Chown(string, int, int, string) error { return errors.ErrUnsupported }
 

@@ -14,6 +14,9 @@ type workers chan struct{}
 
 func newWorkers() workers { return make(workers, min(runtime.GOMAXPROCS(0), 8)-1) }
 
+// Each calls do for 0 to n-1, on several processors, and stops at the first error.
+func Each(n int, do func(i int) error) error { return newWorkers().each(n, false, do) }
+
 // each calls do for 0 to n-1 and returns the first error. It stops at that error unless keepGoing is set.
 func (w workers) each(n int, keepGoing bool, do func(i int) error) error {
 	var (

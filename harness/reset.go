@@ -1,0 +1,158 @@
+package harness
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/scratchkit/scratchkit/harness/command"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
+)
+
+// Reset puts every app of the stack back as it was when it was first ready, on the same ports, and returns once all are
+// ready and proven. It does the same whichever app of the stack it is called on.
+//
+// An app with [Spec.Reset] runs that command. Any other is stopped and booted again, with its root from a [Snapshot]
+// or else furnished anew, which repeats Init and the jobs. Shared homes and given roots are not touched.
+//
+// A reset that fails, or whose context ends, after it has stopped an app fails the run, and so also shows in Err.
+func (a *App) Reset(ctx context.Context) error {
+	if a.remote != nil {
+		return a.ask(ctx, "POST", "/reset")
+	}
+	s := a.local.stack
+	return exclusivelyAll(ctx, s.apps, func(ctx context.Context) error {
+		return s.main().progress.step(ctx, "reset", func(step *step) error {
+			return s.recovering(s.apps, func() error { return s.reset(withoutSteps(ctx), step) })
+		})
+	})
+}
+
+// exclusivelyAll is instance.exclusively for several apps. Their order is the stack's, as in every other such lock.
+func exclusivelyAll(ctx context.Context, apps []*instance, work func(context.Context) error) error {
+	if len(apps) == 0 {
+		return work(ctx)
+	}
+	return apps[0].exclusively(ctx, func(ctx context.Context) error { return exclusivelyAll(ctx, apps[1:], work) })
+}
+
+func (s *stack) reset(outer context.Context, step *step) error {
+	// An input may have changed since the start. Until the apps stop, an error leaves the stack as it is.
+	for _, l := range s.layers {
+		keys, err := l.findKeys(outer)
+		if err != nil {
+			return err
+		}
+		l.setKeys(keys)
+	}
+	restarted := slices.DeleteFunc(slices.Clone(s.apps), (*instance).resetsInPlace)
+	for _, a := range restarted {
+		if a.spec.staysUp() {
+			// The next supervisor starts up during the stop. Any delay moves that to the background.
+			runner, dismiss := sandbox.StandBy(a.spec.Runner, false, time.Nanosecond)
+			a.launcher.runner = runner
+			defer dismiss()
+		}
+	}
+	step.waitFor("the apps to stop")
+	s.stopInOrder(restarted)
+	step.waitFor("")
+	for _, a := range restarted {
+		a.health.record(a.saveArtifacts()) // their roots are about to lose them
+	}
+
+	ctx, release := s.alarms.watch(outer)
+	defer release()
+	err := s.startAgain(ctx, restarted)
+	if err == nil || s.life.Err() != nil {
+		return err
+	}
+	if !errors.Is(err, errAlarm) {
+		s.main().health.record(&AppError{App: s.main().spec.Name, Step: "reset", Err: err})
+	}
+	s.appWentDown()
+	return s.err()
+}
+
+// resetsInPlace reports whether a reset runs the app's own command. That cannot bring back an app that is down, or give
+// it the data of a snapshot that is new to it.
+func (a *instance) resetsInPlace() bool {
+	if l := layerOf(a.stack.layers, a); len(a.spec.Reset) == 0 || l != nil && l.image == nil {
+		return false
+	}
+	p := a.health.current()
+	return !a.spec.staysUp() || p != nil && !p.ended()
+}
+
+// startAgain boots the apps that a reset has stopped, and runs the reset commands of the others.
+func (s *stack) startAgain(ctx context.Context, stopped []*instance) error {
+	orInPlace := func(start func(*instance, context.Context) error) func(*instance, context.Context) error {
+		return func(a *instance, ctx context.Context) error {
+			if slices.Contains(stopped, a) {
+				return start(a, ctx)
+			}
+			return runStages(ctx, a.runResetCommand, a.prove)
+		}
+	}
+	var layers errgroup.Group // a failure raises an alarm, which cancels the others
+	for _, l := range s.layers {
+		layers.Go(func() error {
+			if l.image == nil {
+				return l.bringUp(ctx, func() {})
+			}
+			return s.inOrder(ctx, l.apps, orInPlace(l.resume))
+		})
+	}
+	if err := layers.Wait(); err != nil {
+		return err
+	}
+	return s.inOrder(ctx, uncovered(s.apps, s.layers), orInPlace((*instance).startAnew))
+}
+
+func (a *instance) runResetCommand(outer context.Context) error {
+	return a.progress.step(outer, "reset", func(s *step) error {
+		limit := a.spec.readyTimeout()
+		tooLong := fmt.Errorf("still running after %v; raise ready.timeout", limit)
+		ctx, cancel := withRunningTimeout(outer, limit, tooLong)
+		defer cancel()
+		cmd, logStart := a.launcher.command(a.spec.Reset, a.logs.app), a.logs.app.End()
+		s.waitFor(strings.Join(cmd.Args, " "))
+		result, err := a.launcher.run(ctx, cmd)
+		a.progress.noticeLeftovers("the reset command", result, "")
+		if err = cmp.Or(err, result.Err()); err != nil {
+			s.tail = a.logs.tail(logStart)
+			return fmt.Errorf("%s: %w%s", strings.Join(cmd.Args, " "), err, a.launcher.toolchainAdvice(a.spec.Reset))
+		}
+		return nil
+	})
+}
+
+func (s Spec) stopGrace() time.Duration { return cmp.Or(s.StopGrace, 3*time.Second) }
+
+func (s Spec) stopsByKill() bool {
+	signal, _ := command.ParseSignal(s.StopSignal) // Check has passed
+	return signal == syscall.SIGKILL
+}
+
+// checkReset checks Reset and Snapshot, but for the words of the command.
+func (s Spec) checkReset(errs *keyedErrors) {
+	if len(s.Reset) > 0 && s.isGroup() {
+		errs.add(errors.New("a group has nothing to reset; give the command to an app that it needs"), "reset")
+	}
+	if s.Snapshot == nil {
+		return
+	}
+	for i, input := range s.Snapshot.Inputs {
+		if input == "" || strings.ContainsRune(input, 0) {
+			errs.add(errors.New("name a file, a folder or a pattern"), "snapshot", "inputs", strconv.Itoa(i))
+		}
+	}
+}

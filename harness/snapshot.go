@@ -1,0 +1,316 @@
+package harness
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/scratchkit/scratchkit/harness/internal/root"
+	"github.com/scratchkit/scratchkit/harness/internal/snapshot"
+)
+
+// Snapshot keeps the roots of an app and of all that it needs, as they are once it is ready. Later runs and resets
+// start from that, without their Init and their jobs. It is made anew when one of those apps changes: its spec, its
+// fixtures, its build's output, a program or a file that its commands name, or Inputs.
+//
+// A snapshot holds files. The apps are stopped while it is made, and lose what they keep only in memory.
+type Snapshot struct {
+	// Inputs are further files and directories that the data depends on, relative to Spec.Repo.
+	// In them * matches within one element, and ** any number of elements.
+	Inputs []string
+}
+
+// A layer is the part of a stack that one snapshot covers: an app that has Snapshot, all that it needs, and every
+// earlier layer that shares an app with those. So two jobs that fill one database get layers on top of each other,
+// and no snapshot holds a part of the other job's work.
+type layer struct {
+	owner *instance
+	// below are the layers that this one covers, and apps all the apps, in the stack's order.
+	below []*layer
+	apps  []*instance
+
+	// These change at each start and reset.
+	key     layerKey
+	digests *snapshot.Digests
+	// slot and image are those of key, once it has been looked up or made.
+	slot  *snapshot.Slot
+	image *snapshot.Image
+
+	// decided is closed, at the first start, once the layer's apps will not be stopped for a snapshot.
+	decided chan struct{}
+}
+
+// planLayers returns the top layers of a stack. They share no app.
+func planLayers(apps []*instance) (tops []*layer) {
+	for _, owner := range apps {
+		if owner.spec.Snapshot == nil {
+			continue
+		}
+		l, needs := &layer{owner: owner, decided: make(chan struct{})}, owner.allNeeds()
+		tops = slices.DeleteFunc(tops, func(earlier *layer) bool {
+			overlaps := slices.ContainsFunc(needs, earlier.covers)
+			if overlaps {
+				l.below = append(l.below, earlier)
+			}
+			return overlaps
+		})
+		for _, a := range apps {
+			if a == owner || slices.Contains(needs, a) || layerOf(l.below, a) != nil {
+				l.apps = append(l.apps, a)
+			}
+		}
+		tops = append(tops, l)
+	}
+	return tops
+}
+
+func (l *layer) covers(a *instance) bool { return slices.Contains(l.apps, a) }
+
+// layerOf returns the one of some layers that covers an app, or nil.
+func layerOf(layers []*layer, a *instance) *layer {
+	if i := slices.IndexFunc(layers, func(l *layer) bool { return l.covers(a) }); i >= 0 {
+		return layers[i]
+	}
+	return nil
+}
+
+// uncovered returns the apps that none of the layers covers.
+func uncovered(apps []*instance, layers []*layer) []*instance {
+	return slices.DeleteFunc(slices.Clone(apps), func(a *instance) bool { return layerOf(layers, a) != nil })
+}
+
+// startApp is instance.start for an app of a top layer. The owner's call starts them all.
+func (l *layer) startApp(ctx context.Context, a *instance) error {
+	err := runStages(ctx, a.build, func(ctx context.Context) error {
+		return a.progress.classify(ctx, "root", runStages(ctx, a.openRoot, a.buildEnv), "")
+	})
+	if err != nil {
+		return err
+	}
+	close(a.built)
+	if a != l.owner {
+		return nil
+	}
+	for _, other := range l.apps {
+		if err := await(ctx, other.built); err != nil {
+			return err
+		}
+	}
+	keys, err := l.findKeys(ctx)
+	if err != nil {
+		return err
+	}
+	l.setKeys(keys)
+	if err := l.bringUp(ctx, func() { close(l.decided) }); err != nil {
+		return err
+	}
+	for _, other := range l.apps {
+		close(other.up)
+	}
+	return nil
+}
+
+// awaitSnapshots holds back an app that no snapshot covers. What it wrote to another app must not get into one.
+func (a *instance) awaitSnapshots(ctx context.Context) error {
+	for _, l := range a.stack.layers {
+		if err := await(ctx, l.decided); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// bringUp takes the layer's apps from stopped to ready and proven: from the snapshot, which it makes if no run has.
+// It calls decided before they boot for the last time.
+func (l *layer) bringUp(ctx context.Context, decided func()) error {
+	s := l.owner.stack
+	unlock, err := l.findOrLock(ctx)
+	if err != nil {
+		return l.owner.fail(ctx, err)
+	}
+	if unlock == nil {
+		decided()
+		return s.inOrder(ctx, l.apps, l.resume)
+	}
+	stopped, err := l.make(ctx)
+	unlock()
+	if err != nil {
+		return err
+	}
+	decided()
+	return s.inOrder(ctx, stopped, (*instance).bootAgain)
+}
+
+// findOrLock sets image, or else returns with the slot locked. Of runs that start together, one makes the snapshot.
+// No deadlock can come of that: the holder waits only for the layers below, whose keys are a part of its own.
+func (l *layer) findOrLock(ctx context.Context) (unlock func(), err error) {
+	if l.image != nil {
+		return nil, nil
+	}
+	spec := l.owner.box.Spec
+	if l.slot == nil {
+		l.slot, err = snapshot.OpenSlot(ctx, spec.Base, spec.Repo, spec.Name, l.key.config.Hash(), l.key.content.Hash())
+		if err != nil {
+			l.slot = nil
+			return nil, l.owner.progress.classify(ctx, "snapshot", explainFullDisk(err, l.owner), "")
+		}
+	}
+	run := l.owner.stack.origin()
+	if l.image = l.slot.Find(run); l.image != nil {
+		return nil, nil
+	}
+	err = l.owner.progress.step(ctx, "lookup", func(s *step) error {
+		s.waitFor("another run to make the snapshot")
+		if unlock, err = l.slot.Lock(ctx); err != nil {
+			return explainFullDisk(err, l.owner)
+		}
+		s.result = "no snapshot fits, so this run makes one"
+		if l.image = l.slot.Find(run); l.image != nil {
+			s.result = "another run has made the snapshot"
+			unlock()
+			unlock = nil
+		}
+		return nil
+	})
+	return unlock, err
+}
+
+// resume starts an app from the layer's snapshot.
+func (l *layer) resume(a *instance, ctx context.Context) error {
+	if err := a.restoreRoot(ctx, l.image); err != nil {
+		return err
+	}
+	return a.bootAgain(ctx)
+}
+
+// make starts the layer's apps without its snapshot, and then saves their roots. It returns those that it has stopped.
+func (l *layer) make(ctx context.Context) (stopped []*instance, err error) {
+	s := l.owner.stack
+	if err := bringUpAll(ctx, l.below); err != nil {
+		return nil, err
+	}
+	ports := &writtenPorts{all: s.origin().Ports, found: map[string]int{}}
+	for _, below := range l.below {
+		if below.image == nil {
+			ports.found = maps.Clone(ports.all) // nothing is known about its files
+		} else {
+			maps.Copy(ports.found, below.image.Ports())
+		}
+	}
+	err = s.inOrder(ctx, uncovered(l.apps, l.below), func(a *instance, ctx context.Context) error {
+		return ports.startAndWatch(ctx, a)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if changed, err := l.changedSinceKey(ctx); err != nil {
+		return nil, l.owner.fail(ctx, err)
+	} else if changed != "" {
+		l.owner.progress.notice("no snapshot is kept, because " + changed + " changed during the start")
+		return nil, nil
+	}
+	return l.apps, l.owner.fail(ctx, l.owner.progress.step(ctx, "snapshot", func(step *step) error {
+		return l.save(ctx, step, ports.found)
+	}))
+}
+
+func bringUpAll(ctx context.Context, layers []*layer) error {
+	var all errgroup.Group // a failure raises an alarm, which cancels the others
+	for _, l := range layers {
+		all.Go(func() error { return l.bringUp(ctx, func() {}) })
+	}
+	return all.Wait()
+}
+
+func (l *layer) save(ctx context.Context, step *step, ports map[string]int) (err error) {
+	s := l.owner.stack
+	step.waitFor("the apps to stop")
+	for a, took := range s.stopInOrder(l.apps) {
+		err = errors.Join(err, a.checkStoppedInTime(took))
+	}
+	if err != nil {
+		return err
+	}
+	// Later runs would skip the command that committed a violation, and pass.
+	if slices.ContainsFunc(l.apps, func(a *instance) bool { return a.health.err() != nil }) {
+		step.result = "not kept, because an app has failed"
+		return nil
+	}
+	step.waitFor("the copy of the roots")
+	origin, dirs := s.origin(), map[string]*snapshot.Dir{}
+	origin.Ports = ports
+	for _, a := range l.apps {
+		dirs[a.spec.Name] = a.rootDir()
+	}
+	l.image, err = l.slot.Save(ctx, origin, dirs)
+	return explainFullDisk(err, l.owner)
+}
+
+// checkStoppedInTime fails for an app that had to be killed, and so may not have written its data.
+func (a *instance) checkStoppedInTime(took time.Duration) error {
+	grace := a.spec.stopGrace()
+	if took < grace || a.spec.stopsByKill() {
+		return nil
+	}
+	const advice = "raise stop.grace, or set stop.signal to one that ends it: KILL if its files are always complete"
+	err := fmt.Errorf("it did not stop within %v, so its files may be incomplete; %s", grace, advice)
+	return &AppError{App: a.spec.Name, Step: "snapshot", Err: err}
+}
+
+// origin describes this run to a snapshot.
+func (s *stack) origin() snapshot.Origin {
+	o := snapshot.Origin{Roots: map[string]string{}, Ports: map[string]int{}}
+	for _, a := range s.apps {
+		o.Roots[a.spec.Name] = filepath.Base(a.app.Root())
+		for key, port := range a.app.Ports() {
+			o.Ports[a.spec.Name+" "+key] = port
+		}
+	}
+	return o
+}
+
+func explainFullDisk(err error, a *instance) error {
+	if !snapshot.IsDiskFull(err) {
+		return err
+	}
+	const format = "the disk that holds %s is full: %w; run `scratch sweep --all`, or set %s to a folder with more room"
+	return fmt.Errorf(format, filepath.Dir(a.app.Root()), err, root.Base(a.spec.Base).Setting())
+}
+
+// forget closes the layer's snapshot.
+func (l *layer) forget() {
+	if l.image != nil {
+		l.image.Close()
+	}
+	if l.slot != nil {
+		l.slot.Close()
+	}
+	l.image, l.slot = nil, nil
+}
+
+// withBelow lists the layer and all those that it covers, each after those below it.
+func (l *layer) withBelow() (all []*layer) {
+	for _, below := range l.below {
+		all = append(all, below.withBelow()...)
+	}
+	return append(all, l)
+}
+
+// planSnapshots sets the stack's layers. A learning run has none, because it must see every command run.
+func (s *stack) planSnapshots() {
+	if s.learning {
+		return
+	}
+	s.layers = planLayers(s.apps)
+	for _, top := range s.layers {
+		for _, l := range top.withBelow() {
+			l.owner.cleanups = append(l.owner.cleanups, l.forget)
+		}
+	}
+}

@@ -1,0 +1,184 @@
+package harness
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strconv"
+
+	"github.com/scratchkit/scratchkit/harness/internal/expand"
+	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/root"
+	"github.com/scratchkit/scratchkit/harness/internal/snapshot"
+)
+
+// A layerKey holds all that a layer's data depends on: its apps' settings, and the content of the files that they use.
+type layerKey struct{ config, content snapshot.Key }
+
+func (k layerKey) equals(other layerKey) bool {
+	return maps.Equal(k.config, other.config) && maps.Equal(k.content, other.content)
+}
+
+// notInKey names the fields of Spec that have no effect on an app's data. Any other field counts, also a new one.
+var notInKey = []string{
+	"Needs", "Suite", "Suites", "Reset", "Artifacts", "ArtifactsDir", "Keep", "Base", "Log", "Progress", "Runner",
+	"ReadyTimeout",
+}
+
+// findKeys returns the keys that a layer and those below it have now.
+func (l *layer) findKeys(ctx context.Context) (map[*layer]layerKey, error) {
+	if err := l.loadDigests(ctx); err != nil {
+		return nil, l.owner.progress.classify(ctx, "snapshot", explainFullDisk(err, l.owner), "")
+	}
+	keys := map[*layer]layerKey{}
+	for _, one := range l.withBelow() {
+		key := layerKey{snapshot.Key{}, snapshot.Key{}}
+		for _, below := range one.below {
+			maps.Copy(key.config, keys[below].config)
+			maps.Copy(key.content, keys[below].content)
+			key.config["the layer above "+below.owner.spec.Name] = one.owner.spec.Name
+		}
+		for _, a := range uncovered(one.apps, one.below) {
+			a.addConfig(key.config)
+			if err := a.addContent(ctx, key.content, l.digests); err != nil {
+				return nil, a.progress.classify(ctx, "snapshot", err, "")
+			}
+		}
+		keys[one] = key
+	}
+	l.digests.Save(l.owner.stack.roots())
+	return keys, nil
+}
+
+// loadDigests gives a top layer, and those below it, what earlier runs have learned about their files.
+func (l *layer) loadDigests(ctx context.Context) error {
+	if l.digests != nil {
+		return nil
+	}
+	cache, err := l.owner.box.OpenCache(ctx, root.Snapshots, l.owner.spec.Name)
+	if err != nil {
+		return err
+	}
+	digests := snapshot.LoadDigests(filepath.Join(cache.Path, "digests"))
+	for _, one := range l.withBelow() {
+		one.digests = digests
+	}
+	return nil
+}
+
+// setKeys makes each layer give up a snapshot that is out of date.
+func (l *layer) setKeys(keys map[*layer]layerKey) {
+	for one, key := range keys {
+		if !one.key.equals(key) {
+			one.forget()
+			one.key = key
+		}
+	}
+}
+
+// changedSinceKey names a file that is no longer as the layer's key says, or returns "".
+func (l *layer) changedSinceKey(ctx context.Context) (string, error) {
+	keys, err := l.findKeys(ctx)
+	if err != nil {
+		return "", err
+	}
+	return l.key.content.Difference(keys[l].content), nil
+}
+
+func (s *stack) roots() (paths []string) {
+	for _, a := range s.apps {
+		paths = append(paths, a.app.Root())
+	}
+	return paths
+}
+
+func (a *instance) addConfig(key snapshot.Key) {
+	add := func(what string, value any) {
+		text, _ := json.Marshal(value) // only a function cannot be written, and then counts as nothing
+		key[a.spec.Name+" "+what] = string(text)
+	}
+	for field, value := range reflect.ValueOf(a.spec).Fields() {
+		if field.IsExported() && !slices.Contains(notInKey, field.Name) && !value.IsZero() {
+			add(field.Name, value.Interface())
+		}
+	}
+	add("Repo", a.box.Spec.Repo)
+	add("Base", filepath.Dir(a.app.Root()))
+	add("Ready", a.spec.Ready.String())
+	for _, need := range a.needs {
+		add("needs "+need.spec.Name, true)
+	}
+	for _, name := range a.spec.Pass {
+		add("$"+name, a.box.Vars[name])
+	}
+	add("given roots", a.homes.paths(inGiven))
+	// What a weak guard has let pass must not be skipped under a stronger one. The start reports an error.
+	status, _ := a.box.Level()
+	add("level", status.Level)
+}
+
+func (a *instance) addContent(ctx context.Context, key snapshot.Key, digests *snapshot.Digests) error {
+	sources, err := a.sources()
+	if err != nil {
+		return err
+	}
+	for name, source := range sources {
+		if key[name], err = digests.Sum(ctx, source); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sources returns the files that the app's data depends on, by a name that is the same in every run.
+func (a *instance) sources() (map[string]snapshot.Source, error) {
+	sources, repo, roots := map[string]snapshot.Source{}, a.box.Spec.Repo, a.stack.roots()
+	if len(a.spec.Build) > 0 {
+		sources["the build of "+a.spec.Name] = snapshot.Source{Path: a.box.Private(buildDir), KeepLinks: true}
+	}
+	for _, f := range a.spec.copies() {
+		// The copy reports a bad source. One in a root comes from something else that is in the key.
+		if path, err := f.sourcePath(a.box); err == nil && !fspath.WithinAny(filepath.Clean(path), roots) {
+			name := fmt.Sprintf("%s.%s of %s", f.key, f.place, a.spec.Name)
+			sources[name] = snapshot.Source{Path: path, KeepLinks: true}
+		}
+	}
+	finder := snapshot.Finder{
+		Dir: a.box.Dir, Path: a.box.Vars["PATH"], Repo: a.box.Checkout(),
+		Written: slices.Concat(roots, a.homes.paths(inShared), a.homes.paths(inGiven)),
+	}
+	if a.spec.runsInRoot() {
+		finder.Dir = a.app.Root()
+	}
+	for _, words := range slices.Concat(a.spec.Init, [][]string{a.spec.Run}) {
+		args, _ := expand.Words(words, a.box.Vars.Lookup) // the start reports an error
+		finder.Add(args)
+	}
+	inputs, err := a.spec.snapshotInputs(repo)
+	for _, path := range slices.AppendSeq(inputs, maps.Keys(finder.Found)) {
+		sources[path] = snapshot.Source{Path: path}
+	}
+	return sources, err
+}
+
+// snapshotInputs returns what the inputs match. One that matches nothing is an error: it would never show a change.
+func (s Spec) snapshotInputs(repo string) (paths []string, err error) {
+	if s.Snapshot == nil {
+		return nil, nil
+	}
+	for i, input := range s.Snapshot.Inputs {
+		found := fspath.ExpandDeep(filepath.Clean(fspath.Abs(repo, fspath.Tilde(input, fspath.Home()))))
+		if len(found) == 0 {
+			problem := fmt.Errorf("%s matches no file in %s; correct it or remove it", input, repo)
+			err = errors.Join(err, keyerr.At(problem, "snapshot", "inputs", strconv.Itoa(i)))
+		}
+		paths = append(paths, found...)
+	}
+	return paths, err
+}
