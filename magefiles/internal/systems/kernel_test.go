@@ -38,7 +38,9 @@ type processor struct {
 
 var processors = map[string]processor{
 	"amd64": {
-		compiler: "gcc", console: "ttyS0", qemu: []string{"qemu-system-x86_64"},
+		compiler: "gcc", console: "ttyS0",
+		// Without a source of random numbers, the kernel computes for a second to get its first.
+		qemu:     []string{"qemu-system-x86_64", "-cpu", "qemu64,+rdrand"},
 		packages: []string{"qemu-system-x86", "gcc", "libc6-dev"},
 	},
 	"arm64": {
@@ -47,6 +49,11 @@ var processors = map[string]processor{
 		packages: []string{"qemu-system-arm", "gcc-aarch64-linux-gnu", "libc6-dev-arm64-cross"},
 	},
 }
+
+// quickKernel turns off what costs time under emulation and has no bearing on the guard: checks at boot, hardening,
+// huge pages, which each new process would have to clear, and on amd64 the string instructions (feature 112).
+const quickKernel = "no_timer_check cryptomgr.notests mitigations=off init_on_alloc=0 hardened_usercopy=off " +
+	"transparent_hugepage=never clearcpuid=112 random.trust_cpu=on"
 
 func TestKernel(t *testing.T) {
 	t.Parallel()
@@ -89,8 +96,12 @@ func (m machine) boot(t *testing.T, dir string, p plan.Plan) {
 	must(t, "", nil, "cp", "-a", debian+"/files", files)
 	kit, signals := files+p.Kit, world.Repo("testdata/safe/signals")
 	target{os: "linux", arch: m.arch}.buildKit(t, kit, p.Dir)
-	must(t, signals, nil, "cp", "loop.sh", kit+"/checkout")
-	must(t, signals, nil, cpu.compiler, "-static", "-s", "-w", "-o", kit+"/bin/signals", "signals.c")
+	must(t, "", nil, "cp", signals+"/loop.sh", kit+"/checkout")
+	programs := map[string]string{"signals": signals + "/signals.c", "arguments": "testdata/arguments.c"}
+	for name, source := range programs {
+		must(t, "", nil, cpu.compiler, "-static", "-s", "-w", "-o", dir+"/"+name, source)
+		require.NoError(t, os.Rename(dir+"/"+name, kit+"/bin/"+name))
+	}
 	writePlan(t, files+"/plan", p)
 	require.NoError(t, os.CopyFS(files+"/etc", os.DirFS("testdata/etc")))
 	require.NoError(t, os.Symlink(p.Kit+"/bin/guest", files+"/init"))
@@ -102,8 +113,7 @@ func (m machine) boot(t *testing.T, dir string, p plan.Plan) {
 		"-icount", "shift=0,sleep=off",
 		"-display", "none", "-monitor", "none", "-serial", "stdio", "-no-reboot",
 		"-kernel", debian + "/vmlinuz", "-initrd", dir + "/initramfs",
-		// The emulated processor has no flaws to mitigate.
-		"-append", "console=" + cpu.console + " quiet panic=-1 mitigations=off no_timer_check cryptomgr.notests",
+		"-append", "console=" + cpu.console + " quiet panic=-1 " + quickKernel,
 	})...)
 	assert.Contains(t, output, "\nLinux "+m.linux+".")
 }
