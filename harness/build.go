@@ -85,7 +85,11 @@ func build(
 
 // textsThatNameFiles returns the settings, unexpanded, that can name a file of the build's output.
 func (s Spec) textsThatNameFiles() []string {
-	return slices.Concat(s.Run, s.Suite, slices.Concat(s.Init...), slices.Concat(s.Ready.Commands()...),
+	var texts []string
+	for _, suite := range s.Suites {
+		texts = slices.AppendSeq(append(texts, suite.Run...), maps.Values(suite.Env))
+	}
+	return slices.Concat(texts, s.Run, s.Suite, slices.Concat(s.Init...), slices.Concat(s.Ready.Commands()...),
 		slices.Collect(maps.Values(s.Env)), slices.Collect(maps.Values(s.Fixtures)),
 		slices.Collect(maps.Values(s.Templates)))
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/gowrapper"
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/lazy"
 	"github.com/scratchkit/scratchkit/harness/internal/root"
@@ -173,6 +174,11 @@ func (c suiteCommand) runUnguarded(ctx context.Context) error {
 
 // run runs the command within the suite's time, and returns a SuiteError if it fails.
 func (c suiteCommand) run(outer context.Context, cmd command.Cmd) (command.Result, error) {
+	unwrap, err := c.wrapGo(&cmd)
+	if err != nil {
+		return command.Result{}, err
+	}
+	defer unwrap()
 	ctx := outer
 	if limit := c.suite.Timeout; limit > 0 {
 		var cancel func()
@@ -218,6 +224,18 @@ func disableGoTestCache(vars environ.Vars) {
 	vars["GOFLAGS"] = strings.TrimSpace("-count=1 " + vars["GOFLAGS"]) // a later -count still wins
 	// GODEBUG is part of the key of every test result, and of no build's. Programs ignore a setting that is unknown.
 	vars["GODEBUG"] = strings.TrimSuffix("scratchrun="+rand.Text()+","+vars["GODEBUG"], ",")
+}
+
+// wrapGo covers a suite whose scripts replace both variables. The wrapper lies in the app's root until undo is called.
+func (c suiteCommand) wrapGo(cmd *command.Cmd) (undo func(), err error) {
+	binDir := filepath.Join(c.app.describe().Root, root.Private, "bin-"+rand.Text())
+	vars := environ.Parse(cmd.Env)
+	notice, err := gowrapper.Install(cmd.Args, cmd.Dir, vars, binDir)
+	if notice != "" {
+		c.progress.notice(notice)
+	}
+	cmd.Env = vars.List()
+	return func() { _ = os.RemoveAll(binDir) }, err // what is left goes with the root
 }
 
 var scratchVariable = lazy.Regexp(`\$(SCRATCH_\w+|\{SCRATCH_\w+\})`)
