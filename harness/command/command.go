@@ -34,8 +34,8 @@ type Cmd struct {
 	// Daemon keeps the tree running after the program has exited with 0, for as
 	// long as a descendant lives. Otherwise what the program leaves is ended.
 	Daemon bool
-	// Terminal runs the program in the caller's process group, if the caller has a controlling terminal on Linux.
-	// It can then open /dev/tty, and gets Ctrl-C and Ctrl-Z itself. Any other tree is stopped while the caller is.
+	// Terminal lets the program use the caller's controlling terminal, on Linux. It can then open /dev/tty, and gets
+	// Ctrl-C and Ctrl-Z. With a Policy it runs in the caller's process group. Any tree is stopped while the caller is.
 	Terminal bool
 	// User is the account to run as. Default: the caller's.
 	User *User

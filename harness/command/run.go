@@ -33,11 +33,14 @@ func Run(ctx context.Context, runner Runner, cmd Cmd) (Result, error) {
 	}
 }
 
-// awaitOwnCleanUp gives a program that got Ctrl-C from the terminal its grace period. The stop signal would cut short
-// the clean-up that it has just begun.
+// awaitOwnCleanUp lets Ctrl-C reach a program on the terminal, and gives it its grace period. The stop signal would cut
+// short the clean-up that it has just begun.
 func awaitOwnCleanUp(p Process, cmd Cmd, cause error) {
 	var interrupt interface{ MayBeCtrlC() bool }
 	if cmd.Terminal && errors.As(cause, &interrupt) && interrupt.MayBeCtrlC() && supervisor.HasTerminal() {
+		if own, ok := p.(process); ok {
+			own.passCtrlC()
+		}
 		select {
 		case <-p.Done():
 		case <-time.After(cmd.stopGrace()):

@@ -100,6 +100,12 @@ func (cmd Cmd) stopGrace() time.Duration { return cmp.Or(max(cmd.StopGrace, 0), 
 // process gives a supervisor's tree the types of this package.
 type process struct{ supervisor.Process }
 
+func (p process) passCtrlC() {
+	if client, ok := p.Process.(interface{ PassCtrlC() }); ok {
+		client.PassCtrlC()
+	}
+}
+
 func (p process) Result() Result {
 	r := p.Process.Result()
 	return Result{

@@ -225,6 +225,9 @@ func (c *client) Done() <-chan struct{}     { return c.done }
 func (c *client) Listens() <-chan struct{}  { return c.listens }
 func (c *client) Signal(sig syscall.Signal) { c.send(order{Signal: sig}) }
 
+// PassCtrlC sends INT to a program on the terminal, unless the terminal has done that.
+func (c *client) PassCtrlC() { c.send(order{CtrlC: true}) }
+
 func (c *client) Stop() {
 	c.send(order{Stop: true})
 	select {

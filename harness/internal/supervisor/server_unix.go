@@ -21,6 +21,8 @@ func init() { reexec.Play(supervisorRole, serve) }
 type server struct {
 	socket *os.File
 	orders *gob.Decoder
+	// group is nil unless the program has a group of its own on the terminal.
+	group *ownGroup
 
 	mu      sync.Mutex
 	reports *gob.Encoder
@@ -41,7 +43,10 @@ func serve([]string) (int, error) {
 		s.report(report{Final: true, Refused: err.Error(), Result: &Result{Code: 1}})
 		return 1, nil
 	}
-	if tree.Terminal {
+	if s.group != nil {
+		signals = nil // this process is in the program's group, so a `kill 0` reaches it too
+		go s.group.relay(tree.Done())
+	} else if tree.Terminal {
 		_, _ = syscall.Setsid() // only the leader of a group cannot, and that is the caller or one above it
 	}
 	if tree.FollowCaller {
@@ -56,6 +61,9 @@ func serve([]string) (int, error) {
 	case <-tree.Done():
 	}
 	result := tree.Result()
+	if s.group != nil {
+		s.group.finish(result.Code != 0 && !result.Stopped)
+	}
 	s.report(report{Final: true, Result: &result})
 	runtime.KeepAlive(tree) // it has Hold, which must stay open until this process exits
 	return 0, nil
@@ -75,6 +83,9 @@ func (s *server) start() (*Tree, error) {
 	}
 	if c.Terminal {
 		surviveStopSignals()
+	}
+	if c.Terminal && c.Policy == nil {
+		s.group = leadOwnGroup()
 	}
 	c.Tag.Tree(os.Getpid()).ApplyToSelf()
 	c.OnViolation = func(v guard.Violation) { s.report(report{Violation: &v}) }
@@ -105,6 +116,8 @@ func (s *server) obey(tree *Tree) {
 			s.report(report{Result: &Result{Findings: tree.Result().Findings}})
 		case o.Sockets:
 			s.report(report{Result: &Result{}, Sockets: tree.HeldSockets()})
+		case o.CtrlC && s.group != nil:
+			s.group.interrupt()
 		case o.Signal != 0:
 			tree.Signal(o.Signal)
 		}

@@ -43,3 +43,10 @@ func HasTerminal() bool { return false }
 func surviveStopSignals() {}
 
 func (*Tree) followCaller(int) {}
+
+type ownGroup struct{}
+
+func leadOwnGroup() *ownGroup           { return nil }
+func (*ownGroup) relay(<-chan struct{}) {}
+func (*ownGroup) interrupt()            {}
+func (*ownGroup) finish(bool)           {}

@@ -14,10 +14,10 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/proc"
 )
 
-// A terminal lets only its foreground process group read it, and sends Ctrl-C and Ctrl-Z to that group. So a program
-// that shares the terminal runs in the caller's group. Its supervisor starts there too, for the program to inherit the
-// group, and then leaves for a session of its own. Every other tree is out of the terminal's reach, and its
-// supervisor stops it for as long as the caller is stopped.
+// A terminal lets only its foreground process group read it, and sends Ctrl-C and Ctrl-Z to that group. So a guarded
+// program that shares the terminal runs in the caller's group. Its supervisor starts there too, for the program to
+// inherit the group, and then leaves for a session of its own. An unguarded one gets an [ownGroup]. A supervisor stops
+// whatever the terminal does not reach, for as long as the caller is stopped.
 
 // followInterval is how often a supervisor looks at its caller. Linux tells only a parent when a process stops.
 const followInterval = 100 * time.Millisecond
@@ -89,16 +89,22 @@ func SaveTerminal() (done func(killed bool)) {
 		if !killed || !wasInForeground || group != own && !errors.Is(unix.Kill(-group, 0), unix.ESRCH) {
 			return
 		}
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		// From the background these calls stop the process, unless it blocks TTOU. They fail if the terminal is gone.
-		var blocked, before unix.Sigset_t
-		blocked.Val[0] = 1 << (unix.SIGTTOU - 1)
-		_ = unix.PthreadSigmask(unix.SIG_BLOCK, &blocked, &before)
-		_ = unix.IoctlSetPointerInt(tty, unix.TIOCSPGRP, own)
-		_ = unix.IoctlSetTermios(tty, unix.TCSETS, modes)
-		_ = unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil)
+		withoutTTOU(func() { // these fail if the terminal is gone
+			_ = unix.IoctlSetPointerInt(tty, unix.TIOCSPGRP, own)
+			_ = unix.IoctlSetTermios(tty, unix.TCSETS, modes)
+		})
 	}
+}
+
+// withoutTTOU lets change configure the terminal from the background, which would otherwise stop the process.
+func withoutTTOU(change func()) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var blocked, before unix.Sigset_t
+	blocked.Val[0] = 1 << (unix.SIGTTOU - 1)
+	_ = unix.PthreadSigmask(unix.SIG_BLOCK, &blocked, &before) // it fails only for bad arguments
+	change()
+	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil)
 }
 
 // foregroundGroup is 0 if the terminal is gone.

@@ -28,6 +28,8 @@ const (
 type order struct {
 	Signal                syscall.Signal
 	Stop, Report, Sockets bool
+	// CtrlC says that the caller got INT, perhaps from the terminal.
+	CtrlC bool
 }
 
 // A report is a message from the supervisor.

@@ -130,3 +130,44 @@ func TestCtrlCLetsTheSuiteFinishItsOwnCleanUp(t *testing.T) {
 		run.Wait().Expect(130, "tidied up")
 	})
 }
+
+func TestAKillOfTheSuitesGroupSparesTheCallersJob(t *testing.T) {
+	each(t, func(t *testing.T, w *world.World) {
+		const killGroup = "trap '' TERM\nkill 0\n"
+		w.Write("quiet.sh", "#!/bin/sh\nsleep 3600 &\n"+killGroup)
+		w.Write("reads.sh", "#!/bin/sh\necho asking\nread -r line\n"+killGroup)
+		// The job's own read shows that it has the terminal back.
+		w.Write("job.sh", "#!/bin/sh\nscratch run web\necho run=$?\nread -r line\necho job=$line\n")
+		app(w, "build: ./quiet.sh", "run: testapp", "suite: ./reads.sh")
+		job, press := onTerminal(t, w, "./job.sh")
+		job.WaitFor("asking")
+		press("one\ntwo\n")
+		job.Wait().Expect(0, "run=0", "job=two")
+		w.AssertNothingLeft()
+	})
+}
+
+func TestCtrlCReachesASuiteThatHasNotUsedTheTerminal(t *testing.T) {
+	each(t, func(t *testing.T, w *world.World) {
+		w.Write("tidy.sh", "#!/bin/sh\ntrap 'echo tidied up; exit 1' INT\necho waiting\nwhile :; do sleep 1; done\n")
+		app(w, "run: testapp", "suite: ./tidy.sh")
+		run, press := onTerminal(t, w, "scratch run web")
+		run.WaitFor("waiting")
+		press(ctrlC)
+		run.Wait().Expect(130, "tidied up")
+	})
+}
+
+func TestTwoRunsOfOneJobTakeTurnsWithTheTerminal(t *testing.T) {
+	each(t, func(t *testing.T, w *world.World) {
+		w.Write("ask.sh", "#!/bin/sh\necho asking $1\nread -r line < /dev/tty\necho got=$line\n")
+		w.Write("job.sh", "#!/bin/sh\nscratch run web -- a &\nscratch run web -- b\nwait\n")
+		app(w, "run: testapp", "suite: ./ask.sh")
+		shell, press := onTerminal(t, w, "bash --norc -i")
+		press("./job.sh; exit\n")
+		shell.WaitFor("asking a")
+		shell.WaitFor("asking b")
+		press("one\ntwo\n")
+		shell.Wait().Expect(0, "got=one", "got=two").Lacks("Stopped")
+	})
+}
