@@ -7,6 +7,7 @@ import (
 	"io"
 	"runtime"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -21,6 +22,9 @@ const (
 	checkQueueEvery = 16
 	// retireAfter is how many calls in a row a worker answers alone before it leaves the work to another.
 	retireAfter = 256
+	// yieldEvery keeps a worker below the 10 ms after which Go's runtime steps in. The runtime then polls every
+	// 20 microseconds for a while, which costs a fifth as much as the answers do.
+	yieldEvery = 4 * time.Millisecond
 )
 
 func workerLimit() int { return min(runtime.NumCPU(), maxWorkers) }
@@ -45,7 +49,11 @@ func (m *monitor) addWorker() <-chan error {
 	if n := w.running.Load(); n >= w.limit || !w.running.CompareAndSwap(n, n+1) {
 		return nil
 	}
-	backend.OnOwnThread(func() {
+	start := backend.OnOwnThread
+	if m.User == nil {
+		start = func(f func()) { go f() } // it changes nothing of its thread, and so can yield cheaply
+	}
+	start(func() {
 		err := actAs(m.User)
 		started <- err
 		if err == nil {
@@ -67,6 +75,7 @@ func (m *monitor) addWorker() <-chan error {
 func (m *monitor) work() error {
 	w := &m.workers
 	var n notification
+	yielded := time.Now()
 	for calls, alone := 1, 0; ; calls++ {
 		if err := w.listener.receive(&n); err != nil {
 			return err
@@ -88,6 +97,10 @@ func (m *monitor) work() error {
 		}
 		if int(n.nr) == unix.SYS_LISTEN && r.refusal == 0 {
 			m.OnListen()
+		}
+		if time.Since(yielded) > yieldEvery {
+			runtime.Gosched()
+			yielded = time.Now()
 		}
 		if count := w.running.Load(); alone > retireAfter && count > 1 && w.running.CompareAndSwap(count, count-1) {
 			return nil
