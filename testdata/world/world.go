@@ -80,6 +80,14 @@ func EachCostly(t *testing.T, test func(*testing.T, *World)) {
 	t.Run("user", func(t *testing.T) { test(t, Unprivileged(t)) })
 }
 
+// Slow leaves a test to the runs with the build tag soak. It is for one that takes many seconds, such as a cold build.
+func Slow(t *testing.T) {
+	t.Helper()
+	if !Soak {
+		t.Skip("slow; it runs with the build tag soak")
+	}
+}
+
 // New makes a world whose commands run as the caller.
 func New(t testing.TB) *World {
 	t.Helper()

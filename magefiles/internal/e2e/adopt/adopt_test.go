@@ -106,6 +106,7 @@ func TestTheFirstScreenOfTheREADMEGivesAGuardedRun(t *testing.T) {
 }
 
 func TestAGoModuleAdoptsItFromAGitURL(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	w := world.Unprivileged(t)
 	version := fromGit(t, w)
@@ -120,6 +121,7 @@ func TestAGoModuleAdoptsItFromAGitURL(t *testing.T) {
 }
 
 func TestAGoModuleAdoptsItFromAZipAndVendorsIt(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	w := world.New(t)
 	version := fromZip(t, w)
@@ -136,6 +138,7 @@ func TestAGoModuleAdoptsItFromAZipAndVendorsIt(t *testing.T) {
 }
 
 func TestARepoThatIsNoGoModuleAdoptsIt(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	for name, c := range map[string]struct {
 		world func(testing.TB) *world.World

@@ -29,6 +29,7 @@ func TestInitOverwritesNothingAndFollowsNoLink(t *testing.T) {
 }
 
 func TestInitFromACheckoutAsksNoProxyForTheToolkit(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	for name, files := range map[string]map[string]string{
 		"no Go module":    nil,

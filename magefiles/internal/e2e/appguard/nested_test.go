@@ -56,6 +56,7 @@ func TestStray(t *testing.T) { write(t, start(t), %q) }
 `
 
 func TestHarnessWorksInsideASafeTestAndTheOuterGuardHolds(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	w := world.Unprivileged(t)
 	puppet(t)

@@ -72,6 +72,7 @@ func TestNothingIsLeftAfterMageTimesOut(t *testing.T) {
 }
 
 func TestNothingIsLeftAfterASignalToTheMageThatCompiledTheRun(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	world.Program(t, "testdata/programs/testapp")
 	world.EachCostly(t, func(t *testing.T, w *world.World) {

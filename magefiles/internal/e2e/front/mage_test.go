@@ -55,6 +55,7 @@ func withMagefile(w *world.World) *world.World {
 }
 
 func TestAnotherModulesMagefile(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	world.EachCostly(t, func(t *testing.T, w *world.World) {
 		bin := withMagefile(w).Dir + "/compiled"

@@ -36,6 +36,7 @@ export default defineConfig(`+config+");\n")
 }
 
 func TestTwoWorkersDriveChromiumAgainstAnAppEach(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	world.EachCostly(t, func(t *testing.T, w *world.World) {
 		backupProject(t, w, `{ ...common, workers: 2, use: { scratchApp: "backup", launchOptions } }`)
@@ -54,6 +55,7 @@ func TestTwoWorkersDriveChromiumAgainstAnAppEach(t *testing.T) {
 }
 
 func TestWebServerGivesPlainTestsAndTheFixtureOneApp(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	world.EachCostly(t, func(t *testing.T, w *world.World) {
 		backupProject(t, w, `webServer({ app: "backup" }, { ...common, workers: 1, globalSetup: "./own.ts", `+
@@ -74,6 +76,7 @@ test("plain", async ({ page }) => {
 }
 
 func TestBackupUIPassesOnAFreshClone(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	w := world.Unprivileged(t)
 	needBrowser(t, w)
@@ -87,6 +90,7 @@ func TestBackupUIPassesOnAFreshClone(t *testing.T) {
 }
 
 func TestDocumentedSnippetsTypeCheckAndPass(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	w := world.Unprivileged(t)
 	install(t, w)

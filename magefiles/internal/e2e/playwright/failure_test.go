@@ -100,6 +100,7 @@ func TestWithoutTheGuardTheLeakHappensAndPasses(t *testing.T) {
 }
 
 func TestNothingExcusesAViolation(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	for name, body := range map[string]string{
 		"a retry":           `if (!info.retry) await request.get("/leak");`,
@@ -118,6 +119,7 @@ func TestNothingExcusesAViolation(t *testing.T) {
 }
 
 func TestOrdinaryFlakeMayPassOnRetryAndGetsTheLog(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	w := world.Unprivileged(t)
 	fixture.project(t, w, `test("flake", async ({ request }, info) => { await request.get("/marker"); `+
@@ -168,6 +170,7 @@ test("goes on", async ({ scratch, request, baseURL }) => {
 }
 
 func TestInsideScratchRunTheAppThatIsUpIsUsed(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	for _, y := range []way{fixture, server} {
 		w := world.Unprivileged(t)
@@ -193,6 +196,7 @@ func TestInsideScratchRunAnotherAppIsBooted(t *testing.T) {
 }
 
 func TestMistakesAreExplained(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	w := world.Unprivileged(t)
 	fixture.project(t, w, visit("/"))

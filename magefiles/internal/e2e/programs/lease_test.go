@@ -90,6 +90,7 @@ func gist(output string) []string {
 }
 
 func TestSingleLeasesGiveTheResultsOfAPackageLease(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	base := desk(t)
 	for _, c := range []struct {

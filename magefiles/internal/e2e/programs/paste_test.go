@@ -77,6 +77,7 @@ func TestPastingClearsAnyPathAndNoNeighbour(t *testing.T) {
 }
 
 func TestPastingAllowsAProgramOfAnyNameAndNoOther(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	// Many programs at once would get one rule for all.
 	for words := range slices.Chunk(awkward, 15) {

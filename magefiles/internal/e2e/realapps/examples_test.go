@@ -73,6 +73,7 @@ var examples = []struct {
 
 // Each suite uses its program, restarts it and uses it again.
 func TestExamplesPassAndLeaveNothing(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	for _, e := range examples {
 		t.Run(e.app, func(t *testing.T) {
@@ -89,6 +90,7 @@ func TestExamplesPassAndLeaveNothing(t *testing.T) {
 }
 
 func TestExamplesPassWithLandlockAlone(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	for _, e := range examples {
 		t.Run(e.app, func(t *testing.T) {
@@ -137,6 +139,7 @@ func drop(t *testing.T, w *world.World, setting string) {
 }
 
 func TestJavaWithoutItsToolchainIsBlockedAndToldOfIt(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	world.NeedRoot(t, "give the account a stand-in home")
 	w := world.Unprivileged(t)
@@ -176,6 +179,7 @@ func TestOtherRuntimesAreToldOfTheirToolchain(t *testing.T) {
 }
 
 func TestFourCopiesOfTheWebAppEachHaveTheirOwnData(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	w := world.Unprivileged(t)
 	example(t, w, "web", "initdb", "psql", "redis-server", "curl")

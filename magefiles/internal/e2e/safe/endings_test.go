@@ -18,6 +18,7 @@ import (
 
 // The fixture's tests sleep for an hour, beside a server that left their session, so none ends by itself.
 func TestEveryEndFailsTheRunAndLeavesNothing(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	const interrupted, terminated, killed = 128 + 2, 128 + 15, 128 + 9
 	parent := func(w *world.World, pid int) int {

@@ -75,6 +75,7 @@ func TestJSONStaysValidAndMarksTheGuiltyTestFailed(t *testing.T) {
 }
 
 func TestCoverageBenchmarksAndProfilesWork(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	world.EachCostly(t, func(t *testing.T, w *world.World) {
 		ordinary(w)
@@ -111,6 +112,7 @@ func TestAProfileOpensNoFolderToTheTests(t *testing.T) {
 }
 
 func TestFuzzingWorksAndKeepsWhatItFinds(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	world.EachCostly(t, func(t *testing.T, w *world.World) {
 		ordinary(w)
@@ -125,6 +127,7 @@ func TestFuzzingWorksAndKeepsWhatItFinds(t *testing.T) {
 }
 
 func TestTheRaceDetectorAndCgoWorkUnderTheGuard(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	world.Need(t, "gcc")
 	world.Each(t, func(t *testing.T, w *world.World) {

@@ -29,6 +29,7 @@ func (r run) tries(target string) (n int) {
 }
 
 func TestSixtyFourThreadsLoseNoViolation(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	w, p := stress(t, "TestThreads")
 	r := finish(t, w, p)

@@ -32,6 +32,7 @@ func frameworks(t *testing.T, w *world.World) {
 }
 
 func TestReportsNameTheSpecOrScript(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	world.Each(t, func(t *testing.T, w *world.World) {
 		frameworks(t, w)
