@@ -19,7 +19,7 @@ import (
 // A machine is a Debian kernel and the emulator that boots it.
 type machine struct {
 	linux, release, arch string
-	// fallback is the level that a user gets when Yama forbids reading a child's memory.
+	// fallback is the level that a user's app gets when Yama forbids reading a child's memory.
 	fallback string
 }
 
@@ -73,7 +73,7 @@ func (m machine) plan(t *testing.T, dir string) plan.Plan {
 		{Yama: 1, Level: "kernel", Cases: core},
 		{Yama: 1, UID: world.Nobody, Level: "kernel", Cases: coreAnd(once...)},
 		{Yama: 2, Level: "kernel", Cases: coreAnd("other-user", "other-user-violation")},
-		{Yama: 2, UID: world.Nobody, Level: m.fallback, Cases: []string{"app", "app-violation", "kill", "sweep"}},
+		{Yama: 2, UID: world.Nobody, Level: m.fallback, TestLevel: "hook", Cases: []string{"app", "app-violation", "kill", "sweep"}},
 		// Tests would get level hook, but the guest's test binaries are built beforehand, without hooks.
 		{Yama: 2, UID: world.Nobody, Guard: m.fallback, Level: m.fallback, Cases: []string{
 			"test", "test-violation", "lease", "listed-program",
@@ -95,7 +95,10 @@ func (m machine) boot(t *testing.T, dir string, p plan.Plan) {
 	debian, files := debianSystem(t, m.release, m.arch), dir+"/files"
 	must(t, "", nil, "cp", "-a", debian+"/files", files)
 	kit, signals := files+p.Kit, world.Repo("testdata/safe/signals")
-	target{os: "linux", arch: m.arch}.buildKit(t, kit, p.Dir)
+	linux := target{os: "linux", arch: m.arch}
+	linux.buildKit(t, kit, p.Dir)
+	overlay, replaced := linux.hookOverlay(t)
+	linux.addHookedTest(t, kit, p.Dir, overlay, replaced)
 	must(t, "", nil, "cp", signals+"/loop.sh", kit+"/checkout")
 	programs := map[string]string{"signals": signals + "/signals.c", "arguments": "testdata/arguments.c"}
 	for name, source := range programs {

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -47,13 +46,12 @@ var wineEdits = map[string][][2]string{
 // wineOverlay returns a file for go's -overlay flag that makes wineEdits.
 func wineOverlay(t *testing.T) string {
 	t.Helper()
-	goroot, err := exec.Command("go", "env", "GOROOT").Output()
-	require.NoError(t, err)
+	goroot := goOutput(t, "env", "GOROOT")
 	// The paths are part of the key of go's build cache, so they stay the same from run to run.
 	dir := world.Cached(t, "wine-overlay", func(string) error { return nil })
 	replace := map[string]string{}
 	for name, edits := range wineEdits {
-		source := filepath.Join(strings.TrimSpace(string(goroot)), "src", name)
+		source := filepath.Join(goroot, "src", name)
 		data, err := os.ReadFile(source)
 		require.NoError(t, err)
 		text := string(data)

@@ -69,7 +69,7 @@ func showGoVersion(s *setting) error {
 
 func violatingTest(s *setting) error {
 	v, err := s.strayWrite(testArgs("TestViolation")...)
-	if err != nil || s.Level != "kernel" {
+	if err != nil || !s.reports("test") {
 		return err
 	}
 	source, err := os.ReadFile(filepath.Join(s.Kit, "checkout", "probe_test.go"))
@@ -84,9 +84,9 @@ func violatingTest(s *setting) error {
 // strayWrite runs a command that writes to the stand-in home, and checks what the level promises.
 // At level env the write must succeed, which shows that the other levels have something to block.
 func (s *setting) strayWrite(args ...string) (v violation, err error) {
-	if s.Level != "kernel" {
+	if !s.reports(args[0]) {
 		_, err := s.guarded(0, "not enforced", args...)
-		return v, errors.Join(err, s.expectStrayFile(s.Level == "env"))
+		return v, errors.Join(err, s.expectStrayFile(s.levelOf(args[0]) == "env"))
 	}
 	found, err := s.guarded(3, "real home", args...)
 	if err != nil {

@@ -9,6 +9,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strings"
 )
 
@@ -23,10 +25,16 @@ func imitateGo(args []string) error {
 	kit := filepath.Dir(filepath.Dir(self))
 	switch args[0] {
 	case "env":
-		settings := map[string]string{"GOROOT": kit, "GOMOD": filepath.Join(dir, "go.mod")}
+		settings := map[string]string{
+			"GOROOT": kit, "GOMOD": filepath.Join(dir, "go.mod"), "GOOS": runtime.GOOS, "GOARCH": runtime.GOARCH,
+		}
 		return json.NewEncoder(os.Stdout).Encode(settings)
 	case "test":
-		return imitateGoTest(filepath.Join(kit, "probe.test"), args[1:])
+		built := "probe.test"
+		if slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "-overlay=") }) {
+			built = "hooked.test"
+		}
+		return imitateGoTest(filepath.Join(kit, built), args[1:])
 	}
 	return fmt.Errorf("the stand-in for go does not know %q", args)
 }

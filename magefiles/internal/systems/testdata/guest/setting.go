@@ -105,13 +105,25 @@ func (s *setting) guarded(code int, text string, args ...string) ([]violation, e
 	if err = errors.Join(err, json.Unmarshal(data, &report)); err != nil {
 		return nil, r.errorf("read the report: %w", err)
 	}
-	if report.Guard != s.Level {
-		return nil, r.errorf("want guard level %s, got %s", s.Level, report.Guard)
+	if want := s.levelOf(args[0]); report.Guard != want {
+		return nil, r.errorf("want guard level %s, got %s", want, report.Guard)
 	}
 	if roots := s.roots(); len(roots) > 0 {
 		return nil, r.errorf("roots are left: %s", roots)
 	}
 	return report.Violations, nil
+}
+
+func (s *setting) levelOf(verb string) string {
+	if verb == "test" && s.TestLevel != "" {
+		return s.TestLevel
+	}
+	return s.Level
+}
+
+// reports says whether the level of a verb names violations.
+func (s *setting) reports(verb string) bool {
+	return s.levelOf(verb) == "kernel" || s.levelOf(verb) == "hook"
 }
 
 func (s *setting) roots() []string {

@@ -9,6 +9,7 @@ import (
 // A Plan is all that runs on one system.
 type Plan struct {
 	// Kit holds bin, with scratch and the other programs, the directory checkout, and its test binary probe.test.
+	// For level hook it also has hooked.test, and stands in for GOROOT.
 	Kit string
 	// Dir is emptied for each case, and then holds its stand-in home and its base.
 	Dir string
@@ -26,7 +27,9 @@ type Pass struct {
 	Yama int
 	// Guard is SCRATCH_GUARD. Level is the guard level that every run must then report.
 	Guard, Level string
-	Cases        []string
+	// TestLevel, if set, takes the place of Level for runs of tests.
+	TestLevel string
+	Cases     []string
 }
 
 // Patience bounds the time of one case. It is long because an emulator on a busy machine is very slow.
