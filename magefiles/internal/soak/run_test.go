@@ -36,18 +36,19 @@ var allVictims = []victim{theRun, theSupervisor, both, everyone}
 
 // plan is all that the seed decides about a run.
 type plan struct {
-	hold    time.Duration // how long the suite lasts
-	restart bool
-	victim  victim
-	moment  float64 // of the kill, as a share of a typical run
-	pick    int     // which supervisor
+	hold   time.Duration // how long the suite lasts
+	action string        // what the suite does once: nothing, restart or reset
+	victim victim
+	moment float64 // of the kill, as a share of a typical run
+	pick   int     // which supervisor
 }
 
 func plans(seed, count int) []plan {
 	random := rand.New(rand.NewPCG(uint64(seed), 0))
 	all := make([]plan, count)
 	for i := range all {
-		all[i] = plan{hold: time.Duration(random.IntN(200)) * time.Millisecond, restart: random.IntN(4) == 0}
+		all[i] = plan{hold: time.Duration(random.IntN(200)) * time.Millisecond}
+		all[i].action = []string{"", "", "restart", "reset"}[random.IntN(4)]
 		if i < count/3 {
 			all[i].victim, all[i].moment, all[i].pick = allVictims[i%len(allVictims)], random.Float64(),
 				random.IntN(1000)
@@ -93,7 +94,7 @@ func (s *soak) carryOut(t *testing.T, p plan) {
 
 func (s *soak) attempt(t *testing.T, p plan) *run {
 	w, r, began := s.w.For(t), &run{plan: p}, time.Now()
-	proc := w.Start("scratch", "run", "tenant", "--", p.hold.String(), strconv.FormatBool(p.restart))
+	proc := w.Start("scratch", "run", "tenant", "--", p.hold.String(), p.action)
 	if p.victim != nobody {
 		time.Sleep(time.Duration(p.moment * float64(s.typical.Load())))
 		r.killedAt = kill(w, proc, p)

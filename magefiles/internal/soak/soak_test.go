@@ -29,7 +29,12 @@ const (
 
 const config = `
 apps:
+  seed:
+    kind: job
+    run: tenant seed %[1]s %[2]s %[3]s
+    snapshot: true
   tenant:
+    needs: [seed]
     run: tenant serve %[1]s %[2]s %[3]s
     ports: [admin]
     fixtures: {seed: seed}

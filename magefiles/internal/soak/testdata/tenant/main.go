@@ -1,6 +1,7 @@
 //go:build linux
 
-// Command tenant is the soak's untidy app (serve), its suite (check), and a process that only waits (idle).
+// Command tenant is the soak's untidy app (serve), the job before it (seed), its suite (check), and a process that
+// only waits (idle).
 package main
 
 import (
@@ -26,31 +27,39 @@ func main() {
 		time.Sleep(24 * time.Hour)
 	case len(args) > 0 && args[0] == "serve":
 		log.Fatal(serve(args[1:]))
+	case len(args) > 0 && args[0] == "seed":
+		if err := seed(args[1:]); err != nil {
+			log.Fatal(err)
+		}
 	case len(args) == 3 && args[0] == "check":
-		if err := check(args[1], args[2] == "true"); err != nil {
+		if err := check(args[1], args[2]); err != nil {
 			say("fault", err)
 			os.Exit(1)
 		}
 		say("done")
 	default:
-		log.Fatal("usage: tenant idle | serve LINK_TARGET... | check DURATION RESTART")
+		log.Fatal("usage: tenant idle | serve|seed LINK_TARGET... | check DURATION ACTION")
 	}
 }
 
-// serve leaves things that are hard to clean up: links that lead out of the
-// root, a read-only folder, and a daemon that ignores TERM.
-func serve(targets []string) error {
-	root := os.Getenv("SCRATCH_ROOT")
-	locked, err := os.MkdirTemp(root, "locked")
-	if err != nil {
-		return err
+// lockLinks leaves things that are hard to clean up: a read-only folder, with links that lead out of the root.
+func lockLinks(root string, targets []string) (locked string, err error) {
+	if locked, err = os.MkdirTemp(root, "locked"); err != nil {
+		return "", err
 	}
 	for i, target := range targets {
 		err = errors.Join(err, os.Symlink(target, filepath.Join(locked, fmt.Sprint(i))))
 	}
+	return locked, errors.Join(err, os.Chmod(locked, 0o500))
+}
+
+// serve also leaves a daemon that ignores TERM.
+func serve(targets []string) error {
+	root := os.Getenv("SCRATCH_ROOT")
+	locked, err := lockLinks(root, targets)
 	daemon := exec.Command("tenant", "idle")
 	daemon.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if err := errors.Join(err, os.Chmod(locked, 0o500), daemon.Start()); err != nil {
+	if err := errors.Join(err, daemon.Start()); err != nil {
 		return err
 	}
 	answer := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -75,7 +84,7 @@ func serve(targets []string) error {
 }
 
 // check verifies, for the given duration, that both ports lead to this run's app and that its files are there.
-func check(duration string, restart bool) error {
+func check(duration, action string) error {
 	hold, err := time.ParseDuration(duration)
 	if err != nil {
 		return err
@@ -89,12 +98,20 @@ func check(duration string, restart bool) error {
 				return fmt.Errorf("port %s answers %q (%v), not %s", port, got, err, root)
 			}
 		}
+		if err := checkSeed(); err != nil {
+			return err
+		}
 		switch {
-		case restart:
+		case action == "reset":
+			if err := reset(); err != nil {
+				return err
+			}
+			action = ""
+		case action == "restart":
 			if out, err := exec.Command("scratch", "restart").CombinedOutput(); err != nil {
 				return fmt.Errorf("restart: %w: %q", err, out)
 			}
-			restart = false
+			action = ""
 		case time.Now().After(end):
 			return nil
 		}
