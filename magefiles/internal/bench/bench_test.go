@@ -40,6 +40,8 @@ var cases = []struct {
 	{"leased-ports", leasedPorts},
 	{"rate-redis", redisRate},
 	{"rate-http", httpRate},
+	{"reset", resets},
+	{"snapshot", snapshotRun},
 	{"mage", mageStart},
 }
 
