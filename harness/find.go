@@ -5,7 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"net"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
@@ -39,7 +42,7 @@ func Find(ctx context.Context, o FindOptions) (*App, error) {
 	var mains, fitting []root.Info
 	var control string
 	for _, main := range roots {
-		if main.Stack.Main != main.Name {
+		if main.Stack.Main != main.Name || hasEnded(ctx, main.Stack.Control) {
 			continue
 		}
 		mains = append(mains, main)
@@ -61,6 +64,15 @@ func Find(ctx context.Context, o FindOptions) (*App, error) {
 	return nil, &ConfigError{App: o.App, Err: fmt.Errorf("%d live stacks in %s fit, so nothing was done. "+
 		"Name an app that only one of them has, or choose one with its variable:%s",
 		len(fitting), repo, listStacks(fitting))}
+}
+
+// hasEnded reports whether nobody holds a control socket. Its root can look live all the same, while it is removed.
+func hasEnded(ctx context.Context, socket string) bool {
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
+	if err == nil {
+		conn.Close()
+	}
+	return errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, fs.ErrNotExist)
 }
 
 func noLiveStack(repo string, others []root.Info) error {

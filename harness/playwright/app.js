@@ -1,13 +1,24 @@
 const fs = require("node:fs/promises");
 const path = require("node:path");
+const { requestClone } = require("./clone.js");
 const { ScratchError, TAIL, start } = require("./command.js");
 
 /** @import {FullConfig} from "@playwright/test" */
-/** @import {ScratchApp} from "./index" */
-/** @typedef {{name: string, baseURL: string, root: string, ports: Record<string, number>, control: string, log: string}} Description */
+/** @import {ScratchApp, ScratchNeed} from "./index" */
 
 /**
- * An app that `scratch up` holds for this process, or one that was already up.
+ * @typedef {object} Description
+ * @property {string} name
+ * @property {string} baseURL
+ * @property {string} root
+ * @property {Record<string, number> | null} ports
+ * @property {string} control
+ * @property {string} log
+ * @property {Description[]} [needs]
+ */
+
+/**
+ * An app that `scratch up` holds for this process, one that was already up, or a clone of that.
  * @implements {ScratchApp}
  */
 class App {
@@ -20,6 +31,13 @@ class App {
   stopped = true;
   /** Set if this process booted it. @type {ReturnType<typeof start> | undefined} */
   #up;
+  /** Set if it is a clone. @type {Awaited<ReturnType<typeof requestClone>> | undefined} */
+  #clone;
+  /** Set once a clone has been told to stop. @type {Promise<void> | undefined} */
+  #cloneEnded;
+  #lastLog = "";
+  /** @type {Description[]} */
+  #needs = [];
   #log = "";
   #wanted;
   #launcher;
@@ -34,13 +52,26 @@ class App {
     this.#launcher = { command, cwd: config.configFile ? path.dirname(config.configFile) : process.cwd() };
   }
 
-  /** Attaches to the app that is up, unless another one is wanted; else boots it. */
-  async start() {
+  /** Whether other tests may have used it before this process did. */
+  get shared() {
+    return !this.#up && !this.#clone;
+  }
+
+  /**
+   * Attaches to the app that is up, unless another one is wanted; else boots it.
+   * @param {{clone?: boolean}} [options] `clone` asks for a clone of the app that is up.
+   */
+  async start({ clone = false } = {}) {
     if (process.env.SCRATCH_CONTROL) {
       const status = start(this.#launcher, ["status"]);
       await status.ended;
       const running = describe(await status.firstLine);
-      if (!this.#wanted || this.#wanted === running.name) return this.#become(running);
+      if (!this.#wanted || this.#wanted === running.name) {
+        if (!clone) return this.#become(running);
+        this.#clone = await requestClone(running.control);
+        this.#cloneEnded = undefined;
+        return this.#become(this.#clone.description);
+      }
     }
     if (!this.#wanted) {
       throw new ScratchError("no app is named: set scratchApp (app for webServer), or use `scratch run APP`", 2);
@@ -56,7 +87,9 @@ class App {
 
   /** @param {Description} d */
   #become(d) {
-    ({ name: this.name, baseURL: this.baseURL, root: this.root, ports: this.ports, control: this.control, log: this.#log } = d);
+    ({ name: this.name, baseURL: this.baseURL, root: this.root, control: this.control, log: this.#log } = d);
+    this.ports = d.ports ?? {};
+    this.#needs = d.needs ?? [];
     this.stopped = false;
   }
 
@@ -65,12 +98,55 @@ class App {
     return path.join(this.root, ...parts);
   }
 
-  async restart() {
+  /**
+   * @param {string} name
+   * @returns {ScratchNeed}
+   */
+  need(name) {
+    const need = this.#needs.find((one) => one.name === name);
+    if (!need) {
+      const known = this.#needs.map((one) => one.name).join(", ") || "nothing";
+      throw new ScratchError(`${this.name} does not need an app ${JSON.stringify(name)}; it needs ${known}`, 2);
+    }
+    return {
+      name,
+      baseURL: need.baseURL,
+      root: need.root,
+      ports: need.ports ?? {},
+      path: (...parts) => path.join(need.root, ...parts),
+      restart: () => this.#change("restart", need.control),
+    };
+  }
+
+  restart() {
+    return this.#change("restart", this.control);
+  }
+
+  reset() {
+    return this.#change("reset", this.control);
+  }
+
+  /**
+   * @param {string} verb
+   * @param {string} control
+   */
+  async #change(verb, control) {
     if (this.stopped) throw new ScratchError(`${this.name} was stopped, and its root is gone`, 2);
-    await this.#ask("restart");
+    await this.#ask(verb, control);
+  }
+
+  async #stopClone() {
+    this.#lastLog = await this.log();
+    this.stopped = true;
+    try {
+      await start(this.#launcher, ["down"], { SCRATCH_CONTROL: this.control }).ended;
+    } finally {
+      this.#clone?.release();
+    }
   }
 
   async stop() {
+    if (this.#clone) return (this.#cloneEnded ??= this.#stopClone());
     if (!this.#up) return;
     this.stopped = true;
     this.#up.closeStdin();
@@ -79,17 +155,21 @@ class App {
 
   /** Rejects if the app has violated its isolation or died. */
   check() {
-    return this.stopped ? this.stop() : this.#ask("status");
+    return this.stopped ? this.stop() : this.#ask("status", this.control);
   }
 
-  /** @param {string} verb */
-  async #ask(verb) {
+  /**
+   * @param {string} verb
+   * @param {string} control
+   */
+  async #ask(verb, control) {
     try {
-      await start(this.#launcher, [verb], { SCRATCH_CONTROL: this.control }).ended;
+      // A SCRATCH_REBUILD that the user has exported is not meant for a test's restart.
+      await start(this.#launcher, [verb], { SCRATCH_CONTROL: control, SCRATCH_REBUILD: "" }).ended;
     } catch (error) {
       // `scratch up` has the full report, even after its control socket has closed.
       await this.stop();
-      if (this.#up || !(error instanceof ScratchError)) throw error;
+      if (!this.shared || !(error instanceof ScratchError)) throw error;
       throw new ScratchError(`${error.message}\nAll tests share this app, so an earlier one may be the cause.`, error.exitCode);
     }
   }
@@ -97,6 +177,7 @@ class App {
   /** The end of the app's log. `scratch up` echoes it, so it is available after the root is removed. */
   async log() {
     if (this.#up) return this.#up.output();
+    if (this.stopped) return this.#lastLog;
     const file = await fs.open(this.#log).catch(() => undefined);
     if (!file) return `${this.#log} is gone`;
     try {

@@ -30,15 +30,31 @@ const remember = (info) => (error) => {
 /** The errors that have failed a test, which the worker's end need not repeat. */
 const shown = new Set();
 
+/**
+ * Workers that shared the app of `scratch run` would reset it under each other, so each gets a clone.
+ * @param {ScratchOptions["scratchReset"]} scratchReset
+ * @param {Pick<WorkerInfo, "config">} info
+ */
+function startOptions(scratchReset, info) {
+  if (scratchReset !== undefined && scratchReset !== "test") {
+    throw new ScratchError(`scratchReset is ${JSON.stringify(scratchReset)}; use "test", or leave it out`, 2);
+  }
+  return { clone: scratchReset === "test" && info.config.workers > 1 };
+}
+
+/** Whether this worker's app has had a test since it started. */
+let used = false;
+
 /** @type {Fixtures<{_scratchCheck: void}, ScratchOptions & {scratch: InstanceType<typeof App>}, PlaywrightTestOptions>} */
 const fixtures = {
   scratchApp: [undefined, { scope: "worker", option: true }],
   scratchCommand: ["scratch", { scope: "worker", option: true }],
+  scratchReset: [undefined, { scope: "worker", option: true }],
 
   scratch: [
-    async ({ scratchApp, scratchCommand }, use, info) => {
+    async ({ scratchApp, scratchCommand, scratchReset }, use, info) => {
       const app = new App(scratchApp, scratchCommand, info.config);
-      await app.start().catch(remember(info));
+      await app.start(startOptions(scratchReset, info)).catch(remember(info));
       await use(app);
       await app.stop().catch((error) => shown.has(error) || remember(info)(error));
     },
@@ -47,14 +63,16 @@ const fixtures = {
   ],
 
   _scratchCheck: [
-    async ({ scratch }, use, info) => {
+    async ({ scratch, scratchReset }, use, info) => {
       if (info.retry > 0 && fs.existsSync(violationFile(info))) {
         info.expectedStatus = "passed";
         throw new ScratchError(`no retry can pass after this:\n${fs.readFileSync(violationFile(info), "utf8")}`, null);
       }
       let failed = true;
       try {
-        if (scratch.stopped) await scratch.stop().then(() => scratch.start());
+        if (scratch.stopped) await scratch.stop().then(() => scratch.start(startOptions(scratchReset, info)));
+        else if (scratchReset === "test" && (used || scratch.shared)) await scratch.reset();
+        used = true;
         await use();
         await scratch.check();
         failed = info.status !== info.expectedStatus;

@@ -9,10 +9,11 @@ import type {
 
 export { expect } from "@playwright/test";
 
-/** An app that is ready, in a scratch root. */
-export interface ScratchApp {
+/** An app of a stack. It is ready, in a scratch root. */
+export interface ScratchNeed {
   /** Its name in scratch.yaml. */
   readonly name: string;
+  /** Empty for a worker, a job and a group. */
   readonly baseURL: string;
   readonly root: string;
   /** Its ports by name; the main one is `default`. */
@@ -21,6 +22,14 @@ export interface ScratchApp {
   path(...parts: string[]): string;
   /** Restarts it with the same root and ports, and waits until it is ready. */
   restart(): Promise<void>;
+}
+
+/** The app under test. */
+export interface ScratchApp extends ScratchNeed {
+  /** An app that it needs, directly or not. Throws if there is none of that name. */
+  need(name: string): ScratchNeed;
+  /** Puts every app of the stack back as it was when first ready, on the same ports. */
+  reset(): Promise<void>;
   /**
    * Stops it and removes its root; the next test gets a new one. Rejects if it
    * violated its isolation or died. An app that was already up stays up.
@@ -34,6 +43,8 @@ export interface ScratchOptions {
   scratchApp: string | undefined;
   /** The scratch command, by name or path, or with leading words: `["go", "tool", "scratch"]`. Default: `"scratch"`. */
   scratchCommand: string | string[];
+  /** `"test"` starts every test from the stack as it was when first ready. Each worker then has a stack of its own. */
+  scratchReset: "test" | undefined;
 }
 
 /** Playwright's `test`, with one app for each worker and `baseURL` set to it. */

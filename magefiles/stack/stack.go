@@ -26,6 +26,11 @@ func Restart(ctx context.Context, app string) error {
 	return target.Do(target.NoWords(func(c verbs.Caller) error { return c.Restart(ctx, app) }), "restart", app)
 }
 
+// Reset puts the live stack that has the app back as it was when first ready.
+func Reset(ctx context.Context, app string) error {
+	return target.Do(target.NoWords(func(c verbs.Caller) error { return c.Reset(ctx, app) }), "reset", app)
+}
+
 // Status describes an app of a live stack in JSON, and fails after a crash or a violation.
 func Status(ctx context.Context, app string) error {
 	return target.Do(target.NoWords(func(c verbs.Caller) error { return c.Status(ctx, app) }), "status", app)

@@ -56,6 +56,11 @@ func allVerbs() []verb {
 		details: whichStack,
 		run:     withApp(verbs.Caller.Restart),
 	}, {
+		name: "reset", operand: "[APP]",
+		summary: "put a whole stack back as it was when first ready",
+		details: whichStack,
+		run:     withApp(verbs.Caller.Reset),
+	}, {
 		name: "status", operand: "[APP]",
 		summary: "describe an app that is up, as up --json does",
 		details: "The exit code is 3 if its stack has violated its isolation, and 4 if it has crashed.\n" + whichStack,

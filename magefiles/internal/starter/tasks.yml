@@ -49,6 +49,14 @@ tasks:
     desc: scratch:restart for the app that the name ends in
     cmd: '{{.SCRATCH_CMD | default "scratch"}} restart {{shellQuote (index .MATCH 0)}} {{.CLI_ARGS}}'
 
+  scratch:reset:
+    desc: Put the live stack back as it was when first ready
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} reset {{if .APP}}{{shellQuote .APP}}{{end}}'
+
+  scratch:reset:*:
+    desc: scratch:reset for the app that the name ends in
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} reset {{shellQuote (index .MATCH 0)}}'
+
   scratch:status:
     desc: Describe the live app APP, and fail after a crash or a violation
     cmd: '{{.SCRATCH_CMD | default "scratch"}} status {{if .APP}}{{shellQuote .APP}}{{end}}'

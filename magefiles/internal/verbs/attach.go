@@ -62,6 +62,11 @@ func (c Caller) Restart(ctx context.Context, name string) error {
 	})
 }
 
+// Reset puts a whole stack back as it was when first ready.
+func (c Caller) Reset(ctx context.Context, name string) error {
+	return c.attached(ctx, "reset", name, func(ctx context.Context, app *harness.App) error { return app.Reset(ctx) })
+}
+
 // Status describes an app as `up --json` does, and fails if its stack has crashed or violated its isolation.
 func (c Caller) Status(ctx context.Context, name string) error {
 	return c.attached(ctx, "status", name, func(_ context.Context, app *harness.App) error {

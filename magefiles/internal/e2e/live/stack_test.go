@@ -50,6 +50,46 @@ func TestADetachedStackFromUpToDown(t *testing.T) {
 	})
 }
 
+func verbsFor(name string) [][]string {
+	return [][]string{
+		{"down", name}, {"restart", name}, {"reset", name}, {"status", name}, {"logs", name}, {"env", name},
+		{"shell", name}, {"exec", name, "--", "true"}, {"run", name, "--reuse", "--", "true"},
+	}
+}
+
+func TestWithNoLiveStackOrTwoThatFitAVerbSaysSoAndChangesNothing(t *testing.T) {
+	each(t, func(t *testing.T, w *world.World) {
+		for _, verb := range verbsFor("db") {
+			w.Scratch(verb...).Expect(2, "no live stack", "scratch up APP -d")
+		}
+		w.AssertNothingLeft()
+
+		web := detach(t, w, "web")
+		foreground := w.Start("scratch", "up", "admin", "--json")
+		admin := described(t, foreground.WaitFor(`"baseURL"`))
+		state := func() (all []string) {
+			for _, db := range []app{web.Needs[0], admin.Needs[0]} {
+				all = append(all, db.get(t, "/pid"))
+			}
+			return append(all, w.Roots()...)
+		}
+		before := state()
+		for _, verb := range append(verbsFor("db"), []string{"down"}, []string{"reset"}) {
+			w.Scratch(verb...).Expect(2, "2 live stacks", web.Control, admin.Control)
+		}
+		w.Scratch("down", "all").Expect(2, "no live stack", "These are up")
+		w.Write("~/src/other/scratch.yaml", config)
+		w.Do(world.Cmd{Args: []string{"scratch", "down", "web"}, Dir: "~/src/other"}).Expect(2, "no live stack")
+		with(w, "SCRATCH_CONTROL="+web.Control, "scratch", "down", "admin").Expect(2, "has no app")
+		assert.Equal(t, before, state())
+
+		with(w, "SCRATCH_CONTROL="+admin.Control, "scratch", "down", "db").Expect(0)
+		foreground.Wait().Expect(0)
+		w.Scratch("down").Expect(0)
+		w.AssertNothingLeft()
+	})
+}
+
 func TestTheStackOfARunIsNotALiveOne(t *testing.T) {
 	each(t, func(_ *testing.T, w *world.World) {
 		w.Write("scratch.yaml", "apps: {web: {run: testapp}}")
@@ -134,6 +174,46 @@ func TestADetachedBootThatFailsOrIsAbandonedLeavesNothing(t *testing.T) {
 			up.Wait().Expect(128 + int(sig))
 			w.AssertNothingLeft()
 		}
+	})
+}
+
+func TestADetachedStackWorksAfterMagesBinaryIsGone(t *testing.T) {
+	each(t, func(t *testing.T, w *world.World) {
+		mage := w.Copy(world.MageBin(t), w.Dir+"/temporary/mage")
+		with(w, "SCRATCH_DETACH=1", mage, "scratch:up", "web").Expect(0, "web: up at")
+		require.NoError(t, os.Remove(mage))
+
+		mage = world.MageBin(t)
+		w.Run(mage, "scratch:restart", "db", "scratch:reset", "web", "scratch:status", "", "scratch:logs", "db",
+			"scratch:env", "web", "scratch:exec", "db", "--", "sh", "-c", "cat $SCRATCH_ROOT/data").
+			Expect(0, `"name":"web"`, "db | testapp", "export DB_URL=", "seed")
+		w.Run(mage, "scratch:exec", "web", "--", "sh", "-c", "exit 2").Expect(2, "web: failed (exit code 2)")
+		with(w, "SCRATCH_REUSE=1", mage, "scratch:run", "web").Expect(0).Lacks("boot")
+		w.Run(mage, "scratch:down", "web").Expect(0)
+		w.AssertNothingLeft()
+	})
+}
+
+func TestResetAndReuseWorkOnTheLiveStack(t *testing.T) {
+	each(t, func(t *testing.T, w *world.World) {
+		web := detach(t, w, "web")
+		db := web.Needs[0]
+		assert.Contains(t, w.Scratch("run", "web", "--reuse").Expect(0, "web: passed").Stdout, web.get(t, "/pid"))
+		w.Scratch("run", "db", "--reuse", "--", "sh", "-c", "echo changed > $SCRATCH_ROOT/data; exit 1").Expect(1)
+		assert.Equal(t, "changed\n", db.get(t, "/file/data"))
+		w.Scratch("reset", "db").Expect(0)
+		assert.Equal(t, "seed\n", db.get(t, "/file/data"))
+
+		w.Scratch("run", "db", "--reuse", "--", "sh", "-c", "testapp get /exit; exec sleep 3600").
+			Expect(4, "told to exit")
+		w.Scratch("run", "web", "--reuse").Expect(4)
+		w.Scratch("reset").Expect(0)
+		w.Scratch("run", "web", "--reuse").Expect(0)
+
+		w.Scratch("run", "db", "--reuse", "--", "testapp", "get", "/write?path="+w.Path("~/leaked")).
+			Expect(3, "/leaked")
+		w.Scratch("down").Expect(3)
+		w.AssertNothingLeft()
 	})
 }
 
