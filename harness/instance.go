@@ -143,6 +143,14 @@ func (a *instance) makeRoot(ctx context.Context) error {
 	})
 }
 
+// markPartOfStack lets a listing tell the roots of stacks that run side by side apart.
+func (a *instance) markPartOfStack(ctx context.Context) error {
+	if a == a.stack.main() {
+		return nil
+	}
+	return a.progress.classify(ctx, "root", a.box.Root.SetPartOf(a.stack.main().box.Root), "")
+}
+
 func (a *instance) awaitNeeds(ctx context.Context) error {
 	for _, need := range a.needs {
 		if err := await(ctx, need.up); err != nil {

@@ -32,6 +32,8 @@ type Root struct {
 	Created time.Time
 	// PID is the process that made the root. Only a live root's is still that process.
 	PID int
+	// PartOf is set for an app that another needs. It is the last element of the Path of the app that was asked for.
+	PartOf string
 	// Detached is set for a live root of a stack that stays until it is told to go down. See [UpOptions].
 	Detached bool
 }
@@ -61,7 +63,7 @@ func ListIn(base string) ([]Root, error) {
 	var roots []Root
 	for _, f := range found {
 		r := Root{Path: f.Path, App: f.App, Checkout: f.Checkout, Ports: f.Ports, Created: f.Created, PID: f.PID}
-		r.State = Stale
+		r.State, r.PartOf = Stale, f.PartOf
 		if f.Live {
 			r.State, r.Detached = Live, f.Stack.Detached
 		} else if f.Kept {

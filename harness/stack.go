@@ -121,6 +121,7 @@ func (s *stack) start(outer context.Context) error {
 	defer release()
 	s.planSnapshots()
 	s.each(ctx, (*instance).makeRoot)
+	s.each(ctx, (*instance).markPartOfStack)
 	s.followLogs()
 	s.each(ctx, (*instance).start)
 	if ctx.Err() == nil && !s.mustStop() {

@@ -107,8 +107,8 @@ func (s Spec) suitesFor(o SuiteOptions) ([]Suite, error) {
 		return nil, keyerr.At(fmt.Errorf("there is no suite %q; the app has %s", o.Name, known), "suites")
 	case len(suites) == 0:
 		suites = []Suite{{isPlain: true}}
-	case len(suites) > 1:
-		err := fmt.Errorf("the app has several suites; run one of %s", strings.Join(labels, ", "))
+	case len(suites) > 1 && len(o.Args) > 0:
+		err := fmt.Errorf("the words after -- are for one suite; run one of %s", strings.Join(labels, ", "))
 		return nil, keyerr.At(err, "suites")
 	}
 	if len(suites[0].Run)+len(o.Args) == 0 {

@@ -60,6 +60,9 @@ func (r *suiteRun) runAll(ctx context.Context, suites []Suite) error {
 	var errs []error
 	for i, u := range suites {
 		if i > 0 {
+			if err := r.app.Reset(ctx); err != nil {
+				return errors.Join(append(errs, err)...)
+			}
 			r.runner = r.spec.Runner
 		}
 		stackFailed, err := r.runOne(ctx, u, logs)
@@ -197,6 +200,9 @@ func (c suiteCommand) run(outer context.Context, cmd command.Cmd) (command.Resul
 		return result, context.Cause(outer)
 	}
 	if err = cmp.Or(err, result.Err()); err != nil {
+		if outer.Err() == nil && ctx.Err() != nil {
+			err = context.Cause(ctx) // the time may have run out during the start
+		}
 		err = fmt.Errorf("%s failed: %w", strings.TrimSpace("the suite "+c.suite.Name), err)
 		return result, &SuiteError{App: c.spec.Name, Err: err, LogTail: c.log.tail(logStart)}
 	}

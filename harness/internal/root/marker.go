@@ -42,6 +42,8 @@ type Marker struct {
 	Ports     map[string]int `json:"ports,omitempty"`
 	// Keep asks whoever cleans up after a killed run to keep the root.
 	Keep bool `json:"keep,omitempty"`
+	// PartOf is set for an app that another needs. It is the name of the root of the app that was asked for.
+	PartOf string `json:"partOf,omitempty"`
 	// Stack is set once the root is part of a live stack.
 	Stack Stack `json:"stack,omitzero"`
 }

@@ -131,6 +131,11 @@ func (r *Root) lockAndMark(ctx context.Context, o Options) error {
 // SetPorts records the run's ports, for List. Call it before the app starts.
 func (r *Root) SetPorts(ports map[string]int) error { return Marker{Ports: ports}.appendTo(r.Path) }
 
+// SetPartOf records the root of the app for whose stack this root was made.
+func (r *Root) SetPartOf(main *Root) error {
+	return Marker{PartOf: filepath.Base(main.Path)}.appendTo(r.Path)
+}
+
 // Close removes the root or marks it kept. Its processes must be gone. Later calls do nothing.
 func (r *Root) Close(keep bool) error {
 	r.closed.Do(func() {

@@ -71,6 +71,7 @@ Exit codes:
 
 Variables:
   SCRATCH_BASE           the folder that holds the roots
+  SCRATCH_ARTIFACTS      a folder for each app's log and artifacts
   SCRATCH_KEEP           1 or failed: keep the root
   SCRATCH_GUARD          kernel, hook, landlock or env: what the level auto means
   SCRATCH_POLICY         standard or strict, for tests whose scratch.yaml names no policy

@@ -39,7 +39,7 @@ func allVerbs() []verb {
 		flags:   []verbs.Flag{verbs.Learn, verbs.Write, verbs.Quiet, verbs.Reuse},
 		summary: "boot an app, prove its isolation, run its suite, clean up",
 		details: "ARGS, after those in SUITE_ARGS, are appended to the suite's command.\n" +
-			"An app with no suite takes them as the command.",
+			"An app with no suite takes them as the command. APP:NAME runs one of the app's suites.",
 		run: func(ctx context.Context, c verbs.Caller, r request) error { return c.Run(ctx, r.name, r.words) },
 	}, {
 		name: "up", operand: "APP", flags: []verbs.Flag{verbs.Detach, verbs.Idle, verbs.JSON, verbs.UntilStdinCloses},

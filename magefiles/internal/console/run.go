@@ -279,10 +279,10 @@ func (r *Run) Passed() {
 			r.endQuiet() // The block is the result that was asked for.
 		}
 	}
-	if passed := r.Title() + ": passed in " + Span(time.Since(r.started)); len(r.unguarded) > 0 {
-		m.add(yellow, "%s, but %s", passed, r.notGuarded())
-	} else {
-		m.add(green, "%s", passed)
+	var but string
+	if len(r.unguarded) > 0 {
+		but = ", but " + r.notGuarded()
 	}
+	m.add(green, "%s: passed in %s%s", r.Title(), Span(time.Since(r.started)), but)
 	r.show(m)
 }

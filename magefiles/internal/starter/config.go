@@ -146,7 +146,7 @@ func nodeApps(dir string) []candidate {
 		})
 	}
 	if first(dir, "playwright.config.ts", "playwright.config.js", "playwright.config.mjs") != "" {
-		c.keys += isolatedSuite("npx playwright test")
+		c.keys += isolatedSuite("npx playwright test") + "\n  toolchains: [playwright]"
 	} else {
 		c.keys += placeholderSuite()
 	}

@@ -25,6 +25,10 @@ func (c Caller) List(ctx context.Context) error {
 			return nil
 		}
 		rows := [][]string{{"STATE", "APP", "AGE", "PORTS", "ROOT", "CHECKOUT"}}
+		hasStacks := slices.ContainsFunc(roots, func(r harness.Root) bool { return r.PartOf != "" })
+		if hasStacks {
+			rows[0] = append(rows[0], "PART OF")
+		}
 		for _, r := range roots {
 			age := "-"
 			if !r.Created.IsZero() {
@@ -34,9 +38,11 @@ func (c Caller) List(ctx context.Context) error {
 			if r.Detached {
 				state = "detached"
 			}
-			rows = append(rows, []string{
-				state, orDash(r.App), age, orDash(portList(r.Ports)), r.Path, orDash(r.Checkout),
-			})
+			row := []string{state, orDash(r.App), age, orDash(portList(r.Ports)), r.Path, orDash(r.Checkout)}
+			if hasStacks {
+				row = append(row, orDash(r.PartOf))
+			}
+			rows = append(rows, row)
 		}
 		out.Table(rows)
 		return nil

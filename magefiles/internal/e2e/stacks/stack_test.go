@@ -151,3 +151,14 @@ func TestBadInputNamesItsLineBeforeAnythingBoots(t *testing.T) {
 		assert.NotRegexp(t, `(?m)^web: root`, r.Stderr)
 	}
 }
+
+func TestListSaysWhichStackARootIsPartOf(t *testing.T) {
+	t.Parallel()
+	w := world.Unprivileged(t)
+	configure(t, w, `
+  db: {run: ./member.test serve}
+  web: {needs: [db], run: ./member.test serve}
+`)
+	const suite = `scratch list | grep -x "live  *db .* $DB_ROOT .* $(basename "$SCRATCH_ROOT")"`
+	w.Scratch("run", "web", "--", "sh", "-c", suite).Expect(0, "web/db: boot")
+}

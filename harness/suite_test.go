@@ -1,0 +1,90 @@
+package harness_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/scratchkit/scratchkit/harness"
+)
+
+func withSuites(spec harness.Spec, names ...string) harness.Spec {
+	for _, name := range names {
+		spec.Suites = append(spec.Suites, harness.Suite{Name: name, Run: []string{name}})
+	}
+	return spec
+}
+
+func TestAllSuitesRunInOrderWithAResetBetweenThem(t *testing.T) {
+	f := newFakes(t)
+	spec := withSuites(f.spec("web"), "api", "ui")
+	spec.Artifacts, spec.ArtifactsDir = []string{"**/*.out"}, t.TempDir()
+	f.acts["api"] = func(p *fake) {
+		assert.NoError(t, os.WriteFile(p.env("SCRATCH_ROOT")+"/tmp/api.out", nil, 0o600))
+		p.exit(1)
+	}
+	f.acts["ui"] = func(p *fake) {
+		assert.NoFileExists(t, p.env("SCRATCH_ROOT")+"/tmp/api.out")
+		p.exit(0)
+	}
+	err := harness.Run(t.Context(), spec, harness.SuiteOptions{})
+	assert.EqualError(t, err, "web: the suite api failed: exit code 1")
+	assert.Equal(t, []string{"start web", "start api", "stop web", "start web", "start ui", "stop web"}, f.happened())
+	assert.FileExists(t, filepath.Join(spec.ArtifactsDir, "web", "web", "tmp", "api.out"))
+	assertNoRoots(t)
+}
+
+func TestARunPicksItsSuite(t *testing.T) {
+	f := newFakes(t)
+	spec := withSuites(f.spec("web"), "api", "ui")
+	err := harness.Run(t.Context(), spec, harness.SuiteOptions{Args: []string{"-v"}})
+	assert.ErrorContains(t, err, "run one of web:api, web:ui")
+	assert.Empty(t, f.happened())
+
+	require.NoError(t, harness.Run(t.Context(), spec, harness.SuiteOptions{Name: "ui", Args: []string{"-v"}}))
+	assert.Equal(t, []string{"ui", "-v"}, f.process("ui").cmd.Args)
+	spec.Suite = []string{"smoke"}
+	require.NoError(t, harness.Run(t.Context(), spec, harness.SuiteOptions{}))
+	assert.Equal(t, []string{"start web", "start ui", "stop web", "start web", "start smoke", "stop web"}, f.happened())
+}
+
+func TestACrashEndsAllSuites(t *testing.T) {
+	f := newFakes(t)
+	f.acts["api"] = func(*fake) { f.process("web").exit(1) }
+	err := harness.Run(t.Context(), withSuites(f.spec("web"), "api", "ui"), harness.SuiteOptions{})
+	assert.Equal(t, 4, harness.ExitCode(err))
+	assert.Equal(t, []string{"start web", "start api", "stop api"}, f.happened())
+}
+
+func TestSuitesRunAgainstAnAttachedApp(t *testing.T) {
+	f := newFakes(t)
+	spec := withSuites(f.spec("web", f.spec("api", f.spec("db"))), "guarded", "plain")
+	spec.Env, spec.Suites[0].Isolate = map[string]string{"DATABASE": "db:$DB_PORT"}, true
+	spec.Suites[0].Run = []string{os.Args[0]} // the guard needs a program that exists
+	started := start(t, spec)
+	t.Setenv("SCRATCH_CONTROL", started.Control())
+	app, err := harness.Attach()
+	require.NoError(t, err)
+
+	var tail string
+	spec.Progress = func(e harness.Event) {
+		if e.Kind == harness.LogTail {
+			tail = e.Text
+		}
+	}
+	f.acts["plain"] = func(p *fake) { f.process("db").say("no such table"); p.exit(1) }
+	assert.Equal(t, 1, harness.ExitCode(app.RunSuite(t.Context(), spec, harness.SuiteOptions{})))
+	assert.Contains(t, tail, "db  | no such table")
+	guarded, web := f.process(os.Args[0]), f.process("web")
+	require.NotNil(t, guarded)
+	assert.Equal(t, web.env("DATABASE"), guarded.env("DATABASE"))
+	assert.Equal(t, web.cmd.Tag, guarded.cmd.Tag)
+	assert.Contains(t, guarded.cmd.Policy.Peers, started.Need("db").Port())
+	require.NoError(t, started.Err(), "the stack stays up")
+
+	spec.Needs = append(spec.Needs, f.spec("cache"))
+	assert.ErrorContains(t, app.RunSuite(t.Context(), spec, harness.SuiteOptions{}), `has no app "cache"`)
+}
