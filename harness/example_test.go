@@ -62,3 +62,13 @@ func ExampleWith() {
 	fmt.Println(harness.ExitCode(err))
 	// Output: 0
 }
+
+func ExampleExec() {
+	ctx := context.Background()
+	db, err := harness.Find(ctx, harness.FindOptions{App: "db"}) // after `scratch up web -d`
+	if err != nil {
+		log.Fatal(err)
+	}
+	code, err := harness.Exec(ctx, harness.ExecOptions{App: db, Args: []string{"./migrate"}, Stdout: os.Stdout})
+	fmt.Println(code, err)
+}

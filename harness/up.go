@@ -40,8 +40,10 @@ func Up(ctx context.Context, spec Spec, o UpOptions) error {
 	if err := s.start(ctx); err != nil {
 		return err
 	}
-	if err := s.publish(); err != nil {
+	if err := s.publish(); err != nil && o.Detached {
 		return errors.Join(&AppError{App: spec.Name, Step: "root", Err: err}, s.stop(stopOptions{failed: true}))
+	} else if err != nil {
+		s.main().progress.notice(err.Error()) // the caller can still stop it
 	}
 	if o.Ready != nil {
 		o.Ready(s.main().app)

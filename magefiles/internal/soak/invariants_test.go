@@ -103,7 +103,9 @@ func (s *soak) checkNothingLeft(t *testing.T, d *decoys) {
 // checkNoPortShared compares the times for which the suites had their ports, restarts included.
 func (s *soak) checkNoPortShared(t *testing.T) {
 	last := map[string]*run{}
-	for _, r := range slices.SortedFunc(slices.Values(s.runs), func(a, b *run) int { return a.from.Compare(b.from) }) {
+	runs := slices.Concat(s.runs, s.detached)
+	slices.SortFunc(runs, func(a, b *run) int { return a.from.Compare(b.from) })
+	for _, r := range runs {
 		for _, port := range r.ports {
 			if other := last[port]; other != nil && !r.from.After(other.to) {
 				t.Errorf("port %s: %s had it at %s, and %s until %s", port,
@@ -117,7 +119,7 @@ func (s *soak) checkNoPortShared(t *testing.T) {
 
 // checkNoLiveRootSwept checks that no sweep named the root of a run that was not killed.
 func (s *soak) checkNoLiveRootSwept(t *testing.T) {
-	for _, r := range s.runs {
+	for _, r := range slices.Concat(s.runs, s.detached) {
 		if !r.killed() && slices.Contains(s.swept, r.root) {
 			t.Errorf("a sweep removed the root of a run that was not killed\n%s", r.result)
 		}

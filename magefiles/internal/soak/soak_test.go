@@ -50,10 +50,12 @@ type soak struct {
 	// typical is the duration of the last run that was not killed. Kills are spread over it, to hit every phase.
 	typical atomic.Int64
 
-	mu     sync.Mutex
-	runs   []*run
-	sweeps int
-	swept  []string
+	mu   sync.Mutex
+	runs []*run
+	// detached holds the suites that reused a detached stack.
+	detached []*run
+	sweeps   int
+	swept    []string
 }
 
 func TestSoakNothingIsLeftOrLost(t *testing.T) {
@@ -80,6 +82,7 @@ func TestSoakNothingIsLeftOrLost(t *testing.T) {
 	var sweepers sync.WaitGroup
 	sweepers.Go(func() { t.Run("sweep", func(t *testing.T) { s.sweepUntil(t, over, "sweep") }) })
 	sweepers.Go(func() { t.Run("sweep-all", func(t *testing.T) { s.sweepUntil(t, over, "sweep", "--all") }) })
+	sweepers.Go(func() { t.Run("detached", func(t *testing.T) { s.detachUntil(t, over) }) })
 	s.runAll(t, plans(seed, count))
 	close(over)
 	sweepers.Wait()

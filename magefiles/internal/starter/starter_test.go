@@ -96,6 +96,16 @@ func TestImportsGoBesideTheMagefilesThatExist(t *testing.T) {
 	assert.Equal(t, []string{"go tool mage scratch:run app", "go tool mage kittest:safe"}, p.Next)
 }
 
+func TestTheTargetsOfALiveStackGiveWayToTheReposOwn(t *testing.T) {
+	const own, stack = "//go:build mage\n\npackage main\n", "\n\t_ \"" + module + "/magefiles/stack\""
+	_, _, written := apply(t, files{"go.mod": adopted})
+	assert.Contains(t, written["magefiles/magefile.go"], "//mage:import scratch"+stack)
+
+	p, _, written := apply(t, files{"go.mod": adopted, "magefiles/a.go": own + "func (Scratch) Reset() {}\n"})
+	assert.Contains(t, written["magefiles/scratchkit.go"], "//mage:import kitscratch"+stack)
+	assert.Contains(t, p.Next, "go tool mage scratch:run app")
+}
+
 func TestOnlyTheMissingImportsAreAddedAndTheReposAliasesAreUsed(t *testing.T) {
 	magefile := func(imports string) files {
 		return files{"go.mod": adopted, "magefiles/a.go": "package main\n\nimport (\n" +

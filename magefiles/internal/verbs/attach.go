@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -27,8 +28,10 @@ func (c Caller) find(ctx context.Context, name string) (*harness.App, error) {
 	switch {
 	case errors.Is(err, harness.ErrNotAttached):
 		return harness.Find(ctx, harness.FindOptions{App: name, Repo: c.projectDir()})
-	case err != nil, name == "" || name == app.Name():
-		return app, err
+	case err != nil:
+		return nil, fmt.Errorf("%w\nunset SCRATCH_CONTROL to use the checkout's live stack", err)
+	case name == "" || name == app.Name():
+		return app, nil
 	case app.Need(name) != nil:
 		return app.Need(name), nil
 	}
@@ -123,7 +126,15 @@ func (o *onFailure) Write(data []byte) (int, error) {
 
 // Env prints the variables that lead to an app, for a shell to evaluate.
 func (c Caller) Env(ctx context.Context, name string) error {
-	return c.attached(ctx, "env", name, func(ctx context.Context, app *harness.App) error {
+	return c.runPlain(ctx, "env", func(ctx context.Context, out *console.Console) error {
+		app, err := c.find(ctx, name)
+		if err != nil && os.Getenv("SCRATCH_CONTROL") != "" {
+			// The shell may have evaluated this verb's output before, for another stack or one that has ended.
+			app, err = harness.Find(ctx, harness.FindOptions{App: name, Repo: c.projectDir()})
+		}
+		if err != nil {
+			return err
+		}
 		vars, err := app.Env(ctx)
 		if err != nil {
 			return err
@@ -134,7 +145,7 @@ func (c Caller) Env(ctx context.Context, name string) error {
 				fmt.Fprintf(&lines, "export %s=%s\n", name, words.Quote(vars[name]))
 			}
 		}
-		_, err = console.New(c.Stdout).Write([]byte(lines.String()))
+		_, err = out.Write([]byte(lines.String()))
 		return err
 	})
 }

@@ -35,6 +35,7 @@ func (Scratch) Down() { fmt.Println("own down") }
 `
 
 func TestAMagefileKeepsItsOwnResetAndDown(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	world.Program(t, "testdata/programs/testapp")
 	world.EachCostly(t, func(_ *testing.T, w *world.World) {

@@ -29,6 +29,9 @@ func TestADetachedStackFromUpToDown(t *testing.T) {
 
 		r := w.Run("sh", "-c", `eval "$(scratch env web)"; echo "$SCRATCH_URL $DATABASE $GREETING $HOME"`).Expect(0)
 		assert.Equal(t, fmt.Sprintln(web.BaseURL, db.BaseURL, "it's $5", w.Home), r.Stdout)
+		ended := "SCRATCH_CONTROL=" + w.Path("ended")
+		with(w, ended, "scratch", "env", "web").Expect(0, web.Control)
+		with(w, ended, "scratch", "reset").Expect(4, "unset SCRATCH_CONTROL")
 
 		w.Scratch("logs").Expect(0, "db | testapp listening", "web | testapp listening")
 		w.Scratch("logs", "web").Expect(0, "web | ").Lacks("db | ")

@@ -56,6 +56,7 @@ for (const round of [1, 2]) {
 }`
 
 func TestTwoWorkersOfAnIsolatedSuiteEachResetAStackOfTheirOwn(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	world.EachCostly(t, func(t *testing.T, w *world.World) {
 		stackProject(t, w, `{ `+twoResettingWorkers+`, projects: [{ name: "a" }, { name: "b" }] }`, meetingTests)
@@ -69,6 +70,7 @@ func TestTwoWorkersOfAnIsolatedSuiteEachResetAStackOfTheirOwn(t *testing.T) {
 }
 
 func TestAViolationInAWorkersCloneFailsTheRun(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	w := world.Unprivileged(t)
 	// The suite's own exit code is 0, so only the run can have noticed.
