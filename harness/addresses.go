@@ -20,6 +20,9 @@ import (
 func (i appInfo) addresses() environ.Vars {
 	name := environ.Name(i.Name)
 	vars := environ.Vars{name + "_ROOT": i.Root}
+	if i.DSN != "" {
+		vars[name+"_DSN"] = i.DSN
+	}
 	for key, port := range i.Ports {
 		if key == mainPort {
 			vars[name+"_PORT"], vars[name+"_URL"] = strconv.Itoa(port), i.BaseURL
@@ -32,7 +35,7 @@ func (i appInfo) addresses() environ.Vars {
 
 // outline describes the app before it has a root or ports. It serves where only the names of variables matter.
 func (s Spec) outline() appInfo {
-	info := appInfo{Name: s.Name, Ports: map[string]int{}}
+	info := appInfo{Name: s.Name, Ports: map[string]int{}, DSN: s.DSN}
 	for _, key := range s.portKeys() {
 		info.Ports[key] = 0
 	}
@@ -90,7 +93,7 @@ func outlineDirectory(specs []Spec) directory {
 
 // usesStackKeys reports whether the spec has a setting that is as new as the variables of a whole stack.
 func (s Spec) usesStackKeys() bool {
-	return s.Kind != "" || s.isGroup() || len(s.Suites) > 0 || s.Snapshot != nil || len(s.Reset) > 0
+	return s.Kind != "" || s.isGroup() || len(s.Suites) > 0 || s.Snapshot != nil || len(s.Reset) > 0 || s.DSN != ""
 }
 
 // addTo adds the stack's variables, but for those that vars has. In a stack that overrides nothing it also leaves out

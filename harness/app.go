@@ -28,6 +28,7 @@ type appInfo struct {
 	Homes   map[string]string `json:"homes"`
 	Control string            `json:"control"`
 	Log     string            `json:"log"`
+	DSN     string            `json:"dsn,omitempty"`
 	Group   bool              `json:"group,omitempty"`
 	// Tag marks the processes of the root, and OwnEnv holds the values of Spec.Env. Suites need both.
 	Tag    uint64            `json:"tag,string,omitempty"`

@@ -135,6 +135,8 @@ func (s Spec) checkOwn(stack directory) (errs keyedErrors) {
 	errs.add(err, "stop", "signal")
 	_, err = guard.ParseLevel(string(s.Guard))
 	errs.add(err, "guard")
+	_, err = s.expandDSN(s.outline())
+	errs.add(err, "dsn")
 	errs.add(s.Ready.Check())
 	errs.add(environ.Check(s.Pass, s.Env))
 	errs.add(toolchain.Check(s.Toolchains))

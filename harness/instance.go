@@ -135,6 +135,7 @@ func (a *instance) makeRoot(ctx context.Context) error {
 			return err
 		}
 		info.BaseURL = a.spec.expectedURL(info.Ports)
+		info.DSN, _ = a.spec.expandDSN(*info) // Check has passed
 		if err := a.box.Root.SetPorts(info.Ports); err != nil {
 			return err
 		}

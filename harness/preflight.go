@@ -44,6 +44,9 @@ func diagnose(ctx context.Context, spec Spec, stack directory) error {
 	if err != nil {
 		return configErrors(spec.Name, fmt.Errorf("the repo's folder: %w", err))
 	}
+	if spec, err = spec.withSoftware(repo); err != nil {
+		return configErrors(spec.Name, err)
+	}
 	s := settings{spec: spec, repo: repo, stack: stack}
 	var homesErr, suiteErr error
 	s.homes, homesErr = parseHomes(spec)

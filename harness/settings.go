@@ -83,6 +83,9 @@ func (s *settings) resolve() (err error) {
 	if s.repo, err = fspath.WorkDir(s.spec.Repo); err != nil {
 		return configErrors(s.spec.Name, fmt.Errorf("the repo's folder: %w", err))
 	}
+	if s.spec, err = s.spec.withSoftware(s.repo); err != nil {
+		return configErrors(s.spec.Name, err)
+	}
 	var accountErr, registryErr, homesErr error
 	s.account, accountErr = sandbox.FindAccount(s.spec.User)
 	s.registry, registryErr = ports.Find(s.repo)

@@ -102,6 +102,8 @@ type Spec struct {
 	Pass []string
 	// Toolchains adds what go, rust, node, python, java, chromium or playwright needs under a scratch home.
 	Toolchains []string
+	// Software is the installed package that Run and Init start, if the harness should look for it.
+	Software Software
 	// User is the account that the app runs as when the caller is root.
 	User string
 
@@ -109,6 +111,10 @@ type Spec struct {
 	Ready ready.Probe
 	// ReadyTimeout bounds the wait for Ready, or for the end of a job. Default: one minute.
 	ReadyTimeout time.Duration
+
+	// DSN is what a client connects to, such as redis://127.0.0.1:$PORT. Only $PORT, $PORT_<NAME> and
+	// $SCRATCH_ROOT expand in it. It is given as $<NAME>_DSN and by [App.DSN]. Default: none.
+	DSN string
 
 	// Paths is the endpoint that lists the app's state paths. Default: none.
 	Paths string

@@ -96,6 +96,9 @@ func (s Spec) suiteVariables(f facts) environ.Vars {
 	for _, name := range s.Ports {
 		v.vars["SCRATCH_PORT_"+environ.Name(name)] = strconv.Itoa(f.self.Ports[name])
 	}
+	if s.DSN != "" {
+		v.vars["SCRATCH_DSN"] = f.self.DSN
+	}
 	f.stack.addForCaller(v.vars, s.Suite)
 	return v.vars
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/scratchkit/scratchkit/magefiles/internal/words"
 	"github.com/scratchkit/scratchkit/platform"
 	"github.com/scratchkit/scratchkit/ports"
-	"github.com/scratchkit/scratchkit/ports/yamltree"
 )
 
 type app struct {
@@ -23,6 +22,7 @@ type app struct {
 	spec     harness.Spec
 	needs    []string
 	platform platform.Options
+	use      use
 	ready    probes
 }
 
@@ -197,7 +197,10 @@ func (p *Project) specWithoutNeeds(a *app) (harness.Spec, error) {
 		return spec, &harness.ConfigError{App: a.name, Key: []string{"ready", key},
 			Err: errors.New("this belongs to an http probe; give ready.http its path")}
 	}
-	if n, _ := child(a.node, "platform"); n == nil || n.Kind == yamltree.Null {
+	if err := a.applyService(&spec); err != nil {
+		return spec, err
+	}
+	if !a.sets("platform") {
 		if a.ready.noTCP() && spec.Kind != harness.Worker && spec.Kind != harness.Job {
 			return spec, &harness.ConfigError{App: a.name, Key: []string{"ready", "tcp"},
 				Err: errors.New("without tcp, nothing says when the app is up; give http, log or command")}

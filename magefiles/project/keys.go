@@ -39,6 +39,10 @@ func appShape(a *app) shape {
 			"A worker has no port. A job runs to its end, and is ready if it exits 0. Default: server."},
 		{"stdin", choice(func(state string) { s.OpenStdin = state == "open" }, "open", "closed"),
 			"With open, the app's standard input never ends. Default: closed."},
+		{"use", serviceName(&a.use), "A ready-made service: fills in the keys that the app does not set."},
+		{"args", arguments(&a.use.args), "More arguments for the service's server."},
+		{"dsn", text(&s.DSN),
+			"What clients connect to, given as $<NAME>_DSN. $PORT, $PORT_<NAME> and $SCRATCH_ROOT expand."},
 		{"platform", object(
 			key{"server", text(&a.platform.Server), "The server's program."},
 			key{"product", text(&a.platform.Product), "The value of --product."},

@@ -125,7 +125,7 @@ func (p *Project) line(s *section, key []string) int {
 	case "guard", "prefix":
 		return lineOf(p.top.node, key)
 	case "run":
-		return lineOf(s.node, []string{"platform", "server"})
+		return cmp.Or(lineOf(s.node, []string{"platform", "server"}), lineOf(s.node, []string{"args"}))
 	case "ready":
 		return lineOf(s.node, []string{"platform", "health"})
 	case "paths":

@@ -102,6 +102,10 @@ func allVerbs() []verb {
 		summary: "show dev-ports.yaml, who holds each port, and conflicts",
 		run:     noArguments(verbs.Caller.Ports),
 	}, {
+		name:    "services",
+		summary: "show the services that `use` takes, and which are installed",
+		run:     noArguments(verbs.Caller.Services),
+	}, {
 		name: "doctor", flags: []verbs.Flag{verbs.Check},
 		summary: "show the guard level and every fault in the configuration",
 		run:     noArguments(verbs.Caller.Doctor),

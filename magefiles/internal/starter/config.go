@@ -75,6 +75,7 @@ func config(dir string, isGo bool) string {
 		}
 		b.WriteString("\n")
 	}
+	b.WriteString(serviceHints(dir))
 	if isGo {
 		b.WriteString("test:\n  policy: standard  # refuses only harm; strict refuses all that is not listed\n")
 	} else {
@@ -115,7 +116,7 @@ func goApps(dir string, isGo bool) []candidate {
 	return found[:min(len(found), 1)]
 }
 
-type manifest struct{ Scripts map[string]string }
+type manifest struct{ Scripts, Dependencies, DevDependencies map[string]string }
 
 func packageJSON(dir string) (m manifest) {
 	text := strings.TrimPrefix(read(dir, "package.json"), "\uFEFF")

@@ -114,6 +114,10 @@ tasks:
     desc: Show dev-ports.yaml, who holds each port, and conflicts
     cmd: '{{.SCRATCH_CMD | default "scratch"}} ports'
 
+  scratch:services:
+    desc: Show the services that `use` takes, and which are installed
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} services'
+
   scratch:doctor:
     desc: Show the guard level and every fault in the configuration
     cmd: '{{.SCRATCH_CMD | default "scratch"}} doctor'

@@ -148,13 +148,14 @@ type description struct {
 	Ports   map[string]int `json:"ports"`
 	Control string         `json:"control"`
 	Log     string         `json:"log"`
+	DSN     string         `json:"dsn,omitempty"`
 	// Needs has all that the app needs, directly or not. Their own Needs are empty.
 	Needs []description `json:"needs,omitempty"`
 }
 
 func describe(w io.Writer, app *harness.App) error {
 	one := func(a *harness.App) description {
-		return description{a.Name(), a.BaseURL(), a.Root(), a.Ports(), a.Control(), a.LogPath(), nil}
+		return description{a.Name(), a.BaseURL(), a.Root(), a.Ports(), a.Control(), a.LogPath(), a.DSN(), nil}
 	}
 	d := one(app)
 	for _, need := range app.Needs() {

@@ -124,7 +124,7 @@ func TestMageListsAndExplainsEveryTarget(t *testing.T) {
 	w := world.New(t)
 	list := w.Run(world.MageBin(t), "-l").Expect(0).Stdout
 	for _, name := range strings.Fields(`scratch:backup scratch:run scratch:up scratch:list scratch:sweep
-		scratch:ports scratch:doctor scratch:init test:safe test:suite`) {
+		scratch:ports scratch:services scratch:doctor scratch:init test:safe test:suite`) {
 		assert.Regexp(t, `(?m)^  `+name+` +\w+ \w+`, list)
 	}
 	w.Run(world.MageBin(t), "-h", "test:safe").Expect(0, "TEST_ARGS")

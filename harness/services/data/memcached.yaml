@@ -1,0 +1,11 @@
+programs: [memcached]
+packages: {apt: memcached, dnf: memcached, brew: memcached, conda: memcached}
+drivers:
+  go: [github.com/bradfitz/gomemcache]
+  npm: [memcached, memjs]
+
+dsn: 127.0.0.1:$PORT
+# As root it needs --user. As anyone else it ignores that.
+run: memcached --listen 127.0.0.1 --port $PORT --udp-port 0 --user root
+stop: {signal: KILL} # it saves nothing, and takes up to a second to notice TERM
+snapshot: true

@@ -1,0 +1,17 @@
+programs: [mongod]
+dirs: [/opt/homebrew/opt/mongodb-community@*/bin, /usr/local/opt/mongodb-community@*/bin]
+packages: {brew: mongodb/brew/mongodb-community, conda: mongodb}
+drivers:
+  go: [go.mongodb.org/mongo-driver]
+  npm: [mongodb, mongoose]
+
+dsn: mongodb://127.0.0.1:$PORT/test
+homes: {data: scratch}
+# By default the journal takes 200 MB or more, which the snapshot would copy.
+run: >-
+  mongod --dbpath $SCRATCH_ROOT/data --bind_ip 127.0.0.1 --port $PORT --nounixsocket
+  --setParameter diagnosticDataCollectionEnabled=false --wiredTigerCacheSizeGB 0.25
+  --wiredTigerEngineConfigString log=(prealloc=false,file_max=1MB),checkpoint_sync=false
+ready: {log: Waiting for connections}
+stop: {grace: 20s}
+snapshot: true

@@ -1,0 +1,16 @@
+programs: [mosquitto]
+packages: {apt: mosquitto, dnf: mosquitto, brew: mosquitto}
+drivers:
+  go: [github.com/eclipse/paho.mqtt.golang, github.com/eclipse/paho.golang]
+  npm: [mqtt]
+
+dsn: mqtt://127.0.0.1:$PORT
+# Only a file can turn on persistence. It names no port and no path, so it is right in every root.
+dir: $SCRATCH_ROOT/data
+init:
+  - [sh, -c, echo persistence true > mosquitto.conf]
+# With no listener in that file, it listens on loopback only, and asks for no password.
+run: mosquitto -c mosquitto.conf -p $PORT
+ready: {log: mosquitto version \S+ running}
+user: nobody # as root it changes to an account that cannot write its data
+snapshot: true

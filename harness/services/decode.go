@@ -1,0 +1,106 @@
+package services
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/scratchkit/scratchkit/harness"
+	"github.com/scratchkit/scratchkit/harness/ready"
+	"github.com/scratchkit/scratchkit/ports/yamltree"
+)
+
+// decode reads the service's file into s and spec. It panics on a mistake in the file, which is part of this package.
+func (s *Service) decode(spec *harness.Spec) {
+	check := func(err error) {
+		if err != nil {
+			panic(fmt.Errorf("services: %s.yaml: %w", s.Name, err))
+		}
+	}
+	top, err := yamltree.Parse(s.Name+".yaml", s.text)
+	check(err)
+	for key, n := range settings(top) {
+		switch key {
+		case "programs":
+			spec.Software.Programs = words(n)
+		case "dirs":
+			spec.Software.Dirs = words(n)
+		case "packages":
+			spec.Software.Install = installCommand(textMap(n), onPath)
+		case "drivers.go":
+			s.GoModules = words(n)
+		case "drivers.npm":
+			s.NPMPackages = words(n)
+		case "url":
+			s.URL = n.Value
+		case "dsn":
+			spec.DSN = n.Value
+		case "dir":
+			spec.Dir = n.Value
+		case "ports":
+			spec.Ports = words(n)
+		case "homes":
+			spec.Homes = textMap(n)
+		case "env":
+			spec.Env = textMap(n)
+		case "init":
+			for _, item := range n.Items {
+				spec.Init = append(spec.Init, words(item))
+			}
+		case "run":
+			spec.Run = words(n)
+		case "ready.log":
+			spec.Ready = ready.Log(n.Value)
+		case "ready.http":
+			spec.Ready = ready.HTTP(n.Value)
+		case "ready.timeout":
+			spec.ReadyTimeout, err = time.ParseDuration(n.Value)
+			check(err)
+		case "stop.signal":
+			spec.StopSignal = n.Value
+		case "stop.grace":
+			spec.StopGrace, err = time.ParseDuration(n.Value)
+			check(err)
+		case "user":
+			spec.User = n.Value
+		case "snapshot":
+			if n.Value == "true" {
+				spec.Snapshot = new(harness.Snapshot)
+			}
+		default:
+			check(fmt.Errorf("unknown key %s", key))
+		}
+	}
+}
+
+// settings returns the file's values by key. Those of a group have keys such as stop.signal.
+func settings(top *yamltree.Node) map[string]*yamltree.Node {
+	all := map[string]*yamltree.Node{}
+	for _, pair := range top.Pairs {
+		if pair.Key != "drivers" && pair.Key != "ready" && pair.Key != "stop" {
+			all[pair.Key] = pair.Value
+			continue
+		}
+		for _, inner := range pair.Value.Pairs {
+			all[pair.Key+"."+inner.Key] = inner.Value
+		}
+	}
+	return all
+}
+
+// words reads a list, or a string that is split at spaces.
+func words(n *yamltree.Node) []string {
+	list := strings.Fields(n.Value)
+	for _, item := range n.Items {
+		list = append(list, item.Value)
+	}
+	return list
+}
+
+func textMap(n *yamltree.Node) map[string]string {
+	m := map[string]string{}
+	for _, pair := range n.Pairs {
+		m[pair.Key] = pair.Value.Value
+	}
+	return m
+}

@@ -1,0 +1,65 @@
+package services
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/scratchkit/scratchkit/harness"
+)
+
+func TestEveryFileGivesAValidSpecWithNoExceptions(t *testing.T) {
+	for _, name := range Names() {
+		service, ok := Lookup(name)
+		require.True(t, ok)
+		spec := service.Spec("db")
+		assert.NoError(t, spec.Check(), name)
+		assert.Contains(t, spec.DSN, "127.0.0.1:$PORT", name)
+		assert.Contains(t, spec.Software.Programs[0], spec.Run[0], name)
+		assert.NotEmpty(t, spec.Software.Install, name)
+		assert.Zero(t, spec.Allow, name)
+		assert.Zero(t, spec.Ignore, name)
+	}
+}
+
+func TestEachFunctionGivesItsService(t *testing.T) {
+	for name, function := range map[string]func(string, ...string) harness.Spec{
+		"postgres": Postgres, "mariadb": MariaDB, "redis": Redis, "mongodb": MongoDB, "etcd": Etcd, "nats": NATS,
+		"mosquitto": Mosquitto, "memcached": Memcached, "rabbitmq": RabbitMQ, "s3": S3,
+	} {
+		service, ok := Lookup(name)
+		require.True(t, ok, name)
+		want := service.Spec("db")
+		want.Run = append(want.Run, "--more")
+		assert.Equal(t, want, function("db", "--more"))
+	}
+}
+
+func TestAChangeToOneSpecDoesNotReachTheNext(t *testing.T) {
+	service, _ := Lookup("s3")
+	changed := service.Spec("a")
+	changed.Run[0], changed.Env["MINIO_UPDATE"] = "other", "on"
+	assert.Equal(t, S3("a"), service.Spec("a"))
+	assert.Equal(t, "off", S3("a").Env["MINIO_UPDATE"])
+}
+
+func TestLookupKnowsOnlyTheNames(t *testing.T) {
+	for _, name := range []string{"", "Postgres", "../data/postgres", "postgres.yaml"} {
+		_, ok := Lookup(name)
+		assert.False(t, ok, name)
+	}
+}
+
+func TestTheInstallCommandIsForAManagerThatTheMachineHas(t *testing.T) {
+	packages := map[string]string{"dnf": "a-server", "conda": "a"}
+	for want, machine := range map[string][]string{
+		"sudo dnf install a-server":               {"conda", "dnf"},
+		"micromamba create -n a -c conda-forge a": {"apt-get", "micromamba"},
+		"sudo dnf install a-server, or conda create -n a -c conda-forge a, or " +
+			"micromamba create -n a -c conda-forge a": {"apt-get"},
+	} {
+		assert.Equal(t, want, installCommand(packages, func(p string) bool { return slices.Contains(machine, p) }))
+	}
+}

@@ -1,0 +1,116 @@
+//go:build integration && linux
+
+package services_test
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/scratchkit/scratchkit/testdata/world"
+)
+
+func writeScript(t *testing.T, w *world.World, path, text string) {
+	t.Helper()
+	require.NoError(t, os.Chmod(w.Write(path, "#!/bin/sh\nset -e\n"+text+"\n"), 0o755))
+}
+
+// withoutMongoDB leaves the world only the system's own programs, among which Debian has no MongoDB.
+func withoutMongoDB(t *testing.T, w *world.World) {
+	t.Helper()
+	w.Env["PATH"] = filepath.Dir(world.ScratchBin(t)) + ":/usr/bin:/bin"
+	w.Env["SCRATCH_GUARD"] = "kernel"
+	if regexp.MustCompile(`mongodb +yes`).MatchString(w.Scratch("services").Expect(0).Stdout) {
+		world.Skip(t, "MongoDB is installed for all users")
+	}
+	w.Write("scratch.yaml", "apps:\n  other: {run: sleep 600, kind: worker}\n  db: {use: mongodb}\n")
+}
+
+func TestAMissingProgramGivesTheCommandThatInstallsIt(t *testing.T) {
+	t.Parallel()
+	world.Each(t, func(t *testing.T, w *world.World) {
+		withoutMongoDB(t, w)
+		writeScript(t, w, w.Tmp+"/bin/conda", "exit 1")
+		w.Env["PATH"] += ":" + w.Tmp + "/bin"
+		const install = "conda create -n mongodb -c conda-forge mongodb"
+		const message = "scratch.yaml:3: db: use: mongod is not installed; install it with: " + install
+		w.Scratch("run", "db", "--", "true").Expect(2, message)
+		w.Scratch("doctor").Expect(2, message)
+		assert.Regexp(t, `(?m)^mongodb +no +`+install+`$`, w.Scratch("services").Expect(0).Stdout)
+		w.Scratch("run", "other", "--", "true").Expect(0)
+		w.AssertNothingLeft()
+	})
+}
+
+func TestAnUnknownServiceGivesTheNearestName(t *testing.T) {
+	t.Parallel()
+	world.Each(t, func(t *testing.T, w *world.World) {
+		w.Write("scratch.yaml", "apps:\n  db: {use: postgresql}\n")
+		w.Scratch("run", "db", "--", "true").
+			Expect(2, `scratch.yaml:2: db: use: there is no service "postgresql"; did you mean "postgres"?`).
+			Lacks("no command")
+	})
+}
+
+// The environment is where the advice for a missing program puts it.
+func TestAnInstallInTheHomeIsFoundAndOnlyItsProgramsAreReadable(t *testing.T) {
+	t.Parallel()
+	world.Each(t, func(t *testing.T, w *world.World) {
+		withoutMongoDB(t, w)
+		env := w.Path("~/miniforge3/envs/mongodb")
+		w.Write(env+"/share/message", "Waiting for connections\n")
+		w.Write(env+"/var/data", "Waiting for connections\n")
+		writeScript(t, w, env+"/bin/helper", `cat "$1"`)
+		writeScript(t, w, env+"/bin/mongod", "helper "+env+"/share/message; exec sleep 600")
+		w.Scratch("services").Expect(0, env+"/bin/mongod")
+		w.Scratch("run", "db", "--", "true").Expect(0, "isolation proven by the kernel guard")
+
+		writeScript(t, w, env+"/bin/mongod", "helper "+env+"/var/data; exec sleep 600")
+		w.Scratch("run", "db", "--", "true").Expect(3, env+"/var/data", "real home")
+		w.Env["SCRATCH_GUARD"] = "env"
+		w.Scratch("run", "db", "--", "true").Expect(0)
+	})
+}
+
+func TestAProgramInASharedDirectoryDoesNotOpenItsNeighbours(t *testing.T) {
+	t.Parallel()
+	w := world.Unprivileged(t)
+	withoutMongoDB(t, w)
+	private := w.Write("~/.local/share/notes", "Waiting for connections\n")
+	writeScript(t, w, "~/.local/bin/mongod", "cat "+private+"; exec sleep 600")
+	w.Env["PATH"] += ":" + w.Path("~/.local/bin")
+	w.Scratch("run", "db", "--", "true").Expect(3, private, "real home")
+}
+
+// Like the real programs, this server refuses data that another version has made.
+func TestAnotherVersionOfTheProgramGetsANewSnapshot(t *testing.T) {
+	t.Parallel()
+	world.Each(t, func(t *testing.T, w *world.World) {
+		bin := w.Tmp + "/postgres/bin"
+		w.Env["PATH"] = bin + ":" + w.Env["PATH"]
+		w.Write("scratch.yaml", "apps:\n  db: {use: postgres}\n")
+		writeScript(t, w, bin+"/initdb", `mkdir "$2"; postgres --version > "$2/version"; date +%N > "$2/made"`)
+		install := func(version string) {
+			writeScript(t, w, bin+"/postgres", strings.ReplaceAll(`if [ "$1" = --version ]; then exec echo V; fi
+grep -x V "$2/version"
+echo ready to accept connections
+exec sleep 600`, "V", version))
+		}
+		data := func() string {
+			return w.Scratch("run", "db", "--", "cat", "$SCRATCH_ROOT/data/version", "$SCRATCH_ROOT/data/made").
+				Expect(0).Stdout
+		}
+		install("15")
+		first := data()
+		assert.Equal(t, first, data(), "the second run starts from the snapshot")
+		install("16")
+		second := data()
+		assert.Regexp(t, `^16\n`, second)
+		assert.Equal(t, second, data())
+	})
+}

@@ -1,0 +1,104 @@
+//go:build integration && linux
+
+// Package services_test boots the ready-made services, and uses them with real clients.
+package services_test
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/scratchkit/scratchkit/harness/services"
+	"github.com/scratchkit/scratchkit/testdata/world"
+)
+
+const testdata = "magefiles/internal/e2e/services/testdata/"
+
+// clientPrograms are what suite.sh runs. The other services use the libraries in testdata/clients.
+var clientPrograms = map[string]string{
+	"postgres": "psql", "redis": "redis-cli", "mongodb": "mongoimport", "etcd": "etcdctl",
+	"mosquitto": "mosquitto_pub", "rabbitmq": "amqp-get", "s3": "curl",
+}
+
+// quick are the services that are tested without the build tag soak.
+var quick = []string{"redis", "mosquitto"}
+
+// prepare gives the world one app, svc, that has nothing but `use`.
+func prepare(t *testing.T, w *world.World, name string) {
+	t.Helper()
+	service, _ := services.Lookup(name)
+	if _, err := service.Spec(name).Software.Find(); err != nil {
+		world.Skip(t, "%v", err)
+	}
+	if program := clientPrograms[name]; program != "" {
+		world.Need(t, program)
+	} else {
+		world.Program(t, "testdata/clients")
+	}
+	w.Env["SCRATCH_GUARD"] = "kernel"
+	if os.Geteuid() == 0 {
+		w.StandInAccount()
+		// An address that is not loopback, as on a real machine: resolvers behave differently without one.
+		w.PrivateNetwork("192.0.2.1")
+		// Without the machine's own name, a service that looks it up asks DNS.
+		w.Replace("/etc/hosts", "127.0.0.1 localhost\n")
+	}
+	w.Write("scratch.yaml", fmt.Sprintf("apps:\n  svc: {use: %s}\n", name))
+	w.Copy(testdata+"suite.sh", "suite.sh")
+}
+
+func runSteps(w *world.World, name string, steps ...string) world.Result {
+	return w.Scratch(append([]string{"run", "svc", "--", "sh", "suite.sh", name}, steps...)...).
+		Expect(0, "all steps passed", "isolation proven by the kernel guard")
+}
+
+func TestEachServiceKeepsItsDataUntilAReset(t *testing.T) {
+	t.Parallel()
+	for _, name := range services.Names() {
+		if !world.Soak && !slices.Contains(quick, name) {
+			continue
+		}
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			world.Each(t, func(t *testing.T, w *world.World) {
+				prepare(t, w, name)
+				before := w.Snapshot()
+				runSteps(w, name, "gone", "store", "stored", "reset", "gone", "store")
+				if w.UID != 0 {
+					// This run starts from the snapshot, in another root. The restart shows that a stop saves the
+					// data, on which the snapshot of a job that fills the service depends.
+					afterRestart := "stored"
+					if name == "memcached" {
+						afterRestart = "gone"
+					}
+					runSteps(w, name, "gone", "store", "restart", afterRestart)
+				}
+				w.AssertUnchanged(before)
+				w.AssertNothingLeft()
+			})
+		})
+	}
+}
+
+func TestAnAppGetsTheDSNOfWhatItNeeds(t *testing.T) {
+	t.Parallel()
+	world.Each(t, func(t *testing.T, w *world.World) {
+		prepare(t, w, "redis")
+		w.Write("scratch.yaml", `
+apps:
+  my-cache: {use: redis, args: --maxmemory 7340032}
+  web:
+    needs: [my-cache]
+    init: redis-cli -e -u $MY_CACHE_DSN set note from-init
+    run: sh -c 'echo up && exec sleep 600'
+    ready: {log: up}
+    suite: sh -c 'redis-cli -u $MY_CACHE_DSN get note && redis-cli -u $MY_CACHE_DSN config get maxmemory'
+`)
+		w.Scratch("run", "web").Expect(0, "from-init\n", "7340032\n")
+		w.Scratch("run", "my-cache", "--", "redis-cli", "-u", "$SCRATCH_DSN", "ping").Expect(0, "PONG")
+		assert.Contains(t, w.Scratch("run", "my-cache", "--", "scratch", "status").Expect(0).Stdout, `"redis://`)
+	})
+}
