@@ -29,7 +29,9 @@ apps:
     suite: "true"
   large:
     <<: *db
-    fixtures: {copies: $COPIES}
+    init:
+      - initdb -D $SCRATCH_ROOT/pg -U app -A trust --no-sync
+      - cp -R $COPIES $SCRATCH_ROOT/copies
     pass: [COPIES]
   large-seed:
     kind: job

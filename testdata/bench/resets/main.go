@@ -46,7 +46,6 @@ func main() {
 	check(errors.Join(run("cp", "-a", seeded, tmp+"/restarted"), run("cp", "-a", seeded, tmp+"/recopied")))
 	restarted, recopied := startBare(tmp+"/restarted"), startBare(tmp+"/recopied")
 	small, large := startStack("seed"), startStack("large-seed")
-	check(run("sync", "-f", tmp)) // so that no round competes with the writing of all this
 
 	all := []contender{
 		{"reset", small.Need("db").Port(), true, func() error { return small.Reset(ctx) }},
