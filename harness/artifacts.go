@@ -98,6 +98,7 @@ func (a *instance) saveArtifacts() error {
 	_ = fs.WalkDir(from.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
 		elements := strings.Split(name, "/")
 		mayMatch := slices.ContainsFunc(patterns, func(p pattern) bool { return p.reaches(elements) })
+		isCovered := slices.ContainsFunc(patterns, func(p pattern) bool { return p.covers(elements) })
 		switch {
 		case err != nil || name == ".":
 		case entry.IsDir() && (!mayMatch || name == root.Private):
@@ -105,7 +106,7 @@ func (a *instance) saveArtifacts() error {
 		case entry.IsDir() || !mayMatch:
 		case entry.Type() == fs.ModeSymlink:
 			a.progress.notice("artifacts: " + name + " is a link, which is not followed")
-		case entry.Type().IsRegular() && slices.ContainsFunc(patterns, func(p pattern) bool { return p.covers(elements) }):
+		case entry.Type().IsRegular() && isCovered:
 			err = saveFromRoot(from, name, filepath.Join(a.stack.artifacts, a.spec.Name, filepath.FromSlash(name)))
 		}
 		first = cmp.Or(first, err)

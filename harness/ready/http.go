@@ -42,6 +42,8 @@ type httpGet struct {
 
 var headerName = lazy.Regexp("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
 
+func isControl(c rune) bool { return unicode.IsControl(c) && c != '\t' }
+
 func (h httpGet) String() string { return "http " + h.path }
 
 func (h httpGet) check() error {
@@ -50,7 +52,7 @@ func (h httpGet) check() error {
 		var err error
 		if !headerName().MatchString(name) {
 			err = fmt.Errorf("%q is not the name of a header", name)
-		} else if strings.ContainsFunc(h.headers[name], func(c rune) bool { return unicode.IsControl(c) && c != '\t' }) {
+		} else if strings.ContainsFunc(h.headers[name], isControl) {
 			err = errors.New("a header cannot hold a line break or another control character")
 		}
 		errs = append(errs, keyerr.At(err, "ready", "headers", name))

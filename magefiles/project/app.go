@@ -93,7 +93,8 @@ func explainAddress(err error, outside, top string) {
 		if ok && slices.ContainsFunc([]string{"_URL;", "_PORT;", "_PORT_", "_ROOT;", "_DSN;"}, func(end string) bool {
 			return strings.Contains(config.Err.Error(), unknown+end)
 		}) {
-			config.Err = fmt.Errorf("%w\n%s is not in the stack of %s; run an app that needs both", config.Err, outside, top)
+			const format = "%w\n%s is not in the stack of %s; run an app that needs both"
+			config.Err = fmt.Errorf(format, config.Err, outside, top)
 		}
 	}
 }
