@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"time"
+	"unsafe"
 
 	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
@@ -67,8 +69,7 @@ func tryReadingChild(pid int) error {
 	case !strings.Contains(string(status), "\nPPid:\t"+strconv.Itoa(os.Getpid())+"\n"):
 		return errNoProc
 	}
-	// Nothing is mapped at address 0, but the kernel checks the permission first.
-	_, err = proc.Memory(pid).Word(0)
+	err = readSeparateMemory(pid)
 	switch judge.ErrnoOf(err) {
 	case 0, unix.EFAULT:
 		return nil
@@ -81,6 +82,22 @@ func tryReadingChild(pid int) error {
 			"AppArmor or SELinux profile of this container or service", err)
 	}
 	return fmt.Errorf("read the memory of a trial process: %w", err)
+}
+
+// readSeparateMemory reads a word of a new child. The address may not be mapped, but the kernel checks the permission
+// first. Until the child's execve has got far enough it shares our memory, which may be read without permission.
+func readSeparateMemory(pid int) error {
+	value := 0x5c5c_5c5c<<32 | uint64(pid)
+	var pinner runtime.Pinner // so that it lies on the heap, and stays where it is
+	pinner.Pin(&value)
+	defer pinner.Unpin()
+	for {
+		word, err := proc.Memory(pid).Word(uint64(uintptr(unsafe.Pointer(&value))))
+		if err != nil || word != value {
+			return err
+		}
+		time.Sleep(100 * time.Microsecond)
+	}
 }
 
 // tryNotification filters this thread, makes a trapped call, and has another goroutine let that call continue.
