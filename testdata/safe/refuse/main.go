@@ -1,7 +1,7 @@
 //go:build linux
 
-// Refuse becomes a command for which one system call fails with EPERM, as under a container's profile.
-// Usage: refuse NUMBER COMMAND...
+// Refuse becomes a command for which one system call fails, as under a container's profile.
+// Usage: refuse CALL ERRNO COMMAND...
 package main
 
 import (
@@ -16,17 +16,13 @@ import (
 
 func main() {
 	runtime.LockOSThread() // the filter is this thread's
-	call, err := strconv.ParseUint(os.Args[1], 10, 32)
-	if err != nil {
-		log.Fatal(err)
-	}
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		log.Fatal(err)
 	}
 	filter := []unix.SockFilter{
 		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS},
-		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: uint32(call), Jf: 1},
-		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM)},
+		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: number(os.Args[1]), Jf: 1},
+		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ERRNO | number(os.Args[2])},
 		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW},
 	}
 	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
@@ -34,5 +30,13 @@ func main() {
 	if errno != 0 {
 		log.Fatal(errno)
 	}
-	log.Fatal(unix.Exec(os.Args[2], os.Args[2:], os.Environ()))
+	log.Fatal(unix.Exec(os.Args[3], os.Args[3:], os.Environ()))
+}
+
+func number(text string) uint32 {
+	n, err := strconv.ParseUint(text, 10, 32)
+	if err != nil {
+		log.Fatal(err)
+	}
+	return uint32(n)
 }

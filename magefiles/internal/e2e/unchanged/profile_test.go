@@ -11,17 +11,28 @@ import (
 	"github.com/scratchkit/scratchkit/testdata/world"
 )
 
-// refusing runs scratch where one system call is forbidden.
-func refusing(t *testing.T, w *world.World, call int, args ...string) world.Result {
+// refusing runs scratch where one system call fails.
+func refusing(t *testing.T, w *world.World, call int, errno unix.Errno, args ...string) world.Result {
 	t.Helper()
-	refuse := []string{world.Program(t, "testdata/safe/refuse"), strconv.Itoa(call), world.ScratchBin(t)}
+	refuse := []string{
+		world.Program(t, "testdata/safe/refuse"), strconv.Itoa(call), strconv.Itoa(int(errno)), world.ScratchBin(t),
+	}
 	return w.Run(append(refuse, args...)...)
 }
 
 func TestAProfileThatRefusesReadingMemoryIsNamedWithItsRemedy(t *testing.T) {
 	t.Parallel()
 	world.Each(t, func(t *testing.T, w *world.World) {
-		refusing(t, w, unix.SYS_PROCESS_VM_READV, "doctor").Expect(0, "allow process_vm_readv")
+		refusing(t, w, unix.SYS_PROCESS_VM_READV, unix.EPERM, "doctor").Expect(0, "allow process_vm_readv")
+	})
+}
+
+func TestATrialThatRunsOutOfDescriptorsLowersNoLevel(t *testing.T) {
+	t.Parallel()
+	world.Each(t, func(t *testing.T, w *world.World) {
+		w.Write("scratch.yaml", "test: {suites: {it: {run: 'true'}}}\n")
+		refusing(t, w, unix.SYS_SECCOMP, unix.EMFILE, "test", "it").
+			Expect(2, "too many open files").Lacks("guard: landlock", "passed")
 	})
 }
 
@@ -31,14 +42,14 @@ func TestARunSaysWhenSignalsCanChangeAnswers(t *testing.T) {
 	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER,
 		unix.SECCOMP_FILTER_FLAG_NEW_LISTENER|64, 0); errno != unix.EINVAL {
 		t.Log("this kernel restarts interrupted calls itself")
-		refusing(t, world.New(t), unix.SYS_PROCESS_VM_WRITEV, "doctor").Expect(0).Lacks("EINTR")
+		refusing(t, world.New(t), unix.SYS_PROCESS_VM_WRITEV, unix.EPERM, "doctor").Expect(0).Lacks("EINTR")
 		return
 	}
 	world.Program(t, "testdata/programs/testapp")
 	world.Each(t, func(t *testing.T, w *world.World) {
 		w.Write("scratch.yaml", "apps: {it: {run: testapp, suite: 'true'}}\ntest: {suites: {it: {run: 'true'}}}\n")
 		for _, args := range [][]string{{"doctor"}, {"run", "it"}, {"test", "it"}} {
-			refusing(t, w, unix.SYS_PROCESS_VM_WRITEV, args...).
+			refusing(t, w, unix.SYS_PROCESS_VM_WRITEV, unix.EPERM, args...).
 				Expect(0, "guard: kernel", "EINTR", "allow process_vm_writev")
 		}
 		w.Scratch("run", "it").Expect(0).Lacks("EINTR")
