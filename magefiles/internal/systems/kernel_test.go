@@ -73,11 +73,8 @@ func (m machine) plan(t *testing.T, dir string) plan.Plan {
 		{Yama: 1, Level: "kernel", Cases: core},
 		{Yama: 1, UID: world.Nobody, Level: "kernel", Cases: coreAnd(once...)},
 		{Yama: 2, Level: "kernel", Cases: coreAnd("other-user", "other-user-violation")},
-		{Yama: 2, UID: world.Nobody, Level: m.fallback, TestLevel: "hook", Cases: []string{"app", "app-violation", "kill", "sweep"}},
-		// Tests would get level hook, but the guest's test binaries are built beforehand, without hooks.
-		{Yama: 2, UID: world.Nobody, Guard: m.fallback, Level: m.fallback, Cases: []string{
-			"test", "test-violation", "lease", "listed-program",
-		}},
+		{Yama: 2, UID: world.Nobody, Level: m.fallback, TestLevel: "hook", Cases: core},
+		{Yama: 2, UID: world.Nobody, Guard: m.fallback, Level: m.fallback, Cases: []string{"test", "test-violation"}},
 		control,
 	}}
 	var err error

@@ -3,6 +3,7 @@ package plan
 
 import (
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -42,7 +43,8 @@ const Checkout = "/home/src/app"
 
 // Name names a case of this pass.
 func (p Pass) Name(name string) string {
-	return fmt.Sprintf("uid=%d,yama=%d,level=%s,%s", p.UID, p.Yama, p.Level, name)
+	level := strings.TrimSuffix(p.Level+"+"+p.TestLevel, "+")
+	return fmt.Sprintf("uid=%d,yama=%d,level=%s,%s", p.UID, p.Yama, level, name)
 }
 
 // Passed starts the line that the guest prints for a case that passed.
