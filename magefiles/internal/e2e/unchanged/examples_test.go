@@ -20,7 +20,8 @@ func asStrictSuite(w *world.World, args ...string) world.Result {
 
 func TestALinkOutOfTheHomeCountsAfterItIsResolved(t *testing.T) {
 	t.Parallel()
-	for name, script := range map[string]string{"realpath": `cat "$$(realpath $$0)/key"`, "chdir": "cd -P $$0; cat key"} {
+	scripts := map[string]string{"realpath": `cat "$$(realpath $$0)/key"`, "chdir": "cd -P $$0; cat key"}
+	for name, script := range scripts {
 		t.Run(name, func(t *testing.T) {
 			world.Each(t, func(t *testing.T, w *world.World) {
 				w.Write(w.Dir+"/disk/key", "secret")
