@@ -19,11 +19,13 @@ import (
 	"github.com/scratchkit/scratchkit/testdata/world"
 )
 
-// Each case adds rows to the table. BENCH picks cases by name.
-var cases = []struct {
+// A benchCase adds rows to the table. BENCH picks cases by name.
+type benchCase struct {
 	name    string
 	measure func(*bench)
-}{
+}
+
+var cases = []benchCase{
 	{"run", wholeRun},
 	{"lag", lag},
 	{"idle", idle},
