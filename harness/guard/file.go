@@ -135,7 +135,7 @@ func (p *Policy) listable(a FileAccess, dirs []string) bool {
 
 // inGitDir also knows the git folders of submodules and nested repositories.
 func (p *Policy) inGitDir(path string) bool {
-	return fspath.WithinAny(path, p.Wider.GitDirs) || strings.Contains(filepath.ToSlash(path), "/.git/")
+	return fspath.WithinAny(path, p.Wider.GitDirs) || strings.Contains(filepath.ToSlash(fspath.Key(path)), "/.git/")
 }
 
 // toolchainFor names the toolchain whose grant under Standard covers the access, or returns "".
@@ -172,7 +172,7 @@ func (p *Policy) ordinary(a FileAccess, home, standard bool) bool {
 		return true
 	}
 	return syspaths.Readable(a.Path) || slices.ContainsFunc(a.Via, syspaths.Setting) ||
-		a.IsDir && slices.Contains(p.Path, a.Path)
+		a.IsDir && fspath.Among(a.Path, p.Path)
 }
 
 // ownSharedMemory reports whether a write goes to shared memory that is new, or that this run has created.
@@ -185,7 +185,7 @@ func (p *Policy) ownSharedMemory(a FileAccess) bool {
 
 // aboveOwn reports whether dir is above the scratch root: os.RemoveAll opens those.
 func (p *Policy) aboveOwn(dir string, home bool) bool {
-	return fspath.AboveAny(dir, p.Own) && (!home || !slices.Contains(p.Homes, dir))
+	return fspath.AboveAny(dir, p.Own) && (!home || !fspath.Among(dir, p.Homes))
 }
 
 func (p *Policy) hidden(path string) bool { return fspath.WithinAny(path, p.Hidden) }
@@ -221,7 +221,7 @@ func (p *Policy) homeLink(a FileAccess, standard bool) string {
 func (p *Policy) PrivateToHome(path string) bool {
 	return fspath.WithinAny(path, p.Homes) && !p.covers(p.Own, path) && !p.readable(path) &&
 		!p.covers(p.Grant.Write, path) && !p.covers(p.Wider.Checkouts, path) &&
-		!slices.Contains(p.Ways, path) && !p.onPath(path)
+		!fspath.Among(path, p.Ways) && !p.onPath(path)
 }
 
 // above reports whether dir lies on the way to something that the tree may use.
@@ -243,7 +243,7 @@ func (p *Policy) alongPath(a FileAccess) bool {
 	return p.onPath(a.Path) || slices.ContainsFunc(a.Via, p.onPath)
 }
 
-func (p *Policy) onPath(path string) bool { return slices.Contains(p.Path, filepath.Dir(path)) }
+func (p *Policy) onPath(path string) bool { return fspath.Among(filepath.Dir(path), p.Path) }
 
 // refuseIgnored answers an access for which ignoredFile holds.
 func (p *Policy) refuseIgnored(a FileAccess) Verdict {

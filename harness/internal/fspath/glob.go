@@ -86,9 +86,7 @@ func Expand(pattern string) (paths []string) {
 }
 
 func matchElement(name, pattern string) bool {
-	if foldCase {
-		name, pattern = strings.ToLower(name), strings.ToLower(pattern)
-	}
+	name, pattern = Key(name), Key(pattern)
 	parts := strings.Split(pattern, "*")
 	if len(parts) == 1 {
 		return name == pattern

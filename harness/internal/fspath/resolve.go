@@ -45,7 +45,7 @@ func Walk(path string, followLast bool, readlink func(string) (string, error)) R
 			r.Path, r.Loop = next, true
 			return r
 		}
-		r.Via = append(r.Via, next)
+		r.Via = append(r.Via, withoutDataVolume(next))
 		if runtime.GOOS == "windows" {
 			target = windowsAbs(at, target)
 		}
@@ -57,7 +57,7 @@ func Walk(path string, followLast bool, readlink func(string) (string, error)) R
 		}
 		rest = filepath.FromSlash(target)
 	}
-	r.Path = at
+	r.Path = withoutDataVolume(at)
 	return r
 }
 

@@ -3,12 +3,8 @@ package fspath
 
 import (
 	"os"
-	"runtime"
 	"strings"
 )
-
-// The usual file systems of these systems ignore case.
-const foldCase = runtime.GOOS == "windows" || runtime.GOOS == "darwin"
 
 // Within reports whether path is dir or lies below it, element by element.
 // Both must be clean and absolute; no file is looked at.
@@ -16,7 +12,7 @@ func Within(path, dir string) bool {
 	if dir == "" || len(path) < len(dir) {
 		return false
 	}
-	if head := path[:len(dir)]; head != dir && (!foldCase || !strings.EqualFold(head, dir)) {
+	if head := path[:len(dir)]; head != dir && (!foldsCase() || !strings.EqualFold(head, dir)) {
 		return false
 	}
 	return len(path) == len(dir) || os.IsPathSeparator(path[len(dir)]) || os.IsPathSeparator(dir[len(dir)-1])

@@ -38,7 +38,9 @@ const Shm = "/dev/shm"
 
 // Readable reports whether a test may read a path outside the real home.
 func Readable(file string) bool {
-	return !Secret(file) && (fspath.WithinAny(file, Trees) || Setting(file) || Device(file) || SharedMemory(file, true))
+	return !Secret(file) &&
+		(fspath.WithinAny(file, Trees) || Setting(file) || Device(file) || SharedMemory(file, true) ||
+			ofThisSystem(file))
 }
 
 // Secret reports whether a path holds a process's environment or memory, which would reveal the caller's tokens.
@@ -48,7 +50,7 @@ func Secret(file string) bool {
 
 // Setting reports whether a path lies within one of the Settings.
 func Setting(file string) bool {
-	rest, ok := strings.CutPrefix(file, "/etc/")
+	rest, ok := inEtc(file)
 	if !ok {
 		return false
 	}

@@ -28,6 +28,7 @@ func (c *createdFiles) marker(path string) string {
 }
 
 func (c *createdFiles) add(path string) {
+	path = fspath.Key(path)
 	c.paths[path] = true
 	if c.shared != "" {
 		_ = os.WriteFile(c.marker(path), nil, 0o600) // without it, other packages only may not change the file
@@ -36,7 +37,7 @@ func (c *createdFiles) add(path string) {
 
 // holds reports whether the run has created path, or a directory above it.
 func (c *createdFiles) holds(path string) bool {
-	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
+	for path = fspath.Key(path); path != filepath.Dir(path); path = filepath.Dir(path) {
 		if c.paths[path] || c.shared != "" && fspath.Exists(c.marker(path)) {
 			return true
 		}
