@@ -70,7 +70,7 @@ type Violation struct {
 	File    string   `json:"file,omitempty"`
 	Line    int      `json:"line,omitempty"`
 	Running []string `json:"running,omitempty"`
-	// Case is the Ginkgo spec or the testscript script that Test was running.
+	// Case is the Ginkgo spec, the testscript script or the test of a Node file that Test was running.
 	Case string `json:"case,omitempty"`
 	// Process names the process that tried, unless it is the test binary itself.
 	Process string `json:"process,omitempty"`

@@ -76,7 +76,7 @@ func (o *otherRunner) prepare() error {
 	if err != nil {
 		return keyerr.At(err, "run")
 	}
-	o.cmd, err = o.box.RunnerCommand(append(args, o.spec.Args...), o.leased)
+	o.cmd, err = o.command(append(args, o.spec.Args...))
 	o.cmd.Stdout, o.cmd.Stderr = o.spec.Stdout, o.spec.Stderr
 	return err
 }

@@ -12,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -21,7 +20,6 @@ import (
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
-	"github.com/scratchkit/scratchkit/harness/internal/overlay"
 	"github.com/scratchkit/scratchkit/harness/internal/root"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
 )
@@ -101,7 +99,7 @@ func (s Spec) sandboxSpec() (sandbox.Spec, error) {
 		Env: s.Env, Pass: s.Pass, Toolchains: s.Toolchains, Guard: s.Guard, Allow: s.Allow, Ignore: s.Ignore,
 		Sources: s.Sources, Programs: s.Programs, Runner: s.Runner, Notice: s.notice,
 		Strictness: strictness, Learn: s.Learn,
-		Hooked: len(s.Run) == 0 && overlay.Supports(runtime.GOOS, runtime.GOARCH),
+		Hooked: s.canBeHooked(),
 		OnViolation: func(v guard.Violation, first bool) {
 			if first {
 				s.violated(v)

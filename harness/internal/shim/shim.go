@@ -14,6 +14,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/expand"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/gobfile"
+	"github.com/scratchkit/scratchkit/harness/internal/preload"
 	"github.com/scratchkit/scratchkit/harness/internal/reexec"
 	"github.com/scratchkit/scratchkit/harness/internal/shim/shimname"
 )
@@ -65,6 +66,9 @@ func run(self string) error {
 		if expand.IsName(variable) {
 			_ = os.WriteFile(filepath.Join(c.Cell, withheldDir, name+"="+variable), nil, 0o600) // only for a hint
 		}
+	}
+	if c.Status.Level == guard.Hook && c.Policy.Suite != "" {
+		args, env = preload.Command(c.Cell, fspath.Resolve(path), args, env)
 	}
 	return fmt.Errorf("%s: %w", name, command.Exec(path, args, env))
 }

@@ -16,9 +16,6 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/tree"
 )
 
-// Variable holds the judge's address for askers in Python and Node.
-const Variable = "SCRATCHKIT_HOOK"
-
 // The entries of the address that every system has.
 const (
 	lostName  = "lost"
@@ -103,7 +100,8 @@ func (s *server) Findings() backend.Findings { return s.tree.Findings() }
 // End implements [backend.Recorder].
 func (s *server) End() (err error) {
 	s.tree.End()
-	switch {
+	switch err = s.unhooked(); {
+	case err != nil:
 	case fspath.Exists(filepath.Join(s.address, lostName)):
 		err = errors.New("a process could not reach the judge of guard level hook, so its calls were refused; " +
 			"it may have closed descriptors that it did not open, or run out of them")

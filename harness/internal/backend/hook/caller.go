@@ -71,6 +71,7 @@ func (c *call) Site() blame.Site {
 	}
 	reply := c.who("caller")
 	s := blame.Site{Test: reply.Get("test"), File: reply.Get("file"), Line: max(0, reply.number("line"))}
+	s.Case = reply.Get("case")
 	if launch.origin.Test != "" && (s.Test == "" || launch.rule != guard.FromTests) {
 		return launch.origin
 	}

@@ -2,6 +2,7 @@ package hook
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -32,6 +33,8 @@ type call struct {
 	*connection
 	judge.Call
 	question message
+	// changes are to be made to a permitted call.
+	changes url.Values
 
 	replies map[string]message // to each value of who
 	// late delivers the reply to a who that was not answered in time.
@@ -90,7 +93,7 @@ func (conn *connection) answer(line string) (_ string, err error) {
 	default:
 		err = errors.New("there is no such op")
 	}
-	return answerFor(refusal), err
+	return cmp.Or(answerFor(refusal), c.changes.Encode()), err
 }
 
 func (c *call) hello() string {
@@ -98,5 +101,5 @@ func (c *call) hello() string {
 	c.pid, c.parent, c.exe, c.args = q.number("pid"), q.number("parent"), fspath.Resolve(q.Get("exe")), q.Values["arg"]
 	c.Lock()
 	c.family.askers[c.pid] = true
-	return url.Values{"permit": c.permits()}.Encode()
+	return c.greet(url.Values{"permit": c.permits()}).Encode()
 }

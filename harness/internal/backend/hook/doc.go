@@ -6,9 +6,8 @@
 //
 // The judge's address is a directory in the cell, which [Address] names before the tree starts.
 //
-// A Python or Node asker finds it in the variable SCRATCHKIT_HOOK. That variable, and those that load the asker, are
-// part of the policy's Env, so children inherit them and shims keep them. If a test starts a Python or Node child with
-// other variables, the asker adds them again, after it has asked about the variables that the test gave.
+// A Python or Node asker finds it from the place of its own files, which package preload puts in the cell. If it cannot
+// hook its runtime, it writes the reason to the file "unhooked" in the address and exits. The run then fails.
 //
 // A Go asker uses no variable. It reads the address from the nearest file named .scratchkit-hook in or above the
 // directory of its executable. One lies beside the test binary and one in the cell, so the binary and its copies find
@@ -43,10 +42,13 @@
 // descriptor, in front of a relative one. The questions, by the value of op:
 //
 //	hello    pid, parent, exe, arg (a list, as the process was started). It comes first. The answer lists permit.
+//	         Python and Node set preloaded, and also get suite (the directory from which tests are named), source
+//	         (a list of the project's directories) and origin (the test that started the process, if one did).
 //	file     path and use, both twice for a rename or a link. open is set if the call opens the file, and nofollow
 //	         if a link in the last element is not followed.
 //	exec     path (after the search along PATH), arg and env (lists), dir (the child's working directory), fd (a list
 //	         of the inherited descriptors above 2). replace is set if this process itself becomes the program.
+//	         The answer to Python and Node may list arg or env, which replace those given, so that a child is hooked.
 //	started  pid, after a permitted exec has made a child, or 0 if that failed. It ties the child to its test and its
 //	         rule. An asker that starts several at once gives each exec an id, and repeats it here.
 //	signal   pid, as kill takes it. Signal 0 needs no question.
@@ -83,7 +85,7 @@
 //
 // Finding the test costs more than judging, so the judge asks only when it needs to know. In place of the answer it
 // sends who=caller, the asker replies with one line, and goes on waiting for the answer. A Python or Node asker replies
-// with test, file and line, as far as it knows them; test is spelled as `lease` spells it. A Go asker replies with
+// with test, case, file and line, as far as it knows them; test is spelled as in `lease`. A Go asker replies with
 // stack, the text of runtime.Stack. To who=all it replies with that of all goroutines, and lists each subtest as its
 // goroutine's id, a space and its name. If the reply names no test, the test that started the process is blamed.
 //

@@ -27,6 +27,7 @@ func (c *call) exec() (syscall.Errno, error) {
 		a.Path, a.Via, a.Fails = route.Path, route.Via, judge.CannotRun(route.Path)
 	}
 	locate(q.Get("path"))
+	named := a.Path
 	if filepath.Dir(a.Path) == c.policy.Shims && a.Fails == 0 {
 		// A shim is not hooked. So judge now the program that it will become.
 		var program string
@@ -39,7 +40,7 @@ func (c *call) exec() (syscall.Errno, error) {
 	}
 	v := c.Program(&a, c.inherited)
 	if v.Errno == 0 && a.Fails == 0 {
-		child := launch{rule: cmp.Or(v.Rule, a.From), origin: c.Site(), args: q.Values["arg"]}
+		child := launch{rule: cmp.Or(v.Rule, a.From), origin: c.Site(), args: c.hookChild(named)}
 		if q.isSet("replace") {
 			c.family.started[c.pid] = child
 		} else {

@@ -1,0 +1,176 @@
+"""Asks about files."""
+
+import posix
+import sys
+from posix import O_CREAT, O_EXCL, O_NOFOLLOW, O_RDWR, O_TRUNC, O_WRONLY, fspath, getcwdb, readlink, stat
+
+from . import judge, replace
+
+__tracebackhide__ = True
+
+# Only Linux has these.
+O_PATH = getattr(posix, "O_PATH", 0)
+O_TMPFILE = getattr(posix, "O_TMPFILE", 0)
+
+
+def path_of(fd):
+    """Returns None if the descriptor is no file."""
+    if sys.platform == "darwin":
+        import fcntl
+
+        get_path = 50  # F_GETPATH
+        return fcntl.fcntl(fd, get_path, bytes(1024)).partition(b"\0")[0]
+    path = readlink(b"/proc/self/fd/%d" % fd)
+    return path if path.startswith(b"/") and stat(fd).st_nlink > 0 else None
+
+
+def absolute(path, dir_fd=None):
+    """Returns None for what can name no file. The real call then fails by itself."""
+    try:
+        if isinstance(path, int):
+            return path_of(path)
+        name = judge.to_bytes(fspath(path))
+        if not name or b"\0" in name:
+            return None
+        if name.startswith(b"/"):
+            return name
+        # Audit events give a negative number for the working directory.
+        return (getcwdb() if dir_fd is None or dir_fd < 0 else path_of(dir_fd)) + b"/" + name
+    except (OSError, TypeError, ValueError, OverflowError):
+        return None
+
+
+def is_directory(path):
+    try:
+        return stat(path).st_mode & 0o170000 == 0o040000
+    except OSError:
+        return False
+
+
+def ask(use, path, dir_fd=None, follow=True, opens=False):
+    if isinstance(path, int) and use != "alter":
+        return  # its open has been judged
+    whole = absolute(path, dir_fd)
+    if whole:
+        answer = judge.ask(op="file", use=use, path=whole, nofollow=not follow, open=opens)
+        judge.check(answer, path if isinstance(path, int) else fspath(path))
+
+
+def ask_pair(uses, old, new, old_dir_fd, new_dir_fd):
+    paths = [absolute(old, old_dir_fd), absolute(new, new_dir_fd)]
+    if all(paths):
+        judge.check(judge.ask(op="file", use=uses, path=paths), old, new)
+
+
+def use_of(flags):
+    if flags & O_PATH:
+        return "look"
+    if O_TMPFILE and flags & O_TMPFILE == O_TMPFILE:
+        return "nameless"
+    writes = flags & (O_WRONLY | O_RDWR | O_TRUNC)
+    if flags & O_CREAT:
+        return "create" if flags & O_EXCL else "write" if writes else "readOrCreate"
+    return "rewrite" if writes else "read"
+
+
+def before_open(path=None, flags=None, *_, dir_fd=None, **__):
+    if isinstance(flags, int):
+        ask(use_of(flags), path, dir_fd, follow=not flags & O_NOFOLLOW, opens=True)
+
+
+def passes_opener(frame):
+    """Reports whether the function that called open gives it an opener, which the event does not say."""
+    has_keyword = any(isinstance(names, tuple) and "opener" in names for names in frame.f_code.co_consts)
+    return has_keyword and frame.f_locals.get("opener", True) is not None
+
+
+def on_open(path, mode, flags):
+    whole = None if mode is None or isinstance(path, int) else absolute(path)  # os.open has no mode, and has asked
+    if not whole:
+        return
+    # An opener may start from another directory, or make a file in this one as tempfile's does. Its own os.open asks.
+    caller = sys._getframe(1).f_back
+    if caller and passes_opener(caller) and (is_directory(whole) or whole != judge.to_bytes(fspath(path))):
+        return
+    before_open(path, flags or (O_WRONLY | O_CREAT if "w" in mode or "a" in mode else 0))
+
+
+def on_sqlite(database):
+    name, use = judge.to_bytes(fspath(database)), "write"
+    if name.startswith(b"file:"):
+        from urllib.parse import parse_qs, unquote, urlsplit
+
+        uri = urlsplit(judge.to_text(name))
+        name, mode = judge.to_bytes(unquote(uri.path)), parse_qs(uri.query).get("mode", [""])[0]
+        use = {"ro": "read", "rw": "rewrite", "memory": None}.get(mode, use)
+    try:
+        if use and name != b":memory:":
+            ask(use, name, opens=True)
+    except OSError:
+        raise sys.modules["_sqlite3"].OperationalError("unable to open database file") from None
+
+
+def on_list(path):
+    ask("read", "." if path is None else path, opens=True)
+
+
+def on_mkdir(path, _, dir_fd):
+    if path != judge.ADDRESS + "/lost":
+        ask("makeDir", path, dir_fd)
+
+
+def on_dlopen(name):
+    if isinstance(name, str) and "/" in name:
+        ask("read", name, opens=True)
+
+
+EVENTS = {
+    "open": on_open,
+    "os.listdir": on_list,
+    "os.scandir": on_list,
+    "os.mkdir": on_mkdir,
+    "os.chdir": lambda path: ask("look", path),
+    "os.truncate": lambda path, _: ask("rewrite", path),
+    "os.remove": lambda path, dir_fd: ask("remove", path, dir_fd),
+    "os.rmdir": lambda path, dir_fd: ask("remove", path, dir_fd),
+    "os.rename": lambda *args: ask_pair(["remove", "replace"], *args),
+    "os.link": lambda *args: ask_pair(["share", "create"], *args),
+    "os.symlink": lambda _, path, dir_fd: ask("create", path, dir_fd),
+    "sqlite3.connect": on_sqlite,
+    "ctypes.dlopen": on_dlopen,
+}
+
+# Each row is a use, whether it follows a link, and functions that have no event or whose event does not say that.
+FUNCTIONS = [
+    ("look", True, "stat access statvfs pathconf getxattr listxattr"),
+    ("look", False, "lstat readlink"),
+    ("alter", True, "chmod chown utime fchmod fchown setxattr removexattr chflags"),
+    ("alter", False, "lchown lchmod lchflags"),
+    ("create", False, "mkfifo mknod"),
+]
+ONLY_ON_SOME_SYSTEMS = "getxattr listxattr setxattr removexattr chflags lchmod lchflags mknod".split()
+
+
+def checker(use, follows):
+    def check(path=None, *_, fd=None, dir_fd=None, follow_symlinks=True, **__):
+        ask(use, path if fd is None else fd, dir_fd, follows and follow_symlinks)
+
+    return check
+
+
+def access(real, /, *args, **keywords):
+    try:
+        checker("look", True)(*args, **keywords)
+    except OSError:
+        return False
+    return real(*args, **keywords)
+
+
+def install():
+    replace.before(posix, "open", before_open)
+    for use, follows, names in FUNCTIONS:
+        for name in names.split():
+            if name == "access":
+                replace.around(posix, name, access)
+            elif name not in ONLY_ON_SOME_SYSTEMS or hasattr(posix, name):
+                replace.before(posix, name, checker(use, follows))
