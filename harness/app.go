@@ -33,6 +33,8 @@ type appInfo struct {
 	// Tag marks the processes of the root, and OwnEnv holds the values of Spec.Env. Suites need both.
 	Tag    uint64            `json:"tag,string,omitempty"`
 	OwnEnv map[string]string `json:"ownEnv,omitempty"`
+	// Display holds the variables that lead to the app's display, if it has one.
+	Display map[string]string `json:"display,omitempty"`
 }
 
 func (a *App) describe() appInfo {

@@ -147,6 +147,7 @@ func (s Spec) checkOwn(stack directory) (errs keyedErrors) {
 	s.checkKind(&errs)
 	s.checkSuites(&errs)
 	s.checkReset(&errs)
+	s.checkDisplay(&errs)
 	s.checkWords(&errs, stack)
 	return errs
 }

@@ -37,6 +37,8 @@ type instance struct {
 	launcher *launcher
 	health   *health
 	server   *server
+	// desktop is set, with the root, for an app that has a display.
+	desktop *desktop
 	// prover is set once the root is prepared.
 	prover *prover
 	// dir is set by rootDir.
@@ -69,7 +71,7 @@ func newInstance(s *stack, set settings) *instance {
 	a.launcher = &launcher{spec: spec, box: a.box, logs: a.logs, runner: spec.Runner}
 	a.health = &health{app: spec.Name, box: a.box, logs: a.logs, onDown: s.appWentDown}
 	a.server = &server{spec: spec, app: a.app, launcher: a.launcher, health: a.health, logs: a.logs}
-	a.server.progress = a.progress
+	a.server.progress, a.server.onFailedStart = a.progress, func() { a.saveScreenshot("") }
 	return a
 }
 
@@ -140,7 +142,10 @@ func (a *instance) makeRoot(ctx context.Context) error {
 			return err
 		}
 		a.cleanups = append(a.cleanups, a.logs.close)
-		return a.logs.open(a.spec, a.box, &a.stack.logMu)
+		if err := a.logs.open(a.spec, a.box, &a.stack.logMu); err != nil {
+			return err
+		}
+		return a.openDesktop()
 	})
 }
 
@@ -218,7 +223,8 @@ func (a *instance) buildEnv(ctx context.Context) (err error) {
 	return nil
 }
 
-func (a *instance) buildPolicy(context.Context) error {
+// buildPolicy also starts the app's display, which is under the same guard and must be there for its first command.
+func (a *instance) buildPolicy(ctx context.Context) error {
 	executables, err := a.launcher.executables()
 	if err != nil {
 		return err
@@ -232,7 +238,7 @@ func (a *instance) buildPolicy(context.Context) error {
 		return keyerr.At(err, "guard")
 	}
 	p := &a.box.Cell.Policy
-	p.Ports = slices.Sorted(maps.Values(a.app.info.Ports))
+	p.Ports, p.Probes = slices.Sorted(maps.Values(a.app.info.Ports)), slices.Concat(p.Probes, a.spec.displayProbes())
 	p.PeerTags = []uint64{uint64(a.box.Root.Tag)}
 	for _, peer := range a.stack.apps {
 		if peer != a {
@@ -247,7 +253,7 @@ func (a *instance) buildPolicy(context.Context) error {
 	if !a.spec.isGroup() { // it runs nothing, so nothing is proven about it
 		a.progress.emit(Event{Kind: Guarded, Guard: a.box.Cell.Status, Exceptions: a.box.Exceptions})
 	}
-	return nil
+	return a.desktop.start(ctx)
 }
 
 // facts takes the apps that are known to be ready.

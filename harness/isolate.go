@@ -98,6 +98,7 @@ func (c suiteCommand) guardedCommand(ctx context.Context, box *sandbox.Sandbox) 
 	apps := c.app.describeStack()
 	add := sandbox.Additions{Vars: box.RunnerVars(), Sources: []string{box.Checkout()}}
 	maps.Copy(add.Vars, c.vars)
+	maps.Copy(add.Vars, c.spec.displaySettings())
 	maps.Copy(add.Vars, c.app.describe().OwnEnv)
 	for _, app := range apps {
 		add.Own = append(add.Own, app.Root)
@@ -110,6 +111,7 @@ func (c suiteCommand) guardedCommand(ctx context.Context, box *sandbox.Sandbox) 
 		return cmd, err
 	}
 	p := &box.Cell.Policy
+	p.Probes = slices.Concat(p.Probes, c.spec.displayProbes())
 	for _, app := range apps {
 		p.Peers = slices.AppendSeq(p.Peers, maps.Values(app.Ports))
 		p.PeerRoots, p.PeerTags = append(p.PeerRoots, app.Root), append(p.PeerTags, app.Tag)

@@ -85,7 +85,7 @@ func (s settings) preflight(ctx context.Context) error {
 	if noExec := root.Base(s.spec.Base).CheckExec(s.base); noExec != nil && s.runsProgramFromBase(vars) {
 		err = errors.Join(err, noExec)
 	}
-	return configErrors(s.spec.Name, err)
+	return configErrors(s.spec.Name, errors.Join(err, s.spec.preflightDisplay()))
 }
 
 // checkVariables expands every setting as the run will, and returns the app's variables.

@@ -21,6 +21,8 @@ type server struct {
 	progress *reporter
 	// onFirstStart, if set, is called once, when the process has started and the wait for it begins.
 	onFirstStart func()
+	// onFailedStart is called when the process has not become ready, before it is stopped.
+	onFailedStart func()
 }
 
 // start starts the app and waits until it is ready. After an error its processes are gone.
@@ -46,6 +48,7 @@ func (sv *server) start(ctx context.Context, s *step) error {
 		err = endedWhenReady(p)
 	}
 	if err != nil {
+		sv.onFailedStart()
 		sv.stop()
 		s.tail = sv.logs.tail(p.logStart)
 		return err

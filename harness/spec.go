@@ -104,6 +104,9 @@ type Spec struct {
 	Toolchains []string
 	// Software is the installed package that Run and Init start, if the harness should look for it.
 	Software Software
+	// Display gives the app and its suites a private X server and session bus, on Linux. They stay up during a restart
+	// or a reset. A failure saves a screenshot among the artifacts.
+	Display bool
 	// User is the account that the app runs as when the caller is root.
 	User string
 

@@ -210,8 +210,12 @@ func (s *stack) stop(o stopOptions) error {
 		}
 		// What the apps write while they stop would push the cause of a failure out of the tail.
 		tail := s.timeline.Tail()
+		if o.failed || s.err() != nil {
+			s.saveScreenshots("")
+		}
 		for _, a := range slices.Backward(s.apps) {
 			a.stop()
+			a.desktop.stop()
 		}
 		s.timeline.Close()
 		s.stopErr = s.err()

@@ -97,6 +97,7 @@ func (r *suiteRun) runOne(outer context.Context, u Suite, logs *stackLogs) (stac
 		logs.report(&r.progress)
 		if r.app.local != nil {
 			r.app.local.stack.suiteShowedLogs.Store(true)
+			r.app.local.stack.saveScreenshots(u.Name)
 		}
 	}
 	return stackFailed, err

@@ -58,6 +58,8 @@ func (s Spec) variables(f facts) (environ.Vars, error) {
 	for _, name := range slices.Sorted(maps.Keys(s.Homes)) {
 		v.set(s.homeVariable(name), f.self.Homes[name], fmt.Sprintf("home %q", name), "homes", name)
 	}
+	maps.Copy(v.vars, s.displayVariables(f.self))
+	maps.Copy(v.vars, s.displaySettings())
 	s.addNeeds(v, f)
 	f.stack.addForApp(v.vars, s, f.repo)
 	return v.vars, errors.Join(v.errs...)
@@ -99,6 +101,7 @@ func (s Spec) suiteVariables(f facts) environ.Vars {
 	if s.DSN != "" {
 		v.vars["SCRATCH_DSN"] = f.self.DSN
 	}
+	maps.Copy(v.vars, s.displayVariables(f.self))
 	f.stack.addForCaller(v.vars, s.Suite)
 	return v.vars
 }

@@ -73,6 +73,7 @@ func appShape(a *app) shape {
 		{"artifacts", texts(&s.Artifacts), "Patterns for the files in the root that SCRATCH_ARTIFACTS receives."},
 		{"homes", textMap(&s.Homes),
 			"Maps a home's name to scratch, shared, a ./ place in the root, or an absolute or ~ path."},
+		{"display", onOrOff(&s.Display), "Gives the app and its suites a private X server and session bus."},
 		{"user", text(&s.User), "The account that the app runs as when the caller is root."},
 		{"ready", object(
 			key{"http", text(&a.ready.http), "A path that answers with a status of 200 to 399."},

@@ -62,6 +62,18 @@ func boolean(to **bool) shape {
 	})
 }
 
+// onOrOff is boolean for a key that is false by default.
+func onOrOff(to *bool) shape {
+	var value *bool
+	s := boolean(&value)
+	read := s.read
+	s.read = func(at place, n *yamltree.Node) {
+		read(at, n)
+		*to = value != nil && *value
+	}
+	return s
+}
+
 func duration(to *time.Duration) shape {
 	return scalar("duration", "a duration such as 30s", func(s string) error {
 		if _, err := strconv.ParseFloat(s, 64); err == nil {

@@ -4,6 +4,7 @@
 package desktop_test
 
 import (
+	"errors"
 	"maps"
 	"net"
 	"os"
@@ -25,7 +26,7 @@ const (
 // A machine stands in for the sockets of a developer's desktop. They accept connections and never answer.
 type machine map[string]net.Listener
 
-// newMachine gives a world a private network, an empty /run, and a display, buses and a resolver that are the test's.
+// newMachine gives a world a private network, an empty /run, and a display, buses, log and resolver that are the test's.
 func newMachine(t *testing.T, w *world.World, programs ...string) machine {
 	t.Helper()
 	for _, program := range programs {
@@ -42,14 +43,37 @@ func newMachine(t *testing.T, w *world.World, programs ...string) machine {
 		"Wayland":     w.Listen("unix", session+"/wayland-0"),
 		"session bus": w.Listen("unix", session+"/bus"),
 		"system bus":  w.Listen("unix", session+"/system"),
+		"system log":  w.Listen("unix", session+"/log"),
 	}
-	require.NoError(t, w.Inside(func() error { return os.WriteFile(systemBus, nil, 0o644) }))
-	w.Mount(session+"/system", systemBus, "", syscall.MS_BIND, "")
+	bindFile(t, w, session+"/system", systemBus)
+	replaceDevices(t, w)
+	bindFile(t, w, session+"/log", "/dev/log")
 	maps.Copy(w.Env, map[string]string{
 		"DISPLAY": ":77", "WAYLAND_DISPLAY": "wayland-0", "XDG_RUNTIME_DIR": session,
 		"DBUS_SESSION_BUS_ADDRESS": "unix:path=" + session + "/bus", "SCRATCH_GUARD": "kernel",
 	})
 	return m
+}
+
+// bindFile makes a file or a socket appear at a new path, which must be on one of the world's own mounts.
+func bindFile(t *testing.T, w *world.World, source, target string) {
+	t.Helper()
+	require.NoError(t, w.Inside(func() error { return os.WriteFile(target, nil, 0o644) }))
+	w.Mount(source, target, "", syscall.MS_BIND, "")
+}
+
+// replaceDevices gives the world a /dev without the real log, graphics cards and sound cards.
+func replaceDevices(t *testing.T, w *world.World) {
+	t.Helper()
+	const dev = "/run/dev"
+	require.NoError(t, w.Inside(func() error {
+		return errors.Join(os.MkdirAll(dev+"/shm", 0o755), os.Symlink("/proc/self/fd", dev+"/fd"))
+	}))
+	w.Mount("tmpfs", dev+"/shm", "tmpfs", 0, "")
+	for _, name := range []string{"null", "zero", "random", "urandom"} {
+		bindFile(t, w, "/dev/"+name, dev+"/"+name)
+	}
+	w.Mount(dev, "/dev", "", syscall.MS_BIND|syscall.MS_REC, "")
 }
 
 // dialled names the sockets that have had a connection since the last call.

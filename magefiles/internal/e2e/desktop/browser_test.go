@@ -84,3 +84,8 @@ func TestChromiumWithoutItsToolchainIsToldOfIt(t *testing.T) {
 	up.Wait()
 	w.AssertNothingLeft()
 }
+
+func TestTwoBrowsersAreTypedIntoAtOnce(t *testing.T) {
+	t.Parallel()
+	world.Each(t, func(t *testing.T, w *world.World) { runTwoAtOnce(t, w, "chromium", "browser", "chromium") })
+}
