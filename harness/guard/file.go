@@ -35,7 +35,7 @@ type FileAccess struct {
 	Created bool
 	// ByGoTest is set if the caller is a Go test binary. Tools look above the checkout unasked, but a test does not.
 	ByGoTest bool
-	// Program is the file name of the caller's executable.
+	// Program is the path of the caller's executable.
 	Program string
 }
 

@@ -48,7 +48,7 @@ type NetAccess struct {
 	Sorting bool
 	// Local is set if Addr belongs to one of this machine's interfaces.
 	Local bool
-	// SendsNothing is set for a connect, as opposed to a send. Program is the file name of the caller's executable.
+	// SendsNothing is set for a connect, as opposed to a send. Program is the path of the caller's executable.
 	SendsNothing bool
 	Program      string
 }

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"path/filepath"
 	"slices"
 	"syscall"
 
@@ -21,6 +22,8 @@ type Probes struct {
 	SourcePorts bool
 	// Devices are the paths, or patterns, that they open for writing.
 	Devices []string
+	// Beside names the folders that they try to make beside their own executable.
+	Beside []string
 }
 
 // excuseNet returns the answer to a bind or a connect that is a probe.
@@ -38,9 +41,12 @@ func (p *Policy) excuseNet(a NetAccess, standard bool) (Verdict, bool) {
 	})
 }
 
-// excuseFile returns the quiet refusal of an open that is a probe.
+// excuseFile returns the quiet refusal of a file access that is a probe.
 func (p *Policy) excuseFile(a FileAccess, standard bool) (Verdict, bool) {
 	return p.excuse(a.Program, standard, func(probes Probes) (syscall.Errno, bool) {
+		if a.Mkdir && filepath.Dir(a.Path) == filepath.Dir(a.Program) {
+			return syscall.EACCES, slices.Contains(probes.Beside, filepath.Base(a.Path))
+		}
 		return syscall.EACCES, a.Open && fspath.CoveredByAny(a.Path, probes.Devices)
 	})
 }
@@ -53,7 +59,7 @@ func (p *Policy) excuse(program string, standard bool, match func(Probes) (sysca
 	}
 	for _, grant := range grants {
 		for _, probes := range grant.Probes {
-			applies := len(probes.Programs) == 0 || slices.Contains(probes.Programs, program)
+			applies := len(probes.Programs) == 0 || slices.Contains(probes.Programs, filepath.Base(program))
 			if errno, isProbe := match(probes); applies && isProbe {
 				return Verdict{Errno: errno, Toolchain: grant.Name}, true
 			}

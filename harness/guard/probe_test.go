@@ -11,7 +11,7 @@ import (
 
 var browser = guard.Probes{
 	Programs: []string{"browser"}, Sockets: []string{"/run/bus"}, Routes: []string{"192.0.2.1:443"},
-	Devices: []string{"/dev/gpu*"}, SourcePorts: true,
+	Devices: []string{"/dev/gpu*"}, SourcePorts: true, Beside: []string{"plugins"},
 }
 
 func TestOnlyTheProbesOfTheirOwnProgramsAreExcused(t *testing.T) {
@@ -45,6 +45,11 @@ func TestOnlyTheProbesOfTheirOwnProgramsAreExcused(t *testing.T) {
 	assert.Equal(t, quiet, outcome(p.Net(bind)))
 	bind.Datagram = false
 	assert.NotEmpty(t, p.Net(bind).Reason, "a TCP listener")
+
+	mkdir := guard.FileAccess{Op: guard.Write, Path: "/opt/b/plugins", Mkdir: true, Program: "/opt/b/browser"}
+	assert.Equal(t, quiet, outcome(p.File(mkdir)))
+	mkdir.Path = home + "/plugins"
+	assert.Equal(t, guard.ReasonHome, outcome(p.File(mkdir)))
 
 	device := guard.FileAccess{Op: guard.Write, Path: "/dev/gpu0", Open: true, Program: "browser"}
 	assert.Equal(t, quiet, outcome(p.File(device)))

@@ -59,6 +59,7 @@ var browserProbes = guard.Probes{
 	Routes:      []string{"[2001:4860:4860::8888]:443"},
 	SourcePorts: true,
 	Devices:     slices.Concat(GraphicsDevices, []string{"/dev/snd"}),
+	Beside:      []string{"extensions"},
 }
 
 // SyslogSockets are /dev/log, and where that leads under systemd.

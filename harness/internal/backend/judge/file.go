@@ -3,7 +3,6 @@ package judge
 import (
 	"errors"
 	"os"
-	"path/filepath"
 	"slices"
 	"syscall"
 
@@ -148,8 +147,8 @@ func (c *Call) addExcuses(a *guard.FileAccess, u Use) {
 	a.Missing = u == Nameless || missing(a.Path)
 	a.Inside = ofTreeProcess(a.Path)
 	a.ByGoTest = c.policy.Test && c.policy.Suite == "" && c.Caller.Executable() == c.policy.Self
-	if fspath.Below(a.Path, "/dev") { // the only files that are probed
-		a.Program = filepath.Base(c.Caller.Executable())
+	if a.Mkdir || fspath.Below(a.Path, "/dev") { // no other access can be a probe
+		a.Program = c.Caller.Executable()
 	}
 	if a.Op == guard.Write {
 		c.Lock()

@@ -3,7 +3,6 @@ package judge
 import (
 	"net"
 	"net/netip"
-	"path/filepath"
 	"slices"
 	"syscall"
 
@@ -32,7 +31,7 @@ func (c *Call) Net(a guard.NetAccess, s Socket) syscall.Errno {
 		a.Holder = s.Holder(a)
 	}
 	if a.Op == guard.Bind && a.Datagram {
-		a.Program = filepath.Base(c.Caller.Executable())
+		a.Program = c.Caller.Executable()
 	}
 	maySort := s.Sorting != nil && a.Datagram
 	a.Sorting = maySort && a.Addr.Port() == 0 && a.Addr.Addr().Unmap().IsLoopback()
@@ -42,7 +41,7 @@ func (c *Call) Net(a guard.NetAccess, s Socket) syscall.Errno {
 		a.Holder = s.Holder(a)
 		a.Sorting = maySort && s.Sorting()
 		a.Local = a.Socket == "" && (a.Holder == guard.Tree || a.Holder == guard.Closed) && isLocal(a.Addr.Addr())
-		a.SendsNothing, a.Program = s.Sorting != nil, filepath.Base(c.Caller.Executable())
+		a.SendsNothing, a.Program = s.Sorting != nil, c.Caller.Executable()
 		v = c.policy.Net(a)
 	}
 	tried := guard.Violation{Op: a.Op, Target: a.Target()}

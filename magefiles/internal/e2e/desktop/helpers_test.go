@@ -26,7 +26,7 @@ const (
 // A machine stands in for the sockets of a developer's desktop. They accept connections and never answer.
 type machine map[string]net.Listener
 
-// newMachine gives a world a private network, an empty /run, and a display, buses, log and resolver that are the test's.
+// newMachine gives a world a private network, an empty /run, and the test's own display, buses, log and resolver.
 func newMachine(t *testing.T, w *world.World, programs ...string) machine {
 	t.Helper()
 	for _, program := range programs {
