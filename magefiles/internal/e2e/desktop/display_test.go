@@ -134,7 +134,8 @@ func TestDisplayIsSupervised(t *testing.T) {
 	assertNoDisplayFiles(t, run.Wait().Expect(4, "Xvfb died while it was in use", "set SCRATCH_ARTIFACTS"))
 	w.AssertNothingLeft()
 
-	// The display also works where only Landlock guards it.
+	// The display also works where only Landlock guards it. That cannot open /tmp, which holds the stand-in home.
+	w.Mount("tmpfs", "/var/lib/xkb", "tmpfs", 0, "mode=777")
 	w.Env["SCRATCH_GUARD"] = "landlock"
 	run = w.Start("scratch", "run", "app")
 	run.WaitFor("begun")
