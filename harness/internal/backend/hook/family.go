@@ -14,6 +14,8 @@ type launch struct {
 	rule   string
 	origin blame.Site
 	args   []string
+	// confirmed is set once the parent has said which process it has started.
+	confirmed bool
 }
 
 // family remembers the programs that askers have started.
@@ -40,11 +42,16 @@ func (f *family) expect(parent int, id string, l launch) {
 func (f *family) confirm(parent int, id string, child int) {
 	l, expected := f.starting[parent][id]
 	delete(f.starting[parent], id)
-	// The child may already have replaced itself with another program, whose launch counts.
-	if _, replaced := f.started[child]; expected && child > 0 && (!replaced || !f.askers[child]) {
-		l.args = nil
-		f.started[child] = l
+	if !expected || child <= 0 {
+		return
 	}
+	// The child may already have replaced itself with another program, whose launch counts. A confirmed launch is
+	// that of an earlier process with the same id.
+	if known, ok := f.started[child]; ok && !known.confirmed {
+		l = known
+	}
+	l.args, l.confirmed = nil, true
+	f.started[child] = l
 }
 
 // launchOf returns the launch of a process, or else that of its nearest ancestor. A child may ask before its parent
