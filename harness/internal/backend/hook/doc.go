@@ -78,8 +78,9 @@
 //	share         the old name of a hard link
 //	nameless      O_TMPFILE in this directory
 //
-// create, makeDir, remove, replace and share never follow a link in the last element. A call that works through a
-// whole directory, such as a recursive removal in native code, asks about each entry that it will touch.
+// create, makeDir, remove and replace never follow a link in the last element, and share does only on macOS. A call
+// that works through a whole directory, such as a recursive removal in native code, asks about each entry that it will
+// touch.
 //
 // # Naming the test
 //

@@ -16,8 +16,13 @@ var uses = map[string]judge.Use{
 	"alter": judge.Alter, "share": judge.Share, "nameless": judge.Nameless,
 }
 
-// keepLinks are the uses that never follow a link in the last element.
-var keepLinks = []judge.Use{judge.Create, judge.MakeDir, judge.Remove, judge.Replace, judge.Share}
+// keepsLink reports whether a use never follows a symbolic link in the last element.
+func keepsLink(use judge.Use) bool {
+	if use == judge.Share {
+		return fspath.System != "darwin" // there, a hard link to a symbolic link is a new name for its target
+	}
+	return slices.Contains([]judge.Use{judge.Create, judge.MakeDir, judge.Remove, judge.Replace}, use)
+}
 
 func (c *call) file() (syscall.Errno, error) {
 	q := c.question
@@ -35,7 +40,7 @@ func (c *call) file() (syscall.Errno, error) {
 			c.passedTrial.Store(true)
 			return syscall.ENOENT, nil
 		}
-		follow := !q.isSet("nofollow") && !slices.Contains(keepLinks, use)
+		follow := !q.isSet("nofollow") && !keepsLink(use)
 		files[i] = judge.File{Route: judge.Walk(c.pid, path, follow), Use: use}
 	}
 	return c.Files(q.isSet("open"), files...), nil
