@@ -6,6 +6,7 @@ linters:
   enable: [bodyclose, copyloopvar, errorlint, lll, misspell, nolintlint, revive, unconvert, wastedassign]
   settings:
     lll: {line-length: 120, tab-width: 4}
+    misspell: {ignore-rules: [mosquitto]} # the MQTT broker
     errcheck:
       # A failed close of something only read, or a failed write to a terminal, has no remedy.
       exclude-functions:

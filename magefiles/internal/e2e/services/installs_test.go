@@ -49,7 +49,7 @@ func TestAMissingProgramGivesTheCommandThatInstallsIt(t *testing.T) {
 
 func TestAnUnknownServiceGivesTheNearestName(t *testing.T) {
 	t.Parallel()
-	world.Each(t, func(t *testing.T, w *world.World) {
+	world.Each(t, func(_ *testing.T, w *world.World) {
 		w.Write("scratch.yaml", "apps:\n  db: {use: postgresql}\n")
 		w.Scratch("run", "db", "--", "true").
 			Expect(2, `scratch.yaml:2: db: use: there is no service "postgresql"; did you mean "postgres"?`).
