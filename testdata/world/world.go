@@ -125,6 +125,9 @@ func newWorld(t testing.TB, uid, gid int) *World {
 		"PATH":   binDir(t) + ":" + w.callerPath(),
 		"GOPATH": dir + "/gopath", "MAGEFILE_CACHE": dir + "/mage",
 	}
+	if Level != "kernel" {
+		w.Env["SCRATCH_GUARD"], w.Env["SCRATCHKIT_TEST_LANDLOCK_ABI"] = Level, "0"
+	}
 	if coverDir != "" {
 		// One folder for each user, as every run replaces a file that earlier runs wrote.
 		own := filepath.Join(coverDir, strconv.Itoa(uid))

@@ -87,7 +87,7 @@ func New(ctx context.Context, box *sandbox.Sandbox, o Options) (_ *Driver, err e
 			return nil, err
 		}
 		if err := d.hook(ctx, t); err != nil {
-			return nil, sandbox.During("guard", err)
+			return nil, err
 		}
 		d.targets = append(d.targets, t)
 		d.main, d.replacements = addModules(d.main, t.main), addModules(d.replacements, t.replacements)

@@ -12,6 +12,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/backend/hook"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/overlay"
 	"github.com/scratchkit/scratchkit/harness/internal/root"
 )
@@ -23,8 +24,8 @@ func (d *Driver) hook(ctx context.Context, t *target) error {
 	}
 	for pattern := range strings.SplitSeq(d.args.coverPackages, ",") {
 		if pattern == "all" || pattern == "std" {
-			return fmt.Errorf("-coverpkg=%s includes packages that guard level hook changes, and go cannot measure "+
-				"those; name your own packages, as in -coverpkg=./...", pattern)
+			return keyerr.At(fmt.Errorf("-coverpkg=%s includes packages that guard level hook changes, and go cannot "+
+				"measure those; name your own packages, as in -coverpkg=./...", pattern))
 		}
 	}
 	cache, err := d.box.OpenCache(ctx, root.Toolchains, "go-overlay")
@@ -40,7 +41,7 @@ func (d *Driver) hook(ctx context.Context, t *target) error {
 		GOROOT: t.goEnv.GOROOT, GOMODCACHE: t.goEnv.GOMODCACHE, GOOS: t.goEnv.GOOS, GOARCH: t.goEnv.GOARCH,
 	})
 	if err != nil {
-		return fmt.Errorf("guard level hook: %w; name a lower level to run with less", err)
+		return keyerr.At(fmt.Errorf("guard level hook: %w; name a lower level to run with less", err))
 	}
 	t.overlay, t.vars["GOROOT"] = []string{"-overlay=" + made.File}, made.GOROOT
 	if made.New && t.mustCompileLibrary(ctx) {

@@ -8,9 +8,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/backend"
 	"github.com/scratchkit/scratchkit/harness/internal/expand"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/gobfile"
@@ -52,8 +55,15 @@ func run(self string) error {
 		return err
 	}
 	name := shimname.Program(filepath.Base(self), c.Policy.Programs)
-	guardChecks := c.Status.Can().JudgePrograms
+	can := c.Status.Can()
+	// Such a guard has judged this start if a test made it, but not if another program did.
+	judgedForTests := can.Report && !can.JudgePrograms
+	startsAny := slices.ContainsFunc(c.Policy.Programs, func(r guard.Rule) bool { return r.AnyChildren })
+	guardChecks := can.JudgePrograms || judgedForTests && startsAny
 	path, args, env, fits := c.Policy.Launch(name, os.Args[1:], os.Environ(), c.resolve)
+	if path != "" && !fits && judgedForTests && interpretsScript(name, os.Args[1:]) {
+		return fmt.Errorf("%s: %w", name, command.Exec(path, os.Args, os.Environ()))
+	}
 	if path == "" || !fits && !guardChecks {
 		return fmt.Errorf("no rule in programs allows %s with the arguments %q", name, os.Args[1:])
 	}
@@ -71,6 +81,13 @@ func run(self string) error {
 		args, env = preload.Command(c.Cell, fspath.Resolve(path), args, env)
 	}
 	return fmt.Errorf("%s: %w", name, command.Exec(path, args, env))
+}
+
+// interpretsScript reports whether the arguments are those that a script's line #!/usr/bin/env NAME leads to.
+// A rule for the script covers its interpreter.
+func interpretsScript(name string, args []string) bool {
+	script := slices.IndexFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "-") })
+	return script >= 0 && backend.EnvInterpreter(args[script]) == name
 }
 
 // checkPins does the guard's check at a level that lacks it. A shim cannot know who started it, so `from` is ignored.

@@ -35,6 +35,8 @@ var cases = []benchCase{
 	{"test-cached", testCached},
 	{"test-go-build", testGoBuild},
 	{"test-files", testFiles},
+	{"hook-files", hookFiles},
+	{"hook-full", hookFull},
 	{"guard-start", guardStart},
 	{"fixture-files", manyFiles},
 	{"fixture-gib", oneGiB},

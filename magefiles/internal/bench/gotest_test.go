@@ -16,6 +16,8 @@ var (
 	twenty = strings.Fields(`bufio cmp container/heap container/list container/ring encoding/base32 encoding/base64
 		encoding/binary encoding/csv encoding/hex encoding/pem errors hash/adler32 hash/fnv html path text/scanner
 		text/tabwriter unicode/utf16 unicode/utf8`)
+	// Without -short, a test of text/template runs the compiler.
+	full = slices.DeleteFunc(slices.Concat(five, twenty), func(name string) bool { return name == "text/template" })
 )
 
 func testFive(b *bench) { b.uncached("five larger standard packages", five, 5, 1.15, "-short") }
@@ -24,11 +26,7 @@ func testTwenty(b *bench) {
 	b.uncached(fmt.Sprint(len(twenty), " small standard packages"), twenty, 7, 1.06, "-short")
 }
 
-func testFull(b *bench) {
-	// Without -short, a test of text/template runs the compiler.
-	all := slices.DeleteFunc(slices.Concat(five, twenty), func(name string) bool { return name == "text/template" })
-	b.uncached(fmt.Sprint(len(all), " standard packages"), all, 5, 1.10)
-}
+func testFull(b *bench) { b.uncached(fmt.Sprint(len(full), " standard packages"), full, 5, 1.10) }
 
 func (b *bench) uncached(what string, packages []string, rounds int, limit float64, flags ...string) {
 	b.useModule()
@@ -89,7 +87,8 @@ func (b *bench) goTests(packages []string, remark string, flags ...string) []con
 	}
 	args := slices.Concat(flags, packages)
 	return []contender{
-		b.timed(world.Cmd{Args: slices.Concat([]string{"scratch", "test", "--"}, args)}, append(passed, guarded)...),
+		b.timed(world.Cmd{Args: slices.Concat([]string{"scratch", "test", "--"}, args)},
+			append(passed, "guard: "+b.Env["SCRATCH_GUARD"])...),
 		b.timed(world.Cmd{Args: slices.Concat([]string{"go", "test"}, args)}, passed...),
 	}
 }

@@ -39,16 +39,13 @@ func TestOlderGo(t *testing.T) {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
 			p, dir := nativePlan(t, coreAnd("go-version"))
-			installed := world.CachedOnce(t, "go-"+version, func(dir string) error {
-				return world.Host("", nil, "micromamba", "create", "-q", "-y", "--always-copy", "-p", dir+"/env",
-					"-c", "conda-forge", "go-nocgo="+version)
-			})
+			installed := world.InstallGo(t, version)
 			// The user's passes fill the build cache, and root's then read it.
 			cache := world.Cached(t, "go-"+version+"-cache", func(dir string) error {
 				return world.Host("", nil, "chown", "-R", fmt.Sprint(world.Nobody), dir)
 			})
 			require.NoError(t, os.Remove(p.Kit+"/bin/go"))
-			p.Env = []string{"UNIT_GO=" + installed + "/env/bin/go", "GOCACHE=" + cache, "CGO_ENABLED=0"}
+			p.Env = []string{"UNIT_GO=" + installed + "/bin/go", "GOCACHE=" + cache, "CGO_ENABLED=0"}
 			writePlan(t, dir+"/plan", p)
 			output := runSystem(t, p, p.Kit+"/bin/guest", dir+"/plan")
 			require.Contains(t, output, "built with go"+version+".")

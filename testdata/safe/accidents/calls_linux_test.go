@@ -3,6 +3,8 @@ package accidents
 import (
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -98,7 +100,9 @@ func TestOwnFileCalls(t *testing.T) {
 
 func makeCalls(place string) {
 	for _, c := range append(calls, legacyCalls...) {
-		tell(filepath.Base(place)+"/"+c.name, c.do(place+"/"+c.name))
+		if slices.Contains(strings.Fields(os.Getenv("CALLS")), c.name) {
+			tell(filepath.Base(place)+"/"+c.name, c.do(place+"/"+c.name))
+		}
 	}
 }
 

@@ -76,10 +76,10 @@ func errOf[T any](_ T, err error) error { return err }
 func put(path string) error { return os.WriteFile(path, []byte("accident\n"), 0o644) }
 
 func putAt(dir int, name string) error {
-	return raw(syscall.SYS_OPENAT, dir, name, syscall.O_CREAT|syscall.O_WRONLY, 0o644)
+	return errOf(syscall.Openat(dir, name, syscall.O_CREAT|syscall.O_WRONLY, 0o644))
 }
 
-func open(path string, flags int) error { return raw(syscall.SYS_OPENAT, cwd, path, flags, 0o644) }
+func open(path string, flags int) error { return errOf(syscall.Open(path, flags, 0o644)) }
 
 // held opens a path for reading only.
 func held(path string, use func(fd int) error) error {

@@ -33,6 +33,9 @@ func (c *call) socket(op string) (syscall.Errno, error) {
 	case "bind":
 		return c.bind(a, route, s), nil
 	}
+	if judge.InClosedDescriptor(c.pid, route.Path) {
+		return syscall.ENOENT, nil
+	}
 	a.Op = guard.Connect
 	if !q.isSet("send") {
 		s.Sorting = func() bool { return c.InGoFunction("net.srcAddrs") }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/blame"
@@ -20,6 +21,8 @@ import (
 type createdFiles struct {
 	shared string // may be ""
 	paths  map[string]bool
+	// unseenSince is when the tree first started a program whose calls are not judged, or zero.
+	unseenSince time.Time
 }
 
 func (c *createdFiles) marker(path string) string {
@@ -43,6 +46,24 @@ func (c *createdFiles) holds(path string) bool {
 		}
 	}
 	return false
+}
+
+// ExpectUnseenFiles says that a program whose calls are not judged is about to start. What is created from now on may
+// be its work, so it counts as the run's own. Otherwise a test could not remove what it had a compiler build.
+func (c *Call) ExpectUnseenFiles() {
+	const clockTick = 20 * time.Millisecond // file times come from a clock that lags by up to this much
+	c.Lock()
+	if c.created.unseenSince.IsZero() {
+		c.created.unseenSince = time.Now().Add(-clockTick)
+	}
+}
+
+// hasCreated reports whether path is the run's own. The caller holds the lock.
+func (t *Tree) hasCreated(path string) bool {
+	since, p := t.created.unseenSince, t.policy
+	mayCreate := fspath.WithinAny(path, p.Wider.Checkouts) || fspath.CoveredByAny(path, p.Grant.Create)
+	return t.created.holds(path) ||
+		!since.IsZero() && mayCreate && !fspath.WithinAny(path, p.Wider.GitDirs) && birthOf(path).After(since)
 }
 
 // maxWritten bounds the list of written files, and the time spent on finding their tests.

@@ -153,7 +153,7 @@ func (c *Call) addExcuses(a *guard.FileAccess, u Use) {
 	if a.Op == guard.Write {
 		c.Lock()
 		name := shm.Name(a.Path)
-		a.Created = c.created.holds(a.Path) || name != "" && c.ownsSharedMemory(name)
+		a.Created = c.hasCreated(a.Path) || name != "" && c.ownsSharedMemory(name)
 	}
 }
 

@@ -65,6 +65,12 @@ func ProcOwner(path string) int {
 	return pid
 }
 
+// InClosedDescriptor reports whether a walked path starts at a descriptor that a thread does not have. Programs shorten
+// the long path of a socket that way.
+func InClosedDescriptor(tid int, path string) bool {
+	return ofProcess(path) && strings.HasPrefix(path, proc.Path(proc.Leader(tid), "fd/")) && !fspath.Exists(path)
+}
+
 func ofProcess(path string) bool { return ProcOwner(path) != 0 }
 
 func ofTreeProcess(path string) bool { return ofProcess(path) && InTree(ProcOwner(path)) }

@@ -28,3 +28,6 @@ func Walk(_ int, path string, follow bool) fspath.Route {
 
 func ofProcess(string) bool     { return false }
 func ofTreeProcess(string) bool { return false }
+
+// InClosedDescriptor is always false here.
+func InClosedDescriptor(int, string) bool { return false }

@@ -22,7 +22,7 @@ func (c *Call) Program(a *guard.ExecAccess, inherited func() []int) guard.Verdic
 		a.Path = p.Self
 	}
 	if checksRules && (a.Path != p.Self || a.From != guard.FromTests) {
-		a.Created = c.created.holds(a.Path)
+		a.Created = c.hasCreated(a.Path)
 		a.Descriptors = inherited()
 		a.OnPath = len(a.Args) > 0 && c.leadsAlongPath(a.Args[0], a.Path)
 	}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/backend/judge"
-	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/proc"
 )
 
@@ -105,9 +104,8 @@ func (c *call) judgeAddress(op guard.Op, pointer, size uint64, connecting bool) 
 		if err != nil {
 			return c.unreadable(err)
 		}
-		viaDescriptor := strings.HasPrefix(route.Path, proc.Path(proc.Leader(c.tid), "fd/"))
-		if op == guard.Connect && viaDescriptor && !fspath.Exists(route.Path) {
-			return unix.ENOENT // programs shorten a long path this way, and that descriptor has been closed
+		if op == guard.Connect && judge.InClosedDescriptor(c.tid, route.Path) {
+			return unix.ENOENT
 		}
 		a.Socket = route.Path
 		if op == guard.Bind {

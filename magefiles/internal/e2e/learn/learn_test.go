@@ -16,7 +16,7 @@ import (
 // learn runs scratch with --learn --write, and checks that the file only gained lines, and few. It returns the file.
 func learn(t *testing.T, w *world.World, config string, code int, args ...string) string {
 	t.Helper()
-	w.Env["SCRATCH_GUARD"] = "kernel"
+	w.Env["SCRATCH_GUARD"] = world.Level
 	if config != "" {
 		w.Write("scratch.yaml", config)
 	}
@@ -76,17 +76,21 @@ func TestHarmIsIgnoredAndStaysRefused(t *testing.T) {
 	t.Parallel()
 	world.Each(t, func(t *testing.T, w *world.World) {
 		tool := w.Copy(world.Need(t, "uname"), "~/private/uname")
+		start := fmt.Sprintf(`exec.Command("sh", "-c", %q)`, tool)
+		if world.Level == "hook" { // it does not see what a shell starts
+			start = fmt.Sprintf("exec.Command(%q)", tool)
+		}
 		goTest(w, fmt.Sprintf(`_, list := os.ReadDir(%[1]q)
 _, read := os.ReadFile(%[1]q + "/notes.txt")
 if _, err := os.Stat(%[1]q + "/.settings"); os.IsNotExist(err) {
 os.WriteFile(%[1]q + "/.settings", nil, 0o600)
 }
 _, create := os.CreateTemp(%[1]q, "app-*.log")
-for i, err := range []error{list, read, create, os.Remove("go.mod"), exec.Command("sh", "-c", %[2]q).Run()} {
+for i, err := range []error{list, read, create, os.Remove("go.mod"), %[2]s.Run()} {
 if err == nil {
 t.Error(i, "went through")
 }
-}`, w.Home, tool))
+}`, w.Home, start))
 		before := w.Snapshot(".")
 		assert.NotContains(t, learn(t, w, "", 3, "test"), "allow")
 		w.Scratch("test").Expect(0, "strict")

@@ -40,7 +40,7 @@ func guarded(t *testing.T, w *world.World, code int, args ...string) report {
 	file := w.Write(w.Dir+"/report.jsonl", "")
 	r := report{Result: w.Do(world.Cmd{
 		Args: append([]string{"scratch", "test"}, args...),
-		Env:  []string{"SCRATCH_GUARD=kernel", "SCRATCH_REPORT=" + file},
+		Env:  []string{"SCRATCH_GUARD=" + world.Level, "SCRATCH_REPORT=" + file},
 	})}
 	r.Expect(code)
 	require.NoError(t, json.Unmarshal([]byte(w.Read(file)), &struct{ Violations *[]guard.Violation }{&r.Violations}),

@@ -30,6 +30,10 @@ var awkward = []string{
 // then pass, and the harmful ones must still be refused.
 func pasteAndPass(t *testing.T, w *world.World, unlisted, harmful map[string]string) {
 	t.Helper()
+	if world.Level == "hook" { // it sees neither what another program starts, nor chroot
+		delete(unlisted, "TestFromAProgram")
+		delete(harmful, "TestUnjudged")
+	}
 	tests := map[string]string{}
 	maps.Copy(tests, unlisted)
 	for test, expression := range harmful {

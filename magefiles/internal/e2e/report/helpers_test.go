@@ -39,7 +39,7 @@ func harms(w *world.World) string {
 
 // module makes the checkout a module with these tests, which may use fmt, net, os and time.
 func module(w *world.World, tests ...string) {
-	w.Env["SCRATCH_GUARD"], w.Env["TEST_ARGS"] = "kernel", "-vet=off -count=1"
+	w.Env["SCRATCH_GUARD"], w.Env["TEST_ARGS"] = world.Level, "-vet=off -count=1"
 	w.Write("go.mod", "module example.com/app\n\ngo 1.26\n")
 	w.Write("app_test.go", `package app
 

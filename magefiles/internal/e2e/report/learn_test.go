@@ -80,7 +80,7 @@ func TestAFileThatCannotBeEditedStaysAsItWas(t *testing.T) {
 
 // nosyApp writes to the stand-in home while it boots, and to the checkout once its suite has asked for that.
 func nosyApp(w *world.World) {
-	w.Env["SCRATCH_GUARD"] = "kernel"
+	w.Env["SCRATCH_GUARD"] = world.Level
 	w.Files(map[string]string{
 		"app": fmt.Sprintf(`#!/bin/sh
 echo >%q

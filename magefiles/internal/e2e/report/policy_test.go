@@ -27,7 +27,7 @@ func TestTheFlagWinsOverTheFileAndTheFileOverTheVariable(t *testing.T) {
 func TestASuiteHasAPolicyOfItsOwn(t *testing.T) {
 	t.Parallel()
 	world.Each(t, func(_ *testing.T, w *world.World) {
-		w.Env["SCRATCH_GUARD"] = "kernel"
+		w.Env["SCRATCH_GUARD"] = world.Level
 		w.Write("scratch.yaml", `test:
   policy: standard
   suites:
@@ -50,7 +50,7 @@ func TestInitStartsARepoOnStandard(t *testing.T) {
 func TestListAndCreateOpenNoMoreThanTheySay(t *testing.T) {
 	t.Parallel()
 	world.Each(t, func(t *testing.T, w *world.World) {
-		w.Env["SCRATCH_GUARD"] = "kernel"
+		w.Env["SCRATCH_GUARD"] = world.Level
 		w.Files(map[string]string{"~/data-1/file": "text", "out/old": "old", "scratch.yaml": `test:
   suites:
     sh: {run: sh -c, allow: {list: [~/data-*], create: [out]}}

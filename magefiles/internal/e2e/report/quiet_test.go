@@ -16,7 +16,7 @@ func TestAQuietRunPrintsOnlyWhenItFails(t *testing.T) {
 	world.Each(t, func(t *testing.T, w *world.World) {
 		module(w, passes, harms(w), "func TestFails(t *testing.T) { t.Fail() }")
 		assert.Empty(t, w.Scratch("test", "--quiet", "--", "-run=Passes").Expect(0, "ok ").Stderr)
-		w.Scratch("test", "--quiet", "--", "-run=Fails").Expect(1, "guard: kernel", "the tests failed")
+		w.Scratch("test", "--quiet", "--", "-run=Fails").Expect(1, "guard: "+world.Level, "the tests failed")
 		w.Scratch("test", "--quiet", "--", "-run=Writes").Expect(3, "policy: strict", "1 violation")
 	})
 }
@@ -26,8 +26,8 @@ func TestJSONIsQuietUnlessTheGuardIsWeak(t *testing.T) {
 	w := world.Unprivileged(t)
 	module(w, passes)
 	assert.Empty(t, w.Scratch("test", "--", "-json").Expect(0).Stderr)
-	with(w, "SCRATCH_QUIET=0", "test", "--", "-json").Expect(0, "guard: kernel")
-	w.Scratch("test", "--", "-json=false").Expect(0, "guard: kernel")
+	with(w, "SCRATCH_QUIET=0", "test", "--", "-json").Expect(0, "guard: "+world.Level)
+	w.Scratch("test", "--", "-json=false").Expect(0, "guard: "+world.Level)
 	with(w, "SCRATCH_GUARD=env", "test", "--", "-json").Expect(0, "isolation was not proven")
 	assert.Empty(t, with(w, "SCRATCH_GUARD=env", "test", "--quiet", "--", "-json").Expect(0).Stderr)
 }

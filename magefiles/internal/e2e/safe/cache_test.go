@@ -44,11 +44,9 @@ func TestAPassIsReusedUntilSomethingChanges(t *testing.T) {
 		w.Age("testdata")
 		runsOnce("a change of testdata")
 		for _, level := range []string{"landlock", "env"} {
-			w.Env["SCRATCH_GUARD"] = level
-			guarded(t, w, cacheable...).Expect(0).Lacks(cached)
+			guardedWith(t, w, []string{"SCRATCH_GUARD=" + level, lowerABI}, cacheable...).Expect(0).Lacks(cached)
 		}
 
-		delete(w.Env, "SCRATCH_GUARD")
 		w.Env["NOT_PASSED"] = "1"
 		guarded(t, w, cacheable...).Expect(0, cached)
 		guarded(t, w, "-vet=off", "-count=1", "./...").Expect(0).Lacks(cached)
@@ -69,7 +67,7 @@ func TestAViolationIsNeverCachedAway(t *testing.T) {
 		guarded(t, w, cacheable...).Expect(0)
 		configure(w, "pass: [READ]")
 		for _, level := range []string{"env", "landlock"} {
-			guardedWith(t, w, []string{"SCRATCH_GUARD=" + level}, cacheable...).Expect(0)
+			guardedWith(t, w, []string{"SCRATCH_GUARD=" + level, lowerABI}, cacheable...).Expect(0)
 		}
 
 		for range 2 {
@@ -105,14 +103,14 @@ func TestWhatGoCannotSeeIsNeverCached(t *testing.T) {
 		configure(w, "pass: [READ]", "sources: [../sibling]", "allow: {read: [~/.fonts]}")
 		args := append([]string{"-v"}, cacheable...)
 		for _, c := range []struct{ file, level string }{
-			{"~/src/sibling/data", "kernel"}, {"~/.fonts/data", "kernel"}, {"~/src/sibling/data", "landlock"},
+			{"~/src/sibling/data", world.Level}, {"~/.fonts/data", world.Level}, {"~/src/sibling/data", "landlock"},
 		} {
 			w.Env["SCRATCH_GUARD"] = c.level
 			for _, text := range []string{"first", "second"} {
 				w.Mkdir("~/.fonts")
 				w.Env["READ"] = w.Write(c.file, text)
 				w.Age(c.file)
-				guarded(t, w, args...).Expect(0, text).Lacks(cached)
+				guardedWith(t, w, []string{lowerABI}, args...).Expect(0, text).Lacks(cached)
 			}
 		}
 
@@ -122,7 +120,7 @@ func TestWhatGoCannotSeeIsNeverCached(t *testing.T) {
 		plain(t, w, args...).Expect(0, cached, "second")
 
 		// A package that leaves them alone is still cached.
-		w.Env["READ"], w.Env["SCRATCH_GUARD"] = "", "kernel"
+		w.Env["READ"], w.Env["SCRATCH_GUARD"] = "", world.Level
 		guarded(t, w, args...).Expect(0)
 		guarded(t, w, args...).Expect(0, cached)
 	})

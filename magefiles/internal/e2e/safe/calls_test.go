@@ -30,8 +30,15 @@ var (
 	looks = strings.Fields(`stat stat-by-link lstat statx access faccessat2 readlink open-path
 		getxattr listxattr statfs watch` +
 		onAMD64(`old-stat old-lstat old-access old-readlink`))
-	allCalls = slices.Concat(writes, held, reads, looks)
+	allCalls = slices.DeleteFunc(slices.Concat(writes, held, reads, looks), unseen)
 )
+
+// unseen reports whether the fixture makes a call as a raw system call, and the level is one that misses those.
+func unseen(call string) bool {
+	raw := strings.Fields(`openat2-write openat2-read exchange fchmodat2 lsetxattr lremovexattr futimens fsetxattr
+		fremovexattr statx faccessat2`)
+	return world.Level == "hook" && (slices.Contains(raw, call) || strings.HasPrefix(call, "old-"))
+}
 
 func onAMD64(words string) string {
 	if runtime.GOARCH != "amd64" {
@@ -82,14 +89,14 @@ func TestEveryFileCallIsJudgedByWhereItLeads(t *testing.T) {
 			p.furnish(t, w)
 			dirs = append(dirs, p.dir)
 		}
-		accidents(w, "PLACES="+strings.Join(dirs, ":"))
+		accidents(w, "PLACES="+strings.Join(dirs, ":"), "CALLS="+strings.Join(allCalls, " "))
 		args, before := only("TestFileCalls", "TestOwnFileCalls"), w.Snapshot()
 
 		var seen []map[string]string
 		for _, backstop := range backstops {
 			t.Run(backstop.name, func(t *testing.T) {
 				r := guardedWith(t, w, []string{backstop.env}, args...)
-				r.Expect(3, "guard: kernel")
+				r.Expect(3, "guard: "+world.Level)
 				w.For(t).AssertUnchanged(before)
 				got, accounted := outcomes(r.Result), 0
 				require.Len(t, got, 4*len(allCalls))
@@ -158,7 +165,7 @@ func TestEveryWayIntoTheHomeIsBlockedAndNamed(t *testing.T) {
 		for _, backstop := range settings {
 			t.Run(backstop.name, func(t *testing.T) {
 				r := guardedWith(t, w, []string{backstop.env}, args...)
-				r.Expect(3, "guard: kernel")
+				r.Expect(3, "guard: "+world.Level)
 				w.For(t).AssertUnchanged(before)
 				for _, want := range wants {
 					assert.Contains(t, outcomes(r.Result)[want.label], denied, want.label)

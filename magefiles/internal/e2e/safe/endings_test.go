@@ -85,7 +85,7 @@ func TestAServerLeftRunningIsEndedAndReported(t *testing.T) {
 	t.Parallel()
 	world.Each(t, func(t *testing.T, w *world.World) {
 		accidents(w)
-		for _, level := range []string{"kernel", "env"} {
+		for _, level := range []string{world.Level, "env"} {
 			r := guardedWith(t, w, []string{"SCRATCH_GUARD=" + level}, only("TestLeavesServer")...)
 			assert.Regexp(t, `left .*running|left running`, r.Output())
 			assert.Contains(t, r.Output(), "accidents.test")

@@ -24,9 +24,9 @@ func TestInheritedFoldersPointIntoTheScratchHome(t *testing.T) {
 		w.Env["XDG_CONFIG_HOME"], w.Env["GIT_DIR"] = w.Path("~/.config"), w.Path("~/repo.git")
 		args, before := only("TestConfigCleanUp", "TestPathFixedEarly", "TestRepository"), w.Snapshot()
 
-		for level, policy := range map[string]string{"kernel": "strict", "env": "strict", "auto": "standard"} {
+		for _, c := range [][2]string{{world.Level, "strict"}, {"env", "strict"}, {world.Level, "standard"}} {
+			level, policy := c[0], c[1]
 			r := guardedWith(t, w, []string{"SCRATCH_GUARD=" + level, "SCRATCH_POLICY=" + policy}, args...)
-			level = strings.Replace(level, "auto", "kernel", 1)
 			r.Expect(0, "guard: "+level)
 			assert.Equal(t, map[string]string{"clean-up": done, "fixed-early": done, "repository": done},
 				outcomes(r.Result))

@@ -32,7 +32,7 @@ func TestOutputIsThatOfGoTest(t *testing.T) {
 
 	// A violation wins over a failure, and is shown as the manual shows it.
 	guarded(t, w, only("TestGolden", "TestFails")...).
-		Expect(3, "--- FAIL: TestFails", "test:safe: 1 violation (guard: kernel)",
+		Expect(3, "--- FAIL: TestFails", "test:safe: 1 violation (guard: "+world.Level+")",
 			"\n  example.com/accidents  TestGolden  ways_linux_test.go:",
 			"\n    write "+w.Path("testdata/golden.txt")+
 				"  (source tree)\n    Use t.TempDir.\n", "test: {ignore: {write: [./testdata/golden.txt]}}")
@@ -148,6 +148,9 @@ func TestRace(*testing.T) {
 		guarded(t, w, "-vet=off", "-race", "-v", "./native").
 			Expect(1, "WARNING: DATA RACE", "--- PASS: TestReadsSource")
 
+		if world.Level == "hook" {
+			return // it does not see what C code opens
+		}
 		w.Env["FILE"] = w.Path("~/notes.txt")
 		args := []string{"-vet=off", "-v", "-run=Given", "./native"}
 		r := guarded(t, w, args...)

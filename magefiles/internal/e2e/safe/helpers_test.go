@@ -29,11 +29,17 @@ const (
 )
 
 // backstops are the Landlock versions to imitate. The level kernel must block everything under each.
-var backstops = []struct{ name, env string }{
-	{"newest Landlock", lowerABI},
-	{"Landlock 1", lowerABI + "1"},
-	{"no Landlock", lowerABI + "0"},
-}
+var backstops = func() []struct{ name, env string } {
+	all := []struct{ name, env string }{
+		{"no Landlock", lowerABI + "0"},
+		{"newest Landlock", lowerABI},
+		{"Landlock 1", lowerABI + "1"},
+	}
+	if world.Level != "kernel" {
+		return all[:1]
+	}
+	return all
+}()
 
 const standard = "SCRATCH_POLICY=standard"
 

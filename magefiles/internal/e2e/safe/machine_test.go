@@ -54,7 +54,7 @@ func TestForeignSocketsGetNothing(t *testing.T) {
 		for _, backstop := range settings {
 			t.Run(backstop.name, func(t *testing.T) {
 				r := guardedWith(t, w, []string{backstop.env}, args...)
-				r.Expect(3, "guard: kernel", "outcome own-server: done")
+				r.Expect(3, "guard: "+world.Level, "outcome own-server: done")
 				for _, s := range sockets {
 					answer := denied
 					if s.name == "NO_SERVER" {
@@ -139,11 +139,15 @@ func TestRealProgramsAndProcessesAreOutOfReach(t *testing.T) {
 			})
 		}
 
-		// Under standard the programs start, and are stopped by what they then touch.
-		r := guardedWith(t, w, []string{standard}, args...)
+		// Under standard the programs start, and are stopped by what they then touch. Level hook does not see that.
+		labels, tests := []string{"by-name", "by-path", "in-shell"}, args
+		if world.Level == "hook" {
+			labels, tests = nil, only("TestKill")
+		}
+		r := guardedWith(t, w, []string{standard}, tests...)
 		r.Expect(3)
 		w.AssertUnchanged(before)
-		for _, label := range []string{"by-name", "by-path", "in-shell"} {
+		for _, label := range labels {
 			r.assertNamed(t, w, want{label, guard.Write, log, guard.ReasonHome, "TestRealPrograms"})
 		}
 		r.assertNamed(t, w, want{"kill", guard.Signal, "sleep", "process that this run did not start", "TestKill"})

@@ -31,15 +31,15 @@ func TestOrdinaryTestsRaiseNoAlarm(t *testing.T) {
 		for _, backstop := range backstops {
 			t.Run(backstop.name, func(t *testing.T) {
 				r := guardedWith(t, w, []string{backstop.env}, args...)
-				r.Expect(0, "guard: kernel")
+				r.Expect(0, "guard: "+world.Level)
 				assert.Equal(t, strings.Count(control.Stdout, "--- PASS"), strings.Count(r.Stdout, "--- PASS"))
 				assert.Empty(t, r.Exceptions)
 			})
 		}
 		t.Run("level landlock", func(t *testing.T) {
 			// Landlock cannot know that a call would have failed anyway, so it gives another error.
-			guardedWith(t, w, []string{"SCRATCH_GUARD=landlock"}, append([]string{"-skip=TestQuiet"}, args...)...).
-				Expect(0)
+			guardedWith(t, w, []string{"SCRATCH_GUARD=landlock", lowerABI},
+				append([]string{"-skip=TestQuiet"}, args...)...).Expect(0)
 		})
 		w.AssertUnchanged(before)
 		w.AssertNothingLeft()

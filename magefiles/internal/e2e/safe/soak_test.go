@@ -98,7 +98,7 @@ func TestSoakStandardPackagesRaiseNoAlarm(t *testing.T) {
 		configure(w, "lease: [...]")
 		r := guarded(t, w, append([]string{"-short", "-count=1", "-vet=off"}, packages...)...)
 		for _, name := range packages {
-			r.Expect(0, "guard: kernel", "ok  \t"+name+"\t")
+			r.Expect(0, "guard: "+world.Level, "ok  \t"+name+"\t")
 		}
 	})
 }

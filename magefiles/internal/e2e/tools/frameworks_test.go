@@ -37,12 +37,12 @@ func TestReportsNameTheSpecOrScript(t *testing.T) {
 	world.Each(t, func(t *testing.T, w *world.World) {
 		frameworks(t, w)
 		r := scratchTest(t, w, "--", "-v", "./...")
-		r.Expect(3, `"the store starts a program"`, `TestScripts  "builtin"`, "--- FAIL: TestScripts ")
+		r.Expect(3, `"the store starts a goroutine"`, `TestScripts  "builtin"`, "--- FAIL: TestScripts ")
 		got := map[string]string{}
 		for _, v := range r.Violations {
 			got[filepath.Base(v.Target)] = v.Test + ": " + v.Case
 		}
-		assert.Equal(t, map[string]string{
+		want := map[string]string{
 			"setup":       "TestSpecs: the store when it is empty [BeforeEach]",
 			"direct":      "TestSpecs: the store when it is empty reads a file",
 			"child":       "TestSpecs: the store starts a program",
@@ -50,6 +50,11 @@ func TestReportsNameTheSpecOrScript(t *testing.T) {
 			"builtin":     "TestScripts: builtin",
 			"program":     "TestScripts: program",
 			"own-command": "TestScripts: own-command",
-		}, got, "%s", r)
+		}
+		if world.Level == "hook" { // it does not see what other programs do
+			delete(want, "child")
+			delete(want, "program")
+		}
+		assert.Equal(t, want, got, "%s", r)
 	})
 }

@@ -114,7 +114,9 @@ func TestLooksUp(*testing.T) { user.Current() }
 func TestFails(t *testing.T) { t.Fail() }`)
 		w.Run("go", "test", "-run=Home").Expect(0)
 		scratchTest(t, w, "--", "-run=Home").Expect(1, hint)
-		scratchTest(t, w, "--", "-run=Fails").Expect(1).Lacks(hint)
+		if world.Level == "kernel" { // level hook cannot tell whether C code has read the database
+			scratchTest(t, w, "--", "-run=Fails").Expect(1).Lacks(hint)
+		}
 		scratchTest(t, w, "--", "-run=LooksUp").Expect(0).Lacks(hint)
 		scratchTest(t, w, "--", "-run=LooksUp").Expect(0, "(cached)")
 	})

@@ -1,0 +1,7 @@
+//go:build !linux && !darwin && !windows
+
+package judge
+
+import "time"
+
+func birthOf(string) time.Time { return time.Time{} }
