@@ -39,9 +39,9 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// unbound returns a socket for datagrams that has made no bind, which would be refused.
-func unbound(family int) net.PacketConn {
-	return must(net.FilePacketConn(os.NewFile(uintptr(must(syscall.Socket(family, syscall.SOCK_DGRAM, 0))), "")))
+// unbound returns a socket that has made no bind, which would be refused.
+func unbound(family, kind, protocol int) net.PacketConn {
+	return must(net.FilePacketConn(os.NewFile(uintptr(must(syscall.Socket(family, kind, protocol))), "")))
 }
 
 func TestFiles(*testing.T) {
@@ -102,7 +102,8 @@ func TestSockets(*testing.T) {
 	const server = "127.0.0.1:5432"
 	to, data, unix := netip.MustParseAddrPort(server), []byte("x"), &net.UnixAddr{Name: "@daemon", Net: "unixgram"}
 	tcp, udp := net.TCPAddrFromAddrPort(to), net.UDPAddrFromAddrPort(to)
-	udpConn, unixConn := unbound(syscall.AF_INET).(*net.UDPConn), unbound(syscall.AF_UNIX).(*net.UnixConn)
+	udpConn := unbound(syscall.AF_INET, syscall.SOCK_DGRAM, 0).(*net.UDPConn)
+	unixConn := unbound(syscall.AF_UNIX, syscall.SOCK_DGRAM, 0).(*net.UnixConn)
 	tell("net.Dial", errOf(net.Dial("tcp", server)))
 	tell("net.DialTCP", errOf(net.DialTCP("tcp", nil, tcp)))
 	tell("net.DialTimeout", errOf(net.DialTimeout("tcp", server, time.Minute)))
@@ -136,7 +137,8 @@ func TestRawSockets(*testing.T) {
 	if uid != 0 {
 		return
 	}
-	to, data, conn := &net.IPAddr{IP: net.IPv4(192, 0, 2, 53)}, []byte("x"), must(net.ListenIP("ip4:253", nil))
+	to, data := &net.IPAddr{IP: net.IPv4(192, 0, 2, 53)}, []byte("x")
+	conn := unbound(syscall.AF_INET, syscall.SOCK_RAW, 253).(*net.IPConn)
 	tell("net.DialIP", errOf(net.DialIP("ip4:253", nil, to)))
 	tell("net.ListenIP", errOf(net.ListenIP("ip4:253", to)))
 	tell("net.IPConn.WriteMsgIP", errOf2(conn.WriteMsgIP(data, nil, to)))
