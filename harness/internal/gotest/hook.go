@@ -25,7 +25,7 @@ func (d *Driver) hook(ctx context.Context, t *target) error {
 	for pattern := range strings.SplitSeq(d.args.coverPackages, ",") {
 		if pattern == "all" || pattern == "std" {
 			return keyerr.At(fmt.Errorf("-coverpkg=%s includes packages that guard level hook changes, and go cannot "+
-				"measure those; name your own packages, as in -coverpkg=./...", pattern))
+				"measure those; use -coverpkg=./... for your own packages", pattern))
 		}
 	}
 	cache, err := d.box.OpenCache(ctx, root.Toolchains, "go-overlay")

@@ -124,7 +124,7 @@ func (t Toolchain) key() (string, error) {
 	system := systems[t.GOOS]
 	sum := sha256.New()
 	version, _ := os.ReadFile(filepath.Join(t.GOROOT, "VERSION")) // a toolchain built from git has none
-	fmt.Fprintln(sum, t, system, version)
+	fmt.Fprintln(sum, t, system, string(version))
 	for _, source := range slices.Sorted(maps.Values(system.added)) {
 		text, err := askerSources.ReadFile("asker/" + source)
 		if err != nil {
