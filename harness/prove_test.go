@@ -74,3 +74,18 @@ func TestStopAndWithMakeTheSameLastProof(t *testing.T) {
 		}
 	}
 }
+
+func TestAResetDoesNotHideAPathThatStrayed(t *testing.T) {
+	f, outside := newFakes(t), fspath.Resolve(t.TempDir())
+	path, spec := servePaths(t, f, "web"), f.spec("web")
+	spec.Paths, spec.Reset = "/paths", []string{"clear"}
+	f.acts["clear"] = func(p *fake) {
+		path.Store(p.env("SCRATCH_ROOT"))
+		p.exit(0)
+	}
+	app := start(t, spec)
+	path.Store(outside)
+	require.NoError(t, app.Reset(t.Context()))
+	assert.Equal(t, 3, harness.ExitCode(app.Err()))
+	assert.ErrorContains(t, app.Err(), outside)
+}
