@@ -87,9 +87,9 @@ func (s *stack) reset(outer context.Context, step *step) error {
 }
 
 // resetsInPlace reports whether a reset runs the app's own command. That cannot bring back an app that is down, or give
-// it the data of a snapshot that is new to it.
+// it the data of a new snapshot. No other app stays up while one is made either, as its writes would get into it.
 func (a *instance) resetsInPlace() bool {
-	if l := layerOf(a.stack.layers, a); len(a.spec.Reset) == 0 || l != nil && l.image == nil {
+	if len(a.spec.Reset) == 0 || slices.ContainsFunc(a.stack.layers, func(l *layer) bool { return l.image == nil }) {
 		return false
 	}
 	p := a.health.current()

@@ -88,3 +88,17 @@ func TestSuitesRunAgainstAnAttachedApp(t *testing.T) {
 	spec.Needs = append(spec.Needs, f.spec("cache"))
 	assert.ErrorContains(t, app.RunSuite(t.Context(), spec, harness.SuiteOptions{}), `has no app "cache"`)
 }
+
+func TestNoAppStaysUpWhileAResetMakesASnapshot(t *testing.T) {
+	f, seed := newFakes(t), filepath.Join(t.TempDir(), "seed")
+	require.NoError(t, os.WriteFile(seed, []byte("old"), 0o600))
+	spec := f.spec("web", f.spec("db"))
+	spec.Reset, spec.Needs[0].Snapshot = []string{"clear"}, &harness.Snapshot{Inputs: []string{seed}}
+	app := start(t, spec)
+	require.NoError(t, app.Reset(t.Context()))
+	assert.NotContains(t, f.happened(), "stop web")
+
+	require.NoError(t, os.WriteFile(seed, []byte("newer"), 0o600))
+	require.NoError(t, app.Reset(t.Context()))
+	assert.Contains(t, f.happened(), "stop web")
+}
