@@ -17,6 +17,7 @@ func (s *stack) recovering(apps []*instance, work func() error) error {
 		earlier[i] = a.health.crashes()
 	}
 	if err := work(); err != nil {
+		s.recordLeftStopped(apps)
 		return err
 	}
 	for i, a := range apps {
@@ -26,6 +27,17 @@ func (s *stack) recovering(apps []*instance, work func() error) error {
 		return slices.ContainsFunc(s.apps, func(a *instance) bool { return len(a.health.crashes()) > 0 })
 	})
 	return nil
+}
+
+// recordLeftStopped gives a failure to each app that is down only because another failed. Without one, a restart of
+// that other app would make the stack look healthy.
+func (s *stack) recordLeftStopped(apps []*instance) {
+	for _, a := range apps {
+		if s.life.Err() == nil && a.spec.staysUp() && a.health.current() == nil && len(a.health.crashes()) == 0 {
+			err := errors.New("it was stopped for a reset that failed; reset again")
+			a.health.record(&AppError{App: a.spec.Name, Step: "reset", Err: err})
+		}
+	}
 }
 
 // crashes returns the failures that are not failures of isolation.

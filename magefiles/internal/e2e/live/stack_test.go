@@ -138,6 +138,22 @@ func TestRestartBuildsAndADetachedStackOutlivesMistakes(t *testing.T) {
 	})
 }
 
+func TestAStackIsNotHealthyWhileAFailedResetHasLeftAnAppStopped(t *testing.T) {
+	each(t, func(t *testing.T, w *world.World) {
+		w.Write("scratch.yaml", "apps: {db: {run: sh db.sh}, web: {needs: [db], run: testapp}}")
+		w.Write("db.sh", "exec testapp")
+		detach(t, w, "web")
+		w.Write("db.sh", "exit 1")
+		w.Scratch("reset").Expect(4)
+		w.Write("db.sh", "exec testapp")
+		w.Scratch("restart", "db").Expect(0)
+		w.Scratch("status").Expect(4, "web: reset: it was stopped")
+		w.Scratch("reset").Expect(0)
+		w.Scratch("down").Expect(0)
+		w.AssertNothingLeft()
+	})
+}
+
 func TestAGroupRestartsAndShowsItsApps(t *testing.T) {
 	each(t, func(t *testing.T, w *world.World) {
 		web := detach(t, w, "all").Needs[0]
