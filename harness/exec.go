@@ -82,21 +82,22 @@ func (e *execution) args() []string {
 }
 
 // addTerminalVariables adds the caller's variables that describe its terminal, unless a setting gives them.
-func addTerminalVariables(env []string) []string {
-	vars := environ.Parse(env)
+func addTerminalVariables(vars environ.Vars) {
 	for _, name := range []string{"TERM", "COLORTERM", "NO_COLOR"} {
 		if _, isSet := vars.Lookup(name); !isSet && os.Getenv(name) != "" {
 			vars[name] = os.Getenv(name)
 		}
 	}
-	return vars.List()
 }
 
 // run runs a guarded command on the caller's terminal.
 func (e *execution) run(ctx context.Context, cmd command.Cmd) (err error) {
 	o := e.options
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.Terminal = o.Stdin, o.Stdout, o.Stderr, true
-	cmd.Env = addTerminalVariables(cmd.Env)
+	vars := environ.Parse(cmd.Env)
+	addTerminalVariables(vars)
+	disableGoTestCache(vars) // go also keeps the pass of a test that was blocked, which would then not run again
+	cmd.Env = vars.List()
 	if len(o.Args) == 0 {
 		cmd.StopSignal = syscall.SIGHUP // an interactive shell ignores TERM
 	}

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"crypto/rand"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,7 +11,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/lazy"
 )
 
-// RunnerVars are for every test runner, because any of them may start pytest.
+// RunnerVars are for every test runner, because any of them may start pytest or go test.
 func (s *Sandbox) RunnerVars() environ.Vars {
 	quote := func(word string) string { return "'" + strings.ReplaceAll(word, "'", `'"'"'`) + "'" }
 	vars := environ.Vars{
@@ -18,6 +19,8 @@ func (s *Sandbox) RunnerVars() environ.Vars {
 		"PYTEST_ADDOPTS": quote("--rootdir=" + s.Spec.Repo),
 		// This moves the default of cache_dir. Setting the option itself is an error if the cache plugin is off.
 		"TOX_ENV_DIR": s.Tmp(),
+		// go keeps the pass of a test that was blocked. GODEBUG is part of that result's key, and of no build's.
+		"GODEBUG": "scratchrun=" + rand.Text(),
 	}
 	if setsPytestCache(s.Spec.Repo) {
 		vars["PYTEST_ADDOPTS"] += " -o " + quote("cache_dir="+filepath.Join(s.Tmp(), ".pytest_cache"))

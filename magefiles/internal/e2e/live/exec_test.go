@@ -54,6 +54,16 @@ func TestExecPassesOnInputOutputAndTheExitCode(t *testing.T) {
 	})
 }
 
+func TestGoTestIsNeverAnsweredFromItsCache(t *testing.T) {
+	each(t, func(t *testing.T, w *world.World) {
+		w.Write("scratch.yaml", "test: {policy: standard, suites: {make: {run: printenv GODEBUG}}}")
+		for _, args := range [][]string{{"exec", "--", "printenv", "GODEBUG"}, {"test", "make"}} {
+			first, second := w.Scratch(args...).Expect(0, "scratchrun="), w.Scratch(args...).Expect(0)
+			assert.NotEqual(t, first.Stdout, second.Stdout, "go's key for a result holds GODEBUG")
+		}
+	})
+}
+
 func TestExecInALiveApp(t *testing.T) {
 	each(t, func(t *testing.T, w *world.World) {
 		web, before := detach(t, w, "web"), w.Snapshot()
