@@ -12,18 +12,23 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/stretchr/testify/require"
 )
 
 // commonStd is the part of the standard library that most tests compile against.
 var commonStd = strings.Fields(`testing testing/internal/testdeps net/http/httptest os/exec os/user encoding/json
 	encoding/gob log/slog archive/zip archive/tar text/template go/parser go/doc debug/elf database/sql`)
 
+// listExports has go compile packages, and print the build id and the archive of each.
+var listExports = []string{"list", "-export", "-deps", "-f", "{{.BuildID}} {{.Export}}"}
+
 // WarmGoCache gives the world's user standard packages as compiled with the given flags, such as -race.
 // The caller compiles them, so that a new machine does so once and not once for each user.
 func (w *World) WarmGoCache(packages []string, flags ...string) {
 	w.t.Helper()
 	cache := w.Env["GOCACHE"]
-	args := slices.Concat([]string{"list", "-export", "-deps", "-f", "{{.BuildID}} {{.Export}}"}, flags, packages)
+	args := slices.Concat(listExports, flags, packages)
 	Cached(w.t, fmt.Sprintf("warm/%.4x", sha256.Sum256(fmt.Append(nil, w.UID, args))), func(string) error {
 		list, err := exec.Command("go", args...).Output()
 		if err != nil {
@@ -32,13 +37,26 @@ func (w *World) WarmGoCache(packages []string, flags ...string) {
 		if !w.dropped() {
 			return nil
 		}
-		for line := range strings.Lines(string(list)) {
-			if buildID, archive, ok := strings.Cut(strings.TrimSpace(line), " "); ok {
-				err = errors.Join(err, w.copyCacheEntry(buildID, archive, cache))
-			}
-		}
-		return err
+		return w.copyCacheEntries(list, cache)
 	})
+}
+
+// FillGoCache puts the common standard packages into another build cache of the world's user.
+func (w *World) FillGoCache(cache string) {
+	w.t.Helper()
+	list, err := exec.Command("go", slices.Concat(listExports, commonStd)...).Output()
+	require.NoError(w.t, err)
+	require.NoError(w.t, w.copyCacheEntries(list, cache))
+}
+
+// copyCacheEntries takes the output of listExports.
+func (w *World) copyCacheEntries(list []byte, cache string) (err error) {
+	for line := range strings.Lines(string(list)) {
+		if buildID, archive, ok := strings.Cut(strings.TrimSpace(line), " "); ok {
+			err = errors.Join(err, w.copyCacheEntry(buildID, archive, cache))
+		}
+	}
+	return err
 }
 
 // copyCacheEntry copies one compiled package to another build cache. An entry is two files: the archive, and
