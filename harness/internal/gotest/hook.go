@@ -1,6 +1,7 @@
 package gotest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,8 +23,10 @@ func (d *Driver) hook(ctx context.Context, t *target) error {
 	if status, _ := d.box.Level(); status.Level != guard.Hook { // the caller reports a level that cannot be had
 		return nil
 	}
-	for pattern := range strings.SplitSeq(d.args.coverPackages, ",") {
-		if pattern == "all" || pattern == "std" {
+	// go's cover tool ignores overlays, so a package that it measures would lose its hooks.
+	covered := cmp.Or(d.args.coverPackages, coverPackagesIn(t.vars["GOFLAGS"]))
+	for pattern := range strings.SplitSeq(covered, ",") {
+		if overlay.Changes(t.goEnv.GOOS, pattern) {
 			return keyerr.At(fmt.Errorf("-coverpkg=%s includes packages that guard level hook changes, and go cannot "+
 				"measure those; use -coverpkg=./... for your own packages", pattern))
 		}
@@ -48,6 +51,17 @@ func (d *Driver) hook(ctx context.Context, t *target) error {
 		d.box.Spec.Notice("the first build at guard level hook is slower: go compiles its standard library again")
 	}
 	return nil
+}
+
+// coverPackagesIn returns the value of -coverpkg in GOFLAGS.
+func coverPackagesIn(goFlags string) (patterns string) {
+	for word := range strings.FieldsSeq(goFlags) {
+		word = strings.Trim(word, `"'`)
+		if name, _ := flagName(word); name == "coverpkg" {
+			_, patterns, _ = strings.Cut(word, "=")
+		}
+	}
+	return patterns
 }
 
 // mustCompileLibrary reports whether go's build cache lacks the hooked packages. Another checkout may have built them.
