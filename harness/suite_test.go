@@ -1,6 +1,9 @@
 package harness_test
 
 import (
+	"fmt"
+	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"testing"
@@ -101,4 +104,33 @@ func TestNoAppStaysUpWhileAResetMakesASnapshot(t *testing.T) {
 	require.NoError(t, os.WriteFile(seed, []byte("newer"), 0o600))
 	require.NoError(t, app.Reset(t.Context()))
 	assert.Contains(t, f.happened(), "stop web")
+}
+
+// The socket is that of a detached stack in which someone clears a crash as soon as it has happened.
+func TestASuiteThatACrashCutShortNeverPasses(t *testing.T) {
+	f := newFakes(t)
+	t.Chdir(t.TempDir()) // the whole path may be too long for a socket
+	listener, err := net.Listen("unix", "s")
+	require.NoError(t, err)
+	crash := make(chan struct{}, 1)
+	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/died" {
+			select {
+			case <-crash:
+			case <-r.Context().Done():
+			}
+		}
+		fmt.Fprint(w, `{"name": "web", "control": "s"}`)
+	})}
+	go server.Serve(listener) //nolint:errcheck // until Close
+	defer server.Close()
+	t.Setenv("SCRATCH_CONTROL", "s")
+	app, err := harness.Attach()
+	require.NoError(t, err)
+
+	spec := withSuites(f.spec("web"), "api")
+	f.acts["api"] = func(*fake) { crash <- struct{}{} }
+	assert.Equal(t, 4, harness.ExitCode(app.RunSuite(t.Context(), spec, harness.SuiteOptions{})))
+	f.acts["api"] = func(p *fake) { p.exit(1) }
+	assert.Equal(t, 1, harness.ExitCode(app.RunSuite(t.Context(), spec, harness.SuiteOptions{})), "it runs again")
 }

@@ -84,7 +84,8 @@ func (r *suiteRun) runOne(outer context.Context, u Suite, logs *stackLogs) (stac
 	r.progress.suite = u.label(r.spec.Name)
 	err = r.progress.step(ctx, "suite", func(*step) error { return r.runCommand(ctx, u, logs) })
 	// Of a suite that the stack cut short, only its own violations are left to report.
-	if errors.Is(err, errAlarm) {
+	cutShort := errors.Is(err, errAlarm)
+	if cutShort {
 		if isolation, ok := errors.AsType[*IsolationError](err); ok {
 			err = isolation
 		} else {
@@ -92,6 +93,10 @@ func (r *suiteRun) runOne(outer context.Context, u Suite, logs *stackLogs) (stac
 		}
 	}
 	stackFailed = r.mustStop()
+	if cutShort && !stackFailed && r.app.remote != nil {
+		crash := errors.New("it was ended by the crash of an app, which has been restarted since")
+		err = errors.Join(err, &AppError{App: r.spec.Name, Step: "suite", Err: crash})
+	}
 	// A stack that this process runs reports its own failures with its logs.
 	if outer.Err() == nil && (err != nil && !stackFailed || stackFailed && r.app.remote != nil) {
 		logs.report(&r.progress)
@@ -110,11 +115,9 @@ func (r *suiteRun) watchStack(outer context.Context) (context.Context, func()) {
 	}
 	ctx, cancel := context.WithCancelCause(outer)
 	go func() {
-		select {
-		case <-r.app.Died():
-			cancel(errAlarm)
-		case <-ctx.Done():
-		}
+		// Died would not do, as it stays closed after a restart has cleared a crash. An error means the stack has ended.
+		_, _ = call(ctx, r.app.Control(), "GET", "/died")
+		cancel(errAlarm)
 	}()
 	return ctx, func() { cancel(nil) }
 }
