@@ -90,6 +90,8 @@ func TestSuitesRunAgainstAnAttachedApp(t *testing.T) {
 
 	spec.Needs = append(spec.Needs, f.spec("cache"))
 	assert.ErrorContains(t, app.RunSuite(t.Context(), spec, harness.SuiteOptions{}), `has no app "cache"`)
+	spec.Display = true
+	assert.ErrorContains(t, app.RunSuite(t.Context(), spec, harness.SuiteOptions{}), "has no display")
 }
 
 func TestNoAppStaysUpWhileAResetMakesASnapshot(t *testing.T) {

@@ -158,8 +158,13 @@ func (s Spec) preflightIsolated(ctx context.Context, u Suite, given environ.Vars
 	return nil
 }
 
-// checkDescribedBy fails if the running stack lacks an app of the spec, whose variables would then be missing.
+// checkDescribedBy fails if the running stack lacks the display or an app of the spec. The suite's variables would
+// then be missing, or lead to the developer's own.
 func (a *App) checkDescribedBy(spec Spec) error {
+	if spec.Display && a.describe().Display == nil {
+		err := errors.New("the stack that is up has no display; stop it and start it again")
+		return &ConfigError{App: spec.Name, Key: []string{"display"}, Err: err}
+	}
 	for _, one := range flatten(spec) {
 		if one.Name != a.Name() && a.Need(one.Name) == nil {
 			err := fmt.Errorf("the stack that is up has no app %q; stop it and start it again", one.Name)
