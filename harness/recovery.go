@@ -14,7 +14,7 @@ func (s *stack) recovering(apps []*instance, work func() error) error {
 	}
 	earlier := make([][]error, len(apps))
 	for i, a := range apps {
-		earlier[i] = a.health.crashes()
+		earlier[i] = slices.DeleteFunc(a.health.crashes(), isOfDisplay)
 	}
 	if err := work(); err != nil {
 		s.recordLeftStopped(apps)
@@ -27,6 +27,12 @@ func (s *stack) recovering(apps []*instance, work func() error) error {
 		return slices.ContainsFunc(s.apps, func(a *instance) bool { return len(a.health.crashes()) > 0 })
 	})
 	return nil
+}
+
+// isOfDisplay reports whether a failure is that of a display's server, which no restart or reset starts again.
+func isOfDisplay(err error) bool {
+	failure, ok := errors.AsType[*AppError](err)
+	return ok && failure.Step == "display"
 }
 
 // recordLeftStopped gives a failure to each app that is down only because another failed. Without one, a restart of
