@@ -45,10 +45,8 @@ func (a *App) describe() appInfo {
 
 // describeStack describes the app and all that it needs, each after those it needs as far as that is known.
 func (a *App) describeStack() (apps []appInfo) {
-	for _, need := range slices.Backward(a.allNeeds()) {
-		if need.Name() != a.Name() { // an attached need counts itself among the needs
-			apps = append(apps, need.describe())
-		}
+	for _, need := range slices.Backward(a.Needs()) {
+		apps = append(apps, need.describe())
 	}
 	return append(apps, a.describe())
 }
@@ -101,7 +99,12 @@ func (a *App) Need(name string) *App {
 	return nil
 }
 
-// allNeeds lists the apps that this one needs, directly or not.
+// Needs lists the apps that this one needs, directly or not. See [App.Need].
+func (a *App) Needs() []*App {
+	return slices.DeleteFunc(slices.Clone(a.allNeeds()), func(need *App) bool { return need == a })
+}
+
+// allNeeds is Needs, but the need of an attached app counts itself among them.
 func (a *App) allNeeds() (needs []*App) {
 	if a.remote != nil {
 		return a.remote.needs

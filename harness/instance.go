@@ -233,8 +233,7 @@ func (a *instance) buildPolicy(ctx context.Context) error {
 	if err := a.box.BuildPolicy(add); err != nil {
 		return err
 	}
-	if status := a.box.Cell.Status; a.stack.learning && a == a.stack.main() && !status.Can().Report {
-		err := fmt.Errorf("nothing can be learned at level %s, which names no access: %s", status.Level, status.Why)
+	if err := checkCanLearn(a.box.Cell.Status); err != nil && a.stack.learning && a == a.stack.main() {
 		return keyerr.At(err, "guard")
 	}
 	p := &a.box.Cell.Policy

@@ -75,11 +75,18 @@ func (c suiteCommand) own(v guard.Violation) guard.Violation {
 	return v
 }
 
+func checkCanLearn(status guard.Status) error {
+	if status.Can().Report {
+		return nil
+	}
+	return fmt.Errorf("nothing can be learned at level %s, which names no access: %s", status.Level, status.Why)
+}
+
 // buildSandbox returns the suite's command.
 func (c suiteCommand) buildSandbox(ctx context.Context, box *sandbox.Sandbox) (cmd command.Cmd, err error) {
 	status, err := box.Level()
-	if err == nil && c.options.Learn && !status.Can().Report {
-		err = fmt.Errorf("nothing can be learned at level %s, which names no access: %s", status.Level, status.Why)
+	if err == nil && c.options.Learn {
+		err = checkCanLearn(status)
 	}
 	if err != nil {
 		return cmd, keyerr.At(err, "guard")

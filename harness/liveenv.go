@@ -14,9 +14,6 @@ func (a *App) Env(ctx context.Context) (map[string]string, error) {
 	return r.Env, err
 }
 
-// Needs lists the apps that this one needs, directly or not. See [App.Need].
-func (a *App) Needs() []*App { return append([]*App(nil), a.allNeeds()...) }
-
 func (a *instance) clientVariables() environ.Vars {
 	vars := a.spec.suiteVariables(a.facts(append(a.app.allNeeds(), a.app)))
 	maps.Copy(vars, a.app.describe().OwnEnv)

@@ -24,7 +24,7 @@ type LogOptions struct {
 func (a *App) Logs(ctx context.Context, o LogOptions) error {
 	var apps []*App
 	if o.Needs || a.describe().Group {
-		apps = slices.DeleteFunc(slices.Clone(a.allNeeds()), func(need *App) bool { return need == a })
+		apps = a.Needs()
 		slices.Reverse(apps) // roughly the order in which they started
 	}
 	apps = append(apps, a)

@@ -72,6 +72,8 @@ func TestSuitesRunAgainstAnAttachedApp(t *testing.T) {
 	app, err := harness.Attach()
 	require.NoError(t, err)
 
+	assert.Equal(t, []*harness.App{app.Need("db")}, app.Need("api").Needs())
+
 	var tail string
 	spec.Progress = func(e harness.Event) {
 		if e.Kind == harness.LogTail {

@@ -115,7 +115,7 @@ func (r *suiteRun) watchStack(outer context.Context) (context.Context, func()) {
 	}
 	ctx, cancel := context.WithCancelCause(outer)
 	go func() {
-		// Died would not do, as it stays closed after a restart has cleared a crash. An error means the stack has ended.
+		// App.Died stays closed after a restart has cleared a crash. An error here means that the stack has ended.
 		_, _ = call(ctx, r.app.Control(), "GET", "/died")
 		cancel(errAlarm)
 	}()
