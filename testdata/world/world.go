@@ -60,22 +60,11 @@ type World struct {
 	space *space
 }
 
-// Each runs test as root and as an unprivileged user, or only as the caller if that is not root.
+// Each runs test as an unprivileged user. With the build tag soak, which CI sets, root also runs it as itself.
 func Each(t *testing.T, test func(*testing.T, *World)) {
 	t.Helper()
-	if os.Geteuid() == 0 {
+	if Soak && os.Geteuid() == 0 {
 		t.Run("root", func(t *testing.T) { test(t, New(t)) })
-	}
-	t.Run("user", func(t *testing.T) { test(t, Unprivileged(t)) })
-}
-
-// EachCostly is Each for a slow test in which the user makes little difference.
-// It runs as root only with the build tag soak, which CI sets.
-func EachCostly(t *testing.T, test func(*testing.T, *World)) {
-	t.Helper()
-	if Soak {
-		Each(t, test)
-		return
 	}
 	t.Run("user", func(t *testing.T) { test(t, Unprivileged(t)) })
 }

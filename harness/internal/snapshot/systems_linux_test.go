@@ -29,7 +29,7 @@ func TestRestoresAreExactForAnUnprivilegedUser(t *testing.T) {
 
 // On tmpfs, the times of a file do not show a write through mmap.
 func TestRestoresAreExactOnTmpfs(t *testing.T) {
-	world.EachCostly(t, func(t *testing.T, w *world.World) {
+	world.Each(t, func(t *testing.T, w *world.World) {
 		w.Mount("tmpfs", w.Tmp, "tmpfs", 0, "size=2g,mode=1777")
 		runAgain(t, w, restoreTests).Expect(0, "--- PASS: TestAfterAnyChanges")
 	})

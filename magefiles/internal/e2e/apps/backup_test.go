@@ -30,7 +30,7 @@ func provenPaths(t *testing.T, w *world.World, r world.Result) map[string]string
 func TestBackupPassesOnAFreshClone(t *testing.T) {
 	world.Slow(t)
 	t.Parallel()
-	world.EachCostly(t, func(t *testing.T, w *world.World) {
+	world.Each(t, func(t *testing.T, w *world.World) {
 		w.Clone(".")
 		before := w.Snapshot(".")
 

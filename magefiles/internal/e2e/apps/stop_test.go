@@ -75,7 +75,7 @@ func TestNothingIsLeftAfterASignalToTheMageThatCompiledTheRun(t *testing.T) {
 	world.Slow(t)
 	t.Parallel()
 	world.Program(t, "testdata/programs/testapp")
-	world.EachCostly(t, func(t *testing.T, w *world.World) {
+	world.Each(t, func(t *testing.T, w *world.World) {
 		w.RequireToolkit()
 		w.Copy("magefiles/magefile.go", "magefiles/magefile.go")
 		w.Env["MAGEFILE_HASHFAST"] = "1"

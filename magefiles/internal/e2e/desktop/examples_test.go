@@ -16,7 +16,7 @@ import (
 
 func TestTwoEditorsAreTypedIntoAtOnce(t *testing.T) {
 	t.Parallel()
-	world.EachCostly(t, func(t *testing.T, w *world.World) { runTwoAtOnce(t, w, "editor", "editor", "mousepad") })
+	world.Each(t, func(t *testing.T, w *world.World) { runTwoAtOnce(t, w, "editor", "editor", "mousepad") })
 }
 
 // runTwoAtOnce runs an example twice. Neither suite begins until both apps are up.

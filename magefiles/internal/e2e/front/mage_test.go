@@ -57,7 +57,7 @@ func withMagefile(w *world.World) *world.World {
 func TestAnotherModulesMagefile(t *testing.T) {
 	world.Slow(t)
 	t.Parallel()
-	world.EachCostly(t, func(t *testing.T, w *world.World) {
+	world.Each(t, func(t *testing.T, w *world.World) {
 		bin := withMagefile(w).Dir + "/compiled"
 		w.Run("go", "tool", "mage", "-compile", bin).Expect(0)
 		test := func(name string, f func(*testing.T, *world.World)) {

@@ -106,7 +106,7 @@ func checkEveryFunction(t *testing.T, w *world.World, goroot string) *world.Proc
 
 func TestEveryFunctionThatTakesAPathOrAnAddressIsHooked(t *testing.T) {
 	t.Parallel()
-	world.EachCostly(t, func(t *testing.T, w *world.World) {
+	world.Each(t, func(t *testing.T, w *world.World) {
 		stranger := checkEveryFunction(t, w, w.Env["GOROOT"])
 
 		for name, outcome := range outcomes(plain(w, goArgs("./api", ".*")).Expect(0)) {

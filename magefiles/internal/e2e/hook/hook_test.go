@@ -16,7 +16,7 @@ import (
 func TestLinksAndChildrenAreJudgedAndOwnThingsAreNot(t *testing.T) {
 	t.Parallel()
 	world.Need(t, "/usr/bin/python3")
-	world.EachCostly(t, func(t *testing.T, w *world.World) {
+	world.Each(t, func(t *testing.T, w *world.World) {
 		checkOut(w, "standard")
 		args := goArgs(".", "TestLinks|TestChildren|TestCheckout|TestDialsItsOwnServer|TestTrace")
 		before := w.Snapshot(".")
@@ -52,7 +52,7 @@ func TestLinksAndChildrenAreJudgedAndOwnThingsAreNot(t *testing.T) {
 
 func TestATestThatLosesTheJudgeIsRefusedAndFails(t *testing.T) {
 	t.Parallel()
-	world.EachCostly(t, func(t *testing.T, w *world.World) {
+	world.Each(t, func(t *testing.T, w *world.World) {
 		checkOut(w, "strict")
 		guarded(t, w, goArgs(".", "TestLosesTheJudge")).Expect(1, denied, "could not reach the judge")
 		assert.NoFileExists(t, w.Path("~/lost"))
@@ -61,7 +61,7 @@ func TestATestThatLosesTheJudgeIsRefusedAndFails(t *testing.T) {
 
 func TestOnlyLandlockStopsAnotherProgram(t *testing.T) {
 	t.Parallel()
-	world.EachCostly(t, func(t *testing.T, w *world.World) {
+	world.Each(t, func(t *testing.T, w *world.World) {
 		checkOut(w, "standard")
 		w.Env["SCRATCHKIT_TEST_LANDLOCK_ABI"] = ""
 		r := guarded(t, w, goArgs(".", "TestUnseen")).Expect(0, "but for the gaps above")

@@ -25,7 +25,7 @@ func TestNoRouteToTheHomeIsMissed(t *testing.T) {
 	if world.Soak {
 		seeds = 240
 	}
-	world.EachCostly(t, func(t *testing.T, w *world.World) {
+	world.Each(t, func(t *testing.T, w *world.World) {
 		w.Env["SEEDS"] = strconv.Itoa(seeds)
 		// Each seed has a directory in the home, a link out of the home, and a link into the checkout.
 		places := func(seed string) []string {

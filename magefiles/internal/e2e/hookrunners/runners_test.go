@@ -16,7 +16,7 @@ import (
 
 func TestAccidentsAreBlockedAndNamedWithTheirLines(t *testing.T) {
 	eachRunner(t, func(t *testing.T, r runner) {
-		world.EachCostly(t, func(t *testing.T, w *world.World) {
+		world.Each(t, func(t *testing.T, w *world.World) {
 			w.Copy(testdata+r.name, ".")
 			server := surround(t, w)
 			for _, policy := range []string{"standard", "strict"} {
@@ -48,7 +48,7 @@ var results = regexp.MustCompile(`result .*`)
 
 func TestAllowedCallsGiveTheSameResults(t *testing.T) {
 	eachRunner(t, func(t *testing.T, r runner) {
-		world.EachCostly(t, func(t *testing.T, w *world.World) {
+		world.Each(t, func(t *testing.T, w *world.World) {
 			w.Copy(testdata+r.name, ".")
 			r.configure(w, "policy: standard")
 			hooked := results.FindAllString(guarded(t, w, guard.Hook, 0, r.ordinary).Stdout, -1)

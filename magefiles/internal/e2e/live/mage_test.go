@@ -38,7 +38,7 @@ func TestAMagefileKeepsItsOwnResetAndDown(t *testing.T) {
 	world.Slow(t)
 	t.Parallel()
 	world.Program(t, "testdata/programs/testapp")
-	world.EachCostly(t, func(_ *testing.T, w *world.World) {
+	world.Each(t, func(_ *testing.T, w *world.World) {
 		w.RequireToolkit()
 		w.Write("magefiles/magefile.go", ownTargets)
 		w.Write("scratch.yaml", config)

@@ -38,7 +38,7 @@ export default defineConfig(`+config+");\n")
 func TestTwoWorkersDriveChromiumAgainstAnAppEach(t *testing.T) {
 	world.Slow(t)
 	t.Parallel()
-	world.EachCostly(t, func(t *testing.T, w *world.World) {
+	world.Each(t, func(t *testing.T, w *world.World) {
 		backupProject(t, w, `{ ...common, workers: 2, use: { scratchApp: "backup", launchOptions } }`)
 		report := w.Report()
 		w.Run(playwright()...).Expect(0, "using 2 workers", "3 passed")
@@ -57,7 +57,7 @@ func TestTwoWorkersDriveChromiumAgainstAnAppEach(t *testing.T) {
 func TestWebServerGivesPlainTestsAndTheFixtureOneApp(t *testing.T) {
 	world.Slow(t)
 	t.Parallel()
-	world.EachCostly(t, func(t *testing.T, w *world.World) {
+	world.Each(t, func(t *testing.T, w *world.World) {
 		backupProject(t, w, `webServer({ app: "backup" }, { ...common, workers: 1, globalSetup: "./own.ts", `+
 			`use: { launchOptions } })`)
 		w.Write("own.ts", `export default async () => `+

@@ -58,7 +58,7 @@ for (const round of [1, 2]) {
 func TestTwoWorkersOfAnIsolatedSuiteEachResetAStackOfTheirOwn(t *testing.T) {
 	world.Slow(t)
 	t.Parallel()
-	world.EachCostly(t, func(t *testing.T, w *world.World) {
+	world.Each(t, func(t *testing.T, w *world.World) {
 		stackProject(t, w, `{ `+twoResettingWorkers+`, projects: [{ name: "a" }, { name: "b" }] }`, meetingTests)
 		w.Write("test-results/.keep", "")
 		r := w.Scratch("run", "web").Expect(0, "4 passed")

@@ -75,7 +75,7 @@ func TestAResetCommandRunsInPlace(t *testing.T) {
 }
 
 func TestAResetIsGuardedAndAFailedOneFailsTheRun(t *testing.T) {
-	world.EachCostly(t, func(t *testing.T, w *world.World) {
+	world.Each(t, func(t *testing.T, w *world.World) {
 		setUp(t, w, "reset: sh reset.sh", "", "reset || true")
 		w.Write("reset.sh", "echo lost >"+w.Home+"/notes.txt; true")
 		w.Scratch("run", "api").Expect(3, "notes.txt")

@@ -19,7 +19,7 @@ import (
 const showRows = `echo "rows=$(get $DB_URL/file/data/rows)."`
 
 func TestAChangeNeverGivesOldData(t *testing.T) {
-	world.EachCostly(t, func(t *testing.T, w *world.World) {
+	world.Each(t, func(t *testing.T, w *world.World) {
 		setUp(t, w, "snapshot: true", withInputs, showRows)
 		w.Env["PATH"] = w.Dir + "/bin:" + w.Env["PATH"]
 		install := func(version string) {
@@ -61,7 +61,7 @@ func TestAChangeNeverGivesOldData(t *testing.T) {
 }
 
 func TestABuildWithAnotherOutputMakesTheSnapshotAnew(t *testing.T) {
-	world.EachCostly(t, func(t *testing.T, w *world.World) {
+	world.Each(t, func(t *testing.T, w *world.World) {
 		setUp(t, w, "", "snapshot: true\n    build: cp source $SCRATCH_BUILD/rows", showRows)
 		w.Write("seed.sh", `cp "$SCRATCH_BUILD/rows" "$DB_ROOT/data"`)
 		for _, step := range [][2]string{{"one", "init"}, {"one", ""}, {"two", "init"}} {
@@ -73,7 +73,7 @@ func TestABuildWithAnotherOutputMakesTheSnapshotAnew(t *testing.T) {
 }
 
 func TestJobsThatShareADatabaseEachRunOnce(t *testing.T) {
-	world.EachCostly(t, func(t *testing.T, w *world.World) {
+	world.Each(t, func(t *testing.T, w *world.World) {
 		setUp(t, w, "", withInputs, showRows+"; reset; "+showRows+" | tr r R")
 		job := func(name, more string) string {
 			return "  " + name + ": {kind: job, needs: [db], allow: {write: [$DB_ROOT]}, " + more +
@@ -89,7 +89,7 @@ func TestJobsThatShareADatabaseEachRunOnce(t *testing.T) {
 }
 
 func TestAPortThatInitWroteIsNeverGivenToARunOnAnother(t *testing.T) {
-	world.EachCostly(t, func(t *testing.T, w *world.World) {
+	world.Each(t, func(t *testing.T, w *world.World) {
 		setUp(t, w, "snapshot: true", "", `same "$(get $DB_URL/file/port)" "port=$DB_PORT"`)
 		w.Write("init.sh", w.Read("init.sh")+"\n"+`printf "port=$PORT" >"$SCRATCH_ROOT/port"`)
 		for _, band := range []string{"24100-24149", "24150-24199"} {
@@ -117,7 +117,7 @@ func TestParallelRunsMakeOneSnapshot(t *testing.T) {
 }
 
 func TestNoSnapshotIsKeptOfAStartThatCannotBeTrusted(t *testing.T) {
-	world.EachCostly(t, func(t *testing.T, w *world.World) {
+	world.Each(t, func(t *testing.T, w *world.World) {
 		setUp(t, w, "", withInputs, showRows)
 		config, seed := w.Read("scratch.yaml"), w.Read("seed.sh")
 		w.Write("seed.sh", seed+"; cat "+w.Home+"/notes.txt; true")
@@ -157,7 +157,7 @@ func killWhen(t *testing.T, w *world.World, run *world.Proc, pattern string) {
 }
 
 func TestKillLeavesNoHalfSnapshotInUse(t *testing.T) {
-	world.EachCostly(t, func(t *testing.T, w *world.World) {
+	world.Each(t, func(t *testing.T, w *world.World) {
 		const check = `same "$(cat $DB_ROOT/many/* | cksum)" "$(seq 1500 | cksum)"; ` + showRows
 		setUp(t, w, "", withInputs, "sleep 600")
 		w.Write("init.sh", w.Read("init.sh")+manyFiles)

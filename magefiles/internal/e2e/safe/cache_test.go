@@ -19,7 +19,7 @@ var cacheable = []string{"-vet=off", "./..."}
 
 func TestAPassIsReusedUntilSomethingChanges(t *testing.T) {
 	t.Parallel()
-	world.EachCostly(t, func(t *testing.T, w *world.World) {
+	world.Each(t, func(t *testing.T, w *world.World) {
 		module(w, "probe")
 		w.Write("testdata/input", "one")
 		w.Age("testdata")
@@ -98,7 +98,7 @@ func TestAPassOnAMissingFileIsNotReusedOnceItIsThere(t *testing.T) {
 
 func TestWhatGoCannotSeeIsNeverCached(t *testing.T) {
 	t.Parallel()
-	world.EachCostly(t, func(t *testing.T, w *world.World) {
+	world.Each(t, func(t *testing.T, w *world.World) {
 		module(w, "probe")
 		configure(w, "pass: [READ]", "sources: [../sibling]", "allow: {read: [~/.fonts]}")
 		args := append([]string{"-v"}, cacheable...)

@@ -77,7 +77,7 @@ func TestJSONStaysValidAndMarksTheGuiltyTestFailed(t *testing.T) {
 func TestCoverageBenchmarksAndProfilesWork(t *testing.T) {
 	world.Slow(t)
 	t.Parallel()
-	world.EachCostly(t, func(t *testing.T, w *world.World) {
+	world.Each(t, func(t *testing.T, w *world.World) {
 		ordinary(w)
 		guarded(t, w, "-vet=off", "-cover", "-run=Example|Helper", ".").Expect(0, "coverage: 100.0% of statements")
 		for range 2 { // the second may come from the cache
@@ -114,7 +114,7 @@ func TestAProfileOpensNoFolderToTheTests(t *testing.T) {
 func TestFuzzingWorksAndKeepsWhatItFinds(t *testing.T) {
 	world.Slow(t)
 	t.Parallel()
-	world.EachCostly(t, func(t *testing.T, w *world.World) {
+	world.Each(t, func(t *testing.T, w *world.World) {
 		ordinary(w)
 		guarded(t, w, "-vet=off", "-run=^$", "-fuzz=FuzzReverse", "-fuzztime=200x", "./fuzzed").Expect(0, "execs: ")
 		guarded(t, w, "-vet=off", "-run=^$", "-fuzz=FuzzPalindrome", "-fuzzminimizetime=10x", "./fuzzed").

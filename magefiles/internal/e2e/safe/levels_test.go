@@ -62,7 +62,7 @@ func TestWithoutAListenerKernelIsRefusedAndAutoSaysWhy(t *testing.T) {
 	t.Parallel()
 	occupy := world.Program(t, "testdata/safe/occupy")
 	world.ScratchBin(t)
-	world.EachCostly(t, func(_ *testing.T, w *world.World) {
+	world.Each(t, func(_ *testing.T, w *world.World) {
 		module(w, "probe")
 		nested := func(env ...string) world.Result {
 			return w.Do(world.Cmd{
