@@ -36,6 +36,10 @@ var systems = map[string]system{
 		"syscall/scratchkit_darwin.go": "darwin.go.txt", "os/zz_scratchkit.go": "os.go.txt",
 		"testing/scratchkit.go": "testing.go.txt",
 	}},
+	"windows": {slices.Concat(commonHooks, windowsHooks), map[string]string{
+		"syscall/scratchkit.go": "asker.go.txt", "syscall/scratchkit_windows.go": "windows.go.txt",
+		"os/zz_scratchkit.go": "os.go.txt", "testing/scratchkit.go": "testing.go.txt",
+	}},
 }
 
 // packages lists those that have hooks.

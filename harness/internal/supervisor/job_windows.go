@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/windows"
 
+	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/backend"
 )
 
@@ -18,12 +19,13 @@ import (
 // as it does when the caller dies, so no supervisor is needed.
 type job struct {
 	noSockets
-	cmd     Command
-	handle  windows.Handle
-	program int
-	stop    func()
-	done    chan struct{}
-	result  Result
+	cmd      Command
+	handle   windows.Handle
+	program  int
+	recorder backend.Recorder
+	stop     func()
+	done     chan struct{}
+	result   Result
 }
 
 // A Spare has no use on Windows, where a tree needs no supervising process.
@@ -59,16 +61,20 @@ func Start(_ context.Context, cmd Command, _ *Spare) (Process, error) {
 	c.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP | windows.CREATE_SUSPENDED}
 	ProtectBatchArguments(c)
 	config := backend.Config{Policy: cmd.Policy, Status: cmd.Guard, Stdio: cmd.Stdio, OnViolation: cmd.OnViolation}
-	if _, err = guarded.Launch(config, c.Start); err == nil {
+	if config.OnViolation == nil {
+		config.OnViolation = func(guard.Violation) {}
+	}
+	recorder, err := guarded.Launch(config, c.Start)
+	if err == nil {
 		if err = addToJob(handle, c.Process.Pid); err != nil {
-			err = errors.Join(err, c.Process.Kill(), c.Wait())
+			err = errors.Join(err, c.Process.Kill(), c.Wait(), recorder.End())
 		}
 	}
 	if err != nil {
 		return nil, errors.Join(err, windows.CloseHandle(handle))
 	}
 	stopping, exited := make(chan struct{}), make(chan int, 1)
-	j := &job{cmd: cmd, handle: handle, program: c.Process.Pid, done: make(chan struct{})}
+	j := &job{cmd: cmd, handle: handle, program: c.Process.Pid, recorder: recorder, done: make(chan struct{})}
 	j.stop = sync.OnceFunc(func() { close(stopping) })
 	go func() {
 		_ = c.Wait()
@@ -113,6 +119,11 @@ func addToJob(job windows.Handle, pid int) error {
 
 func (j *job) watch(stopping <-chan struct{}, exited <-chan int) {
 	defer close(j.done)
+	defer func() {
+		if err := j.recorder.End(); err != nil && j.result.Failure == "" && !j.result.Stopped {
+			j.result.Failure = "the guard failed: " + err.Error()
+		}
+	}()
 	defer func() { _ = windows.CloseHandle(j.handle) }()
 	select {
 	case j.result.Code = <-exited:
@@ -165,13 +176,14 @@ func (j *job) Done() <-chan struct{} { return j.done }
 func (j *job) Signal(syscall.Signal) { _ = j.interrupt() }
 func (j *job) Stop()                 { j.stop(); <-j.done }
 
-func (j *job) Result() Result {
+func (j *job) Result() (r Result) {
 	select {
 	case <-j.done:
-		return j.result
+		r = j.result
 	default:
-		return Result{}
 	}
+	r.Findings = j.recorder.Findings()
+	return r
 }
 
 func ownSession() *syscall.SysProcAttr {

@@ -3,8 +3,10 @@
 package systems
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -31,6 +33,8 @@ var wineEdits = map[string][][2]string{
 	},
 	// Wine refuses the newer way to delete a file with an error that Go does not expect.
 	"internal/syscall/windows/at_windows.go": {{"var TestDeleteatFallback bool", "var TestDeleteatFallback = true"}},
+	// Wine lacks one of the two options that Go sets on a UDP socket.
+	"net/fd_windows.go": {{"windows.SIO_UDP_NETRESET", "syscall.SIO_UDP_CONNRESET"}},
 	// Wine has no Unix sockets. No case dials the control socket, so a listener on loopback can stand in for it.
 	"net/unixsock.go": {{
 		"func ListenUnix(network string, laddr *UnixAddr) (*UnixListener, error) {",
@@ -43,16 +47,17 @@ var wineEdits = map[string][][2]string{
 	}},
 }
 
-// wineOverlay returns a file for go's -overlay flag that makes wineEdits.
-func wineOverlay(t *testing.T) string {
+// wineOverlay returns a file for go's -overlay flag that makes wineEdits, on top of what another one replaces.
+func wineOverlay(t *testing.T, name string, other map[string]string) string {
 	t.Helper()
 	goroot := goOutput(t, "env", "GOROOT")
 	// The paths are part of the key of go's build cache, so they stay the same from run to run.
-	dir := world.Cached(t, "wine-overlay", func(string) error { return nil })
+	dir := world.Cached(t, name, func(string) error { return nil })
 	replace := map[string]string{}
+	maps.Copy(replace, other)
 	for name, edits := range wineEdits {
 		source := filepath.Join(goroot, "src", name)
-		data, err := os.ReadFile(source)
+		data, err := os.ReadFile(cmp.Or(other[source], source))
 		require.NoError(t, err)
 		text := string(data)
 		for _, edit := range edits {
@@ -72,8 +77,9 @@ func TestWine(t *testing.T) {
 	t.Parallel()
 	dir := publicDir(t)
 	install(t, "wine", "wine64", "iproute2")
-	windows := target{os: "windows", arch: "amd64", flags: []string{"-overlay=" + wineOverlay(t)}}
+	windows := target{os: "windows", arch: "amd64", flags: []string{"-overlay=" + wineOverlay(t, "wine-overlay", nil)}}
 	windows.buildKit(t, dir+"/kit", dir+"/build")
+	windows.addWineHooks(t, dir)
 	windows.goCommand(t, world.Repo("harness/internal/proof"), "test", "-c", "-vet=off",
 		"-o", dir+"/kit/bin/proof.test.exe")
 
@@ -83,13 +89,15 @@ func TestWine(t *testing.T) {
 	}
 	onlyOnWindows := []string{
 		"batch-arguments", "listed-batch-file", "starter-app", "backslashes", "log-access", "proof-paths",
-		"doctor-check",
+		"doctor-check", "hook-accidents",
 	}
 	for _, pass := range []plan.Pass{
-		{UID: world.Nobody, Level: "env", Cases: append(onlyOnWindows, core...)}, {Level: "env", Cases: core},
+		{UID: world.Nobody, Level: "env", TestLevel: "hook", Cases: coreAnd(onlyOnWindows...)},
+		{Level: "env", TestLevel: "hook", Cases: coreAnd("hook-accidents")},
 	} {
 		t.Run(fmt.Sprint("uid=", pass.UID), func(t *testing.T) {
 			p.Passes = []plan.Pass{pass}
+			p := withChosenCases(t, p)
 			home := publicDir(t)
 			writePlan(t, home+"/plan", p)
 			must(t, "", nil, "chown", "-R", fmt.Sprint(pass.UID), home, dir)

@@ -75,7 +75,7 @@ func violatingTest(s *setting) error {
 	source, err := os.ReadFile(filepath.Join(s.Kit, "checkout", "probe_test.go"))
 	before, _, _ := strings.Cut(string(source), `"../../stray"`)
 	line := strings.Count(before, "\n") + 1
-	if v.Test != "TestViolation" || v.File != "probe_test.go" || v.Line != line {
+	if v.Test != "TestViolation" || filepath.Base(v.File) != "probe_test.go" || v.Line != line {
 		return fmt.Errorf("want TestViolation at probe_test.go:%d, got %+v", line, v)
 	}
 	return err
