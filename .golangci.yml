@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [integration, mage, bench, soak, systems]
+  build-tags: [integration, mage, bench, soak, systems, hooksuite]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, errorlint, lll, misspell, nolintlint, revive, unconvert, wastedassign]

@@ -16,7 +16,7 @@ import (
 
 const scratchPackage = "magefiles/cmd/scratch"
 
-// OtherScratch, if set, is the absolute path of a scratch command to test in place of this checkout's.
+// OtherScratch is the absolute path of a scratch command to test in place of this checkout's, or "".
 // With one built from an earlier commit, it shows that a test fails without its fix.
 var OtherScratch = os.Getenv("SCRATCHKIT_TEST_SCRATCH")
 

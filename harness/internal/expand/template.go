@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// AllUnknown, among the literal names of a template, stands for all that is not a known variable.
+// AllUnknown stands, among the literal names of a template, for all that is not a known variable.
 const AllUnknown = "*"
 
 // Template is Word for a file that has dollars of its own. It leaves references to the literal names as they are.

@@ -1,4 +1,4 @@
-//go:build integration && soak && linux
+//go:build integration && hooksuite && linux
 
 package hook
 
@@ -30,7 +30,7 @@ var leftOut = map[string]string{
 }
 
 // The user makes little difference at this level, so only the package of the accidents also runs as root.
-func TestSoakTheSuiteForUnitTestsPassesAtLevelHook(t *testing.T) {
+func TestTheSuiteForUnitTestsPassesAtLevelHook(t *testing.T) {
 	names := strings.Fields(strings.Join(slices.Collect(maps.Values(leftOut)), " "))
 	for _, pkg := range suite {
 		t.Run(pkg, func(t *testing.T) {
