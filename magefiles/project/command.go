@@ -14,7 +14,12 @@ const wantCommand = `a command, as a string (quote one that holds ": ") or a lis
 
 var assignment = regexp.MustCompile(`^[A-Za-z_]\w*=`)
 
-func command(to *[]string) shape {
+func command(to *[]string) shape { return checkedCommand(to, false) }
+
+// suiteCommand is for a command whose exit code says whether tests passed.
+func suiteCommand(to *[]string) shape { return checkedCommand(to, true) }
+
+func checkedCommand(to *[]string, isSuite bool) shape {
 	s := commandBy(func(line string) ([]string, error) {
 		list, err := words.Split(line)
 		if len(list) > 0 && assignment.MatchString(list[0]) {
@@ -33,7 +38,7 @@ func command(to *[]string) shape {
 		if err := checkOneCommand(at.p.Dir, n, (*to)[0]); err != nil {
 			at.invalid(n, "%w", err)
 		}
-		at.checkScriptList(n, *to)
+		at.checkScriptList(n, *to, isSuite)
 	}
 	return s
 }

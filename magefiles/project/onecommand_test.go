@@ -66,3 +66,33 @@ func TestOneCommandMaySpanLines(t *testing.T) {
 		assert.Equal(t, want, got, value)
 	}
 }
+
+func TestAListOfScriptsIsRefusedOnlyAsASuiteWhoseFirstCannotUseArguments(t *testing.T) {
+	const list = "[./a.sh, ./b.sh]"
+	for _, c := range []struct {
+		keys, script string
+		refused      bool
+	}{
+		{"run: x, suite: " + list, "true", true},
+		{"run: x, suite: {run: " + list + "}", "true", true},
+		{"run: x, suites: {api: " + list + "}", "true", true},
+		{"run: x, suite: " + list, ". ./library", false},
+		{"run: x, suite: " + list, "trap 'source library' EXIT", false},
+		{"run: " + list, "true", false},
+		{"run: x, build: " + list, "true", false},
+		{"run: x, init: [" + list + "]", "true", false},
+	} {
+		dir := folderWith(t, "apps: {web: {"+c.keys+"}}\n")
+		for _, name := range []string{"a.sh", "b.sh"} {
+			require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte("#!/bin/bash\n"+c.script), 0o700))
+		}
+		p, err := Load(dir)
+		require.NoError(t, err, c)
+		if _, err = p.App("web"); c.refused {
+			assert.ErrorContains(t, err, "./b.sh would never run", c)
+		} else {
+			assert.NoError(t, err, c)
+			assert.Len(t, p.Notices(), 1, c)
+		}
+	}
+}

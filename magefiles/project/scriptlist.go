@@ -12,8 +12,9 @@ import (
 )
 
 // checkScriptList looks at a list such as [./a.sh, ./b.sh], which is one command and may be meant as two. A script may
-// take a script as its argument, so it is an error only if the first cannot see its arguments.
-func (at place) checkScriptList(n *yamltree.Node, list []string) {
+// take a script as its argument, so it is an error only if the first cannot see its arguments, and only for a suite,
+// which would pass without the tests of the second.
+func (at place) checkScriptList(n *yamltree.Node, list []string, isSuite bool) {
 	isNoProgram := func(word string) bool { return !strings.ContainsAny(word, `/\`) || !isProgram(at.p.Dir, word) }
 	if n.Kind != yamltree.List || len(list) < 2 || slices.ContainsFunc(list, isNoProgram) {
 		return
@@ -22,7 +23,7 @@ func (at place) checkScriptList(n *yamltree.Node, list []string) {
 	remedy := fmt.Sprintf("to run each, use sh -ec '%s'", strings.Join(list, "; "))
 	switch {
 	case script == "":
-	case ignoresArguments(script):
+	case isSuite && ignoresArguments(script):
 		at.invalid(n, "%s would never run: a list holds the words of one command, and %s reads no argument; %s",
 			list[1], list[0], remedy)
 	default:
@@ -60,7 +61,8 @@ func ignoresArguments(script string) bool {
 	canUse := func(word string) bool {
 		return slices.Contains([]string{".", "source", "eval", "getopts", "shift", "for", "select"}, word)
 	}
-	words := strings.FieldsFunc(rest, func(r rune) bool { return strings.ContainsRune(" \t\r\n;&|(){}`", r) })
+	// Quotes separate too, because quoted text may run, as that of a trap does.
+	words := strings.FieldsFunc(rest, func(r rune) bool { return strings.ContainsRune(" \t\r\n;&|(){}<>`'\"\\", r) })
 	return slices.ContainsFunc(strings.Fields(first), isShell) && !slices.ContainsFunc(words, canUse) &&
 		!slices.ContainsFunc(strings.Split(rest, "$")[1:], startsUse) && !strings.Contains(rest, "BASH_ARG")
 }
