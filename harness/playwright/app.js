@@ -10,6 +10,7 @@ const { ScratchError, TAIL, start } = require("./command.js");
  * @typedef {object} Description
  * @property {string} name
  * @property {string} baseURL
+ * @property {string} [dsn]
  * @property {string} root
  * @property {Record<string, number> | null} ports
  * @property {string} control
@@ -24,6 +25,7 @@ const { ScratchError, TAIL, start } = require("./command.js");
 class App {
   name = "";
   baseURL = "";
+  dsn = "";
   root = "";
   /** @type {Record<string, number>} */
   ports = {};
@@ -88,6 +90,7 @@ class App {
   /** @param {Description} d */
   #become(d) {
     ({ name: this.name, baseURL: this.baseURL, root: this.root, control: this.control, log: this.#log } = d);
+    this.dsn = d.dsn ?? "";
     this.ports = d.ports ?? {};
     this.#needs = d.needs ?? [];
     this.stopped = false;
@@ -111,6 +114,7 @@ class App {
     return {
       name,
       baseURL: need.baseURL,
+      dsn: need.dsn ?? "",
       root: need.root,
       ports: need.ports ?? {},
       path: (...parts) => path.join(need.root, ...parts),

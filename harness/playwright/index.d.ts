@@ -15,6 +15,8 @@ export interface ScratchNeed {
   readonly name: string;
   /** Empty for a worker, a job and a group. */
   readonly baseURL: string;
+  /** What a client connects to, such as `postgres://…`. Empty unless the app has a `dsn`. */
+  readonly dsn: string;
   readonly root: string;
   /** Its ports by name; the main one is `default`. */
   readonly ports: Readonly<Record<string, number>>;

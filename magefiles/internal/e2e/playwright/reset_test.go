@@ -15,6 +15,7 @@ import (
 const stackConfig = `apps:
   db:
     run: testapp
+    dsn: db://127.0.0.1:$PORT
     init: [sh -c 'printf seed > $SCRATCH_ROOT/data']
   web:
     run: testapp
@@ -89,6 +90,7 @@ func TestATestResetsItsStackAndRestartsANeed(t *testing.T) {
 import { readFileSync, writeFileSync } from "node:fs";
 test("resets", async ({ scratch, request }) => {
   const db = scratch.need("db"), pid = async () => (await request.get(db.baseURL + "/pid")).text();
+  expect([scratch.dsn, db.dsn]).toEqual(["", "db://127.0.0.1:" + db.ports.default]);
   writeFileSync(db.path("data"), "changed");
   const first = await pid();
   await db.restart();
