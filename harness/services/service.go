@@ -18,8 +18,12 @@ type Service struct {
 	// Name is what `use` takes in scratch.yaml.
 	Name string
 	// URL is the DSN as a URL, for a service whose clients in other languages cannot read the usual one.
+	//
+	// It is not for users: `scratch init` reads it for its hints.
 	URL string
 	// GoModules and NPMPackages are its well-known client libraries.
+	//
+	// They are not for users: `scratch init` reads them for its hints.
 	GoModules, NPMPackages []string
 
 	text []byte
