@@ -106,19 +106,55 @@ func (l *launcher) openStdin(cmd *command.Cmd) (closeStdin func(), err error) {
 	return func() { _, _ = r.Close(), w.Close() }, nil
 }
 
+// A finiteCommand is a command of the app that must end: an init command, a job or a reset command.
+type finiteCommand struct {
+	words []string
+	// name and leftovers begin and end the notice about processes that it leaves running.
+	name, leftovers string
+	// tooLong, if set, ends it after the app's ready timeout.
+	tooLong error
+	// isOwn is set for the app's own command, to which Spec.OpenStdin applies.
+	isOwn bool
+}
+
+// runToEnd runs such a command as part of a step. If it fails, the step gets the end of its output.
+func (l *launcher) runToEnd(outer context.Context, progress *reporter, s *step, c finiteCommand) error {
+	ctx := outer
+	if c.tooLong != nil {
+		var cancel func()
+		ctx, cancel = withRunningTimeout(outer, l.spec.readyTimeout(), c.tooLong)
+		defer cancel()
+	}
+	cmd, logStart := l.command(c.words, l.logs.app), l.logs.app.End()
+	if c.isOwn {
+		closeStdin, err := l.openStdin(&cmd)
+		if err != nil {
+			return err
+		}
+		defer closeStdin()
+	}
+	line := strings.Join(cmd.Args, " ")
+	s.waitFor(line)
+	result, err := l.run(ctx, cmd)
+	progress.noticeLeftovers(c.name, result, c.leftovers)
+	if err = cmp.Or(err, result.Err(), context.Cause(outer)); err != nil {
+		s.tail = l.logs.tail(logStart)
+		return fmt.Errorf("%s: %w%s", line, err, l.toolchainAdvice(c.words))
+	}
+	return nil
+}
+
 func (l *launcher) runInit(ctx context.Context, progress *reporter) error {
 	if len(l.spec.Init) == 0 {
 		return nil
 	}
 	return progress.step(ctx, "init", func(s *step) error {
 		for _, words := range l.spec.Init {
-			cmd, logStart := l.command(words, l.logs.app), l.logs.app.End()
-			s.waitFor(strings.Join(cmd.Args, " "))
-			result, err := l.run(ctx, cmd)
-			progress.noticeLeftovers("init", result, "; make a server that must stay an app of its own, in needs")
-			if err = cmp.Or(err, result.Err(), context.Cause(ctx)); err != nil {
-				s.tail = l.logs.tail(logStart)
-				return fmt.Errorf("%s: %w%s", strings.Join(cmd.Args, " "), err, l.toolchainAdvice(words))
+			err := l.runToEnd(ctx, progress, s, finiteCommand{
+				words: words, name: "init", leftovers: "; make a server that must stay an app of its own, in needs",
+			})
+			if err != nil {
+				return err
 			}
 		}
 		return nil

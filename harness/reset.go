@@ -121,21 +121,12 @@ func (s *stack) startAgain(ctx context.Context, stopped []*instance) error {
 	return s.inOrder(ctx, uncovered(s.apps, s.layers), orInPlace((*instance).startAnew))
 }
 
-func (a *instance) runResetCommand(outer context.Context) error {
-	return a.progress.step(outer, "reset", func(s *step) error {
-		limit := a.spec.readyTimeout()
-		tooLong := fmt.Errorf("still running after %v; raise ready.timeout", limit)
-		ctx, cancel := withRunningTimeout(outer, limit, tooLong)
-		defer cancel()
-		cmd, logStart := a.launcher.command(a.spec.Reset, a.logs.app), a.logs.app.End()
-		s.waitFor(strings.Join(cmd.Args, " "))
-		result, err := a.launcher.run(ctx, cmd)
-		a.progress.noticeLeftovers("the reset command", result, "")
-		if err = cmp.Or(err, result.Err()); err != nil {
-			s.tail = a.logs.tail(logStart)
-			return fmt.Errorf("%s: %w%s", strings.Join(cmd.Args, " "), err, a.launcher.toolchainAdvice(a.spec.Reset))
-		}
-		return nil
+func (a *instance) runResetCommand(ctx context.Context) error {
+	return a.progress.step(ctx, "reset", func(s *step) error {
+		return a.launcher.runToEnd(ctx, a.progress, s, finiteCommand{
+			words: a.spec.Reset, name: "the reset command",
+			tooLong: fmt.Errorf("still running after %v; raise ready.timeout", a.spec.readyTimeout()),
+		})
 	})
 }
 

@@ -22,22 +22,7 @@ func (e *UnknownError) Error() string {
 
 // Word expands $NAME, ${NAME}, ${NAME:-default} and $$. A value is never
 // expanded again, and a dollar before anything else stays as it is.
-func Word(word string, lookup Lookup) (string, error) {
-	var out strings.Builder
-	for {
-		before, rest, found := strings.Cut(word, "$")
-		out.WriteString(before)
-		if !found {
-			return out.String(), nil
-		}
-		value, used, err := reference(rest, lookup)
-		if err != nil {
-			return "", err
-		}
-		out.WriteString(value)
-		word = rest[used:]
-	}
-}
+func Word(word string, lookup Lookup) (string, error) { return Template(word, lookup, nil) }
 
 // Words expands each word.
 func Words(words []string, lookup Lookup) ([]string, error) {

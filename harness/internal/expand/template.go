@@ -10,10 +10,11 @@ const AllUnknown = "*"
 
 // Template is Word for a file that has dollars of its own. It leaves references to the literal names as they are.
 func Template(text string, lookup Lookup, literal []string) (string, error) {
-	if len(literal) == 0 {
-		return Word(text, lookup)
-	}
 	allUnknown := slices.Contains(literal, AllUnknown)
+	isKnown := func(name string) bool {
+		_, known := lookup(name)
+		return known
+	}
 	var out strings.Builder
 	for {
 		before, rest, found := strings.Cut(text, "$")
@@ -24,11 +25,10 @@ func Template(text string, lookup Lookup, literal []string) (string, error) {
 		name := strings.TrimPrefix(rest, "{")
 		name = name[:nameLen(name)]
 		value, used, err := reference(rest, lookup)
-		_, isKnown := lookup(name)
 		switch {
 		case allUnknown && strings.HasPrefix(rest, "$"):
 			value, used = "$$", 1
-		case slices.Contains(literal, name), allUnknown && (!isKnown || err != nil):
+		case slices.Contains(literal, name), allUnknown && (!isKnown(name) || err != nil):
 			value, used = "$", 0
 		case err != nil:
 			return "", err

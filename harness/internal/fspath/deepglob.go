@@ -1,34 +1,50 @@
 package fspath
 
 import (
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 )
 
-// ExpandDeep returns the existing paths that a pattern matches, in which an element ** stands for any number of
-// elements. At the end of the pattern it matches the directory before it, which covers all below. It enters no .git.
-func ExpandDeep(pattern string) (paths []string) {
-	before, after, deep := strings.Cut(pattern+separator, separator+"**"+separator)
-	if !deep || after == "" {
-		return slices.DeleteFunc(Expand(filepath.Clean(before)), func(path string) bool {
-			_, err := os.Stat(path)
-			return err != nil
-		})
+// AnyDepth is the element of a pattern that stands for any number of elements.
+const AnyDepth = "**"
+
+// MatchDeep returns the places to which the elements of a pattern lead from a start. down returns the places directly
+// below one that an element matches. At the end of the pattern, AnyDepth matches the place before it, which covers
+// all below.
+func MatchDeep[P any](from P, pattern []string, down func(from P, element string) []P) (found []P) {
+	if len(pattern) == 0 || len(pattern) == 1 && pattern[0] == AnyDepth {
+		return []P{from}
 	}
-	for _, top := range Expand(before) {
-		// With a separator at its end, top may be a link.
-		_ = filepath.WalkDir(top+separator, func(dir string, entry fs.DirEntry, err error) error {
-			if err != nil || !entry.IsDir() {
-				return nil //nolint:nilerr // what cannot be listed matches nothing
-			} else if entry.Name() == ".git" {
-				return filepath.SkipDir
+	rest := pattern[1:]
+	if pattern[0] == AnyDepth {
+		found, rest = MatchDeep(from, rest, down), pattern
+	}
+	for _, next := range down(from, pattern[0]) {
+		found = append(found, MatchDeep(next, rest, down)...)
+	}
+	return found
+}
+
+// ExpandDeep returns the existing paths that a pattern matches, which may have AnyDepth. That enters no link or .git.
+func ExpandDeep(pattern string) []string {
+	top := FixedPart(pattern)
+	elements := strings.FieldsFunc(pattern[len(top):], func(c rune) bool { return c == filepath.Separator })
+	found := MatchDeep(top, elements, func(dir, element string) (below []string) {
+		if element != AnyDepth {
+			return Expand(filepath.Join(dir, element))
+		}
+		entries, _ := os.ReadDir(dir) // what cannot be listed matches nothing
+		for _, entry := range entries {
+			if entry.IsDir() && entry.Name() != ".git" {
+				below = append(below, filepath.Join(dir, entry.Name()))
 			}
-			paths = append(paths, ExpandDeep(filepath.Join(dir, after))...)
-			return nil
-		})
-	}
-	return paths
+		}
+		return below
+	})
+	return slices.DeleteFunc(found, func(path string) bool {
+		_, err := os.Stat(path)
+		return err != nil
+	})
 }
