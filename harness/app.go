@@ -30,6 +30,8 @@ type appInfo struct {
 	Log     string            `json:"log"`
 	DSN     string            `json:"dsn,omitempty"`
 	Group   bool              `json:"group,omitempty"`
+	// NeedNames names the apps that it needs, directly or not.
+	NeedNames []string `json:"needNames,omitempty"`
 	// Tag marks the processes of the root, and OwnEnv holds the values of Spec.Env. Suites need both.
 	Tag    uint64            `json:"tag,string,omitempty"`
 	OwnEnv map[string]string `json:"ownEnv,omitempty"`
@@ -91,23 +93,23 @@ func (a *App) LogPath() string { return a.info.Log }
 // Need is an app that this one needs, directly or not, or nil. It stops with
 // the app that was started, and shares its Prove, Died and Err.
 func (a *App) Need(name string) *App {
-	for _, need := range a.allNeeds() {
-		if need.Name() == name {
-			return need
-		}
+	if a.remote != nil {
+		return appNamed(name, a.remote.known)
+	}
+	return appNamed(name, a.Needs())
+}
+
+func appNamed(name string, apps []*App) *App {
+	if i := slices.IndexFunc(apps, func(a *App) bool { return a.Name() == name }); i >= 0 {
+		return apps[i]
 	}
 	return nil
 }
 
 // Needs lists the apps that this one needs, directly or not. See [App.Need].
-func (a *App) Needs() []*App {
-	return slices.DeleteFunc(slices.Clone(a.allNeeds()), func(need *App) bool { return need == a })
-}
-
-// allNeeds is Needs, but the need of an attached app counts itself among them.
-func (a *App) allNeeds() (needs []*App) {
+func (a *App) Needs() (needs []*App) {
 	if a.remote != nil {
-		return a.remote.needs
+		return slices.Clone(a.remote.needs)
 	}
 	for queue := slices.Clone(a.local.needs); len(queue) > 0; queue = queue[1:] {
 		if need := queue[0]; !slices.Contains(needs, need.app) {

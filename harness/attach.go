@@ -46,8 +46,14 @@ func attach(ctx context.Context, socket string) (*App, error) {
 		need := &App{info: info, remote: &remote{socket: info.Control, died: died}}
 		app.remote.needs = append(app.remote.needs, need)
 	}
+	app.remote.known = app.remote.needs
 	for _, need := range app.remote.needs {
-		need.remote.needs = app.remote.needs
+		need.remote.known = app.remote.known
+		for _, name := range need.info.NeedNames {
+			if other := app.Need(name); other != nil {
+				need.remote.needs = append(need.remote.needs, other)
+			}
+		}
 	}
 	return app, nil
 }
@@ -56,7 +62,9 @@ func attach(ctx context.Context, socket string) (*App, error) {
 type remote struct {
 	socket string
 	needs  []*App
-	died   func() <-chan struct{}
+	// known is all that the attached app needs. Need searches it, as a run of an older version sends no NeedNames.
+	known []*App
+	died  func() <-chan struct{}
 }
 
 // ask makes a request, and returns the failures in its reply.

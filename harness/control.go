@@ -180,7 +180,7 @@ func writeReply(w http.ResponseWriter, app *App, err error, statusOnError int) {
 
 func newReply(app *App, err error) reply {
 	r := reply{appInfo: app.describe(), Env: app.local.clientVariables(), ExitCode: ExitCode(err)}
-	for _, need := range app.allNeeds() {
+	for _, need := range app.Needs() {
 		r.Needs = append(r.Needs, need.describe())
 	}
 	if err != nil {

@@ -215,7 +215,7 @@ func (a *instance) buildEnv(ctx context.Context) (err error) {
 	if err := os.MkdirAll(a.box.Private(buildDir), 0o700); err != nil {
 		return err
 	}
-	vars, _ := a.spec.variables(a.facts(a.app.allNeeds())) // Check has passed
+	vars, _ := a.spec.variables(a.facts(a.app.Needs())) // Check has passed
 	if err := a.box.BuildEnv(ctx, sandbox.Additions{Vars: vars}); err != nil {
 		return err
 	}

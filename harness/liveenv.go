@@ -15,7 +15,7 @@ func (a *App) Env(ctx context.Context) (map[string]string, error) {
 }
 
 func (a *instance) clientVariables() environ.Vars {
-	vars := a.spec.suiteVariables(a.facts(append(a.app.allNeeds(), a.app)))
+	vars := a.spec.suiteVariables(a.facts(append(a.app.Needs(), a.app)))
 	maps.Copy(vars, a.app.describe().OwnEnv)
 	return vars
 }

@@ -10,7 +10,7 @@ import (
 
 // allNeeds lists the apps that this one needs, directly or not.
 func (a *instance) allNeeds() (needs []*instance) {
-	for _, need := range a.app.allNeeds() {
+	for _, need := range a.app.Needs() {
 		needs = append(needs, need.local)
 	}
 	return needs

@@ -82,6 +82,9 @@ func newStack(ctx context.Context, spec Spec) (*stack, error) {
 		for _, need := range a.spec.Needs {
 			a.needs = append(a.needs, byName[need.Name])
 		}
+		for _, need := range a.app.Needs() {
+			a.app.info.NeedNames = append(a.app.info.NeedNames, need.Name())
+		}
 		byName[a.spec.Name] = a
 		s.apps = append(s.apps, a)
 	}

@@ -122,3 +122,14 @@ func TestTheAddressesOfAPlainStackOverrideNothing(t *testing.T) {
 		assert.Equal(t, f.process("api").env("DB_URL"), f.process(name).env("DB_URL"), name)
 	}
 }
+
+func TestAnAttachedNeedListsOnlyItsOwnNeeds(t *testing.T) {
+	f := newFakes(t)
+	started := start(t, f.spec("web", f.spec("api", f.spec("db")), f.spec("cache")))
+	t.Setenv("SCRATCH_CONTROL", started.Control())
+	app, err := harness.Attach()
+	require.NoError(t, err)
+	assert.Len(t, app.Needs(), 3)
+	assert.Equal(t, []*harness.App{app.Need("db")}, app.Need("api").Needs())
+	assert.Empty(t, app.Need("cache").Needs())
+}
