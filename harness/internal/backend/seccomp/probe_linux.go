@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 	"unsafe"
@@ -23,15 +24,20 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/reexec"
 )
 
-// works remembers a successful trial for the life of the process.
-var works atomic.Bool
+// trial.works remembers a successful trial for the life of the process. With the lock, the apps of a stack share one.
+var trial struct {
+	sync.Mutex
+	works bool
+}
 
 // Probe implements [backend.Backend]. It tries all that the monitor relies on, with a thread of this process and a
 // child that runs none of the program's code. So no init function can change the result.
 func (Backend) Probe(status *guard.Status) error {
 	status.LandlockABI, status.Caveat = landlock.ABI(), caveat()
+	trial.Lock()
+	defer trial.Unlock()
 	switch {
-	case works.Load():
+	case trial.works:
 		return nil
 	case auditArch == 0:
 		return unavailable("the guard does not know the system calls of %s", runtime.GOARCH)
@@ -50,7 +56,7 @@ func (Backend) Probe(status *guard.Status) error {
 		result <- err
 	})
 	err := <-result
-	works.Store(err == nil)
+	trial.works = err == nil
 	return err
 }
 
