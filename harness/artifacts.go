@@ -9,10 +9,10 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/root"
 )
@@ -85,20 +85,17 @@ func (a *instance) saveArtifacts() error {
 	if a.stack.artifacts == "" || a.box.Root == nil || len(a.spec.Artifacts) == 0 {
 		return nil
 	}
+	if err := root.CheckNoLink(a.box.Root.Path); err != nil {
+		return a.artifactsError(err)
+	}
 	from, err := os.OpenRoot(a.box.Root.Path)
 	if err != nil {
 		return a.artifactsError(err)
 	}
 	defer from.Close()
-	var patterns []pattern
-	for _, text := range a.spec.Artifacts {
-		patterns = append(patterns, strings.Split(path.Clean(filepath.ToSlash(text)), "/"))
-	}
 	var first error // the walk goes on after it, to save what it can
 	_ = fs.WalkDir(from.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
-		elements := strings.Split(name, "/")
-		mayMatch := slices.ContainsFunc(patterns, func(p pattern) bool { return p.reaches(elements) })
-		isCovered := slices.ContainsFunc(patterns, func(p pattern) bool { return p.covers(elements) })
+		isCovered, mayMatch := matchArtifacts(a.spec.Artifacts, name)
 		switch {
 		case err != nil || name == ".":
 		case entry.IsDir() && (!mayMatch || name == root.Private):
@@ -143,29 +140,24 @@ func saveFile(to string, content io.Reader) error {
 	return errors.Join(err, f.Close())
 }
 
-// A pattern holds the elements of an entry of Spec.Artifacts.
-type pattern []string
-
-// covers reports whether the pattern matches a path, or a directory above it.
-func (p pattern) covers(elements []string) bool {
-	switch {
-	case len(p) == 0 || p[0] == ".":
-		return true
-	case p[0] == "**":
-		return p[1:].covers(elements) || len(elements) > 0 && p.covers(elements[1:])
+// matchArtifacts reports whether one of the patterns matches a path or a directory above it, and whether one can
+// match that or something below the path.
+func matchArtifacts(patterns []string, name string) (isCovered, mayMatch bool) {
+	down := func(rest []string, element string) [][]string {
+		if len(rest) == 0 {
+			mayMatch = true
+			return nil
+		}
+		if ok, _ := path.Match(element, rest[0]); !ok { // Check has passed, and ** matches any name
+			return nil
+		}
+		return [][]string{rest[1:]}
 	}
-	return len(elements) > 0 && matches(p[0], elements[0]) && p[1:].covers(elements[1:])
-}
-
-// reaches reports whether the pattern can cover a path or something below it.
-func (p pattern) reaches(elements []string) bool {
-	if len(p) == 0 || len(elements) == 0 || p[0] == "**" || p[0] == "." {
-		return true
+	for _, pattern := range patterns {
+		elements := strings.Split(path.Clean(filepath.ToSlash(pattern)), "/")
+		if elements[0] == "." || len(fspath.MatchDeep(strings.Split(name, "/"), elements, down)) > 0 {
+			return true, true
+		}
 	}
-	return matches(p[0], elements[0]) && p[1:].reaches(elements[1:])
-}
-
-func matches(pattern, name string) bool {
-	ok, _ := path.Match(pattern, name) // Check has passed
-	return ok
+	return false, mayMatch
 }

@@ -78,6 +78,9 @@ func build(
 		if err := box.CheckExec(); err != nil && output.HasProgram() {
 			return keyerr.At(err, "build")
 		}
+		if err := root.CheckPrivate(box.Root.Path); err != nil {
+			return err // during a rebuild the app is running
+		}
 		s.waitFor("the copy of " + cache.Path)
 		return tree.Copy(ctx, cache.Path, to, nil)
 	})

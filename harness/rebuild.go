@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 
+	"github.com/scratchkit/scratchkit/harness/internal/root"
 	"github.com/scratchkit/scratchkit/harness/internal/tree"
 )
 
@@ -38,7 +39,13 @@ func (a *instance) rebuild(ctx context.Context) error {
 		return a.restart(ctx)
 	}
 	current, next := a.box.Private(buildDir), a.box.Private(buildDir+".next")
-	err := tree.Remove(next) // what a failed copy has left
+	remove := func(path string) error {
+		if err := root.CheckPrivate(a.app.Root()); err != nil {
+			return err
+		}
+		return tree.Remove(path)
+	}
+	err := remove(next) // what a failed copy has left
 	if err == nil {
 		err = build(ctx, a.spec, a.box, a.stack.directory(nil), a.logs, a.progress, next)
 	}
@@ -49,7 +56,7 @@ func (a *instance) rebuild(ctx context.Context) error {
 		return a.progress.classify(ctx, "build", err, "")
 	}
 	a.server.stop()
-	if err = tree.Remove(current); err == nil {
+	if err = remove(current); err == nil {
 		err = os.Rename(next, current)
 	}
 	if err != nil {

@@ -27,6 +27,9 @@ func (a *instance) hasStarted() bool { return a.prover != nil }
 
 // fillRoot calls fill with the app's variables in order. At the first start it then builds the policy.
 func (a *instance) fillRoot(ctx context.Context, fill ...func(context.Context) error) error {
+	if err := root.CheckPrivate(a.app.Root()); err != nil {
+		return err
+	}
 	if a.hasStarted() {
 		return errors.Join(shm.RemoveAll(a.app.Root()), runStages(ctx, fill...))
 	}

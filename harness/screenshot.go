@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/scratchkit/scratchkit/harness/internal/root"
 )
 
 // saveScreenshots saves the screen of each app that has a display. Call it at a failure, while the apps still run.
@@ -29,13 +31,26 @@ func (a *instance) saveScreenshot(suite string) {
 		dir = a.box.Private("")
 	}
 	file := filepath.Join(dir, strings.TrimSuffix(a.spec.Name+"."+suite, ".")+".png")
-	picture, err := d.Screenshot()
-	if err == nil {
-		err = os.WriteFile(file, picture, 0o644)
-	}
-	if err != nil {
+	if err := d.writeScreenshot(file); err != nil {
 		a.progress.notice("no screenshot: " + err.Error())
 		return
 	}
 	a.progress.notice("screenshot: " + file)
+}
+
+// writeScreenshot follows no link out of the file's directory, in which the app may have put one.
+func (d *desktop) writeScreenshot(file string) error {
+	if err := root.CheckPrivate(d.app.app.Root()); err != nil {
+		return err
+	}
+	picture, err := d.Screenshot()
+	if err != nil {
+		return err
+	}
+	dir, err := os.OpenRoot(filepath.Dir(file))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return dir.WriteFile(filepath.Base(file), picture, 0o644)
 }

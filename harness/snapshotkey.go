@@ -45,10 +45,10 @@ func (l *layer) findKeys(ctx context.Context) (map[*layer]layerKey, error) {
 			key.config["the layer above "+below.owner.spec.Name] = one.owner.spec.Name
 		}
 		for _, a := range uncovered(one.apps, one.below) {
-			a.addConfig(key.config)
 			if err := a.addContent(ctx, key.content, l.digests); err != nil {
 				return nil, a.progress.classify(ctx, "snapshot", err, "")
 			}
+			a.addConfig(key.config) // last, because it waits for the guard level, which is tried in the background
 		}
 		keys[one] = key
 	}
@@ -140,6 +140,9 @@ func (a *instance) addContent(ctx context.Context, key snapshot.Key, digests *sn
 func (a *instance) sources() (map[string]snapshot.Source, error) {
 	sources, repo, roots := map[string]snapshot.Source{}, a.box.Spec.Repo, a.stack.roots()
 	if len(a.spec.Build) > 0 {
+		if err := root.CheckPrivate(a.app.Root()); err != nil {
+			return nil, err
+		}
 		sources["the build of "+a.spec.Name] = snapshot.Source{Path: a.box.Private(buildDir), KeepLinks: true}
 	}
 	for _, f := range a.spec.copies() {

@@ -238,14 +238,23 @@ func disableGoTestCache(vars environ.Vars) {
 
 // wrapGo covers a suite whose scripts replace both variables. The wrapper lies in the app's root until undo is called.
 func (c suiteCommand) wrapGo(cmd *command.Cmd) (undo func(), err error) {
-	binDir := filepath.Join(c.app.describe().Root, root.Private, "bin-"+rand.Text())
+	appRoot := c.app.describe().Root
+	if err := root.CheckPrivate(appRoot); err != nil {
+		c.progress.notice("go is not wrapped, so it may use cached test results: " + err.Error())
+		return func() {}, nil
+	}
+	binDir := filepath.Join(appRoot, root.Private, "bin-"+rand.Text())
 	vars := environ.Parse(cmd.Env)
 	notice, err := gowrapper.Install(cmd.Args, cmd.Dir, vars, binDir)
 	if notice != "" {
 		c.progress.notice(notice)
 	}
 	cmd.Env = vars.List()
-	return func() { _ = os.RemoveAll(binDir) }, err // what is left goes with the root
+	return func() {
+		if root.CheckPrivate(appRoot) == nil {
+			_ = os.RemoveAll(binDir) // what is left goes with the root
+		}
+	}, err
 }
 
 var scratchVariable = lazy.Regexp(`\$(SCRATCH_\w+|\{SCRATCH_\w+\})`)

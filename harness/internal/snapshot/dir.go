@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/scratchkit/scratchkit/harness/internal/root"
 	"github.com/scratchkit/scratchkit/harness/internal/tree"
 )
 
@@ -50,6 +51,9 @@ func (d *Dir) Close() {
 func (d *Dir) remember(saved *savedTree, stamps []stamp) {
 	d.saved, d.stamps = nil, nil
 	probe := filepath.Join(d.Path, d.Private, "clock")
+	if root.CheckNoLink(filepath.Dir(probe)) != nil {
+		return // the next restore compares everything
+	}
 	if d.mappedWritesSetTimes == nil {
 		d.mappedWritesSetTimes = new(tryMappedWrite(probe))
 	}
