@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/reexec"
 	"github.com/scratchkit/scratchkit/harness/internal/root"
 )
@@ -22,6 +23,8 @@ type UpOptions struct {
 	Idle time.Duration
 	// Detached says that nobody watches this process. [List] shows that. The stack then stays after a crash, so that
 	// its logs can be read, and a restart that succeeds clears the crash.
+	//
+	// An app has one detached stack. If that is up or booting, Up waits for it, passes it to Ready and returns.
 	Detached bool
 }
 
@@ -31,6 +34,18 @@ type UpOptions struct {
 func Up(ctx context.Context, spec Spec, o UpOptions) error {
 	if err := spec.Check(); err != nil {
 		return err
+	}
+	unlock := func() {}
+	if o.Detached {
+		release, err := lockStart(ctx, spec)
+		if err != nil {
+			return err
+		}
+		unlock = sync.OnceFunc(release)
+		defer unlock()
+		if err := useDetached(ctx, spec, o.Ready); !errors.Is(err, ErrNoLiveStack) {
+			return err
+		}
 	}
 	s, err := newStack(ctx, spec)
 	if err != nil {
@@ -45,11 +60,38 @@ func Up(ctx context.Context, spec Spec, o UpOptions) error {
 	} else if err != nil {
 		s.main().progress.notice(err.Error()) // the caller can still stop it
 	}
+	unlock()
 	if o.Ready != nil {
 		o.Ready(s.main().app)
 	}
 	s.hold(ctx, o.Idle)
 	return s.stop(stopOptions{prove: true})
+}
+
+// lockStart waits until no other process is booting a detached stack of the app.
+func lockStart(ctx context.Context, spec Spec) (unlock func(), err error) {
+	repo, err := fspath.WorkDir(spec.Repo)
+	if err != nil {
+		return nil, &ConfigError{Err: fmt.Errorf("the repo's folder: %w", err)}
+	}
+	progress := reporter{app: spec.Name, receive: spec.Progress, mu: new(sync.Mutex)}
+	waiting := sync.OnceFunc(func() { progress.notice("waiting for another process, which is booting this stack") })
+	if unlock, err = root.Base(spec.Base).LockStart(ctx, repo, spec.Name, waiting); err != nil {
+		return nil, progress.classify(ctx, "root", err, "")
+	}
+	return unlock, nil
+}
+
+// useDetached passes the app's detached stack to ready, if there is one and it is healthy.
+func useDetached(ctx context.Context, spec Spec, ready func(*App)) error {
+	app, err := Find(ctx, FindOptions{App: spec.Name, Detached: true, Repo: spec.Repo, Base: spec.Base})
+	if err == nil {
+		err = app.Err()
+	}
+	if err == nil && ready != nil {
+		ready(app)
+	}
+	return err
 }
 
 // A holder describes a stack that stays until it is told to stop: a live stack, or a clone.
@@ -64,6 +106,9 @@ type holder struct {
 func (s *stack) publish() error {
 	main := s.main()
 	if s.held.detached {
+		if err := root.CheckPrivate(main.app.Root()); err != nil {
+			return err
+		}
 		// mage and go run remove their binary when the command that started this process ends.
 		if err := reexec.PreserveSelf(main.box.Private("keeper")); err != nil {
 			return err

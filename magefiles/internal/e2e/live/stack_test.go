@@ -254,3 +254,22 @@ func TestNothingIsLeftWhenTheKeeperIsKilled(t *testing.T) {
 		w.Scratch("status").Expect(2, "no live stack")
 	})
 }
+
+func TestASecondUpWaitsForTheFirst(t *testing.T) {
+	each(t, func(t *testing.T, w *world.World) {
+		w.Write("scratch.yaml", "apps: {web: {run: testapp, build: sh -c 'touch building; cat gate'}}")
+		w.Run("mkfifo", "gate").Expect(0)
+		first := w.Start("scratch", "up", "web", "-d", "--json")
+		world.Eventually(t, func() error {
+			_, err := os.Stat(w.Path("building"))
+			return err
+		})
+		second := w.Start("scratch", "up", "web", "-d", "--json")
+		second.WaitFor("waiting for another process")
+		w.Run("sh", "-c", ": > gate").Expect(0)
+		assert.Equal(t, first.Wait().Expect(0).Stdout, second.Wait().Expect(0, "web: up at http://").Stdout)
+		assert.Len(t, w.Roots(), 1)
+		w.Scratch("down").Expect(0)
+		w.AssertNothingLeft()
+	})
+}
