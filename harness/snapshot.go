@@ -182,6 +182,8 @@ func (l *layer) findOrLock(ctx context.Context) (unlock func(), err error) {
 }
 
 // resume starts an app from the layer's snapshot.
+//
+//nolint:revive // its type is that of a method expression of instance, which inOrder takes
 func (l *layer) resume(a *instance, ctx context.Context) error {
 	if err := a.restoreRoot(ctx, l.image); err != nil {
 		return err

@@ -42,8 +42,10 @@ func TestLinksAndChildrenAreJudgedAndOwnThingsAreNot(t *testing.T) {
 		assert.Equal(t, "~/.apprc TestCheckout", r.HomeWrites[0].Path+" "+r.HomeWrites[0].Test)
 
 		control := plain(w, args).Expect(0, "syscall_unix.go:", "testing.go:")
-		frames := regexp.MustCompile(`(?m)^frame .*`)
-		assert.Equal(t, frames.FindAllString(control.Stdout, -1), frames.FindAllString(r.Stdout, -1))
+		// The build cache may hold the standard library under either name of GOROOT.
+		frame, above := regexp.MustCompile(`(?m)^frame .*`), regexp.MustCompile(`/.*/src/`)
+		frames := func(out string) []string { return frame.FindAllString(above.ReplaceAllString(out, ""), -1) }
+		assert.Equal(t, frames(control.Stdout), frames(r.Stdout))
 		for _, name := range []string{"swapped", "last", "climbs", "cleared", "copy"} {
 			assert.FileExists(t, w.Path("~", name), "without the guard")
 		}

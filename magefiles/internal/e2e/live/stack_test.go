@@ -177,7 +177,7 @@ func TestAnIdleStackEnds(t *testing.T) {
 }
 
 func TestADetachedBootThatFailsOrIsAbandonedLeavesNothing(t *testing.T) {
-	each(t, func(t *testing.T, w *world.World) {
+	each(t, func(_ *testing.T, w *world.World) {
 		w.Write("scratch.yaml", fmt.Sprintf(`apps:
   crashing: {run: sh -c 'echo last words; exit 7'}
   nosy: {run: cat %s}

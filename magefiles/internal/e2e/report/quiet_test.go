@@ -3,6 +3,7 @@
 package report
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -42,7 +43,9 @@ const flaky = `func TestFlaky(t *testing.T) {
 
 func TestGotestsumSeesNoErrorAndRerunsFailures(t *testing.T) {
 	t.Parallel()
-	recipe := strings.Split(world.Snippets(t, "docs/recipes.md", "sh")[0], "\n")
+	snippets := world.Snippets(t, "docs/recipes.md", "sh")
+	at := slices.IndexFunc(snippets, func(s string) bool { return strings.HasPrefix(s, "gotestsum") })
+	recipe := strings.Split(snippets[at], "\n")
 	once, rerun := recipe[0], recipe[1]
 	world.Each(t, func(t *testing.T, w *world.World) {
 		install(t, w, "gotestsum")
