@@ -63,6 +63,7 @@ func TestACrashEndsAllSuites(t *testing.T) {
 }
 
 func TestSuitesRunAgainstAnAttachedApp(t *testing.T) {
+	t.Setenv("PATH", t.TempDir()) // an isolated suite looks for toolchains, which may lie in the real home
 	f := newFakes(t)
 	spec := withSuites(f.spec("web", f.spec("api", f.spec("db"))), "guarded", "plain")
 	spec.Env, spec.Suites[0].Isolate = map[string]string{"DATABASE": "db:$DB_PORT"}, true
