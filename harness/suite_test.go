@@ -128,7 +128,7 @@ func TestASuiteThatACrashCutShortNeverPasses(t *testing.T) {
 		fmt.Fprint(w, `{"name": "web", "control": "s"}`)
 	})}
 	go server.Serve(listener) //nolint:errcheck // until Close
-	defer server.Close()
+	defer func() { assert.NoError(t, server.Close()) }()
 	t.Setenv("SCRATCH_CONTROL", "s")
 	app, err := harness.Attach()
 	require.NoError(t, err)
