@@ -105,7 +105,7 @@ func use(random *rand.Rand, dir, mine string) (text []byte) {
 		_ = os.Symlink(dir, mine) // a socket's path must be short
 		if l, err := net.ListenUnix("unix", &net.UnixAddr{Name: mine + "/s"}); err == nil {
 			l.SetUnlinkOnClose(false)
-			l.Close()
+			_ = l.Close()
 		}
 	}
 	return text
