@@ -65,6 +65,7 @@ func main() {
 `
 
 func TestImportingTargetsLeavesOtherArgumentsAlone(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	w := withMagefile(world.New(t))
 	w.Files(map[string]string{"magefiles/magefile.go": ownTargets, "program/main.go": ordinaryProgram})

@@ -105,6 +105,7 @@ func checkEveryFunction(t *testing.T, w *world.World, goroot string) *world.Proc
 }
 
 func TestEveryFunctionThatTakesAPathOrAnAddressIsHooked(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	world.Each(t, func(t *testing.T, w *world.World) {
 		stranger := checkEveryFunction(t, w, w.Env["GOROOT"])

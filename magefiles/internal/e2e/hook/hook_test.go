@@ -14,6 +14,7 @@ import (
 )
 
 func TestLinksAndChildrenAreJudgedAndOwnThingsAreNot(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	world.Need(t, "/usr/bin/python3")
 	world.Each(t, func(t *testing.T, w *world.World) {
@@ -53,6 +54,7 @@ func TestLinksAndChildrenAreJudgedAndOwnThingsAreNot(t *testing.T) {
 }
 
 func TestATestThatLosesTheJudgeIsRefusedAndFails(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	world.Each(t, func(t *testing.T, w *world.World) {
 		checkOut(w, "strict")
@@ -62,6 +64,7 @@ func TestATestThatLosesTheJudgeIsRefusedAndFails(t *testing.T) {
 }
 
 func TestOnlyLandlockStopsAnotherProgram(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	world.Each(t, func(t *testing.T, w *world.World) {
 		checkOut(w, "standard")
@@ -79,6 +82,7 @@ func TestOnlyLandlockStopsAnotherProgram(t *testing.T) {
 }
 
 func TestCoverageOfTheStandardLibraryIsRefused(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	w := world.Unprivileged(t)
 	checkOut(w, "strict")

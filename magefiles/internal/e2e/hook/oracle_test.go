@@ -20,6 +20,7 @@ import (
 
 // Whatever reaches the home without the guard must be a violation with it, and nothing else.
 func TestNoRouteToTheHomeIsMissed(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	seeds := 60
 	if world.Soak {

@@ -59,6 +59,7 @@ func visit(path string) string {
 }
 
 func TestViolationFailsTheRun(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	checkViolationsFail(t, world.Unprivileged)
 }
@@ -80,6 +81,7 @@ func checkViolationsFail(t *testing.T, newWorld func(testing.TB) *world.World) {
 }
 
 func TestAViolationIsToldOnce(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	w := world.Unprivileged(t)
 	fixture.project(t, w, visit("/leak"))
@@ -89,6 +91,7 @@ func TestAViolationIsToldOnce(t *testing.T) {
 }
 
 func TestWithoutTheGuardTheLeakHappensAndPasses(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	for _, path := range []string{"/leak", "/leak-on-stop"} {
 		w := world.Unprivileged(t)
@@ -137,6 +140,7 @@ func TestOrdinaryFlakeMayPassOnRetryAndGetsTheLog(t *testing.T) {
 }
 
 func TestCrashFailsTheRun(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	for _, y := range []way{fixture, server} {
 		w := world.Unprivileged(t)
@@ -147,6 +151,7 @@ func TestCrashFailsTheRun(t *testing.T) {
 }
 
 func TestStopRemovesTheRootAndTheNextTestGetsANewApp(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	w := world.Unprivileged(t)
 	fixture.project(t, w, `
@@ -187,6 +192,7 @@ func TestInsideScratchRunTheAppThatIsUpIsUsed(t *testing.T) {
 }
 
 func TestInsideScratchRunAnotherAppIsBooted(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	w := world.Unprivileged(t)
 	fixture.project(t, w, `test("own", ({ scratch }) => expect(scratch.root).not.toBe(process.env.SCRATCH_ROOT));`)
@@ -217,6 +223,7 @@ func TestMistakesAreExplained(t *testing.T) {
 }
 
 func TestNothingIsLeftAfterPlaywrightIsKilled(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	checkNothingIsLeftAfterKills(t, world.Unprivileged)
 }

@@ -84,6 +84,7 @@ func TestAViolationInAWorkersCloneFailsTheRun(t *testing.T) {
 }
 
 func TestATestResetsItsStackAndRestartsANeed(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	w := world.Unprivileged(t)
 	stackProject(t, w, fixture.config, `

@@ -113,6 +113,7 @@ func TestTaskRunsTheVerbsAsParallelDeps(t *testing.T) {
 }
 
 func TestWorkflowLintsAndItsStepsRun(t *testing.T) {
+	world.Slow(t)
 	t.Parallel()
 	w := world.Unprivileged(t)
 	file := w.Copy("docs/github-workflow.yml", w.Dir+"/workflow.yml")
