@@ -9,6 +9,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"time"
 
 	"github.com/scratchkit/scratchkit/magefiles/internal/target"
 	"github.com/scratchkit/scratchkit/magefiles/internal/verbs"
@@ -58,6 +59,8 @@ func Exec(ctx context.Context, app string) error {
 	return target.Do(func(c verbs.Caller, words []string) error {
 		if len(words) > 0 {
 			// Ctrl-C is the command's. mage would cancel the context, and exit a few seconds later.
+			// It asks for the signal just after it starts this goroutine, and gives no sign when it has.
+			time.Sleep(100 * time.Millisecond)
 			signal.Reset(os.Interrupt)
 		}
 		return c.Exec(ctx, app, words)
