@@ -23,6 +23,9 @@ import (
 // silenceLimit is how long a supervisor may take to answer, beyond any grace period, before it counts as stuck.
 const silenceLimit = 10 * time.Second
 
+// startGrace is how long a start that has been cancelled may go on.
+const startGrace = 2 * time.Second
+
 // A client is the caller's side of a supervisor.
 type client struct {
 	Command
@@ -45,8 +48,12 @@ type client struct {
 }
 
 // Start starts a program under a supervisor of its own. It uses the spare one if there is one; spare may be nil.
-// The context bounds only the start.
+// The context bounds only the start, which may still succeed once it has ended.
 func Start(ctx context.Context, cmd Command, spare *Spare) (_ Process, err error) {
+	// The program runs before this process hears of it. A Ctrl-C in between must end it like any running program,
+	// with time for its own clean-up, so only a start that is stuck is cut short.
+	ctx, release := delayEnd(ctx, startGrace)
+	defer release()
 	cmd.FollowCaller = !cmd.GroupOnly && HasTerminal()
 	cmd.Terminal = cmd.Terminal && cmd.FollowCaller
 	c := spare.take()
@@ -83,6 +90,22 @@ func Start(ctx context.Context, cmd Command, spare *Spare) (_ Process, err error
 		return c, nil
 	default:
 		return nil, errors.New(c.refused)
+	}
+}
+
+// delayEnd returns a context that ends some time after its parent, with the same cause.
+func delayEnd(parent context.Context, delay time.Duration) (_ context.Context, release func()) {
+	ctx, cancel := context.WithCancelCause(context.WithoutCancel(parent))
+	stop := context.AfterFunc(parent, func() {
+		select {
+		case <-ctx.Done():
+		case <-time.After(delay):
+			cancel(context.Cause(parent))
+		}
+	})
+	return ctx, func() {
+		stop()
+		cancel(nil)
 	}
 }
 

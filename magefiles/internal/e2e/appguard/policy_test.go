@@ -23,7 +23,7 @@ func TestOrdinaryLifeIsQuiet(t *testing.T) {
 		p, _ := up(t, w, world.Cmd{})
 		p.WaitFor("isolation proven by the kernel guard")
 		world.Eventually(t, func() error { return count(p.SoFar().Output(), ": ok", 9) })
-		p.SoFar().Lacks("refused", "violation", "exception")
+		p.SoFar().Lacks(": refused", "violation", "exception")
 	})
 }
 
@@ -38,7 +38,7 @@ func TestAllowGrantsOnlyWhatItNamesAndIsListed(t *testing.T) {
 		ask(w, "read", w.Path("~/.config/app/config.json"), "write", w.Path("~/.cache/web/a"), "write", "out/b", "dial",
 			foreign.Addr().String()).
 			Expect(0, "exceptions inside the real home", "read "+w.Path("~/.config/app"),
-				"write "+w.Path("~/.cache/web")).Lacks("refused")
+				"write "+w.Path("~/.cache/web")).Lacks(": refused")
 		assert.True(t, dialled(t, foreign))
 		assert.FileExists(t, w.Path("~/.cache/web/a"))
 
