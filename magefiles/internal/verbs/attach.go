@@ -67,7 +67,17 @@ func (c Caller) Restart(ctx context.Context, name string) error {
 
 // Reset puts a whole stack back as it was when first ready.
 func (c Caller) Reset(ctx context.Context, name string) error {
-	return c.attached(ctx, "reset", name, func(ctx context.Context, app *harness.App) error { return app.Reset(ctx) })
+	return c.attached(ctx, "reset", name, func(ctx context.Context, app *harness.App) error {
+		return c.confirm(app.Reset(ctx), app.Name()+": its stack is reset")
+	})
+}
+
+// confirm shows a line if err is nil, and returns err. It uses stderr, as a suite's stdout may be read by a program.
+func (c Caller) confirm(err error, line string) error {
+	if quiet, _ := c.Switch(Quiet); err == nil && !quiet { // a bad value must not fail work that is done
+		console.New(c.Stderr).Text(line)
+	}
+	return err
 }
 
 // Status describes an app as `up --json` does, and fails if its stack has crashed or violated its isolation.
@@ -79,7 +89,9 @@ func (c Caller) Status(ctx context.Context, name string) error {
 
 // Down stops a live stack, and fails as Status does.
 func (c Caller) Down(ctx context.Context, name string) error {
-	return c.attached(ctx, "down", name, func(ctx context.Context, app *harness.App) error { return app.Down(ctx) })
+	return c.attached(ctx, "down", name, func(ctx context.Context, app *harness.App) error {
+		return c.confirm(app.Down(ctx), app.Name()+": its stack is down")
+	})
 }
 
 // Logs shows the log of one app or, with no name, those of the whole stack.

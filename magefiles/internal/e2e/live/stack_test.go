@@ -148,8 +148,8 @@ func TestAStackIsNotHealthyWhileAFailedResetHasLeftAnAppStopped(t *testing.T) {
 		w.Write("db.sh", "exec testapp")
 		w.Scratch("restart", "db").Expect(0)
 		w.Scratch("status").Expect(4, "web: reset: it was stopped")
-		w.Scratch("reset").Expect(0)
-		w.Scratch("down").Expect(0)
+		w.Scratch("reset").Expect(0, "its stack is reset")
+		w.Scratch("down").Expect(0, "its stack is down")
 		w.AssertNothingLeft()
 	})
 }
