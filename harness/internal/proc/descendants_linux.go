@@ -4,13 +4,19 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync"
 )
+
+// listsChildren is false for a kernel that is built without those files.
+var listsChildren = sync.OnceValue(func() bool {
+	_, err := os.Stat("/proc/thread-self/children")
+	return err == nil
+})
 
 // Descendants lists every process below pid, parents first.
 func Descendants(pid int) []int {
 	childrenOf := children
-	if _, err := os.Stat("/proc/thread-self/children"); err != nil {
-		// Some kernels are built without that file.
+	if !listsChildren() {
 		table := map[int][]int{}
 		for _, info := range All() {
 			table[info.Parent] = append(table[info.Parent], info.PID)
@@ -28,7 +34,7 @@ func children(pid int) []int {
 	var found []int
 	threads, _ := Numbers(Path(pid, "task"))
 	for _, tid := range threads {
-		data, _ := os.ReadFile(Path(pid, "task/"+strconv.Itoa(tid)+"/children"))
+		data, _ := readFile(Path(pid, "task/"+strconv.Itoa(tid)+"/children"))
 		for word := range strings.FieldsSeq(string(data)) {
 			if child, err := strconv.Atoi(word); err == nil {
 				found = append(found, child)

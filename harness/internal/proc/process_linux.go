@@ -1,7 +1,9 @@
 package proc
 
 import (
+	"errors"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -11,9 +13,29 @@ import (
 // Path is a file in a process's or thread's /proc folder.
 func Path(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
 
+// readFile is os.ReadFile in half the system calls, which matters while a trapped call waits for the answer.
+func readFile(path string) ([]byte, error) {
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, &os.PathError{Op: "open", Path: path, Err: err}
+	}
+	defer unix.Close(fd)
+	for data := make([]byte, 0, 512); ; data = slices.Grow(data, len(data)/2) {
+		switch n, err := unix.Read(fd, data[len(data):cap(data)]); {
+		case errors.Is(err, unix.EINTR):
+		case err != nil:
+			return nil, &os.PathError{Op: "read", Path: path, Err: err}
+		case n == 0:
+			return data, nil
+		default:
+			data = data[:len(data)+n]
+		}
+	}
+}
+
 // Field reads one "Name: value" line of a file such as status or fdinfo/3.
 func Field(pid int, file, name string) string {
-	data, _ := os.ReadFile(Path(pid, file))
+	data, _ := readFile(Path(pid, file))
 	_, rest, _ := strings.Cut("\n"+string(data), "\n"+name+":")
 	value, _, _ := strings.Cut(rest, "\n")
 	return strings.TrimSpace(value)
@@ -32,7 +54,7 @@ func Leader(tid int) int {
 
 // Args returns a process's command line, without empty arguments at its end. It always has at least one element.
 func Args(pid int) []string {
-	data, _ := os.ReadFile(Path(pid, "cmdline"))
+	data, _ := readFile(Path(pid, "cmdline"))
 	return strings.Split(strings.TrimRight(string(data), "\x00"), "\x00")
 }
 
@@ -63,4 +85,18 @@ func All() []Info {
 		}
 	}
 	return all
+}
+
+// Group lists the processes of a process group. PostgreSQL signals a group for each of its children, so this avoids
+// reading a file for every process on the machine.
+func Group(group int) []int {
+	pids, _ := Numbers("/proc")
+	return slices.DeleteFunc(pids, func(pid int) bool {
+		its, err := unix.Getpgid(pid)
+		if err != nil { // a security module may refuse the call
+			info, ok := Stat(pid)
+			return !ok || info.Group != group
+		}
+		return its != group
+	})
 }

@@ -3,7 +3,6 @@ package proc
 import (
 	"bytes"
 	"fmt"
-	"os"
 	"strconv"
 	"strings"
 )
@@ -60,7 +59,7 @@ func Stat(pid int) (Info, bool) {
 
 // readStat splits the stat file of a process or thread into the name and the fields after it.
 func readStat(path string) (name string, fields []string, err error) {
-	data, err := os.ReadFile(path)
+	data, err := readFile(path)
 	if err != nil {
 		return "", nil, err
 	}

@@ -118,10 +118,8 @@ func (g *ownGroup) signalCallers(sig syscall.Signal) {
 		return
 	}
 	// In a container the group can be 1, but to kill, -1 means every process.
-	for _, info := range proc.All() {
-		if info.Group == 1 {
-			_ = unix.Kill(info.PID, sig)
-		}
+	for _, pid := range proc.Group(1) {
+		_ = unix.Kill(pid, sig)
 	}
 }
 

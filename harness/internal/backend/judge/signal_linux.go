@@ -49,11 +49,11 @@ func (c *Call) Kill(pid int) unix.Errno {
 
 // KillGroup judges a signal to every process of a group but one.
 func (c *Call) KillGroup(group, except int) unix.Errno {
-	for _, info := range proc.All() {
-		if info.Group != group || info.PID == except {
+	for _, pid := range proc.Group(group) {
+		if pid == except {
 			continue
 		}
-		if refusal := c.Kill(info.PID); refusal != 0 && refusal != unix.ESRCH {
+		if refusal := c.Kill(pid); refusal != 0 && refusal != unix.ESRCH {
 			return refusal
 		}
 	}
