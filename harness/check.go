@@ -133,6 +133,8 @@ func (s Spec) checkOwn(stack directory) (errs keyedErrors) {
 	}
 	_, err := command.ParseSignal(s.StopSignal)
 	errs.add(err, "stop", "signal")
+	_, err = command.ParseSignal(s.StopForReset)
+	errs.add(err, "stop", "reset")
 	_, err = guard.ParseLevel(string(s.Guard))
 	errs.add(err, "guard")
 	_, err = s.expandDSN(s.outline())

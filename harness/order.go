@@ -49,7 +49,7 @@ func (s *stack) inOrder(ctx context.Context, apps []*instance, work func(*instan
 }
 
 // stopInOrder stops some apps at once, but each after those that need it. It returns how long each took.
-func (s *stack) stopInOrder(apps []*instance) map[*instance]time.Duration {
+func (s *stack) stopInOrder(apps []*instance, stop func(*instance)) map[*instance]time.Duration {
 	users := map[*instance][]*instance{}
 	for _, a := range apps {
 		for _, need := range a.allNeeds() {
@@ -60,7 +60,7 @@ func (s *stack) stopInOrder(apps []*instance) map[*instance]time.Duration {
 	took := map[*instance]time.Duration{}
 	concurrently(apps, func(a *instance) []*instance { return users[a] }, func(a *instance) {
 		began := time.Now()
-		a.server.stop()
+		stop(a)
 		mu.Lock()
 		defer mu.Unlock()
 		took[a] = time.Since(began)

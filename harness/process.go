@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/internal/proc"
@@ -36,6 +37,15 @@ func (p *process) ended() bool {
 		return true
 	default:
 		return false
+	}
+}
+
+// stopWith stops the process with another signal than its own, if sig is not 0 and the Runner can do that.
+func (p *process) stopWith(sig syscall.Signal) {
+	if supervisor, ok := p.Process.(interface{ StopWith(syscall.Signal) }); ok {
+		supervisor.StopWith(sig)
+	} else {
+		p.Stop()
 	}
 }
 

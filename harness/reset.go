@@ -67,7 +67,7 @@ func (s *stack) reset(outer context.Context, step *step) error {
 		}
 	}
 	step.waitFor("the apps to stop")
-	s.stopInOrder(restarted)
+	s.stopInOrder(restarted, (*instance).stopForReset)
 	step.waitFor("")
 	for _, a := range restarted {
 		a.health.record(a.saveArtifacts()) // their roots are about to lose them
@@ -84,6 +84,16 @@ func (s *stack) reset(outer context.Context, step *step) error {
 	}
 	s.appWentDown()
 	return s.err()
+}
+
+// stopForReset uses the app's quicker signal, unless something that it may still have to write outlasts the reset.
+func (a *instance) stopForReset() {
+	outlasting := slices.Concat(a.spec.Artifacts, a.spec.Allow.Write, a.homes.paths(inShared), a.homes.paths(inGiven))
+	var signal syscall.Signal
+	if a.spec.StopForReset != "" && len(outlasting) == 0 {
+		signal, _ = command.ParseSignal(a.spec.StopForReset) // Check has passed
+	}
+	a.server.stopWith(signal)
 }
 
 // resetsInPlace reports whether a reset runs the app's own command. That cannot bring back an app that is down, or give

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
+	"syscall"
 	"time"
 
 	"github.com/scratchkit/scratchkit/harness/internal/expand"
@@ -124,12 +125,15 @@ func endedWhenReady(p *process) error {
 }
 
 // stop ends the app's processes, if it has any.
-func (sv *server) stop() {
+func (sv *server) stop() { sv.stopWith(0) }
+
+// stopWith is stop with another signal than the app's own, unless sig is 0.
+func (sv *server) stopWith(sig syscall.Signal) {
 	if p := sv.health.current(); p != nil {
 		if err := p.lostServer(); err != nil {
 			sv.health.record(&AppError{App: sv.spec.Name, Step: "app", Err: err, LogTail: sv.logs.tail(p.logStart)})
 		}
-		p.Stop()
+		p.stopWith(sig)
 		_ = sv.health.recordEnd(p) // health.err reports a crash
 		sv.health.setCurrent(nil)
 	}

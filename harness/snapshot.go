@@ -233,7 +233,7 @@ func bringUpAll(ctx context.Context, layers []*layer) error {
 func (l *layer) save(ctx context.Context, step *step, ports map[string]int) (err error) {
 	s := l.owner.stack
 	step.waitFor("the apps to stop")
-	for a, took := range s.stopInOrder(l.apps) {
+	for a, took := range s.stopInOrder(l.apps, func(a *instance) { a.server.stop() }) {
 		err = errors.Join(err, a.checkStoppedInTime(took))
 	}
 	if err != nil {

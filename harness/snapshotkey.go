@@ -28,7 +28,7 @@ func (k layerKey) equals(other layerKey) bool {
 // notInKey names the fields of Spec that have no effect on an app's data. Any other field counts, also a new one.
 var notInKey = []string{
 	"Needs", "Suite", "Suites", "Reset", "Artifacts", "ArtifactsDir", "Keep", "Base", "Log", "Progress", "Runner",
-	"ReadyTimeout",
+	"ReadyTimeout", "StopForReset",
 }
 
 // findKeys returns the keys that a layer and those below it have now.

@@ -133,6 +133,9 @@ type Spec struct {
 	StopSignal string
 	// StopGrace is the time between that signal and KILL. Default: 3 seconds.
 	StopGrace time.Duration
+	// StopForReset replaces StopSignal in a reset, which discards the app's root and so need not wait for it to be
+	// saved. An app that has artifacts, or may write outside its root, still gets StopSignal.
+	StopForReset string
 
 	// Base is the directory that holds the root and the caches. It must be outside
 	// the real home. Default: SCRATCH_BASE, else a short one for each user.

@@ -28,8 +28,7 @@ type supervised struct {
 }
 
 // Standby starts a supervisor after a delay, for the next command that the returned Runner gets. Dismiss ends it if
-// there was
-// no such command. terminal is the Terminal of that command.
+// there was no such command. terminal is the Terminal of that command.
 func (s supervised) Standby(terminal bool, delay time.Duration) (_ Runner, dismiss func()) {
 	s.spare = supervisor.NewSpare(terminal, delay)
 	return s, s.spare.Dismiss
@@ -103,6 +102,15 @@ type process struct{ supervisor.Process }
 func (p process) passCtrlC() {
 	if client, ok := p.Process.(interface{ PassCtrlC() }); ok {
 		client.PassCtrlC()
+	}
+}
+
+// StopWith is Stop with another stop signal, where the system has signals and sig is not 0.
+func (p process) StopWith(sig syscall.Signal) {
+	if client, ok := p.Process.(interface{ StopWith(syscall.Signal) }); ok {
+		client.StopWith(sig)
+	} else {
+		p.Stop()
 	}
 }
 

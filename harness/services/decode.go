@@ -58,6 +58,8 @@ func (s *Service) decode(spec *harness.Spec) {
 			check(err)
 		case "stop.signal":
 			spec.StopSignal = n.Value
+		case "stop.reset":
+			spec.StopForReset = n.Value
 		case "stop.grace":
 			spec.StopGrace, err = time.ParseDuration(n.Value)
 			check(err)

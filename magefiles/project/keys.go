@@ -91,6 +91,7 @@ func appShape(a *app) shape {
 		{"stop", object(
 			key{"signal", text(&s.StopSignal), "The signal that asks the app to end. Default: TERM."},
 			key{"grace", duration(&s.StopGrace), "The time between that signal and KILL. Default: 3s."},
+			key{"reset", text(&s.StopForReset), "A quicker signal for a reset, which discards the app's data."},
 		), "How the app is stopped."},
 	}, policyKeys(&s.Env, &s.Pass, &s.Toolchains, &s.Guard, &s.Allow, &s.Ignore)...)...)
 }

@@ -70,6 +70,7 @@ func (a *app) applyService(spec *harness.Spec) error {
 	}
 	spec.ReadyTimeout = cmp.Or(spec.ReadyTimeout, service.ReadyTimeout)
 	spec.StopSignal = cmp.Or(spec.StopSignal, service.StopSignal)
+	spec.StopForReset = cmp.Or(spec.StopForReset, service.StopForReset)
 	spec.StopGrace = cmp.Or(spec.StopGrace, service.StopGrace)
 
 	// The service's commands need these, so the app's own are added to them.

@@ -251,8 +251,11 @@ func (c *client) Signal(sig syscall.Signal) { c.send(order{Signal: sig}) }
 // PassCtrlC sends INT to a program on the terminal, unless the terminal has done that.
 func (c *client) PassCtrlC() { c.send(order{CtrlC: true}) }
 
-func (c *client) Stop() {
-	c.send(order{Stop: true})
+func (c *client) Stop() { c.StopWith(0) }
+
+// StopWith is Stop with another stop signal, unless that is 0.
+func (c *client) StopWith(sig syscall.Signal) {
+	c.send(order{Stop: true, Signal: sig})
 	select {
 	case <-c.done:
 	case <-time.After(c.StopGrace + silenceLimit):

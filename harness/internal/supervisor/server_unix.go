@@ -111,7 +111,7 @@ func (s *server) obey(tree *Tree) {
 			tree.Abort("")
 			return
 		case o.Stop:
-			tree.Abort("")
+			offer(tree.stop, stopRequest{signal: o.Signal})
 		case o.Report:
 			s.report(report{Result: &Result{Findings: tree.Result().Findings}})
 		case o.Sockets:

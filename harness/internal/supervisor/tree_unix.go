@@ -3,6 +3,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -32,12 +33,18 @@ type Tree struct {
 
 	exited chan syscall.WaitStatus // gets the program's status
 	empty  chan struct{}           // is closed when no process is left
-	stop   chan string             // gets a request to stop, with the failure if it is one
+	stop   chan stopRequest
 	done   chan struct{}
 	result Result // is set once done is closed
 
 	mu     sync.Mutex
 	reaped bool // the program's id may now belong to another process
+}
+
+// A stopRequest ends a tree. Its failure becomes the result's, and its signal, if set, replaces the stop signal.
+type stopRequest struct {
+	failure string
+	signal  syscall.Signal
 }
 
 // StartTree starts a program in this process's working directory, whatever Dir says.
@@ -55,7 +62,7 @@ func StartTree(c Command) (*Tree, error) {
 
 func startTree(c Command, onListen func()) (*Tree, error) {
 	t := &Tree{
-		Command: c, exited: make(chan syscall.WaitStatus, 1), stop: make(chan string, 1),
+		Command: c, exited: make(chan syscall.WaitStatus, 1), stop: make(chan stopRequest, 1),
 		empty: make(chan struct{}), done: make(chan struct{}),
 	}
 	if !t.byGroup() {
@@ -106,7 +113,7 @@ func (t *Tree) Stop() {
 }
 
 // Abort begins to end the tree, without waiting. A failure other than "" becomes the result's.
-func (t *Tree) Abort(failure string) { offer(t.stop, failure) }
+func (t *Tree) Abort(failure string) { offer(t.stop, stopRequest{failure: failure}) }
 
 // Result implements [Process].
 func (t *Tree) Result() (r Result) {
@@ -146,6 +153,7 @@ func (t *Tree) wait() (r Result) {
 	var settled <-chan time.Time
 	var empty <-chan struct{} // nil while the program runs
 	var wasExiting bool
+	signal := t.StopSignal
 	for ending := false; !ending; {
 		select {
 		case status := <-t.exited:
@@ -158,14 +166,15 @@ func (t *Tree) wait() (r Result) {
 			return r
 		case <-settled:
 			r.Leftovers, ending = t.members(), true
-		case r.Failure = <-t.stop:
+		case stop := <-t.stop:
+			r.Failure, signal = stop.failure, cmp.Or(stop.signal, signal)
 			// A client can notice a crash, and cause this stop, before the crashed program can be waited for.
 			// That must still count as a crash.
 			wasExiting = !t.byGroup() && empty == nil && proc.Exiting(t.program)
 			r.Stopped, ending = r.Failure == "" && settled == nil && (t.byGroup() || !allExiting()), true
 		}
 	}
-	if !t.end() {
+	if !t.end(signal) {
 		r.Failure = fmt.Sprintf("processes outlived KILL: %q", t.members())
 	}
 	select {
@@ -182,9 +191,9 @@ func (t *Tree) wait() (r Result) {
 // endsTree reports whether the program's exit ends the tree. It does not if the program only launched a daemon.
 func (t *Tree) endsTree(r Result) bool { return !t.Daemon || r.Code != 0 }
 
-// end sends the stop signal, waits for the grace period, and then sends KILL repeatedly, as the tree may be forking.
-func (t *Tree) end() bool {
-	t.signalAll(t.StopSignal, syscall.SIGCONT)
+// end sends a signal, waits for the grace period, and then sends KILL repeatedly, as the tree may be forking.
+func (t *Tree) end(signal syscall.Signal) bool {
+	t.signalAll(signal, syscall.SIGCONT)
 	pause := t.StopGrace
 	deadline := time.Now().Add(t.StopGrace + killTime)
 	for ; time.Now().Before(deadline); pause = 5 * time.Millisecond {

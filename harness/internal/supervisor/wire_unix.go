@@ -26,6 +26,7 @@ const (
 
 // An order is a message from the caller about a running tree.
 type order struct {
+	// Signal goes to the program. With Stop, it replaces the stop signal instead.
 	Signal                syscall.Signal
 	Stop, Report, Sockets bool
 	// CtrlC says that the caller got INT, perhaps from the terminal.

@@ -77,12 +77,18 @@ func copyData(ctx context.Context, source, target int, st *unix.Stat_t) error {
 	return unix.Ftruncate(target, st.Size)
 }
 
-// DataRanges returns the parts of a file that are not holes.
+// DataRanges returns the parts of a file that are not holes. Space that is only reserved counts as a hole if it is
+// most of the file, as in the log of a new etcd. A file without holes is cheaper to compare.
 func DataRanges(f *os.File, info fs.FileInfo) []Range {
-	if info.Size() > 0 && info.Sys().(*syscall.Stat_t).Blocks*512 >= info.Size() {
-		return []Range{{0, info.Size()}}
+	ranges, size := dataRanges(int(f.Fd()), info.Size()), info.Size()
+	var written int64
+	for _, r := range ranges {
+		written += r.End - r.Start
 	}
-	return dataRanges(int(f.Fd()), info.Size())
+	if written > size/2 && info.Sys().(*syscall.Stat_t).Blocks*512 >= size {
+		return []Range{{0, size}}
+	}
+	return ranges
 }
 
 func dataRanges(fd int, size int64) (ranges []Range) {

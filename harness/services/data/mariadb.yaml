@@ -19,6 +19,6 @@ run: >-
   --skip-name-resolve --character-set-server=utf8mb4 --innodb-log-file-size=4M --innodb-undo-tablespaces=0
   --innodb-use-native-aio=0 --innodb-flush-method=nosync --debug-no-sync --innodb-flush-log-at-trx-commit=0
 ready: {log: ready for connections}
-stop: {grace: 20s}
+stop: {grace: 20s, reset: KILL}
 user: nobody # it refuses to run as root
 snapshot: true

@@ -13,5 +13,5 @@ run: >-
   --setParameter diagnosticDataCollectionEnabled=false --wiredTigerCacheSizeGB 0.25
   --wiredTigerEngineConfigString log=(prealloc=false,file_max=1MB),checkpoint_sync=false
 ready: {log: Waiting for connections}
-stop: {grace: 20s}
+stop: {grace: 20s, reset: KILL}
 snapshot: true

@@ -18,6 +18,7 @@ run: >-
   postgres -D $SCRATCH_ROOT/data -h 127.0.0.1 -p $PORT -c unix_socket_directories=
   -c fsync=off -c synchronous_commit=off -c full_page_writes=off -c shared_buffers=32MB
 ready: {log: ready to accept connections}
-stop: {signal: INT} # TERM would wait for idle clients
+# TERM would wait for idle clients. QUIT writes nothing, but unlike KILL it frees the shared memory.
+stop: {signal: INT, reset: QUIT}
 user: nobody # it refuses to run as root
 snapshot: true

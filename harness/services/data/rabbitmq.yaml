@@ -31,5 +31,5 @@ env:
   ERL_CRASH_DUMP_SECONDS: 0
 run: rabbitmq-server -kernel inet_dist_use_interface {127,0,0,1}
 ready: {log: Server startup complete, timeout: 3m}
-stop: {grace: 20s}
+stop: {grace: 20s, reset: KILL}
 snapshot: true

@@ -13,20 +13,27 @@ import (
 	"github.com/scratchkit/scratchkit/testdata/world"
 )
 
-// seededDatabase has two stacks. The root of large also has nine copies of a seeded database, which nothing changes.
+// seededDatabase has three stacks. db stops as the service postgres does, and saving writes its data even for a reset.
+// The root of large also has nine copies of a seeded database, which nothing changes.
 const seededDatabase = `
 apps:
   db: &db
     init: initdb -D $SCRATCH_ROOT/pg -U app -A trust --no-sync
     run: postgres -D $SCRATCH_ROOT/pg -h 127.0.0.1 -p $PORT -k "" -F
     ready: {log: ready to accept connections}
-    stop: {signal: INT, grace: 1m}
+    stop: {signal: INT, reset: QUIT, grace: 1m}
   seed:
     kind: job
     needs: [db]
     run: psql -Xq -v ON_ERROR_STOP=1 -h 127.0.0.1 -p $DB_PORT -U app -d postgres -f seed.sql
     snapshot: true
     suite: "true"
+  saving: {<<: *db, stop: {signal: INT, grace: 1m}}
+  saving-seed:
+    kind: job
+    needs: [saving]
+    run: psql -Xq -v ON_ERROR_STOP=1 -h 127.0.0.1 -p $SAVING_PORT -U app -d postgres -f seed.sql
+    snapshot: true
   large:
     <<: *db
     init:
@@ -71,6 +78,7 @@ func resets(b *bench) {
 	}
 	b.compare("a reset of PostgreSQL with 200,000 rows", got["reset"], "a bare restart", got["restart"], atMost(1.5))
 	b.compare("the same", got["reset"], "stop, `rm -rf`, `cp -a` and start", got["recopy"], atMost(0.5))
+	b.compare("the same without `stop.reset`", got["saving"], "a bare restart", got["restart"], reach{})
 	b.compare("what ten times the data, unchanged, adds to a reset", got["large"].minus(got["reset"]),
 		"a walk of that root", got["walk"], atMost(1))
 }

@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/scratchkit/scratchkit/harness"
@@ -45,15 +46,16 @@ func main() {
 	}
 	check(errors.Join(run("cp", "-a", seeded, tmp+"/restarted"), run("cp", "-a", seeded, tmp+"/recopied")))
 	restarted, recopied := startBare(tmp+"/restarted"), startBare(tmp+"/recopied")
-	small, large := startStack("seed"), startStack("large-seed")
+	small, large, saving := startStack("seed"), startStack("large-seed"), startStack("saving-seed")
 
 	all := []contender{
 		{"reset", small.Need("db").Port(), true, func() error { return small.Reset(ctx) }},
 		{"large", large.Need("large").Port(), true, func() error { return large.Reset(ctx) }},
+		{"saving", saving.Need("saving").Port(), true, func() error { return saving.Reset(ctx) }},
 		{"restart", restarted.port, false, func() error { return errors.Join(restarted.stop(), restarted.start()) }},
 		{"recopy", recopied.port, true, func() error {
 			dir := recopied.dir
-			return errors.Join(recopied.stop(), run("rm", "-rf", dir), run("cp", "-a", seeded, dir), recopied.start())
+			return errors.Join(recopied.quit(), run("rm", "-rf", dir), run("cp", "-a", seeded, dir), recopied.start())
 		}},
 		{"walk", 0, false, func() error {
 			root := large.Need("large").Root()
@@ -65,7 +67,7 @@ func main() {
 			all[(round+turn)%len(all)].measure()
 		}
 	}
-	check(errors.Join(small.Stop(ctx), large.Stop(ctx), restarted.stop(), recopied.stop()))
+	check(errors.Join(small.Stop(ctx), large.Stop(ctx), saving.Stop(ctx), restarted.stop(), recopied.stop()))
 }
 
 // measure first changes the database as a test would.
@@ -149,3 +151,6 @@ func (b *bare) start() error {
 }
 
 func (b *bare) stop() error { return errors.Join(b.cmd.Process.Signal(os.Interrupt), b.cmd.Wait()) }
+
+// quit stops it without saving its data, as a reset does.
+func (b *bare) quit() error { return errors.Join(b.cmd.Process.Signal(syscall.SIGQUIT), b.cmd.Wait()) }

@@ -90,3 +90,25 @@ func TestAResetIsGuardedAndAFailedOneFailsTheRun(t *testing.T) {
 		w.AssertNothingLeft()
 	})
 }
+
+func TestAResetUsesTheQuickerSignalOnlyIfNothingOutlastsIt(t *testing.T) {
+	t.Parallel()
+	w := world.Unprivileged(t)
+	world.Need(t, "curl")
+	w.Write("worker.sh", "trap 'echo got TERM; exit' TERM; trap 'echo got HUP; exit' HUP\n"+
+		"echo up; while :; do sleep 1 & wait; done")
+	writeSuite(w, `reset >/dev/null; echo "signals: $(grep ^got "$SCRATCH_ROOT/.scratchkit/log" | xargs)."`)
+	for keys, want := range map[string]string{
+		"stop: {reset: HUP}": "got HUP",
+		"stop: {}":           "got TERM",
+		"stop: {reset: HUP}, artifacts: [cover/**]":  "got TERM",
+		"stop: {reset: HUP}, homes: {cache: shared}": "got TERM",
+		"stop: {reset: HUP}, allow: {write: [out]}":  "got TERM",
+	} {
+		w.Write("scratch.yaml",
+			"apps: {w: {kind: worker, run: sh worker.sh, ready: {log: ^up}, suite: sh -eu suite.sh, "+keys+"}}")
+		w.Scratch("run", "w").Expect(0, "signals: "+want+".")
+	}
+	w.Write("scratch.yaml", "apps: {w: {run: sh worker.sh, stop: {reset: SOON}}}")
+	w.Scratch("run", "w").Expect(2, "stop.reset", `"SOON" is not a signal`)
+}
