@@ -53,17 +53,18 @@ func (p *Policy) Exec(a ExecAccess) Verdict {
 		}
 		return p.strictExec(a)
 	})
-	if p.Learn && v.Errno == 0 && v.Rule != "" {
-		// Strict lets some programs start anything, even from the real home.
-		if wider := p.standardExec(a); wider.Errno != 0 {
-			wider.Class = Harmful
-			return wider
-		}
-	}
 	if v.Noted {
 		v.Rule = learnedRule
 	}
 	return v
+}
+
+// Interpreter judges the program that runs a script. The script's rule covers it, so only harm is refused.
+func (p *Policy) Interpreter(a ExecAccess) Verdict {
+	if !p.Test {
+		return Verdict{}
+	}
+	return p.decide(func(bool) Verdict { return p.standardExec(a) })
 }
 
 // standardExec permits any program that the tests may read.
@@ -83,8 +84,8 @@ func (p *Policy) strictExec(a ExecAccess) Verdict {
 	}
 	startsAny := func(r Rule) bool { return r.Name == a.From && r.AnyChildren }
 	if a.From == learnedRule || slices.ContainsFunc(p.Programs, startsAny) {
-		if p.ignoredFile(FileAccess{Op: Read, Path: a.Path}) && p.standardExec(a).Errno == syscall.EACCES {
-			return p.refuseIgnored(FileAccess{Op: Read, Path: a.Path})
+		if v := p.standardExec(a); v.Errno != 0 {
+			return v
 		}
 		return Verdict{Rule: a.From, External: true}
 	}

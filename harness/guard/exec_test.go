@@ -52,6 +52,8 @@ func TestOnlyListedProgramsStart(t *testing.T) {
 		"the checker from itself":    {from("checker", start("check")), wrongFrom},
 		"the test binary from it":    {from("checker", start(self)), unlisted},
 		"anything from make":         {from("build", start("cc", "a.c")), allowed},
+		"the home's from make":       {from("build", start(home+"/tools/cc")), guard.ReasonHome},
+		"one along PATH from make":   {from("build", start(home+"/bin/cc")), allowed},
 		"a pinned double":            {start(root+"/double.sh", "--dry-run"), allowed},
 		"a double with other bytes":  {start(root+"/other.sh", "--dry-run"), wrongPin},
 		"a double outside the root":  {start("/tmp/double.sh", "--dry-run"), unlisted},

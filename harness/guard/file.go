@@ -49,13 +49,20 @@ func (p *Policy) File(a FileAccess) Verdict {
 }
 
 func (p *Policy) file(a FileAccess, standard bool) Verdict {
-	if p.covers(p.Own, a.Path) || p.covers(p.Grant.Write, a.Path) {
+	if p.covers(p.Own, a.Path) {
+		return Verdict{}
+	}
+	link := p.homeLink(a, standard)
+	if link != "" {
+		p = p.forHomeLink()
+	}
+	if p.covers(p.Grant.Write, a.Path) {
 		return Verdict{}
 	}
 	inCheckout := p.covers(p.Wider.Checkouts, a.Path) || p.covers(p.Wider.GitDirs, a.Path)
-	ofProject, link := inCheckout || p.covers(p.Sources, a.Path), p.homeLink(a, standard)
-	if ofProject && link != "" && !p.covers(p.Grant.Read, a.Path) {
-		return p.throughHome(a, link, standard)
+	ofProject := inCheckout || p.covers(p.Sources, a.Path)
+	if link != "" && (ofProject && !p.covers(p.Grant.Read, a.Path) || p.looksOutOfHome(a)) {
+		return p.throughHome(a, link)
 	}
 	if a.Op != Write {
 		hidden := p.hidden(a.Path) || slices.ContainsFunc(a.Via, p.hidden)
@@ -108,24 +115,12 @@ func (p *Policy) file(a FileAccess, standard bool) Verdict {
 		return quiet(syscall.EACCES) // when an ignored folder is refused, mkdir -p tries its parents
 	case p.covers(p.Sources, a.Path), inCheckout && a.Op == Write:
 		return violation(ReasonSource)
+	case home && !fspath.WithinAny(a.Path, p.Homes):
+		return linkViolation(link)
 	case home:
 		return violation(ReasonHome)
 	}
 	return violation(ReasonOutside)
-}
-
-// throughHome judges access to the project by way of a link in the real home. Whether the link is there depends on
-// the developer, so it counts as the home.
-func (p *Policy) throughHome(a FileAccess, link string, standard bool) Verdict {
-	switch {
-	case a.Op == Stat && p.ordinary(a, true, standard):
-		return Verdict{}
-	case p.ignoredFile(a):
-		return p.refuseIgnored(a)
-	}
-	v := violation(ReasonHome)
-	v.Detail = "It was reached through " + show(link) + ", a link in the real home."
-	return v
 }
 
 // listable reports whether the access only lists, or looks at, one of the given folders.
@@ -142,11 +137,17 @@ func (p *Policy) inGitDir(path string) bool {
 func (p *Policy) toolchainFor(a FileAccess) string {
 	for _, t := range p.Wider.Toolchains {
 		if p.covers(t.Write, a.Path) || a.Op != Write && p.covers(t.Read, a.Path) ||
-			!a.ByGoTest && p.listable(a, t.List) && !p.ignoredFile(a) {
+			isBundler(a.Program) && p.listable(a, t.List) && !p.ignoredFile(a) {
 			return t.Name
 		}
 	}
 	return ""
+}
+
+// isBundler reports whether a program lists every folder above its input in order to resolve imports.
+func isBundler(program string) bool {
+	name := strings.TrimSuffix(filepath.Base(program), ".exe")
+	return name == "bun" || strings.HasSuffix(name, "esbuild") // some installers put the platform before the name
 }
 
 // ordinary reports whether access outside every root is permitted all the same.
@@ -160,7 +161,8 @@ func (p *Policy) ordinary(a FileAccess, home, standard bool) bool {
 		}
 		return !home && (a.Inside || a.Open && syspaths.Device(a.Path) || p.ownSharedMemory(a))
 	}
-	listsAbove := p.ListAbove && !a.ByGoTest && fspath.AboveAny(a.Path, p.Sources) && !p.ignoredFile(a)
+	mayList := p.ListAbove && !a.ByGoTest && (p.Strictness != Standard || isBundler(a.Program))
+	listsAbove := mayList && fspath.AboveAny(a.Path, p.Sources) && !p.ignoredFile(a)
 	if a.IsDir && (listsAbove || p.aboveOwn(a.Path, home)) {
 		return true
 	}
@@ -207,16 +209,6 @@ func (p *Policy) covers(patterns []string, path string) bool {
 	return false
 }
 
-// homeLink returns a link in the home that the access follows, as dotfile managers make them, or "".
-func (p *Policy) homeLink(a FileAccess, standard bool) string {
-	for _, link := range a.Via {
-		if p.PrivateToHome(link) && (!standard || p.toolchainFor(FileAccess{Op: Read, Path: link}) == "") {
-			return link
-		}
-	}
-	return ""
-}
-
 // PrivateToHome reports whether a path is in the real home, and is nothing that the tree has been given.
 func (p *Policy) PrivateToHome(path string) bool {
 	return fspath.WithinAny(path, p.Homes) && !p.covers(p.Own, path) && !p.readable(path) &&
@@ -230,7 +222,7 @@ func (p *Policy) above(dir string, standard bool) bool {
 	leadsTo := func(lists ...[]string) bool {
 		return slices.ContainsFunc(lists, func(list []string) bool { return fspath.LeadsToAny(dir, list) })
 	}
-	return leadsTo(p.Homes, p.Own, p.Sources, p.Ways, p.Path) ||
+	return leadsTo(p.Homes, p.Own, p.Sources, p.Ways, p.IgnoredWays, p.Path) ||
 		leadsTo(p.Grant.Read, p.Grant.Write, p.Grant.List, p.Grant.Create) ||
 		standard && leadsTo(p.Wider.Checkouts, p.Wider.GitDirs) ||
 		standard && slices.ContainsFunc(p.Wider.Toolchains, func(t ToolchainGrant) bool {
@@ -263,9 +255,10 @@ func (p *Policy) ignoredFile(a FileAccess) bool {
 	if a.Missing && (fspath.CoveredByAny(a.Path, p.Ignore.Create) || a.Path == "/dev/null.lock") {
 		return true
 	}
-	// Python caches bytecode beside any source that it can read, and carries on if it cannot.
+	// Python caches bytecode beside any source that it can read, and carries on if it cannot. In a folder that the
+	// run has created, the writer is as likely a test that copies a package.
 	cache := filepath.Base(a.Path) == "__pycache__" && a.Mkdir ||
 		filepath.Base(filepath.Dir(a.Path)) == "__pycache__" && strings.Contains(filepath.Base(a.Path), ".pyc")
-	return cache && (p.readable(a.Path) || p.covers(p.Wider.Checkouts, a.Path) ||
+	return cache && !a.Created && (p.readable(a.Path) || p.covers(p.Wider.Checkouts, a.Path) ||
 		p.toolchainFor(FileAccess{Op: Read, Path: a.Path}) != "" || !fspath.WithinAny(a.Path, p.Homes))
 }

@@ -31,6 +31,8 @@ type Policy struct {
 	// Grant holds what the tree gets beyond those: toolchains, its own program,
 	// given roots, and the user's `allow`.
 	Grant Rules
+	// Allow is the part of Grant that comes from the user's `allow`.
+	Allow Rules
 	// Ignore holds what stays denied without being a violation.
 	Ignore Rules
 	// ToolIgnore holds the paths of Ignore that come from toolchains, not from the user.
@@ -42,9 +44,11 @@ type Policy struct {
 	Hidden []string
 	// Ways are the symbolic links through which the folders above are reached.
 	Ways []string
+	// IgnoredWays are those through which the entries of Ignore are reached. They may be looked at, but open nothing.
+	IgnoredWays []string
 	// Path holds the folders of PATH, in which anyone may look for a program.
 	Path []string
-	// ListAbove lets the tree list the folders above its sources, as bundlers do.
+	// ListAbove lets the tree list the folders above its sources, as bundlers do. Under Standard only they may.
 	ListAbove bool
 	// Watch names the folders in which access that is no violation is recorded, for the test cache.
 	Watch []string

@@ -20,7 +20,7 @@ type Program struct {
 	// From names the rules whose programs may start it, or "tests".
 	// Empty means the tests.
 	From []string `json:"from,omitempty"`
-	// AnyChildren lets it start anything (`children: any`).
+	// AnyChildren lets it start any program that Standard would (`children: any`).
 	AnyChildren bool `json:"anyChildren,omitempty"`
 	// AnyDescriptors lets it inherit more than the standard three
 	// (`descriptors: any`).

@@ -50,7 +50,7 @@ type Wider struct {
 type ToolchainGrant struct {
 	Name        string
 	Read, Write []string
-	// Hidden files read as missing. List holds folders that may be listed.
+	// Hidden files read as missing. List holds folders that a bundler may list.
 	Hidden, List []string
 	Probes       []Probes
 }

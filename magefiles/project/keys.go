@@ -191,7 +191,7 @@ func programShape(p *guard.Program) shape {
 		key{"sha256", pins(p), "The program's digest, or a map from path to digest for the files that it loads. " +
 			"any is for a program that the test builds."},
 		key{"from", texts(&p.From), "The rules whose programs may start it, or tests. Default: tests."},
-		key{"children", anyOrNone(&p.AnyChildren), "With any, it may start any program."},
+		key{"children", anyOrNone(&p.AnyChildren), "With any, it may start any program that standard would."},
 		key{"descriptors", anyOrNone(&p.AnyDescriptors),
 			"With any, it may inherit more than the three standard descriptors."},
 		key{"pass", texts(&p.Pass), "The test's variables that it may see; \"*\" means all."},

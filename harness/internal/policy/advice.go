@@ -98,7 +98,7 @@ func (a adviser) inGitDir(path string) bool {
 func (a adviser) throughToolchain(v *guard.Violation) (advice string, fix guard.Fix, ok bool) {
 	name := v.Fix.Toolchain
 	switch {
-	case v.Op == guard.Exec:
+	case v.Op == guard.Exec && (v.Reason != guard.ReasonHome || a.policy.EnforcesStandard()):
 		return "", fix, false
 	case name != "":
 	case a.policy.EnforcesStandard():

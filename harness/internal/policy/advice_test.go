@@ -38,9 +38,10 @@ func (a attempt) violation(p *guard.Policy) guard.Violation {
 	return v
 }
 
-func fileAttempt(op guard.Op, path string) attempt {
+func fileAttempt(op guard.Op, path string, via ...string) attempt {
 	info, err := os.Stat(path)
 	a := guard.FileAccess{Op: op, Path: path, Open: op != guard.Stat, Missing: err != nil, IsDir: isDir(path)}
+	a.Via = via
 	a.Executable = err == nil && !a.IsDir && info.Mode()&0o100 != 0
 	if err != nil && op != guard.Write {
 		a.Fails = syscall.ENOENT
@@ -157,6 +158,15 @@ func TestAdviceClearsWhatWasSeenAndAllowsNoHarm(t *testing.T) {
 			}
 		}
 		require.NotEmpty(t, next.File(guard.FileAccess{Op: guard.Read, Path: in.Home + "/.other/key"}).Reason)
+		for _, dir := range []string{in.Repo, filepath.Dir(in.Repo), filepath.Dir(in.Home) + "/opt"} {
+			for _, op := range []guard.Op{guard.Read, guard.Stat, guard.Write} {
+				for _, path := range []string{dir, dir + "/data", dir + "/new"} {
+					permitted := fileAttempt(op, path, in.Home+"/.other/link").judge(next).Errno == 0
+					appLooks := op == guard.Stat && !in.Test
+					require.Equal(t, appLooks, permitted, "%s %s through a link, with %+v", op, path, next.Grant)
+				}
+			}
+		}
 	})
 }
 

@@ -58,10 +58,11 @@ func (in Inputs) Build() (p *guard.Policy, exceptions []string, err error) {
 	in = in.withDefaults()
 	r := &resolver{Inputs: in}
 	allow, allowErr := mapRules("allow", in.Allow, r.entry)
-	ignore, ignoreErr := mapRules("ignore", in.Ignore, r.entry)
+	ignored := &resolver{Inputs: in}
+	ignore, ignoreErr := mapRules("ignore", in.Ignore, ignored.entry)
 	p = &guard.Policy{
 		Test: in.Test, Strictness: in.Strictness, Learn: in.Learn, Wider: r.wider(),
-		Homes: in.Homes, ListAbove: in.Kit.ListAbove, Probes: in.Kit.Probes,
+		Homes: in.Homes, ListAbove: in.Kit.ListAbove, Probes: in.Kit.Probes, Allow: allow, IgnoredWays: ignored.links,
 		Own: r.follow(in.Own...), Sources: r.follow(in.Sources...),
 		Ignore: mergeRules(ignore, in.Kit.Ignore), ToolIgnore: slices.Concat(in.Kit.Ignore.Read, in.Kit.Ignore.Write),
 		Grant: mergeRules(allow, guard.Rules{

@@ -25,7 +25,7 @@ func (t *toolchain) explains(v guard.Violation) bool {
 	fragments := t.inputs
 	if v.Op == guard.Write {
 		fragments = t.outputs
-	} else if v.Op != guard.Read && v.Op != guard.Stat {
+	} else if v.Op != guard.Read && v.Op != guard.Stat && v.Op != guard.Exec {
 		return false
 	}
 	path := filepath.ToSlash(v.Target) + "/"

@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/backend"
 	"github.com/scratchkit/scratchkit/harness/internal/backend/judge"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/shim/shimname"
@@ -38,7 +41,7 @@ func (c *call) exec() (syscall.Errno, error) {
 	if c.policy.Suite != "" && a.From == guard.FromTests && a.Path == c.exe {
 		a.Path = c.policy.Self // a runner that is a script may start its interpreter
 	}
-	v := c.Program(&a, c.inherited)
+	v := c.Program(&a, c.inherited, func() []fspath.Route { return c.interpreters(a, dir) })
 	if v.Errno == 0 && a.Fails == 0 {
 		if a.Path != c.policy.Self {
 			c.ExpectUnseenFiles()
@@ -51,6 +54,27 @@ func (c *call) exec() (syscall.Errno, error) {
 		}
 	}
 	return c.Conclude(v, guard.Violation{Op: guard.Exec, Target: a.Path, Args: a.Args}), nil
+}
+
+// interpreters lists the programs that a script leads to. env is not hooked, so the one that it will find is included.
+func (c *call) interpreters(a guard.ExecAccess, dir string) []fspath.Route {
+	locate := func(name string) fspath.Route { return judge.Walk(c.pid, fspath.Abs(dir, name), true) }
+	routes := backend.Interpreters(a.Path, locate)
+	name := backend.EnvInterpreter(a.Path)
+	if name == "" {
+		return routes
+	}
+	var path string
+	for _, entry := range a.Env {
+		if value, isPath := strings.CutPrefix(entry, "PATH="); isPath {
+			path = value
+		}
+	}
+	found, err := fspath.LookPath(name, path, dir)
+	if err != nil {
+		return routes
+	}
+	return slices.Concat(routes, []fspath.Route{locate(found)}, backend.Interpreters(found, locate))
 }
 
 func (c *call) inherited() (fds []int) {

@@ -44,12 +44,12 @@ func (d *deepLinks) leadingTo(path string, p *guard.Policy) string {
 	if fspath.IsSystemPath(path) || fspath.AboveAny(path, d.given) {
 		return ""
 	}
-	for _, dirs := range [][]string{d.given, p.Homes, p.Grant.Read, p.Grant.Write, d.installs, syspaths.Trees} {
+	for _, dirs := range [][]string{d.given, p.Homes, d.installs, syspaths.Trees} {
 		if fspath.WithinAny(path, dirs) {
 			return ""
 		}
 	}
-	if !fspath.Exists(path) {
+	if granted(path, p.Grant) || !fspath.Exists(path) {
 		return ""
 	}
 	for _, part := range d.search() {
@@ -58,4 +58,10 @@ func (d *deepLinks) leadingTo(path string, p *guard.Policy) string {
 		}
 	}
 	return ""
+}
+
+// granted reports whether the rules name a path.
+func granted(path string, r guard.Rules) bool {
+	return fspath.CoveredByAny(path, r.Read) || fspath.CoveredByAny(path, r.Write) ||
+		fspath.CoveredByAny(path, r.Create) || fspath.MatchedByAny(path, r.List)
 }

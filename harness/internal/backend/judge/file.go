@@ -147,7 +147,7 @@ func (c *Call) addExcuses(a *guard.FileAccess, u Use) {
 	a.Missing = u == Nameless || missing(a.Path)
 	a.Inside = ofTreeProcess(a.Path)
 	a.ByGoTest = c.policy.Test && c.policy.Suite == "" && c.Caller.Executable() == c.policy.Self
-	if a.Mkdir || fspath.Below(a.Path, "/dev") { // no other access can be a probe
+	if a.Mkdir || a.IsDir || fspath.Below(a.Path, "/dev") { // no other verdict depends on the program
 		a.Program = c.Caller.Executable()
 	}
 	if a.Op == guard.Write {

@@ -13,12 +13,15 @@ type homeLink struct{ link, target string }
 
 // withHomeLink adds to a route the link by which the tree has learned of its path, if there is one.
 func (c *Call) withHomeLink(r fspath.Route) fspath.Route {
-	if links := c.homeLinks.Load(); links != nil {
-		for _, l := range *links {
-			if fspath.Within(r.Path, l.target) {
-				r.Via = append([]string{l.link}, r.Via...)
-				break
-			}
+	links, allow := c.homeLinks.Load(), &c.policy.Allow
+	// An app that has been allowed a path need not have learned of it from a link.
+	if links == nil || fspath.CoveredByAny(r.Path, allow.Read) || fspath.CoveredByAny(r.Path, allow.Write) {
+		return r
+	}
+	for _, l := range *links {
+		if fspath.Within(r.Path, l.target) {
+			r.Via = append([]string{l.link}, r.Via...)
+			break
 		}
 	}
 	return r

@@ -10,12 +10,13 @@ import (
 )
 
 // Program adds the remaining facts to the start of a program, and returns the verdict for Conclude.
-// inherited lists the descriptors past the standard three that the program would get.
-func (c *Call) Program(a *guard.ExecAccess, inherited func() []int) guard.Verdict {
+// inherited lists the descriptors past the standard three that the program would get. interpreters lists
+// the programs that a script leads to, for [Call.Interpreters].
+func (c *Call) Program(a *guard.ExecAccess, inherited func() []int, interpreters func() []fspath.Route) guard.Verdict {
 	c.Lock()
 	p := c.policy
-	if a.Fails != 0 && len(a.Via) > 0 && slices.Contains(p.Path, filepath.Dir(a.Via[0])) {
-		return guard.Verdict{Errno: a.Fails} // a dangling link on PATH
+	if c.danglesOnPath(*a) {
+		return guard.Verdict{Errno: a.Fails}
 	}
 	checksRules := p.Strictness != guard.Standard
 	if checksRules && a.From == guard.FromTests && a.Fails == 0 && c.copyOfSelf(a.Path) {
@@ -29,7 +30,34 @@ func (c *Call) Program(a *guard.ExecAccess, inherited func() []int) guard.Verdic
 	if a.Fails != 0 {
 		c.noteUse(a.Path, false)
 	}
-	return p.Exec(*a)
+	v := p.Exec(*a)
+	// Harm comes before a missing rule, so that one round of advice is enough.
+	if a.Fails != 0 || a.Path == p.Self || v.Errno != 0 && v.Class != guard.Unlisted {
+		return v
+	}
+	if refusal := c.Interpreters(a, interpreters()); refusal.Errno != 0 {
+		return refusal
+	}
+	return v
+}
+
+// Interpreters judges the programs that run a permitted script. If one is refused, a becomes the start of that one.
+func (c *Call) Interpreters(a *guard.ExecAccess, routes []fspath.Route) guard.Verdict {
+	for _, route := range routes {
+		next := guard.ExecAccess{Path: route.Path, Via: route.Via, Args: a.Args, Fails: CannotRun(route.Path)}
+		if v := c.policy.Interpreter(next); v.Errno != 0 && !c.danglesOnPath(next) {
+			if next.Path != a.Path {
+				next.Args = []string{next.Path, a.Path}
+			}
+			*a = next
+			return v
+		}
+	}
+	return guard.Verdict{}
+}
+
+func (c *Call) danglesOnPath(a guard.ExecAccess) bool {
+	return a.Fails != 0 && len(a.Via) > 0 && slices.Contains(c.policy.Path, filepath.Dir(a.Via[0]))
 }
 
 // copyOfSelf recognises the test binary in the fixture root, where a test puts it to stand in for a program.

@@ -48,10 +48,15 @@ func exec(o operand, argv int) func(*call) unix.Errno {
 func (c *call) exec(a guard.ExecAccess) unix.Errno {
 	pid, p := proc.Leader(c.tid), c.policy
 	caller, itself := c.blame.Process(pid)
+	interpreters := func() []fspath.Route { return backend.Interpreters(a.Path, c.argumentRoute) }
 	if itself && caller.Awaits != "" && len(a.Args) > 0 && a.Args[0] == caller.Awaits {
 		// env is looking for the interpreter of a script that has been judged.
 		if filepath.Dir(a.Path) == p.Shims {
 			return unix.ENOENT
+		}
+		routes := append([]fspath.Route{{Path: a.Path, Via: a.Via}}, interpreters()...)
+		if v := c.Interpreters(&a, routes); v.Errno != 0 {
+			return c.Conclude(v, guard.Violation{Op: guard.Exec, Target: a.Path, Args: a.Args})
 		}
 		if a.Fails == 0 {
 			caller.Awaits = ""
@@ -63,7 +68,7 @@ func (c *call) exec(a guard.ExecAccess) unix.Errno {
 	if p.Suite != "" && a.From == guard.FromTests && a.Path == fspath.Resolve(proc.Path(c.blame.Program(), "exe")) {
 		a.Path = p.Self // a runner that is a script may start its interpreter
 	}
-	v := c.Program(&a, c.inherited)
+	v := c.Program(&a, c.inherited, interpreters)
 	if v.Errno == 0 && a.Fails == 0 {
 		child := blame.Process{Rule: caller.Rule, Origin: c.blame.Site(c.tid), Awaits: backend.EnvInterpreter(a.Path)}
 		if v.Rule != "" {
@@ -74,9 +79,11 @@ func (c *call) exec(a guard.ExecAccess) unix.Errno {
 	return c.Conclude(v, guard.Violation{Op: guard.Exec, Target: a.Path, Args: a.Args})
 }
 
-func (c *call) argumentPath(arg string) string {
+func (c *call) argumentPath(arg string) string { return c.argumentRoute(arg).Path }
+
+func (c *call) argumentRoute(arg string) fspath.Route {
 	route, _ := c.resolve(unix.AT_FDCWD, arg, true)
-	return route.Path
+	return route
 }
 
 // inherited lists the descriptors past the standard three that survive an exec.
