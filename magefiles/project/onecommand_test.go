@@ -50,6 +50,27 @@ func TestWhatYAMLWouldDropOrJoinIsRefused(t *testing.T) {
 	}
 }
 
+func TestASecondCommandIsKnownHoweverItsProgramIsWritten(t *testing.T) {
+	t.Setenv("TOOL", "/bin/sh")
+	t.Setenv("CI", "true")
+	for _, line := range []string{
+		"CI=1 false", `A="b c" B=1 ./check`, "$SHELL -c false", "${TOOL} x", `"false"`, ". ./check.sh",
+		". .venv/bin/activate", "./node_modules/.bin/missing test", ".venv/bin/pytest", "A=1 $SCRATCH_BUILD/b",
+	} {
+		_, err := suiteOf(t, "echo start\n      "+line)
+		assert.ErrorContains(t, err, "looks like a second command", line)
+	}
+	for _, lines := range [][2]string{
+		{"go test", "./..."}, {"go test", ". ./e2e"}, {"go test -run", `"test"`}, {"curl", "$SCRATCH_URL $CI"},
+		{"make", "V=1 install"}, {"npx cross-env", "CI=1 sh x"}, {"docker run -e", "A=1 sh"}, {"./configure", "CC=cc"},
+		{"tool --shell", "$SHELL"}, {"go build -o", "./bin/app ./cmd/app"}, {"node", "./bin/www"},
+		{"echo", `"true story"`}, {"node", "node_modules/.bin/jest"}, {"sh -e", "./check"},
+	} {
+		_, err := suiteOf(t, lines[0]+"\n      "+lines[1])
+		assert.NoError(t, err, lines)
+	}
+}
+
 func TestOneCommandMaySpanLines(t *testing.T) {
 	for value, want := range map[string][]string{
 		">\n      go test\n      ./e2e\n      -run\n      Login": {"go", "test", "./e2e", "-run", "Login"},
