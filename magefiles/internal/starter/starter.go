@@ -16,6 +16,8 @@ type Plan struct {
 	Fetch []string
 	// Notes are what the user has to do by hand, and Next the commands to run.
 	Notes, Next []string
+	// Direct are the commands that do without mage what the targets in Next do.
+	Direct []string
 
 	// scratch and test start the names of the imported targets.
 	scratch, test string
@@ -68,11 +70,16 @@ func For(dir string, release Release) Plan {
 		p.noteModules(dir)
 	}
 	p.Next = append(p.Next, mage+" "+p.scratch+"run "+app)
+	p.Direct = append(p.Direct, "scratch run "+app)
 	if isGo {
 		p.Next = append(p.Next, mage+" "+p.test+"safe")
+		p.Direct = append(p.Direct, "scratch test")
 	}
 	if fresh && hasNodeTests(dir) {
 		p.Next = append(p.Next, mage+" "+p.test+"suite node")
+		p.Direct = append(p.Direct, "scratch test node")
+	} else if !isGo {
+		p.Direct = append(p.Direct, "scratch test SUITE  # for an entry of test.suites in scratch.yaml")
 	}
 	return p
 }

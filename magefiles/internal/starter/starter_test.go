@@ -94,6 +94,7 @@ func TestImportsGoBesideTheMagefilesThatExist(t *testing.T) {
 	})
 	assert.Contains(t, written["magefiles/scratchkit.go"], "//mage:import kittest\n")
 	assert.Equal(t, []string{"go tool mage scratch:run app", "go tool mage kittest:safe"}, p.Next)
+	assert.Contains(t, p.Direct, "scratch test")
 }
 
 func TestTheTargetsOfALiveStackGiveWayToTheReposOwn(t *testing.T) {
@@ -152,6 +153,7 @@ func TestWhatTheCommandsDoToGoModIsSaidFirst(t *testing.T) {
 func TestNodeTestsAreAmongTheNextCommands(t *testing.T) {
 	p, _, _ := apply(t, files{"package.json": `{"scripts": {"test": "node --test"}}`})
 	assert.Contains(t, p.Next, "go -C magefiles tool mage -w .. test:suite node")
+	assert.Equal(t, []string{"scratch run app", "scratch test node"}, p.Direct)
 }
 
 func TestATaskfileGetsOneToInclude(t *testing.T) {

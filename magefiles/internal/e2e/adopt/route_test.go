@@ -80,6 +80,7 @@ func install(w *world.World, version string) string {
 func follow(t *testing.T, w *world.World, init world.Result) (output string) {
 	_, next, found := strings.Cut(init.Expect(0).Lacks("failed above").Stdout, "\nNext, in "+w.Checkout+":\n")
 	require.True(t, found, init)
+	next, _, _ = strings.Cut(next, "\n\n")
 	for line := range strings.Lines(next) {
 		output += w.Run("sh", "-c", line).Expect(0).Output()
 	}
