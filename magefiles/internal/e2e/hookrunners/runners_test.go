@@ -100,6 +100,29 @@ spawnSync("python3", ["-I", "child.py"], { stdio: "inherit" });
 	})
 }
 
+func TestADatabaseThatMayNotBeWrittenIsReadAtBothLevels(t *testing.T) {
+	t.Parallel()
+	w := world.Unprivileged(t)
+	w.Write("db.py", `import sqlite3
+db = sqlite3.connect("a #1.db")
+print("tables:", db.execute("select count(*) from sqlite_master").fetchone()[0])
+try:
+    db.execute("create table t%d (a)" % db.execute("pragma schema_version").fetchone())
+except sqlite3.OperationalError as error:
+    print(error)
+`)
+	r := runner{run: "/usr/bin/python3"}
+	r.unguarded(w, "db.py").Expect(0, "tables: 0").Lacks("readonly")
+	before := w.Read("a #1.db")
+	for _, level := range []guard.Level{guard.Kernel, guard.Hook} {
+		r.configure(w, `policy: standard, ignore: {write: ["a #1.db"]}`)
+		guarded(t, w, level, 0, "db.py").Expect(0, "tables: 1", "readonly database")
+	}
+	r.configure(w, "policy: standard")
+	assert.Len(t, guarded(t, w, guard.Hook, 3, "db.py").Violations, 1)
+	assert.Equal(t, before, w.Read("a #1.db"))
+}
+
 func TestAMissingFunctionFailsTheRunWithItsName(t *testing.T) {
 	t.Parallel()
 	world.Need(t, "node")

@@ -7,13 +7,13 @@ or if its event lacks an argument or comes too late.
 import posix
 import sys
 
-from . import files, judge, programs, sockets
+from . import databases, files, judge, programs, sockets
 
 __tracebackhide__ = True
 
 
 def install():
-    handlers = {**files.EVENTS, **programs.EVENTS}
+    handlers = {**files.EVENTS, **databases.EVENTS, **programs.EVENTS}
 
     def audit(event, args):
         if event in handlers:
@@ -21,6 +21,7 @@ def install():
 
     judge.start()
     files.install()
+    databases.install()
     programs.install()
     sockets.install()
     sys.addaudithook(audit)

@@ -4,7 +4,7 @@ import posix
 import sys
 from posix import O_CREAT, O_EXCL, O_NOFOLLOW, O_RDWR, O_TRUNC, O_WRONLY, fspath, getcwdb, readlink, stat
 
-from . import judge, replace
+from . import judge, opener, replace
 
 __tracebackhide__ = True
 
@@ -78,36 +78,15 @@ def before_open(path=None, flags=None, *_, dir_fd=None, **__):
         ask(use_of(flags), path, dir_fd, follow=not flags & O_NOFOLLOW, opens=True)
 
 
-def passes_opener(frame):
-    """Reports whether the function that called open gives it an opener, which the event does not say."""
-    has_keyword = any(isinstance(names, tuple) and "opener" in names for names in frame.f_code.co_consts)
-    return has_keyword and frame.f_locals.get("opener", True) is not None
-
-
 def on_open(path, mode, flags):
     whole = None if mode is None or isinstance(path, int) else absolute(path)  # os.open has no mode, and has asked
     if not whole:
         return
     # An opener may start from another directory, or make a file in this one as tempfile's does. Its own os.open asks.
     caller = sys._getframe(1).f_back
-    if caller and passes_opener(caller) and (is_directory(whole) or whole != judge.to_bytes(fspath(path))):
+    if caller and opener.is_certain(caller) and (is_directory(whole) or whole != judge.to_bytes(fspath(path))):
         return
     before_open(path, flags or (O_WRONLY | O_CREAT if "w" in mode or "a" in mode else 0))
-
-
-def on_sqlite(database):
-    name, use = judge.to_bytes(fspath(database)), "write"
-    if name.startswith(b"file:"):
-        from urllib.parse import parse_qs, unquote, urlsplit
-
-        uri = urlsplit(judge.to_text(name))
-        name, mode = judge.to_bytes(unquote(uri.path)), parse_qs(uri.query).get("mode", [""])[0]
-        use = {"ro": "read", "rw": "rewrite", "memory": None}.get(mode, use)
-    try:
-        if use and name != b":memory:":
-            ask(use, name, opens=True)
-    except OSError:
-        raise sys.modules["_sqlite3"].OperationalError("unable to open database file") from None
 
 
 def on_list(path):
@@ -136,7 +115,6 @@ EVENTS = {
     "os.rename": lambda *args: ask_pair(["remove", "replace"], *args),
     "os.link": lambda *args: ask_pair(["share", "create"], *args),
     "os.symlink": lambda _, path, dir_fd: ask("create", path, dir_fd),
-    "sqlite3.connect": on_sqlite,
     "ctypes.dlopen": on_dlopen,
 }
 

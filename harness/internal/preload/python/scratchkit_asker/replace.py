@@ -37,7 +37,8 @@ def around(module, name, call):
     real = getattr(module, name)
     replacement = Replacement(real, call)
     # These modules copy such functions, and may have been imported already.
-    for holder in [module, *filter(None, map(sys.modules.get, ["os", "socket", "subprocess", "signal"]))]:
+    holders = ["os", "socket", "subprocess", "signal", "sqlite3", "sqlite3.dbapi2"]
+    for holder in [module, *filter(None, map(sys.modules.get, holders))]:
         for key, value in list(vars(holder).items()):
             if value is real:
                 setattr(holder, key, replacement)

@@ -79,6 +79,18 @@ def test_golden_file():
         Path("golden.txt").write_text("new")  # violation: write source
 
 
+def test_open_beside_an_opener():
+    dict(opener=os.open)
+    with accident():
+        open("golden.txt", "w").close()  # violation: write source
+
+
+def test_opener_that_is_none():
+    missing = None
+    with accident():
+        open("golden.txt", "w", opener=missing).close()  # violation: write source
+
+
 def test_mode():
     with accident():
         os.chmod("setting.json", 0o600)  # violation: write source

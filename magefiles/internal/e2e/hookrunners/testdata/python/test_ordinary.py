@@ -42,6 +42,7 @@ os.stat in os.supports_dir_fd, os.chmod in os.supports_fd
 pickle.loads(pickle.dumps(os.stat)) is os.stat, repr(os.stat)
 type("Holder", (), {"stat": os.stat})().stat("a/f").st_size
 open("f", opener=lambda name, flags: os.open(name, flags, dir_fd=os.open("a", os.O_RDONLY))).read()
+open(os.path.relpath(__file__), opener=lambda *_: os.open("a/f", os.O_RDWR), mode="w").close()
 tempfile.NamedTemporaryFile(dir=CHECKOUT).close()
 tempfile.TemporaryDirectory(dir=CHECKOUT).cleanup()
 sqlite3.connect(":memory:").execute("select 1").fetchall(), sqlite3.connect("file:a/db", uri=True).close()
