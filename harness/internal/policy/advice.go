@@ -44,19 +44,6 @@ func (in Inputs) Advise(p *guard.Policy, v guard.Violation) guard.Violation {
 	return v
 }
 
-// AdviseLeftEarlier is Advise for a change to left, a file or folder that an earlier run left in the checkout.
-// An entry of `ignore` would keep the tests from ever writing it again.
-func (in Inputs) AdviseLeftEarlier(v guard.Violation, left string) guard.Violation {
-	files := []guard.Written{{Path: left}}
-	in.AdviseLeft(files)
-	v.Fix = guard.Fix{}
-	if pattern := files[0].Pattern; pattern != "" {
-		v.Fix.Allow.Write = []string{pattern}
-	}
-	v.Advice = "An earlier run left " + in.Spell(left) + ". Remove it and have the test clean up"
-	return v
-}
-
 // inCode says how to change the test or the app.
 func (a adviser) inCode(v guard.Violation) string {
 	const useRoot = "Point the app at a path in $SCRATCH_ROOT"
@@ -170,7 +157,8 @@ func (a adviser) allowWrite(v guard.Violation) (fix guard.Fix) {
 		}
 		fix.Allow.Create = []string{a.Spell(checkout)}
 		// If the file is left behind, later runs find it there. Only a learning run of tests knows whether it is.
-		if !a.policy.EnforcesStandard() && !mayBeLink && !exists(path) && !fspath.IsGlob(globRandom(path)) {
+		if !a.policy.EnforcesStandard() && !mayBeLink && !exists(path) && !fspath.IsGlob(globRandom(path)) &&
+			!a.tracked(path) {
 			fix.Allow.Write = []string{a.Spell(path)}
 		}
 		return fix
@@ -179,7 +167,7 @@ func (a adviser) allowWrite(v guard.Violation) (fix guard.Fix) {
 		// This is a hard link to a readable file. Under `create` it gets the error that makes programs copy instead.
 		return guard.Fix{Allow: guard.Rules{Create: []string{a.Spell(path)}}}
 	}
-	return guard.Fix{Ignore: a.ignore(guard.Violation{Op: guard.Write, Target: path})}
+	return guard.Fix{Ignore: a.ignore(v)}
 }
 
 func (a adviser) allowRead(v guard.Violation) guard.Rules {
@@ -210,6 +198,9 @@ func (a adviser) allowRead(v guard.Violation) guard.Rules {
 // a whole home or checkout.
 func (a adviser) ignore(v guard.Violation) (rules guard.Rules) {
 	pattern := linkItself(globRandom(v.Target))
+	if createsAnew := len(v.Fix.Ignore.Write) > 0; createsAnew {
+		pattern = linkItself(globTemporary(v.Target))
+	}
 	if a.coversTooMuch(pattern) {
 		pattern = v.Target
 	}

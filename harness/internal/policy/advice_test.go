@@ -4,6 +4,7 @@ package policy
 
 import (
 	"flag"
+	"math/rand/v2"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -240,7 +241,7 @@ func TestRandomPartsOfANameBecomeWildcards(t *testing.T) {
 func TestNoPatternForALeftFileMatchesAnOlderOne(t *testing.T) {
 	in, _ := furnished(t)
 	var files []guard.Written
-	for name := range strings.FieldsSeq("out data-999 run-12345 d* a.log b.log c.log d.log") {
+	for name := range strings.FieldsSeq("out data-999 run-12345 d* a.log b.log c.log d.log 12345.json") {
 		require.NoError(t, os.WriteFile(in.Repo+"/"+name, nil, 0o600))
 		files = append(files, guard.Written{Path: in.Repo + "/" + name})
 	}
@@ -249,5 +250,93 @@ func TestNoPatternForALeftFileMatchesAnOlderOne(t *testing.T) {
 	for _, file := range files {
 		patterns = append(patterns, file.Pattern)
 	}
-	assert.Equal(t, []string{"./out", "./data-999", "./run-*", "", "./*.log"}, slices.Compact(patterns))
+	assert.Equal(t, []string{"./out", "./data-999", "./run-*", "", "./a.log", "./b.log", "./c.log", "./d.log",
+		"./12345.json"}, patterns)
+}
+
+func TestAdviceForLeftFilesOpensNoOtherFile(t *testing.T) {
+	in, _ := furnished(t)
+	in.Test, in.Strictness = true, guard.Standard
+	var paths []string
+	for name := range strings.FieldsSeq("a.json b.json c.json d.json e.json run-123 run-456 run-all out/x out/y") {
+		paths = append(paths, in.Repo+"/"+name)
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		require.NoError(t, os.MkdirAll(in.Repo+"/out", 0o700))
+		var left []guard.Written
+		var tracked, others []string
+		for _, path := range paths {
+			require.NoError(t, os.WriteFile(path, nil, 0o600))
+			state := rapid.SampledFrom([]string{"left", "left", "left", "older", "tracked", "deleted"}).Draw(t, path)
+			if state == "left" || state == "tracked" {
+				left = append(left, guard.Written{Path: path})
+			}
+			if state == "tracked" || state == "deleted" {
+				tracked = append(tracked, path)
+			}
+			if state == "deleted" {
+				require.NoError(t, os.Remove(path))
+			}
+			if state != "left" {
+				others = append(others, path)
+			}
+		}
+		if slices.Contains(tracked, in.Repo+"/out/x") {
+			left = append(left, guard.Written{Path: in.Repo + "/out"})
+		}
+		in.Tracked = func(pattern string) bool {
+			covered := func(path string) bool { return fspath.CoveredByAny(path, []string{pattern}) }
+			return slices.ContainsFunc(tracked, covered)
+		}
+		in.AdviseLeft(left)
+		var fixes []guard.Fix
+		for _, file := range left {
+			fixes = append(fixes, in.AdviseLeftEarlier(guard.Violation{}, file.Path).Fix)
+			if file.Pattern != "" {
+				fixes = append(fixes, guard.Fix{Allow: guard.Rules{Write: []string{file.Pattern}}})
+			}
+		}
+		next := withFixes(t, in, fixes...)
+		for _, path := range append(paths, in.Repo+"/later.json") {
+			isLeft := slices.Contains(paths, path) && !slices.Contains(others, path)
+			require.Equal(t, isLeft, next.File(guard.FileAccess{Op: guard.Write, Path: path}).Errno == 0, path)
+		}
+	})
+}
+
+func TestTheNameOfATemporaryFileBecomesOnePattern(t *testing.T) {
+	const lower, upper = "abcdefghijklmnopqrstuvwxyz0123456789", "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	random := rand.New(rand.NewPCG(1, 1))
+	for _, c := range []struct {
+		pattern, letters string
+		length, percent  int
+	}{
+		{"app-*", lower + "_", 8, 100}, {"app-*.sqlite", lower + "_", 8, 100}, {"app_*.json", lower + "_", 8, 90},
+		{"app.*", lower + upper, 6, 98}, {"app.*", lower + upper, 10, 99}, {"app*", lower + upper, 6, 95},
+		{"app*", "0123456789", 10, 100},
+	} {
+		name := func() string {
+			part := make([]byte, c.length)
+			for i := range part {
+				part[i] = c.letters[random.IntN(len(c.letters))]
+			}
+			return "/" + strings.Replace(c.pattern, "*", string(part), 1)
+		}
+		covered := 0
+		for range 500 {
+			if fspath.CoveredByAny(name(), []string{"/" + globTemporaryName(name()[1:])}) {
+				covered++
+			}
+		}
+		assert.GreaterOrEqual(t, covered/5, c.percent, c)
+	}
+	for name := range strings.FieldsSeq(".settings .gitconfig.lock google-chrome my_application .python3 backups") {
+		assert.Equal(t, name, globTemporaryName(name))
+	}
+
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(dir+"/app-wxs9l123", nil, 0o600))
+	assert.Equal(t, dir+"/app-*", globTemporary(dir+"/app-d1yjdll7"))
+	require.NoError(t, os.WriteFile(dir+"/app-notes", nil, 0o600))
+	assert.Equal(t, dir+"/app-d1yjdll7", globTemporary(dir+"/app-d1yjdll7"))
 }

@@ -41,6 +41,8 @@ type Inputs struct {
 	OtherToolchains []guard.ToolchainGrant
 	// RecordFiles makes the guard report the use of sources and allowed files.
 	RecordFiles bool
+	// Tracked, if set, reports whether a pattern covers a file that git tracks. No advice lets tests change one.
+	Tracked func(pattern string) bool
 }
 
 func (in Inputs) withDefaults() Inputs {

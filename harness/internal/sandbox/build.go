@@ -92,7 +92,7 @@ func (s *Sandbox) BuildPolicy(add Additions) error {
 		Own: append(slices.Clone(add.Own), own), Given: add.Given,
 		Sources:  slices.Concat(add.Sources, sources),
 		Programs: slices.Concat(add.Executables, inventory.Files),
-		Ordinary: add.Ordinary, RecordFiles: add.RecordFiles,
+		Ordinary: add.Ordinary, RecordFiles: add.RecordFiles, Tracked: s.tracked,
 		Vars: s.Vars, Kit: s.kit, Toolchains: s.Spec.Toolchains, OtherToolchains: s.otherToolchains,
 	}
 	p, exceptions, policyErr := s.inputs.Build()

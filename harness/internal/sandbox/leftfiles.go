@@ -56,8 +56,9 @@ func (r leftRecords) holds(top string) bool {
 }
 
 // topOf returns path, or the highest folder above it that holds only what runs left. It is "" if none left path.
-func (r leftRecords) topOf(path string) (top string) {
-	for ; path != top && r.holds(path); path = filepath.Dir(path) {
+// A file that git tracks has become the user's, although it has not changed.
+func (r leftRecords) topOf(path string, tracked func(string) bool) (top string) {
+	for ; path != top && r.holds(path) && !tracked(path); path = filepath.Dir(path) {
 		top = path
 	}
 	return top
@@ -87,7 +88,7 @@ func (s *Sandbox) RememberLeft(files []guard.Written) {
 func (s *Sandbox) leftEarlier(v guard.Violation) (top string) {
 	if s.Spec.Test && v.Op == guard.Write && v.Class == guard.Harmful && v.Reason == guard.ReasonSource &&
 		fspath.WithinAny(v.Target, s.Cell.Policy.Wider.Checkouts) {
-		s.withLeftRecords(func(records leftRecords) { top = records.topOf(v.Target) })
+		s.withLeftRecords(func(records leftRecords) { top = records.topOf(v.Target, s.tracked) })
 	}
 	return top
 }

@@ -95,6 +95,7 @@ type Sandbox struct {
 	inputs          policy.Inputs
 	inventory       shim.Inventory
 	violations      collector
+	indexes         gitIndexes
 }
 
 // New returns a sandbox that has no root yet. The caller must Close it.

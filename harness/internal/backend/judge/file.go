@@ -136,6 +136,9 @@ func (c *Call) file(p fspath.Route, u Use, opening bool, fails func() syscall.Er
 	if opening || u == MakeDir {
 		tried.Fix.Allow.Write = []string{p.Path} // tells the advice that what the call makes is not a link
 	}
+	if opening && u == Create || u == MakeDir {
+		tried.Fix.Ignore.Write = []string{p.Path} // tells the advice that the name may be a temporary one
+	}
 	return c.Conclude(v, tried)
 }
 

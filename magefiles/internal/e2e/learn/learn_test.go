@@ -101,6 +101,21 @@ t.Error(i, "went through")
 	})
 }
 
+func TestATemporaryNameOutsideIsGreenAfterOneRound(t *testing.T) {
+	t.Parallel()
+	w := world.New(t)
+	w.Write("t.py", fmt.Sprintf(`import contextlib, tempfile
+for make, prefix in (tempfile.mkstemp, "file-"), (tempfile.mkdtemp, "dir-"):
+    with contextlib.suppress(OSError):
+        make(prefix=prefix, dir=%q)
+`, w.Mkdir(w.Dir+"/outside")))
+	const config = "test:\n  suites:\n    s:\n      run: /usr/bin/python3 t.py\n      policy: standard\n"
+	written := learn(t, w, config, 3, "test", "s")
+	assert.Contains(t, written, "/file-*")
+	assert.Contains(t, written, "/dir-*")
+	w.Scratch("test", "s").Expect(0)
+}
+
 func TestANodeSuiteIsGreenAfterOneRound(t *testing.T) {
 	t.Parallel()
 	world.Need(t, "node")
