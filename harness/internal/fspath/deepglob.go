@@ -1,6 +1,7 @@
 package fspath
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -27,18 +28,29 @@ func MatchDeep[P any](from P, pattern []string, down func(from P, element string
 	return found
 }
 
-// ExpandDeep returns the existing paths that a pattern matches, which may have AnyDepth. That enters no link or .git.
+// ExpandDeep returns the existing paths that a pattern matches, which may have AnyDepth. That enters no .git, and
+// of several links to one directory only the first, so that loops end.
 func ExpandDeep(pattern string) []string {
 	top := FixedPart(pattern)
 	elements := strings.FieldsFunc(pattern[len(top):], func(c rune) bool { return c == filepath.Separator })
+	entered := map[string]string{Resolve(top): top}
+	leadsToNewDir := func(link string) bool {
+		target := Resolve(link)
+		if info, err := os.Stat(target); err != nil || !info.IsDir() || Within(Resolve(filepath.Dir(link)), target) {
+			return false
+		}
+		entered[target] = cmp.Or(entered[target], link)
+		return entered[target] == link
+	}
 	found := MatchDeep(top, elements, func(dir, element string) (below []string) {
 		if element != AnyDepth {
 			return Expand(filepath.Join(dir, element))
 		}
 		entries, _ := os.ReadDir(dir) // what cannot be listed matches nothing
 		for _, entry := range entries {
-			if entry.IsDir() && entry.Name() != ".git" {
-				below = append(below, filepath.Join(dir, entry.Name()))
+			path := filepath.Join(dir, entry.Name())
+			if entry.Name() != ".git" && (entry.IsDir() || entry.Type() == os.ModeSymlink && leadsToNewDir(path)) {
+				below = append(below, path)
 			}
 		}
 		return below

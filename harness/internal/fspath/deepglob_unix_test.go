@@ -29,3 +29,17 @@ func TestTwoStarsMatchAnyNumberOfElements(t *testing.T) {
 		assert.ElementsMatch(t, want, ExpandDeep(top+pattern), pattern)
 	}
 }
+
+func TestTwoStarsFollowLinksButNotInALoop(t *testing.T) {
+	top := t.TempDir()
+	for _, dir := range []string{"/db", "/common/deep"} {
+		require.NoError(t, os.MkdirAll(top+dir, 0o755))
+	}
+	require.NoError(t, os.WriteFile(top+"/common/deep/1.sql", nil, 0o644))
+	for link, target := range map[string]string{
+		"/db/migrations": "../common", "/db/self": ".", "/db/up": "..", "/db/lost": "lost", "/common/back": "../db",
+	} {
+		require.NoError(t, os.Symlink(target, top+link))
+	}
+	assert.Equal(t, []string{top + "/db/migrations/deep/1.sql"}, ExpandDeep(top+"/db/**/*.sql"))
+}
