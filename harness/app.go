@@ -45,12 +45,24 @@ func (a *App) describe() appInfo {
 	return a.info
 }
 
-// describeStack describes the app and all that it needs, each after those it needs as far as that is known.
+// describeStack describes every app of the stack, each after those it needs as far as that is known.
 func (a *App) describeStack() (apps []appInfo) {
+	if a.local != nil {
+		for _, one := range a.local.stack.apps {
+			apps = append(apps, one.app.describe())
+		}
+		return apps
+	}
 	for _, need := range slices.Backward(a.Needs()) {
 		apps = append(apps, need.describe())
 	}
-	return append(apps, a.describe())
+	apps = append(apps, a.describe())
+	for _, other := range a.remote.stack {
+		if !slices.ContainsFunc(apps, func(known appInfo) bool { return known.Name == other.Name }) {
+			apps = append(apps, other)
+		}
+	}
+	return apps
 }
 
 // update changes the description, which the other apps of the stack read while they start.

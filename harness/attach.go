@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"slices"
 	"sync"
 	"time"
 )
@@ -41,9 +42,10 @@ func attach(ctx context.Context, socket string) (*App, error) {
 		}()
 		return died
 	})
-	app := &App{info: r.appInfo, remote: &remote{socket: socket, died: died}}
+	stack := slices.Concat(r.Needs, []appInfo{r.appInfo}, r.Others)
+	app := &App{info: r.appInfo, remote: &remote{socket: socket, died: died, stack: stack}}
 	for _, info := range r.Needs {
-		need := &App{info: info, remote: &remote{socket: info.Control, died: died}}
+		need := &App{info: info, remote: &remote{socket: info.Control, died: died, stack: stack}}
 		app.remote.needs = append(app.remote.needs, need)
 	}
 	app.remote.known = app.remote.needs
@@ -64,6 +66,8 @@ type remote struct {
 	needs  []*App
 	// known is all that the attached app needs. Need searches it, as a run of an older version sends no NeedNames.
 	known []*App
+	// stack describes every app of the stack, as it was at the time of attaching.
+	stack []appInfo
 	died  func() <-chan struct{}
 }
 

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
@@ -24,6 +25,8 @@ const maxSocketPath = 103
 type reply struct {
 	appInfo
 	Needs []appInfo `json:"needs,omitempty"`
+	// Others are the rest of the stack: the apps that this one does not need.
+	Others []appInfo `json:"others,omitempty"`
 	// Env is what App.Env returns.
 	Env map[string]string `json:"env,omitempty"`
 	// Error is for any client; Failures lets Attach rebuild its types.
@@ -182,6 +185,11 @@ func newReply(app *App, err error) reply {
 	r := reply{appInfo: app.describe(), Env: app.local.clientVariables(), ExitCode: ExitCode(err)}
 	for _, need := range app.Needs() {
 		r.Needs = append(r.Needs, need.describe())
+	}
+	for _, other := range app.local.stack.apps {
+		if other.app != app && !slices.Contains(app.info.NeedNames, other.spec.Name) {
+			r.Others = append(r.Others, other.app.describe())
+		}
 	}
 	if err != nil {
 		r.Error = err.Error()

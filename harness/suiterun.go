@@ -167,6 +167,7 @@ func (c suiteCommand) runUnguarded(ctx context.Context) error {
 	if err != nil {
 		return c.suite.locate(err)
 	}
+	delete(vars, "SCRATCH_SHELL_CONTROL") // of `scratch env`; a suite reaches its own stack from any directory
 	c.progress.emit(Event{Kind: Unguarded})
 	cmd := command.Cmd{
 		Args: append(args, expandScratchVariables(c.options.Args, c.vars)...),

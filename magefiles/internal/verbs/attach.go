@@ -13,6 +13,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/magefiles/internal/console"
 	"github.com/scratchkit/scratchkit/magefiles/internal/words"
+	"github.com/scratchkit/scratchkit/magefiles/project"
 )
 
 // The flags of restart and logs. SCRATCH_BUILD cannot be the first one's variable, as it names the build's directory.
@@ -21,10 +22,31 @@ var (
 	Follow = Flag{Name: "--follow", Short: "-f", Variable: "SCRATCH_FOLLOW", Help: "go on until the stack ends"}
 )
 
+// shellControl is a copy of SCRATCH_CONTROL that only Env gives. While the two are equal, a shell has kept that
+// variable, and neither a suite's run nor the user has set it for this command.
+const shellControl = "SCRATCH_SHELL_CONTROL"
+
+// hasLeftShellsProject reports whether a shell that evaluated Env's output has since gone to another scratch.yaml.
+func (c Caller) hasLeftShellsProject() bool {
+	if control := os.Getenv(shellControl); control == "" || control != os.Getenv("SCRATCH_CONTROL") {
+		return false
+	}
+	if p, err := project.Load(c.Dir); err == nil && p.File == "" {
+		return false
+	}
+	here, hereErr := os.Stat(c.projectDir())
+	there, thereErr := os.Stat(os.Getenv("SCRATCH_REPO"))
+	return hereErr != nil || thereErr != nil || !os.SameFile(here, there)
+}
+
 // find returns an app of the stack that SCRATCH_CONTROL leads to, else of the checkout's live stack.
 // With no name it returns the app that the stack was started for.
 func (c Caller) find(ctx context.Context, name string) (*harness.App, error) {
-	app, err := harness.Attach()
+	var app *harness.App
+	err := harness.ErrNotAttached
+	if !c.hasLeftShellsProject() {
+		app, err = harness.Attach()
+	}
 	switch {
 	case errors.Is(err, harness.ErrNotAttached):
 		return harness.Find(ctx, harness.FindOptions{App: name, Repo: c.projectDir()})
@@ -147,10 +169,12 @@ func (c Caller) Env(ctx context.Context, name string) error {
 		if err != nil {
 			return err
 		}
-		vars, err := app.Env(ctx)
+		given, err := app.Env(ctx)
 		if err != nil {
 			return err
 		}
+		vars := map[string]string{shellControl: app.Control()}
+		maps.Copy(vars, given)
 		var lines strings.Builder
 		for _, name := range slices.Sorted(maps.Keys(vars)) {
 			if words.IsVariableName(name) { // an app may have others, which no shell can set

@@ -273,3 +273,33 @@ func TestASecondUpWaitsForTheFirst(t *testing.T) {
 		w.AssertNothingLeft()
 	})
 }
+
+func TestAShellWithTheVariablesOfOneCheckoutUsesTheStackOfTheOneThatItIsIn(t *testing.T) {
+	each(t, func(t *testing.T, w *world.World) {
+		first := detach(t, w, "db")
+		w.Write("~/src/other/scratch.yaml", config)
+		w.Env["OTHER"] = w.Path("~/src/other")
+		inShell := func(line string) world.Result { return w.Run("sh", "-ec", `eval "$(scratch env db)"; `+line) }
+		inShell(`cd $OTHER; scratch down`).Expect(2, "no live stack")
+		inShell(`cd /; scratch status`).Expect(0, first.Root)
+		inShell(`scratch run db --reuse -- sh -c 'cd $OTHER; scratch status'`).Expect(0, `"root":"`+first.Root)
+		inShell(`cd $OTHER; scratch up db -d; scratch env db; scratch down`).Expect(0).Lacks(first.Root)
+		w.Scratch("down").Expect(0)
+		w.AssertNothingLeft()
+	})
+}
+
+func TestAnIsolatedSuiteOfANeededAppReachesTheWholeLiveStack(t *testing.T) {
+	each(t, func(t *testing.T, w *world.World) {
+		world.Need(t, "curl")
+		w.Write("scratch.yaml", `apps:
+  api: {run: testapp, suite: {run: sh suite.sh, isolate: true}}
+  web: {needs: [api], run: testapp}
+`)
+		w.Write("suite.sh", "curl -fsS $WEB_URL/root")
+		web := detach(t, w, "web")
+		assert.Contains(t, w.Scratch("run", "api", "--reuse").Expect(0).Stdout, web.Root)
+		w.Scratch("down").Expect(0)
+		w.AssertNothingLeft()
+	})
+}
