@@ -79,8 +79,8 @@ func (a *instance) saveLog() error {
 	return a.artifactsError(saveFile(to, io.NewSectionReader(log, 0, log.End())))
 }
 
-// saveArtifacts copies the files that Spec.Artifacts names, over any that it has copied before. The app must have
-// stopped, because many programs write their reports as they exit. It follows no link.
+// saveArtifacts copies the files that Spec.Artifacts names. The app should have stopped, because many programs write
+// their reports as they exit. It follows no link.
 func (a *instance) saveArtifacts() error {
 	if a.stack.artifacts == "" || a.box.Root == nil || len(a.spec.Artifacts) == 0 {
 		return nil
@@ -106,7 +106,9 @@ func (a *instance) saveArtifacts() error {
 		case entry.Type().IsRegular() && isCovered:
 			err = saveFromRoot(from, name, filepath.Join(a.stack.artifacts, a.spec.Name, filepath.FromSlash(name)))
 		}
-		first = cmp.Or(first, err)
+		if !errors.Is(err, fs.ErrNotExist) { // an app that is reset in place still runs, and may remove files
+			first = cmp.Or(first, err)
+		}
 		return nil
 	})
 	return a.artifactsError(first)
@@ -125,7 +127,28 @@ func saveFromRoot(from *os.Root, name, to string) error {
 		return err
 	}
 	defer f.Close()
-	return saveFile(to, f)
+	if !fspath.Exists(to) {
+		return saveFile(to, f)
+	}
+	// The copy from before a reset may be that of the suite that failed.
+	earlier := numberedName(to)
+	if err := os.Rename(to, earlier); err != nil {
+		return err
+	}
+	if err := saveFile(to, f); err != nil || fspath.Digest(to) != fspath.Digest(earlier) {
+		return err
+	}
+	return os.Remove(earlier)
+}
+
+// numberedName returns the first of report~1.xml, report~2.xml and so on that is free.
+func numberedName(path string) string {
+	ext := filepath.Ext(path)
+	for n := 1; ; n++ {
+		if name := strings.TrimSuffix(path, ext) + "~" + strconv.Itoa(n) + ext; !fspath.Exists(name) {
+			return name
+		}
+	}
 }
 
 func saveFile(to string, content io.Reader) error {

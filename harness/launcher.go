@@ -24,6 +24,8 @@ type launcher struct {
 	box    *sandbox.Sandbox
 	logs   *logs
 	runner command.Runner
+	// used is set while a snapshot is made.
+	used *usedFiles
 }
 
 // executables finds the programs of the guarded commands, which the policy must allow even in the real home.
@@ -63,6 +65,7 @@ func (l *launcher) command(words []string, log logfile.File) command.Cmd {
 	cmd.StopSignal, _ = command.ParseSignal(l.spec.StopSignal) // Check has passed
 	cmd.StopGrace = l.spec.StopGrace
 	cmd.Stdout, cmd.Stderr = log.File, log.File
+	l.used.watch(&cmd)
 	return cmd
 }
 
@@ -70,6 +73,7 @@ func (l *launcher) command(words []string, log logfile.File) command.Cmd {
 func (l *launcher) run(ctx context.Context, cmd command.Cmd) (command.Result, error) {
 	result, err := command.Run(ctx, l.runner, cmd)
 	l.box.Record(result)
+	l.used.add(result)
 	return result, err
 }
 
@@ -81,7 +85,7 @@ func (l *launcher) startApp(ctx context.Context) (p *process, err error) {
 	if err != nil {
 		return nil, err
 	}
-	p = &process{logStart: l.logs.app.End()}
+	p = &process{logStart: l.logs.app.End(), began: time.Now()}
 	if p.Process, err = l.runner.Start(ctx, cmd); err != nil {
 		closeStdin()
 		return nil, err

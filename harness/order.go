@@ -38,8 +38,11 @@ func (a *instance) fail(ctx context.Context, err error) error {
 	return context.Cause(ctx)
 }
 
+// appWork has the type of a method expression such as (*instance).boot.
+type appWork func(*instance, context.Context) error
+
 // inOrder does work for some apps at once, but for each after those that it needs. It reports a failure as fail does.
-func (s *stack) inOrder(ctx context.Context, apps []*instance, work func(*instance, context.Context) error) error {
+func (s *stack) inOrder(ctx context.Context, apps []*instance, work appWork) error {
 	concurrently(apps, (*instance).allNeeds, func(a *instance) {
 		if ctx.Err() == nil {
 			_ = a.fail(ctx, work(a, ctx)) // ctx has it

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/internal/proc"
@@ -20,6 +21,7 @@ type process struct {
 	command.Process
 	// logStart is the offset in the log at which its output starts.
 	logStart int64
+	began    time.Time
 	// held has the inodes of its sockets when they were last read. Only a boot or a proof reads them.
 	held map[uint64]bool
 	// port and members are set by noteListener.

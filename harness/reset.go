@@ -52,6 +52,7 @@ func (s *stack) reset(outer context.Context, step *step) error {
 			return err
 		}
 		l.setKeys(keys)
+		l.forgetOutdated()
 	}
 	// The reset would hide a path that has strayed since the last proof. Err reports a failure.
 	for _, a := range s.apps {
@@ -69,8 +70,8 @@ func (s *stack) reset(outer context.Context, step *step) error {
 	step.waitFor("the apps to stop")
 	s.stopInOrder(restarted, (*instance).stopForReset)
 	step.waitFor("")
-	for _, a := range restarted {
-		a.health.record(a.saveArtifacts()) // their roots are about to lose them
+	for _, a := range s.apps {
+		a.health.record(a.saveArtifacts()) // the reset or the next suite may replace them
 	}
 
 	ctx, release := s.alarms.watch(outer)
@@ -108,7 +109,7 @@ func (a *instance) resetsInPlace() bool {
 
 // startAgain boots the apps that a reset has stopped, and runs the reset commands of the others.
 func (s *stack) startAgain(ctx context.Context, stopped []*instance) error {
-	orInPlace := func(start func(*instance, context.Context) error) func(*instance, context.Context) error {
+	orInPlace := func(start appWork) appWork {
 		return func(a *instance, ctx context.Context) error {
 			if slices.Contains(stopped, a) {
 				return start(a, ctx)
@@ -116,19 +117,59 @@ func (s *stack) startAgain(ctx context.Context, stopped []*instance) error {
 			return runStages(ctx, a.runResetCommand, a.prove)
 		}
 	}
+	usable, err := layersToRestore(ctx, s.layers, stopped)
+	if err != nil {
+		return err
+	}
 	var layers errgroup.Group // a failure raises an alarm, which cancels the others
-	for _, l := range s.layers {
+	for _, l := range usable {
 		layers.Go(func() error {
 			if l.image == nil {
 				return l.bringUp(ctx, func() {})
 			}
-			return s.inOrder(ctx, l.apps, orInPlace(l.resume))
+			return s.inOrder(ctx, l.apps, orInPlace(resumeFrom(l.image)))
 		})
 	}
 	if err := layers.Wait(); err != nil {
 		return err
 	}
-	return s.inOrder(ctx, uncovered(s.apps, s.layers), orInPlace((*instance).startAnew))
+	return s.inOrder(ctx, uncovered(s.apps, usable), orInPlace((*instance).startAnew))
+}
+
+// layersToRestore replaces each layer whose snapshot does not go with a reset in place by those below it that have one.
+// The apps that are left over start as they do without a snapshot.
+func layersToRestore(ctx context.Context, layers []*layer, stopped []*instance) (usable []*layer, err error) {
+	inPlace := func(a *instance) bool { return !slices.Contains(stopped, a) }
+	conflicts := func(a *instance) bool {
+		if inPlace(a) {
+			return a.spec.Kind == Job && len(a.needs) > 0 // its command would repeat what the snapshot holds
+		}
+		// The snapshot would skip what the app wrote to another, which that one's command has undone.
+		return !a.spec.isGroup() && slices.ContainsFunc(a.allNeeds(), inPlace)
+	}
+	var visit func(l *layer, isTop bool) error
+	visit = func(l *layer, isTop bool) error {
+		if !slices.ContainsFunc(l.apps, conflicts) {
+			if !isTop {
+				if err := l.find(ctx); err != nil {
+					return err
+				}
+			}
+			if isTop || l.image != nil {
+				usable = append(usable, l)
+				return nil
+			}
+		}
+		var errs []error
+		for _, below := range l.below {
+			errs = append(errs, visit(below, false))
+		}
+		return errors.Join(errs...)
+	}
+	for _, l := range layers {
+		err = errors.Join(err, visit(l, true))
+	}
+	return usable, err
 }
 
 func (a *instance) runResetCommand(ctx context.Context) error {

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -17,7 +16,7 @@ import (
 
 // Snapshot keeps the roots of an app and of all that it needs, as they are once it is ready. Later runs and resets
 // start from that, without their Init and their jobs. It is made anew when one of those apps changes: its spec, its
-// fixtures, its build's output, a program or a file that its commands name, or Inputs.
+// fixtures, its build's output, a program or a file that its commands name or, at level kernel, use, or Inputs.
 //
 // A snapshot holds files. The apps are stopped while it is made, and lose what they keep only in memory.
 type Snapshot struct {
@@ -136,7 +135,7 @@ func (l *layer) bringUp(ctx context.Context, decided func()) error {
 	}
 	if unlock == nil {
 		decided()
-		return s.inOrder(ctx, l.apps, l.resume)
+		return s.inOrder(ctx, l.apps, resumeFrom(l.image))
 	}
 	stopped, err := l.make(ctx)
 	unlock()
@@ -147,23 +146,28 @@ func (l *layer) bringUp(ctx context.Context, decided func()) error {
 	return s.inOrder(ctx, stopped, (*instance).bootAgain)
 }
 
-// findOrLock sets image, or else returns with the slot locked. Of runs that start together, one makes the snapshot.
-// No deadlock can come of that: the holder waits only for the layers below, whose keys are a part of its own.
-func (l *layer) findOrLock(ctx context.Context) (unlock func(), err error) {
+// find sets image, if a snapshot fits.
+func (l *layer) find(ctx context.Context) (err error) {
 	if l.image != nil {
-		return nil, nil
+		return nil
 	}
 	spec := l.owner.box.Spec
 	if l.slot == nil {
 		l.slot, err = snapshot.OpenSlot(ctx, spec.Base, spec.Repo, spec.Name, l.key.config.Hash(), l.key.content.Hash())
 		if err != nil {
 			l.slot = nil
-			return nil, l.owner.progress.classify(ctx, "snapshot", explainFullDisk(err, l.owner), "")
+			return l.owner.progress.classify(ctx, "snapshot", explainFullDisk(err, l.owner), "")
 		}
 	}
-	run := l.owner.stack.origin()
-	if l.image = l.slot.Find(run); l.image != nil {
-		return nil, nil
+	l.image = l.slot.Find(l.owner.stack.origin())
+	return nil
+}
+
+// findOrLock sets image, or else returns with the slot locked. Of runs that start together, one makes the snapshot.
+// No deadlock can come of that: the holder waits only for the layers below, whose keys are a part of its own.
+func (l *layer) findOrLock(ctx context.Context) (unlock func(), err error) {
+	if err := l.find(ctx); err != nil || l.image != nil {
+		return nil, err
 	}
 	err = l.owner.progress.step(ctx, "lookup", func(s *step) error {
 		s.waitFor("another run to make the snapshot")
@@ -171,7 +175,7 @@ func (l *layer) findOrLock(ctx context.Context) (unlock func(), err error) {
 			return explainFullDisk(err, l.owner)
 		}
 		s.result = "no snapshot fits, so this run makes one"
-		if l.image = l.slot.Find(run); l.image != nil {
+		if l.image = l.slot.Find(l.owner.stack.origin()); l.image != nil {
 			s.result = "another run has made the snapshot"
 			unlock()
 			unlock = nil
@@ -181,14 +185,14 @@ func (l *layer) findOrLock(ctx context.Context) (unlock func(), err error) {
 	return unlock, err
 }
 
-// resume starts an app from the layer's snapshot.
-//
-//nolint:revive // its type is that of a method expression of instance, which inOrder takes
-func (l *layer) resume(a *instance, ctx context.Context) error {
-	if err := a.restoreRoot(ctx, l.image); err != nil {
-		return err
+// resumeFrom returns the work that starts an app from a snapshot.
+func resumeFrom(image *snapshot.Image) appWork {
+	return func(a *instance, ctx context.Context) error {
+		if err := a.restoreRoot(ctx, image); err != nil {
+			return err
+		}
+		return a.bootAgain(ctx)
 	}
-	return a.bootAgain(ctx)
 }
 
 // make starts the layer's apps without its snapshot, and then saves their roots. It returns those that it has stopped.
@@ -199,28 +203,33 @@ func (l *layer) make(ctx context.Context) (stopped []*instance, err error) {
 	}
 	ports := &writtenPorts{all: s.origin().Ports, found: map[string]int{}}
 	for _, below := range l.below {
-		if below.image == nil {
-			ports.found = maps.Clone(ports.all) // nothing is known about its files
-		} else {
+		if below.image != nil {
 			maps.Copy(ports.found, below.image.Ports())
 		}
 	}
-	err = s.inOrder(ctx, uncovered(l.apps, l.below), func(a *instance, ctx context.Context) error {
-		return ports.startAndWatch(ctx, a)
-	})
+	own := uncovered(l.apps, l.below)
+	used, stopWatching := watchCommands(own)
+	defer stopWatching()
+	err = s.inOrder(ctx, own, func(a *instance, ctx context.Context) error { return ports.startAndWatch(ctx, a) })
 	if err != nil {
 		return nil, err
 	}
-	if changed, err := l.changedSinceKey(ctx); err != nil {
+	if why, err := l.whyNotStop(ctx); err != nil {
 		return nil, l.owner.fail(ctx, err)
-	} else if changed != "" {
-		l.owner.progress.notice("no snapshot is kept, because " + changed + " changed during the start")
+	} else if why != "" {
+		l.keepNone(why)
 		return nil, nil
 	}
 	return l.apps, l.owner.fail(ctx, l.owner.progress.step(ctx, "snapshot", func(step *step) error {
-		return l.save(ctx, step, ports.found)
+		step.waitFor("the apps to stop")
+		if err := l.stopApps(used); err != nil {
+			return err
+		}
+		return l.save(ctx, step, ports.found, used)
 	}))
 }
+
+func (l *layer) keepNone(why string) { l.owner.progress.notice("no snapshot is kept, because " + why) }
 
 func bringUpAll(ctx context.Context, layers []*layer) error {
 	var all errgroup.Group // a failure raises an alarm, which cancels the others
@@ -230,39 +239,52 @@ func bringUpAll(ctx context.Context, layers []*layer) error {
 	return all.Wait()
 }
 
-func (l *layer) save(ctx context.Context, step *step, ports map[string]int) (err error) {
-	s := l.owner.stack
-	step.waitFor("the apps to stop")
-	for a, took := range s.stopInOrder(l.apps, func(a *instance) { a.server.stop() }) {
-		err = errors.Join(err, a.checkStoppedInTime(took))
-	}
-	if err != nil {
-		return err
-	}
-	// Later runs would skip the command that committed a violation, and pass.
-	if slices.ContainsFunc(l.apps, func(a *instance) bool { return a.health.err() != nil }) {
-		step.result = "not kept, because an app has failed"
-		return nil
-	}
-	step.waitFor("the copy of the roots")
-	origin, dirs := s.origin(), map[string]*snapshot.Dir{}
-	origin.Ports = ports
+// stopApps stops the layer's apps for its snapshot, and adds the files that they have used.
+func (l *layer) stopApps(used *usedFiles) (err error) {
+	running := map[*instance]*process{}
 	for _, a := range l.apps {
-		dirs[a.spec.Name] = a.rootDir()
+		running[a] = a.health.current()
 	}
-	l.image, err = l.slot.Save(ctx, origin, dirs)
-	return explainFullDisk(err, l.owner)
+	for a, took := range l.owner.stack.stopInOrder(l.apps, func(a *instance) { a.server.stop() }) {
+		if p := running[a]; p != nil {
+			result := p.Result()
+			used.add(result)
+			err = errors.Join(err, a.checkStoppedWell(took, result))
+		}
+	}
+	return err
 }
 
-// checkStoppedInTime fails for an app that had to be killed, and so may not have written its data.
-func (a *instance) checkStoppedInTime(took time.Duration) error {
-	grace := a.spec.stopGrace()
-	if took < grace || a.spec.stopsByKill() {
+// save makes the snapshot of the stopped apps, unless it would give later runs other data than they have.
+func (l *layer) save(ctx context.Context, step *step, ports map[string]int, used *usedFiles) (err error) {
+	step.result = "not kept"
+	// Later runs would skip the command that committed a violation, and pass.
+	if slices.ContainsFunc(l.apps, func(a *instance) bool { return a.health.err() != nil }) {
+		step.result += ", because an app has failed"
 		return nil
 	}
-	const advice = "raise stop.grace, or set stop.signal to one that ends it: KILL if its files are always complete"
-	err := fmt.Errorf("it did not stop within %v, so its files may be incomplete; %s", grace, advice)
-	return &AppError{App: a.spec.Name, Step: "snapshot", Err: err}
+	origin, dirs := l.owner.stack.origin(), map[string]*snapshot.Dir{}
+	for _, a := range l.apps {
+		if place, err := a.changedTemplate(ctx); err != nil {
+			return explainFullDisk(err, a)
+		} else if place != "" {
+			const format = "%s changed during the start of %s, and a snapshot would undo that: it is a template. " +
+				"Let init copy it, and change the copy"
+			l.keepNone(fmt.Sprintf(format, place, a.spec.Name))
+			return nil
+		}
+		dirs[a.spec.Name] = a.rootDir()
+	}
+	files, whyNot := used.describe(l)
+	if whyNot != "" {
+		l.keepNone(whyNot)
+		return nil
+	}
+	step.result = ""
+	step.waitFor("the copy of the roots")
+	origin.Ports, origin.Used = ports, files
+	l.image, err = l.slot.Save(ctx, origin, dirs)
+	return explainFullDisk(err, l.owner)
 }
 
 // origin describes this run to a snapshot.

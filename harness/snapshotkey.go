@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/internal/expand"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
@@ -45,7 +46,7 @@ func (l *layer) findKeys(ctx context.Context) (map[*layer]layerKey, error) {
 			key.config["the layer above "+below.owner.spec.Name] = one.owner.spec.Name
 		}
 		for _, a := range uncovered(one.apps, one.below) {
-			if err := a.addContent(ctx, key.content, l.digests); err != nil {
+			if err := a.addContent(ctx, key, l.digests); err != nil {
 				return nil, a.progress.classify(ctx, "snapshot", err, "")
 			}
 			a.addConfig(key.config) // last, because it waits for the guard level, which is tried in the background
@@ -123,17 +124,40 @@ func (a *instance) addConfig(key snapshot.Key) {
 	add("level", status.Level)
 }
 
-func (a *instance) addContent(ctx context.Context, key snapshot.Key, digests *snapshot.Digests) error {
+func (a *instance) addContent(ctx context.Context, key layerKey, digests *snapshot.Digests) error {
 	sources, err := a.sources()
 	if err != nil {
 		return err
 	}
 	for name, source := range sources {
-		if key[name], err = digests.Sum(ctx, source); err != nil {
+		if key.content[name], err = digests.Sum(ctx, source); err != nil {
 			return err
 		}
 	}
+	a.addStackVariables(key.config, sources)
 	return nil
+}
+
+// addStackVariables adds which variables of other apps the app gets, because a stack that lacks one may give it other
+// data. Any program may read them. Only a service that uses none of the user's files is known to read just those that
+// its settings name, and so shares its snapshot between stacks.
+func (a *instance) addStackVariables(key snapshot.Key, sources map[string]snapshot.Source) {
+	if a.spec.isGroup() {
+		return
+	}
+	readsAny := len(a.spec.Software.Programs) == 0 || len(a.spec.Templates) > 0 || len(a.spec.Build) > 0
+	for _, source := range sources {
+		readsAny = readsAny || fspath.Within(source.Path, a.box.Spec.Repo)
+	}
+	settings := fmt.Sprint(a.spec.Run, a.spec.Init, a.spec.Env, a.spec.Dir, a.spec.Fixtures)
+	for _, other := range a.stack.apps {
+		for name := range other.spec.outline().addresses() {
+			// A group has only an empty root, so `up all` and `run web` share their snapshots.
+			if readsAny && !other.spec.isGroup() || strings.Contains(settings, name) {
+				key[a.spec.Name+" gets $"+name] = "true"
+			}
+		}
+	}
 }
 
 // sources returns the files that the app's data depends on, by a name that is the same in every run.

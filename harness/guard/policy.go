@@ -50,7 +50,8 @@ type Policy struct {
 	Path []string
 	// ListAbove lets the tree list the folders above its sources, as bundlers do. Under Standard only they may.
 	ListAbove bool
-	// Watch names the folders in which access that is no violation is recorded, for the test cache.
+	// Watch names the folders in which access that is no violation is recorded, for the test cache and for
+	// snapshots. For an app, the programs that it starts and the targets of those folders' links are recorded too.
 	Watch []string
 
 	// Ports are leased to an app. Peers are the ports, and PeerRoots the

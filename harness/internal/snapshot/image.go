@@ -15,7 +15,7 @@ import (
 
 // An image file holds the data of all files, then the index, then the index's offset and the magic text.
 const (
-	magic       = "scratchkit snapshot 1\n"
+	magic       = "scratchkit snapshot 2\n"
 	trailerSize = int64(8 + len(magic))
 )
 
@@ -25,6 +25,8 @@ type Origin struct {
 	Roots map[string]string
 	// Ports holds the ports that are written in the files. The image is of no use to a run that has other ones.
 	Ports map[string]int
+	// Used lists what its commands used outside the roots. The image is out of date once one of those differs.
+	Used []Used
 }
 
 type index struct {

@@ -62,7 +62,7 @@ func (im *Image) suits(run Origin) bool {
 			return false
 		}
 	}
-	return true
+	return im.IsCurrent()
 }
 
 // Save makes the slot's image of some directories, by name. The caller holds the lock.

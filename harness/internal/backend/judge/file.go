@@ -113,6 +113,7 @@ func (c *Call) file(p fspath.Route, u Use, opening bool, fails func() syscall.Er
 	}
 	if v.Reason == "" {
 		c.noteUse(p.Path, u != Look)
+		c.noteLinks(p, u != Look)
 		v.External = v.External || c.passesOnlyWhileMissing(a, v)
 	}
 	if v.Reason == "" && !v.External && !v.Ignored {
@@ -188,6 +189,33 @@ func (c *Call) madeParent(dir string) bool {
 func (c *Call) noteUse(path string, opened bool) {
 	if fspath.CoveredByAny(path, c.policy.Watch) && !fspath.WithinAny(path, c.policy.Own) {
 		c.used.add(path, opened)
+	}
+}
+
+// noteLinks records, for an app's snapshot, the watched links on a route, and where they lead.
+func (c *Call) noteLinks(p fspath.Route, opened bool) {
+	if c.policy.Test {
+		return
+	}
+	for _, link := range p.Via {
+		if fspath.CoveredByAny(link, c.policy.Watch) {
+			c.used.add(link, false)
+			c.used.add(p.Path, opened)
+		}
+	}
+}
+
+// NoteUseByApp records a look, or the start of a program, that is not judged. A program counts wherever it lies.
+func (c *Call) NoteUseByApp(p fspath.Route, runs bool) {
+	c.noteUse(p.Path, runs)
+	c.noteLinks(p, runs)
+	if runs && CannotRun(p.Path) == 0 {
+		c.used.add(p.Path, true)
+		for _, link := range p.Via {
+			if !ofProcess(link) {
+				c.used.add(link, false)
+			}
+		}
 	}
 }
 

@@ -26,7 +26,7 @@ func (Backend) Level() guard.Level { return guard.Kernel }
 func (Backend) Launch(c backend.Config, start func() error) (backend.Recorder, error) {
 	m := newMonitor(c)
 	groups, flags := againstInterruptions()
-	filter := filterFor(groups | groupsFor(c.Policy))
+	filter := filterFor(groups | groupsFor(c.Policy) | m.onlyRecorded)
 	if err := errors.Join(landlock.Backstop(c), backend.ForbidNewPrivileges()); err != nil {
 		return nil, err
 	}

@@ -67,8 +67,8 @@ func handlers() map[int]handler {
 		sysListxattrat:             looks(at(0, 1).flagsIn(2)),
 		sysFileGetattr:             looks(at(0, 1).flagsIn(4)),
 
-		unix.SYS_EXECVE:   {group: trapExec, judge: exec(cwd(0), 1)},
-		unix.SYS_EXECVEAT: {group: trapExec, judge: exec(at(0, 1).flagsIn(4), 2)},
+		unix.SYS_EXECVE:   runs(cwd(0), 1),
+		unix.SYS_EXECVEAT: runs(at(0, 1).flagsIn(4), 2),
 
 		unix.SYS_BIND:        {judge: bind},
 		unix.SYS_CONNECT:     {judge: connect, canBlock: waitsForPeer},

@@ -15,6 +15,11 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/proc"
 )
 
+// runs handles a call that starts a program.
+func runs(o operand, argv int) handler {
+	return handler{group: trapExec, judge: exec(o, argv), file: o}
+}
+
 // exec returns the judge of a call that starts the program o, with its arguments in argument argv.
 func exec(o operand, argv int) func(*call) unix.Errno {
 	return func(c *call) unix.Errno {

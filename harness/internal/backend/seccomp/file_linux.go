@@ -18,7 +18,8 @@ func changes(operands ...operand) handler {
 // looks handles a call that reads a file's attributes.
 func looks(o operand) handler {
 	o.use = judge.Look
-	return handler{group: trapLooks, parallel: true, judge: func(c *call) unix.Errno { return c.files(false, o) }}
+	look := func(c *call) unix.Errno { return c.files(false, o) }
+	return handler{group: trapLooks, parallel: true, judge: look, file: o}
 }
 
 // followsLinks handles a look by which a program can learn where a link leads. It is trapped under every policy.

@@ -46,6 +46,15 @@ func groupsFor(p *guard.Policy) callGroup {
 	return 0
 }
 
+// onlyRecordedFor says which calls are trapped only because a policy watches files. They are not judged, so that a
+// program gets the same answers whether it is watched or not.
+func onlyRecordedFor(p *guard.Policy) callGroup {
+	if len(p.Watch) == 0 {
+		return 0
+	}
+	return (trapLooks | trapExec) &^ groupsFor(p)
+}
+
 var (
 	allow  = bpf.RetConstant{Val: unix.SECCOMP_RET_ALLOW}
 	notify = bpf.RetConstant{Val: unix.SECCOMP_RET_USER_NOTIF}

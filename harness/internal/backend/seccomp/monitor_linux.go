@@ -23,6 +23,8 @@ type monitor struct {
 	workers  workers
 	actions  actions
 	latest   [1024]latestCall
+	// onlyRecorded is explained at onlyRecordedFor.
+	onlyRecorded callGroup
 	// received counts calls. The kernel numbers them, so the difference grows when a signal withdraws one.
 	received atomic.Uint64
 
@@ -34,7 +36,7 @@ type monitor struct {
 func newMonitor(c backend.Config) *monitor {
 	return &monitor{
 		Config: c, policy: c.Policy, tree: judge.NewTree(c), handlers: handlers(), blame: blame.NewTracker(c.Policy),
-		undumpable: map[processKey]bool{},
+		undumpable: map[processKey]bool{}, onlyRecorded: onlyRecordedFor(c.Policy),
 	}
 }
 
@@ -58,6 +60,8 @@ type handler struct {
 	canBlock func(*call) bool
 	// usuallyBlocks is set if a call for which canBlock holds is expected to wait, unlike a send on a socket.
 	usuallyBlocks bool
+	// file is set for the groups that a policy may only record.
+	file operand
 }
 
 // A call is one trapped system call, whose thread waits for the answer.
@@ -110,6 +114,12 @@ func (c *call) dispatch(n *notification) unix.Errno {
 	h, known := m.handlers[int(n.nr)]
 	if !known || n.arch != auditArch {
 		return c.unjudged("another-architecture")
+	}
+	if h.group&m.onlyRecorded != 0 {
+		if p, err := c.locate(h.file); err == nil && p.Path != "" {
+			c.NoteUseByApp(p.Route, h.group == trapExec)
+		}
+		return 0
 	}
 	if h.canBlock != nil && m.actions.anyRestartAdded.Load() {
 		m.latest[c.tid%len(m.latest)].set(int(n.nr), c)

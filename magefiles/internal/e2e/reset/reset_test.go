@@ -69,7 +69,7 @@ func TestAResetCommandRunsInPlace(t *testing.T) {
 			reset`)
 		w.Write("reset.sh", `printf yes >"$SCRATCH_ROOT/data/was-reset"`)
 		w.Scratch("run", "api").Expect(4, "db: reset: sh reset.sh: exit code 7", "cannot").Lacks("line differs")
-		assert.Equal(t, "init seed init seed", calls(w))
+		assert.Equal(t, "init seed seed init seed", calls(w))
 		w.AssertNothingLeft()
 	})
 }

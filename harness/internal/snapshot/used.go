@@ -1,0 +1,96 @@
+package snapshot
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/tree"
+)
+
+// Used is a path that a command used while an image was made, and what was there. It may have been missing.
+type Used struct {
+	Path string
+	// Opened is false if the command only looked at it. Its content does not count then.
+	Opened bool
+	State  string
+	// Stamp is zero unless it shows any later change.
+	Stamp [5]int64
+}
+
+// ReadUsed describes what is at a path now. It also reports whether its content has changed since a moment.
+func ReadUsed(path string, opened bool, since time.Time) (u Used, changed bool) {
+	u = Used{Path: path, Opened: opened}
+	u.refresh()
+	info, err := os.Lstat(path)
+	if err != nil || !hasContent(info, opened) {
+		return u, false
+	}
+	at := time.Unix(0, stampOf(info).changed)
+	return u, at.After(since) && !at.After(time.Now())
+}
+
+func hasContent(info fs.FileInfo, opened bool) bool {
+	return info.Mode().Type() == fs.ModeSymlink || opened && (info.Mode().IsRegular() || info.IsDir())
+}
+
+// refresh brings State up to date. For an unchanged path that costs one lstat.
+func (u *Used) refresh() {
+	began := time.Now()
+	info, err := os.Lstat(u.Path)
+	if err != nil {
+		u.State, u.Stamp = "missing", [5]int64{}
+		return
+	}
+	stamp := stampOf(info)
+	if u.Stamp[0] != 0 && u.Stamp == stamp.numbers() {
+		return
+	}
+	u.State, u.Stamp = info.Mode().Type().String(), [5]int64{}
+	if tickIsOver(stamp.changed, began) {
+		u.Stamp = stamp.numbers()
+	}
+	switch {
+	case info.Mode().Type() == fs.ModeSymlink:
+		target, _ := os.Readlink(u.Path) // it has just been removed, which gives another state too
+		u.State += target
+	case u.Opened && info.IsDir():
+		u.State += hashNames(u.Path)
+	case u.Opened && info.Mode().IsRegular():
+		sum := fspath.Digest(u.Path)
+		if sum == "" {
+			sum = fmt.Sprint(stamp.numbers()) // a program may be executable but not readable
+		}
+		u.State = info.Mode().String() + sum
+	}
+}
+
+func hashNames(dir string) string {
+	entries, _ := os.ReadDir(dir) // what cannot be listed is empty to the command too
+	sum := sha256.New()
+	for _, entry := range entries {
+		fmt.Fprintf(sum, "%q\n", entry.Name())
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil))
+}
+
+// Used returns what the commands that made the image used.
+func (im *Image) Used() []Used { return im.index.Origin.Used }
+
+// IsCurrent reports whether all that those commands used is as it was. It is not safe for concurrent use.
+func (im *Image) IsCurrent() bool {
+	used := im.Used()
+	return tree.Each(len(used), func(i int) error {
+		now := used[i]
+		now.refresh()
+		if now.State != used[i].State {
+			return errors.New("changed")
+		}
+		used[i] = now // so a file that only has a new time is read once
+		return nil
+	}) == nil
+}
