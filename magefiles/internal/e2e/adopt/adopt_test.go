@@ -111,8 +111,9 @@ func TestAGoModuleAdoptsItFromAGitURL(t *testing.T) {
 	w := world.Unprivileged(t)
 	version := fromGit(t, w)
 	goRepo(w)
-	w.Run("go", "get", "-tool", command+"@"+version).Expect(0)
-	output := follow(t, w, w.Run("go", "tool", "scratch", "init"))
+	w.Write("~/.gitconfig", "") // the README's lines must set that up
+	lines := strings.ReplaceAll(world.Snippets(t, "README.md", "sh")[2], "/srv/git/scratchkit", w.Dir+"/origin")
+	output := follow(t, w, w.Run("sh", "-ec", lines))
 	assert.Contains(t, output, "the app is up at http://127.0.0.1:")
 	assert.Contains(t, output, "ok  \texample.com/app")
 	assert.Equal(t, ownMagefile, w.Read("magefiles/magefile.go"))

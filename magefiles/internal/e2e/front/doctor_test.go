@@ -5,6 +5,7 @@ package front
 import (
 	"fmt"
 	"net"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -76,4 +77,24 @@ func TestDoctorNamesMissingFoldersAndFixtures(t *testing.T) {
 	w.Scratch("doctor").Expect(0, "scratch.yaml:4: web: dir: ", "scratch.yaml:5: web: fixtures.data: ",
 		"scratch.yaml:6: web: templates.web.conf: ").
 		Lacks("fixtures.here", "fixtures.built")
+}
+
+// Garbage collections stand for the work, because times depend on the machine.
+func TestDoctorsWorkGrowsNoFasterThanTheFile(t *testing.T) {
+	t.Parallel()
+	w := world.Unprivileged(t)
+	w.Env["GODEBUG"] = "gctrace=1,gcstoptheworld=1"
+	collections := func(apps int) int {
+		config, earlier := "guard: env\napps:\n", ""
+		for i := range apps {
+			config += fmt.Sprintf("  a%d: {run: sleep 1, needs: [%s]}\n", i, earlier)
+			earlier += fmt.Sprintf("a%d, ", i)
+		}
+		w.Write("scratch.yaml", config)
+		return strings.Count(w.Scratch("doctor").Expect(0).Stderr, " ms clock")
+	}
+	// Twice the apps have four times the links. To check each app's stack again would be eight times the work.
+	few, many := collections(40), collections(80)
+	assert.Positive(t, few)
+	assert.LessOrEqual(t, many, 5*few)
 }
