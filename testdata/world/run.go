@@ -119,7 +119,7 @@ type Proc struct {
 // Spawn starts a command in the background.
 func (w *World) Spawn(c Cmd) *Proc {
 	w.t.Helper()
-	if c.Args[0] == "scratch" {
+	if slices.ContainsFunc(c.Args, func(arg string) bool { return slices.Contains(strings.Fields(arg), "scratch") }) {
 		ScratchBin(w.t)
 	}
 	c.Limit = cmp.Or(c.Limit, Patience)

@@ -3,6 +3,7 @@
 package unchanged_test
 
 import (
+	"fmt"
 	"strconv"
 	"testing"
 
@@ -53,5 +54,18 @@ func TestARunSaysWhenSignalsCanChangeAnswers(t *testing.T) {
 				Expect(0, "guard: kernel", "EINTR", "allow process_vm_writev")
 		}
 		w.Scratch("run", "it").Expect(0).Lacks("EINTR")
+	})
+}
+
+// Without the flag, which Linux 5.19 added, a signal restarts an execve that the guard has already judged.
+func TestAListedProgramStartsAlthoughSignalsRestartItsExec(t *testing.T) {
+	t.Parallel()
+	world.Each(t, func(t *testing.T, w *world.World) {
+		w.Copy("testdata/safe/restarts", ".")
+		w.Write("go.mod", "module example.com/restarts\n\ngo 1.24\n")
+		w.Write("scratch.yaml", "test: {guard: kernel, programs: {echo: {run: echo word}}}\n")
+		flag := fmt.Sprintf("%d:%d", unix.SYS_SECCOMP, unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
+		w.Run(world.Program(t, "testdata/safe/refuse"), flag, strconv.Itoa(int(unix.EINVAL)),
+			world.ScratchBin(t), "test", "--", "-v").Expect(0, "--- PASS: TestStartsUnderSignals")
 	})
 }
