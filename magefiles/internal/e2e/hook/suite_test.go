@@ -29,15 +29,12 @@ var leftOut = map[string]string{
 		StandardGivesToolchains GoAsAChildWorksUnderStandard`,
 }
 
-// The user makes little difference at this level, so only the package of the accidents also runs as root.
 func TestTheSuiteForUnitTestsPassesAtLevelHook(t *testing.T) {
 	names := strings.Fields(strings.Join(slices.Collect(maps.Values(leftOut)), " "))
+	skip := "-skip=^Test(" + strings.Join(names, "|") + ")"
 	for _, pkg := range suite {
 		t.Run(pkg, func(t *testing.T) {
-			skip := "-skip=^Test(" + strings.Join(names, "|") + ")"
-			if pkg != "safe" {
-				skip += "|./^root$"
-			}
+			t.Parallel()
 			require.NoError(t, world.Host(world.Repo("magefiles/internal/e2e", pkg),
 				[]string{world.LevelVariable + "=hook"}, "go", "test", "-tags=integration,soak", "-count=1", skip))
 		})

@@ -36,6 +36,10 @@ func TestReportsNameTheSpecOrScript(t *testing.T) {
 	t.Parallel()
 	world.Each(t, func(t *testing.T, w *world.World) {
 		frameworks(t, w)
+		if world.Level == "hook" {
+			// Nothing would keep root's child go from making testscript's HOME, /no-home, on this machine.
+			w.Run("rm", "scripts/testdata/go.txtar").Expect(0)
+		}
 		r := scratchTest(t, w, "--", "-v", "./...")
 		r.Expect(3, `"the store starts a goroutine"`, `TestScripts  "builtin"`, "--- FAIL: TestScripts ")
 		got := map[string]string{}
