@@ -89,7 +89,8 @@ func (s *stack) reset(outer context.Context, step *step) error {
 
 // stopForReset uses the app's quicker signal, unless something that it may still have to write outlasts the reset.
 func (a *instance) stopForReset() {
-	outlasting := slices.Concat(a.spec.Artifacts, a.spec.Allow.Write, a.homes.paths(inShared), a.homes.paths(inGiven))
+	outlasting := slices.Concat(
+		a.spec.Artifacts, a.spec.Allow.Write, a.spec.Allow.Create, a.homes.paths(inShared), a.homes.paths(inGiven))
 	var signal syscall.Signal
 	if a.spec.StopForReset != "" && len(outlasting) == 0 {
 		signal, _ = command.ParseSignal(a.spec.StopForReset) // Check has passed

@@ -198,6 +198,8 @@ func resumeFrom(image *snapshot.Image) appWork {
 // make starts the layer's apps without its snapshot, and then saves their roots. It returns those that it has stopped.
 func (l *layer) make(ctx context.Context) (stopped []*instance, err error) {
 	s := l.owner.stack
+	used, stopWatching := watchCommands(l.apps) // a server below may read a file for a job of this layer
+	defer stopWatching()
 	if err := bringUpAll(ctx, l.below); err != nil {
 		return nil, err
 	}
@@ -208,8 +210,6 @@ func (l *layer) make(ctx context.Context) (stopped []*instance, err error) {
 		}
 	}
 	own := uncovered(l.apps, l.below)
-	used, stopWatching := watchCommands(own)
-	defer stopWatching()
 	err = s.inOrder(ctx, own, func(a *instance, ctx context.Context) error { return ports.startAndWatch(ctx, a) })
 	if err != nil {
 		return nil, err
@@ -220,6 +220,7 @@ func (l *layer) make(ctx context.Context) (stopped []*instance, err error) {
 		l.keepNone(why)
 		return nil, nil
 	}
+	l.warnOfUnseenFiles()
 	return l.apps, l.owner.fail(ctx, l.owner.progress.step(ctx, "snapshot", func(step *step) error {
 		step.waitFor("the apps to stop")
 		if err := l.stopApps(used); err != nil {

@@ -134,20 +134,24 @@ func (a *instance) addContent(ctx context.Context, key layerKey, digests *snapsh
 			return err
 		}
 	}
-	a.addStackVariables(key.config, sources)
+	a.addVariables(key.config, sources)
 	return nil
 }
 
-// addStackVariables adds which variables of other apps the app gets, because a stack that lacks one may give it other
-// data. Any program may read them. Only a service that uses none of the user's files is known to read just those that
-// its settings name, and so shares its snapshot between stacks.
-func (a *instance) addStackVariables(key snapshot.Key, sources map[string]snapshot.Source) {
+// addVariables adds PATH, and which variables of other apps the app gets, because either may give it other data.
+// Any program may read them. Only a service that uses none of the user's files is known to read just those that its
+// settings name, and so shares its snapshot between stacks.
+func (a *instance) addVariables(key snapshot.Key, sources map[string]snapshot.Source) {
 	if a.spec.isGroup() {
 		return
 	}
 	readsAny := len(a.spec.Software.Programs) == 0 || len(a.spec.Templates) > 0 || len(a.spec.Build) > 0
 	for _, source := range sources {
 		readsAny = readsAny || fspath.Within(source.Path, a.box.Spec.Repo)
+	}
+	if readsAny {
+		inRoots := func(dir string) bool { return fspath.WithinAny(dir, a.stack.roots()) } // new in every run
+		key[a.spec.Name+" PATH"] = fmt.Sprintf("%q", slices.DeleteFunc(filepath.SplitList(a.box.Vars["PATH"]), inRoots))
 	}
 	settings := fmt.Sprint(a.spec.Run, a.spec.Init, a.spec.Env, a.spec.Dir, a.spec.Fixtures)
 	for _, other := range a.stack.apps {

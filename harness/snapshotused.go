@@ -23,16 +23,19 @@ type usedFiles struct {
 	opened map[string]bool
 }
 
-// watchCommands records the commands that some apps start, until stop is called.
+// watchCommands records the commands that some apps start, until stop is called. A layer below may do the same for its
+// apps meanwhile.
 func watchCommands(apps []*instance) (u *usedFiles, stop func()) {
 	u = &usedFiles{began: time.Now(), opened: map[string]bool{}}
-	set := func(to *usedFiles) {
-		for _, a := range apps {
-			a.launcher.used = to
+	before := make([]*usedFiles, len(apps))
+	for i, a := range apps {
+		before[i], a.launcher.used = a.launcher.used, u
+	}
+	return u, func() {
+		for i, a := range apps {
+			a.launcher.used = before[i]
 		}
 	}
-	set(u)
-	return u, func() { set(nil) }
 }
 
 // watch asks the guard to record what a command uses in the checkout.
@@ -76,11 +79,22 @@ func (u *usedFiles) describe(l *layer) (all []snapshot.Used, whyNot string) {
 		// The time of the repo's own directory says nothing, as builds and other runs make files in it.
 		case !changed, fspath.Within(l.owner.box.Spec.Repo, path):
 			all = append(all, used)
-		case !fspath.CoveredByAny(path, writable): // else it is the commands' own output
+		case !fspath.CoveredByAny(path, writable):
 			return nil, path + " changed during the start"
+		case fspath.IsDir(path): // a file is the commands' own output, but its directory may get more inputs
+			all = append(all, used)
 		}
 	}
 	return all, ""
+}
+
+// warnOfUnseenFiles tells the user if a job's snapshot rests only on the files that its command names.
+func (l *layer) warnOfUnseenFiles() {
+	a := l.owner
+	if a.spec.Kind == Job && len(a.spec.Snapshot.Inputs) == 0 && !a.box.Cell.Status.Can().Report {
+		a.progress.notice("at this guard level only a change of a file that the command names makes a new snapshot; " +
+			"list the others in snapshot.inputs")
+	}
 }
 
 // forgetOutdated makes the layer, and those below it, give up a snapshot whose commands used a file that has changed.

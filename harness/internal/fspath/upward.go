@@ -32,3 +32,9 @@ func Upward(dir, name string) string {
 		dir = parent
 	}
 }
+
+// IsDir reports whether a path leads to a directory.
+func IsDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}

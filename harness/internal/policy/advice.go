@@ -188,7 +188,7 @@ func (a adviser) allowRead(v guard.Violation) guard.Rules {
 	switch {
 	case fspath.IsGlob(pattern) && fspath.LeadsToAny("/proc", []string{pattern}):
 		return guard.Rules{} // it would cover the variables of other processes
-	case isDir(path) && len(v.Fix.Allow.Read) == 0: // a learning run sets Read for a folder that it noted whole
+	case fspath.IsDir(path) && len(v.Fix.Allow.Read) == 0: // a learning run sets Read for a folder that it noted whole
 		return guard.Rules{List: []string{a.Spell(pattern)}}
 	}
 	return guard.Rules{Read: []string{a.Spell(pattern)}}
@@ -219,7 +219,7 @@ func (a adviser) ignore(v guard.Violation) (rules guard.Rules) {
 		rules.Connect = entry
 	case v.Op == guard.Write:
 		rules.Write = entry
-	case isDir(v.Target) && v.Op != guard.Exec:
+	case fspath.IsDir(v.Target) && v.Op != guard.Exec:
 		rules.List = []string{a.Spell(v.Target)}
 	default:
 		rules.Read = entry
@@ -275,9 +275,4 @@ func (in Inputs) Spell(path string) string {
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
-}
-
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }

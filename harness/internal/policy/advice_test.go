@@ -41,7 +41,7 @@ func (a attempt) violation(p *guard.Policy) guard.Violation {
 
 func fileAttempt(op guard.Op, path string, via ...string) attempt {
 	info, err := os.Stat(path)
-	a := guard.FileAccess{Op: op, Path: path, Open: op != guard.Stat, Missing: err != nil, IsDir: isDir(path)}
+	a := guard.FileAccess{Op: op, Path: path, Open: op != guard.Stat, Missing: err != nil, IsDir: fspath.IsDir(path)}
 	a.Via = via
 	a.Executable = err == nil && !a.IsDir && info.Mode()&0o100 != 0
 	if err != nil && op != guard.Write {

@@ -15,7 +15,8 @@ import (
 // Used is a path that a command used while an image was made, and what was there. It may have been missing.
 type Used struct {
 	Path string
-	// Opened is false if the command only looked at it. Its content does not count then.
+	// Opened is false if the command only looked at it. A file's size and time then stand for its content, as they
+	// do for make, and for Python when it has bytecode.
 	Opened bool
 	State  string
 	// Stamp is zero unless it shows any later change.
@@ -35,7 +36,7 @@ func ReadUsed(path string, opened bool, since time.Time) (u Used, changed bool) 
 }
 
 func hasContent(info fs.FileInfo, opened bool) bool {
-	return info.Mode().Type() == fs.ModeSymlink || opened && (info.Mode().IsRegular() || info.IsDir())
+	return info.Mode().Type() == fs.ModeSymlink || info.Mode().IsRegular() || opened && info.IsDir()
 }
 
 // refresh brings State up to date. For an unchanged path that costs one lstat.
@@ -66,6 +67,8 @@ func (u *Used) refresh() {
 			sum = fmt.Sprint(stamp.numbers()) // a program may be executable but not readable
 		}
 		u.State = info.Mode().String() + sum
+	case info.Mode().IsRegular():
+		u.State = fmt.Sprint(info.Mode(), stamp.size, stamp.modified)
 	}
 }
 

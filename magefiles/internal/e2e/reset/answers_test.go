@@ -46,6 +46,43 @@ func TestAFileThatNoCommandNamesNeverGivesOldData(t *testing.T) {
 	})
 }
 
+func TestALookAtAFileAServersReadAndAnotherPathEachGiveNewData(t *testing.T) {
+	w := world.New(t)
+	w.Files(map[string]string{
+		"scratch.yaml": `apps:
+  db: {kind: worker, run: sh db.sh, ready: {log: up}, snapshot: true}
+  seed:
+    kind: job
+    needs: [db]
+    run: sh -c 'cd sub; . ./seed'
+    allow: {write: [$DB_ROOT, sub/sql]}
+    snapshot: true
+    suite: sh -c 'echo rows=$(cat $DB_ROOT/rows).'`,
+		// As a database does for COPY, it reads a file that the job names.
+		"db.sh": `cd $SCRATCH_ROOT; echo up; while :; do
+			[ -s ask ] && { cat "$(cat ask)" >>rows; rm ask; }; sleep 0.02; done`,
+		"sub/seed": `echo $PWD/table.csv >$DB_ROOT/ask; while [ -e $DB_ROOT/ask ]; do sleep 0.02; done
+			{ stat -c %s looked; cat sql/*.sql; tool; } >>$DB_ROOT/rows; : >sql/new; mv sql/new sql/dump`,
+		"sub/table.csv": "a ", "sub/looked": "1", "sub/sql/1.sql": "b ",
+		"v1/tool": "#!/bin/sh\necho v1", "v2/tool": "#!/bin/sh\necho v2",
+	})
+	path := w.Env["PATH"]
+	w.Env["PATH"] = w.Path("v1") + ":" + path
+	w.Scratch("run", "seed").Expect(0, "rows=a 1 b v1.")
+	w.Scratch("run", "seed").Expect(0, "rows=a 1 b v1.", "seed: restore")
+	w.Write("sub/table.csv", "c ")
+	w.Scratch("run", "seed").Expect(0, "rows=c 1 b v1.")
+	w.Write("sub/looked", "22")
+	w.Scratch("run", "seed").Expect(0, "rows=c 2 b v1.")
+	w.Write("sub/sql/2.sql", "d ")
+	w.Scratch("run", "seed").Expect(0, "rows=c 2 b d v1.").Lacks("snapshot.inputs")
+	w.Env["PATH"] = w.Path("v2") + ":" + path
+	w.Scratch("run", "seed").Expect(0, "rows=c 2 b d v2.")
+
+	w.Env["SCRATCH_GUARD"] = "env"
+	w.Scratch("run", "seed").Expect(0, "list the others in snapshot.inputs")
+}
+
 func TestAStackThatLacksAVariableHasItsOwnSnapshot(t *testing.T) {
 	w := world.New(t)
 	world.Program(t, "testdata/programs/testapp")
@@ -69,7 +106,7 @@ func TestAnAppThatCrashesAsItStopsLeavesNoSnapshot(t *testing.T) {
 	w.Write("scratch.yaml", "apps: {db: {kind: worker, run: sh db.sh, ready: {log: up}, snapshot: true}}")
 	// The second is how a shell reports the crash of its command.
 	for _, crash := range []string{"kill -USR1 $$", "exit 139"} {
-		w.Write("db.sh", "trap '"+crash+"' TERM; echo up; while :; do sleep 600 & wait; done")
+		w.Write("db.sh", "trap '"+crash+"' TERM; echo up; while :; do sleep 1 & wait; done")
 		w.Scratch("run", "db", "--", "true").Expect(4, "db: snapshot: it died of signal", "may be incomplete")
 		assert.Empty(t, stored(t, w, "*"))
 	}

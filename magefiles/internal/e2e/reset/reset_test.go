@@ -104,6 +104,7 @@ func TestAResetUsesTheQuickerSignalOnlyIfNothingOutlastsIt(t *testing.T) {
 		"stop: {reset: HUP}, artifacts: [cover/**]":  "got TERM",
 		"stop: {reset: HUP}, homes: {cache: shared}": "got TERM",
 		"stop: {reset: HUP}, allow: {write: [out]}":  "got TERM",
+		"stop: {reset: HUP}, allow: {create: [.]}":   "got TERM",
 	} {
 		w.Write("scratch.yaml",
 			"apps: {w: {kind: worker, run: sh worker.sh, ready: {log: ^up}, suite: sh -eu suite.sh, "+keys+"}}")
