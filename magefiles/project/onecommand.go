@@ -68,13 +68,13 @@ func startsCommand(dir string, before []string, line string) bool {
 	switch {
 	case last == "--", before[0] == "env" && (len(before) == 1 || assignment.MatchString(last)):
 		return false // The command expects a program here.
-	case strings.Contains(word, "/") && awaitsScript(before):
+	case strings.Contains(word, "/") && awaitsScript(before), awaitsProgram(before):
 		return false
 	case assignment.MatchString(word):
 		rest := slices.DeleteFunc(list, assignment.MatchString)
-		return len(rest) > 0 && !takesAssignments(before) &&
+		return len(rest) > 0 && !afterFlag && !takesAssignments(before) &&
 			(namesProgram(dir, before, rest[0]) || impliesProgram(dir, rest))
-	case (!afterFlag || !isQuoted) && namesProgram(dir, before, word):
+	case (!isQuoted || !afterFlag && strings.Contains(word, "/")) && namesProgram(dir, before, word):
 		return true
 	}
 	return !afterFlag && impliesProgram(dir, list) // After a flag, the word is that flag's value.
@@ -87,6 +87,11 @@ func awaitsScript(before []string) bool {
 	isOperand := func(word string) bool { return !strings.HasPrefix(word, "-") || word == "--test" }
 	return interpreter.MatchString(filepath.Base(before[0])) && !slices.ContainsFunc(before[1:], isOperand)
 }
+
+var wrapper = regexp.MustCompile(`^(timeout|time|nice|nohup|npx|nyc|c8|xargs|xvfb-run)( (-\S+|\d\S*))*$`)
+
+// awaitsProgram reports whether the words are a program that starts another, with nothing but flags and numbers.
+func awaitsProgram(before []string) bool { return wrapper.MatchString(strings.Join(before, " ")) }
 
 func namesProgram(dir string, before []string, word string) bool {
 	return word == before[0] || slices.Contains(shellBuiltins, word) || isProgram(dir, word)

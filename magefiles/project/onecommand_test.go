@@ -54,7 +54,7 @@ func TestASecondCommandIsKnownHoweverItsProgramIsWritten(t *testing.T) {
 	t.Setenv("TOOL", "/bin/sh")
 	t.Setenv("CI", "true")
 	for _, line := range []string{
-		"CI=1 false", `A="b c" B=1 ./check`, "$SHELL -c false", "${TOOL} x", `"false"`, ". ./check.sh",
+		"CI=1 false", `A="b c" B=1 ./check`, "$SHELL -c false", "${TOOL} x", `"./check"`, ". ./check.sh",
 		". .venv/bin/activate", "./node_modules/.bin/missing test", ".venv/bin/pytest", "A=1 $SCRATCH_BUILD/b",
 	} {
 		_, err := suiteOf(t, "echo start\n      "+line)
@@ -65,6 +65,7 @@ func TestASecondCommandIsKnownHoweverItsProgramIsWritten(t *testing.T) {
 		{"make", "V=1 install"}, {"npx cross-env", "CI=1 sh x"}, {"docker run -e", "A=1 sh"}, {"./configure", "CC=cc"},
 		{"tool --shell", "$SHELL"}, {"go build -o", "./bin/app ./cmd/app"}, {"node", "./bin/www"},
 		{"echo", `"true story"`}, {"node", "node_modules/.bin/jest"}, {"sh -e", "./check"},
+		{"createdb", `"test"`}, {"psql -v", "STOP=1 test"}, {"timeout 60", "node_modules/.bin/jest"}, {"nice", "sh x"},
 	} {
 		_, err := suiteOf(t, lines[0]+"\n      "+lines[1])
 		assert.NoError(t, err, lines)
