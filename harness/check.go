@@ -136,6 +136,9 @@ func (s Spec) checkOwn(stack directory) (errs keyedErrors) {
 	_, err = command.ParseSignal(s.StopForReset)
 	errs.add(err, "stop", "reset")
 	_, err = guard.ParseLevel(string(s.Guard))
+	if s.Guard == guard.Hook {
+		err = errors.New("level hook is only for unit tests; use auto, kernel, landlock or env")
+	}
 	errs.add(err, "guard")
 	_, err = s.expandDSN(s.outline())
 	errs.add(err, "dsn")

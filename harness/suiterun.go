@@ -60,7 +60,7 @@ func (r *suiteRun) runAll(ctx context.Context, suites []Suite) error {
 	var errs []error
 	for i, u := range suites {
 		if i > 0 {
-			if err := r.app.Reset(ctx); err != nil {
+			if err := r.reset(ctx); err != nil {
 				return errors.Join(append(errs, err)...)
 			}
 			r.runner = r.spec.Runner
@@ -73,6 +73,19 @@ func (r *suiteRun) runAll(ctx context.Context, suites []Suite) error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// reset shows the step itself if another process runs the stack, because that one shows it only to its own user.
+func (r *suiteRun) reset(ctx context.Context) (err error) {
+	if r.app.remote == nil {
+		return r.app.Reset(ctx)
+	}
+	r.progress.suite = ""
+	_ = r.progress.step(ctx, "reset", func(*step) error {
+		err = r.app.Reset(ctx)
+		return err
+	})
+	return err
 }
 
 func (r *suiteRun) runOne(outer context.Context, u Suite, logs *stackLogs) (stackFailed bool, err error) {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness"
+	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/ready"
 	"github.com/scratchkit/scratchkit/magefiles/internal/stacks"
 	"github.com/scratchkit/scratchkit/magefiles/internal/words"
@@ -93,7 +94,7 @@ func explainAddress(err error, outside, top string) {
 		if ok && slices.ContainsFunc([]string{"_URL;", "_PORT;", "_PORT_", "_ROOT;", "_DSN;"}, func(end string) bool {
 			return strings.Contains(config.Err.Error(), unknown+end)
 		}) {
-			const format = "%w\n%s is not in the stack of %s; run an app that needs both"
+			const format = "%w\n%s is not in the stack of %s; add it to needs, or run an app that needs both"
 			config.Err = fmt.Errorf(format, config.Err, outside, top)
 		}
 	}
@@ -175,7 +176,7 @@ func (g *needsGraph) visit(a *app) harness.Spec {
 func (p *Project) specWithoutNeeds(a *app) (harness.Spec, error) {
 	spec := a.spec
 	spec.Name, spec.Repo, spec.Prefix, spec.Ready = a.name, p.Dir, p.prefix, a.ready.probe()
-	if spec.Guard == "" {
+	if spec.Guard == "" && p.guard != guard.Hook { // that level is only for test runners
 		spec.Guard = p.guard
 	}
 	for _, m := range []*map[string]string{&spec.Fixtures, &spec.Templates, &spec.Homes, &spec.Env} {

@@ -110,8 +110,8 @@ func New(ctx context.Context, spec Spec) *Sandbox {
 	s := &Sandbox{Spec: spec, Dir: spec.Repo, runner: spec.Runner, dismiss: func() {}}
 	s.level = sync.OnceValues(func() (guard.Status, error) {
 		if spec.Guard == guard.Hook && !spec.Hooked {
-			return guard.Status{}, errors.New("guard level hook works inside a test runner that it knows, " +
-				"and this is none; name another level")
+			return guard.Status{}, errors.New("guard level hook works inside a test runner for Go, Python or Node, " +
+				"and this command is none of those; use auto, kernel, landlock or env")
 		}
 		return choose.Level(ctx, spec.Guard, spec.Hooked)
 	})

@@ -42,6 +42,9 @@ func (r *Run) addLearned(m *message, f failure) {
 		m.add(unstyled, "")
 	case patch.Line() != "":
 		r.addBlock(m, patch)
+	case len(f.violations) == 0 && r.App == "" && r.policy == guard.Standard:
+		m.add(unstyled, "%s: there is nothing to add for the policy standard; set policy: strict to learn its list",
+			r.Title())
 	case len(f.violations) == 0:
 		m.add(unstyled, "%s: there is nothing to add to scratch.yaml", r.Title())
 	}

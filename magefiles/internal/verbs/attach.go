@@ -81,7 +81,7 @@ func (c Caller) Restart(ctx context.Context, name string) error {
 		case err != nil:
 			return err
 		case build:
-			return app.Rebuild(ctx)
+			return c.confirm(app.Rebuild(ctx), app.Name()+": rebuilt and restarted")
 		}
 		return app.Restart(ctx)
 	})

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/scratchkit/scratchkit/harness"
+	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/magefiles/internal/console"
 	"github.com/scratchkit/scratchkit/magefiles/project"
 )
@@ -56,6 +57,9 @@ func (c Caller) execOptions(ctx context.Context, p *project.Project, name string
 		return harness.ExecOptions{App: app}, err
 	}
 	test, err := p.Test()
+	if test.Guard == guard.Hook { // that level is only for test runners
+		test.Guard = ""
+	}
 	return harness.ExecOptions{
 		Dir: c.Dir, Repo: p.Dir, Env: test.Env, Pass: test.Pass, Toolchains: test.Toolchains,
 		Guard: test.Guard, Allow: test.Allow, Ignore: test.Ignore,

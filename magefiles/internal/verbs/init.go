@@ -50,7 +50,8 @@ func (c Caller) Init(ctx context.Context) error {
 			out.Text("\n" + note)
 		}
 		out.Text("\nNext, in " + dir + ":\n  " + strings.Join(plan.Next, "\n  "))
-		out.Text("\nOr, with the scratch command:\n  " + strings.Join(plan.Direct, "\n  "))
+		out.Text("\nOr, with the scratch command, which needs no magefile and nothing in go.mod:\n  " +
+			strings.Join(plan.Direct, "\n  "))
 		return nil
 	})
 }

@@ -3,6 +3,7 @@
 package safe
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -84,6 +85,13 @@ func TestWithoutAListenerKernelIsRefusedAndAutoSaysWhy(t *testing.T) {
 			Expect(0, "guard: kernel")
 		w.Write("scratch.yaml", "guard: hook\ntest: {suites: {other: {run: 'true'}}}\n")
 		other().Expect(2, "guard level hook works inside a test runner")
+
+		const app = "apps: {it: {kind: job, run: 'true', suite: 'true'%s}}\nguard: hook\n"
+		w.Write("scratch.yaml", fmt.Sprintf(app, ""))
+		w.Scratch("run", "it").Expect(0, "guard: kernel")
+		w.Scratch("exec", "--", "true").Expect(0, "guard: kernel")
+		w.Write("scratch.yaml", fmt.Sprintf(app, ", guard: hook"))
+		w.Scratch("doctor").Expect(2, "scratch.yaml:1", "only for unit tests")
 		w.AssertNothingLeft()
 	})
 }
