@@ -25,11 +25,13 @@ func (l listener) ioctl(request uintptr, arg unsafe.Pointer) unix.Errno {
 	return errno
 }
 
-// wakeOnSameCPU asks the kernel, from 6.6, to wake the monitor on the caller's own
-// processor, which halves the cost of a call.
-func (l listener) wakeOnSameCPU() {
-	_, _, _ = unix.Syscall(unix.SYS_IOCTL, uintptr(l),
-		unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
+// wakeOnSameCPU sets whether the kernel, from 6.6, wakes the monitor and the caller on each other's processor.
+func (l listener) wakeOnSameCPU(on bool) {
+	var flags uintptr
+	if on {
+		flags = unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP
+	}
+	_, _, _ = unix.Syscall(unix.SYS_IOCTL, uintptr(l), unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, flags)
 }
 
 // receive waits for a call. It returns io.EOF once the tree is gone; older kernels keep waiting instead.

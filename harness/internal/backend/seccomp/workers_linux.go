@@ -34,11 +34,25 @@ type workers struct {
 	listener      listener
 	limit         int32
 	running, busy atomic.Int32
+	// caller is the thread of the latest call, and inARow how many calls it has made since another did.
+	caller, inARow atomic.Uint32
+	sameCPU        atomic.Bool
+}
+
+// noteCaller chooses how threads are woken. Staying on one processor halves the cost of a call for a thread that calls
+// alone. But it gathers threads that call in turn on that processor, and leaves the others idle.
+func (w *workers) noteCaller(tid uint32) {
+	const aloneAfter = 32
+	if w.caller.Swap(tid) != tid {
+		w.inARow.Store(0)
+	}
+	if alone := w.inARow.Add(1) > aloneAfter; w.sameCPU.Swap(alone) != alone {
+		w.listener.wakeOnSameCPU(alone)
+	}
 }
 
 // serve starts the first worker, and returns once it runs.
 func (m *monitor) serve(l listener) error {
-	l.wakeOnSameCPU()
 	m.workers.listener, m.workers.limit = l, int32(workerLimit())
 	return <-m.addWorker()
 }
@@ -80,6 +94,7 @@ func (m *monitor) work() error {
 		if err := w.listener.receive(&n); err != nil {
 			return err
 		}
+		w.noteCaller(n.tid)
 		alone++
 		if w.busy.Add(1) > 1 {
 			alone = 0
