@@ -56,6 +56,7 @@ func (t *target) readGoEnv(ctx context.Context) error {
 		}
 	}
 	cmd := t.goCommand(vars, "env", "-json", "GOROOT", "GOMOD", "GOWORK", "GOMODCACHE", "GOOS", "GOARCH")
+	cmd.Detached = true // it ends at once, and a supervisor would take as long to start
 	out, err := command.Output(ctx, t.box.Spec.Runner, cmd)
 	if err == nil {
 		err = json.Unmarshal(out, &t.goEnv)

@@ -60,19 +60,26 @@ func Args(pid int) []string {
 
 // Numbers lists the numeric entries of a folder: processes, threads or descriptors.
 func Numbers(dir string) ([]int, error) {
-	f, err := os.Open(dir)
+	fd, err := unix.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0) // quicker than os.Open, as in readFile
 	if err != nil {
-		return nil, err
+		return nil, &os.PathError{Op: "open", Path: dir, Err: err}
 	}
-	defer f.Close()
-	names, err := f.Readdirnames(-1)
+	defer unix.Close(fd)
 	var numbers []int
-	for _, name := range names {
-		if n, err := strconv.Atoi(name); err == nil {
-			numbers = append(numbers, n)
+	for buffer := make([]byte, 4096); ; {
+		n, err := unix.ReadDirent(fd, buffer)
+		if errors.Is(err, unix.EINTR) {
+			continue
+		} else if err != nil || n == 0 {
+			return numbers, os.NewSyscallError("getdents", err)
+		}
+		_, _, names := unix.ParseDirent(buffer[:n], -1, nil)
+		for _, name := range names {
+			if number, err := strconv.Atoi(name); err == nil {
+				numbers = append(numbers, number)
+			}
 		}
 	}
-	return numbers, err
 }
 
 // All lists every process.
@@ -87,8 +94,7 @@ func All() []Info {
 	return all
 }
 
-// Group lists the processes of a process group. PostgreSQL signals a group for each of its children, so this avoids
-// reading a file for every process on the machine.
+// Group lists the processes of a process group, without reading a file for every process on the machine.
 func Group(group int) []int {
 	pids, _ := Numbers("/proc")
 	return slices.DeleteFunc(pids, func(pid int) bool {

@@ -49,6 +49,10 @@ func (c *Call) Kill(pid int) unix.Errno {
 
 // KillGroup judges a signal to every process of a group but one.
 func (c *Call) KillGroup(group, except int) unix.Errno {
+	// A session holds only descendants of the process that began it.
+	if session, err := unix.Getsid(group); err == nil && session > 0 && InTree(session) {
+		return 0
+	}
 	for _, pid := range proc.Group(group) {
 		if pid == except {
 			continue
