@@ -43,6 +43,8 @@ type instance struct {
 	prover *prover
 	// dir is set by rootDir.
 	dir *snapshot.Dir
+	// dismissSpare is set by standBy.
+	dismissSpare func()
 	// cleanups run in reverse order, before the root is removed.
 	cleanups []func()
 }

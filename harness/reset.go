@@ -60,12 +60,15 @@ func (s *stack) reset(outer context.Context, step *step) error {
 	}
 	restarted := slices.DeleteFunc(slices.Clone(s.apps), (*instance).resetsInPlace)
 	for _, a := range restarted {
-		if a.spec.staysUp() {
-			// The next supervisor starts up during the stop. Any delay moves that to the background.
-			runner, dismiss := sandbox.StandBy(a.spec.Runner, false, time.Nanosecond)
-			a.launcher.runner = runner
-			defer dismiss()
+		if !a.spec.staysUp() {
+			continue
 		}
+		// The first reset's supervisor starts up during the stop. Resets come in series, so each prepares the next.
+		if a.dismissSpare == nil {
+			a.standBy()
+			a.cleanups = append(a.cleanups, func() { a.dismissSpare() })
+		}
+		defer a.standBy()
 	}
 	step.waitFor("the apps to stop")
 	s.stopInOrder(restarted, (*instance).stopForReset)
@@ -85,6 +88,14 @@ func (s *stack) reset(outer context.Context, step *step) error {
 	}
 	s.appWentDown()
 	return s.err()
+}
+
+// standBy starts, in the background, the supervisor of the app's next command.
+func (a *instance) standBy() {
+	if a.dismissSpare != nil {
+		a.dismissSpare()
+	}
+	a.launcher.runner, a.dismissSpare = sandbox.StandBy(a.spec.Runner, false, time.Nanosecond)
 }
 
 // stopForReset uses the app's quicker signal, unless something that it may still have to write outlasts the reset.
