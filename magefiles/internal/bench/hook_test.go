@@ -27,5 +27,5 @@ func hookFiles(b *bench) {
 
 func hookFull(b *bench) {
 	b.Env["SCRATCH_GUARD"] = "hook"
-	b.uncached(fmt.Sprint(len(full), " standard packages at level `hook`"), full, 5, 1.05)
+	b.uncached(fmt.Sprint(len(full), " standard packages at level `hook`"), full, 9, 1.05)
 }
