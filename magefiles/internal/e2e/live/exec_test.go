@@ -92,6 +92,9 @@ func TestExecInALiveApp(t *testing.T) {
 	})
 }
 
+// endRead follows a signal, because dash runs the trap of one that comes just before a read only after that read.
+const endRead = "\n"
+
 func TestShellHasJobControlAndCtrlCSparesTheStack(t *testing.T) {
 	each(t, func(t *testing.T, w *world.World) {
 		web := detach(t, w, "web")
@@ -104,9 +107,9 @@ func TestShellHasJobControlAndCtrlCSparesTheStack(t *testing.T) {
 			shell.WaitFor("first runs")
 			press(ctrlZ)
 			shell.WaitFor("Stopped")
-			press("fg\n")
+			press("fg\n" + endRead)
 			shell.WaitFor("first goes on")
-			press(ctrlC)
+			press(ctrlC + endRead)
 			shell.WaitFor("first ends")
 			press("echo after=$? term=$TERM; exit 7\n")
 			shell.Wait().Expect(7, "after=130 term=dumb").Lacks("no job control", "violation")
@@ -120,11 +123,11 @@ func TestShellHasJobControlAndCtrlCSparesTheStack(t *testing.T) {
 func TestCtrlCIsForTheCommandOfExec(t *testing.T) {
 	each(t, func(t *testing.T, w *world.World) {
 		w.Write("repl.sh", "#!/bin/sh\ntrap 'echo interrupted' INT\necho prompt\n"+
-			"until read -r line </dev/tty; do :; done\necho got=$line\n")
+			"until [ \"$line\" ]; do read -r line </dev/tty; done\necho got=$line\n")
 		for _, line := range []string{"scratch exec -- ./repl.sh", world.MageBin(t) + " scratch:exec -- ./repl.sh"} {
 			run, press := onTerminal(t, w, line)
 			run.WaitFor("prompt")
-			press(ctrlC)
+			press(ctrlC + endRead)
 			run.WaitFor("interrupted")
 			press("more\n")
 			run.Wait().Expect(0, "got=more").Lacks("cancelling")
