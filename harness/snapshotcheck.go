@@ -69,9 +69,6 @@ var crashSignals = []syscall.Signal{
 // checkStoppedWell fails for an app that had to be killed or that crashed, and so may not have written its data.
 func (a *instance) checkStoppedWell(took time.Duration, result command.Result) error {
 	sent, _ := command.ParseSignal(a.spec.StopSignal) // Check has passed
-	if sent == 0 {
-		sent = syscall.SIGTERM
-	}
 	signal := result.Signal
 	if inCode := syscall.Signal(result.Code - 128); slices.Contains(crashSignals, inCode) {
 		signal = inCode

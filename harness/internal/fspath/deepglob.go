@@ -36,7 +36,7 @@ func ExpandDeep(pattern string) []string {
 	entered := map[string]string{Resolve(top): top}
 	leadsToNewDir := func(link string) bool {
 		target := Resolve(link)
-		if info, err := os.Stat(target); err != nil || !info.IsDir() || Within(Resolve(filepath.Dir(link)), target) {
+		if !IsDir(target) || Within(Resolve(filepath.Dir(link)), target) {
 			return false
 		}
 		entered[target] = cmp.Or(entered[target], link)
