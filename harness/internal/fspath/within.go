@@ -12,10 +12,12 @@ func Within(path, dir string) bool {
 	if dir == "" || len(path) < len(dir) {
 		return false
 	}
-	if head := path[:len(dir)]; head != dir && (!foldsCase() || !strings.EqualFold(head, dir)) {
+	// This comes first because it settles most cases, and the guard asks dozens of times for each call.
+	if len(path) > len(dir) && !os.IsPathSeparator(path[len(dir)]) && !os.IsPathSeparator(dir[len(dir)-1]) {
 		return false
 	}
-	return len(path) == len(dir) || os.IsPathSeparator(path[len(dir)]) || os.IsPathSeparator(dir[len(dir)-1])
+	head := path[:len(dir)]
+	return head == dir || foldsCase() && strings.EqualFold(head, dir)
 }
 
 // Below is Within without dir itself.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -38,37 +39,26 @@ func (m Memory) transfer(addr uint64, buf []byte, write bool) (err error) {
 	return err
 }
 
+// page is the smallest size that a page can have.
+const page = 4096
+
 // String reads text that ends in a zero byte. It returns ENAMETOOLONG for more than limit bytes of text.
 func (m Memory) String(addr uint64, limit int) (string, error) {
-	const page = 4096
-	var text []byte
-	var buf [256]byte
-	for len(text) <= limit {
-		// Stop at the end of the page, because the next one may not be mapped.
-		chunk := buf[:min(uint64(len(buf)), page-addr%page)]
-		if err := m.Read(addr, chunk); err != nil {
-			return "", err
-		}
-		part, _, ended := bytes.Cut(chunk, []byte{0})
-		text = append(text, part...)
-		if ended && len(text) <= limit {
-			return string(text), nil
-		}
-		addr += uint64(len(chunk))
-	}
-	return "", unix.ENAMETOOLONG
+	r := reader{memory: m, buf: make([]byte, 256)}
+	return r.string(addr, limit)
 }
 
 // Strings reads a list of strings that ends in a null pointer, such as argv.
 func (m Memory) Strings(addr uint64) ([]string, error) {
 	const maxString, maxTotal = 128 << 10, 8 << 20 // above the kernel's own limits
 	var list []string
+	pointers, texts := reader{memory: m, buf: make([]byte, page)}, reader{memory: m, buf: make([]byte, page)}
 	for total := 0; addr != 0; addr += 8 {
-		pointer, err := m.Word(addr)
+		pointer, err := pointers.word(addr)
 		if err != nil || pointer == 0 {
 			return list, err
 		}
-		text, err := m.String(pointer, maxString)
+		text, err := texts.string(pointer, maxString)
 		total += len(text) + 8
 		if errors.Is(err, unix.ENAMETOOLONG) || total > maxTotal {
 			return nil, unix.E2BIG
@@ -85,4 +75,50 @@ func (m Memory) Word(addr uint64) (uint64, error) {
 	var buf [8]byte
 	err := m.Read(addr, buf[:])
 	return native.Uint64(buf[:]), err
+}
+
+// A reader reads ahead, since the entries of a list tend to follow each other.
+type reader struct {
+	memory Memory
+	buf    []byte
+	// buf holds the bytes from start up to end.
+	start, end uint64
+}
+
+// from returns at least one of the bytes at an address. They are valid until the next call.
+func (r *reader) from(addr uint64) ([]byte, error) {
+	if addr < r.start || addr >= r.end {
+		// Stop at the end of the page, because the next one may not be mapped.
+		size := min(uint64(len(r.buf)), page-addr%page)
+		r.start, r.end = addr, addr
+		if err := r.memory.Read(addr, r.buf[:size]); err != nil {
+			return nil, err
+		}
+		r.end += size
+	}
+	return r.buf[addr-r.start : r.end-r.start], nil
+}
+
+func (r *reader) word(addr uint64) (uint64, error) {
+	if data, err := r.from(addr); err == nil && len(data) >= 8 {
+		return native.Uint64(data), nil
+	}
+	return r.memory.Word(addr)
+}
+
+func (r *reader) string(addr uint64, limit int) (string, error) {
+	var text strings.Builder
+	for text.Len() <= limit {
+		chunk, err := r.from(addr)
+		if err != nil {
+			return "", err
+		}
+		part, _, ended := bytes.Cut(chunk, []byte{0})
+		text.Write(part)
+		if ended && text.Len() <= limit {
+			return text.String(), nil
+		}
+		addr += uint64(len(chunk))
+	}
+	return "", unix.ENAMETOOLONG
 }

@@ -81,3 +81,19 @@ func TestMappingsLeadToAChildsExecutable(t *testing.T) {
 	require.NoError(t, c.Wait())
 	assert.ErrorIs(t, Memory(c.pid).Read(maps[first].Start, magic), unix.ESRCH)
 }
+
+func TestStringsReadsEntriesInAnyOrderAndAcrossPages(t *testing.T) {
+	memory, err := unix.Mmap(-1, 0, 4*page, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = unix.Munmap(memory) })
+	address := uint64(uintptr(unsafe.Pointer(&memory[0])))
+	const listAt = page - 12 // the second pointer lies on two pages
+	want := []string{"later", "on two pages", "earlier", "next to it"}
+	for i, at := range []int{3*page + 100, 3*page - 5, 2 * page, 2*page + 8} {
+		copy(memory[at:], want[i])
+		native.PutUint64(memory[listAt+8*i:], address+uint64(at))
+	}
+	list, err := Memory(os.Getpid()).Strings(address + listAt)
+	require.NoError(t, err)
+	assert.Equal(t, want, list)
+}

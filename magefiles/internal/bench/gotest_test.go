@@ -70,7 +70,7 @@ func TestBuild(t *testing.T) {
 `)
 	contenders := b.goTests([]string{"example.com/bench"}, "", "-count=1")
 	warm(contenders...)
-	got := b.interleave(11, contenders...)
+	got := b.interleave(41, contenders...)
 	b.compare("`scratch test` under `standard`, a test that runs `go build`", got[0], "`go test`", got[1], atMost(1.3))
 }
 

@@ -80,7 +80,7 @@ func handlers() map[int]handler {
 
 		unix.SYS_KILL:              {judge: kill},
 		unix.SYS_TKILL:             {judge: signals(1)},
-		unix.SYS_TGKILL:            {judge: signals(2)},
+		unix.SYS_TGKILL:            {parallel: true, judge: tgkill},
 		unix.SYS_RT_SIGQUEUEINFO:   {judge: signals(1)},
 		unix.SYS_RT_TGSIGQUEUEINFO: {judge: signals(2)},
 		unix.SYS_PIDFD_SEND_SIGNAL: {judge: signalHandle},

@@ -85,7 +85,7 @@ func filterFor(traps callGroup) []bpf.Instruction {
 	special := map[int][]bpf.Instruction{
 		unix.SYS_SENDTO: allowIf(4, 0),
 		unix.SYS_KILL:   append(ifLow(1, backend.NestedSignal, fail(backend.NestedAnswer)), notify),
-		unix.SYS_TGKILL: append(ifLow(2, uint32(unix.SIGURG), allow), notify), // Go's preemption
+		unix.SYS_TGKILL: tgkillFilter(traps),
 		unix.SYS_IOCTL: slices.Concat(
 			ifLow(1, setFlags, notify), ifLow(1, setAttributes, notify), []bpf.Instruction{allow},
 		),

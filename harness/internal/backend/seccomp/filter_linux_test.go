@@ -93,6 +93,19 @@ func TestTheFilterLooksAtArguments(t *testing.T) {
 	assert.Equal(t, trapped, run(unix.AUDIT_ARCH_I386, unix.SYS_READ))
 }
 
+func TestGosPreemptionWaitsForTheMonitorWhereHandlersDo(t *testing.T) {
+	run, urgent := machineFor(t, trapHandlers), uint64(unix.SIGURG)
+	other, supervisor := uint64(self+1), uint64(self)
+	assert.Equal(t, trapped, run(auditArch, unix.SYS_TGKILL, other, other, urgent))
+	assert.Equal(t, allowed, run(auditArch, unix.SYS_TGKILL, supervisor, other, urgent))
+	assert.Equal(t, trapped, run(auditArch, unix.SYS_TGKILL, supervisor, other, uint64(unix.SIGTERM)))
+
+	const nobody = 1<<22 + 1 // above the kernel's greatest id
+	r := newRig(t, nil)
+	assert.Zero(t, r.ask(unix.SYS_TGKILL, nobody, nobody, int(unix.SIGURG)), "left to the kernel")
+	assert.Equal(t, unix.ESRCH, r.ask(unix.SYS_TGKILL, nobody, nobody, int(unix.SIGTERM)), "judged")
+}
+
 func TestAPolicyTrapsOnlyTheGroupsThatItNeeds(t *testing.T) {
 	assert.Zero(t, groupsFor(&guard.Policy{Hidden: []string{"/no/such/file"}}))
 	assert.Equal(t, trapLooks, groupsFor(&guard.Policy{Hidden: []string{t.TempDir()}}))

@@ -21,7 +21,7 @@ const (
 	// checkQueueEvery is how many calls a worker answers between looks at the queue.
 	checkQueueEvery = 16
 	// retireAfter is how many calls in a row a worker answers alone before it leaves the work to another.
-	retireAfter = 256
+	retireAfter = 32
 	// yieldEvery keeps a worker below the 10 ms after which Go's runtime steps in. The runtime then polls every
 	// 20 microseconds for a while, which costs a fifth as much as the answers do.
 	yieldEvery = 4 * time.Millisecond
@@ -34,16 +34,20 @@ type workers struct {
 	listener      listener
 	limit         int32
 	running, busy atomic.Int32
-	// caller is the thread of the latest call, and inARow how many calls it has made since another did.
-	caller, inARow atomic.Uint32
-	sameCPU        atomic.Bool
+	// calls counts all calls, and inARow those since two threads last took turns.
+	calls, inARow atomic.Uint32
+	// latestCall holds the count at each thread's latest call. Threads whose ids collide share a place.
+	latestCall [256]atomic.Uint32
+	sameCPU    atomic.Bool
 }
 
 // noteCaller chooses how threads are woken. Staying on one processor halves the cost of a call for a thread that calls
 // alone. But it gathers threads that call in turn on that processor, and leaves the others idle.
+// A thread that is new, or has long been silent, takes no turn: every program starts with a run of calls of its own.
 func (w *workers) noteCaller(tid uint32) {
-	const aloneAfter = 32
-	if w.caller.Swap(tid) != tid {
+	const aloneAfter, turnWithin = 32, 48
+	now := w.calls.Add(1)
+	if since := now - w.latestCall[int(tid)%len(w.latestCall)].Swap(now); since > 1 && since < turnWithin {
 		w.inARow.Store(0)
 	}
 	if alone := w.inARow.Add(1) > aloneAfter; w.sameCPU.Swap(alone) != alone {

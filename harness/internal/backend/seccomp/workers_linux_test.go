@@ -54,3 +54,21 @@ func TestWorkersAreAddedWhileCallsQueueAndRetireAfterwards(t *testing.T) {
 	stop(shells[1:])
 	await(1)
 }
+
+func TestOnlyThreadsThatTakeTurnsAreKeptOffTheCallersProcessor(t *testing.T) {
+	w := workers{listener: -1}
+	call := func(times int, tids ...uint32) bool {
+		for range times {
+			for _, tid := range tids {
+				w.noteCaller(tid)
+			}
+		}
+		return w.sameCPU.Load()
+	}
+	assert.True(t, call(100, 10), "one thread")
+	assert.True(t, call(1, 11), "the first call of a new program")
+	assert.True(t, call(100, 11) && call(1, 10), "its parent, after waiting for it")
+	assert.False(t, call(2, 11, 10), "two threads")
+	assert.False(t, call(20, 1, 2, 3, 4, 5, 6, 7, 8), "eight threads")
+	assert.True(t, call(100, 3), "one again")
+}
