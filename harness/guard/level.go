@@ -67,7 +67,10 @@ func hookGaps(abi int) []string {
 	if abi < 2 {
 		return []string{unseen}
 	}
-	return []string{unseen + "; Landlock blocks their writes outside the policy, but names none"}
+	return []string{
+		unseen + "; Landlock blocks their writes, but names none",
+		"they can change all in a folder where tests may create a file, such as the checkout under standard",
+	}
 }
 
 func landlockGaps(abi int) []string {

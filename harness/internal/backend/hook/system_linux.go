@@ -21,6 +21,11 @@ func backstop(c backend.Config, address string) error {
 	return landlock.Backstop(c)
 }
 
+// UnprotectedInHome lists the folders of the real home that the backstop has to leave open to other programs.
+func UnprotectedInHome(status guard.Status, p *guard.Policy) []string {
+	return landlock.UnprotectedInHome(status, p)
+}
+
 func expectUnseenSockets(t *judge.Tree) { t.Sockets.Incomplete = true }
 
 // socketID tells a socket from a later one on the same port. It is 0 if it cannot be found.

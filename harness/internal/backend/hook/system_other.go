@@ -20,6 +20,9 @@ func backstop(backend.Config, string) error { return nil }
 func expectUnseenSockets(*judge.Tree)       {}
 func socketID(int, int) uint64              { return 0 }
 
+// UnprotectedInHome is empty, as there is no backstop.
+func UnprotectedInHome(guard.Status, *guard.Policy) []string { return nil }
+
 func (c *call) listener(a guard.NetAccess) guard.Holder {
 	noted := c.Sockets.Holder(a)
 	isStranger := func(pid int) bool { return !c.inTree(pid) && (pid != 0 || noted != guard.Tree) }

@@ -54,15 +54,6 @@ func (Backend) Launch(c backend.Config, start func() error) (backend.Recorder, e
 	return backend.Findings{}, start()
 }
 
-// Backstop makes the kernel refuse this thread's writes outside the policy, in case a path changes after another back
-// end has checked it. It never refuses what the policy permits, because that refusal would not be reported.
-func Backstop(c backend.Config) error {
-	if c.Status.LandlockABI < 2 { // ABI 1 forbids every rename between directories
-		return nil
-	}
-	return restrictThread(c, scope{})
-}
-
 func restrictThread(c backend.Config, s scope) error {
 	r, err := rulesFor(c, s)
 	if err != nil {

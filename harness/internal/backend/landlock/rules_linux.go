@@ -56,52 +56,50 @@ func rulesFor(c backend.Config, s scope) (*ruleset, error) {
 	r.backstop = !alone && !s.signals
 	r.grant(rightsRead|rightsWrite, syspaths.Shm, "/proc")
 	r.grant(rightsRead|rightsWrite, slices.Concat(p.Own, syspaths.Devices, c.StdioPaths())...)
-	if alone {
-		r.closed = p.Homes
-	}
-	for _, path := range p.Grant.Write {
-		if alone && fspath.IsGlob(path) {
-			r.grant(rightsRead|rightsWrite, fspath.Expand(path)...)
-		} else {
-			r.grant(rightsRead|rightsWrite, writable(fspath.FixedPart(path), p, alone))
-		}
-	}
-	// Landlock cannot tell a new file from an old one, so when it is alone the checkout stays read-only.
 	if !alone {
-		for _, dir := range p.Grant.Create {
-			r.grant(rightsWrite, fspath.Nearest(fspath.FixedPart(dir)))
-		}
+		r.grant(rightsWrite, backstopDirs(p)...)
+		return r, nil
 	}
-	if p.EnforcesStandard() {
-		for _, t := range p.Wider.Toolchains {
-			for _, path := range t.Write {
-				r.grant(rightsRead|rightsWrite, writable(fspath.FixedPart(path), p, alone))
-			}
-		}
-		if !alone {
-			r.grant(rightsWrite, p.Wider.Checkouts...)
-		}
+	r.closed = p.Homes
+	r.grantWrites(p)
+	r.grantReads(p)
+	r.grant(rightRun, runnable(p)...)
+	if !p.Test {
+		bind = slices.Concat(bind, p.Ports, []int{0})
 	}
-	if alone {
-		r.grantReads(p)
-		r.grant(rightRun, runnable(p)...)
-		if !p.Test {
-			bind = slices.Concat(bind, p.Ports, []int{0})
-		}
-		r.grantPorts(unix.LANDLOCK_ACCESS_NET_BIND_TCP, bind)
-		r.grantPorts(unix.LANDLOCK_ACCESS_NET_CONNECT_TCP, dial)
-	}
+	r.grantPorts(unix.LANDLOCK_ACCESS_NET_BIND_TCP, bind)
+	r.grantPorts(unix.LANDLOCK_ACCESS_NET_CONNECT_TCP, dial)
 	return r, nil
 }
 
-// writable returns what must be granted so that a path can be created, replaced or removed: usually its parent.
-// When Landlock is alone, it never grants more of the real home than the checkout for this.
-func writable(path string, p *guard.Policy, alone bool) string {
-	if alone && fspath.Exists(path) {
-		return path
+// grantWrites is for Landlock alone. That cannot tell a new file from an old one, so the checkout stays read-only.
+func (r *ruleset) grantWrites(p *guard.Policy) {
+	for _, path := range p.Grant.Write {
+		if fspath.IsGlob(path) {
+			r.grant(rightsRead|rightsWrite, fspath.Expand(path)...)
+		} else {
+			r.grant(rightsRead|rightsWrite, writable(path, p))
+		}
 	}
+	for _, path := range toolchainWrites(p) {
+		r.grant(rightsRead|rightsWrite, writable(fspath.FixedPart(path), p))
+	}
+}
+
+func toolchainWrites(p *guard.Policy) (paths []string) {
+	if p.EnforcesStandard() {
+		for _, t := range p.Wider.Toolchains {
+			paths = append(paths, t.Write...)
+		}
+	}
+	return paths
+}
+
+// writable returns a path if it exists, and else the folder that must be granted so that it can be created.
+// It never gives more of the real home than the checkout.
+func writable(path string, p *guard.Policy) string {
 	dir := fspath.Nearest(filepath.Dir(path))
-	if alone && fspath.WithinAny(dir, p.Homes) && !fspath.WithinAny(dir, p.Sources) {
+	if fspath.Exists(path) || fspath.WithinAny(dir, p.Homes) && !fspath.WithinAny(dir, p.Sources) {
 		return path
 	}
 	return dir

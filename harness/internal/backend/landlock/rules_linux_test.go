@@ -153,3 +153,31 @@ func TestTheBackstopPermitsWhatIsCreatedLaterOrLiesOnAnUnknownFileSystem(t *test
 	assert.Equal(t, "/", anchor("/sys/kernel"))
 	assert.Equal(t, "/proc/sys", anchor("/proc/sys"))
 }
+
+func TestTheFoldersThatTheBackstopLeavesOpenInTheHomeAreListed(t *testing.T) {
+	dir, c := setting(t)
+	home := dir + "/home"
+	for name, k := range map[string]struct {
+		grant guard.Rules
+		want  []string
+	}{
+		"nothing":                 {},
+		"outside the home":        {guard.Rules{Write: []string{dir + "/other/file"}}, nil},
+		"in the checkout":         {guard.Rules{Write: []string{home + "/app/new"}}, nil},
+		"a file in a folder":      {guard.Rules{Write: []string{home + "/tool/bin"}}, []string{home + "/tool"}},
+		"a pattern in a folder":   {guard.Rules{Write: []string{home + "/tool/*.log"}}, []string{home + "/tool"}},
+		"new files in a folder":   {guard.Rules{Create: []string{home + "/tool"}}, []string{home + "/tool"}},
+		"below a missing folder":  {guard.Rules{Write: []string{home + "/missing/file"}}, []string{home}},
+		"a folder and its file":   {guard.Rules{Write: []string{home + "/tool", home + "/tool/bin"}}, []string{home}},
+		"a neighbour of the home": {guard.Rules{Write: []string{dir + "/other"}}, []string{home}},
+	} {
+		c.Policy.Grant = k.grant
+		open := UnprotectedInHome(c.Status, c.Policy)
+		assert.Equal(t, k.want, open, name)
+		restricted(t, func() error { return Backstop(c) }, func() {
+			for _, file := range []string{home + "/secret", home + "/tool/token"} {
+				assert.Equal(t, fspath.WithinAny(file, open), access(file) == "rw", "%s: %s", name, file)
+			}
+		})
+	}
+}
