@@ -255,6 +255,9 @@ func (p *Policy) ignoredFile(a FileAccess) bool {
 	if a.Missing && (fspath.CoveredByAny(a.Path, p.Ignore.Create) || a.Path == "/dev/null.lock") {
 		return true
 	}
+	if syspaths.FontCache(a.Path) {
+		return true
+	}
 	// Python caches bytecode beside any source that it can read, and carries on if it cannot. In a folder that the
 	// run has created, the writer is as likely a test that copies a package.
 	cache := filepath.Base(a.Path) == "__pycache__" && a.Mkdir ||

@@ -76,6 +76,8 @@ func TestFilesOfTestsAndApps(t *testing.T) {
 		{"mkdir -p of a config folder that exists", mkdir(home+"/.config", syscall.EEXIST), inHome, inHome},
 		{"cache bytecode in the checkout", write(checkout + "/__pycache__/a.cpython-311.pyc.1"), quiet, quiet},
 		{"write something else in that cache", write(checkout + "/__pycache__/notes"), inSource, inSource},
+		{"refresh the font cache", write("/var/cache/fontconfig/4c59-le64.cache-8.TMP-x"), quiet, quiet},
+		{"write something else there", write("/var/cache/fontconfig/notes"), outside, outside},
 		{"cache bytecode in the home", mkdir(home+"/tools/__pycache__", 0), inHome, inHome},
 	} {
 		t.Run(c.name, func(t *testing.T) {

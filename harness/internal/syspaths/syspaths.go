@@ -48,6 +48,14 @@ func Secret(file string) bool {
 	return strings.HasPrefix(file, "/proc/") && (path.Base(file) == "environ" || path.Base(file) == "mem")
 }
 
+// FontCache reports whether a path is one of fontconfig's files in the machine's cache, on Debian or Fedora.
+// As root, any program that draws text refreshes them when they are out of date, and carries on if it cannot.
+func FontCache(file string) bool {
+	dir, name := path.Split(file)
+	return (dir == "/var/cache/fontconfig/" || dir == "/usr/lib/fontconfig/cache/") &&
+		(strings.Contains(name, ".cache-") || strings.HasPrefix(name, "CACHEDIR.TAG"))
+}
+
 // Setting reports whether a path lies within one of the Settings.
 func Setting(file string) bool {
 	rest, ok := inEtc(file)

@@ -20,6 +20,7 @@ import (
 
 const (
 	systemBus = "/run/dbus/system_bus_socket"
+	fontCache = "/var/cache/fontconfig"
 	resolver  = "192.0.2.53"
 )
 
@@ -34,6 +35,10 @@ func newMachine(t *testing.T, w *world.World, programs ...string) machine {
 	}
 	w.PrivateNetwork(resolver)
 	w.Mount("tmpfs", "/run", "tmpfs", 0, "mode=755")
+	// An empty font cache is out of date, as it can be on a new machine. A program that runs as root tries to fill it.
+	if _, err := os.Stat(fontCache); err == nil {
+		w.Mount("tmpfs", fontCache, "tmpfs", 0, "mode=755")
+	}
 	w.StandInAccount()
 	w.Replace("/etc/resolv.conf", "nameserver "+resolver+"\n")
 	require.NoError(t, w.Inside(func() error { return os.Mkdir("/run/dbus", 0o755) }))
