@@ -9,13 +9,13 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 )
 
-// backstopABI is the least that a backstop needs. ABI 1 forbids every rename between directories.
-const backstopABI = 2
+// leastBackstopABI is 2 because ABI 1 forbids every rename between directories.
+const leastBackstopABI = 2
 
 // Backstop makes the kernel refuse this thread's writes outside the policy, for those that another back end misses.
 // It never refuses what the policy permits, because that refusal would not be reported.
 func Backstop(c backend.Config) error {
-	if c.Status.LandlockABI < backstopABI {
+	if c.Status.LandlockABI < leastBackstopABI {
 		return nil
 	}
 	return restrictThread(c, scope{})
@@ -39,7 +39,7 @@ func backstopDirs(p *guard.Policy) (dirs []string) {
 // UnprotectedInHome lists the folders of the real home, outside the checkout, in which [Backstop] permits more than
 // the policy does.
 func UnprotectedInHome(status guard.Status, p *guard.Policy) []string {
-	if status.LandlockABI < backstopABI {
+	if status.LandlockABI < leastBackstopABI {
 		return nil
 	}
 	var open []string

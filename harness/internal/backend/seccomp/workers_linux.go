@@ -36,9 +36,9 @@ type workers struct {
 	running, busy atomic.Int32
 	// calls counts all calls, and inARow those since two threads last took turns.
 	calls, inARow atomic.Uint32
-	// latestCall holds the count at each thread's latest call. Threads whose ids collide share a place.
-	latestCall [256]atomic.Uint32
-	sameCPU    atomic.Bool
+	// calledAt holds the count at each thread's latest call. Threads whose ids collide share a place.
+	calledAt [256]atomic.Uint32
+	sameCPU  atomic.Bool
 }
 
 // noteCaller chooses how threads are woken. Staying on one processor halves the cost of a call for a thread that calls
@@ -47,7 +47,7 @@ type workers struct {
 func (w *workers) noteCaller(tid uint32) {
 	const aloneAfter, turnWithin = 32, 48
 	now := w.calls.Add(1)
-	if since := now - w.latestCall[int(tid)%len(w.latestCall)].Swap(now); since > 1 && since < turnWithin {
+	if since := now - w.calledAt[int(tid)%len(w.calledAt)].Swap(now); since > 1 && since < turnWithin {
 		w.inARow.Store(0)
 	}
 	if alone := w.inARow.Add(1) > aloneAfter; w.sameCPU.Swap(alone) != alone {
