@@ -1,4 +1,6 @@
 # yaml-language-server: $schema=docs/scratch.schema.json
+fallback: env
+
 apps:
   backup: &backup
     build: go build -o $SCRATCH_BUILD/ ./testdata/platform-server
@@ -17,4 +19,5 @@ apps:
     suite: npm --prefix testdata/suites/backup-ui test --
 
 test:
+  policy: strict
   lease: [./...]

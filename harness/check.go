@@ -184,7 +184,7 @@ func (s Spec) checkWords(errs *keyedErrors, stack directory) {
 		words(command, known, "init", strconv.Itoa(i))
 	}
 	for _, command := range s.Ready.Commands() {
-		_, err := expand.Words(command, known)
+		_, err := expand.Command(command, known)
 		errs.add(err, "ready", "command")
 	}
 	if len(s.Reset) > 0 {
@@ -220,7 +220,7 @@ func checkCommand(words []string, lookup expand.Lookup) error {
 	case strings.ContainsRune(strings.Join(words, ""), 0):
 		return errors.New("a command cannot hold a zero byte")
 	}
-	_, err := expand.Words(words, lookup)
+	_, err := expand.Command(words, lookup)
 	return err
 }
 

@@ -44,7 +44,7 @@ type ExecOptions struct {
 	Keep             Keep
 	Env              map[string]string
 	Pass, Toolchains []string
-	Guard            guard.Level
+	Guard, Fallback  guard.Level
 	Allow, Ignore    guard.Rules
 }
 
@@ -152,7 +152,7 @@ func (e *execution) sandboxSpec() (_ sandbox.Spec, dir string, _ error) {
 	spec := sandbox.Spec{
 		Name: "exec", Repo: repo, Test: true, Strictness: guard.Standard, Base: root.Base(o.Base), Keep: keep,
 		Env: o.Env, Pass: o.Pass, Toolchains: o.Toolchains, Guard: o.Guard, Allow: o.Allow, Ignore: o.Ignore,
-		Notice: e.progress.notice,
+		Fallback: o.Fallback, Notice: e.progress.notice,
 		OnViolation: func(v guard.Violation, first bool) {
 			if first {
 				e.progress.emit(Event{Kind: Violated, Violation: v})

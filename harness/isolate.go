@@ -27,7 +27,8 @@ func (c suiteCommand) runIsolated(ctx context.Context) (err error) {
 	box := sandbox.New(ctx, sandbox.Spec{
 		Name: c.spec.Name + "-suite", App: c.spec.Name, Repo: c.repo, Base: root.Base(c.spec.Base), Keep: keep,
 		Test: true, Strictness: guard.Standard, Learn: c.options.Learn, Guard: c.spec.Guard, Runner: c.spec.Runner,
-		Env: u.Env, Pass: u.Pass, Toolchains: u.Toolchains, Allow: u.Allow, Ignore: u.Ignore, Notice: c.progress.notice,
+		Fallback: c.spec.Fallback,
+		Env:      u.Env, Pass: u.Pass, Toolchains: u.Toolchains, Allow: u.Allow, Ignore: u.Ignore, Notice: c.progress.notice,
 		OnViolation: func(v guard.Violation, first bool) {
 			if first {
 				c.progress.emit(Event{Kind: Violated, Violation: c.own(v)})
@@ -124,11 +125,14 @@ func (c suiteCommand) guardedCommand(ctx context.Context, box *sandbox.Sandbox) 
 		p.PeerRoots, p.PeerTags = append(p.PeerRoots, app.Root), append(p.PeerTags, app.Tag)
 	}
 	allowClones(p, c.app.describe())
-	args, err := expand.Words(c.suite.Run, box.Vars.Lookup)
+	args, err := expand.Command(c.suite.Run, box.Vars.Lookup)
+	if err == nil {
+		args, err = expand.AppendArgs(args, expandScratchVariables(c.options.Args, c.vars))
+	}
 	if err != nil {
 		return cmd, keyerr.At(err, "run")
 	}
-	cmd, err = box.RunnerCommand(append(args, expandScratchVariables(c.options.Args, c.vars)...), nil)
+	cmd, err = box.RunnerCommand(args, nil)
 	cmd.Stdin = withoutTerminal(c.options.Stdin)
 	return cmd, err
 }

@@ -33,7 +33,7 @@ func (l *launcher) executables() ([]string, error) {
 	var found []string
 	var errs keyedErrors
 	add := func(words []string, key ...string) {
-		args, err := expand.Words(words, l.box.Vars.Lookup)
+		args, err := expand.Command(words, l.box.Vars.Lookup)
 		if err != nil {
 			errs.add(err, key...)
 			return
@@ -60,7 +60,7 @@ func (l *launcher) executables() ([]string, error) {
 
 // command returns a command that runs as the app does.
 func (l *launcher) command(words []string, log logfile.File) command.Cmd {
-	args, _ := expand.Words(words, l.box.Vars.Lookup) // executables has reported any error
+	args, _ := expand.Command(words, l.box.Vars.Lookup) // executables has reported any error
 	cmd := l.box.Command(args)
 	cmd.StopSignal, _ = command.ParseSignal(l.spec.StopSignal) // Check has passed
 	cmd.StopGrace = l.spec.StopGrace

@@ -103,7 +103,7 @@ func (s settings) checkVariables(ctx context.Context, kit toolchain.Kit) (enviro
 	var errs keyedErrors
 	errs.add(vars.Finish(kit, spec.Pass, spec.Env))
 	words := func(words []string, key ...string) {
-		_, err := expand.Words(words, vars.Lookup)
+		_, err := expand.Command(words, vars.Lookup)
 		errs.add(err, key...)
 	}
 	words(spec.Run, "run")
@@ -114,7 +114,8 @@ func (s settings) checkVariables(ctx context.Context, kit toolchain.Kit) (enviro
 	for _, command := range spec.Ready.Commands() {
 		words(command, "ready", "command")
 	}
-	words(spec.Ready.HeaderValues(), "ready", "headers")
+	_, err := expand.Words(spec.Ready.HeaderValues(), vars.Lookup)
+	errs.add(err, "ready", "headers")
 	if spec.runsInRoot() {
 		words([]string{spec.Dir}, "dir")
 	}
@@ -152,7 +153,7 @@ func (s settings) runsProgramFromBase(vars environ.Vars) bool {
 	spec := s.spec
 	commands := slices.Concat([][]string{spec.Run, spec.Reset}, spec.Init, spec.Ready.Commands())
 	return slices.ContainsFunc(commands, func(words []string) bool {
-		args, err := expand.Words(words, vars.Lookup)
+		args, err := expand.Command(words, vars.Lookup)
 		if err != nil || len(args) == 0 {
 			return false
 		}

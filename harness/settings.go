@@ -49,6 +49,7 @@ func flatten(top Spec) (list []Spec) {
 // inherit fills in what a need takes from the app that needs it.
 func (s Spec) inherit(from Spec) Spec {
 	s.Repo, s.Base, s.Keep = cmp.Or(s.Repo, from.Repo), cmp.Or(s.Base, from.Base), cmp.Or(s.Keep, from.Keep)
+	s.Fallback = cmp.Or(s.Fallback, from.Fallback)
 	if s.Runner == nil {
 		s.Runner = from.Runner
 	}
@@ -98,6 +99,6 @@ func (s settings) sandboxSpec() sandbox.Spec {
 	return sandbox.Spec{
 		Name: spec.Name, App: spec.Name, Repo: s.repo, Base: root.Base(spec.Base), Keep: s.keep, Account: s.account,
 		Env: spec.Env, Pass: spec.Pass, Toolchains: spec.Toolchains,
-		Guard: spec.Guard, Allow: spec.Allow, Ignore: spec.Ignore, Runner: spec.Runner,
+		Guard: spec.Guard, Fallback: spec.Fallback, Allow: spec.Allow, Ignore: spec.Ignore, Runner: spec.Runner,
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -23,6 +24,8 @@ type Snapshot struct {
 	// Inputs are further files and directories that the data depends on, relative to Spec.Repo.
 	// In them * matches within one element, and ** any number of elements.
 	Inputs []string
+	// Expires is how long a snapshot that holds a job's data is used, because seeds read the clock. Default: 24 hours.
+	Expires time.Duration
 }
 
 // A layer is the part of a stack that one snapshot covers: an app that has Snapshot, all that it needs, and every

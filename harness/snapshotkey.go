@@ -188,7 +188,7 @@ func (a *instance) sources() (map[string]snapshot.Source, error) {
 		finder.Dir = a.app.Root()
 	}
 	for _, words := range slices.Concat(a.spec.Init, [][]string{a.spec.Run}) {
-		args, _ := expand.Words(words, a.box.Vars.Lookup) // the start reports an error
+		args, _ := expand.Command(words, a.box.Vars.Lookup) // the start reports an error
 		finder.Add(args)
 	}
 	inputs, err := a.spec.snapshotInputs(repo)

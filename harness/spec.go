@@ -49,6 +49,9 @@ type Spec struct {
 	// Build runs first, unguarded, in the caller's environment. What it leaves
 	// in $SCRATCH_BUILD is kept between runs; the app gets a copy.
 	Build []string
+	// Incremental keeps $SCRATCH_BUILD when the checkout has changed, and trusts the build tool to replace all that is
+	// out of date. Default: it is emptied then.
+	Incremental bool
 	// Init runs in the scratch environment, once per root and not on restart.
 	Init [][]string
 	// Run is the app.
@@ -126,6 +129,9 @@ type Spec struct {
 
 	// Guard is the level. Default: guard.Auto.
 	Guard guard.Level
+	// Fallback is the weakest level that guard.Auto may settle for on a machine that has nothing better.
+	// Default: none, so the start fails there.
+	Fallback guard.Level
 	// Allow widens the policy. What Ignore lists stays denied but fails nothing.
 	Allow, Ignore guard.Rules
 

@@ -140,7 +140,7 @@ func (s Spec) preflightIsolated(ctx context.Context, u Suite, given environ.Vars
 			vars[environ.Key(name)] = unknownPath
 		}
 		envErr := vars.Finish(kit, u.Pass, u.Env)
-		_, runErr := expand.Words(u.Run, vars.Lookup)
+		_, runErr := expand.Command(u.Run, vars.Lookup)
 		return errors.Join(envErr, keyerr.At(runErr, "run"), policy.CheckVariables(u.Allow, u.Ignore, vars.Lookup))
 	}
 	err := check(toolchain.Kit{})

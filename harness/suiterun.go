@@ -15,6 +15,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
+	"github.com/scratchkit/scratchkit/harness/internal/expand"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/gowrapper"
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
@@ -180,12 +181,12 @@ func (c suiteCommand) runUnguarded(ctx context.Context) error {
 	if err != nil {
 		return c.suite.locate(err)
 	}
+	if args, err = expand.AppendArgs(args, expandScratchVariables(c.options.Args, c.vars)); err != nil {
+		return c.suite.locate(keyerr.At(err, "run"))
+	}
 	delete(vars, "SCRATCH_SHELL_CONTROL") // of `scratch env`; a suite reaches its own stack from any directory
 	c.progress.emit(Event{Kind: Unguarded})
-	cmd := command.Cmd{
-		Args: append(args, expandScratchVariables(c.options.Args, c.vars)...),
-		Dir:  c.dir, Env: vars.List(), Stdin: c.options.Stdin, Terminal: true,
-	}
+	cmd := command.Cmd{Args: args, Dir: c.dir, Env: vars.List(), Stdin: c.options.Stdin, Terminal: true}
 	if a := c.app.local; a != nil {
 		cmd.Hold = a.box.Root.Hold
 	}

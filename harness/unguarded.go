@@ -31,7 +31,7 @@ func expandAsCaller(words []string, dir string, more environ.Vars) ([]string, en
 	vars := environ.Caller()
 	maps.Copy(vars, more)
 	vars["PWD"] = dir
-	args, err := expand.Words(words, vars.Lookup)
+	args, err := expand.Command(words, vars.Lookup)
 	if unknown, ok := errors.AsType[*expand.UnknownError](err); ok {
 		names := strings.Join(slices.Sorted(maps.Keys(more)), ", ")
 		unknown.Advice = "this command gets your own variables and " + names + ", but not the app's. Export it"

@@ -100,7 +100,11 @@ type Result struct {
 	// Noted holds what a learning run permitted and the configured policy would refuse.
 	Noted []guard.Violation
 	// Ignored holds the first few accesses that the user's `ignore` blocked. Only Op and Target are set.
-	Ignored []guard.Violation
+	// IgnoredCount counts them all.
+	Ignored      []guard.Violation
+	IgnoredCount int
+	// Looks holds the paths in the real home that a stat, an access or a readlink asked about, and that read as missing.
+	Looks []guard.Written
 	// Written holds what tests wrote in their scratch home or created in the checkout, by absolute path. Some of it
 	// may have been removed again.
 	Written []guard.Written

@@ -7,17 +7,18 @@ type Strictness string
 
 // The policies for tests.
 const (
-	// Strict refuses every file, socket and program that the configuration does not list. It is the default.
+	// Strict refuses every file, socket and program that the configuration does not list.
 	Strict Strictness = "strict"
 	// Standard refuses only harm: touching what was there before, or talking to what someone else runs.
+	// It is the default.
 	Standard Strictness = "standard"
 )
 
-// ParseStrictness reads a policy's name. The empty string is Strict.
+// ParseStrictness reads a policy's name. The empty string is Standard.
 func ParseStrictness(name string) (Strictness, error) {
 	switch s := Strictness(name); s {
 	case "":
-		return Strict, nil
+		return Standard, nil
 	case Strict, Standard:
 		return s, nil
 	}

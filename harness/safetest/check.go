@@ -66,7 +66,7 @@ func (s Spec) Check() error {
 }
 
 func checkWords(words []string) error {
-	_, err := expand.Words(words, expand.AnyName)
+	_, err := expand.Command(words, expand.AnyName)
 	return err
 }
 

@@ -72,11 +72,14 @@ func findTest(file, test string) error {
 }
 
 func (o *otherRunner) prepare() error {
-	args, err := expand.Words(o.spec.Run, o.box.Vars.Lookup)
+	args, err := expand.Command(o.spec.Run, o.box.Vars.Lookup)
+	if err == nil {
+		args, err = expand.AppendArgs(args, o.spec.Args)
+	}
 	if err != nil {
 		return keyerr.At(err, "run")
 	}
-	o.cmd, err = o.command(append(args, o.spec.Args...))
+	o.cmd, err = o.command(args)
 	o.cmd.Stdout, o.cmd.Stderr = o.spec.Stdout, o.spec.Stderr
 	return err
 }

@@ -90,7 +90,11 @@ func (s Spec) newRunner(box *sandbox.Sandbox) runner {
 func (s Spec) sandboxSpec() (sandbox.Spec, error) {
 	keep, keepErr := root.Keep(s.Keep).OrVariable()
 	repo, repoErr := fspath.WorkDir(s.Repo)
-	strictness, policyErr := guard.ParseStrictness(cmp.Or(string(s.Policy), os.Getenv("SCRATCH_POLICY")))
+	implied := guard.Standard
+	if len(s.Lease)+len(s.Programs) > 0 {
+		implied = guard.Strict
+	}
+	strictness, policyErr := guard.ParseStrictness(cmp.Or(string(s.Policy), os.Getenv("SCRATCH_POLICY"), string(implied)))
 	if policyErr != nil {
 		policyErr = fmt.Errorf("SCRATCH_POLICY: %w", policyErr) // Check has passed the field
 	}
@@ -99,7 +103,7 @@ func (s Spec) sandboxSpec() (sandbox.Spec, error) {
 		Env: s.Env, Pass: s.Pass, Toolchains: s.Toolchains, Guard: s.Guard, Allow: s.Allow, Ignore: s.Ignore,
 		Sources: s.Sources, Programs: s.Programs, Runner: s.Runner, Notice: s.notice,
 		Strictness: strictness, Learn: s.Learn,
-		Hooked: s.canBeHooked(),
+		Fallback: s.Fallback, Hooked: s.canBeHooked(),
 		OnViolation: func(v guard.Violation, first bool) {
 			if first {
 				s.violated(v)

@@ -27,7 +27,8 @@ type Spec struct {
 	// Args go to go test, or to the end of Run. They are never expanded.
 	Args []string
 
-	// Policy says what tests may do without being listed. Default: SCRATCH_POLICY, else guard.Strict.
+	// Policy says what tests may do without being listed. Default: SCRATCH_POLICY; else guard.Strict if
+	// Lease or Programs is set, since only that policy reads them; else guard.Standard.
 	Policy guard.Strictness
 	// Learn enforces guard.Standard, and reports in a harness.Learned event what Policy would have refused.
 	// Only harmful accesses fail the run. It needs a guard level that reports, and is never cached.
@@ -41,12 +42,12 @@ type Spec struct {
 	// Programs is the inventory of what tests may start.
 	Programs []guard.Program
 
-	// Env, Pass, Toolchains, Guard, Allow and Ignore are as in harness.Spec.
-	Env           map[string]string
-	Pass          []string
-	Toolchains    []string
-	Guard         guard.Level
-	Allow, Ignore guard.Rules
+	// Env, Pass, Toolchains, Guard, Fallback, Allow and Ignore are as in harness.Spec.
+	Env             map[string]string
+	Pass            []string
+	Toolchains      []string
+	Guard, Fallback guard.Level
+	Allow, Ignore   guard.Rules
 
 	// Base is the directory that holds the root. Default: SCRATCH_BASE, else as [harness.Base] says.
 	Base string

@@ -176,6 +176,7 @@ func (g *needsGraph) visit(a *app) harness.Spec {
 func (p *Project) specWithoutNeeds(a *app) (harness.Spec, error) {
 	spec := a.spec
 	spec.Name, spec.Repo, spec.Prefix, spec.Ready = a.name, p.Dir, p.prefix, a.ready.probe()
+	spec.Fallback = p.fallback
 	if spec.Guard == "" && p.guard != guard.Hook { // that level is only for test runners
 		spec.Guard = p.guard
 	}
@@ -190,7 +191,7 @@ func (p *Project) specWithoutNeeds(a *app) (harness.Spec, error) {
 	cloneLists(&spec.Literal, &spec.Artifacts)
 	cloneLists(&spec.Reset)
 	if spec.Snapshot != nil {
-		spec.Snapshot = &harness.Snapshot{Inputs: slices.Clone(spec.Snapshot.Inputs)}
+		spec.Snapshot = &harness.Snapshot{Inputs: slices.Clone(spec.Snapshot.Inputs), Expires: spec.Snapshot.Expires}
 	}
 	cloneRules(&spec.Allow, &spec.Ignore)
 	spec.Suites = cloneSuites(spec.Suites)

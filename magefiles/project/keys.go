@@ -17,6 +17,9 @@ func fileShape(p *Project) shape {
 	return object(
 		key{"version", choice(func(string) {}, "1"), "The version of this format."},
 		key{"guard", level(&p.guard), "The guard level, unless an app, test or a suite sets its own."},
+		key{"fallback", choice(func(name string) { p.fallback = guard.Level(name) },
+			string(guard.Hook), string(guard.Landlock), string(guard.Env)),
+			"The weakest guard level to accept on a machine that has nothing better. Default: none."},
 		key{"prefix", text(&p.prefix), "Starts <PREFIX>_ROOT and <PREFIX>_<HOME>_DIR. Default: FLEET."},
 		key{"apps", named(func() shape { return appShape(new(app)) }, func(_ place, pair yamltree.Pair) (shape, place) {
 			a := &app{section: section{name: pair.Key, line: pair.Line, node: pair.Value}}
@@ -32,6 +35,8 @@ func appShape(a *app) shape {
 	return object(append([]key{
 		{"build", command(&s.Build),
 			"Runs first, unguarded, in the caller's environment. Leave the outputs in $SCRATCH_BUILD."},
+		{"incremental", onOrOff(&s.Incremental),
+			"Keeps $SCRATCH_BUILD when the checkout has changed, and trusts the build tool."},
 		{"init", commands(&s.Init), "Commands that run in the scratch environment, once per root and not on restart."},
 		{"run", command(&s.Run), "The app's command. An app with needs and no command is a group."},
 		{"kind", choice(func(kind string) { s.Kind = harness.Kind(kind) },
@@ -98,15 +103,16 @@ func appShape(a *app) shape {
 
 func snapshot(to **harness.Snapshot) shape {
 	var on *bool
-	var inputs []string
+	var settings harness.Snapshot
 	s := textOrMap(boolean(&on), object(
-		key{"inputs", texts(&inputs), "More files and folders that the data depends on. They take * and **."},
+		key{"inputs", texts(&settings.Inputs), "More files and folders that the data depends on. They take * and **."},
+		key{"expires", duration(&settings.Expires), "How long a snapshot with a job's data is used. Default: 24h."},
 	))
 	read := s.read
 	s.read = func(at place, n *yamltree.Node) {
 		read(at, n)
 		if on == nil || *on {
-			*to = &harness.Snapshot{Inputs: inputs}
+			*to = &settings
 		}
 	}
 	return s
@@ -172,7 +178,7 @@ func runnerKeys(owner *suite) []key {
 	s := &owner.spec
 	return append([]key{
 		{"policy", strictness(&s.Policy), "standard refuses only harm; strict refuses all that is not listed. " +
-			"Default: SCRATCH_POLICY, else strict."},
+			"Default: SCRATCH_POLICY; else strict with lease or programs; else standard."},
 		{"sources", texts(&s.Sources), "More readable source roots. They expand from the caller's variables."},
 		{"lease", texts(&s.Lease), "The packages, files and single tests that may listen on loopback."},
 		{"programs", named(func() shape { return programShape(new(guard.Program)) },

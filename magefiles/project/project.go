@@ -26,6 +26,7 @@ type Project struct {
 
 	top       section
 	guard     guard.Level
+	fallback  guard.Level
 	prefix    string
 	apps      []*app
 	test      suite
@@ -158,7 +159,7 @@ func (p *Project) checked(s *suite) (safetest.Spec, error) {
 
 func (p *Project) testSpec(s *suite) (safetest.Spec, []*Error) {
 	spec := s.spec
-	spec.Name, spec.Repo = s.name, p.Dir
+	spec.Name, spec.Repo, spec.Fallback = s.name, p.Dir, p.fallback
 	if spec.Guard == "" {
 		spec.Guard = p.guard
 	}

@@ -59,13 +59,15 @@ type Recorder interface {
 
 // Findings is explained at the fields of the same names in command.Result.
 type Findings struct {
-	Violations []guard.Violation
-	Omitted    int
-	Touched    map[string]bool
-	External   bool
-	Noted      []guard.Violation
-	Ignored    []guard.Violation
-	Written    []guard.Written
+	Violations   []guard.Violation
+	Omitted      int
+	Touched      map[string]bool
+	External     bool
+	Noted        []guard.Violation
+	Ignored      []guard.Violation
+	IgnoredCount int
+	Looks        []guard.Written
+	Written      []guard.Written
 }
 
 // Findings makes an empty Findings the Recorder of a back end that sees nothing.

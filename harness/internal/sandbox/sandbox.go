@@ -51,13 +51,13 @@ type Spec struct {
 	Account *Account
 
 	// These are as in harness.Spec and safetest.Spec.
-	Env           map[string]string
-	Pass          []string
-	Toolchains    []string
-	Guard         guard.Level
-	Allow, Ignore guard.Rules
-	Sources       []string
-	Programs      []guard.Program
+	Env             map[string]string
+	Pass            []string
+	Toolchains      []string
+	Guard, Fallback guard.Level
+	Allow, Ignore   guard.Rules
+	Sources         []string
+	Programs        []guard.Program
 	// Strictness and Learn are the Policy and Learn of safetest.Spec, with SCRATCH_POLICY already applied.
 	Strictness guard.Strictness
 	Learn      bool

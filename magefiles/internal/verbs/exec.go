@@ -62,6 +62,6 @@ func (c Caller) execOptions(ctx context.Context, p *project.Project, name string
 	}
 	return harness.ExecOptions{
 		Dir: c.Dir, Repo: p.Dir, Env: test.Env, Pass: test.Pass, Toolchains: test.Toolchains,
-		Guard: test.Guard, Allow: test.Allow, Ignore: test.Ignore,
+		Guard: test.Guard, Fallback: test.Fallback, Allow: test.Allow, Ignore: test.Ignore,
 	}, err
 }

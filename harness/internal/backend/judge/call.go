@@ -79,6 +79,7 @@ func (c *Call) Conclude(v guard.Verdict, tried guard.Violation) syscall.Errno {
 // noteIgnored keeps the first few distinct accesses that `ignore` blocked, as they may explain a failed test.
 func (c *Call) noteIgnored(tried guard.Violation) {
 	const most = 5
+	c.ignoredCount++
 	same := func(v guard.Violation) bool { return v.Op == tried.Op && v.Target == tried.Target }
 	if len(c.ignored) < most && !slices.ContainsFunc(c.ignored, same) {
 		c.ignored = append(c.ignored, guard.Violation{Op: tried.Op, Target: tried.Target})

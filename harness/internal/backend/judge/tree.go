@@ -35,6 +35,7 @@ type Tree struct {
 	pending         pendingDials
 	notes           notes
 	ignored         []guard.Violation
+	ignoredCount    int
 	created         createdFiles
 	written         map[string]blame.Site
 	writtenOverflow int
@@ -61,6 +62,7 @@ func (t *Tree) Findings() backend.Findings {
 	return backend.Findings{
 		Violations: t.ledger.violations.List(), Omitted: t.ledger.violations.Omitted(),
 		Touched: touched, External: t.ledger.external || overflowed,
-		Noted: t.notes.list.List(), Ignored: slices.Clone(t.ignored), Written: t.listWritten(),
+		Noted: t.notes.list.List(), Ignored: slices.Clone(t.ignored), IgnoredCount: t.ignoredCount,
+		Written: t.listWritten(),
 	}
 }
