@@ -2,18 +2,12 @@ package harness
 
 import (
 	"cmp"
-	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
-	"github.com/scratchkit/scratchkit/harness/internal/expand"
-	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/lazy"
-	"github.com/scratchkit/scratchkit/harness/internal/tree"
 )
 
 // addresses returns the variables through which the rest of a stack finds the app.
@@ -58,18 +52,15 @@ type directory struct {
 	apps map[string]appInfo
 	// vars are those of all apps, without any name that two apps give.
 	vars environ.Vars
-	// overridesNothing is set for a stack that may have been written when an app got only the variables of its direct
-	// needs. It must still mean the same, so the variables of the other apps replace no value and no default.
-	overridesNothing bool
-	// hasBuild is set if any of the apps has a build.
+	// ambiguous holds the names that two apps give.
+	ambiguous []string
+	// hasBuild is set, in an outline, if any of the apps has a build.
 	hasBuild bool
 }
 
-// newDirectory takes the specs and the descriptions of all apps of a stack.
-func newDirectory(specs []Spec, apps []appInfo) directory {
+// newDirectory takes the descriptions of all apps of a stack.
+func newDirectory(apps []appInfo) directory {
 	d := directory{apps: map[string]appInfo{}, vars: environ.Vars{}}
-	d.overridesNothing = !slices.ContainsFunc(specs, Spec.usesStackKeys)
-	d.hasBuild = slices.ContainsFunc(specs, func(s Spec) bool { return len(s.Build) > 0 })
 	givers := map[string]int{}
 	for _, info := range apps {
 		d.apps[info.Name] = info
@@ -78,7 +69,12 @@ func newDirectory(specs []Spec, apps []appInfo) directory {
 			givers[name]++
 		}
 	}
-	maps.DeleteFunc(d.vars, func(name, _ string) bool { return givers[name] > 1 })
+	for name, count := range givers {
+		if count > 1 {
+			delete(d.vars, name)
+			d.ambiguous = append(d.ambiguous, name)
+		}
+	}
 	return d
 }
 
@@ -88,59 +84,45 @@ func outlineDirectory(specs []Spec) directory {
 	for i, spec := range specs {
 		apps[i] = spec.outline()
 	}
-	return newDirectory(specs, apps)
+	d := newDirectory(apps)
+	d.hasBuild = slices.ContainsFunc(specs, func(s Spec) bool { return len(s.Build) > 0 })
+	return d
 }
 
-// usesStackKeys reports whether the spec has a setting that is as new as the variables of a whole stack.
-func (s Spec) usesStackKeys() bool {
-	return s.Kind != "" || s.isGroup() || len(s.Suites) > 0 || s.Snapshot != nil || len(s.Reset) > 0 || s.DSN != ""
-}
-
-// addTo adds the stack's variables, but for those that vars has. In a stack that overrides nothing it also leaves out
-// those for which hasValue reports true.
-func (d directory) addTo(vars environ.Vars, hasValue func(name string) bool) {
+// addTo adds the stack's variables, but for those that vars has.
+func (d directory) addTo(vars environ.Vars) {
 	for name, value := range d.vars {
-		if _, taken := vars[name]; !taken && (!d.overridesNothing || !hasValue(name)) {
+		if _, taken := vars[name]; !taken {
 			vars[name] = value
 		}
 	}
 }
 
-// addForApp is addTo for an app's own environment.
-func (d directory) addForApp(vars environ.Vars, s Spec, repo string) {
-	text := fmt.Sprint(s.Run, s.Init, s.Ready.Commands(), s.Dir, s.Env, s.Fixtures, s.Templates, s.Allow, s.Ignore)
-	if d.overridesNothing && repo != "" {
-		text += s.defaultsInTemplates(vars, repo)
-	}
-	d.addTo(vars, func(name string) bool { return slices.Contains(s.Pass, name) || hasDefault(text, name) })
+// clientVariable matches the names through which a suite finds its own app.
+var clientVariable = lazy.Regexp(`^(SCRATCH_(URL|DSN|PORT|PORT_\w+|ROOT|CONTROL|SHELL_CONTROL)|PLAYWRIGHT_TEST_BASE_URL)$`)
+
+// callerVariables returns the caller's environment, without the addresses that it has from another stack, as after
+// `scratch env`, and that this stack may not replace.
+func (d directory) callerVariables() environ.Vars {
+	vars := environ.Caller()
+	maps.DeleteFunc(vars, func(name, _ string) bool {
+		return clientVariable().MatchString(name) || slices.Contains(d.ambiguous, name)
+	})
+	return vars
 }
 
-// addForCaller is addTo for a command that also gets the caller's variables.
-func (d directory) addForCaller(vars environ.Vars, words []string) {
-	caller, text := environ.Caller(), strings.Join(words, " ")
-	d.addTo(vars, func(name string) bool {
-		_, isSet := caller.Lookup(name)
-		return isSet || hasDefault(text, name)
+// without returns the entries of `pass` that the run does not set itself.
+func without(pass []string, given environ.Vars) []string {
+	return slices.DeleteFunc(slices.Clone(pass), func(name string) bool {
+		_, isGiven := given.Lookup(name)
+		return isGiven
 	})
 }
 
-var defaulted = lazy.Regexp(`\$\{\w+:-`)
-
-// defaultsInTemplates returns the start of each ${NAME:-default} in the app's templates.
-func (s Spec) defaultsInTemplates(vars environ.Vars, repo string) (found string) {
-	for _, source := range s.Templates {
-		// A source that cannot be read is left to the copy, which reports that.
-		if source, _ = expand.Word(source, vars.Lookup); source != "" {
-			source = fspath.Abs(repo, fspath.Tilde(source, fspath.Home()))
-			_ = tree.CheckTexts(context.Background(), source, func(text string) (string, error) {
-				found += strings.Join(defaulted().FindAllString(text, -1), "")
-				return text, nil
-			})
-		}
+// withEnvNames adds the names of the app's Env to vars, for a check that comes before their values are known.
+func (s Spec) withEnvNames(vars environ.Vars) environ.Vars {
+	for name := range s.Env {
+		vars[environ.Key(name)] = "unknown"
 	}
-	return found
-}
-
-func hasDefault(text, name string) bool {
-	return strings.Contains(text, ":-") && strings.Contains(text, "${"+name+":-")
+	return vars
 }

@@ -24,7 +24,7 @@ const buildDir = "build"
 // buildVariables is what the harness adds to the caller's environment for the build.
 func (s Spec) buildVariables(output, repo string, stack directory) environ.Vars {
 	vars := environ.Vars{"SCRATCH_BUILD": output, "SCRATCH_REPO": repo}
-	stack.addForCaller(vars, s.Build)
+	stack.addTo(vars)
 	return vars
 }
 
@@ -45,7 +45,8 @@ func build(
 			return err
 		}
 		vars := spec.buildVariables(cache.Path, box.Spec.Repo, stack)
-		cmd, err := callerCommand(spec, box, "build", spec.Build, vars)
+		maps.Copy(vars, spec.ownEnv(box.Vars))
+		cmd, err := callerCommand(spec, box, stack, vars)
 		if err != nil {
 			return err
 		}

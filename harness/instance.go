@@ -102,7 +102,17 @@ func runStages(ctx context.Context, stages ...func(context.Context) error) error
 	return nil
 }
 
+// build first works out the app's Env, which the build gets too. That is done again afterwards, as the build may
+// install a toolchain's files.
 func (a *instance) build(ctx context.Context) error {
+	if err := a.progress.classify(ctx, "root", a.openRoot(ctx), ""); err != nil {
+		return err
+	}
+	if len(a.spec.Build) > 0 && len(a.spec.Env) > 0 {
+		if err := a.progress.classify(ctx, "root", a.buildEnvWith(ctx, nil), ""); err != nil {
+			return err
+		}
+	}
 	return build(ctx, a.spec, a.box, a.stack.directory(nil), a.logs, a.progress, a.box.Private(buildDir))
 }
 
@@ -171,7 +181,7 @@ func (a *instance) awaitNeeds(ctx context.Context) error {
 // prepareRoot makes the root ready for the app's first process. The order matters: variables name the homes,
 // templates use the variables, fixtures may put links on the way to a home, and the policy needs the final paths.
 func (a *instance) prepareRoot(ctx context.Context) error {
-	return a.progress.classify(ctx, "root", runStages(ctx, a.openRoot, a.buildEnv, a.furnish, a.buildPolicy), "")
+	return a.progress.classify(ctx, "root", runStages(ctx, a.buildEnv, a.furnish, a.buildPolicy), "")
 }
 
 // openRoot does what a root needs only once: it locates the homes and opens the control socket.
@@ -210,14 +220,18 @@ func (a *instance) finishRoot(context.Context) error {
 	return a.box.Spec.Account.Give(private(buildDir), private(appLogFile), private(probeLogFile), a.box.Root.Path)
 }
 
-func (a *instance) buildEnv(ctx context.Context) (err error) {
+func (a *instance) buildEnv(ctx context.Context) error { return a.buildEnvWith(ctx, a.app.Needs()) }
+
+// buildEnvWith takes the apps that are known to be ready.
+func (a *instance) buildEnvWith(ctx context.Context, ready []*App) (err error) {
 	if a.box.Dir, err = a.spec.dirOutsideRoot(a.box.Spec.Repo); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(a.box.Private(buildDir), 0o700); err != nil {
 		return err
 	}
-	vars, _ := a.spec.variables(a.facts(a.app.Needs())) // Check has passed
+	vars, _ := a.spec.variables(a.facts(ready)) // Check has passed
+	a.box.Spec.Pass = without(a.spec.Pass, vars)
 	if err := a.box.BuildEnv(ctx, sandbox.Additions{Vars: vars}); err != nil {
 		return err
 	}

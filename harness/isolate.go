@@ -28,7 +28,7 @@ func (c suiteCommand) runIsolated(ctx context.Context) (err error) {
 		Name: c.spec.Name + "-suite", App: c.spec.Name, Repo: c.repo, Base: root.Base(c.spec.Base), Keep: keep,
 		Test: true, Strictness: guard.Standard, Learn: c.options.Learn, Guard: c.spec.Guard, Runner: c.spec.Runner,
 		Fallback: c.spec.Fallback,
-		Env:      u.Env, Pass: u.Pass, Toolchains: u.Toolchains, Allow: u.Allow, Ignore: u.Ignore, Notice: c.progress.notice,
+		Env:      u.Env, Pass: without(u.Pass, c.vars), Toolchains: u.Toolchains, Allow: u.Allow, Ignore: u.Ignore, Notice: c.progress.notice,
 		OnViolation: func(v guard.Violation, first bool) {
 			if first {
 				c.progress.emit(Event{Kind: Violated, Violation: c.own(v)})
@@ -105,9 +105,8 @@ func (c suiteCommand) buildSandbox(ctx context.Context, box *sandbox.Sandbox) (c
 func (c suiteCommand) guardedCommand(ctx context.Context, box *sandbox.Sandbox) (cmd command.Cmd, err error) {
 	apps := c.app.describeStack()
 	add := sandbox.Additions{Vars: box.RunnerVars(), Sources: []string{box.Checkout()}}
-	maps.Copy(add.Vars, c.vars)
 	maps.Copy(add.Vars, c.spec.displaySettings())
-	maps.Copy(add.Vars, c.app.describe().OwnEnv)
+	maps.Copy(add.Vars, c.vars)
 	for _, app := range apps {
 		add.Own = append(add.Own, app.Root)
 	}
@@ -132,9 +131,7 @@ func (c suiteCommand) guardedCommand(ctx context.Context, box *sandbox.Sandbox) 
 	if err != nil {
 		return cmd, keyerr.At(err, "run")
 	}
-	cmd, err = box.RunnerCommand(args, nil)
-	cmd.Stdin = withoutTerminal(c.options.Stdin)
-	return cmd, err
+	return box.RunnerCommand(args, nil)
 }
 
 // reportLeft lists what a command left in its scratch home and in the checkout.
@@ -154,8 +151,8 @@ func reportLeft(progress *reporter, box *sandbox.Sandbox, result command.Result)
 	report(WroteCheckout, left.Checkout)
 }
 
-// ownEnv returns the values that the app's Env has in vars, for its isolated suites. It leaves out the variables that
-// place the home and the temporary directory, because a suite has its own.
+// ownEnv returns the values that the app's Env has in vars, for its build and its suites. It leaves out the variables that
+// place the home and the temporary directory, because those commands have their own.
 func (s Spec) ownEnv(vars environ.Vars) map[string]string {
 	layout, own := environ.Layout("/"+unknownPath+"/home", unknownPath, nil), map[string]string{}
 	for name := range s.Env {

@@ -75,7 +75,7 @@ func (s settings) preflight(ctx context.Context) error {
 		}
 	}
 	if len(s.spec.Build) > 0 {
-		_, _, buildErr := expandAsCaller(s.spec.Build, "", s.spec.buildVariables("", "", s.stack))
+		_, _, buildErr := expandAsCaller(s.spec.Build, "", s.stack, s.spec.withEnvNames(s.spec.buildVariables("", "", s.stack)))
 		err = errors.Join(keyerr.At(buildErr, "build"), err)
 	}
 	if !s.stack.hasBuild { // a build may make an input

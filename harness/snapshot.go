@@ -90,7 +90,7 @@ func uncovered(apps []*instance, layers []*layer) []*instance {
 // startApp is instance.start for an app of a top layer. The owner's call starts them all.
 func (l *layer) startApp(ctx context.Context, a *instance) error {
 	err := runStages(ctx, a.build, func(ctx context.Context) error {
-		return a.progress.classify(ctx, "root", runStages(ctx, a.openRoot, a.buildEnv), "")
+		return a.progress.classify(ctx, "root", a.buildEnv(ctx), "")
 	})
 	if err != nil {
 		return err

@@ -46,8 +46,8 @@ type Spec struct {
 	// Prefix starts <PREFIX>_ROOT and <PREFIX>_<HOME>_DIR. Default: FLEET.
 	Prefix string
 
-	// Build runs first, unguarded, in the caller's environment. What it leaves
-	// in $SCRATCH_BUILD is kept between runs; the app gets a copy.
+	// Build runs first, unguarded, in the caller's environment with the stack's addresses and Env on top.
+	// It leaves its output in $SCRATCH_BUILD, of which the app gets a copy.
 	Build []string
 	// Incremental keeps $SCRATCH_BUILD when the checkout has changed, and trusts the build tool to replace all that is
 	// out of date. Default: it is emptied then.
@@ -61,8 +61,7 @@ type Spec struct {
 	// OpenStdin gives Run a standard input that stays open, for a program that
 	// exits at the end of its input. Default: the null device.
 	OpenStdin bool
-	// Suite is what [Run] starts once the app is ready, unguarded, in the
-	// caller's environment.
+	// Suite is what [Run] starts once the app is ready, under the guard. It is short for a [Suite] that has only Run.
 	Suite []string
 	// Suites are suites with names, and with settings of their own.
 	Suites []Suite
@@ -101,7 +100,7 @@ type Spec struct {
 
 	// Env adds variables.
 	Env map[string]string
-	// Pass names the variables taken from the caller, besides PATH.
+	// Pass names the variables taken from the caller, besides PATH and CI. It never replaces an address of the stack.
 	Pass []string
 	// Toolchains adds what go, rust, node, python, java, chromium or playwright needs under a scratch home.
 	Toolchains []string

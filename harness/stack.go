@@ -149,14 +149,14 @@ func (s *stack) each(ctx context.Context, work func(*instance, context.Context) 
 // directory describes the stack. The apps in ready have the URL that answered, and the others the one that is expected,
 // so that the result does not depend on which app was quicker.
 func (s *stack) directory(ready []*App) directory {
-	specs, apps := make([]Spec, len(s.apps)), make([]appInfo, len(s.apps))
+	apps := make([]appInfo, len(s.apps))
 	for i, a := range s.apps {
-		specs[i], apps[i] = a.spec, a.app.describe()
+		apps[i] = a.app.describe()
 		if !slices.Contains(ready, a.app) {
 			apps[i].BaseURL = a.spec.expectedURL(apps[i].Ports)
 		}
 	}
-	return newDirectory(specs, apps)
+	return newDirectory(apps)
 }
 
 // appWentDown tells everyone who waits on the stack that one of its apps is down.

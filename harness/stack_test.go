@@ -1,7 +1,6 @@
 package harness_test
 
 import (
-	"os"
 	"strconv"
 	"strings"
 	"testing"
@@ -78,7 +77,7 @@ func TestEveryAppBuildAndSuiteGetsEveryAddress(t *testing.T) {
 	db.Ports, db.Build = []string{"admin"}, []string{"make", "$WEB_URL"}
 	db.Env = map[string]string{"ORIGIN": "$WEB_URL"}
 	web := f.spec("web", f.spec("api", db))
-	web.Scheme, web.Suite = "https", []string{"test", "$DB_PORT_ADMIN"}
+	web.Scheme, web.Suites = "https", []harness.Suite{{Run: []string{"test", "$DB_PORT_ADMIN"}, Unguarded: true}}
 	require.NoError(t, harness.Run(t.Context(), web, harness.SuiteOptions{}))
 
 	url, admin := "https://127.0.0.1:"+f.process("web").env("PORT"), f.process("db").env("PORT_ADMIN")
@@ -92,35 +91,32 @@ func TestEveryAppBuildAndSuiteGetsEveryAddress(t *testing.T) {
 	assert.Contains(t, f.process("db").cmd.Policy.Peers, port)
 }
 
-func TestTheAddressesOfAPlainStackOverrideNothing(t *testing.T) {
+func TestTheStacksAddressesAndTheAppsEnvReplaceTheCallersValues(t *testing.T) {
 	f := newFakes(t)
-	t.Setenv("DB_URL", "the caller's")
-	t.Setenv("DB_PORT", "")
-	require.NoError(t, os.Unsetenv("DB_PORT"))
+	for _, name := range []string{"DB_URL", "DB_PORT", "DATABASE", "A_B_PORT", "SCRATCH_DSN", "TOKEN"} {
+		t.Setenv(name, "the caller's")
+	}
 	twin, otherTwin := f.spec("a-b"), f.spec("a_b")
 	otherTwin.Port = "other"
 	web := f.spec("web", f.spec("api", f.spec("db", twin), otherTwin), f.spec("cache", f.spec("fleet")))
 	web.Needs[1].Prefix = "ACME"
-	web.Build, web.Suite, web.Pass = []string{"make"}, []string{"test"}, []string{"DB_PORT"}
-	template := t.TempDir() + "/conf"
-	require.NoError(t, os.WriteFile(template, []byte("${DB_ROOT:-none} $host"), 0o600))
-	web.Templates, web.Literal = map[string]string{"conf": template}, []string{"host"}
-	web.Env = map[string]string{"DB_URL": "${DB_URL:-sqlite}", "WEB_URL": "mine"}
+	web.Build, web.Pass = []string{"make", "$DATABASE"}, []string{"DB_PORT"}
+	web.Suites = []harness.Suite{{Run: []string{"test"}, Unguarded: true}}
+	web.Env = map[string]string{"DATABASE": "${DB_URL:-sqlite}", "WEB_URL": "mine"}
 	require.NoError(t, harness.Run(t.Context(), web, harness.SuiteOptions{}))
 
-	p := f.process("web")
-	assert.Equal(t, []string{"sqlite", "mine"}, []string{p.env("DB_URL"), p.env("WEB_URL")})
-	assert.Empty(t, p.env("DB_PORT")+p.env("DB_ROOT")+p.env("A_B_PORT"))
-	assert.Equal(t, p.env("SCRATCH_ROOT"), p.env("FLEET_ROOT"))
-	assert.Equal(t, f.process("a-b").env("PORT"), f.process("db").env("A_B_PORT"))
-	assert.Equal(t, "the caller's", f.process("make").env("DB_URL"))
-	assert.Equal(t, "the caller's", f.process("test").env("DB_URL"))
-
-	web.Kind = harness.Server
-	require.NoError(t, harness.Run(t.Context(), web, harness.SuiteOptions{}))
+	port := f.process("db").env("PORT")
+	url := "http://127.0.0.1:" + port
 	for _, name := range []string{"make", "web", "test"} {
-		assert.Equal(t, f.process("api").env("DB_URL"), f.process(name).env("DB_URL"), name)
+		p := f.process(name)
+		assert.Equal(t, []string{port, url, url, "mine"},
+			[]string{p.env("DB_PORT"), p.env("DB_URL"), p.env("DATABASE"), p.env("WEB_URL")}, name)
+		assert.Empty(t, p.env("A_B_PORT")+p.env("SCRATCH_DSN"), "%s gets an address of another stack", name)
 	}
+	assert.Equal(t, "the caller's", f.process("make").env("TOKEN"))
+	assert.Equal(t, "the caller's", f.process("test").env("TOKEN"))
+	assert.Equal(t, f.process("web").env("SCRATCH_ROOT"), f.process("web").env("FLEET_ROOT"))
+	assert.Equal(t, f.process("a-b").env("PORT"), f.process("db").env("A_B_PORT"))
 }
 
 func TestAnAttachedNeedListsOnlyItsOwnNeeds(t *testing.T) {

@@ -20,11 +20,13 @@ type Suite struct {
 	// Env adds variables.
 	Env map[string]string
 
-	// Isolate runs the suite as a test under guard.Standard: with a built environment and the app's Env, in a scratch
-	// home, and under the app's guard level. It may connect to its stack, and write in that stack's roots.
-	// Default: it runs unguarded, in the caller's environment.
-	Isolate bool
-	// These are as in [Spec], and need Isolate.
+	// Unguarded runs the suite without the guard, in the caller's environment and home. The stack's addresses and the
+	// app's Env still replace the caller's values.
+	//
+	// Default: it runs as a test under guard.Standard, with a built environment and the app's Env, in a scratch home,
+	// and at the app's guard level. It may connect to its stack, and write in that stack's roots.
+	Unguarded bool
+	// These are as in [Spec], and cannot be used with Unguarded.
 	Pass, Toolchains []string
 	Allow, Ignore    guard.Rules
 
@@ -40,8 +42,7 @@ type SuiteOptions struct {
 	// Args are appended to the suite's command, or are the command if there is none.
 	// Only the $SCRATCH_ variables that the suite gets expand in them.
 	Args []string
-	// Stdin, Stdout and Stderr are handed over as they are, but an isolated suite gets no terminal as its input.
-	// Default: the null device.
+	// Stdin, Stdout and Stderr are handed over as they are. Default: the null device.
 	Stdin, Stdout, Stderr *os.File
 	// Learn lets the boot and the suite go on past a violation, so that one run finds them all. Each is still blocked
 	// and fails the run. It needs a guard level that reports.
@@ -61,9 +62,7 @@ func Run(ctx context.Context, spec Spec, o SuiteOptions) error {
 	}
 	s.learning = o.Learn
 	run := newSuiteRun(s.main().app, spec, o)
-	if !suites[0].Isolate {
-		s.main().server.onFirstStart = run.standBy
-	}
+	s.main().server.onFirstStart = run.standBy
 	if err := s.start(ctx); err != nil {
 		return err
 	}

@@ -16,7 +16,7 @@ import (
 
 func withSuites(spec harness.Spec, names ...string) harness.Spec {
 	for _, name := range names {
-		spec.Suites = append(spec.Suites, harness.Suite{Name: name, Run: []string{name}})
+		spec.Suites = append(spec.Suites, harness.Suite{Name: name, Run: []string{name}, Unguarded: true})
 	}
 	return spec
 }
@@ -49,7 +49,8 @@ func TestARunPicksItsSuite(t *testing.T) {
 
 	require.NoError(t, harness.Run(t.Context(), spec, harness.SuiteOptions{Name: "ui", Args: []string{"-v"}}))
 	assert.Equal(t, []string{"ui", "-v"}, f.process("ui").cmd.Args)
-	spec.Suite = []string{"smoke"}
+	spec = withSuites(spec, "smoke")
+	spec.Suites[2].Name = ""
 	require.NoError(t, harness.Run(t.Context(), spec, harness.SuiteOptions{}))
 	assert.Equal(t, []string{"start web", "start ui", "stop web", "start web", "start smoke", "stop web"}, f.happened())
 }
@@ -66,8 +67,8 @@ func TestSuitesRunAgainstAnAttachedApp(t *testing.T) {
 	t.Setenv("PATH", t.TempDir()) // an isolated suite looks for toolchains, which may lie in the real home
 	f := newFakes(t)
 	spec := withSuites(f.spec("web", f.spec("api", f.spec("db"))), "guarded", "plain")
-	spec.Env, spec.Suites[0].Isolate = map[string]string{"DATABASE": "db:$DB_PORT"}, true
-	spec.Suites[0].Run = []string{os.Args[0]} // the guard needs a program that exists
+	spec.Env = map[string]string{"DATABASE": "db:$DB_PORT"}
+	spec.Suites[0] = harness.Suite{Name: "guarded", Run: []string{os.Args[0]}} // the guard needs a program that exists
 	started := start(t, spec)
 	t.Setenv("SCRATCH_CONTROL", started.Control())
 	app, err := harness.Attach()

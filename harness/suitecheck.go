@@ -71,10 +71,10 @@ func (u Suite) check() (errs keyedErrors) {
 	errs.add(environ.Check(u.Pass, u.Env))
 	errs.add(toolchain.Check(u.Toolchains))
 	errs.add(policy.CheckRules(u.Allow, u.Ignore))
-	needIsolate := map[string]any{"pass": u.Pass, "toolchains": u.Toolchains, "allow": u.Allow, "ignore": u.Ignore}
-	for _, key := range slices.Sorted(maps.Keys(needIsolate)) {
-		if !u.Isolate && !reflect.ValueOf(needIsolate[key]).IsZero() {
-			const why = "this suite runs unguarded, with all your variables; add isolate: true, or remove this key"
+	needGuard := map[string]any{"pass": u.Pass, "toolchains": u.Toolchains, "allow": u.Allow, "ignore": u.Ignore}
+	for _, key := range slices.Sorted(maps.Keys(needGuard)) {
+		if u.Unguarded && !reflect.ValueOf(needGuard[key]).IsZero() {
+			const why = "this suite runs unguarded, with all your variables; remove this key, or isolate: false"
 			errs.add(errors.New(why), key)
 		}
 	}
@@ -123,10 +123,10 @@ func (s Spec) preflightSuites(ctx context.Context, suites []Suite, stack directo
 	for _, u := range suites {
 		vars := s.suiteVariables(facts{stack: stack})
 		var err error
-		if u.Isolate {
-			err = s.preflightIsolated(ctx, u, vars)
+		if u.Unguarded {
+			_, _, err = u.expandAsCaller("", stack, s.withEnvNames(vars))
 		} else {
-			_, _, err = u.expandAsCaller("", vars)
+			err = s.preflightIsolated(ctx, u, vars)
 		}
 		errs = append(errs, u.locate(err))
 	}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -17,7 +16,6 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/expand"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
-	"github.com/scratchkit/scratchkit/harness/internal/gowrapper"
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/lazy"
 	"github.com/scratchkit/scratchkit/harness/internal/root"
@@ -153,16 +151,16 @@ func (r *suiteRun) runCommand(ctx context.Context, u Suite, logs *stackLogs) err
 	if err != nil {
 		return err
 	}
-	self, apps := r.app.describe(), r.app.describeStack()
+	self, stack := r.app.describe(), newDirectory(r.app.describeStack())
 	vars := r.spec.suiteVariables(facts{
-		self: self, stack: newDirectory(flatten(r.spec), apps),
-		repo: repo, build: filepath.Join(self.Root, root.Private, buildDir),
+		self: self, stack: stack, repo: repo, build: filepath.Join(self.Root, root.Private, buildDir),
 	})
+	maps.Copy(vars, self.OwnEnv)
 	c := suiteCommand{suiteRun: r, suite: u, repo: repo, dir: dir, vars: vars, log: logs.own}
-	if u.Isolate {
-		return c.runIsolated(ctx)
+	if u.Unguarded {
+		return c.runUnguarded(ctx, stack)
 	}
-	return c.runUnguarded(ctx)
+	return c.runIsolated(ctx)
 }
 
 // A suiteCommand is one run of one suite.
@@ -170,23 +168,22 @@ type suiteCommand struct {
 	*suiteRun
 	suite     Suite
 	repo, dir string
-	// vars tell the suite of its stack.
+	// vars hold the stack's addresses and the app's Env.
 	vars environ.Vars
 	// log is that of the suite's app.
 	log *logs
 }
 
-func (c suiteCommand) runUnguarded(ctx context.Context) error {
-	args, vars, err := c.suite.expandAsCaller(c.dir, c.vars)
+func (c suiteCommand) runUnguarded(ctx context.Context, stack directory) error {
+	args, vars, err := c.suite.expandAsCaller(c.dir, stack, c.vars)
 	if err != nil {
 		return c.suite.locate(err)
 	}
 	if args, err = expand.AppendArgs(args, expandScratchVariables(c.options.Args, c.vars)); err != nil {
 		return c.suite.locate(keyerr.At(err, "run"))
 	}
-	delete(vars, "SCRATCH_SHELL_CONTROL") // of `scratch env`; a suite reaches its own stack from any directory
 	c.progress.emit(Event{Kind: Unguarded})
-	cmd := command.Cmd{Args: args, Dir: c.dir, Env: vars.List(), Stdin: c.options.Stdin, Terminal: true}
+	cmd := command.Cmd{Args: args, Dir: c.dir, Env: vars.List()}
 	if a := c.app.local; a != nil {
 		cmd.Hold = a.box.Root.Hold
 	}
@@ -196,11 +193,6 @@ func (c suiteCommand) runUnguarded(ctx context.Context) error {
 
 // run runs the command within the suite's time, and returns a SuiteError if it fails.
 func (c suiteCommand) run(outer context.Context, cmd command.Cmd) (command.Result, error) {
-	unwrap, err := c.wrapGo(&cmd)
-	if err != nil {
-		return command.Result{}, err
-	}
-	defer unwrap()
 	ctx := outer
 	if limit := c.suite.Timeout; limit > 0 {
 		var cancel func()
@@ -209,7 +201,8 @@ func (c suiteCommand) run(outer context.Context, cmd command.Cmd) (command.Resul
 	}
 	// With the app's tag, the stack may connect to servers that the suite starts.
 	cmd.Tag = c.app.describe().Tag
-	cmd.Stdout, cmd.Stderr = c.options.Stdout, c.options.Stderr
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = c.options.Stdin, c.options.Stdout, c.options.Stderr
+	cmd.Terminal, cmd.OwnGroup = true, true
 	logStart := c.log.app.End()
 	result, err := command.Run(ctx, c.runner, cmd)
 	if err == nil {
@@ -229,8 +222,8 @@ func (c suiteCommand) run(outer context.Context, cmd command.Cmd) (command.Resul
 }
 
 // expandAsCaller returns the command and the whole environment of a suite that is not isolated.
-func (u Suite) expandAsCaller(dir string, given environ.Vars) ([]string, environ.Vars, error) {
-	all, added := environ.Caller(), maps.Clone(given)
+func (u Suite) expandAsCaller(dir string, stack directory, given environ.Vars) ([]string, environ.Vars, error) {
+	all, added := stack.callerVariables(), maps.Clone(given)
 	maps.Copy(all, given)
 	envErr := all.Finish(toolchain.Kit{}, nil, u.Env)
 	for name := range u.Env {
@@ -239,7 +232,7 @@ func (u Suite) expandAsCaller(dir string, given environ.Vars) ([]string, environ
 	// Setting GOFLAGS hides the flags that `go env -w` saved, so they are repeated.
 	added["GOFLAGS"], added["GODEBUG"] = cmp.Or(all["GOFLAGS"], environ.SavedGoSettings()["GOFLAGS"]), all["GODEBUG"]
 	disableGoTestCache(added)
-	args, vars, err := expandAsCaller(u.Run, dir, added)
+	args, vars, err := expandAsCaller(u.Run, dir, stack, added)
 	return args, vars, errors.Join(envErr, keyerr.At(err, "run"))
 }
 
@@ -249,27 +242,6 @@ func disableGoTestCache(vars environ.Vars) {
 	vars["GOFLAGS"] = strings.TrimSpace("-count=1 " + vars["GOFLAGS"]) // a later -count still wins
 	// GODEBUG is part of the key of every test result, and of no build's. Programs ignore a setting that is unknown.
 	vars["GODEBUG"] = strings.TrimSuffix("scratchrun="+rand.Text()+","+vars["GODEBUG"], ",")
-}
-
-// wrapGo covers a suite whose scripts replace both variables. The wrapper lies in the app's root until undo is called.
-func (c suiteCommand) wrapGo(cmd *command.Cmd) (undo func(), err error) {
-	appRoot := c.app.describe().Root
-	if err := root.CheckPrivate(appRoot); err != nil {
-		c.progress.notice("go is not wrapped, so it may use cached test results: " + err.Error())
-		return func() {}, nil
-	}
-	binDir := filepath.Join(appRoot, root.Private, "bin-"+rand.Text())
-	vars := environ.Parse(cmd.Env)
-	notice, err := gowrapper.Install(cmd.Args, cmd.Dir, vars, binDir)
-	if notice != "" {
-		c.progress.notice(notice)
-	}
-	cmd.Env = vars.List()
-	return func() {
-		if root.CheckPrivate(appRoot) == nil {
-			_ = os.RemoveAll(binDir) // what is left goes with the root
-		}
-	}, err
 }
 
 var scratchVariable = lazy.Regexp(`\$(SCRATCH_\w+|\{SCRATCH_\w+\})`)
@@ -282,12 +254,4 @@ func expandScratchVariables(args []string, vars environ.Vars) (expanded []string
 		}))
 	}
 	return expanded
-}
-
-// withoutTerminal returns f unless it is a terminal or another device. A guarded tree cannot read the terminal.
-func withoutTerminal(f *os.File) *os.File {
-	if info, err := f.Stat(); err != nil || info.Mode()&os.ModeDevice != 0 {
-		return nil
-	}
-	return f
 }

@@ -61,7 +61,7 @@ func (s Spec) variables(f facts) (environ.Vars, error) {
 	maps.Copy(v.vars, s.displayVariables(f.self))
 	maps.Copy(v.vars, s.displaySettings())
 	s.addNeeds(v, f)
-	f.stack.addForApp(v.vars, s, f.repo)
+	f.stack.addTo(v.vars)
 	return v.vars, errors.Join(v.errs...)
 }
 
@@ -102,6 +102,6 @@ func (s Spec) suiteVariables(f facts) environ.Vars {
 		v.vars["SCRATCH_DSN"] = f.self.DSN
 	}
 	maps.Copy(v.vars, s.displayVariables(f.self))
-	f.stack.addForCaller(v.vars, s.Suite)
+	f.stack.addTo(v.vars)
 	return v.vars
 }

@@ -35,8 +35,11 @@ type Cmd struct {
 	// long as a descendant lives. Otherwise what the program leaves is ended.
 	Daemon bool
 	// Terminal lets the program use the caller's controlling terminal, on Linux. It can then open /dev/tty, and gets
-	// Ctrl-C and Ctrl-Z. With a Policy it runs in the caller's process group. Any tree is stopped while the caller is.
+	// Ctrl-C and Ctrl-Z. Any tree is stopped while the caller is.
 	Terminal bool
+	// OwnGroup keeps such a program out of the caller's process group, so that its `kill 0` reaches nothing else.
+	// A program without a Policy always has a group of its own.
+	OwnGroup bool
 	// User is the account to run as. Default: the caller's.
 	User *User
 

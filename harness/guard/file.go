@@ -24,6 +24,8 @@ type FileAccess struct {
 
 	// Link is set for the file to which a call makes a hard link.
 	Link bool
+	// Removes is set for the file that a call deletes or moves away.
+	Removes bool
 
 	// The rest can only excuse a violation. So a caller may leave it out at first, and ask again if it gets one.
 
@@ -51,6 +53,9 @@ func (p *Policy) File(a FileAccess) Verdict {
 func (p *Policy) file(a FileAccess, standard bool) Verdict {
 	if p.covers(p.Own, a.Path) {
 		return Verdict{}
+	}
+	if a.Removes && fspath.WithinAny(a.Path, p.AddOnly) {
+		return quiet(syscall.EACCES) // go trims its cache unasked, and goes on after this error
 	}
 	link := p.homeLink(a, standard)
 	if link != "" {

@@ -31,6 +31,8 @@ type Policy struct {
 	// Grant holds what the tree gets beyond those: toolchains, its own program,
 	// given roots, and the user's `allow`.
 	Grant Rules
+	// AddOnly are the developer's build caches. The tree may write there, but remove nothing.
+	AddOnly []string
 	// Allow is the part of Grant that comes from the user's `allow`.
 	Allow Rules
 	// Ignore holds what stays denied without being a violation.

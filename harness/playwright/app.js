@@ -1,7 +1,8 @@
 const fs = require("node:fs/promises");
 const path = require("node:path");
-const { requestClone } = require("./clone.js");
 const { ScratchError, TAIL, start } = require("./command.js");
+const { requestClone, stackVariables } = require("./control.js");
+const { refuseEarlyReads, setVariables } = require("./variables.js");
 
 /** @import {FullConfig} from "@playwright/test" */
 /** @import {ScratchApp, ScratchNeed} from "./index" */
@@ -37,6 +38,8 @@ class App {
   #clone;
   /** Set once a clone has been told to stop. @type {Promise<void> | undefined} */
   #cloneEnded;
+  /** Takes back the variables that lead to the app. */
+  #restoreVariables = () => {};
   #lastLog = "";
   /** @type {Description[]} */
   #needs = [];
@@ -60,7 +63,8 @@ class App {
   }
 
   /**
-   * Attaches to the app that is up, unless another one is wanted; else boots it.
+   * Attaches to the app that is up, unless another one is wanted; else boots it. Until `stop`, this process has the
+   * stack's addresses and the app's env, so that a DATABASE_URL of the developer's reaches no test.
    * @param {{clone?: boolean}} [options] `clone` asks for a clone of the app that is up.
    */
   async start({ clone = false } = {}) {
@@ -69,7 +73,7 @@ class App {
       await status.ended;
       const running = describe(await status.firstLine);
       if (!this.#wanted || this.#wanted === running.name) {
-        if (!clone) return this.#become(running);
+        if (!clone) return this.#become(running); // whoever set SCRATCH_CONTROL has set the other variables too
         this.#clone = await requestClone(running.control);
         this.#cloneEnded = undefined;
         return this.#become(this.#clone.description);
@@ -81,6 +85,9 @@ class App {
     this.#up = start(this.#launcher, ["up", this.#wanted, "--json", "--until-stdin-closes"]);
     try {
       this.#become(describe(await this.#up.firstLine));
+      const vars = await stackVariables(this.control);
+      refuseEarlyReads(vars, [this, ...this.#needs].flatMap((app) => [app.root, ...Object.values(app.ports ?? {})]));
+      this.#restoreVariables = setVariables(vars);
     } catch (error) {
       this.#up.closeStdin();
       throw error;
@@ -152,6 +159,7 @@ class App {
   async stop() {
     if (this.#clone) return (this.#cloneEnded ??= this.#stopClone());
     if (!this.#up) return;
+    if (!this.stopped) this.#restoreVariables();
     this.stopped = true;
     this.#up.closeStdin();
     await this.#up.ended;

@@ -3,6 +3,7 @@ const path = require("node:path");
 const base = require("@playwright/test");
 const { App } = require("./app.js");
 const { ScratchError } = require("./command.js");
+const { recordEarlyReads } = require("./variables.js");
 
 /** @import {Fixtures, PlaywrightTestOptions, WorkerInfo} from "@playwright/test" */
 /** @import {ScratchOptions} from "./index" */
@@ -41,6 +42,8 @@ function startOptions(scratchReset, info) {
   }
   return { clone: scratchReset === "test" && info.config.workers > 1 };
 }
+
+if (process.env.TEST_WORKER_INDEX && !process.env.SCRATCH_CONTROL) recordEarlyReads();
 
 /** Whether this worker's app has had a test since it started. */
 let used = false;

@@ -11,19 +11,9 @@ module.exports = async function setup(config) {
   const options = JSON.parse(process.env[OPTIONS] ?? "{}");
   refuseOwnBaseURL(config);
   const app = new App(options.app, options.command ?? "scratch", config);
-  await app.start();
-
-  // Workers inherit these, as a suite does under `scratch run`.
-  const vars = { PLAYWRIGHT_TEST_BASE_URL: app.baseURL, SCRATCH_URL: app.baseURL, SCRATCH_ROOT: app.root, SCRATCH_CONTROL: app.control };
-  const before = { ...process.env };
-  Object.assign(process.env, vars);
+  await app.start(); // workers inherit the variables that this sets
 
   return async () => {
-    // UI mode runs the setup again in this process.
-    for (const name of Object.keys(vars)) {
-      if (name in before) process.env[name] = before[name];
-      else delete process.env[name];
-    }
     await app.check();
     await app.stop();
   };

@@ -42,13 +42,13 @@ func appSuiteShape(s *harness.Suite) shape {
 	all := object(append([]key{
 		{"run", suiteCommand(&s.Run), "The suite's command."},
 		{"timeout", duration(&s.Timeout), "Ends the suite and fails it. Default: no limit."},
-		{"isolate", boolean(&isolate), "Runs the suite as a test under standard, with the app's env and leave to " +
-			"connect to its stack. Default: unguarded, in the caller's environment."},
+		{"isolate", boolean(&isolate), "With false, the suite runs unguarded, in the caller's environment and home. " +
+			"Default: true."},
 	}, policy...)...)
 	read := all.read
 	all.read = func(at place, n *yamltree.Node) {
 		read(at, n)
-		s.Isolate = isolate != nil && *isolate
+		s.Unguarded = isolate != nil && !*isolate
 	}
 	return all
 }

@@ -221,7 +221,7 @@ func pins(p *guard.Program) shape {
 func policyKeys(env *map[string]string, pass, toolchains *[]string, l *guard.Level, allow, ignore *guard.Rules) []key {
 	return []key{
 		{"env", textMap(env), "More variables."},
-		{"pass", texts(pass), "The only variables taken from the caller, besides PATH."},
+		{"pass", texts(pass), "The only variables taken from the caller, besides PATH and CI."},
 		{"toolchains", texts(toolchains),
 			"Adds what go, rust, node, python, java, chromium or playwright needs under a scratch home."},
 		{"guard", level(l), "The guard level. Default: the top-level one."},

@@ -82,5 +82,6 @@ func Layout(home, tmp string, account *user.User) Vars {
 		v.copyFromCaller(windowsVariables)
 	}
 	v["USER"], v["LOGNAME"] = name, name
+	v.copyFromCaller([]string{"CI"}) // test runners change their verdicts by it
 	return v
 }

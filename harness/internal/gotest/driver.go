@@ -18,7 +18,6 @@ import (
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/command"
-	"github.com/scratchkit/scratchkit/harness/internal/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/gobfile"
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
@@ -41,8 +40,6 @@ type Driver struct {
 	box  *sandbox.Sandbox
 	repo string
 	args goArgs
-	// childSettings are the build settings for a go that tests start.
-	childSettings environ.Vars
 	// targets has one entry for each run of go test.
 	targets []*target
 	// main and replacements are the modules of all targets. Tests may read their sources.
@@ -80,7 +77,6 @@ func New(ctx context.Context, box *sandbox.Sandbox, o Options) (_ *Driver, err e
 	if err != nil {
 		return nil, err
 	}
-	d.childSettings = settingsForChildren(vars)
 	for _, run := range runs {
 		t, err := d.newTarget(ctx, run, vars)
 		if err != nil {
@@ -113,7 +109,7 @@ func (d *Driver) Additions() sandbox.Additions {
 	first := d.targets[0]
 	add := sandbox.Additions{Path: []string{filepath.Join(first.goEnv.GOROOT, "bin")}, RecordFiles: true}
 	add.Go = &toolchain.GoInstall{
-		Program: first.tool, GOROOT: first.goEnv.GOROOT, GOMODCACHE: first.goEnv.GOMODCACHE, Settings: d.childSettings,
+		Program: first.tool, GOROOT: first.goEnv.GOROOT, GOMODCACHE: first.goEnv.GOMODCACHE, GOCACHE: first.vars["GOCACHE"],
 	}
 	for _, m := range slices.Concat(d.main, d.replacements) {
 		add.Sources = append(add.Sources, m.Dir)

@@ -4,26 +4,11 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 )
-
-// buildSettings are the caller's variables that say how to build, and hold no secret.
-const buildSettings = `
-	GOROOT GOPATH GOCACHE GOCACHEPROG GOMODCACHE GOTMPDIR GOFLAGS GOWORK GOTOOLCHAIN
-	GO111MODULE GOEXPERIMENT GOFIPS140 GOMAXPROCS
-	GOOS GOARCH GO386 GOAMD64 GOARM GOARM64 GOMIPS GOMIPS64 GOPPC64 GORISCV64 GOWASM GO_EXTLINK_ENABLED
-	AR CC CXX FC GCCGO PKG_CONFIG PKG_CONFIG_PATH PKG_CONFIG_LIBDIR CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH LIBRARY_PATH
-	LD_LIBRARY_PATH SDKROOT DEVELOPER_DIR MACOSX_DEPLOYMENT_TARGET`
-
-func isBuildSetting(name string) bool {
-	return slices.Contains(strings.Fields(buildSettings), name) || slices.ContainsFunc(
-		[]string{"CGO_", "NIX_CC", "NIX_BINTOOLS", "NIX_CFLAGS", "NIX_LDFLAGS", "NIX_HARDENING"},
-		func(prefix string) bool { return strings.HasPrefix(name, prefix) })
-}
 
 // buildEnv builds the environment of the go command itself: offline, with the
 // user's caches and build settings, and otherwise a scratch home.
@@ -33,13 +18,7 @@ func (d *Driver) buildEnv() (environ.Vars, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, settings := range []environ.Vars{environ.SavedGoSettings(), environ.Caller()} {
-		for name, value := range settings {
-			if value != "" && isBuildSetting(name) {
-				vars[name] = value
-			}
-		}
-	}
+	maps.Copy(vars, environ.GoBuildSettings())
 	if vars["GOCACHEPROG"] != "" {
 		addCacheProgramVariables(vars)
 	}
@@ -79,15 +58,4 @@ func addCacheProgramVariables(vars environ.Vars) {
 			vars[name] = value
 		}
 	}
-}
-
-// settingsForChildren returns the build settings for a go that tests start: the user's, except where go finds or writes
-// its files.
-func settingsForChildren(vars environ.Vars) environ.Vars {
-	places := []string{"GOROOT", "GOPATH", "GOCACHE", "GOCACHEPROG", "GOMODCACHE", "GOTMPDIR"}
-	settings := maps.Clone(vars)
-	maps.DeleteFunc(settings, func(name, value string) bool {
-		return value == "" || !isBuildSetting(name) || slices.Contains(places, name)
-	})
-	return settings
 }

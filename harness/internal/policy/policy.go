@@ -65,7 +65,8 @@ func (in Inputs) Build() (p *guard.Policy, exceptions []string, err error) {
 	p = &guard.Policy{
 		Test: in.Test, Strictness: in.Strictness, Learn: in.Learn, Wider: r.wider(),
 		Homes: in.Homes, ListAbove: in.Kit.ListAbove, Probes: in.Kit.Probes, Allow: allow, IgnoredWays: ignored.links,
-		Own: r.follow(in.Own...), Sources: r.follow(in.Sources...),
+		AddOnly: r.follow(in.Kit.AddOnly...),
+		Own:     r.follow(in.Own...), Sources: r.follow(in.Sources...),
 		Ignore: mergeRules(ignore, in.Kit.Ignore), ToolIgnore: slices.Concat(in.Kit.Ignore.Read, in.Kit.Ignore.Write),
 		Grant: mergeRules(allow, guard.Rules{
 			Read:  r.follow(slices.Concat(in.Kit.Read, in.Programs)...),

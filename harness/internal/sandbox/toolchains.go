@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/root"
 	"github.com/scratchkit/scratchkit/harness/internal/toolchain"
@@ -25,6 +26,9 @@ func (s *Sandbox) findToolchains(ctx context.Context, goInstall *toolchain.GoIns
 	request := toolchain.Request{
 		Names: s.Spec.Toolchains, Repo: s.Spec.Repo, Dir: s.Dir, Home: s.Home(), Tmp: s.Tmp(),
 		Test: s.Spec.Test, Go: goInstall, Account: s.Spec.Account.user(), Runner: s.Spec.Runner,
+	}
+	if s.Spec.Test {
+		request.GoSettings = environ.GoSettingsForChildren()
 	}
 	if len(request.Names) > 0 || s.EnforcesStandard() {
 		name := s.Spec.Name
@@ -76,6 +80,7 @@ func (s *Sandbox) addGrant(kit toolchain.Kit) {
 func (s *Sandbox) addSettings(kit toolchain.Kit) {
 	maps.Copy(s.kit.Env, kit.Env)
 	s.kit.Path = append(s.kit.Path, kit.Path...)
+	s.kit.AddOnly = append(s.kit.AddOnly, kit.AddOnly...)
 	s.kit.Hidden = append(s.kit.Hidden, kit.Credentials...)
 	s.kit.Ignore.Write = append(s.kit.Ignore.Write, kit.Ignore.Write...)
 }

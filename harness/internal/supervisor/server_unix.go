@@ -84,7 +84,7 @@ func (s *server) start() (*Tree, error) {
 	if c.Terminal {
 		surviveStopSignals()
 	}
-	if c.Terminal && c.Policy == nil {
+	if c.Terminal && c.OwnGroup {
 		s.group = leadOwnGroup()
 	}
 	c.Tag.Tree(os.Getpid()).ApplyToSelf()

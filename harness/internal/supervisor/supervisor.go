@@ -28,6 +28,7 @@ type Config struct {
 	StopGrace  time.Duration
 	Daemon     bool
 	Terminal   bool
+	OwnGroup   bool
 	// FollowCaller stops the tree while the caller is stopped. Start sets it.
 	FollowCaller bool
 	// GroupOnly finds the tree by its process group alone. macOS has no other way; this lets tests cover it on Linux.

@@ -14,9 +14,9 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/proc"
 )
 
-// A terminal lets only its foreground process group read it, and sends Ctrl-C and Ctrl-Z to that group. So a guarded
-// program that shares the terminal runs in the caller's group. Its supervisor starts there too, for the program to
-// inherit the group, and then leaves for a session of its own. An unguarded one gets an [ownGroup]. A supervisor stops
+// A terminal lets only its foreground process group read it, and sends Ctrl-C and Ctrl-Z to that group. So the command
+// of `exec`, which shares the terminal, runs in the caller's group. Its supervisor starts there too, for the program to
+// inherit the group, and then leaves for a session of its own. A build or a suite gets an [ownGroup]. A supervisor stops
 // whatever the terminal does not reach, for as long as the caller is stopped.
 
 // followInterval is how often a supervisor looks at its caller. Linux tells only a parent when a process stops.

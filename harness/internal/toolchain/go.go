@@ -35,9 +35,8 @@ var golang = toolchain{
 // GoInstall is what `go env` says about a Go toolchain.
 type GoInstall struct {
 	GOROOT, GOMODCACHE, GOCACHE string
-	// Program is the go command, and Settings are the caller's variables that say how to build.
-	Program  string            `json:"-"`
-	Settings map[string]string `json:"-"`
+	// Program is the go command.
+	Program string `json:"-"`
 }
 
 func setupGo(ctx context.Context, b *builder, in install) error {
@@ -65,21 +64,36 @@ func setupGo(ctx context.Context, b *builder, in install) error {
 		// go tries to cache version lists there, and works without them.
 		addNew(&b.Ignore.Write, filepath.Join(fspath.Resolve(modules), "cache"))
 	}
-	if b.req.Test {
-		maps.Copy(b.Env, env.Settings)
-		return setupGoForTests(b, config, modules)
-	}
-	if modules != "" {
-		b.Env["GOMODCACHE"] = modules
-	}
-	if b.req.Account != nil || !filepath.IsAbs(env.GOCACHE) || b.tooBroad(env.GOCACHE) {
-		b.Env["GOCACHE"], err = b.cacheDir("go-build")
+	settings := map[string]string{"GOPROXY": "off", "GOTOOLCHAIN": "local"}
+	if settings["GOCACHE"], err = buildCache(b, env.GOCACHE); err != nil {
 		return err
 	}
-	// With a cache of its own, a first `go run` would compile the standard library.
-	b.Env["GOCACHE"] = env.GOCACHE
-	addNew(&b.Write, env.GOCACHE)
+	if b.req.Test {
+		maps.Copy(b.Env, b.req.GoSettings)
+		return setupGoForTests(b, config, modules, settings)
+	}
+	if modules != "" {
+		settings["GOMODCACHE"] = modules
+	}
+	maps.Copy(b.Env, settings)
 	return nil
+}
+
+// buildCache returns the caller's build cache, because with a new one go would first compile the standard library.
+// Another account cannot write to it, and gets one of its own.
+func buildCache(b *builder, callers string) (string, error) {
+	if b.req.Account != nil || !filepath.IsAbs(callers) || b.tooBroad(callers) {
+		return b.cacheDir("go-build")
+	}
+	if !fspath.Exists(callers) && !b.surveying {
+		// Landlock can open only a directory that exists. A project without Go code should not leave one in the home.
+		if b.unnamed && b.req.Go == nil && !b.projectHas("go.mod") || os.MkdirAll(callers, 0o777) != nil {
+			return b.cacheDir("go-build")
+		}
+	}
+	addNew(&b.Write, callers)
+	addNew(&b.AddOnly, callers)
+	return callers, nil
 }
 
 // askGo runs go env. config is the scratch home's config folder.
@@ -101,28 +115,19 @@ func askGo(ctx context.Context, b *builder, program, config string) (*GoInstall,
 }
 
 // setupGoForTests sets only what a test can override in the usual way. modules is the user's module cache, or "".
-func setupGoForTests(b *builder, config, modules string) error {
-	cache, err := b.cacheDir("go-build")
-	if err != nil {
-		return err
-	}
-	// The paths of modules are part of go's cache keys, so GOPATH must be the same in every run.
-	gopath, err := b.cacheDir("gopath")
-	if err != nil {
-		return err
-	}
-	settings := map[string]string{
-		"GOCACHE": cache, "GOPATH": gopath, "GOPROXY": "off", "GONOSUMDB": "*", "GOTOOLCHAIN": "local",
+func setupGoForTests(b *builder, config, modules string, settings map[string]string) error {
+	settings["GONOSUMDB"] = "*"
+	// The paths of modules are part of go's cache keys, so they must be the caller's. GOMODCACHE would stay in force
+	// when a test sets GOPATH, so it is used only for a cache that no GOPATH leads to.
+	if gopath, ok := strings.CutSuffix(modules, filepath.FromSlash("/pkg/mod")); ok {
+		settings["GOPATH"] = gopath
+		addNew(&b.Hidden, filepath.Join(fspath.Resolve(gopath), "go.mod")) // go checks that there is none
+	} else if modules != "" {
+		settings["GOMODCACHE"] = modules
 	}
 	if modules != "" {
 		// A test with a module cache of its own can fill it from the user's.
 		settings["GOPROXY"] = fileURL(filepath.Join(modules, "cache", "download")) + ",off"
-		// GOMODCACHE would stay in force when a test sets GOPATH. But few accounts on Windows may make a link.
-		if runtime.GOOS == "windows" {
-			settings["GOMODCACHE"] = modules
-		} else if err := b.link(gopath, filepath.Join("pkg", "mod"), modules); err != nil {
-			return err
-		}
 	}
 	maps.Copy(b.Env, settings)
 	// go then finds the mode file even if a test sets HOME and XDG_CONFIG_HOME.

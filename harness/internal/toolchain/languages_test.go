@@ -126,15 +126,17 @@ func TestJavaIsToldOfTheScratchFolders(t *testing.T) {
 	assert.Equal(t, "yes", m.sees(kit, guard.Read, ".sdkman/candidates/java/21/lib/modules"))
 }
 
-func TestTestsMayWriteNothingOutsideTheScratchFoldersAndTheirCache(t *testing.T) {
+func TestTestsMayWriteNothingOutsideTheirCacheButAddToGosBuildCache(t *testing.T) {
 	m := withGo(t)
 	m.touch("src/app/node_modules/vite/index.js")
 	m.req.Test = true
 	kit := m.resolve("go", "rust", "node", "python", "java")
+	assert.Equal(t, []string{m.at(".cache/go-build")}, kit.AddOnly)
 	for _, dir := range kit.Write {
-		assert.True(t, fspath.Below(dir, m.req.Cache), dir)
+		assert.True(t, fspath.Below(dir, m.req.Cache) || dir == kit.AddOnly[0], dir)
 	}
-	for _, name := range []string{"GOCACHE", "GOPATH", "CARGO_HOME", "CARGO_TARGET_DIR"} {
+	assert.False(t, fspath.WithinAny(kit.Env["GOPATH"], kit.Write))
+	for _, name := range []string{"GOCACHE", "CARGO_HOME", "CARGO_TARGET_DIR"} {
 		assert.True(t, fspath.WithinAny(kit.Env[name], kit.Write), name)
 	}
 }

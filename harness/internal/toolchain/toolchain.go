@@ -26,10 +26,12 @@ type Request struct {
 	Home, Tmp string
 	// Cache is kept between runs, outside the real home. It may not exist yet.
 	Cache string
-	// Test keeps every write inside Home, Tmp and Cache.
+	// Test keeps every write inside Home, Tmp, Cache and go's build cache.
 	Test bool
 	// Go is set if go test runs the command, and saves asking go for it again.
 	Go *GoInstall
+	// GoSettings are the caller's variables that tell go how to build.
+	GoSettings map[string]string
 	// Account is who runs the command. Default: the caller.
 	Account *user.User
 	Runner  command.Runner
@@ -44,6 +46,8 @@ type Kit struct {
 	Path []string
 	// Hidden files appear not to exist.
 	Read, Write, Hidden []string
+	// AddOnly are those of Write from which nothing may be removed.
+	AddOnly []string
 	// Credentials are those of Hidden that lie inside an install.
 	Credentials []string
 	Ignore      guard.Rules

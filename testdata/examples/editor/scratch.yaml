@@ -3,4 +3,4 @@ apps:
     kind: worker
     display: true
     run: mousepad $HOME/note.txt
-    suite: {run: sh suite.sh, isolate: true, timeout: 3m}
+    suite: {run: sh suite.sh, timeout: 3m}

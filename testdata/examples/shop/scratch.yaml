@@ -35,5 +35,5 @@ apps:
     toolchains: [node]
     ready: {http: /, headers: {Accept: text/html}}
     suites:
-      api: {run: go test -vet=off ./e2e, isolate: true}
-      ui: {run: npx playwright test, isolate: true, toolchains: [playwright], timeout: 10m}
+      api: {run: go test -vet=off ./e2e}
+      ui: {run: npx playwright test, toolchains: [playwright], timeout: 10m}

@@ -74,7 +74,7 @@ func (c *Call) file(p fspath.Route, u Use, opening bool, fails func() syscall.Er
 	}
 	p = c.withHomeLink(p)
 	a := guard.FileAccess{Op: guard.Write, Path: p.Path, Via: p.Via, Open: opening, Mkdir: u == MakeDir}
-	a.Link = u == Share
+	a.Link, a.Removes = u == Share, u == Remove
 	switch u {
 	case Look:
 		a.Op = guard.Stat

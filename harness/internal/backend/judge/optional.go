@@ -12,11 +12,11 @@ import (
 // optionalWrite reports whether a violation is a write that a tool makes on its own and can do without.
 // It stays refused, but is not reported.
 func (c *Call) optionalWrite(path string, u Use, v guard.Verdict) bool {
-	if v.Reason == "" || v.Errno == 0 || !c.policy.Test {
+	if v.Reason == "" || v.Errno == 0 {
 		return false
 	}
 	return u == Create && c.refreshesGitIndex(path) ||
-		u == MakeDir && v.Reason == guard.ReasonOutside && c.inGoTelemetry()
+		c.policy.Test && u == MakeDir && v.Reason == guard.ReasonOutside && c.inGoTelemetry()
 }
 
 // inGoTelemetry reports whether a Go tool is making the folder of its counters. It does so if a test has cleared its

@@ -68,7 +68,7 @@ func (c *call) reachOwnGroup(signal unix.Signal) unix.Errno {
 		return 0 // a program suspends the whole job, as Ctrl-Z does
 	}
 	info, ok := proc.Stat(c.tid)
-	if !ok || !info.HasTerminal || judge.InTree(info.Group) {
+	if !ok || !info.HasTerminal || info.Group == self || judge.InTree(info.Group) {
 		return 0
 	}
 	return c.KillGroup(info.Group, os.Getppid()) // the run stands for the program in its job

@@ -23,7 +23,6 @@ const stackConfig = `apps:
     env: {DATABASE: $DB_URL}
     suite:
       run: node_modules/.bin/playwright test
-      isolate: true
       pass: [PW_DISABLE_TS_ESM]
       allow: {write: [test-results]}
 `

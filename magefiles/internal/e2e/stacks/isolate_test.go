@@ -13,7 +13,7 @@ import (
 
 const notGuarded = "the suite was not guarded"
 
-func TestASuiteThatDialsTheDevelopersDatabase(t *testing.T) {
+func TestNoSuiteOrBuildReachesTheDevelopersDatabase(t *testing.T) {
 	t.Parallel()
 	world.Each(t, func(t *testing.T, w *world.World) {
 		database := w.Listen("tcp", "127.0.0.1:0")
@@ -22,22 +22,63 @@ func TestASuiteThatDialsTheDevelopersDatabase(t *testing.T) {
   db: {run: ./member.test serve}
   web:
     needs: [db]
+    build: sh -c './member.test -test.run Wipe || true'
     run: ./member.test serve
     env: {DATABASE_ADDRESS: "127.0.0.1:$DB_PORT"}
     suites:
       plain: ./member.test -test.run Wipe
-      own: {run: ./member.test -test.run Wipe, isolate: true}
-      theirs: {run: ./member.test -test.run Wipe, isolate: true, pass: [DATABASE_ADDRESS]}
+      passed: {run: ./member.test -test.run Wipe, pass: [DATABASE_ADDRESS]}
+      unguarded: {run: ./member.test -test.run Wipe, isolate: false}
+  bare:
+    run: ./member.test serve
+    suites:
+      theirs: {run: ./member.test -test.run Wipe, pass: [DATABASE_ADDRESS]}
+      unguarded: {run: ./member.test -test.run Wipe, isolate: false}
 `)
-		assert.Contains(t, lastLine(w.Scratch("run", "web:plain").Expect(0)), notGuarded)
-		assert.True(t, dialled(t, database))
-
-		w.Scratch("run", "web:own").Expect(0, "suite web:own: isolation proven by the kernel guard").Lacks(notGuarded)
-		w.Scratch("run", "web:theirs").Expect(3, "suite web:theirs  TestWipe", "member_test.go:",
-			"connect "+database.Addr().String(), "apps.web.suites.theirs").Lacks(notGuarded)
+		w.Scratch("run", "web:plain").Expect(0, "suite web:plain", "kernel guard").Lacks(notGuarded)
+		w.Scratch("run", "web:passed").Expect(0)
+		assert.Contains(t, lastLine(w.Scratch("run", "web:unguarded").Expect(0)), notGuarded)
+		w.Scratch("run", "bare:theirs").Expect(3, "suite bare:theirs  TestWipe", "member_test.go:",
+			"connect "+database.Addr().String(), "apps.bare.suites.theirs").Lacks(notGuarded)
 		assert.False(t, dialled(t, database))
+
+		w.Scratch("run", "bare:unguarded").Expect(0)
+		assert.True(t, dialled(t, database), "the accident needs neither env nor the guard in its way")
 		w.AssertNothingLeft()
 	})
+}
+
+func TestARunKeepsItsOwnAddressesInAShellThatHasThoseOfALiveStack(t *testing.T) {
+	t.Parallel()
+	world.Each(t, func(t *testing.T, w *world.World) {
+		configure(t, w, `
+  redis: {run: ./member.test serve}
+  api: {needs: [redis], run: ./member.test serve}
+  web:
+    needs: [api]
+    run: ./member.test serve
+    suite: sh -c 'echo "got $REDIS_PORT, live ${LIVE:-}"; test "$REDIS_PORT" != "$(cat live)"'
+`)
+		const script = `scratch up web -d && eval "$(scratch env web)" && echo $REDIS_PORT >live && scratch run web`
+		world.ScratchBin(t)
+		w.Run("sh", "-c", script).Expect(0, "got 1")
+		w.Scratch("down").Expect(0)
+		w.AssertNothingLeft()
+	})
+}
+
+func TestSuitesTestsAndAppsGetCI(t *testing.T) {
+	t.Parallel()
+	w := world.Unprivileged(t)
+	w.Env["CI"] = "yes"
+	configure(t, w, `
+  web:
+    init: [printenv CI]
+    run: ./member.test serve
+    suite: {run: printenv CI, timeout: 1m}
+`)
+	assert.Equal(t, "yes\n", w.Scratch("run", "web").Expect(0).Stdout)
+	assert.Equal(t, "yes\n", w.Scratch("exec", "--", "printenv", "CI").Expect(0).Stdout)
 }
 
 func TestAClientThatWritesTheRealHome(t *testing.T) {
@@ -46,7 +87,7 @@ func TestAClientThatWritesTheRealHome(t *testing.T) {
   web:
     run: ./member.test serve
     suite:
-      run: sh -c 'echo x >"$$HOME/.history"; ./member.test -test.run Login'
+      run: sh -c 'echo x >~/.history; ./member.test -test.run Login'
       isolate: %v
 `
 	world.Each(t, func(t *testing.T, w *world.World) {
@@ -55,9 +96,6 @@ func TestAClientThatWritesTheRealHome(t *testing.T) {
 		before := w.Snapshot(".")
 		w.Scratch("run", "web").Expect(3, "suite web  TestLogin", "write "+w.Path("~/.clientrc"), "~/.history")
 
-		w.Scratch("run", "web", "--learn", "--write").Expect(3, "wrote "+w.Path("scratch.yaml"))
-		assert.Contains(t, w.Read("scratch.yaml"), "\n      ignore:")
-		w.Scratch("run", "web").Expect(0)
 		w.AssertUnchanged(before)
 
 		configure(t, w, fmt.Sprintf(apps, false))
@@ -86,25 +124,11 @@ scratch restart
     needs: [api]
     run: ./member.test serve
     env: {MODE: app, DATA: $SCRATCH_ROOT/home/data, HOME: $SCRATCH_ROOT/elsewhere}
-    suite: {run: sh suite.sh, isolate: true, env: {MODE: suite-$MODE}}
+    suite: {run: sh suite.sh, env: {MODE: suite-$MODE}}
 `)
 	w.Scratch("run", "web").Expect(0, "PASS")
 	w.Env["SCRATCH_GUARD"] = "landlock"
 	w.Write("scratch.yaml", w.Read("scratch.yaml")[len("guard: kernel\n"):])
 	w.Scratch("run", "web").Expect(0, "suite web: isolation proven by Landlock")
 	w.AssertNothingLeft()
-}
-
-func TestWhatAnIsolatedSuiteLeavesIsLearnedForThatSuite(t *testing.T) {
-	t.Parallel()
-	w := world.Unprivileged(t)
-	configure(t, w, `
-  web:
-    run: ./member.test serve
-    suites:
-      ui: {run: sh -c 'echo x >report.txt', isolate: true}
-`)
-	w.Scratch("run", "web", "--learn", "--write").Expect(0, "left 1 file in the checkout")
-	assert.Regexp(t, `ui: \{.*allow: \{write: \[./report.txt\]`, w.Read("scratch.yaml"))
-	w.Scratch("run", "web").Expect(0)
 }

@@ -5,6 +5,7 @@ package tools
 import (
 	"archive/zip"
 	"bytes"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -103,6 +104,7 @@ func goProject(t *testing.T, w *world.World) {
 	})
 	w.UseRealGOROOT()
 	w.Env["GOMODCACHE"] = w.Path("~/go/pkg/mod")
+	w.Env["GOFLAGS"] = "-vet=off -ldflags=-w"
 	online := []string{"GOPROXY=file://" + w.Dir + "/proxy", "GOFLAGS=-modcacherw"}
 	w.Do(world.Cmd{Args: []string{"go", "mod", "tidy"}, Env: online}).Expect(0)
 	w.Run("sh", "-c", "git init -q && git add . && git -c user.name=a -c user.email=a@b commit -qm first").Expect(0)
@@ -115,15 +117,41 @@ func TestGoAsAChildWorksUnderStandard(t *testing.T) {
 		goProject(t, w)
 		configure(w, "policy: standard")
 		before := w.Snapshot()
+		w.Run("go", "build", "./lib").Expect(0)
 		first := scratchTest(t, w, "--", "-v", ".")
-		first.Expect(0, "compiled [example.com/dep")
+		first.Expect(0, "compiled []")
 		assert.Empty(t, first.HomeWrites)
-		scratchTest(t, w, "--", "-v", "-run=TestBuild", ".").Expect(0, "compiled []")
 		w.AssertUnchanged(before)
+	})
+}
 
-		w.Scratch("sweep", "--all").Expect(0)
-		assert.FileExists(t, w.Path("~/go/pkg/mod/example.com/dep@v1.0.0/dep.go"))
-		scratchTest(t, w, "--", "-v", "-run=TestBuild", ".").Expect(0, "compiled [example.com/dep")
+func TestASuitesGoAddsToTheDevelopersBuildCacheAndRemovesNothing(t *testing.T) {
+	t.Parallel()
+	world.Each(t, func(t *testing.T, w *world.World) {
+		w.PrivateNetwork()
+		goProject(t, w)
+		w.Env["GOCACHE"] = w.Path("~/.cache/go-build")
+		w.Env["GOFLAGS"] += " -tags=e2e"
+		w.Write("lib/e2e.go", "//go:build e2e\n\npackage lib\n")
+		w.Write("scratch.yaml", `apps:
+  job:
+    kind: job
+    toolchains: [go]
+    init: [go build -n ./cmd/app] # git, which go asks for the version, tries to refresh its index
+    run: "true"
+    suites:
+      build: {run: go build -v ./lib, isolate: true}
+      clean: {run: sh -c 'go clean -cache; rm -rf $(go env GOCACHE)', isolate: true}
+`)
+		w.Age("cmd/app/main.go")
+		compiled := func(r world.Result) bool { return strings.Contains(r.Output(), "example.com/dep\n") }
+		assert.True(t, compiled(w.Scratch("run", "job:build").Expect(0)))
+		w.Scratch("run", "job:clean").Expect(1, "Permission denied")
+		assert.Empty(t, w.Run("go", "build", "-v", "./lib").Expect(0).Output(), "it has what the suite compiled")
+
+		w.Run("go", "clean", "-cache").Expect(0)
+		assert.True(t, compiled(w.Run("go", "build", "-v", "./lib")), "without the guard the entries go")
+		assert.False(t, compiled(w.Scratch("run", "job:build").Expect(0)))
 	})
 }
 

@@ -1,31 +1,42 @@
-// Asks the run that holds a stack for a clone of it: the same apps, with roots and ports of their own.
+// Talks to the control socket of a stack: for the variables that lead to it, and for a clone of it.
 const http = require("node:http");
 const { ScratchError } = require("./command.js");
+const { setVariables } = require("./variables.js");
 
 /** @import {Description} from "./app.js" */
 /** @typedef {Description & {env?: Record<string, string>, error?: string, exitCode?: number}} Reply */
 
 /**
- * Resolves once the clone is ready. Until `release`, this process's variables lead to the clone.
+ * The stack's addresses and the app's env, as a suite gets them.
+ * @param {string} control
+ */
+async function stackVariables(control) {
+  const { reply, close } = await firstLine(control, "GET", "/app");
+  close();
+  return reply.env ?? {};
+}
+
+/**
+ * Asks for the same apps again, with roots and ports of their own, and resolves once they are ready.
+ * Until `release`, this process's variables lead to the clone.
  * The clone ends with the request, and so with this process however that ends.
  * @param {string} control
  */
 async function requestClone(control) {
-  const original = await firstLine(control, "GET", "/app");
-  original.close();
+  const original = await stackVariables(control);
   const clone = await firstLine(control, "POST", "/clone");
   if (clone.reply.error) {
     clone.close();
     throw new ScratchError(`the stack of this worker did not start\n${clone.reply.error}`, clone.reply.exitCode ?? 1);
   }
-  // A variable that the suite lacks, or has with a value of its own, stays as it is.
-  const replaced = Object.entries(original.reply.env ?? {}).filter(([name, value]) => process.env[name] === value);
-  for (const [name, value] of replaced) process.env[name] = clone.reply.env?.[name] ?? value;
+  // A variable to which the suite has given a value of its own stays as it is.
+  const replaced = Object.entries(clone.reply.env ?? {}).filter(([name]) => process.env[name] === original[name]);
+  const restore = setVariables(Object.fromEntries(replaced));
   return {
     /** @type {Description} */
     description: clone.reply,
     release() {
-      for (const [name, value] of replaced) process.env[name] = value;
+      restore();
       clone.close();
     },
   };
@@ -49,7 +60,7 @@ function firstLine(socketPath, method, path) {
         try {
           resolve({ reply: JSON.parse(text), close: () => void request.destroy() });
         } catch {
-          fail(`${text.trim()}; the stack may be run by an older scratch`);
+          fail(text.trim());
         }
       });
       response.on("error", (error) => fail(error.message)).on("end", () => fail("no answer"));
@@ -58,4 +69,4 @@ function firstLine(socketPath, method, path) {
   });
 }
 
-module.exports = { requestClone };
+module.exports = { requestClone, stackVariables };
