@@ -140,6 +140,7 @@ func (s Spec) checkOwn(stack directory) (errs keyedErrors) {
 		err = errors.New("level hook is only for unit tests; use auto, kernel, landlock or env")
 	}
 	errs.add(err, "guard")
+	errs.add(guard.CheckFallback(s.Fallback), "fallback")
 	_, err = s.expandDSN(s.outline())
 	errs.add(err, "dsn")
 	errs.add(s.Ready.Check())

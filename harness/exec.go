@@ -161,6 +161,7 @@ func (e *execution) sandboxSpec() (_ sandbox.Spec, dir string, _ error) {
 	}
 	return spec, dir, errors.Join(
 		cmp.Or(repoErr, dirErr), keepErr, keyerr.At(levelErr, "guard"), spec.Base.Check(),
+		keyerr.At(guard.CheckFallback(o.Fallback), "fallback"),
 		environ.Check(o.Pass, o.Env), toolchain.Check(o.Toolchains), policy.CheckRules(o.Allow, o.Ignore),
 	)
 }

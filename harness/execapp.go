@@ -3,6 +3,7 @@ package harness
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/scratchkit/scratchkit/harness/command"
@@ -49,6 +50,10 @@ func (e *execution) inApp(outer context.Context) error {
 	setup, err := query[execSetup](ctx, app.Control(), "/exec/setup", true)
 	if err != nil {
 		return err
+	}
+	// A service runs at any level, but the user's own command does not.
+	if err := setup.Guard.CheckAccepted(); err != nil {
+		return &ConfigError{App: app.Name(), Err: fmt.Errorf("%w\nThen start the stack again", err)}
 	}
 	args := e.args()
 	program, err := fspath.LookPath(args[0], environ.Parse(setup.Env)["PATH"], setup.Dir)

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/expand"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
@@ -44,10 +45,11 @@ func diagnose(ctx context.Context, spec Spec, stack directory) error {
 	if err != nil {
 		return configErrors(spec.Name, fmt.Errorf("the repo's folder: %w", err))
 	}
+	trusted := spec.runsOnlySoftware()
 	if spec, err = spec.withSoftware(repo); err != nil {
 		return configErrors(spec.Name, err)
 	}
-	s := settings{spec: spec, repo: repo, stack: stack}
+	s := settings{spec: spec, repo: repo, stack: stack, trusted: trusted}
 	var homesErr, suiteErr error
 	s.homes, homesErr = parseHomes(spec)
 	// A suite runs only if its own app is the one that was asked for.
@@ -85,7 +87,20 @@ func (s settings) preflight(ctx context.Context) error {
 	if noExec := root.Base(s.spec.Base).CheckExec(s.base); noExec != nil && s.runsProgramFromBase(vars) {
 		err = errors.Join(err, noExec)
 	}
-	return configErrors(s.spec.Name, errors.Join(err, s.spec.preflightDisplay()))
+	err = configErrors(s.spec.Name, errors.Join(err, s.spec.preflightDisplay()))
+	return errors.Join(err, s.spec.preflightLevel(ctx, s.trusted))
+}
+
+// preflightLevel returns an error if the guard level cannot be had, or is weaker than the user has accepted.
+func (s Spec) preflightLevel(ctx context.Context, trusted bool) error {
+	_, err := sandbox.Spec{Guard: s.Guard, Fallback: s.Fallback, Trusted: trusted}.Level(ctx)
+	switch {
+	case ctx.Err() != nil:
+		return nil // the caller reports that
+	case cmp.Or(s.Guard, guard.Auto) == guard.Auto:
+		return configErrors("", err) // the machine is the cause, so all apps share one error
+	}
+	return configErrors(s.Name, keyerr.At(err, "guard"))
 }
 
 // checkVariables expands every setting as the run will, and returns the app's variables.

@@ -15,6 +15,8 @@ import (
 
 // settings is one app's spec, with what it means on this machine.
 type settings struct {
+	// trusted is set for a service or a group that has none of the user's commands.
+	trusted  bool
 	spec     Spec
 	repo     string
 	base     string
@@ -84,6 +86,7 @@ func (s *settings) resolve() (err error) {
 	if s.repo, err = fspath.WorkDir(s.spec.Repo); err != nil {
 		return configErrors(s.spec.Name, fmt.Errorf("the repo's folder: %w", err))
 	}
+	s.trusted = s.spec.runsOnlySoftware()
 	if s.spec, err = s.spec.withSoftware(s.repo); err != nil {
 		return configErrors(s.spec.Name, err)
 	}
@@ -100,5 +103,6 @@ func (s settings) sandboxSpec() sandbox.Spec {
 		Name: spec.Name, App: spec.Name, Repo: s.repo, Base: root.Base(spec.Base), Keep: s.keep, Account: s.account,
 		Env: spec.Env, Pass: spec.Pass, Toolchains: spec.Toolchains,
 		Guard: spec.Guard, Fallback: spec.Fallback, Allow: spec.Allow, Ignore: spec.Ignore, Runner: spec.Runner,
+		Trusted: s.trusted,
 	}
 }

@@ -25,6 +25,9 @@ type Software struct {
 	Dirs []string
 	// Install is the command that installs the package, for the error when it is missing.
 	Install string
+	// Commands are those that come with the package. An app that runs only these, with or without more arguments,
+	// needs no Fallback on a machine that cannot guard it.
+	Commands [][]string
 }
 
 // Find returns the path of the first program.
@@ -51,6 +54,16 @@ func (s Software) find() (installed.Install, error) {
 func (s Software) indexOf(words []string) int {
 	return slices.IndexFunc(s.Programs, func(program string) bool {
 		return len(words) > 0 && slices.Contains(installed.Names(program), words[0])
+	})
+}
+
+// runsOnlySoftware reports whether none of the commands in the app's sandbox is the user's own.
+func (s Spec) runsOnlySoftware() bool {
+	commands := slices.Concat([][]string{s.Run, s.Reset}, s.Init, s.Ready.Commands())
+	return !slices.ContainsFunc(commands, func(words []string) bool {
+		return len(words) > 0 && !slices.ContainsFunc(s.Software.Commands, func(known []string) bool {
+			return len(known) > 0 && slices.Equal(known, words[:min(len(known), len(words))])
+		})
 	})
 }
 

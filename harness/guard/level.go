@@ -7,15 +7,18 @@
 // A back end gathers those facts and enforces the answer.
 package guard
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // Level says how a policy is enforced. The zero value means Auto.
 type Level string
 
 // The levels, strongest first after Auto.
 const (
-	// Auto is the level in SCRATCH_GUARD; else Kernel on Linux when CI is set;
-	// else the best that works.
+	// Auto is the level in SCRATCH_GUARD; else Kernel or, for tests, Hook. On a machine that has neither, the run
+	// fails unless its Fallback accepts the best level that works.
 	Auto Level = "auto"
 	// Kernel blocks, names and fails on every violation.
 	Kernel Level = "kernel"
@@ -38,15 +41,44 @@ func ParseLevel(name string) (Level, error) {
 	return "", fmt.Errorf("%q is not a guard level; use auto, kernel, hook, landlock or env", name)
 }
 
+// ReasonUnfollowed is the reason for refusing a program at level Hook, until the user accepts that level.
+const ReasonUnfollowed = "program that guard level hook cannot follow"
+
+// CheckFallback returns an error unless the level is empty, or one that a run can fall back to.
+func CheckFallback(l Level) error {
+	switch l {
+	case "", Hook, Landlock, Env:
+		return nil
+	}
+	return fmt.Errorf("%q is not a level to fall back to; use hook, landlock or env", string(l))
+}
+
+// HowToAccept is the end of an error. It shows the setting that accepts the gaps of a level.
+func HowToAccept(l Level) string {
+	return "To accept that, set Fallback in Go, or add this line at the top of scratch.yaml:\n  fallback: " + string(l)
+}
+
 // Status is the level in force for a run.
 type Status struct {
 	Level Level
 	// Why says why the level is below Kernel; it is empty at Kernel.
 	Why string
+	// Accepted is set if the user has accepted the gaps of a level below Kernel, by naming the level or with a
+	// fallback. It is also set inside another guarded run.
+	Accepted bool
 	// LandlockABI is the kernel's Landlock version, 0 where there is none.
 	LandlockABI int
 	// Caveat is set if the guard can change a program's answers on this machine. It gives the cause and the remedy.
 	Caveat string
+}
+
+// CheckAccepted returns an error if the level has gaps that the user has not accepted. It shows how to accept them.
+func (s Status) CheckAccepted() error {
+	if s.Accepted || s.Level == Kernel {
+		return nil
+	}
+	return fmt.Errorf("the best guard level here is %s (%s), which would leave this unguarded:\n  %s\n%s",
+		s.Level, s.Why, strings.Join(s.Gaps(), "\n  "), HowToAccept(s.Level))
 }
 
 // Gaps lists what the level does not enforce; it is empty at Kernel.

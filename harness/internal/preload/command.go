@@ -34,6 +34,28 @@ func Command(cell, path string, args, env []string) (newArgs, newEnv []string) {
 	return args, env
 }
 
+// Follows reports whether all that the program at path does goes through an asker, once [Command] has prepared it.
+// That holds for Python, Node and their scripts. It does not hold for a shell, whatever that starts.
+func Follows(path string) bool {
+	words := interpreterLine(path)
+	if len(words) == 0 {
+		words = []string{path}
+	} else if filepath.Base(words[0]) == "env" {
+		words = words[1:]
+		if len(words) > 0 && words[0] == "-S" {
+			words = words[1:]
+		}
+	}
+	if len(words) == 0 {
+		return false
+	}
+	name := filepath.Base(words[0])
+	if interpreterName().MatchString(name) {
+		return slices.Equal(withLauncher("", words), words) // no launcher can be put into a #! line
+	}
+	return name == "node" || name == "nodejs"
+}
+
 // programNames returns the name of a program, and then the words that may name what it runs.
 func programNames(path string, args []string) []string {
 	words := []string{path}

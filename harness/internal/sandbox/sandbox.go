@@ -42,7 +42,9 @@ type Spec struct {
 	Test bool
 	// Hooked is set if the caller can make its test runner ask the judge of level hook.
 	Hooked bool
-	Base   root.Base
+	// Trusted is set if none of the user's commands will run, so that a weak guard level needs no acceptance.
+	Trusted bool
+	Base    root.Base
 	// Keep is used as it is: the caller has read SCRATCH_KEEP.
 	Keep root.Keep
 	// Identity is set if the root is the sibling of another.
@@ -69,6 +71,15 @@ type Spec struct {
 	// OnViolation, if set, is called as each violation happens. first is false for one that it has had before, and
 	// for any past the limit of a violation.Set. Only a first one has advice.
 	OnViolation func(v guard.Violation, first bool)
+}
+
+// Level tries the guard level that a sandbox with these settings gets.
+func (s Spec) Level(ctx context.Context) (guard.Status, error) {
+	if s.Guard == guard.Hook && !s.Hooked {
+		return guard.Status{}, errors.New("guard level hook works inside a test runner for Go, Python or Node, " +
+			"and this command is none of those; use auto, kernel, landlock or env")
+	}
+	return choose.Level(ctx, choose.Request{Level: s.Guard, Fallback: s.Fallback, Hooked: s.Hooked, Trusted: s.Trusted})
 }
 
 // Sandbox is a root, an environment and a policy. Once it is built, it is safe for concurrent use.
@@ -108,13 +119,7 @@ func New(ctx context.Context, spec Spec) *Sandbox {
 		spec.Notice = func(string) {}
 	}
 	s := &Sandbox{Spec: spec, Dir: spec.Repo, runner: spec.Runner, dismiss: func() {}}
-	s.level = sync.OnceValues(func() (guard.Status, error) {
-		if spec.Guard == guard.Hook && !spec.Hooked {
-			return guard.Status{}, errors.New("guard level hook works inside a test runner for Go, Python or Node, " +
-				"and this command is none of those; use auto, kernel, landlock or env")
-		}
-		return choose.Level(ctx, spec.Guard, spec.Hooked)
-	})
+	s.level = sync.OnceValues(func() (guard.Status, error) { return spec.Level(ctx) })
 	go s.level() //nolint:errcheck // Level returns the same result
 	return s
 }

@@ -49,8 +49,9 @@ func checkGuard(ctx context.Context, out *console.Console) error {
 	out.Guard(status)
 	if status.Can().SeeAllCalls {
 		out.Printf("  seccomp user notification works, so every violation is blocked and named")
-	} else if os.Getenv("SCRATCH_GUARD") == "" {
-		out.Printf("  unit tests get level hook, if their runner can be hooked")
+	} else if !status.Accepted {
+		out.Printf("  apps, their suites and exec run only if scratch.yaml has: fallback: %s", status.Level)
+		out.Printf("  services need no such line, and unit tests get level hook if their runner can be hooked")
 	}
 	if status.LandlockABI > 0 {
 		out.Printf("  Landlock ABI %d", status.LandlockABI)
@@ -96,7 +97,7 @@ func checkRegistry(ctx context.Context, out *console.Console, dir string) error 
 func checkConfig(ctx context.Context, out *console.Console, dir string) error {
 	p, err := project.Load(dir)
 	if err == nil {
-		err = errors.Join(checkFile(ctx, p), checkTests(ctx, p), checkLevels(ctx, p))
+		err = errors.Join(checkFile(ctx, p), checkTests(ctx, p))
 		showMissing(out, p)
 		for _, notice := range p.Notices() {
 			out.Printf("warning: %v", notice)
@@ -162,32 +163,6 @@ func splitJoined(err error) (all []error) {
 		all = append(all, err)
 	}
 	return all
-}
-
-// checkLevels tries each guard level that the file names.
-func checkLevels(ctx context.Context, p *project.Project) error {
-	tried := map[guard.Level]error{}
-	try := func(name string, level guard.Level) error {
-		if level == "" || level == guard.Auto {
-			return nil
-		}
-		if _, ok := tried[level]; !ok {
-			_, tried[level] = command.Choose(ctx, level)
-		}
-		if err := tried[level]; err != nil {
-			return &harness.ConfigError{App: name, Key: []string{"guard"}, Err: err}
-		}
-		return nil
-	}
-	var errs []error
-	for _, spec := range p.Specs() {
-		errs = append(errs, p.LocateApp(try(spec.Name, spec.Guard)))
-	}
-	for _, name := range append(p.Suites(), "") {
-		spec, _ := testSpec(p, name) // Check has reported any error.
-		errs = append(errs, p.LocateTest(try(name, spec.Guard)))
-	}
-	return errors.Join(errs...)
 }
 
 // showMissing names the folders and fixtures that are not there. They are not

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -16,16 +15,27 @@ import (
 
 // Backend returns the back end of a level.
 func Backend(level guard.Level) (backend.Backend, error) {
-	i := slices.IndexFunc(backends, func(b backend.Backend) bool { return b.Level() == level })
+	i := rank(level)
 	if i < 0 {
 		return nil, errors.New("the command has a policy but no guard level; get one from Choose")
 	}
 	return backends[i], nil
 }
 
-// Level is documented at command.Choose. hooked is set if the program will ask the judge of level hook.
-func Level(ctx context.Context, want guard.Level, hooked bool) (guard.Status, error) {
-	want, by, err := wanted(want, hooked)
+// A Request says which levels will do for a run.
+type Request struct {
+	// Level and Fallback are the user's settings.
+	Level, Fallback guard.Level
+	// Hooked is set if the program will ask the judge of level hook.
+	Hooked bool
+	// Trusted is set if none of the user's commands will run, so that a weak level needs no acceptance.
+	Trusted bool
+}
+
+// Level finds the level of a run by trying it. It fails if the best one is below hook, and nobody has accepted that.
+// Level hook needs no acceptance to start, but without it refuses what it could not follow.
+func Level(ctx context.Context, r Request) (guard.Status, error) {
+	want, by, err := wanted(r.Level, r.Hooked)
 	if err != nil {
 		return guard.Status{}, err
 	}
@@ -33,9 +43,25 @@ func Level(ctx context.Context, want guard.Level, hooked bool) (guard.Status, er
 		return guard.Status{}, context.Cause(ctx)
 	}
 	candidates := slices.DeleteFunc(slices.Clone(backends), func(b backend.Backend) bool {
-		return b.Level() == guard.Hook && !hooked && want != guard.Hook
+		return b.Level() == guard.Hook && !r.Hooked && want != guard.Hook
 	})
-	return firstThatWorks(candidates, want, by)
+	status, err := firstThatWorks(candidates, want, by)
+	if err != nil || status.Level == guard.Kernel {
+		return status, err
+	}
+	status.Accepted = want != guard.Auto || accepts(r.Fallback, status.Level) || insideGuardedRun()
+	if status.Level == guard.Hook || r.Trusted {
+		return status, nil
+	}
+	return status, status.CheckAccepted()
+}
+
+// accepts reports whether a level is at least as strong as a fallback. The empty fallback accepts none.
+func accepts(fallback, level guard.Level) bool { return rank(level) <= rank(fallback) }
+
+// rank is the place of a level in backends, or -1.
+func rank(level guard.Level) int {
+	return slices.IndexFunc(backends, func(b backend.Backend) bool { return b.Level() == level })
 }
 
 // firstThatWorks probes the wanted back end or, for Auto, each in turn.
@@ -75,13 +101,5 @@ func wanted(level guard.Level, hooked bool) (_ guard.Level, by string, err error
 	if level == guard.Hook && !hooked {
 		level = guard.Auto // the variable is also set for apps, which have no such level
 	}
-	if level == guard.Auto && runtime.GOOS == "linux" && inCI() {
-		return guard.Kernel, "the variable CI", nil
-	}
 	return level, "SCRATCH_GUARD", nil
-}
-
-func inCI() bool {
-	value := strings.ToLower(strings.TrimSpace(os.Getenv("CI")))
-	return !slices.Contains([]string{"", "0", "false", "no", "off"}, value)
 }

@@ -32,9 +32,12 @@ func TestOnlyAMissingMechanismLowersTheLevel(t *testing.T) {
 	assert.ErrorIs(t, err, syscall.EIO)
 }
 
-func TestCIThatIsTurnedOffDoesNotCount(t *testing.T) {
-	for value, want := range map[string]bool{"true": true, "drone": true, "": false, "False": false, "0": false} {
-		t.Setenv("CI", value)
-		assert.Equal(t, want, inCI(), value)
+func TestAFallbackAcceptsItsLevelAndTheStrongerOnes(t *testing.T) {
+	for fallback, want := range map[guard.Level][]bool{
+		"": {false, false, false}, guard.Hook: {true, false, false},
+		guard.Landlock: {true, true, false}, guard.Env: {true, true, true},
+	} {
+		got := []bool{accepts(fallback, guard.Hook), accepts(fallback, guard.Landlock), accepts(fallback, guard.Env)}
+		assert.Equal(t, want, got, fallback)
 	}
 }

@@ -9,3 +9,5 @@ import (
 
 // backends lists the strongest first.
 var backends = []backend.Backend{seccomp.Backend{}, hook.Backend{}, landlock.Backend{}, backend.Env{}}
+
+func underKernelGuard() bool { return backend.Nested() }

@@ -11,6 +11,8 @@ import (
 // backends lists the strongest first.
 var backends = []backend.Backend{linuxOnly(guard.Kernel), hook.Backend{}, linuxOnly(guard.Landlock), backend.Env{}}
 
+func underKernelGuard() bool { return false }
+
 // linuxOnly explains a level that this system cannot have.
 type linuxOnly guard.Level
 

@@ -64,6 +64,8 @@ type server struct {
 	tree    *judge.Tree
 	address string
 	stop    func()
+	// accepted is set if the user accepts programs that no asker follows.
+	accepted bool
 	// passedTrial is set once a process has shown that it is hooked.
 	passedTrial atomic.Bool
 	// misunderstood holds the first question that made no sense.
@@ -76,7 +78,7 @@ type server struct {
 
 func serve(c backend.Config) (_ *server, err error) {
 	s := &server{
-		policy: c.Policy, tree: judge.NewTree(c), address: Address(c.Policy),
+		policy: c.Policy, tree: judge.NewTree(c), address: Address(c.Policy), accepted: c.Status.Accepted,
 		family: newFamily(), goTests: blame.NewGoTests(c.Policy),
 	}
 	expectUnseenSockets(s.tree)

@@ -69,3 +69,12 @@ func (f *family) launchOf(pid, parent int, args []string) launch {
 	}
 	return launch{rule: guard.FromTests}
 }
+
+// IsAncestor reports whether this process descends from another.
+func IsAncestor(other int) bool {
+	pid := os.Getppid()
+	for pid > 1 && pid != other {
+		pid = parentOf(pid)
+	}
+	return pid > 0 && pid == other
+}

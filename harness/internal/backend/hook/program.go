@@ -13,6 +13,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/backend"
 	"github.com/scratchkit/scratchkit/harness/internal/backend/judge"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/preload"
 	"github.com/scratchkit/scratchkit/harness/internal/shim/shimname"
 )
 
@@ -42,6 +43,12 @@ func (c *call) exec() (syscall.Errno, error) {
 		a.Path = c.policy.Self // a runner that is a script may start its interpreter
 	}
 	v := c.Program(&a, c.inherited, func() []fspath.Route { return c.interpreters(a, dir) })
+	if v.Errno == 0 && a.Fails == 0 && c.policy.EnforcesStandard() && !c.accepted && !c.follows(a.Path) {
+		v = guard.Verdict{
+			Errno: syscall.EACCES, Reason: guard.ReasonUnfollowed, Class: guard.Harmful,
+			Detail: "Level hook would not see this program's files, sockets or children.\n" + guard.HowToAccept(guard.Hook),
+		}
+	}
 	if v.Errno == 0 && a.Fails == 0 {
 		if a.Path != c.policy.Self {
 			c.ExpectUnseenFiles()
@@ -54,6 +61,18 @@ func (c *call) exec() (syscall.Errno, error) {
 		}
 	}
 	return c.Conclude(v, guard.Violation{Op: guard.Exec, Target: a.Path, Args: a.Args}), nil
+}
+
+// follows reports whether a program will ask the judge too.
+func (c *call) follows(path string) bool {
+	switch {
+	case path == c.policy.Self:
+		return true
+	case c.policy.Suite != "":
+		return preload.Follows(path)
+	}
+	// A copy of a Go test binary finds the judge's address only from within the cell.
+	return fspath.Within(path, filepath.Dir(c.address)) && fspath.Digest(path) == fspath.Digest(c.policy.Self)
 }
 
 // interpreters lists the programs that a script leads to. env is not hooked, so the one that it will find is included.

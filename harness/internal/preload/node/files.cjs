@@ -10,7 +10,7 @@ const judge = require("./judge.cjs");
 const { binding, replace } = require("./replace.cjs");
 
 // These are taken now, before a test can mock them.
-const { constants, existsSync, lstatSync, mkdirSync, readdirSync, readlinkSync } = fs;
+const { constants, existsSync, lstatSync, mkdirSync, readdirSync, readlinkSync, statSync } = fs;
 const { cwd } = process;
 const { random } = Math;
 const { setImmediate } = globalThis;
@@ -95,14 +95,15 @@ function askMakeAll(name) {
  * Returns the first refusal for a file and all that is below it. check gets the rest of each path, from its slash on.
  * @param {unknown} top
  * @param {(rest: string, isDirectory: boolean) => Refusal} check
+ * @param {(path: string) => fs.Stats} [stat] statSync follows symlinks.
  * @returns {Refusal}
  */
-function askTree(top, check, rest = "") {
+function askTree(top, check, stat = lstatSync, rest = "") {
   const path = `${top}${rest}`;
-  const isDirectory = judge.unasked(() => existsSync(path) && lstatSync(path).isDirectory());
+  const isDirectory = judge.unasked(() => existsSync(path) && stat(path).isDirectory());
   let refusal = check(rest, isDirectory);
   for (const name of isDirectory && !refusal ? judge.unasked(() => readdirSync(path)) : []) {
-    refusal ??= askTree(top, check, `${rest}/${name}`);
+    refusal ??= askTree(top, check, stat, `${rest}/${name}`);
   }
   return refusal;
 }
@@ -164,6 +165,8 @@ const newerChecks = {
   existsSync: first("look", "access"),
   readFileUtf8: askOpen,
   writeFileUtf8: (name, _text, flags) => askOpen(name, flags),
+  readdirRecursive: (top) =>
+    askTree(top, (rest, isDirectory) => (isDirectory || !rest ? checks.readdir(`${top}${rest}`) : undefined), statSync),
   rmSync: (top, _retries, all) => {
     const remove = first("remove", "rm");
     const refusal = all ? askTree(top, (rest) => remove(`${top}${rest}`)) : remove(top);
@@ -247,6 +250,63 @@ function hookBinding() {
 }
 
 /**
+ * Returns the number for the flag of readFile or writeFile, as far as the judge cares.
+ * @param {unknown} flag
+ */
+function flagsOf(flag) {
+  if (typeof flag === "number") return flag;
+  const has = (/** @type {RegExp} */ letters, /** @type {number} */ bit) => (letters.test(`${flag}`) ? bit : 0);
+  return has(/[wa+]/, constants.O_RDWR) | has(/[wa]/, constants.O_CREAT) | has(/x/, constants.O_EXCL);
+}
+
+// Since Node 26, a job does the whole of readFile, writeFile or cp in native code. It is made, and then run at once.
+function hookJobs() {
+  const files = binding("fs");
+  // node:fs has taken the constructors before the asker loads, and gives run only the path. So the flag is taken from
+  // the public function, which is still on the stack.
+  /** @type {unknown} */
+  let flag;
+  /** @type {[string, number][]} */
+  const publicForms = [
+    ["fs.readFile", 1],
+    ["fs.writeFile", 2],
+  ];
+  for (const [name, options] of "WriteFileJob" in files || "ReadFileJob" in files ? publicForms : []) {
+    replace(fs, name, (real, args) => {
+      flag = args[options]?.flag;
+      try {
+        return real(...args);
+      } finally {
+        flag = undefined;
+      }
+    });
+  }
+  /** @type {Record<string, Check>} Each gets the arguments of the constructor. */
+  const jobs = {
+    ReadFileJob: (name, flags) => askOpen(name, flagsOf(flags ?? (flag || "r"))),
+    WriteFileJob: (name, flags) => askOpen(name, flagsOf(flags ?? (flag || "w"))),
+    CpDirJob: newerChecks.cpSyncCopyDir,
+  };
+  /** @type {WeakMap<object, unknown[]>} */
+  const madeWith = new WeakMap();
+  for (const [name, check] of Object.entries(jobs).filter(([name]) => name in files)) {
+    replace(files[name].prototype, `fs.${name}.run`, (real, args, job) => {
+      const given = madeWith.get(job) ?? args;
+      if (given.length === 0) throw new Error(`guard level hook does not know how Node ${process.version} uses ${name}`);
+      const refusal = check(...given);
+      return refusal ? void setImmediate(() => job.ondone(refusal)) : real(...args);
+    });
+    files[name] = new Proxy(files[name], {
+      construct(Job, args) {
+        const job = new Job(...args);
+        madeWith.set(job, args);
+        return job;
+      },
+    });
+  }
+}
+
+/**
  * Replaces a public function whose binding cannot be reached.
  * @param {object} holder
  * @param {string} name
@@ -263,6 +323,7 @@ function hookPublic(holder, name, check, fail) {
 
 function install() {
   hookBinding();
+  hookJobs();
   const list = first("read", "opendir", { open: true });
   const read = first("read", "open", { open: true });
   hookPublic(fs, "fs.opendirSync", list);

@@ -11,6 +11,7 @@ const { syncBuiltinESMExports } = require("node:module");
 const caller = require("./caller.cjs");
 const files = require("./files.cjs");
 const judge = require("./judge.cjs");
+const known = require("./known.cjs");
 const programs = require("./programs.cjs");
 const sockets = require("./sockets.cjs");
 const workers = require("./workers.cjs");
@@ -18,6 +19,7 @@ const workers = require("./workers.cjs");
 try {
   caller.install(judge.connect());
   for (const part of [files, sockets, programs, workers]) part.install();
+  known.check();
   syncBuiltinESMExports();
   fs.existsSync(`${judge.address}/trial`);
 } catch (error) {

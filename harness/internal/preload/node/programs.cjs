@@ -43,7 +43,8 @@ function find(file, dir, env) {
  * @returns {{code?: string, id?: string, options: Options}}
  */
 function askLaunch(options, replaces = false) {
-  if (typeof options?.file !== "string") {
+  const lists = [options?.args, options?.envPairs, options?.stdio];
+  if (typeof options?.file !== "string" || !lists.every((list) => Array.isArray(list ?? []))) {
     throw new Error(`guard level hook does not know how Node ${process.version} starts programs`);
   }
   const dir = `${files.absolute(options.cwd || ".") ?? "/"}`;
@@ -61,9 +62,12 @@ function askLaunch(options, replaces = false) {
 
 function install() {
   replace(binding("process_wrap").Process?.prototype, "child_process.Process.spawn", (real, args, child) => {
-    const { code, id, options } = askLaunch(args[0]);
+    // Older versions pass one object. Node 26 passes its fields one by one.
+    const [file, words, cwd, envPairs, stdio, ...rest] = args;
+    const isSpread = typeof file === "string";
+    const { code, id, options } = askLaunch(isSpread ? { file, args: words, cwd, envPairs, stdio } : args[0]);
     if (code) return judge.systemError(code).errno;
-    const result = real(options);
+    const result = isSpread ? real(file, options.args, cwd, options.envPairs, stdio, ...rest) : real(options);
     if (id) judge.ask({ op: "started", id, pid: result === 0 ? child.pid : 0 });
     return result;
   });

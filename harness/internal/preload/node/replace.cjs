@@ -6,6 +6,11 @@
  * @typedef {(real: (...args: any[]) => any, args: any[], self: any) => any} Replacement
  */
 
+/** @type {Map<string, any>} The bindings that the asker has used. */
+const bindings = new Map();
+/** @type {WeakSet<object>} The functions that it has put in place. */
+const replacements = new WeakSet();
+
 /**
  * Returns one of Node's own bindings, which have no published types.
  * @param {string} name
@@ -16,7 +21,8 @@ function binding(name) {
   const { emitWarning } = process;
   process.emitWarning = () => {}; // --pending-deprecation would warn of the next line
   try {
-    return node.binding(name);
+    if (!bindings.has(name)) bindings.set(name, node.binding(name));
+    return bindings.get(name);
   } finally {
     process.emitWarning = emitWarning;
   }
@@ -35,6 +41,7 @@ function replace(holder, fullName, replacement) {
   holder[name] = new Proxy(holder[name], {
     apply: (real, self, args) => replacement((...given) => apply(real, self, given), args, self),
   });
+  replacements.add(holder[name]);
 }
 
-module.exports = { binding, replace };
+module.exports = { binding, bindings, replace, replacements };
