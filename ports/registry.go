@@ -6,7 +6,6 @@
 package ports
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 	"unicode"
@@ -55,22 +54,14 @@ func Find(dir string) (*Registry, error) {
 	if err != nil {
 		return nil, err
 	}
-	for {
-		path, err := yamltree.Find(dir, "dev-ports")
-		if err != nil {
-			return nil, &ConfigError{Err: err}
-		}
-		if path != "" {
-			return Load(path)
-		}
-		// In a worktree or submodule, .git is a file.
-		_, err = os.Lstat(filepath.Join(dir, ".git"))
-		parent := filepath.Dir(dir)
-		if err == nil || parent == dir {
-			return &Registry{Band: defaultBand}, nil
-		}
-		dir = parent
+	path, err := yamltree.FindInCheckout(dir, "dev-ports")
+	switch {
+	case err != nil:
+		return nil, &ConfigError{Err: err}
+	case path == "":
+		return &Registry{Band: defaultBand}, nil
 	}
+	return Load(path)
 }
 
 // Load reads a registry. It fails if the file or its band cannot be read, and its

@@ -200,6 +200,11 @@ func (p *Project) specWithoutNeeds(a *app) (harness.Spec, error) {
 		return spec, &harness.ConfigError{App: a.name, Key: []string{"ready", key},
 			Err: errors.New("this belongs to an http probe; give ready.http its path")}
 	}
+	if a.sets("use") && len(a.use.args) > 0 && len(spec.Run) > 0 &&
+		shellOption.MatchString(strings.Join(spec.Run[:len(spec.Run)-1], " ")+" ") {
+		return spec, &harness.ConfigError{App: a.name, Key: []string{"args"},
+			Err: errors.New("run is a script, which takes no args; write them in run")}
+	}
 	if err := a.applyService(&spec); err != nil {
 		return spec, err
 	}

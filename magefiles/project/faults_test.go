@@ -57,9 +57,10 @@ func TestAFaultNamesItsFileLineAndCause(t *testing.T) {
 		{app + "    fixtures:\n      ../out: data\n", 5, "../out"},
 		{app + "    toolchains: [cobol]\n", 4, "cobol"},
 		{app + "    env: [A=1]\n", 4, "want a map"},
-		{app + "    suite: a | b\n", 4, "sh -c"},
-		{app + "    suite: |\n      echo one\n      false\n", 4, `the line "false" is a second command`},
-		{app + "    suite: CI=1 npm test\n", 4, "CI=1 before the program needs a shell"},
+		{app + "    suite: a 'b\n", 4, "quote is never closed"},
+		{app + "    suite: |\n      a\n      --flag\n", 4, `the line "--flag" would run as a command of its own`},
+		{app + "  db: {use: redis, args: --bind *}\n", 4, "no shell reads these arguments"},
+		{app + "  db: {use: redis, run: a && b, args: -v}\n", 4, "run is a script"},
 		{app + "    suite: ''\n", 4, "the command is empty"},
 		{app + "    init: [migrate, --up]\n", 4, "each item is a whole command"},
 		{app + "    platform: {server: s, product: p, vault: v}\n", 3, "platform makes the command"},
@@ -92,7 +93,7 @@ func TestEveryFaultIsReportedOnceInTheOrderOfTheFile(t *testing.T) {
 	faults := faultsOf(t, `test: {leese: [./...]}
 apps:
   a: {run: a, needs: [db]}
-  b: {run: b > log, needs: [db]}
+  b: {run: b "log, needs: [db]}
   db: {run: db, homes: {data: elsewhere}}
 `)
 	require.Len(t, faults, 3)
@@ -103,7 +104,7 @@ apps:
 }
 
 func TestABadValueStopsOnlyWhatUsesIt(t *testing.T) {
-	p := load(t, "apps:\n  good: {run: a}\n  bad: {run: a | b}\n  above: {run: a, needs: bad}\n")
+	p := load(t, "apps:\n  good: {run: a}\n  bad: {run: a 'b}\n  above: {run: a, needs: bad}\n")
 	appSpec(t, p, "good")
 	_, err := p.Test()
 	assert.NoError(t, err)

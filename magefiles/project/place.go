@@ -58,8 +58,7 @@ func (at place) expect(n *yamltree.Node, kind yamltree.Kind, want string) bool {
 // untagged refuses a value that starts with !. YAML would drop the first word, and with it a shell's negation.
 func (at place) untagged(n *yamltree.Node) bool {
 	if n.Tag != "" {
-		at.invalid(n, "YAML takes the leading %s for a tag and drops it; quote the value, "+
-			"and to negate a command use sh -c '! ...'", n.Tag)
+		at.invalid(n, "YAML takes the leading %s for a tag and drops it; quote the whole value", n.Tag)
 	}
 	return n.Tag == ""
 }

@@ -32,7 +32,6 @@ type Project struct {
 	test      suite
 	suites    []*suite
 	malformed bool
-	notices   []error
 }
 
 // A section is a part of the file whose errors stop only the runs that use it.
@@ -49,8 +48,8 @@ type suite struct {
 	spec safetest.Spec
 }
 
-// Load reads the scratch.yaml or scratch.yml in dir or the nearest folder above
-// it. With no such file the project has no apps and the default test policy.
+// Load reads the scratch.yaml or scratch.yml in dir or the nearest directory above it, up to the top of the git
+// checkout or worktree. With no such file the project has no apps and the default test policy.
 //
 // It fails on an unknown key, a value of the wrong kind or a bad top-level
 // value, and then lists every fault in the file. Other faults are reported only for
@@ -61,19 +60,13 @@ func Load(dir string) (*Project, error) {
 		return nil, &harness.ConfigError{Err: fmt.Errorf("find scratch.yaml: %w", err)}
 	}
 	p := &Project{Dir: dir}
-	for {
-		if p.File, err = yamltree.Find(dir, "scratch"); err != nil {
-			return nil, fileErrors(err)
-		}
-		if p.File != "" {
-			break
-		}
-		if dir == filepath.Dir(dir) {
-			return p, nil
-		}
-		dir = filepath.Dir(dir)
+	if p.File, err = yamltree.FindInCheckout(dir, "scratch"); err != nil {
+		return nil, fileErrors(err)
 	}
-	p.Dir = dir
+	if p.File == "" {
+		return p, nil
+	}
+	p.Dir = filepath.Dir(p.File)
 	if p.top.node, err = yamltree.Load(p.File); err != nil {
 		return nil, fileErrors(err)
 	}
@@ -198,8 +191,8 @@ func (p *Project) suite(name string) *suite {
 
 func (p *Project) unknown(kind, name string, known []string) error {
 	if p.File == "" {
-		return &harness.ConfigError{Err: fmt.Errorf("no %s %q: there is no scratch.yaml in %s or above; "+
-			"scratch init writes one", kind, name, p.Dir)}
+		return &harness.ConfigError{Err: fmt.Errorf("no %s %q: there is no scratch.yaml in %s or above "+
+			"it in its checkout; scratch init writes one", kind, name, p.Dir)}
 	}
 	return &harness.ConfigError{Err: fmt.Errorf("%s has no %s %q; %s", p.File, kind, name, words.Hint(name, known))}
 }

@@ -60,3 +60,27 @@ func unreadable(path string, err error) error {
 	}
 	return &Error{File: path, Msg: "cannot be read: " + err.Error(), cause: err}
 }
+
+// FindInCheckout is [Find] for an absolute dir and the directories above it, up to the top of its checkout.
+// It is not for users.
+func FindInCheckout(dir, name string) (string, error) {
+	for top := Checkout(dir); ; dir = filepath.Dir(dir) {
+		if path, err := Find(dir, name); path != "" || err != nil || dir == top || dir == filepath.Dir(dir) {
+			return path, err
+		}
+	}
+}
+
+// Checkout returns the top of the git checkout, worktree or submodule that holds an absolute dir, or "".
+// It is not for users.
+func Checkout(dir string) string {
+	for ; ; dir = filepath.Dir(dir) {
+		// In a worktree or submodule, .git is a file.
+		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
+			return dir
+		}
+		if dir == filepath.Dir(dir) {
+			return ""
+		}
+	}
+}

@@ -16,8 +16,8 @@ func AnyName(string) (string, bool) { return "", true }
 type UnknownError struct{ Name, Advice string }
 
 func (e *UnknownError) Error() string {
-	return fmt.Sprintf("unknown variable $%s; %s, give it a default with ${%[1]s:-...}, or write $$ for a dollar",
-		e.Name, e.Advice)
+	return fmt.Sprintf("unknown variable $%s; %s, give it a default with ${%[1]s:-...}, or write $$ for a dollar "+
+		`(\$ in a command string)`, e.Name, e.Advice)
 }
 
 // Word expands $NAME, ${NAME}, ${NAME:-default} and $$. A value is never

@@ -14,6 +14,7 @@ import (
 	"github.com/scratchkit/scratchkit/magefiles/internal/console"
 	"github.com/scratchkit/scratchkit/magefiles/internal/words"
 	"github.com/scratchkit/scratchkit/magefiles/project"
+	"github.com/scratchkit/scratchkit/ports/yamltree"
 )
 
 // The flags of restart and logs. SCRATCH_BUILD cannot be the first one's variable, as it names the build's directory.
@@ -26,17 +27,21 @@ var (
 // variable, and neither a suite's run nor the user has set it for this command.
 const shellControl = "SCRATCH_SHELL_CONTROL"
 
-// hasLeftShellsProject reports whether a shell that evaluated Env's output has since gone to another scratch.yaml.
+// hasLeftShellsProject reports whether a shell that evaluated Env's output has since gone to another scratch.yaml,
+// or to another checkout.
 func (c Caller) hasLeftShellsProject() bool {
 	if control := os.Getenv(shellControl); control == "" || control != os.Getenv("SCRATCH_CONTROL") {
 		return false
 	}
+	here, there := c.projectDir(), os.Getenv("SCRATCH_REPO")
 	if p, err := project.Load(c.Dir); err == nil && p.File == "" {
-		return false
+		if here, there = yamltree.Checkout(here), yamltree.Checkout(there); here == "" {
+			return false
+		}
 	}
-	here, hereErr := os.Stat(c.projectDir())
-	there, thereErr := os.Stat(os.Getenv("SCRATCH_REPO"))
-	return hereErr != nil || thereErr != nil || !os.SameFile(here, there)
+	hereInfo, hereErr := os.Stat(here)
+	thereInfo, thereErr := os.Stat(there)
+	return hereErr != nil || thereErr != nil || !os.SameFile(hereInfo, thereInfo)
 }
 
 // find returns an app of the stack that SCRATCH_CONTROL leads to, else of the checkout's live stack.

@@ -8,24 +8,20 @@ import (
 	"strings"
 )
 
-// Split splits a line into words by the quoting rules of a POSIX shell. Nothing
-// expands, and ${...} stays in one word. What needs a shell is an error unless
-// it is quoted: an operator, a command substitution, or a second command on a
-// line of its own.
-func Split(line string) ([]string, error) { return split(line, true) }
+// Shape splits the argument shape of a program rule into words, by the quoting rules of a POSIX shell. Nothing
+// expands, and ${...} stays in one word. A shape describes one command, so an operator that starts no placeholder,
+// a command substitution and a second command are errors unless they are quoted.
+func Shape(line string) ([]string, error) { return split(line, true) }
 
-// Shape is Split for the argument shape of a program rule, which has placeholders.
-func Shape(line string) ([]string, error) {
-	return split(line, true, "<any>", "<fixture>", "<source>", "<rest>", "<program>")
-}
+var placeholders = []string{"<any>", "<fixture>", "<source>", "<rest>", "<program>"}
 
-// Arguments is Split for the words in a variable such as TEST_ARGS. Shell
+// Arguments is Shape for the words in a variable such as TEST_ARGS. Shell
 // operators are plain text there, so -run A|B needs no extra quotes.
 func Arguments(line string) ([]string, error) { return split(line, false) }
 
 // split treats a shell operator as plain text if isCommand is false, or where it
 // starts one of the placeholders.
-func split(line string, isCommand bool, placeholders ...string) ([]string, error) {
+func split(line string, isCommand bool) ([]string, error) {
 	var (
 		words  []string
 		word   strings.Builder
@@ -69,16 +65,16 @@ func split(line string, isCommand bool, placeholders ...string) ([]string, error
 			// An indented line, or one that starts with a flag, continues the command.
 			if isCommand && c == '\n' && len(words) > 0 && rest != "" && strings.IndexByte(" \t\r\n#-", rest[0]) < 0 {
 				next, _, _ := strings.Cut(rest, "\n")
-				return nil, fmt.Errorf("the line %q is a second command, which needs a shell, and none runs; "+
-					"use sh -ec '...', or indent it if it continues the first", next)
+				return nil, fmt.Errorf("the line %q is a second command, and a rule is for one; "+
+					"indent it if it continues the first", next)
 			}
 			continue
 		case !isCommand:
 		case c == '`' || strings.HasPrefix(rest, "$("):
-			return nil, needsShell(prefixOf(rest, []string{"`", "$("}), nil)
+			return nil, needsShell(prefixOf(rest, []string{"`", "$("}))
 		case strings.IndexByte(operators, c) >= 0:
 			if text = prefixOf(rest, placeholders); text == "" {
-				return nil, needsShell(rest[:len(rest)-len(strings.TrimLeft(rest, operators))], placeholders)
+				return nil, needsShell(rest[:len(rest)-len(strings.TrimLeft(rest, operators))])
 			}
 			size = len(text)
 		}
@@ -130,10 +126,9 @@ func prefixOf(s string, candidates []string) string {
 	return ""
 }
 
-func needsShell(op string, placeholders []string) error {
-	if op == "<" && len(placeholders) > 0 {
-		return fmt.Errorf("unquoted < starts none of %s, and no shell runs; quote it, or use sh -c '...'",
-			strings.Join(placeholders, " "))
+func needsShell(op string) error {
+	if op == "<" {
+		return fmt.Errorf("unquoted < starts none of %s; quote it", strings.Join(placeholders, " "))
 	}
-	return fmt.Errorf("unquoted %s needs a shell, and none runs; quote it, or use sh -c '...'", op)
+	return fmt.Errorf("unquoted %s is shell syntax, and a rule is for the words of one command; quote it", op)
 }

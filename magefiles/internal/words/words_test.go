@@ -16,7 +16,7 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-func TestSplitFollowsTheShellsQuoting(t *testing.T) {
+func TestShapeFollowsTheShellsQuoting(t *testing.T) {
 	for line, want := range map[string][]string{
 		"":                        nil,
 		"  a \t b\r\n c ":         {"a", "b", "c"},
@@ -33,29 +33,28 @@ func TestSplitFollowsTheShellsQuoting(t *testing.T) {
 		`sh -c 'a | b && c > d'`:  {"sh", "-c", "a | b && c > d"},
 		"café ./dossier\\ privé/": {"café", "./dossier privé/"},
 	} {
-		got, err := Split(line)
+		got, err := Shape(line)
 		require.NoError(t, err, line)
 		assert.Equal(t, want, got, line)
 	}
 }
 
-func TestSplitRefusesWhatNeedsAShellOrNeverEnds(t *testing.T) {
+func TestShapeRefusesWhatNeedsAShellOrNeverEnds(t *testing.T) {
 	for line, want := range map[string]string{
-		"a | b":        "unquoted | needs a shell, and none runs; quote it, or use sh -c",
+		"a | b":        "unquoted | is shell syntax",
 		"a&&b":         "unquoted &&",
 		"a 2> f":       "unquoted >",
 		"a; b":         "unquoted ;",
-		"a <any>":      "unquoted <",
 		"a\nb c\n":     `the line "b c" is a second command`,
 		"a # why\n\nb": `the line "b" is a second command`,
-		"a $(b)":       "unquoted $( needs a shell",
-		"a `b`":        "unquoted ` needs a shell",
+		"a $(b)":       "unquoted $( is shell syntax",
+		"a `b`":        "unquoted ` is shell syntax",
 		"a 'b":         "' quote is never closed",
 		`a "b\"`:       `" quote is never closed`,
 		`a\`:           "ends in a backslash",
 		"a ${B":        "${ is never closed",
 	} {
-		_, err := Split(line)
+		_, err := Shape(line)
 		assert.ErrorContains(t, err, want, line)
 	}
 }
@@ -91,7 +90,7 @@ func TestAnyWordsSurviveEitherKindOfQuotes(t *testing.T) {
 			double += `"` + escape.Replace(word) + "\"\n "
 		}
 		for _, line := range []string{singleQuoted(want), double} {
-			got, err := Split(line)
+			got, err := Shape(line)
 			require.NoError(t, err)
 			require.Equal(t, want, got)
 		}
@@ -103,20 +102,18 @@ func FuzzSplit(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, line string) {
-		got, err := Split(line)
+		got, err := Shape(line)
 		if err != nil {
 			require.Nil(t, got)
 			return
 		}
 		require.LessOrEqual(t, len(strings.Join(got, "")), len(line))
-		again, err := Split(singleQuoted(got))
+		again, err := Shape(singleQuoted(got))
 		require.NoError(t, err)
 		require.Equal(t, got, again)
-		for _, lenient := range []func(string) ([]string, error){Shape, Arguments} {
-			same, err := lenient(line)
-			require.NoError(t, err)
-			require.Equal(t, got, same)
-		}
+		same, err := Arguments(line)
+		require.NoError(t, err)
+		require.Equal(t, got, same)
 	})
 }
 
@@ -131,7 +128,7 @@ func TestHintNamesTheNearestAndListsAllWhenUnsure(t *testing.T) {
 func TestBackslashesInPathsStayOnWindows(t *testing.T) {
 	defer func(was bool) { backslashSeparates = was }(backslashSeparates)
 	backslashSeparates = true
-	got, err := Split(`.\app.exe $SCRATCH_ROOT\$NAME a\ b \| .\\doubled "C:\Program Files\x" dir\`)
+	got, err := Shape(`.\app.exe $SCRATCH_ROOT\$NAME a\ b \| .\\doubled "C:\Program Files\x" dir\`)
 	require.NoError(t, err)
 	want := []string{`.\app.exe`, `$SCRATCH_ROOT\$NAME`, "a b", "|", `.\doubled`, `C:\Program Files\x`, `dir\`}
 	assert.Equal(t, want, got)
