@@ -17,21 +17,17 @@ type candidate struct {
 
 // placeholderApp lets a repo with no known server see a guarded run at once.
 func placeholderApp() string {
-	run := `sh -c 'echo hello > "$HOME/hello" && echo ready && exec sleep 3600'`
+	run := `echo hello > "$HOME/hello" && echo ready && exec sleep 3600`
 	if runtime.GOOS == "windows" {
 		// Windows has neither sh nor sleep. ping waits a second between its tries.
 		run = `cmd /d /c 'cd /d %USERPROFILE% && echo hello > hello && echo ready && ping -n 3600 127.0.0.1 > NUL'`
 	}
 	return "# A stand-in that writes to its home, which is a scratch one. Put your server here.\n" +
-		"run: " + run + "\nready: {log: ready}\n" + isolatedSuite(echo("the app is up in $SCRATCH_ROOT"))
+		"run: " + run + "\nready: {log: ready}\nsuite: " + echo("the app is up in $SCRATCH_ROOT")
 }
 
 func placeholderSuite() string {
-	return isolatedSuite(echo("the app is up at $SCRATCH_URL") + "  # put your suite here")
-}
-
-func isolatedSuite(run string) string {
-	return "suite:\n  run: " + run + "\n  isolate: true  # a scratch home and the guard, as for tests"
+	return "suite: " + echo("the app is up at $SCRATCH_URL") + "  # put your suite here"
 }
 
 // echo returns a command that prints a text. On Windows echo is no program.
@@ -76,20 +72,8 @@ func config(dir string, isGo bool) string {
 		b.WriteString("\n")
 	}
 	b.WriteString(serviceHints(dir))
-	if isGo {
-		b.WriteString("test:\n  policy: standard  # refuses only harm; strict refuses all that is not listed\n")
-	} else {
-		b.WriteString("test:\n  packages: []  # no Go tests; other runners go under suites\n")
-	}
-	if hasNodeTests(dir) {
-		b.WriteString("  suites:\n    node:\n      run: node --test\n      policy: standard\n" +
-			"      toolchains: [node]\n")
-	}
-	return b.String()
-}
-
-func hasNodeTests(dir string) bool {
-	return strings.Contains(packageJSON(dir).Scripts["test"], "node --test")
+	b.WriteString(testSection(dir))
+	return strings.TrimRight(b.String(), "\n") + "\n"
 }
 
 // goApps offers one main package: the first that reads PORT, else the first.
@@ -147,7 +131,7 @@ func nodeApps(dir string) []candidate {
 		})
 	}
 	if first(dir, "playwright.config.ts", "playwright.config.js", "playwright.config.mjs") != "" {
-		c.keys += isolatedSuite("npx playwright test") + "\n  toolchains: [playwright]"
+		c.keys += "suite:\n  run: npx playwright test\n  toolchains: [playwright]"
 	} else {
 		c.keys += placeholderSuite()
 	}

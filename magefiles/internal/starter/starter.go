@@ -66,19 +66,25 @@ func For(dir string, release Release) Plan {
 	mage := p.addModule(dir, goDir, release)
 	p.addMagefile(dir)
 	p.addTasks(dir)
-	if !exists(dir, "go.work") {
+	if !fresh && !exists(dir, "go.work") {
 		p.noteModules(dir)
 	}
 	p.Next = append(p.Next, mage+" "+p.scratch+"run "+app)
 	p.Direct = append(p.Direct, "scratch run "+app)
-	if isGo {
+	hasGo := isGo || fresh && len(innerModules(dir)) > 0
+	if hasGo {
 		p.Next = append(p.Next, mage+" "+p.test+"safe")
 		p.Direct = append(p.Direct, "scratch test")
 	}
-	if fresh && hasNodeTests(dir) {
-		p.Next = append(p.Next, mage+" "+p.test+"suite node")
-		p.Direct = append(p.Direct, "scratch test node")
-	} else if !isGo {
+	var suites []runnerSuite
+	if fresh {
+		suites = runnerSuites(dir)
+	}
+	for _, s := range suites {
+		p.Next = append(p.Next, mage+" "+p.test+"suite "+s.name)
+		p.Direct = append(p.Direct, "scratch test "+s.name)
+	}
+	if !hasGo && len(suites) == 0 {
 		p.Direct = append(p.Direct, "scratch test SUITE  # for an entry of test.suites in scratch.yaml")
 	}
 	return p
@@ -94,13 +100,14 @@ func (p *Plan) add(dir, text string, names ...string) bool {
 	return true
 }
 
-// noteModules names the Go modules just below dir, whose tests a run in dir leaves out.
+// noteModules names the Go modules below dir whose tests the repo's scratch.yaml leaves out.
 func (p *Plan) noteModules(dir string) {
-	for _, folder := range list(dir, ".", "") {
-		if folder != "magefiles" && exists(dir, folder+"/go.mod") &&
-			first(filepath.Join(dir, folder), "scratch.yaml", "scratch.yml") == "" {
-			p.Notes = append(p.Notes,
-				folder+" is a Go module of its own. To guard its tests, run scratch init and scratch test there.")
+	if strings.Contains(read(dir, first(dir, "scratch.yaml", "scratch.yml")), "modules:") {
+		return
+	}
+	for _, sub := range innerModules(dir) {
+		if first(filepath.Join(dir, sub), "scratch.yaml", "scratch.yml") == "" {
+			p.Notes = append(p.Notes, sub+" is a Go module of its own. To run its tests, set test.modules to all.")
 		}
 	}
 }

@@ -44,20 +44,20 @@ func TestTheFirstAppIsWhatTheRepoServesAndTheFilesLoad(t *testing.T) {
 		have files
 		run  string
 	}{
-		"empty":      {nil, "sh -c"},
-		"Go library": {files{"go.mod": adopted, "lib.go": "package lib"}, "sh -c"},
-		"Go tool":    {files{"go.mod": adopted, "main.go": "package main\nfunc main() {}"}, "sh -c"},
+		"empty":      {nil, "sleep 3600"},
+		"Go library": {files{"go.mod": adopted, "lib.go": "package lib"}, "sleep 3600"},
+		"Go tool":    {files{"go.mod": adopted, "main.go": "package main\nfunc main() {}"}, "sleep 3600"},
 		"Go server": {files{"go.mod": adopted, "main.go": "package main\nfunc main() {}",
 			"cmd/api/main.go": server}, "./cmd/api $SCRATCH_BUILD/app"},
 		"Vite": {files{"package.json": `{"scripts": {"dev": "vite", "test": "node --test"}}`},
 			"npm run dev -- --host 127.0.0.1 --port $PORT"},
-		"Vite library": {files{"package.json": `{"scripts": {"dev": "vite build --watch"}}`}, "sh -c"},
+		"Vite library": {files{"package.json": `{"scripts": {"dev": "vite build --watch"}}`}, "sleep 3600"},
 		"Next": {
 			files{"package.json": `{"scripts": {"dev": "next dev"}}`, "playwright.config.ts": ""}, "npm run dev",
 		},
 		"Node": {files{"package.json": `{"scripts": {"start": "node a.js"}}`,
 			"a.js": "listen(process.env.PORT)"}, "npm run start"},
-		"broken manifest": {files{"package.json": `{"scripts": [`}, "sh -c"},
+		"broken manifest": {files{"package.json": `{"scripts": [`}, "sleep 3600"},
 		"Rust beside Node": {files{"Cargo.toml": "", "src/main.rs": `var("PORT")`,
 			"package.json": `{"scripts": {"dev": "tsc -w"}}`}, "cargo run"},
 	} {

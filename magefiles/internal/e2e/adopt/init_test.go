@@ -102,6 +102,7 @@ func TestInitWritesNothingOutsideItsCheckoutOrModule(t *testing.T) {
 		"clone/magefiles/go.mod": "module magefiles\n",
 	})
 	in := func(dir string) world.Result { return w.Do(world.Cmd{Args: []string{"scratch", "init"}, Dir: dir}) }
+	w.Write("scratch.yaml", "")
 	w.Scratch("init").Expect(0, "backend is a Go module of its own")
 	in("pkg").Expect(0, "Next, in "+w.Checkout+":").Lacks("wrote ")
 	before := w.Snapshot("backend", "clone")
