@@ -2,6 +2,7 @@ package harness
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -19,6 +20,7 @@ import (
 
 // makeArtifactsDir makes the directory for the artifacts of one stack, or returns "" if none are wanted.
 // It takes a name that is free, so that stacks which run side by side or in turn overwrite nothing.
+// It is as private as the roots that its files come from.
 func makeArtifactsDir(top Spec) (string, error) {
 	given, setting := top.ArtifactsDir, "ArtifactsDir"
 	if given == "" {
@@ -33,7 +35,7 @@ func makeArtifactsDir(top Spec) (string, error) {
 	}
 	for n, name := 2, top.Name; err == nil; n, name = n+1, top.Name+"-"+strconv.Itoa(n) {
 		dir := filepath.Join(parent, name)
-		if err = os.Mkdir(dir, 0o755); err == nil {
+		if err = os.Mkdir(dir, 0o700); err == nil {
 			return dir, nil
 		} else if errors.Is(err, fs.ErrExist) {
 			err = nil
@@ -45,10 +47,8 @@ func makeArtifactsDir(top Spec) (string, error) {
 func checkArtifacts(patterns []string) error {
 	var errs []error
 	for i, pattern := range patterns {
-		_, err := path.Match(filepath.ToSlash(pattern), "")
-		if err != nil {
-			err = fmt.Errorf("%q: %w", pattern, err)
-		} else if strings.HasPrefix(pattern, "$") {
+		var err error
+		if strings.HasPrefix(pattern, "$") {
 			err = fmt.Errorf("%s does not expand here; a pattern is relative to the root", pattern)
 		}
 		errs = append(errs, keyerr.At(cmp.Or(checkPlace(pattern), err), "artifacts", strconv.Itoa(i)))
@@ -69,14 +69,14 @@ func (s *stack) saveArtifacts() error {
 	return errors.Join(errs...)
 }
 
-// saveLog copies the app's log among the stack's artifacts.
+// saveLog copies the app's log among the stack's artifacts, masked and for its owner alone.
 func (a *instance) saveLog() error {
 	log := a.logs.app
 	if log.File == nil || a.spec.isGroup() {
 		return nil
 	}
 	to := filepath.Join(a.stack.artifacts, a.spec.Name+".log")
-	return a.artifactsError(saveFile(to, io.NewSectionReader(log, 0, log.End())))
+	return a.artifactsError(saveFile(to, 0o600, func(w io.Writer) error { return log.CopyTo(context.Background(), w) }))
 }
 
 // saveArtifacts copies the files that Spec.Artifacts names. The app should have stopped, because many programs write
@@ -127,15 +127,25 @@ func saveFromRoot(from *os.Root, name, to string) error {
 		return err
 	}
 	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return err
+	}
+	save := func() error {
+		return saveFile(to, info.Mode().Perm(), func(w io.Writer) error {
+			_, err := io.Copy(w, f)
+			return err
+		})
+	}
 	if !fspath.Exists(to) {
-		return saveFile(to, f)
+		return save()
 	}
 	// The copy from before a reset may be that of the suite that failed.
 	earlier := numberedName(to)
 	if err := os.Rename(to, earlier); err != nil {
 		return err
 	}
-	if err := saveFile(to, f); err != nil || fspath.Digest(to) != fspath.Digest(earlier) {
+	if err := save(); err != nil || fspath.Digest(to) != fspath.Digest(earlier) {
 		return err
 	}
 	return os.Remove(earlier)
@@ -151,16 +161,17 @@ func numberedName(path string) string {
 	}
 }
 
-func saveFile(to string, content io.Reader) error {
+// saveFile makes a file with exactly the given mode.
+func saveFile(to string, mode fs.FileMode, write func(io.Writer) error) error {
 	if err := os.MkdirAll(filepath.Dir(to), 0o755); err != nil {
 		return err
 	}
-	f, err := os.Create(to)
+	f, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(f, content)
-	return errors.Join(err, f.Close())
+	_ = f.Chmod(mode) // some file systems have no modes
+	return errors.Join(write(f), f.Close())
 }
 
 // matchArtifacts reports whether one of the patterns matches a path or a directory above it, and whether one can
@@ -171,7 +182,7 @@ func matchArtifacts(patterns []string, name string) (isCovered, mayMatch bool) {
 			mayMatch = true
 			return nil
 		}
-		if ok, _ := path.Match(element, rest[0]); !ok { // Check has passed, and ** matches any name
+		if !fspath.MatchElement(rest[0], element) { // ** matches any name
 			return nil
 		}
 		return [][]string{rest[1:]}

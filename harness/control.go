@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/mask"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
 )
 
@@ -56,7 +57,7 @@ type failure struct {
 
 func failureOf(err error) (f failure) {
 	if app := (*AppError)(nil); errors.As(err, &app) {
-		return failure{App: app.App, Step: app.Step, Message: app.Err.Error(), LogTail: app.LogTail}
+		return failure{App: app.App, Step: app.Step, Message: mask.Text(app.Err.Error()), LogTail: app.LogTail}
 	}
 	if !errors.As(err, &f.Isolation) {
 		f.Message, f.Config = err.Error(), errors.As(err, new(*ConfigError))
@@ -168,6 +169,8 @@ func controlRoutes(app *App) http.Handler {
 	mux.HandleFunc("POST /clone", a.serveClone)
 	mux.HandleFunc("GET /visit", a.stack.serveVisit)
 	mux.Handle("POST /exec/setup", serveQuery(func(bool) execSetup { return a.execSetup() }))
+	mux.Handle("POST /masked", serveQuery(func(bool) map[string]string { return mask.Values() }))
+	mux.HandleFunc("GET /log", a.serveLog)
 	mux.Handle("POST /exec/advice", serveQuery(a.advise))
 	return a.stack.visitors.count(mux)
 }

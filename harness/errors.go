@@ -8,6 +8,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/mask"
 )
 
 // ConfigError is a spec, variable or argument that is not valid.
@@ -22,7 +23,7 @@ type ConfigError struct {
 }
 
 func (e *ConfigError) Error() string {
-	return prefixed(e.App, prefixed(strings.Join(e.Key, "."), e.Err.Error()))
+	return prefixed(e.App, prefixed(strings.Join(e.Key, "."), mask.Text(e.Err.Error())))
 }
 
 func (e *ConfigError) Unwrap() error { return e.Err }
@@ -57,7 +58,7 @@ func (e *IsolationError) Error() string {
 	if e.Omitted > 0 {
 		lines = append(lines, prefixed(e.App, fmt.Sprintf("%d more blocked calls are not listed", e.Omitted)))
 	}
-	return strings.Join(lines, "\n")
+	return mask.Text(strings.Join(lines, "\n"))
 }
 
 // AppError is a build, a boot or an app that failed.
@@ -71,7 +72,7 @@ type AppError struct {
 }
 
 func (e *AppError) Error() string {
-	return withTail(prefixed(e.App, prefixed(e.Step, e.Err.Error())), e.LogTail)
+	return withTail(prefixed(e.App, prefixed(e.Step, mask.Text(e.Err.Error()))), e.LogTail)
 }
 
 func (e *AppError) Unwrap() error { return e.Err }
@@ -84,7 +85,9 @@ type SuiteError struct {
 	LogTail string
 }
 
-func (e *SuiteError) Error() string { return withTail(prefixed(e.App, e.Err.Error()), e.LogTail) }
+func (e *SuiteError) Error() string {
+	return withTail(prefixed(e.App, mask.Text(e.Err.Error())), e.LogTail)
+}
 
 func (e *SuiteError) Unwrap() error { return e.Err }
 

@@ -37,7 +37,19 @@ const (
 	// Learned sets Violations at the end of a learning run: what the configured policy would have refused, with one
 	// example for each setting that is needed. The harmful ones are not among them, but in the run's error.
 	Learned EventKind = "learned"
-	// RanNoTest says that go test passed without running a test, now or in a cached run. Nothing was proven.
+	// Ignored sets Count: how many accesses of one command, or of one run of tests, `ignore` refused.
+	Ignored EventKind = "ignored"
+	// LookedInHome sets Files: the paths in the real home that were asked about, and that read as missing.
+	LookedInHome EventKind = "looked-in-home"
+	// NotPassed sets Names: the environment variables that Go tests asked for, that the caller has set, and that the
+	// tests did not get.
+	NotPassed EventKind = "not-passed"
+	// ModulesNotRun sets Names: the directories of the repo's Go modules that have tests, of which none was run.
+	ModulesNotRun EventKind = "modules-not-run"
+	// RanTests says that a Go test ran, now or in a cached run. Of other runners that is not known.
+	RanTests EventKind = "ran-tests"
+	// RanNoTest says that go test passed without running a test, now or in a cached run, or that it showed every test
+	// as skipped. Nothing was proven.
 	RanNoTest EventKind = "ran-no-test"
 	// Unguarded says that an app's suite starts without the guard, so that nothing is proven about it.
 	Unguarded EventKind = "unguarded"
@@ -46,7 +58,7 @@ const (
 	LogTail EventKind = "log-tail"
 )
 
-// Event is one piece of progress.
+// Event is one piece of progress. The values of [Spec.Pass] are masked in it.
 type Event struct {
 	Kind EventKind
 	// App is the name of the app or test suite; it is empty for Go tests.
@@ -65,6 +77,8 @@ type Event struct {
 	Policy     guard.Strictness
 	Files      []guard.Written
 	Violations []guard.Violation
+	Count      int
+	Names      []string
 }
 
 // StatePath is a path that an app reported and the proof accepted.

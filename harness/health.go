@@ -12,9 +12,10 @@ import (
 
 // health records what has happened to an app so far: its process, its crashes and its other failures.
 type health struct {
-	app  string
-	box  *sandbox.Sandbox
-	logs *logs
+	app      string
+	box      *sandbox.Sandbox
+	logs     *logs
+	progress *reporter
 	// onDown is called after a crash has been recorded.
 	onDown func()
 
@@ -68,6 +69,7 @@ func (h *health) recordEnd(p *process) error {
 	if first {
 		p.recorded = true
 		h.box.Record(result)
+		h.progress.refused(result)
 		if p.ready && (!result.Stopped || result.Failure != "") {
 			cause := fmt.Errorf("died while it was in use: %w", exitError(result))
 			p.crash = &AppError{App: h.app, Step: "app", Err: cause, LogTail: h.logs.tail(p.logStart)}

@@ -70,8 +70,8 @@ func newInstance(s *stack, set settings) *instance {
 
 	a.ports = &portLeases{registry: set.registry, holder: s.label(spec.Name) + " in " + set.repo}
 	a.logs = new(logs)
-	a.launcher = &launcher{spec: spec, box: a.box, logs: a.logs, runner: spec.Runner}
-	a.health = &health{app: spec.Name, box: a.box, logs: a.logs, onDown: s.appWentDown}
+	a.launcher = &launcher{spec: spec, box: a.box, logs: a.logs, runner: spec.Runner, progress: a.progress}
+	a.health = &health{app: spec.Name, box: a.box, logs: a.logs, progress: a.progress, onDown: s.appWentDown}
 	a.server = &server{spec: spec, app: a.app, launcher: a.launcher, health: a.health, logs: a.logs}
 	a.server.progress, a.server.onFailedStart = a.progress, func() { a.saveScreenshot("") }
 	return a

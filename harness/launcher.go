@@ -20,10 +20,11 @@ import (
 
 // A launcher makes and runs the guarded commands of an app: its init commands, the app itself and its ready commands.
 type launcher struct {
-	spec   Spec
-	box    *sandbox.Sandbox
-	logs   *logs
-	runner command.Runner
+	spec     Spec
+	box      *sandbox.Sandbox
+	logs     *logs
+	runner   command.Runner
+	progress *reporter
 	// used is set while a snapshot is made.
 	used *usedFiles
 }
@@ -73,6 +74,7 @@ func (l *launcher) command(words []string, log logfile.File) command.Cmd {
 func (l *launcher) run(ctx context.Context, cmd command.Cmd) (command.Result, error) {
 	result, err := command.Run(ctx, l.runner, cmd)
 	l.box.Record(result)
+	l.progress.refused(result)
 	l.used.add(result)
 	return result, err
 }

@@ -2,12 +2,13 @@ package harness
 
 import (
 	"context"
-	"errors"
 	"io"
+	"net/http"
 	"os"
 	"slices"
 
 	"github.com/scratchkit/scratchkit/harness/internal/logfile"
+	"github.com/scratchkit/scratchkit/harness/internal/mask"
 )
 
 // LogOptions says which logs [App.Logs] copies, and where.
@@ -20,8 +21,9 @@ type LogOptions struct {
 	Follow bool
 }
 
-// Logs copies the app's log from its start.
+// Logs copies the app's log from its start, with the values of [Spec.Pass] masked.
 func (a *App) Logs(ctx context.Context, o LogOptions) error {
+	a.learnMasked(ctx)
 	var apps []*App
 	if o.Needs || a.describe().Group {
 		apps = a.Needs()
@@ -38,7 +40,7 @@ func (a *App) Logs(ctx context.Context, o LogOptions) error {
 		log, to := logfile.File{File: file}, o.To(app.Name())
 		if o.Follow {
 			defer streamLog(log, to, failures)()
-		} else if _, err := io.CopyN(to, file, log.End()); err != nil && !errors.Is(err, io.EOF) {
+		} else if err := log.CopyTo(ctx, to); err != nil {
 			return err
 		}
 	}
@@ -56,6 +58,25 @@ func (a *App) Logs(ctx context.Context, o LogOptions) error {
 	case err := <-failures:
 		return err
 	}
+}
+
+// learnMasked masks in this process what the process that runs the app masks, since their environments may differ.
+func (a *App) learnMasked(ctx context.Context) {
+	if a.remote == nil {
+		return
+	}
+	values, _ := query[map[string]string](ctx, a.Control(), "/masked", true) // a stack that has ended has no logs left
+	for value, name := range values {
+		mask.Add(name, value)
+	}
+}
+
+// serveLog answers with the end of the app's log, for a client that cannot mask it.
+func (a *instance) serveLog(w http.ResponseWriter, _ *http.Request) {
+	const most = 1 << 20
+	end := a.logs.app.End()
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	_, _ = io.WriteString(w, a.logs.app.Masked(max(0, end-most), end)) // fails only if the client has gone
 }
 
 // streamLog sends at most one failure.

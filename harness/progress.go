@@ -3,12 +3,14 @@ package harness
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/mask"
 	"github.com/scratchkit/scratchkit/ports"
 )
 
@@ -29,7 +31,7 @@ func (r *reporter) emit(e Event) {
 	if r.receive == nil {
 		return
 	}
-	e.App, e.Suite = r.app, r.suite
+	e.App, e.Suite, e.Text = r.app, r.suite, mask.Text(e.Text)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.receive(e)
@@ -41,6 +43,20 @@ func (r *reporter) notice(text string) { r.emit(Event{Kind: Notice, Text: text})
 func (r *reporter) noticeLeftovers(who string, result command.Result, advice string) {
 	if len(result.Leftovers) > 0 {
 		r.notice("ended what " + who + " left running: " + strings.Join(result.Leftovers, "; ") + advice)
+	}
+}
+
+// refused reports what the guard refused a command without a violation.
+func (r *reporter) refused(result command.Result) {
+	if result.IgnoredCount > 0 {
+		r.emit(Event{Kind: Ignored, Count: result.IgnoredCount})
+	}
+	looks := slices.Clone(result.Looks)
+	for i := range looks {
+		looks[i].Suite, looks[i].Path = r.suite, mask.Text(looks[i].Path)
+	}
+	if len(looks) > 0 {
+		r.emit(Event{Kind: LookedInHome, Files: looks})
 	}
 }
 

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"context"
 	"os"
 
 	"github.com/scratchkit/scratchkit/harness/internal/logfile"
@@ -19,6 +20,7 @@ func (a *App) followLogs() *stackLogs {
 	if a.local != nil {
 		return &stackLogs{own: a.local.logs, merged: a.local.stack.timeline, close: func() {}}
 	}
+	a.learnMasked(context.Background())
 	l := new(stackLogs)
 	var sources []logfile.Source
 	for _, app := range a.describeStack() {

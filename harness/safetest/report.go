@@ -12,6 +12,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/mask"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
 )
 
@@ -29,12 +30,7 @@ type report struct {
 
 // addViolations takes violations that have their advice, and the number of blocked calls that are not listed.
 func (r *report) addViolations(violations []guard.Violation, omitted int) {
-	for _, v := range violations {
-		if r.spec.Name != "" {
-			v.Advice = strings.ReplaceAll(v.Advice, "t.TempDir", "$TMPDIR") // the tests are not written in Go
-		}
-		r.violations = append(r.violations, v)
-	}
+	r.violations = append(r.violations, violations...)
 	r.omitted += omitted
 }
 
@@ -57,7 +53,6 @@ func (r *report) emitLists() {
 		r.spec.emit(harness.Event{Kind: harness.WroteHome, Files: r.left.Home})
 	}
 	r.box.RememberLeft(r.left.Checkout)
-	r.box.AdviseLeft(r.left.Checkout)
 	for i, w := range r.left.Checkout {
 		r.left.Checkout[i].Path, r.left.Checkout[i].File = r.box.Relative(w.Path), r.box.Relative(w.File)
 	}
@@ -109,7 +104,7 @@ func (r *report) err() error {
 
 func (s Spec) emit(e harness.Event) {
 	if s.Progress != nil {
-		e.App = s.Name
+		e.App, e.Text = s.Name, mask.Text(e.Text)
 		s.Progress(e)
 	}
 }

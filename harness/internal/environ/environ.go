@@ -13,6 +13,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/internal/expand"
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/mask"
 	"github.com/scratchkit/scratchkit/harness/internal/toolchain"
 )
 
@@ -86,9 +87,13 @@ func Check(pass []string, env map[string]string) error {
 
 // Finish adds the toolchains' variables, then those passed from the caller,
 // then env. An entry of env may use the others, and its own earlier value.
+// From then on, the values that were passed are masked in the output of this process.
 func (v Vars) Finish(kit toolchain.Kit, pass []string, env map[string]string) error {
 	maps.Copy(v, kit.Env)
 	v.copyFromCaller(pass)
+	for _, name := range pass {
+		mask.Add(name, os.Getenv(name))
+	}
 	v.Prepend(kit.Path...)
 
 	spelling := map[string]string{}

@@ -28,7 +28,7 @@ func MatchedPart(path, pattern string) (part string, ok bool) {
 		return pattern, Within(path, pattern)
 	}
 	have, want := strings.Split(path, separator), strings.Split(pattern, separator)
-	if len(have) < len(want) || !slices.EqualFunc(have[:len(want)], want, matchElement) {
+	if len(have) < len(want) || !slices.EqualFunc(have[:len(want)], want, MatchElement) {
 		return "", false
 	}
 	return strings.Join(have[:len(want)], separator), true
@@ -57,7 +57,7 @@ func LeadsToAny(dir string, patterns []string) bool {
 			return Within(pattern, dir)
 		}
 		have, want := strings.Split(strings.TrimSuffix(dir, separator), separator), strings.Split(pattern, separator)
-		return len(have) <= len(want) && slices.EqualFunc(have, want[:len(have)], matchElement)
+		return len(have) <= len(want) && slices.EqualFunc(have, want[:len(have)], MatchElement)
 	})
 }
 
@@ -77,7 +77,7 @@ func Expand(pattern string) (paths []string) {
 	for _, dir := range Expand(filepath.Dir(pattern)) {
 		entries, _ := os.ReadDir(dir) // what cannot be listed matches nothing
 		for _, entry := range entries {
-			if matchElement(entry.Name(), filepath.Base(pattern)) {
+			if MatchElement(entry.Name(), filepath.Base(pattern)) {
 				paths = append(paths, filepath.Join(dir, entry.Name()))
 			}
 		}
@@ -85,7 +85,8 @@ func Expand(pattern string) (paths []string) {
 	return paths
 }
 
-func matchElement(name, pattern string) bool {
+// MatchElement reports whether one element of a pattern matches a name.
+func MatchElement(name, pattern string) bool {
 	name, pattern = Key(name), Key(pattern)
 	parts := strings.Split(pattern, "*")
 	if len(parts) == 1 {

@@ -122,10 +122,11 @@ func (s Source) lastLines(marks []mark) (lines []line) {
 	text := make([]byte, end-offset)
 	n, _ := s.File.ReadAt(text, offset)
 	for one := range bytes.Lines(text[:n]) {
+		masked := s.File.Masked(offset, offset+int64(len(one)))
 		for offset += int64(len(one)); marks[0].end < offset; {
 			marks = marks[1:]
 		}
-		valid := strings.ToValidUTF8(string(bytes.TrimRight(one, "\r\n")), string(utf8.RuneError))
+		valid := strings.ToValidUTF8(strings.TrimRight(masked, "\r\n"), string(utf8.RuneError))
 		lines = append(lines, line{marks[0].at, s.Name, valid})
 	}
 	if isCut && len(lines) > 1 {

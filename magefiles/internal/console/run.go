@@ -152,7 +152,7 @@ func (r *Run) Progress(e harness.Event) {
 		r.addWritten(m, "the tests wrote %s to their scratch home, which is your real one in a plain run:", e.Files)
 	case harness.WroteCheckout:
 		r.checkoutWrites = append(r.checkoutWrites, e.Files...)
-		r.addWritten(m, "the tests left %s in the checkout, which the next run will treat as yours:", e.Files)
+		r.addWritten(m, "the tests left %s in the checkout:", e.Files)
 	case harness.RanNoTest:
 		r.proof(subject).ranNoTest = true
 	case harness.Learned:
