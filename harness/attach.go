@@ -93,7 +93,7 @@ func call(ctx context.Context, socket, method, path string) (r reply, err error)
 // send makes one request on a control socket.
 func send(ctx context.Context, socket, method, path string, body io.Reader) (*http.Response, error) {
 	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "unix", socket)
+		return dialControl(ctx, socket)
 	}
 	request, err := http.NewRequestWithContext(ctx, method, "http://scratch"+path, body)
 	if err != nil {

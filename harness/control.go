@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"time"
@@ -81,20 +82,19 @@ func (f failure) err() error {
 type controlServer struct {
 	path   string
 	server *http.Server
-	// dir is the socket's directory, held open if path leads through it.
-	dir  *os.File
-	done chan struct{}
+	done   chan struct{}
 }
 
 // serveControl opens an app's control socket. Requests wait until up is closed, unless life ends first.
 func serveControl(life context.Context, app *App, box *sandbox.Sandbox, up <-chan struct{}) (*controlServer, error) {
-	c := &controlServer{done: make(chan struct{})}
-	if err := c.choosePath(box); err != nil {
-		return nil, err
+	c := &controlServer{path: box.Private("control"), done: make(chan struct{})}
+	if len(c.path) > maxSocketPath && runtime.GOOS != "linux" {
+		return nil, keyerr.At(fmt.Errorf("%s is too long for a socket; choose a shorter %s", c.path, box.Spec.Base.Setting()))
 	}
-	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: c.path})
+	listener, err := withShortPath(c.path, func(path string) (*net.UnixListener, error) {
+		return net.ListenUnix("unix", &net.UnixAddr{Name: path})
+	})
 	if err != nil {
-		c.dir.Close()
 		return nil, fmt.Errorf("open the control socket: %w", err)
 	}
 	// Removing the socket by name is unsafe, because by then the app may have put a link on the way to it.
@@ -115,27 +115,9 @@ func serveControl(life context.Context, app *App, box *sandbox.Sandbox, up <-cha
 	return c, nil
 }
 
-// choosePath sets the socket's path. On Linux, one that is too long is shortened by going through /proc.
-func (c *controlServer) choosePath(box *sandbox.Sandbox) (err error) {
-	c.path = box.Private("control")
-	if len(c.path) <= maxSocketPath {
-		return nil
-	}
-	if runtime.GOOS != "linux" {
-		setting := box.Spec.Base.Setting()
-		return keyerr.At(fmt.Errorf("%s is too long for a socket; choose a shorter %s", c.path, setting))
-	}
-	if c.dir, err = os.Open(box.Private("")); err != nil {
-		return err
-	}
-	c.path = fmt.Sprintf("/proc/%d/fd/%d/control", os.Getpid(), c.dir.Fd())
-	return nil
-}
-
 func (c *controlServer) close() {
 	_ = c.server.Close()
 	<-c.done
-	c.dir.Close() // allowed on nil
 }
 
 func controlRoutes(app *App) http.Handler {
@@ -199,4 +181,23 @@ func newReply(app *App, err error) reply {
 	}
 	keyerr.Each(err, func(_ []string, err error) { r.Failures = append(r.Failures, failureOf(err)) })
 	return r
+}
+
+// withShortPath calls use with the path of a socket. One that is too long is shortened through Linux's /proc.
+func withShortPath[T any](path string, use func(string) (T, error)) (none T, _ error) {
+	if len(path) <= maxSocketPath {
+		return use(path)
+	}
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return none, err
+	}
+	defer dir.Close()
+	return use(fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), filepath.Base(path)))
+}
+
+func dialControl(ctx context.Context, socket string) (net.Conn, error) {
+	return withShortPath(socket, func(path string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "unix", path)
+	})
 }

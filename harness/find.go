@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"strings"
 	"syscall"
 	"time"
@@ -68,7 +67,7 @@ func Find(ctx context.Context, o FindOptions) (*App, error) {
 
 // hasEnded reports whether nobody holds a control socket. Its root can look live all the same, while it is removed.
 func hasEnded(ctx context.Context, socket string) bool {
-	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
+	conn, err := dialControl(ctx, socket)
 	if err == nil {
 		conn.Close()
 	}

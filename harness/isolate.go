@@ -108,7 +108,7 @@ func (c suiteCommand) guardedCommand(ctx context.Context, box *sandbox.Sandbox) 
 	maps.Copy(add.Vars, c.spec.displaySettings())
 	maps.Copy(add.Vars, c.vars)
 	for _, app := range apps {
-		add.Own = append(add.Own, app.Root)
+		add.Own = slices.AppendSeq(append(add.Own, app.Root), maps.Values(app.Homes))
 	}
 	if err := box.BuildEnv(ctx, add); err != nil {
 		return cmd, err

@@ -141,6 +141,10 @@ func (s Spec) preflightIsolated(ctx context.Context, u Suite, given environ.Vars
 		}
 		envErr := vars.Finish(kit, u.Pass, u.Env)
 		_, runErr := expand.Command(u.Run, vars.Lookup)
+		if unknown, ok := errors.AsType[*expand.UnknownError](runErr); ok {
+			unknown.Advice = "a suite gets " + strings.Join(slices.Sorted(maps.Keys(given)), ", ") +
+				" and its app's env. For another, " + unknown.Advice
+		}
 		return errors.Join(envErr, keyerr.At(runErr, "run"), policy.CheckVariables(u.Allow, u.Ignore, vars.Lookup))
 	}
 	err := check(toolchain.Kit{})

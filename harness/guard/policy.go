@@ -60,7 +60,7 @@ type Policy struct {
 	// roots, of the other apps of its stack.
 	Ports, Peers []int
 	PeerRoots    []string
-	// PeerTags mark the processes of those roots and of the app's own, whose sockets it may dial.
+	// PeerTags mark the processes of those roots and of the app's own, which it may dial and signal.
 	PeerTags []uint64
 
 	// Lease lets every test of the tree listen on loopback. LeasedTests does so

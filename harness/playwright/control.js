@@ -1,5 +1,7 @@
 // Talks to the control socket of a stack: for the variables that lead to it, and for a clone of it.
+const fs = require("node:fs");
 const http = require("node:http");
+const { basename, dirname } = require("node:path");
 const { ScratchError } = require("./command.js");
 const { setVariables } = require("./variables.js");
 
@@ -52,6 +54,9 @@ function firstLine(socketPath, method, path) {
   return new Promise((resolve, reject) => {
     /** @param {string} why */
     const fail = (why) => reject(new ScratchError(`${method} ${path} on SCRATCH_CONTROL: ${why}`, null));
+    // The path of a socket has about 100 bytes at most. Only Linux accepts a base that makes it longer.
+    const dir = Buffer.byteLength(socketPath) > 103 ? fs.openSync(dirname(socketPath), "r") : undefined;
+    if (dir !== undefined) socketPath = `/proc/self/fd/${dir}/${basename(socketPath)}`;
     const request = http.request({ socketPath, method, path, agent: false }, (response) => {
       let text = "";
       response.setEncoding("utf8").on("data", (more) => {
@@ -65,6 +70,7 @@ function firstLine(socketPath, method, path) {
       });
       response.on("error", (error) => fail(error.message)).on("end", () => fail("no answer"));
     });
+    request.on("close", () => dir === undefined || fs.closeSync(dir));
     request.on("error", (error) => fail(error.message)).end();
   });
 }

@@ -24,7 +24,7 @@ func HeldSockets(pid int) map[uint64]bool { return socketsOf(Descendants(pid)) }
 func TaggedSockets(tags []Tag) map[uint64]bool {
 	pids, _ := Numbers("/proc")
 	return socketsOf(slices.DeleteFunc(pids, func(pid int) bool {
-		return !slices.ContainsFunc(tags, func(t Tag) bool { return t.carriedBy(pid) })
+		return !slices.ContainsFunc(tags, func(t Tag) bool { return t.CarriedBy(pid) })
 	}))
 }
 

@@ -39,7 +39,7 @@ func (t Tag) End() (int, error) {
 		}
 		var alive []int
 		for _, pid := range pids {
-			if pid != os.Getpid() && t.carriedBy(pid) {
+			if pid != os.Getpid() && t.CarriedBy(pid) {
 				t.kill(pid)
 				ended[pid] = true
 				alive = append(alive, pid)
@@ -60,13 +60,14 @@ func (t Tag) kill(pid int) {
 	if err != nil {
 		return
 	}
-	if t.carriedBy(pid) {
+	if t.CarriedBy(pid) {
 		_ = p.Kill() // End checks that it worked
 	}
 	_ = p.Release()
 }
 
-func (t Tag) carriedBy(pid int) bool {
+// CarriedBy reports whether a living process has the tag.
+func (t Tag) CarriedBy(pid int) bool {
 	data, _ := os.ReadFile(Path(pid, "limits"))
 	_, rest, _ := strings.Cut(string(data), "Max file locks")
 	soft, _, _ := strings.Cut(strings.TrimLeft(rest, " "), " ")

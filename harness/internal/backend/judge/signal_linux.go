@@ -2,6 +2,7 @@ package judge
 
 import (
 	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -39,6 +40,8 @@ func (c *Call) Kill(pid int) unix.Errno {
 		return c.KillGroup(-pid, 0)
 	case pid == 0, InTree(pid): // the caller's own process group holds no outside process
 		return 0
+	case slices.ContainsFunc(c.policy.PeerTags, func(tag uint64) bool { return proc.Tag(tag).CarriedBy(pid) }):
+		return 0 // a suite may crash the apps of its own stack, and a reset command may signal its app
 	}
 	info, ok := proc.Stat(proc.Leader(pid))
 	if !ok {

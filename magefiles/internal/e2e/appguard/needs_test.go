@@ -37,6 +37,6 @@ func TestDaemonThatDiesFailsTheRun(t *testing.T) {
 	w.Write("launch.sh", "setsid puppet serve &\necho $! >\"$SCRATCH_ROOT/pid\"\n")
 	configure(t, w, app("web", "run: sh launch.sh", "ready: {tcp: true, command: test -s $SCRATCH_ROOT/pid}"))
 	ask(w, "read", "launch.sh").Expect(0, "read: ok")
-	w.Scratch("run", "web", "--", "sh", "-c", `kill -9 "$(cat "$SCRATCH_ROOT/pid")"; sleep 9999`).Expect(4)
+	w.Scratch("run", "web", "--", "sh", "-c", `kill -9 "$(cat "$SCRATCH_ROOT/pid")" && sleep 9999`).Expect(4)
 	w.AssertNothingLeft()
 }

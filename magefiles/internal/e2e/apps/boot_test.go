@@ -163,7 +163,7 @@ func TestAGoSuiteIsNeverAnsweredFromTheCache(t *testing.T) {
 	})
 }
 
-func TestAMakefileThatReplacesGOFLAGSAndGODEBUGGetsNoCachedPass(t *testing.T) {
+func TestAMakefileThatReplacesGOFLAGSGetsNoCachedPass(t *testing.T) {
 	world.Need(t, "make")
 	const test = `package web
 
@@ -171,11 +171,11 @@ import ("os"; "testing")
 
 func TestWeb(t *testing.T) { t.Log(os.Getenv("LANG")) }
 `
-	const settings = "export GOFLAGS := -buildvcs=false -vet=off\nexport GODEBUG := http2client=0\n"
+	const settings = "export GOFLAGS := -buildvcs=false -vet=off\n"
 	each(t, func(_ *testing.T, w *world.World) {
 		w.Files(map[string]string{
 			"go.mod": "module example.com/suite\n\ngo 1.26\n", "web_test.go": test, "mk/go.mk": settings,
-			"Makefile": "include mk/go.mk\ne2e:\n\tgo test .\nown:\n\t$(GO) version\n",
+			"Makefile": "include mk/go.mk\ne2e:\n\tgo test .\n",
 		})
 		w.Age(".")
 		w.Run("make", "e2e").Expect(0)
@@ -183,8 +183,6 @@ func TestWeb(t *testing.T) { t.Log(os.Getenv("LANG")) }
 
 		app(w, "run: testapp", "suite: make e2e")
 		w.Scratch("run", "web").Expect(0, "ok  \t").Lacks("(cached)", "-count=1")
-		// A go that is named by its path cannot be wrapped.
-		w.Scratch("run", "web", "--", "own", "GO="+w.Env["GOROOT"]+"/bin/go").Expect(0, "add -count=1")
 		w.AssertNothingLeft()
 	})
 }

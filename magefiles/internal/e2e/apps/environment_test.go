@@ -12,7 +12,7 @@ import (
 	"github.com/scratchkit/scratchkit/testdata/world"
 )
 
-func TestTheAppGetsABuiltEnvironmentAndTheSuiteTheCallers(t *testing.T) {
+func TestTheAppGetsABuiltEnvironmentAndAnUnguardedSuiteTheCallers(t *testing.T) {
 	each(t, func(t *testing.T, w *world.World) {
 		w.Env["CLOUD_TOKEN"], w.Env["RUST_LOG"], w.Env["XDG_CONFIG_HOME"] = "secret", "debug", w.Path("~/.config")
 		w.Write("scratch.yaml", `prefix: ACME
@@ -24,6 +24,7 @@ apps:
     pass: [RUST_LOG]
     homes: {user-data: scratch, tmp: scratch}
     env: {ADMIN: "127.0.0.1:$PORT_ADMIN_UI"}
+    suite: {isolate: false}
 `)
 		r := suite(w, `cat "$SCRATCH_ROOT/env"; echo "SUITE=$CLOUD_TOKEN $HOME $SCRATCH_PORT $SCRATCH_PORT_ADMIN_UI"`).
 			Expect(0)
@@ -125,8 +126,7 @@ func TestATemplateGoesIntoAReadOnlyFixture(t *testing.T) {
 func TestASuiteIsToldWhichVariablesItHas(t *testing.T) {
 	each(t, func(_ *testing.T, w *world.World) {
 		app(w, "run: testapp", "suite: echo $PORT")
-		w.Scratch("run", "web").Expect(2, "scratch.yaml:4", "unknown variable $PORT", "SCRATCH_PORT").
-			Lacks("set it in env")
+		w.Scratch("run", "web").Expect(2, "scratch.yaml:4", "unknown variable $PORT", "SCRATCH_PORT")
 	})
 }
 

@@ -29,6 +29,9 @@ func app(w *world.World, lines ...string) {
 	w.Write("scratch.yaml", "apps:\n  web:\n    "+strings.Join(lines, "\n    ")+"\n")
 }
 
+// oneRoot is for a test that counts roots or caches. An isolated suite has some of its own.
+const oneRoot = "suite: {isolate: false}"
+
 // suite runs a shell script as web's suite.
 func suite(w *world.World, script string) world.Result {
 	return w.Scratch("run", "web", "--", "sh", "-ec", script)

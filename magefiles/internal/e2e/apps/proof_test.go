@@ -102,7 +102,7 @@ func TestTheProofRunsAgainAfterARestartAndAfterTheSuite(t *testing.T) {
 	each(t, func(_ *testing.T, w *world.World) {
 		w.Write("paths.json", `{"paths": {"a": "$SCRATCH_ROOT/a"}}`)
 		app(w, "run: testapp", "paths: /file/paths.json", "templates: {paths.json: paths.json}")
-		const leak = `ln -s "$HOME/.fleet" "$SCRATCH_ROOT/a"; `
+		leak := "ln -s " + w.Path("~/.fleet") + ` "$SCRATCH_ROOT/a"; `
 		before := w.Snapshot()
 		suite(w, "scratch restart").Expect(0)
 		suite(w, leak+"exit 1").Expect(3, "inside the real home")

@@ -20,7 +20,7 @@ const counting = `apps:
     init: [[sh, -c, 'printf x >> "$FLEET_MODELS_DIR/count"; cp "$FLEET_MODELS_DIR/count" "$SCRATCH_ROOT"']]
     run: testapp
     homes: {models: shared}
-`
+    ` + oneRoot
 
 func TestTwoProjectsMountedAtOnePathShareNothing(t *testing.T) {
 	each(t, func(t *testing.T, w *world.World) {
@@ -51,7 +51,7 @@ func TestTwoProjectsMountedAtOnePathShareNothing(t *testing.T) {
 
 func TestASweepOfACopyOfTheBaseEndsNoProcess(t *testing.T) {
 	each(t, func(t *testing.T, w *world.World) {
-		app(w, "run: testapp")
+		app(w, "run: testapp", oneRoot)
 		run, root := hold(w)
 		w.Run("cp", "-a", w.Base, w.Dir+"/copy").Expect(0)
 		w.Do(world.Cmd{Args: []string{"scratch", "sweep"}, Env: []string{"SCRATCH_BASE=" + w.Dir + "/copy"}}).

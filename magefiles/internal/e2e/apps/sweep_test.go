@@ -88,7 +88,7 @@ func TestSweepReportsWhatItEnded(t *testing.T) {
 
 func TestKeptRootsStayForADay(t *testing.T) {
 	each(t, func(t *testing.T, w *world.World) {
-		app(w, "run: testapp")
+		app(w, "run: testapp", oneRoot)
 		w.Env["SCRATCH_KEEP"] = "failed"
 		suite(w, "true").Expect(0)
 		assert.Empty(t, w.Roots())
@@ -137,7 +137,7 @@ func TestBuildsAndSharedHomesLastUntilSweptAndNeverWhileInUse(t *testing.T) {
 
 		age(t, w.Base, 8*24*time.Hour)
 		assert.Equal(t, "bsss\n", counts())
-		w.Scratch("sweep", "--all").Expect(0, "removed 2")
+		w.Scratch("sweep", "--all").Expect(0, "/build/web", "/shared/models")
 		left, err := os.ReadDir(w.Base)
 		require.NoError(t, err)
 		assert.Empty(t, left)

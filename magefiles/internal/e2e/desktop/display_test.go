@@ -57,7 +57,7 @@ func TestOnlyWithoutADisplayDoesASuiteReachTheDevelopers(t *testing.T) {
 	t.Parallel()
 	w := world.Unprivileged(t)
 	m := newMachine(t, w, displayPrograms...)
-	w.Write("scratch.yaml", strings.Replace(idle, "true", "false", 1))
+	w.Write("scratch.yaml", strings.Replace(idle, "display: true", "suite: {isolate: false}", 1))
 	run := w.Start("scratch", "run", "app", "--", "sh", "-c", "xdotool getmouselocation & "+busID)
 	var dialled []string
 	world.Eventually(t, func() error {

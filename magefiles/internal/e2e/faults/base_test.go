@@ -46,7 +46,7 @@ func TestAFullDiskIsNamedAndLeavesNothing(t *testing.T) {
 		app(w, "run: testapp -flood 1")
 		expect(suite(w, "true"), 4, "the disk that holds the root is full")
 
-		app(w, "run: testapp")
+		app(w, "run: testapp", "suite: {isolate: false}")
 		expect(suite(w, `cat big > "$SCRATCH_ROOT/filler" || true`), 0, "passed")
 		w.Run("cp", "big", w.Base+"/filler").Expect(1)
 		expect(suite(w, "true"), 4, full)

@@ -111,7 +111,7 @@ func TestAFixtureWithAFIFOIsRefusedAndALinkLoopIsCopied(t *testing.T) {
 
 func TestARootThatWasRemovedOrReplacedIsCleanedUpWithoutFollowingIt(t *testing.T) {
 	each(t, func(t *testing.T, w *world.World) {
-		app(w, "run: testapp")
+		app(w, "run: testapp", "suite: {isolate: false}")
 		for _, script := range []string{
 			`rm -rf "$SCRATCH_ROOT"`,
 			`rm -rf "$SCRATCH_ROOT"; mkdir -p "$SCRATCH_ROOT/anew"`,
