@@ -52,3 +52,20 @@ func TestOnlyPythonAndNodeGetVariablesThatTheyLack(t *testing.T) {
 		assert.Equal(t, c.want, env, c.args)
 	}
 }
+
+func TestOnlyPythonNodeAndTheirScriptsAreFollowed(t *testing.T) {
+	dir := t.TempDir()
+	for _, c := range []struct {
+		name, text string
+		want       bool
+	}{
+		{"python3.12", "\x7fELF", true}, {"node", "\x7fELF", true}, {"sh", "\x7fELF", false},
+		{"pytest", "#!/venv/bin/python\n", true}, {"jest", "#!/usr/bin/env -S node --no-warnings\n", true},
+		{"python3", "#!/usr/bin/env bash\n", false}, {"tool", "#!/usr/bin/python3 -Es\n", false},
+		{"bare", "#!/usr/bin/env\n", false},
+	} {
+		path := filepath.Join(dir, c.name)
+		require.NoError(t, os.WriteFile(path, []byte(c.text), 0o600))
+		assert.Equal(t, c.want, Follows(path), c.name)
+	}
+}

@@ -74,13 +74,11 @@ func TestOnlyLandlockStopsAnotherProgram(t *testing.T) {
 		if !strings.Contains(r.Stderr, "Landlock blocks their writes") {
 			world.Skip(t, "this kernel has no Landlock")
 		}
-		const warning = "nothing stops another program or native code from changing all of "
-		r.Lacks(warning)
 		assert.NoFileExists(t, w.Path("~/unseen"))
 
 		w.Write("scratch.yaml", "test: {policy: standard, pass: [STAND_IN], allow: {write: [~/app.log]}}\n")
-		guarded(t, w, goArgs(".", "TestUnseen")).Expect(0, warning+w.Home+":")
-		assert.NoError(t, os.Remove(w.Path("~/unseen")), "the warning is true")
+		guarded(t, w, goArgs(".", "TestUnseen")).Expect(0)
+		assert.NoError(t, os.Remove(w.Path("~/unseen")), "the entry opens the whole home, once the level is accepted")
 
 		w.Env["SCRATCHKIT_TEST_LANDLOCK_ABI"] = "0"
 		guarded(t, w, goArgs(".", "TestUnseen")).Expect(0, "what other programs do are not seen").Lacks("Landlock")

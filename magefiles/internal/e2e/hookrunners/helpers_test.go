@@ -25,8 +25,12 @@ import (
 
 const testdata = "magefiles/internal/e2e/hookrunners/testdata/"
 
+// newestNode is where .ci/run installs it. The Node on PATH is the oldest that level hook supports.
+const newestNode = "/opt/scratchkit-ci/node/bin/node"
+
 // A runner is a test runner with its example.
 type runner struct {
+	// name is that of its directory in testdata.
 	name, run string
 	// accidents and ordinary are files of tests, from the checkout.
 	accidents, ordinary string
@@ -52,6 +56,12 @@ func eachRunner(t *testing.T, test func(*testing.T, runner)) {
 			test(t, r)
 		})
 	}
+	t.Run("newest node", func(t *testing.T) {
+		t.Parallel()
+		r := runners[1]
+		r.run = world.Need(t, newestNode) + " --test"
+		test(t, r)
+	})
 }
 
 // configure makes the runner the suite "s". more holds further keys of that suite.
@@ -141,6 +151,7 @@ func surround(t *testing.T, w *world.World) *world.Proc {
 	})
 	require.NoError(t, err)
 	w.Files(map[string]string{"setting.json": string(text), "golden.txt": "golden\n", "~/module.mjs": "export {};\n"})
+	w.Write("emptied.txt", "text\n")
 	w.Env["XDG_CONFIG_HOME"], w.Env["GIT_DIR"], w.Env["AWS_SECRET_ACCESS_KEY"] = w.Path("~/.config"), "/real", "secret"
 	return server
 }

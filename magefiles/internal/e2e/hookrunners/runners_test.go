@@ -123,7 +123,7 @@ except sqlite3.OperationalError as error:
 	assert.Equal(t, before, w.Read("a #1.db"))
 }
 
-func TestAMissingFunctionFailsTheRunWithItsName(t *testing.T) {
+func TestAMissingOrUnknownFunctionFailsTheRunWithItsName(t *testing.T) {
 	t.Parallel()
 	world.Need(t, "node")
 	w := world.Unprivileged(t)
@@ -139,6 +139,9 @@ func TestAMissingFunctionFailsTheRunWithItsName(t *testing.T) {
 	w.Run("chmod", "+x", "bin/node").Expect(0)
 	runner{run: `bin/node -e "console.log(6 * 7, 'ran')"`}.configureQuoted(w)
 	guardedFailure(w).Expect(1, "cannot be hooked", "fs.rename is missing").Lacks("42 ran")
+
+	w.Write("lacking.cjs", `process.binding("fs").shred = process.binding("tcp_wrap").TCP.prototype.dial = () => {};`)
+	guardedFailure(w).Expect(1, "cannot be hooked", "does not know (fs.shred, TCP.dial)").Lacks("42 ran")
 
 	// A runner that drops the variable is not taken for guarded.
 	w.Write("bin/node", "#!/bin/sh\nNODE_OPTIONS= exec node \"$@\"\n")

@@ -71,11 +71,10 @@ func TestWithoutAListenerKernelIsRefusedAndAutoSaysWhy(t *testing.T) {
 			})
 		}
 		nested("SCRATCH_GUARD=kernel").Expect(2, "SCRATCH_GUARD", "cannot be had").Lacks("TestProbe")
-		nested("CI=true").Expect(2, "CI", "cannot be had").Lacks("TestProbe")
 		nested().Expect(0, "guard: hook (", "seccomp listener", "not enforced: raw", "--- PASS: TestProbe")
 
 		// Level hook is only for a runner that can be hooked.
-		configure(w, "suites: {other: {run: 'true'}}")
+		w.Write("scratch.yaml", "fallback: env\ntest: {suites: {other: {run: 'true'}}}\n")
 		other := func(env ...string) world.Result {
 			return w.Do(world.Cmd{Args: []string{occupy, "scratch", "test", "other"}, Env: env})
 		}

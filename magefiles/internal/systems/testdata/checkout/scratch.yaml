@@ -1,3 +1,5 @@
+fallback: env
+
 apps:
   web: &web
     run: testapp

@@ -30,8 +30,9 @@ func init() {
 func (*setting) prepareSystem() error { return nil }
 func (*setting) adapt(*exec.Cmd)      {}
 
+// configure writes scratch.yaml, with the line that apps need on Windows.
 func (s *setting) configure(text string) error {
-	return os.WriteFile(s.path(plan.Checkout+"/scratch.yaml"), []byte(text), 0o644)
+	return os.WriteFile(s.path(plan.Checkout+"/scratch.yaml"), []byte("fallback: env\n"+text), 0o644)
 }
 
 // sweepKeptRoot stands in for the sweep of a stale root, as Windows itself ends the processes of a killed run.
@@ -53,7 +54,17 @@ func starterApp(s *setting) error {
 	if _, err := s.scratch(0, "scratch.yaml", "init"); err != nil {
 		return err
 	}
-	_, err := s.guarded(0, "the app is up in "+s.path("base"), "run", "app")
+	if _, err := s.scratch(2, "fallback: env", "run", "app"); err != nil {
+		return err
+	}
+	starter, err := os.ReadFile(s.path(plan.Checkout + "/scratch.yaml"))
+	if err == nil {
+		err = s.configure(string(starter))
+	}
+	if err != nil {
+		return err
+	}
+	_, err = s.guarded(0, "the app is up in "+s.path("base"), "run", "app")
 	return err
 }
 

@@ -9,6 +9,7 @@ import { createRequire } from "node:module";
 import { connect, createServer } from "node:net";
 import { tmpdir, userInfo } from "node:os";
 import { after, test as declare } from "node:test";
+import { promisify } from "node:util";
 import { Worker } from "node:worker_threads";
 
 const setting = JSON.parse(readFileSync("setting.json", "utf8"));
@@ -44,6 +45,22 @@ test("make directories", () => {
 
 test("read with a promise", async () => {
   await readFile(`${home}/.aws/credentials`); // violation: read home
+});
+
+test("write with a promise", async () => {
+  await writeFile(`${home}/promised`, "x"); // violation: write home
+});
+
+test("write with a callback", async () => {
+  await promisify(fs.writeFile)(`${home}/called`, "x"); // violation: write home
+});
+
+test("empty a file by reading it", async () => {
+  await promisify(fs.readFile)("emptied.txt", { flag: "w+" }); // violation: write source
+});
+
+test("list a tree", () => {
+  fs.readdirSync(`${home}/.ssh`, { recursive: true }); // violation: read home
 });
 
 test("look for a missing file", async () => {
