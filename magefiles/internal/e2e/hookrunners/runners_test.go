@@ -156,3 +156,26 @@ func (r runner) configureQuoted(w *world.World) {
 func guardedFailure(w *world.World) world.Result {
 	return w.Do(world.Cmd{Args: []string{"scratch", "test", "s"}, Env: []string{"SCRATCH_GUARD=hook"}})
 }
+
+// The newest Node copies or lists a whole tree in one native call.
+func TestEachEntryOfATreeIsJudged(t *testing.T) {
+	t.Parallel()
+	w := world.Unprivileged(t)
+	w.Env["SCRATCHKIT_TEST_LANDLOCK_ABI"] = "0"
+	outside := w.Mkdir(w.Dir + "/outside")
+	w.Files(map[string]string{"tree/a/file": "text", "tree.mjs": `import { cp, readdir, symlink } from "node:fs/promises";
+const copy = process.env.TMPDIR + "/copy", show = (error) => error.code;
+await cp("tree", copy, { recursive: true });
+console.log("own", await readdir(copy, { recursive: true }));
+console.log("copy", await cp("tree", process.argv[2] + "/copy", { recursive: true }).catch(show));
+await symlink(process.argv[3], copy + "/link");
+console.log("list", await readdir(copy, { recursive: true }).catch(show));
+`})
+	r := runner{run: world.Need(t, newestNode) + " tree.mjs"}
+	r.configure(w, "policy: standard")
+	guarded(t, w, guard.Hook, 3, outside, w.Path("~/.ssh")).
+		Expect(3, "own [ 'a', 'a/file' ]", "copy EACCES").Lacks("link/id_ed25519")
+	assert.NoDirExists(t, outside+"/copy")
+	w.Run(newestNode, "tree.mjs", outside, w.Path("~/.ssh")).Expect(0, "link/id_ed25519")
+	assert.FileExists(t, outside+"/copy/a/file")
+}
