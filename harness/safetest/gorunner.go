@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 
 	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/harness/command"
@@ -53,13 +54,28 @@ func (g *goRunner) run(ctx context.Context) (worst command.Result, _ error) {
 			worst = result
 		}
 	}
-	if worst.Err() == nil && !g.driver.RanTests() {
-		g.spec.emit(harness.Event{Kind: harness.RanNoTest})
-	}
 	return worst, nil
 }
 
 func (g *goRunner) follow() (stop func()) { return g.driver.Follow(g.spec.violated) }
+
+// judgePass says whether a test ran. It returns an error if there was none to run, unless none was meant to.
+func (g *goRunner) judgePass(outcomes []gotest.Outcome) error {
+	tested := g.driver.Tested()
+	if len(tested) == 0 && g.driver.MeansToRunTests() {
+		return g.spec.configErrors(errors.New("no test ran: the packages have no test that matches; check the " +
+			"packages, -run, -skip and -tags, or use -c to compile only"))
+	}
+	kind := harness.RanNoTest
+	for _, name := range tested {
+		if !slices.ContainsFunc(outcomes, func(o gotest.Outcome) bool { return o.Package == name && o.Coverage.Skipped }) {
+			kind = harness.RanTests
+			break
+		}
+	}
+	g.spec.emit(harness.Event{Kind: kind})
+	return nil
+}
 
 func (g *goRunner) collect(ctx context.Context, r *report, _ command.Result, failure error) error {
 	outcomes, readErr := g.driver.Outcomes()
@@ -74,11 +90,17 @@ func (g *goRunner) collect(ctx context.Context, r *report, _ command.Result, fai
 		r.addLists(o.Noted, o.Left)
 		r.addNotices(o.Package, o.Leftovers, o.Withheld)
 		r.addIgnored(o.Package, o.Ignored)
+		r.addRefused(o.Coverage.Ignored, o.Coverage.Looks)
+		r.addUnset(o.Coverage.Unset)
 		if o.LookedUserUp {
 			g.spec.hint(o.Package + " failed without a violation, and it looked up the user. If a test compares " +
 				"HOME with user.Current().HomeDir, they differ because HOME is a scratch home. Use os.UserHomeDir.")
 		}
 		r.badSettings = append(r.badSettings, g.driver.LeaseErrors(o))
+	}
+	r.modulesNotRun = g.driver.ModulesNotRun()
+	if failure == nil && readErr == nil {
+		failure = g.judgePass(outcomes)
 	}
 	return errors.Join(failure, g.spec.setupError("test", readErr))
 }

@@ -96,6 +96,7 @@ func (o *otherRunner) collect(_ context.Context, r *report, result command.Resul
 	}
 	r.addViolations(violations, omitted)
 	r.addLists(noted, o.box.Cell.Left(result.Written))
+	r.addRefused(result.IgnoredCount, result.Looks)
 	var withheld []string
 	if failure != nil {
 		withheld = o.box.Cell.Withheld()

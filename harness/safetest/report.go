@@ -24,6 +24,10 @@ type report struct {
 	left       sandbox.Left
 	violations []guard.Violation
 	omitted    int
+	// These say what a pass does not cover.
+	ignored                  int
+	looks                    []guard.Written
+	notPassed, modulesNotRun []string
 	// badSettings are errors in the spec that only running the tests could show.
 	badSettings []error
 }
@@ -48,7 +52,38 @@ func (r *report) addLists(noted []guard.Violation, left sandbox.Left) {
 	}
 }
 
+// addRefused takes what the guard refused without a violation.
+func (r *report) addRefused(ignored int, looks []guard.Written) {
+	r.ignored += ignored
+	for _, look := range looks {
+		look.File = r.box.Relative(look.File)
+		r.looks = append(r.looks, look)
+	}
+}
+
+// addUnset takes the environment variables that tests asked for and lacked, and keeps those that the caller has set.
+func (r *report) addUnset(names []string) {
+	for _, name := range names {
+		// The toolkit's own variables are meant for this run, and not for a run that a test starts.
+		if os.Getenv(name) != "" && !strings.HasPrefix(name, "SCRATCH_") && !slices.Contains(r.notPassed, name) {
+			r.notPassed = append(r.notPassed, name)
+		}
+	}
+}
+
 func (r *report) emitLists() {
+	if r.ignored > 0 {
+		r.spec.emit(harness.Event{Kind: harness.Ignored, Count: r.ignored})
+	}
+	if len(r.looks) > 0 {
+		r.spec.emit(harness.Event{Kind: harness.LookedInHome, Files: r.looks})
+	}
+	if len(r.notPassed) > 0 {
+		r.spec.emit(harness.Event{Kind: harness.NotPassed, Names: slices.Sorted(slices.Values(r.notPassed))})
+	}
+	if len(r.modulesNotRun) > 0 {
+		r.spec.emit(harness.Event{Kind: harness.ModulesNotRun, Names: r.modulesNotRun})
+	}
 	if len(r.left.Home) > 0 {
 		r.spec.emit(harness.Event{Kind: harness.WroteHome, Files: r.left.Home})
 	}
@@ -105,6 +140,10 @@ func (r *report) err() error {
 func (s Spec) emit(e harness.Event) {
 	if s.Progress != nil {
 		e.App, e.Text = s.Name, mask.Text(e.Text)
+		e.Files = slices.Clone(e.Files)
+		for i := range e.Files {
+			e.Files[i].Path = mask.Text(e.Files[i].Path)
+		}
 		s.Progress(e)
 	}
 }

@@ -20,13 +20,14 @@ import (
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/gotest"
 	"github.com/scratchkit/scratchkit/harness/internal/root"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
 )
 
 // Run runs the tests and leaves nothing behind. Its error joins a
 // [harness.IsolationError] for violations, a [harness.ConfigError] for a bad
-// spec, a [harness.AppError] for a missing module or toolchain, and a
+// spec or for Go packages with no test to run, a [harness.AppError] for a missing module or toolchain, and a
 // [harness.SuiteError] for failed tests.
 func Run(ctx context.Context, spec Spec) (err error) {
 	if err := spec.Check(); err != nil {
@@ -64,6 +65,9 @@ func Run(ctx context.Context, spec Spec) (err error) {
 	}
 	return spec.test(ctx, box, r)
 }
+
+// HasGoTests reports whether the directory repo holds a test file of a Go module, outside those that go skips.
+func HasGoTests(repo string) bool { return gotest.HasTests(repo) }
 
 // A runner is go test, or another program that runs tests.
 type runner interface {

@@ -37,8 +37,8 @@ type goArgs struct {
 	// loading holds the flags that change which modules are needed.
 	loading  []string
 	failFast bool
-	// lists is set if tests are only to be listed.
-	lists bool
+	// runsNothing is set if tests are only to be listed or compiled, or the commands printed.
+	runsNothing bool
 	// coverProfile is the value of -coverprofile.
 	coverProfile string
 	// coverPackages is the value of -coverpkg.
@@ -72,7 +72,10 @@ func parseGoArgs(args []string) (parsed goArgs, err error) {
 			on, _ := strconv.ParseBool(value)
 			parsed.failFast = on || !hasValue
 		case "list":
-			parsed.lists = value != ""
+			parsed.runsNothing = parsed.runsNothing || value != ""
+		case "c", "n":
+			on, _ := strconv.ParseBool(value)
+			parsed.runsNothing = parsed.runsNothing || on || !hasValue
 		case "coverprofile":
 			parsed.coverProfile = value
 		case "coverpkg":

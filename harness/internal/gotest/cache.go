@@ -81,9 +81,8 @@ func (p *plan) hasUnrecordedInputs() bool {
 }
 
 // add takes the log of one pass, and the files that the guard saw in use, also by child processes and C code.
-func (in *testInputs) add(log string, touched map[string]bool, moduleDir string) {
-	data, err := os.ReadFile(log)
-	in.uncacheable = in.uncacheable || err != nil || !bytes.HasSuffix(data, []byte("\n"))
+func (in *testInputs) add(data []byte, touched map[string]bool, moduleDir string) {
+	in.uncacheable = in.uncacheable || !bytes.HasSuffix(data, []byte("\n"))
 	for line := range bytes.Lines(data) {
 		// go would compare variables with its own environment. The cache key already covers the test's.
 		if !bytes.HasPrefix(line, []byte("getenv ")) && line[0] != '#' {
@@ -101,6 +100,10 @@ func (in *testInputs) add(log string, touched map[string]bool, moduleDir string)
 		}
 	}
 }
+
+// dependOn makes go reuse the result only while a file outside the module keeps its size and time, or stays missing.
+// Of such a path go checks only a chdir, so no relative path may follow.
+func (in *testInputs) dependOn(file string) { in.lines.WriteString("chdir " + file + "\n") }
 
 // write leaves go a log only if the result may be reused.
 func (in *testInputs) write(log string) error {

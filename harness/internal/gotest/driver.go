@@ -44,7 +44,10 @@ type Driver struct {
 	targets []*target
 	// main and replacements are the modules of all targets. Tests may read their sources.
 	main, replacements []module
-	ranTests           bool
+	// coverageDir holds the [Coverage] of cached passes.
+	coverageDir string
+	// summaries are go's last lines about the packages so far.
+	summaries []summary
 }
 
 // plan is what every wrapper of a run needs.
@@ -57,6 +60,9 @@ type plan struct {
 	// ReadsBeyondModule is set if the spec lets tests use files outside their module.
 	ReadsBeyondModule bool
 	Keep              root.Keep
+	// CoverageDir is empty if no pass may be cached.
+	CoverageDir string
+	Pass        []string
 }
 
 // New finds the go command and the modules. The sandbox must have its root.
@@ -89,6 +95,14 @@ func New(ctx context.Context, box *sandbox.Sandbox, o Options) (_ *Driver, err e
 		d.main, d.replacements = addModules(d.main, t.main), addModules(d.replacements, t.replacements)
 	}
 	d.noteModulesLeftOut(dir)
+	// go does not name the package of a list of files, so its coverage could not be found again.
+	if !slices.ContainsFunc(d.targets[0].packages, func(p string) bool { return strings.HasSuffix(p, ".go") }) {
+		cache, err := box.OpenCache(ctx, root.Toolchains, "go-passes")
+		if err != nil {
+			return nil, err
+		}
+		d.coverageDir = cache.Path
+	}
 	return d, d.checkLeases()
 }
 
@@ -151,6 +165,7 @@ func (d *Driver) Commands() ([]command.Cmd, error) {
 	spec := d.box.Spec
 	p := plan{
 		Cell: d.box.Cell, Repo: d.repo, Modules: d.modules(), Leases: d.Lease, Keep: spec.Keep,
+		CoverageDir: d.coverageDir, Pass: spec.Pass,
 		ReadsBeyondModule: len(d.main)+len(d.replacements) > 1 ||
 			len(slices.Concat(spec.Sources, spec.Allow.Read, spec.Allow.Write, spec.Allow.List, spec.Allow.Create)) > 0,
 	}

@@ -84,6 +84,9 @@ func checkModule(dir string) error {
 	return nil
 }
 
+// HasTests reports whether a directory holds a test file of a Go module.
+func HasTests(dir string) bool { return len(modulesWithTests(dir)) > 0 }
+
 // modulesWithTests lists the modules below top that have a test file, and top itself if it has one and lies in a
 // module. It skips the folders that ./... skips, and node_modules.
 func modulesWithTests(top string) (dirs []string) {

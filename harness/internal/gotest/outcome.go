@@ -33,6 +33,7 @@ type Outcome struct {
 	Ignored []guard.Violation
 	// NoSuchTest holds the indexes of the leases that name a test that the package lacks.
 	NoSuchTest []int
+	Coverage   Coverage
 }
 
 func outcomeDir(root string) string { return filepath.Join(root, "outcomes") }
@@ -46,9 +47,14 @@ func (o *Outcome) add(result command.Result) {
 	o.Leftovers = append(o.Leftovers, result.Leftovers...)
 	o.Noted = append(o.Noted, result.Noted...)
 	o.Ignored = append(o.Ignored, result.Ignored...)
+	o.Coverage.Ignored += result.IgnoredCount
+	o.Coverage.Looks = append(o.Coverage.Looks, result.Looks...)
 }
 
-func (o *Outcome) empty() bool {
+func (o *Outcome) empty() bool { return o.cacheable() && o.Coverage.empty() }
+
+// cacheable reports whether nothing would be lost if go reused the pass.
+func (o *Outcome) cacheable() bool {
 	return len(o.Violations)+o.Omitted+len(o.Leftovers)+len(o.Withheld)+len(o.NoSuchTest) == 0 &&
 		len(o.Noted)+len(o.Ignored)+len(o.Left.Home)+len(o.Left.Checkout) == 0 && !o.LookedUserUp
 }
@@ -80,6 +86,16 @@ func (d *Driver) Outcomes() ([]Outcome, error) {
 		d.advise(o)
 		all = append(all, o)
 	}
+	for _, s := range d.summaries {
+		if !s.cached || d.coverageDir == "" {
+			continue
+		}
+		coverage, loadErr := loadCoverage(coverageFile(d.coverageDir, s.importPath))
+		if err = errors.Join(err, loadErr); !coverage.empty() {
+			all = append(all, Outcome{Package: s.importPath, Coverage: coverage})
+			d.advise(all[len(all)-1])
+		}
+	}
 	slices.SortFunc(all, func(a, b Outcome) int { return cmp.Compare(a.Package, b.Package) })
 	return all, err
 }
@@ -91,7 +107,7 @@ func (d *Driver) advise(o Outcome) {
 			list[i] = d.advised(o, v)
 		}
 	}
-	for _, list := range [][]guard.Written{o.Left.Home, o.Left.Checkout} {
+	for _, list := range [][]guard.Written{o.Left.Home, o.Left.Checkout, o.Coverage.Looks} {
 		for i, w := range list {
 			list[i].Package, list[i].File = o.Package, untrimPath(d.modules(), w.File)
 		}

@@ -32,11 +32,11 @@ func saveOutcome(file string, o Outcome) error {
 		if err = gob.NewEncoder(&data).Encode(o); err == nil {
 			_, err = f.WriteAt(data.Bytes(), 0)
 		}
-		if err == nil || len(o.Violations) <= 1 {
+		if err == nil || len(o.Violations) <= 1 && len(o.Coverage.Looks) == 0 {
 			return errors.Join(err, f.Close())
 		}
-		o.trim(len(o.Violations) / 2)
-		o.Left = sandbox.Left{}
+		o.trim(max(len(o.Violations)/2, 1))
+		o.Left, o.Coverage.Looks = sandbox.Left{}, nil
 	}
 }
 

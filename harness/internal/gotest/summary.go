@@ -3,12 +3,19 @@ package gotest
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/mod/modfile"
 
 	"github.com/scratchkit/scratchkit/harness/command"
+	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 )
 
-// Run runs one of the Commands, and reads its output on the way to learn whether any test ran. Nothing else tells,
+// Run runs one of the Commands, and reads its output on the way to learn which packages ran. Nothing else tells,
 // since go starts no wrapper for a package whose result is cached.
 func (d *Driver) Run(ctx context.Context, cmd command.Cmd) (command.Result, error) {
 	source, sink, err := os.Pipe()
@@ -21,20 +28,65 @@ func (d *Driver) Run(ctx context.Context, cmd command.Cmd) (command.Result, erro
 		cmd.Stderr = sink // keeps the order of their lines
 	}
 	cmd.Stdout = sink
-	passed := make(chan bool, 1)
-	go func() { passed <- relaySummaries(source, out) }()
+	found := make(chan []summary, 1)
+	go func() { found <- relaySummaries(source, out) }()
 	result, err := d.box.Run(ctx, cmd)
 	sink.Close()
 	select {
-	case ran := <-passed:
-		d.ranTests = d.ranTests || ran && !d.args.lists
+	case summaries := <-found:
+		d.summaries = append(d.summaries, summaries...)
 	case <-ctx.Done(): // whoever reads out may have stopped
 	}
 	return result, err
 }
 
-// RanTests reports whether a package has passed with at least one test, now or in a cached run.
-func (d *Driver) RanTests() bool { return d.ranTests }
+// A summary is go's last line about a package that has test files.
+type summary struct {
+	importPath string
+	// idle is set if no test matched.
+	cached, idle bool
+}
+
+// MeansToRunTests reports whether the arguments ask for more than a list of the tests or their compilation.
+func (d *Driver) MeansToRunTests() bool { return !d.args.runsNothing }
+
+// Tested returns the packages that had a test to run, now or in a cached run.
+func (d *Driver) Tested() (importPaths []string) {
+	for _, s := range d.summaries {
+		if !s.idle && d.MeansToRunTests() {
+			importPaths = append(importPaths, s.importPath)
+		}
+	}
+	return importPaths
+}
+
+// ModulesNotRun returns the directories of the repo's modules that have test files, and of which go ran no package.
+func (d *Driver) ModulesNotRun() (dirs []string) {
+	var all []module
+	for _, dir := range modulesWithTests(d.repo) {
+		data, _ := os.ReadFile(filepath.Join(fspath.Upward(dir, "go.mod"), "go.mod")) // without it, no package is its own
+		all = append(all, module{modfile.ModulePath(data), dir})
+	}
+	ran := map[string]bool{}
+	for _, s := range d.summaries {
+		var holder module
+		for _, m := range all {
+			isTested := slices.ContainsFunc(d.main, func(main module) bool { return main.Dir == fspath.Upward(m.Dir, "go.mod") })
+			if isTested && strings.HasPrefix(s.importPath+"/", m.Path+"/") && len(m.Path) > len(holder.Path) {
+				holder = m
+			}
+		}
+		ran[holder.Path] = true
+	}
+	for _, m := range all {
+		// The packages of the first target's own module may have other names, as a list of files does.
+		isOwn := len(d.summaries) > 0 && fspath.Upward(m.Dir, "go.mod") == fspath.Upward(d.targets[0].dir, "go.mod")
+		if !ran[m.Path] && !isOwn {
+			dirs = append(dirs, folderPattern(d.repo, m.Dir))
+		}
+	}
+	return dirs
+}
 
 func sameFile(a, b *os.File) bool {
 	first, errA := a.Stat()
@@ -42,19 +94,19 @@ func sameFile(a, b *os.File) bool {
 	return errA == nil && errB == nil && os.SameFile(first, second)
 }
 
-// relaySummaries copies go's output to out, which may be nil. It reports whether a line shows that tests passed.
-func relaySummaries(source, out *os.File) (passed bool) {
+// relaySummaries copies go's output to out, which may be nil. It returns the summaries in it.
+func relaySummaries(source, out *os.File) (summaries []summary) {
 	const longestSummary = 4 << 10
 	var line []byte
 	for buf := make([]byte, 32<<10); ; {
 		n, err := source.Read(buf)
 		for part := range bytes.Lines(buf[:n]) {
-			if passed {
-				break
-			}
 			line = append(line, part[:min(len(part), longestSummary-len(line))]...)
 			if part[len(part)-1] == '\n' {
-				passed, line = showsPassedTests(line), line[:0]
+				if s, ok := parseSummary(line); ok {
+					summaries = append(summaries, s)
+				}
+				line = line[:0]
 			}
 		}
 		if err == nil && out != nil {
@@ -62,13 +114,24 @@ func relaySummaries(source, out *os.File) (passed bool) {
 		}
 		if err != nil {
 			source.Close() // if out failed, go's next write fails too
-			return passed
+			return summaries
 		}
 	}
 }
 
-// showsPassedTests recognises go's last line about a package, as text or under -json.
-func showsPassedTests(line []byte) bool {
-	isSummary := bytes.HasPrefix(line, []byte("ok  \t")) || bytes.Contains(line, []byte(`"Output":"ok  \t`))
-	return isSummary && !bytes.Contains(line, []byte("[no tests to run]"))
+// parseSummary recognises go's last line about a package, as text or under -json.
+func parseSummary(line []byte) (_ summary, ok bool) {
+	text := string(line)
+	if strings.Contains(text, `"Output":"ok  \t`) || strings.Contains(text, `"Output":"FAIL\t`) {
+		var event struct{ Output, Test string }
+		if json.Unmarshal(line, &event) == nil && event.Test == "" {
+			text = event.Output
+		}
+	}
+	verdict, rest, _ := strings.Cut(text, "\t")
+	importPath, rest, complete := strings.Cut(rest, "\t")
+	return summary{
+		importPath: importPath,
+		cached:     strings.HasPrefix(rest, "(cached)"), idle: strings.Contains(rest, "[no tests to run]"),
+	}, complete && (verdict == "ok  " || verdict == "FAIL")
 }

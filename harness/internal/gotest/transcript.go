@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/mask"
 )
 
 const (
@@ -23,6 +24,8 @@ type transcript struct {
 	out io.Writer
 	// framed is set under -json, and verbose under that or -v.
 	framed, verbose bool
+	// benchmarks is set under -bench. A benchmark that passes has no verdict.
+	benchmarks bool
 	// violations returns all that the package has committed so far.
 	violations func() []guard.Violation
 
@@ -31,7 +34,9 @@ type transcript struct {
 	ran       bool     // an earlier pass had a test to run
 	idle      bool     // this pass has no test to run
 	concluded bool     // the package's last line has been written as FAIL
-	marked    []string // the tests that have been shown as failed
+	marked    []string // the tests that have been shown as failed for a violation
+	// verdicts holds what package testing has said of each test: PASS, SKIP or FAIL.
+	verdicts map[string]string
 }
 
 // relay copies one pass. It holds a line back until it is complete only if package testing may have written it.
@@ -122,8 +127,22 @@ func (t *transcript) rewrite(line string) string {
 		if all := t.violations(); slices.ContainsFunc(all, func(v guard.Violation) bool { return v.Test == test }) {
 			return t.failure(test, rest, all)
 		}
+		if t.verdicts == nil {
+			t.verdicts = map[string]string{}
+		}
+		t.verdicts[test] = verdict
 	}
 	return line
+}
+
+// skippedAll reports whether the output shows tests, and all as skipped. Without -v or -json it shows none.
+func (t *transcript) skippedAll() bool {
+	for _, verdict := range t.verdicts {
+		if verdict != "SKIP" {
+			return false
+		}
+	}
+	return len(t.verdicts) > 0 && !t.benchmarks
 }
 
 // failure returns the lines of a failed test. Under -json they list the violations, as a tool may hide the report.
@@ -137,7 +156,7 @@ func (t *transcript) failure(test, nameAndTime string, all []guard.Violation) st
 		why = ""
 		for _, v := range all {
 			if v.Test == test && len(why) < 2<<10 {
-				why += fmt.Sprintf("    blocked by the guard: %s (%s)\n", v.What(), v.Reason)
+				why += fmt.Sprintf("    blocked by the guard: %s (%s)\n", mask.Text(v.What()), v.Reason)
 			}
 		}
 	}
@@ -145,10 +164,16 @@ func (t *transcript) failure(test, nameAndTime string, all []guard.Violation) st
 }
 
 // unmarked returns a failure for each test with a violation that printed no verdict, or printed it too early.
+// Under -json a test has one verdict, so there a violation that came after it fails only the package.
 func (t *transcript) unmarked() (text string) {
 	all := t.violations()
 	for _, v := range all {
-		if TestKind(v.Test) != "" && v.Test != "TestMain" && !slices.Contains(t.marked, v.Test) {
+		switch {
+		case TestKind(v.Test) == "" || v.Test == "TestMain" || slices.Contains(t.marked, v.Test):
+		case t.framed && t.verdicts[v.Test] != "":
+			t.marked = append(t.marked, v.Test)
+			text += fmt.Sprintf("%s was blocked by the guard: %s (%s)\n", v.Test, mask.Text(v.What()), v.Reason)
+		default:
 			text += t.failure(v.Test, v.Test+" (0.00s)", all)
 		}
 	}

@@ -14,8 +14,10 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/gobfile"
+	"github.com/scratchkit/scratchkit/harness/internal/mask"
 	"github.com/scratchkit/scratchkit/harness/internal/reexec"
 	"github.com/scratchkit/scratchkit/harness/internal/shim"
 	"github.com/scratchkit/scratchkit/harness/internal/tree"
@@ -42,6 +44,7 @@ type wrapper struct {
 	inputs           testInputs
 	stopped          bool
 	written          []guard.Written
+	askedFor         []string
 	announced        int
 	readUserDatabase bool
 }
@@ -59,11 +62,11 @@ func wrap(args []string) (int, error) {
 		return 1, fmt.Errorf("prepare the test binary: %w", err)
 	}
 	log := filepath.Join(filepath.Dir(w.binary), testLog)
-	// go caches no run with -count or -fuzz, and a fuzzer's workers would share the log.
-	if _, counted := flags.get("count"); counted || flags.value("fuzz") != "" || w.hasUnrecordedInputs() ||
-		w.Cell.Policy.Learn {
-		w.inputs.uncacheable = true
-	} else {
+	// go caches no run with -count or -fuzz.
+	_, counted := flags.get("count")
+	fuzzes := flags.value("fuzz") != ""
+	w.inputs.uncacheable = counted || fuzzes || w.hasUnrecordedInputs() || w.Cell.Policy.Learn || w.CoverageDir == ""
+	if !fuzzes { // a fuzzer's workers would share the log
 		flags = flags.with("testlogfile", log)
 	}
 	whole, tests, lacking := w.leasesOf(w.outcome.Dir, w.outcome.Package)
@@ -74,6 +77,9 @@ func wrap(args []string) (int, error) {
 
 	code, err := w.runAll(passes(flags, tests), whole, log)
 	w.outcome.Left = w.Cell.Left(w.written)
+	w.outcome.Coverage.Unset = w.unsetVariables(w.askedFor)
+	// m.Run creates the log.
+	w.outcome.Coverage.Skipped = !fuzzes && !fspath.Exists(log) || w.transcript.skippedAll()
 	err = errors.Join(err, shim.Stranded(w.Cell.Dir))
 	if code == 0 && (err != nil || len(w.outcome.Violations)+len(lacking) > 0) {
 		code = 1
@@ -86,7 +92,12 @@ func wrap(args []string) (int, error) {
 	if code == 0 || len(w.outcome.Violations) > 0 {
 		w.outcome.Ignored = nil
 	}
-	w.inputs.uncacheable = w.inputs.uncacheable || code != 0 || !w.outcome.empty()
+	w.inputs.uncacheable = w.inputs.uncacheable || code != 0 || !w.outcome.cacheable()
+	if !w.inputs.uncacheable {
+		file := coverageFile(w.CoverageDir, w.outcome.Package)
+		w.inputs.uncacheable = w.outcome.Coverage.save(file) != nil
+		w.inputs.dependOn(file)
+	}
 	// Remove the cell before go reads the log. If a test entered one of its directories, go must see that directory
 	// as missing, because it will be missing when the next run checks the cache.
 	if !w.Keep.Applies(code != 0) {
@@ -119,8 +130,12 @@ func (w *wrapper) prepare(binary string, flags testFlags) error {
 	w.outcome = Outcome{Package: importPath, Dir: dir, Cell: w.Cell.Dir}
 	v := flags.value("v")
 	w.transcript = transcript{out: os.Stdout, framed: v == "test2json", verbose: v != "" && v != "false"}
+	w.transcript.benchmarks = flags.value("bench") != ""
 
 	p := &w.Cell.Policy
+	for _, name := range w.Pass {
+		mask.Add(name, environ.Parse(p.Env)[environ.Key(name)])
+	}
 	p.Self = fspath.Resolve(w.binary)
 	if !slices.Contains(p.Homes, dir) {
 		p.Sources = append(p.Sources, dir)
@@ -176,6 +191,8 @@ func (w *wrapper) runAll(all []pass, whole bool, log string) (code int, _ error)
 		w.readUserDatabase = w.readUserDatabase || result.Touched[database]
 		delete(result.Touched, database) // it would keep the package out of the cache
 		w.written = append(w.written, result.Written...)
+		logged, _ := os.ReadFile(log) // a missing log keeps the package out of the cache
+		w.askedFor = append(w.askedFor, loggedVariables(logged)...)
 		w.transcript.violations = func() []guard.Violation { return w.outcome.Violations }
 		if err != nil || w.stopped {
 			return 1, err
@@ -184,7 +201,7 @@ func (w *wrapper) runAll(all []pass, whole bool, log string) (code int, _ error)
 		}
 		w.inputs.uncacheable = w.inputs.uncacheable || result.External
 		if !w.inputs.uncacheable {
-			w.inputs.add(log, result.Touched, w.moduleDir)
+			w.inputs.add(logged, result.Touched, w.moduleDir)
 		}
 		code = max(code, result.Code)
 		if code != 0 && p.flags.value("failfast") == "true" {

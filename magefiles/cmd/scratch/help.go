@@ -76,6 +76,7 @@ Variables:
   SCRATCH_GUARD          kernel, hook, landlock or env: what the level auto means
   SCRATCH_POLICY         standard or strict, for tests whose scratch.yaml names no policy
   SCRATCH_LEARN          1 for --learn, write for --learn --write
+  SCRATCH_ALLOW_WRITE    paths for test --allow-write, separated as in PATH
   SCRATCH_QUIET          1 for --quiet
   SCRATCH_DETACH         1 for up -d
   SCRATCH_IDLE           a duration for up --idle

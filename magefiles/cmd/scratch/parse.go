@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -60,10 +61,14 @@ func (v verb) parse(args []string) (request, error) {
 		isFlag := strings.HasPrefix(arg, "-")
 		switch flag, known := v.flag(arg); {
 		case isFlag && known:
-			var err error
-			if r.flags[flag.Name], used, err = flagValue(flag, args); err != nil {
+			value, length, err := flagValue(flag, args)
+			if err != nil {
 				return r, err
 			}
+			if earlier := r.flags[flag.Name]; flag.Repeats && earlier != "" {
+				value = earlier + string(os.PathListSeparator) + value
+			}
+			r.flags[flag.Name], used = value, length
 		case arg == "":
 			return r, errors.New("an argument is empty")
 		case v.takesWords && (isFlag || r.name != "" || strings.HasPrefix(arg, ".")):

@@ -86,10 +86,11 @@ func allVerbs() []verb {
 		run:     withApp(verbs.Caller.Shell),
 	}, {
 		name: "test", operand: "[NAME]", takesWords: true,
-		flags:   []verbs.Flag{verbs.Policy, verbs.Learn, verbs.Write, verbs.Quiet},
+		flags:   []verbs.Flag{verbs.Policy, verbs.AllowWrite, verbs.Learn, verbs.Write, verbs.Quiet},
 		summary: "run the Go tests, or a named suite, under the guard",
 		details: "ARGS, after those in TEST_ARGS, go to go test or to the command of test.suites.NAME.\n" +
-			"With -json among them, the run is quiet. UNIT_GO picks another installed go.",
+			"In a repo without Go tests, it runs every entry of test.suites. With no test to run, the exit code is 2.\n" +
+			"With -json among ARGS, the run is quiet. UNIT_GO picks another installed go.",
 		run: func(ctx context.Context, c verbs.Caller, r request) error { return c.Test(ctx, r.name, r.words) },
 	}, {
 		name: "list", summary: "show live, detached, stale and kept roots", run: noArguments(verbs.Caller.List),

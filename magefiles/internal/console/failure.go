@@ -85,6 +85,7 @@ func (r *Run) Failed(err error) {
 		return
 	}
 	r.endQuiet()
+	r.addLimits(m)
 	for _, err := range f.others {
 		// After a violation, leave out the suite's exit code: it is not the run's, and its step already says failed.
 		if len(f.violations) == 0 || !errors.As(err, new(*harness.SuiteError)) {
@@ -105,8 +106,8 @@ func (r *Run) Failed(err error) {
 	} else if len(f.violations) > 0 {
 		r.addBlock(m, r.fullPatch(f))
 	}
-	if len(r.unguarded) > 0 {
-		m.add(yellow, "%s: %s", r.Title(), r.notGuarded())
+	if notCovered := r.notCovered(); notCovered != "" && len(r.proofs) > 0 {
+		m.add(yellow, "%s: %s", r.Title(), notCovered)
 	}
 	m.send()
 }

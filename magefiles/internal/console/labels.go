@@ -37,7 +37,7 @@ func (r *Run) notGuarded() string {
 		}
 	}
 	if len(names) == 0 {
-		return "the suite was not guarded; isolate: true guards it"
+		return "the suite was not guarded, as it has isolate: false"
 	}
-	return "the suite was not guarded (" + strings.Join(names, ", ") + "); isolate: true guards it"
+	return "the suite was not guarded (" + strings.Join(names, ", ") + "), as it has isolate: false"
 }

@@ -30,6 +30,11 @@ type record struct {
 	Learned        []guard.Violation `json:"learned"`
 	HomeWrites     []guard.Written   `json:"homeWrites"`
 	CheckoutWrites []guard.Written   `json:"checkoutWrites"`
+	HomeLooks      []guard.Written   `json:"homeLooks"`
+	Ignored        int               `json:"ignored"`
+	NotPassed      []string          `json:"variablesNotPassed"`
+	SuitesNotRun   []string          `json:"suitesNotRun"`
+	ModulesNotRun  []string          `json:"modulesNotRun"`
 	Problems       []string          `json:"problems"`
 	Errors         []string          `json:"errors"`
 	Outcome        string            `json:"outcome"`
@@ -74,7 +79,10 @@ func (r *Run) Record(w io.Writer, err error, code int) error {
 		HomeWrites:     append([]guard.Written{}, r.homeWrites...),
 		CheckoutWrites: append([]guard.Written{}, r.checkoutWrites...),
 		Problems:       append([]string{}, f.problems...), Errors: []string{},
-		Outcome: OutcomeOf(err, code), ExitCode: code,
+		HomeLooks: append([]guard.Written{}, r.limits.looks...), Ignored: r.limits.ignored,
+		NotPassed: append([]string{}, r.limits.notPassed...), SuitesNotRun: append([]string{}, r.Suites...),
+		ModulesNotRun: append([]string{}, r.limits.modulesNotRun...),
+		Outcome:       OutcomeOf(err, code), ExitCode: code,
 	}
 	switch {
 	case r.Verb != "":

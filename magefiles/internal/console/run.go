@@ -61,6 +61,8 @@ type Run struct {
 	// JSONOutput says that a program reads the tests' results. A quiet run then adds nothing to failed tests either,
 	// because gotestsum takes each line on stderr for an error, and then reruns no test.
 	JSONOutput bool
+	// Suites are the suites that the run could have covered. Each is removed when it begins.
+	Suites []string
 
 	c       *Console
 	started time.Time
@@ -74,6 +76,7 @@ type Run struct {
 	announced, warned          int
 	homeWrites, checkoutWrites []guard.Written
 
+	limits limits
 	// testsEnded is set once a learning run of tests has its result. edited is the file that it was written to.
 	testsEnded bool
 	learned    []guard.Violation
@@ -97,7 +100,8 @@ type proof struct {
 	guard       guard.Status
 	exceptions  []string
 	paths       []harness.StatePath
-	ranNoTest   bool
+	// ofCommand is set if the subject is not an app. ranTests and ranNoTest are both false if neither is known.
+	ofCommand, ranTests, ranNoTest bool
 }
 
 // Begin starts to follow a run.
@@ -115,6 +119,8 @@ func (r *Run) Progress(e harness.Event) {
 	name = r.label(e, name)
 	m := r.c.message()
 	switch e.Kind {
+	case harness.StepBegan:
+		r.Suites = slices.DeleteFunc(r.Suites, func(suite string) bool { return suite == e.Suite })
 	case harness.StepWaiting:
 		m.add(dim, "%s: %-7s %6s  %s", name, e.Step, Span(e.Took), waiting(e.Text))
 	case harness.StepEnded:
@@ -134,6 +140,7 @@ func (r *Run) Progress(e harness.Event) {
 	case harness.Guarded:
 		p := r.proof(subject)
 		p.label, p.guard, p.exceptions = cmp.Or(suiteLabel(e.Suite), name), e.Guard, e.Exceptions
+		p.ofCommand = r.App == "" || r.Verb != "" || e.Suite != ""
 		m.addGuard(p.label+": ", e.Guard)
 		r.addPolicy(m, p.label, e.Policy)
 		if r.showsWeakGuard && (!e.Guard.Can().Report || e.Guard.Caveat != "") {
@@ -149,10 +156,15 @@ func (r *Run) Progress(e harness.Event) {
 		r.announce(m, name, e.Violation)
 	case harness.WroteHome:
 		r.homeWrites = append(r.homeWrites, e.Files...)
-		r.addWritten(m, "the tests wrote %s to their scratch home, which is your real one in a plain run:", e.Files)
+		const heading = "the tests wrote %s to their scratch home, which is your real one in a plain run:"
+		r.addWritten(m, heading, "file", e.Files)
 	case harness.WroteCheckout:
 		r.checkoutWrites = append(r.checkoutWrites, e.Files...)
-		r.addWritten(m, "the tests left %s in the checkout:", e.Files)
+		r.addWritten(m, "the tests left %s in the checkout:", "file", e.Files)
+	case harness.Ignored, harness.LookedInHome, harness.NotPassed, harness.ModulesNotRun:
+		r.limits.add(e)
+	case harness.RanTests:
+		r.proof(subject).ranTests = true
 	case harness.RanNoTest:
 		r.proof(subject).ranNoTest = true
 	case harness.Learned:
@@ -226,6 +238,29 @@ func (m *message) addPaths(name string, paths []harness.StatePath) {
 	m.addTable("  ", rows)
 }
 
+// verdict claims a proof only for what the guard enforced and reported, and only if an app or a test is known to
+// have run under it.
+func (p *proof) verdict() (string, style) {
+	can, level := p.guard.Can(), string(p.guard.Level)
+	by := "the " + level + " guard"
+	if !can.SeeAllCalls {
+		by += ", but for the gaps above"
+	}
+	switch {
+	case p.ranNoTest:
+		return "no test ran, so nothing was proven", yellow
+	case !can.Block:
+		return "isolation was not proven: the guard level " + level + " blocks nothing", yellow
+	case !can.Report:
+		return "isolation was not proven: the guard level " + level + " has gaps, and reports nothing", yellow
+	case p.ofCommand && !p.ranTests:
+		return "no violation under " + by, unstyled
+	case len(p.paths) > 0:
+		by = "the paths endpoint (" + Count(len(p.paths), "path") + ") and " + by
+	}
+	return "isolation proven by " + by, unstyled
+}
+
 // Summary says for each app what was proven, by which means, and with which
 // exceptions inside the real home.
 func (r *Run) Summary() {
@@ -233,29 +268,12 @@ func (r *Run) Summary() {
 	defer r.mu.Unlock()
 	m := r.c.message()
 	for _, p := range r.proofs {
-		var means []string
-		if len(p.paths) > 0 {
-			means = append(means, "the paths endpoint ("+Count(len(p.paths), "path")+")")
-		}
-		switch can := p.guard.Can(); {
-		case can.SeeAllCalls:
-			means = append(means, "the "+string(p.guard.Level)+" guard")
-		case can.Report:
-			means = append(means, "the "+string(p.guard.Level)+" guard, but for the gaps above")
-		case can.Block:
-			means = append(means, "Landlock, but for the gaps above")
-		}
-		switch {
+		switch text, s := p.verdict(); {
 		case p.ranNoTest:
-			r.Warn("no test ran, so nothing was proven")
+			r.Warn(text)
 		case r.Learning && r.App == "": // addLearned says that nothing was proven.
-		case len(means) > 0:
-			m.add(unstyled, "%s: isolation proven by %s", p.label, strings.Join(means, " and "))
-		case r.App != "" && !strings.HasPrefix(p.name, suitePrefix):
-			m.add(yellow, "%s: isolation was not proven: it has no paths endpoint, "+
-				"and the guard level env blocks nothing", p.label)
 		default:
-			m.add(yellow, "%s: isolation was not proven: the guard level env blocks nothing", p.label)
+			m.add(s, "%s: %s", p.label, text)
 		}
 		if len(p.exceptions) > 0 {
 			m.add(unstyled, "%s: %s inside the real home:", p.label, Count(len(p.exceptions), "exception"))
@@ -273,6 +291,10 @@ func (r *Run) Passed() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	m := r.c.message()
+	r.addLimits(m)
+	if r.quiet && r.showsWeakGuard && len(r.limits.notPassed) > 0 { // the user has not asked for silence
+		r.Warn(r.limits.notPassedAdvice())
+	}
 	if r.Learning {
 		r.addLearned(m, failure{})
 		if r.edited == "" && r.fullPatch(failure{}).Line() != "" {
@@ -280,8 +302,8 @@ func (r *Run) Passed() {
 		}
 	}
 	var but string
-	if len(r.unguarded) > 0 {
-		but = ", but " + r.notGuarded()
+	if notCovered := r.notCovered(); notCovered != "" {
+		but = ", but " + notCovered
 	}
 	m.add(green, "%s: passed in %s%s", r.Title(), Span(time.Since(r.started)), but)
 	r.show(m)

@@ -15,6 +15,8 @@ type Flag struct {
 	// Variable, if set, gives the value when the flag is absent. It is how mage and Task users set the flag.
 	Variable string
 	Help     string
+	// Repeats is set if the flag may be given several times. Its values are then joined as in PATH.
+	Repeats bool
 }
 
 // Value returns a flag's value from the command line, else from its variable.

@@ -32,6 +32,12 @@ func (c Caller) Run(ctx context.Context, subject string, args []string) error {
 			return err
 		}
 		spec.Progress = run.Progress
+		if len(spec.Suite) > 0 {
+			run.Suites = []string{app}
+		}
+		for _, suite := range spec.Suites {
+			run.Suites = append(run.Suites, strings.TrimSuffix(app+":"+suite.Name, ":"))
+		}
 		suite := harness.SuiteOptions{
 			Name: suiteName, Args: args, Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr, Learn: run.Learning,
 		}

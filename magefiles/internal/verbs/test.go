@@ -2,20 +2,87 @@ package verbs
 
 import (
 	"context"
+	"errors"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/safetest"
 	"github.com/scratchkit/scratchkit/magefiles/internal/console"
+	"github.com/scratchkit/scratchkit/magefiles/internal/interrupt"
 	"github.com/scratchkit/scratchkit/magefiles/project"
 )
 
 // Policy is a flag of [Caller.Test]. It has no Variable, because it wins over scratch.yaml and SCRATCH_POLICY does not.
 var Policy = Flag{Name: "--policy", Value: "P", Help: "standard or strict, whatever scratch.yaml says"}
 
-// Test runs the named entry of test.suites under the guard or, with no name, the Go tests.
+// AllowWrite is a flag of [Caller.Test].
+var AllowWrite = Flag{
+	Name: "--allow-write", Value: "PATH", Variable: "SCRATCH_ALLOW_WRITE", Repeats: true,
+	Help: "let this run change a file or directory, such as golden files; may be repeated",
+}
+
+// Test runs the named entry of test.suites under the guard. With no name it runs the Go tests or, in a repo that has
+// none, every entry.
 func (c Caller) Test(ctx context.Context, suite string, args []string) error {
+	if suite == "" {
+		if suites := c.suitesInsteadOfGo(args); len(suites) > 0 {
+			return c.testEach(ctx, suites, args)
+		}
+	}
+	return c.testOne(ctx, suite, args, nil)
+}
+
+// suitesInsteadOfGo returns test.suites if there are no Go tests to run. It leaves any error for the run to report.
+func (c Caller) suitesInsteadOfGo(args []string) []string {
+	p, err := project.Load(c.Dir)
+	if err != nil || len(p.Suites()) == 0 {
+		return nil
+	}
+	spec, err := p.Test()
+	if err != nil {
+		return nil
+	}
+	if spec.Args, _ = arguments("TEST_ARGS", args); !selectsNoPackage(spec) && safetest.HasGoTests(p.Dir) {
+		return nil
+	}
+	return p.Suites()
+}
+
+// selectsNoPackage reports whether the file says `packages: []`, and nothing else asks for Go tests.
+func selectsNoPackage(spec safetest.Spec) bool {
+	return spec.Packages != nil && len(spec.Packages)+len(spec.Modules)+len(spec.Args) == 0
+}
+
+// testEach goes on after a suite that fails, so that one run gives all results. Only a signal ends it.
+func (c Caller) testEach(ctx context.Context, suites, args []string) error {
+	var errs []error
+	var failed []string
+	for _, suite := range suites {
+		err := c.testOne(ctx, suite, args, suites)
+		if err == nil {
+			continue
+		}
+		errs, failed = append(errs, err), append(failed, suite)
+		if ctx.Err() != nil || errors.As(err, new(*interrupt.Error)) {
+			break
+		}
+	}
+	err := errors.Join(errs...)
+	if err == nil {
+		return nil
+	}
+	if len(suites) > 1 {
+		console.New(c.Stderr).Printf("test: suites that did not pass: %s", strings.Join(failed, ", "))
+	}
+	return &Exit{title: "test", code: exitCode(err), err: err}
+}
+
+// testOne runs one suite, or for "" the Go tests. together names the suites that the same command runs.
+func (c Caller) testOne(ctx context.Context, suite string, args, together []string) error {
 	work := func(ctx context.Context, p *project.Project, run *console.Run) error {
 		spec, err := testSpec(p, suite)
 		if err != nil {
@@ -33,18 +100,48 @@ func (c Caller) Test(ctx context.Context, suite string, args []string) error {
 		if run.JSONOutput && !run.Learning && c.Value(Quiet) == "" {
 			run.QuietIfGuarded()
 		}
-		if spec.Packages != nil && len(spec.Packages)+len(spec.Modules)+len(spec.Args) == 0 {
-			text := "no test ran: test.packages is empty in " + p.File
-			if len(p.Suites()) > 0 {
-				text += "; its suites run by name: " + strings.Join(p.Suites(), ", ")
+		if suite == "" && selectsNoPackage(spec) {
+			return Usage("no test ran: test.packages is empty in %s; list Go packages there, or a runner in test.suites",
+				p.File)
+		}
+		run.Suites = slices.DeleteFunc(p.Suites(), func(name string) bool {
+			return name == suite || slices.Contains(together, name)
+		})
+		configured := len(spec.Allow.Write)
+		for _, path := range filepath.SplitList(c.Value(AllowWrite)) {
+			if path == "" {
+				continue
 			}
-			run.Warn(text)
-			return nil
+			if !filepath.IsAbs(path) && path != "~" && !strings.HasPrefix(path, "~/") {
+				if path, err = filepath.Abs(filepath.Join(c.Dir, path)); err != nil {
+					return Usage("%s: %w", AllowWrite.Name, err)
+				}
+			}
+			spec.Allow.Write = append(spec.Allow.Write, strings.ReplaceAll(path, "$", "$$"))
 		}
 		spec.Dir, spec.Stdout, spec.Stderr, spec.Progress = c.Dir, c.Stdout, c.Stderr, run.Progress
-		return p.LocateTest(safetest.Run(ctx, spec))
+		return p.LocateTest(blameAllowWrite(safetest.Run(ctx, spec), configured))
 	}
 	return c.runInMode(ctx, console.Subject{Suite: suite}, work)
+}
+
+// blameAllowWrite names the flag in the errors about entries of allow.write after the first few, which the file gave.
+func blameAllowWrite(err error, configured int) error {
+	switch e := err.(type) { //nolint:errorlint // This walks the tree itself.
+	case interface{ Unwrap() []error }:
+		var errs []error
+		for _, inner := range e.Unwrap() {
+			errs = append(errs, blameAllowWrite(inner, configured))
+		}
+		return errors.Join(errs...)
+	case *harness.ConfigError:
+		if len(e.Key) == 3 && e.Key[0] == "allow" && e.Key[1] == "write" {
+			if index, _ := strconv.Atoi(e.Key[2]); index >= configured {
+				return Usage("%s: %w", AllowWrite.Name, e.Err)
+			}
+		}
+	}
+	return err
 }
 
 // asksForJSON reports whether the arguments of go test hold -json.
