@@ -74,6 +74,10 @@ func (p *Policy) standardExec(a ExecAccess) Verdict {
 		access.Op = Stat
 	}
 	v := p.file(access, true)
+	if v.Looked != "" { // it would be started on a machine that has it
+		access.Op = Read
+		v = p.file(access, true)
+	}
 	v.External = v.Errno == 0 && a.Fails == 0 && a.Path != p.Self
 	return v
 }

@@ -35,6 +35,8 @@ type FileAccess struct {
 	IsDir, Executable, Missing bool
 	// Created is set if this run has created Path, or a folder above it.
 	Created bool
+	// Left is set if an earlier run left Path in the checkout, and nobody has changed it or anything below it.
+	Left bool
 	// ByGoTest is set if the caller is a Go test binary. Tools look above the checkout unasked, but a test does not.
 	ByGoTest bool
 	// Program is the path of the caller's executable.
@@ -67,7 +69,7 @@ func (p *Policy) file(a FileAccess, standard bool) Verdict {
 	inCheckout := p.covers(p.Wider.Checkouts, a.Path) || p.covers(p.Wider.GitDirs, a.Path)
 	ofProject := inCheckout || p.covers(p.Sources, a.Path)
 	if link != "" && (ofProject && !p.covers(p.Grant.Read, a.Path) || p.looksOutOfHome(a)) {
-		return p.throughHome(a, link)
+		return p.throughHome(a, link, standard)
 	}
 	if a.Op != Write {
 		hidden := p.hidden(a.Path) || slices.ContainsFunc(a.Via, p.hidden)
@@ -93,13 +95,18 @@ func (p *Policy) file(a FileAccess, standard bool) Verdict {
 	// The project's own files get the same verdict wherever the checkout lies.
 	home := !ofProject && (link != "" || fspath.WithinAny(a.Path, p.Homes))
 	if p.ordinary(a, home, standard) {
-		return Verdict{}
+		return Verdict{Temporary: a.Op == Write && p.ownSharedMemory(a)}
 	}
 	if refusal, isProbe := p.excuseFile(a, standard); isProbe {
 		return refusal
 	}
 	mayCreate := p.covers(p.Grant.Create, a.Path) || standard && p.covers(p.Wider.Checkouts, a.Path)
+	harmless := p.excusesHarmless(standard)
 	switch {
+	case harmless && home && a.Op == Stat && fspath.WithinAny(a.Path, p.Homes):
+		return readsAsMissing(a.Path)
+	case harmless && home && a.Op == Stat:
+		return readsAsMissing(link)
 	case p.Strictness == Standard && a.Op == Read && syspaths.Secret(a.Path):
 		return quiet(syscall.EACCES) // ps tries every process, and expects this error for those of other users
 	case p.ignoredFile(a) && a.Op != Write && a.Fails == syscall.ENOENT:
@@ -107,7 +114,13 @@ func (p *Policy) file(a FileAccess, standard bool) Verdict {
 	case p.ignoredFile(a):
 		return p.refuseIgnored(a)
 	case mayCreate && a.Op == Write && (a.Created || a.Missing && !p.inGitDir(a.Path)):
-		return Verdict{Creates: !a.Created && a.Fails == 0, External: true}
+		return Verdict{Creates: !a.Created && a.Fails == 0, Own: a.Fails == 0, External: true}
+	case harmless && inCheckout && a.Op == Write && (a.Left || a.Created):
+		return Verdict{Creates: !a.Created, Own: true, External: true}
+	case harmless && !home && !ofProject && a.Op == Write && p.ownTemporary(a):
+		return Verdict{Temporary: true}
+	case standard && a.Link && a.Path == p.Self && p.Suite == "":
+		return Verdict{} // go has built the test binary for this run
 	case a.Fails != 0 && !home:
 		return quiet(a.Fails)
 	case a.Link && (mayCreate || standard && p.file(FileAccess{Op: Read, Path: a.Path}, true).Errno == 0):
@@ -128,6 +141,16 @@ func (p *Policy) file(a FileAccess, standard bool) Verdict {
 	return violation(ReasonOutside)
 }
 
+func readsAsMissing(path string) Verdict { return Verdict{Errno: syscall.ENOENT, Looked: path} }
+
+// ownTemporary reports whether a write goes to an entry of a temporary directory that is new, or is the run's own.
+func (p *Policy) ownTemporary(a FileAccess) bool {
+	dirs := p.Wider.Temporary
+	nameless := a.Missing && fspath.Among(a.Path, dirs)
+	return nameless || a.Missing && fspath.Among(filepath.Dir(a.Path), dirs) ||
+		a.Created && fspath.WithinAny(a.Path, dirs)
+}
+
 // listable reports whether the access only lists, or looks at, one of the given folders.
 func (p *Policy) listable(a FileAccess, dirs []string) bool {
 	return a.Op != Write && (a.IsDir || a.Missing) && fspath.MatchedByAny(a.Path, dirs)
@@ -141,34 +164,27 @@ func (p *Policy) inGitDir(path string) bool {
 // toolchainFor names the toolchain whose grant under Standard covers the access, or returns "".
 func (p *Policy) toolchainFor(a FileAccess) string {
 	for _, t := range p.Wider.Toolchains {
-		if p.covers(t.Write, a.Path) || a.Op != Write && p.covers(t.Read, a.Path) ||
-			isBundler(a.Program) && p.listable(a, t.List) && !p.ignoredFile(a) {
+		if p.covers(t.Write, a.Path) || a.Op != Write && p.covers(t.Read, a.Path) {
 			return t.Name
 		}
 	}
 	return ""
 }
 
-// isBundler reports whether a program lists every folder above its input in order to resolve imports.
-func isBundler(program string) bool {
-	name := strings.TrimSuffix(filepath.Base(program), ".exe")
-	return name == "bun" || strings.HasSuffix(name, "esbuild") // some installers put the platform before the name
-}
-
 // ordinary reports whether access outside every root is permitted all the same.
 func (p *Policy) ordinary(a FileAccess, home, standard bool) bool {
 	switch a.Op {
 	case Stat:
-		return !p.Test || !home || p.above(a.Path, standard) || p.alongPath(a)
+		return !home || p.above(a.Path, standard) || p.alongPath(a)
 	case Write:
 		if a.Mkdir && a.Fails != syscall.EEXIST && fspath.LeadsToAny(a.Path, p.Grant.Write) {
 			return true // the missing parents of an allowed folder
 		}
 		return !home && (a.Inside || a.Open && syspaths.Device(a.Path) || p.ownSharedMemory(a))
 	}
-	mayList := p.ListAbove && !a.ByGoTest && (p.Strictness != Standard || isBundler(a.Program))
-	listsAbove := mayList && fspath.AboveAny(a.Path, p.Sources) && !p.ignoredFile(a)
-	if a.IsDir && (listsAbove || p.aboveOwn(a.Path, home)) {
+	mayList := p.excusesHarmless(standard) && fspath.AboveAny(a.Path, p.Wider.Checkouts) ||
+		p.ListAbove && !a.ByGoTest && fspath.AboveAny(a.Path, p.Sources)
+	if a.IsDir && (mayList && !p.ignoredFile(a) || p.aboveOwn(a.Path, home)) {
 		return true
 	}
 	if home {
@@ -246,7 +262,11 @@ func (p *Policy) onPath(path string) bool { return fspath.Among(filepath.Dir(pat
 func (p *Policy) refuseIgnored(a FileAccess) Verdict {
 	listed := fspath.CoveredByAny(a.Path, slices.Concat(p.Ignore.Write, p.Ignore.Read, p.Ignore.Create)) ||
 		p.listable(a, p.Ignore.List)
-	return Verdict{Errno: syscall.EACCES, Ignored: listed && !fspath.CoveredByAny(a.Path, p.ToolIgnore)}
+	v := Verdict{Errno: syscall.EACCES, Ignored: listed && !fspath.CoveredByAny(a.Path, p.ToolIgnore)}
+	if a.Op == Stat {
+		v.Errno = syscall.ENOENT // as under Standard
+	}
+	return v
 }
 
 func (p *Policy) ignoredFile(a FileAccess) bool {

@@ -41,20 +41,22 @@ func (p *Policy) inHomeApartFromCheckout(path string) bool {
 	return fspath.WithinAny(path, p.Homes) && !p.covers(p.Wider.Checkouts, path) && !p.covers(p.Wider.GitDirs, path)
 }
 
-// looksOutOfHome reports whether a test follows such a link to a folder at which it may look only because that lies
+// looksOutOfHome reports whether a program follows such a link to a folder at which it may look only because that lies
 // above something that it may use. After a chdir to that folder, the link would show in no later path.
 func (p *Policy) looksOutOfHome(a FileAccess) bool {
-	if !p.Test || a.Op == Write || p.readable(a.Path) || p.toolchainFor(FileAccess{Op: Read, Path: a.Path}) != "" {
+	if a.Op == Write || p.readable(a.Path) || p.toolchainFor(FileAccess{Op: Read, Path: a.Path}) != "" {
 		return false
 	}
 	return fspath.AboveAny(a.Path, p.Sources) || p.above(a.Path, true) && !fspath.WithinAny(a.Path, p.Homes)
 }
 
 // throughHome judges an access that would be permitted, or be no access to the home, without the link.
-func (p *Policy) throughHome(a FileAccess, link string) Verdict {
+func (p *Policy) throughHome(a FileAccess, link string, standard bool) Verdict {
 	switch {
-	case a.Op == Stat && (!p.Test || p.alongPath(a)):
+	case a.Op == Stat && p.alongPath(a):
 		return Verdict{}
+	case a.Op == Stat && p.excusesHarmless(standard):
+		return readsAsMissing(link)
 	case p.ignoredFile(a):
 		return p.refuseIgnored(a)
 	}

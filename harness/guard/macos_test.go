@@ -47,12 +47,16 @@ func TestPathsAreJudgedAsOnMacOS(t *testing.T) {
 		{guard.Write, "/var/folders/ab/T/root/t/library/Preferences/app.plist", home, home},
 		{guard.Write, "/var/folders/ab/T/other", outside, outside},
 		{guard.Write, "/var/folders/ab/C/cache", outside, outside},
+		{guard.Write, "/dev/stderr", allowed, allowed},
+		{guard.Write, "/dev/fd/2", allowed, allowed},
+		{guard.Write, "/dev/ttys003", allowed, allowed},
+		{guard.Write, "/dev/disk0", outside, outside},
 		{guard.Write, "/tmp/file", outside, outside},
 		{guard.Write, "/tmp/App-1.LOCK", allowed, allowed},
 		{guard.Write, "/tmp/../var/folders/ab/T/root/t/file", allowed, allowed},
 
 		{guard.Read, "/Users/dev/Library/Keychains/login.keychain-db", home, home},
-		{guard.Stat, "/users/DEV/library/Application Support/app", home, home},
+		{guard.Read, "/users/DEV/library/Application Support/app", home, home},
 		{guard.Read, "/System/Volumes/Data/Users/dev/Library/Mail", home, home},
 		{guard.Read, "/Users/developer/notes", outside, allowed},
 		{guard.Stat, "/users/dev/BIN/git", allowed, allowed},
@@ -72,6 +76,7 @@ func TestPathsAreJudgedAsOnMacOS(t *testing.T) {
 	} {
 		route := fspath.Walk(c.path, true, readMacLink)
 		access := guard.FileAccess{Op: c.op, Path: route.Path, Via: route.Via, Missing: c.op == guard.Write}
+		access.Open = c.op != guard.Stat
 		for strictness, want := range map[guard.Strictness]string{guard.Strict: c.strict, guard.Standard: c.standard} {
 			policy.Strictness = strictness
 			verdict := policy.File(access)

@@ -118,7 +118,7 @@ func (p *Policy) bind(a NetAccess, standard bool) Verdict {
 func (p *Policy) connect(a NetAccess, standard bool) Verdict {
 	if a.Socket != "" {
 		switch {
-		case syspaths.NameService(a.Socket):
+		case syspaths.NameService(a.Socket), p.excusesHarmless(standard) && syspaths.SystemLog(a.Socket):
 			return quiet(syscall.ENOENT)
 		case fspath.WithinAny(a.Socket, p.Own), fspath.WithinAny(a.Socket, p.PeerRoots):
 			a.Holder = Tree
@@ -167,7 +167,8 @@ func (p *Policy) connectLocal(a NetAccess, standard bool) Verdict {
 func (p *Policy) nobodyListens(a NetAccess, standard bool) Verdict {
 	v := violation("address that this run did not open")
 	isPath := a.Socket != "" && a.Socket[0] != '@'
-	mayBind := !isPath || p.covers(p.Grant.Write, a.Socket) || p.covers(p.Wider.Checkouts, a.Socket)
+	mayBind := !isPath || p.covers(p.Grant.Write, a.Socket) || p.covers(p.Wider.Checkouts, a.Socket) ||
+		standard && p.covers(p.Wider.Temporary, a.Socket)
 	if !p.Test || !mayBind {
 		return v
 	}

@@ -17,14 +17,14 @@ type Policy struct {
 	Wider Wider
 	// Homes are the real homes.
 	Homes []string
-	// Root is the scratch root, in which the shared memory that the tree creates is recorded.
+	// Root is the scratch root, which records what the tree creates in the machine's temporary directories.
 	Root string
 	// Own are the folders that the harness made for this tree, all writable.
 	Own []string
 	// ScratchHome is the tests' home. What they write there is recorded, except in HomeCaches.
 	ScratchHome string
 	HomeCaches  []string
-	// CreatedRecords is a folder in which the trees of one run record the files that they create in the checkout.
+	// CreatedRecords is the directory of the run's leftfiles.Journal.
 	CreatedRecords string
 	// Sources are the checkout and the other source roots, all readable.
 	Sources []string
@@ -50,7 +50,7 @@ type Policy struct {
 	IgnoredWays []string
 	// Path holds the folders of PATH, in which anyone may look for a program.
 	Path []string
-	// ListAbove lets the tree list the folders above its sources, as bundlers do. Under Standard only they may.
+	// ListAbove lets the tree list the folders above its sources, as bundlers do. Standard always may.
 	ListAbove bool
 	// Watch names the folders in which access that is no violation is recorded, for the test cache and for
 	// snapshots. For an app, the programs that it starts and the targets of those folders' links are recorded too.
@@ -95,8 +95,14 @@ type Verdict struct {
 	Ignored bool
 	// Pending is set for a violation that does not count if the tree binds the address before it ends.
 	Pending bool
-	// Creates is set for a permitted call that creates a file in the checkout.
+	// Creates is set for a permitted call that creates a file in the checkout, or changes one that an earlier run left.
 	Creates bool
+	// Own is set for any permitted write to a file of the checkout that is the run's own.
+	Own bool
+	// Temporary is set for a permitted write in one of the machine's temporary directories.
+	Temporary bool
+	// Looked is the path in the real home that the call only asked about, and that reads as missing.
+	Looked string
 	// Toolchain names the toolchain whose grant permits the call under Standard.
 	Toolchain string
 	// Detail explains a refused program: the nearest rule and what differs.

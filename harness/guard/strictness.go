@@ -43,6 +43,8 @@ type Wider struct {
 	Checkouts []string
 	// GitDirs are readable and never writable.
 	GitDirs []string
+	// Temporary are the machine's temporary directories, if the level can tell a new entry from an old one.
+	Temporary []string
 	// Toolchains are those that the configuration does not name.
 	Toolchains []ToolchainGrant
 }
@@ -51,13 +53,16 @@ type Wider struct {
 type ToolchainGrant struct {
 	Name        string
 	Read, Write []string
-	// Hidden files read as missing. List holds folders that a bundler may list.
-	Hidden, List []string
-	Probes       []Probes
+	// Hidden files read as missing.
+	Hidden []string
+	Probes []Probes
 }
 
 // EnforcesStandard reports whether calls are answered as Standard answers them.
 func (p *Policy) EnforcesStandard() bool { return p.Test && (p.Strictness == Standard || p.Learn) }
+
+// excusesHarmless reports whether accesses that harm nobody are no violations. Only Strict counts them.
+func (p *Policy) excusesHarmless(standard bool) bool { return standard || !p.Test }
 
 // decide turns the answers of the two policies into one verdict with a class.
 func (p *Policy) decide(judge func(standard bool) Verdict) Verdict {
@@ -74,9 +79,10 @@ func (p *Policy) decide(judge func(standard bool) Verdict) Verdict {
 	if wider.Reason != "" {
 		return v
 	}
-	v.Class, v.Toolchain = Unlisted, wider.Toolchain
+	v.Class, v.Toolchain, v.Creates = Unlisted, wider.Toolchain, wider.Creates
 	if p.EnforcesStandard() {
-		v.Noted, v.Errno, v.Creates, v.External = true, wider.Errno, wider.Creates, wider.External
+		v.Noted, v.Errno, v.External = true, wider.Errno, wider.External
+		v.Own, v.Temporary, v.Looked = wider.Own, wider.Temporary, wider.Looked
 	}
 	return v
 }

@@ -4,8 +4,6 @@ package guard
 type Written struct {
 	// Path starts with ~/ for the scratch home, and is relative to the repo for the checkout.
 	Path string `json:"path"`
-	// Pattern is set for a file in the checkout: the entry of `allow.write` that lets later runs change it.
-	Pattern string `json:"-"`
 	// Suite, Package, Test, File and Line say who wrote it, as in a Violation.
 	Suite   string `json:"suite,omitempty"`
 	Package string `json:"package,omitempty"`

@@ -63,25 +63,8 @@ func HomeParts() []HomePart { return findHomeParts(false) }
 // It is for directories that will be written, so what looks installed counts too.
 func AllHomeParts() []HomePart { return findHomeParts(true) }
 
-// lateSearchDirs is the bound of [DeepLinks], which few runs wait for.
-const lateSearchDirs = 4000
-
-// DeepLinks searches the given homes, nearest directories first, for links that lead out of all of them and to
-// nothing that is installed. It leaves out checkouts.
-func DeepLinks(homes []string) []HomePart {
-	s := homeSearch{homes: homes, listed: map[string]bool{}}
-	for _, home := range homes {
-		s.parts = append(s.parts, HomePart{Path: home})
-	}
-	for _, home := range homes {
-		s.searchHome(home)
-	}
-	s.searchDeep(lateSearchDirs)
-	return s.parts[len(homes):]
-}
-
-// IsSystemPath reports whether path lies where things are installed or mounted for all users.
-func IsSystemPath(path string) bool { return WithinAny(path, systemDirs) && !Below(path, mediaDir) }
+// isSystemPath reports whether path lies where things are installed or mounted for all users.
+func isSystemPath(path string) bool { return WithinAny(path, systemDirs) && !Below(path, mediaDir) }
 
 type homeSearch struct {
 	all    bool
@@ -110,7 +93,7 @@ func findHomeParts(all bool) []HomePart {
 		}
 	}
 	if all {
-		s.searchDeep(deepSearchDirs)
+		s.searchDeep()
 	}
 	for _, part := range slices.Clone(s.parts) {
 		for _, other := range mounts.otherNames(part.Path) {
@@ -122,8 +105,8 @@ func findHomeParts(all bool) []HomePart {
 	return s.parts
 }
 
-func (s *homeSearch) searchDeep(dirs int) {
-	for i := 0; i < min(dirs, len(s.queue)); i++ {
+func (s *homeSearch) searchDeep() {
+	for i := 0; i < min(deepSearchDirs, len(s.queue)); i++ {
 		s.list(s.queue[i], true)
 	}
 }
@@ -232,7 +215,7 @@ func (s *homeSearch) shared(path string) bool {
 
 // installed reports whether a part is only a second name for something that is installed outside the home.
 func (s *homeSearch) installed(part HomePart) bool {
-	if IsSystemPath(part.Path) {
+	if isSystemPath(part.Path) {
 		return true
 	}
 	return slices.ContainsFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {

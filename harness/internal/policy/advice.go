@@ -12,6 +12,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/expand"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/syspaths"
 	"github.com/scratchkit/scratchkit/harness/internal/toolchain"
 )
 
@@ -19,7 +20,7 @@ import (
 //
 // An unlisted access gets a setting that is as general as it can be without covering a harmful one: a run stops
 // before it has shown all that it needs, and a learning run keeps only one example for each setting. A harmful access
-// is never allowed. It gets the narrowest entry of `ignore`, which keeps it refused.
+// gets the narrowest entry of `ignore`, which keeps it refused, unless it reads through a symlink in the checkout.
 type adviser struct {
 	Inputs
 	policy *guard.Policy
@@ -34,6 +35,10 @@ func (in Inputs) Advise(p *guard.Policy, v guard.Violation) guard.Violation {
 		advice, v.Fix = text, fix
 	} else if v.Class == guard.Unlisted {
 		v.Fix = a.allow(v)
+	} else if symlink := v.Fix.Allow.Read; v.Op == guard.Read && len(symlink) == 1 {
+		advice = a.Spell(symlink[0]) + " is reached through a symlink that leads out of the checkout. " +
+			"Replace the symlink with a copy"
+		v.Fix = guard.Fix{Allow: guard.Rules{Read: []string{a.Spell(symlink[0])}}}
 	} else {
 		v.Fix = guard.Fix{Ignore: a.ignore(v)}
 		if v.Op != guard.Call && !reflect.ValueOf(v.Fix).IsZero() {
@@ -47,6 +52,10 @@ func (in Inputs) Advise(p *guard.Policy, v guard.Violation) guard.Violation {
 // inCode says how to change the test or the app.
 func (a adviser) inCode(v guard.Violation) string {
 	const useRoot = "Point the app at a path in $SCRATCH_ROOT"
+	tempDir := "$TMPDIR"
+	if a.policy.Suite == "" || strings.HasSuffix(v.File, "_test.go") {
+		tempDir = "t.TempDir"
+	}
 	testOrApp := func(test, app string) string {
 		if a.Test {
 			return test
@@ -59,9 +68,12 @@ func (a adviser) inCode(v guard.Violation) string {
 	case v.Reason == guard.ReasonDNS:
 		return "Use localhost or an address, and turn off update checks and telemetry"
 	case v.Op == guard.Write && v.Reason == guard.ReasonSource && a.inGitDir(v.Target):
-		return "Run git in a temporary repository, made in " + testOrApp("t.TempDir", "$SCRATCH_ROOT")
+		return "Run git in a temporary repository, made in " + testOrApp(tempDir, "$SCRATCH_ROOT")
+	case v.Op == guard.Write && v.Class == guard.Harmful && a.Test && a.isUntracked(v.Target):
+		return "git does not track " + a.Spell(v.Target) + ". If it is generated, remove it once: " +
+			"under standard, what a guarded run leaves is the next run's own. Otherwise use " + tempDir
 	case v.Op == guard.Write:
-		return testOrApp("Use t.TempDir", useRoot)
+		return testOrApp("Use "+tempDir, useRoot)
 	case v.Op == guard.Connect:
 		return testOrApp("Dial a server that the test starts itself", "Boot that server too, with needs")
 	case v.Op == guard.Bind:
@@ -73,8 +85,16 @@ func (a adviser) inCode(v guard.Violation) string {
 	case v.Op == guard.Exec:
 		return "Call a fake instead"
 	}
-	return testOrApp("Give the code a path under t.TempDir or testdata", useRoot)
+	return testOrApp("Give the code a path under "+tempDir+" or testdata", useRoot)
 }
+
+// isUntracked reports whether a path is in a git checkout, and holds nothing that git tracks.
+func (a adviser) isUntracked(path string) bool {
+	wider := a.policy.Wider
+	return len(wider.GitDirs) > 0 && fspath.WithinAny(path, wider.Checkouts) && exists(path) && !a.tracked(path)
+}
+
+func (in Inputs) tracked(pattern string) bool { return in.Tracked != nil && in.Tracked(pattern) }
 
 func (a adviser) inGitDir(path string) bool {
 	return fspath.WithinAny(path, a.policy.Wider.GitDirs) || strings.Contains(filepath.ToSlash(path), "/.git/")
@@ -115,6 +135,9 @@ func (a adviser) allow(v guard.Violation) (fix guard.Fix) {
 	switch {
 	case v.Op == guard.Exec && v.Fix.Program != nil:
 		return a.allowProgram(v)
+	case v.Op == guard.Call, v.Op == guard.Signal, v.Op == guard.Connect && syspaths.SystemLog(v.Target),
+		a.readsAsMissing(v):
+		fix.Ignore = a.ignore(v) // Standard refuses it too, only quietly
 	case v.Op == guard.Bind, v.Op == guard.Connect:
 		if v.Reason != guard.ReasonNoLease {
 			fix.Allow.Bind = anyPortOf(v.Target)
@@ -122,14 +145,21 @@ func (a adviser) allow(v guard.Violation) (fix guard.Fix) {
 		if a.Test {
 			fix.Lease = "..." // also for a bind that is allowed, because the test will dial it
 		}
-	case v.Op == guard.Call, v.Op == guard.Signal:
-		fix.Ignore = a.ignore(v) // Standard refuses it too, only quietly
 	case v.Op == guard.Write:
 		return a.allowWrite(v)
 	default:
 		fix.Allow = a.allowRead(v)
 	}
 	return fix
+}
+
+// readsAsMissing reports whether Standard would answer a look in the real home as if nothing were there.
+func (a adviser) readsAsMissing(v guard.Violation) bool {
+	standard := *a.policy
+	standard.Strictness = guard.Standard
+	return v.Op == guard.Stat && v.Reason == guard.ReasonHome &&
+		(!fspath.WithinAny(v.Target, a.policy.Homes) ||
+			standard.File(guard.FileAccess{Op: guard.Stat, Path: v.Target}).Looked != "")
 }
 
 // anyPortOf returns the rules for every port of an address's host. Which of IPv4 and IPv6 a program uses depends on
@@ -156,12 +186,20 @@ func (a adviser) allowWrite(v guard.Violation) (fix guard.Fix) {
 			continue
 		}
 		fix.Allow.Create = []string{a.Spell(checkout)}
-		// If the file is left behind, later runs find it there. Only a learning run of tests knows whether it is.
-		if !a.policy.EnforcesStandard() && !mayBeLink && !exists(path) && !fspath.IsGlob(globRandom(path)) &&
-			!a.tracked(path) {
+		// Strict lets no run change what an earlier one left. Only after a learning run is it known what stays.
+		stays := len(v.Fix.Allow.Create) > 0 && exists(path)
+		mayStay := !a.policy.EnforcesStandard() && a.Test && !mayBeLink && !exists(path) &&
+			!fspath.IsGlob(globRandom(path))
+		if (stays && a.Test || mayStay) && !fspath.IsGlob(path) && linkItself(path) == path && !a.tracked(path) {
 			fix.Allow.Write = []string{a.Spell(path)}
 		}
 		return fix
+	}
+	if slices.Contains(a.policy.Wider.Temporary, filepath.Dir(path)) && !exists(path) {
+		pattern := globTemporary(path)
+		if filepath.Base(pattern) != "*" && !slices.ContainsFunc(fspath.Expand(pattern), exists) {
+			return guard.Fix{Allow: guard.Rules{Write: []string{a.Spell(pattern)}}}
+		}
 	}
 	if info, err := os.Lstat(path); err == nil && !info.IsDir() && !fspath.IsGlob(path) {
 		// This is a hard link to a readable file. Under `create` it gets the error that makes programs copy instead.

@@ -163,15 +163,14 @@ func TestAdviceClearsWhatWasSeenAndAllowsNoHarm(t *testing.T) {
 			for _, op := range []guard.Op{guard.Read, guard.Stat, guard.Write} {
 				for _, path := range []string{dir, dir + "/data", dir + "/new"} {
 					permitted := fileAttempt(op, path, in.Home+"/.other/link").judge(next).Errno == 0
-					appLooks := op == guard.Stat && !in.Test
-					require.Equal(t, appLooks, permitted, "%s %s through a link, with %+v", op, path, next.Grant)
+					require.False(t, permitted, "%s %s through a link, with %+v", op, path, next.Grant)
 				}
 			}
 		}
 	})
 }
 
-func TestTheAdviceForAnUnlistedAccessLetsItThrough(t *testing.T) {
+func TestTheAdviceForAnUnlistedAccessGivesItTheAnswerOfStandard(t *testing.T) {
 	in, all := furnished(t)
 	in.Test = true
 	strict, unlisted := withFixes(t, in), 0
@@ -179,7 +178,11 @@ func TestTheAdviceForAnUnlistedAccessLetsItThrough(t *testing.T) {
 		if v := a.violation(strict); v.Class == guard.Unlisted {
 			unlisted++
 			fix := in.Advise(strict, v).Fix
-			assert.Zero(t, a.judge(withFixes(t, in, fix)).Errno, "%s, with %+v", v.What(), fix)
+			standard := *strict
+			standard.Strictness = guard.Standard
+			next := a.judge(withFixes(t, in, fix))
+			assert.Empty(t, next.Reason, "%s, with %+v", v.What(), fix)
+			assert.Equal(t, a.judge(&standard).Errno, next.Errno, "%s, with %+v", v.What(), fix)
 		}
 	}
 	assert.Greater(t, unlisted, 50)
@@ -196,7 +199,7 @@ func TestHarmGetsANarrowIgnoreThatHoldsElsewhere(t *testing.T) {
 		attempt
 		want guard.Rules
 	}{
-		{fileAttempt(guard.Read, in.Home), guard.Rules{List: []string{"~"}}},
+		{fileAttempt(guard.Read, in.Home+"/.ssh"), guard.Rules{List: []string{"~/.ssh"}}},
 		{fileAttempt(guard.Read, in.Home+"/.ssh/data-123"), guard.Rules{Read: []string{"~/.ssh/data-123"}}},
 		{fileAttempt(guard.Write, in.Home+"/app-4711.log"), guard.Rules{Write: []string{"~/app-*.log"}}},
 		{fileAttempt(guard.Write, in.Home+"/4711"), guard.Rules{Write: []string{"~/4711"}}},
@@ -236,72 +239,6 @@ func TestRandomPartsOfANameBecomeWildcards(t *testing.T) {
 	} {
 		assert.Equal(t, want, globName(name))
 	}
-}
-
-func TestNoPatternForALeftFileMatchesAnOlderOne(t *testing.T) {
-	in, _ := furnished(t)
-	var files []guard.Written
-	for name := range strings.FieldsSeq("out data-999 run-12345 d* a.log b.log c.log d.log 12345.json") {
-		require.NoError(t, os.WriteFile(in.Repo+"/"+name, nil, 0o600))
-		files = append(files, guard.Written{Path: in.Repo + "/" + name})
-	}
-	in.AdviseLeft(files)
-	var patterns []string
-	for _, file := range files {
-		patterns = append(patterns, file.Pattern)
-	}
-	assert.Equal(t, []string{"./out", "./data-999", "./run-*", "", "./a.log", "./b.log", "./c.log", "./d.log",
-		"./12345.json"}, patterns)
-}
-
-func TestAdviceForLeftFilesOpensNoOtherFile(t *testing.T) {
-	in, _ := furnished(t)
-	in.Test, in.Strictness = true, guard.Standard
-	var paths []string
-	for name := range strings.FieldsSeq("a.json b.json c.json d.json e.json run-123 run-456 run-all out/x out/y") {
-		paths = append(paths, in.Repo+"/"+name)
-	}
-	rapid.Check(t, func(t *rapid.T) {
-		require.NoError(t, os.MkdirAll(in.Repo+"/out", 0o700))
-		var left []guard.Written
-		var tracked, others []string
-		for _, path := range paths {
-			require.NoError(t, os.WriteFile(path, nil, 0o600))
-			state := rapid.SampledFrom([]string{"left", "left", "left", "older", "tracked", "deleted"}).Draw(t, path)
-			if state == "left" || state == "tracked" {
-				left = append(left, guard.Written{Path: path})
-			}
-			if state == "tracked" || state == "deleted" {
-				tracked = append(tracked, path)
-			}
-			if state == "deleted" {
-				require.NoError(t, os.Remove(path))
-			}
-			if state != "left" {
-				others = append(others, path)
-			}
-		}
-		if slices.Contains(tracked, in.Repo+"/out/x") {
-			left = append(left, guard.Written{Path: in.Repo + "/out"})
-		}
-		in.Tracked = func(pattern string) bool {
-			covered := func(path string) bool { return fspath.CoveredByAny(path, []string{pattern}) }
-			return slices.ContainsFunc(tracked, covered)
-		}
-		in.AdviseLeft(left)
-		var fixes []guard.Fix
-		for _, file := range left {
-			fixes = append(fixes, in.AdviseLeftEarlier(guard.Violation{}, file.Path).Fix)
-			if file.Pattern != "" {
-				fixes = append(fixes, guard.Fix{Allow: guard.Rules{Write: []string{file.Pattern}}})
-			}
-		}
-		next := withFixes(t, in, fixes...)
-		for _, path := range append(paths, in.Repo+"/later.json") {
-			isLeft := slices.Contains(paths, path) && !slices.Contains(others, path)
-			require.Equal(t, isLeft, next.File(guard.FileAccess{Op: guard.Write, Path: path}).Errno == 0, path)
-		}
-	})
 }
 
 func TestTheNameOfATemporaryFileBecomesOnePattern(t *testing.T) {

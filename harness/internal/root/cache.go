@@ -51,6 +51,11 @@ func (b Base) OpenCache(ctx context.Context, checkout string, kind CacheKind, na
 	return nil, fmt.Errorf("open the %s folder %q: %w", kind, name, err)
 }
 
+// CachePath is where a cache in the root's base lies, if it exists. It makes nothing.
+func (r *Root) CachePath(checkout string, kind CacheKind, name string) string {
+	return filepath.Join(findCheckout(checkout).cacheDir(filepath.Dir(r.Path)), string(kind), name)
+}
+
 func openCache(ctx context.Context, base string, owner checkout, kind, name string) (*Cache, error) {
 	path, dir := base, owner.cacheDir(base)
 	for _, next := range []string{cachesName, filepath.Base(dir), kind} {

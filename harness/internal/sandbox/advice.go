@@ -6,18 +6,16 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/expand"
+	"github.com/scratchkit/scratchkit/harness/internal/mask"
 	"github.com/scratchkit/scratchkit/harness/internal/policy"
 )
 
 // Advise adds to a violation how to avoid it, and the settings that keep it from failing the next run.
 // cell is the directory of the cell in which it happened.
-func (s *Sandbox) Advise(v guard.Violation, cell string) guard.Violation {
+func (s *Sandbox) Advise(v guard.Violation, cell string) (advised guard.Violation) {
+	defer func() { advised = masked(advised) }()
 	v.App = s.Spec.App
-	if left := s.leftEarlier(v); left != "" {
-		v = s.inputs.AdviseLeftEarlier(v, left)
-	} else {
-		v = s.inputs.Advise(s.policyOf(cell), v)
-	}
+	v = s.inputs.Advise(s.policyOf(cell), v)
 	if !s.Spec.Test {
 		return v
 	}
@@ -35,8 +33,12 @@ func (s *Sandbox) Advise(v guard.Violation, cell string) guard.Violation {
 	return v
 }
 
-// AdviseLeft sets the Pattern of the files that a run has left in the checkout. Their paths are absolute.
-func (s *Sandbox) AdviseLeft(files []guard.Written) { s.inputs.AdviseLeft(files) }
+// masked keeps the values of `pass` out of a violation. In its fix they become variables, so that the fix still works.
+func masked(v guard.Violation) guard.Violation {
+	v.Target, v.Advice, v.Case = mask.Text(v.Target), mask.Text(v.Advice), mask.Text(v.Case)
+	v.Args, v.Fix = policy.MapStrings(v.Args, mask.Text), policy.MapStrings(v.Fix, mask.Setting)
+	return v
+}
 
 // policyOf returns the policy of the sandbox, with a cell among its own directories.
 func (s *Sandbox) policyOf(cell string) *guard.Policy {

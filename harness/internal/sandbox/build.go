@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -19,6 +18,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/policy"
 	"github.com/scratchkit/scratchkit/harness/internal/shim"
+	"github.com/scratchkit/scratchkit/harness/internal/shm"
 	"github.com/scratchkit/scratchkit/harness/internal/toolchain"
 )
 
@@ -101,7 +101,13 @@ func (s *Sandbox) BuildPolicy(add Additions) error {
 	if err := errors.Join(sourcesErr, programsErr, policyErr, keyerr.At(levelErr, "guard")); err != nil {
 		return err
 	}
-	p.Root = s.Root.Path
+	if err := s.startJournal(); err != nil {
+		return err
+	}
+	p.Root, p.CreatedRecords = s.Root.Path, string(s.journal())
+	if status.Can().SeeAllCalls {
+		p.Wider.Temporary = shm.Dirs()
+	}
 	s.Cell.Status, s.Cell.Policy, s.Exceptions = status, *p, exceptions
 	if s.Spec.Test {
 		return s.finishTestPolicy()
@@ -113,12 +119,9 @@ func (s *Sandbox) BuildPolicy(add Additions) error {
 func (s *Sandbox) finishTestPolicy() error {
 	cell, p := &s.Cell, &s.Cell.Policy
 	p.Grant.Write = append(p.Grant.Write, s.Home(), filepath.Join(cell.Dir, RuntimeDir))
-	p.ScratchHome, p.CreatedRecords = s.Home(), filepath.Join(cell.Root, "created")
+	p.ScratchHome = s.Home()
 	p.HomeCaches = toolchain.HomeCaches(s.Home())
 	p.Programs = s.inventory.Rules
-	if err := os.Mkdir(p.CreatedRecords, 0o700); err != nil {
-		return err
-	}
 	if p.EnforcesStandard() {
 		s.hardenGit()
 	} else if err := s.addShims(); err != nil {

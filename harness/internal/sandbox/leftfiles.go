@@ -2,93 +2,69 @@ package sandbox
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
-	"fmt"
-	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/leftfiles"
 	"github.com/scratchkit/scratchkit/harness/internal/root"
 )
 
-// leftCache names the cache that holds the leftRecords of a repo. No app can have this name, and tests cannot write it.
-const leftCache = "left+files"
+// leftCache names the cache whose file leftList holds what runs have left in a checkout. No app can have this name,
+// and no guarded program can write there.
+const leftCache, leftList = "left+files", "left.json"
 
-// maxLeftRecords bounds the records for one folder that tests left.
-const maxLeftRecords = 2000
+func (s *Sandbox) journal() leftfiles.Journal { return leftfiles.Journal(s.Private("created")) }
 
-// leftRecords is a directory with one record for each file that a run has left in the checkout. A record only changes
-// advice, never what the guard permits, so one that is lost does no harm.
-type leftRecords string
-
-// record names the record of a file as it is now. Once someone changes or replaces the file, it has none.
-func (r leftRecords) record(path string) string {
-	state := path
-	if info, err := os.Lstat(path); err == nil && !info.IsDir() {
-		state = fmt.Sprint(path, "\x00", info.Mode(), info.Size(), info.ModTime().UnixNano())
-	}
-	sum := sha256.Sum256([]byte(state))
-	return filepath.Join(string(r), hex.EncodeToString(sum[:16]))
-}
-
-// add records a file, or a folder and what is in it.
-func (r leftRecords) add(top string) {
-	count := 0
-	_ = filepath.WalkDir(top, func(path string, _ fs.DirEntry, err error) error {
-		if count++; err != nil || count > maxLeftRecords {
-			return fs.SkipAll
-		}
-		return os.WriteFile(r.record(path), nil, 0o600)
-	})
-}
-
-// holds reports whether a file, or a folder and all that is in it, is as a run left it.
-func (r leftRecords) holds(top string) bool {
-	return filepath.WalkDir(top, func(path string, _ fs.DirEntry, err error) error {
-		if err == nil {
-			_, err = os.Lstat(r.record(path))
-		}
+// startJournal makes the run's journal, and puts into it the list of what earlier runs have left. A file that git
+// tracks has become the user's, although it has not changed.
+func (s *Sandbox) startJournal() error {
+	if err := os.MkdirAll(string(s.journal()), 0o700); err != nil {
 		return err
-	}) == nil
-}
-
-// topOf returns path, or the highest folder above it that holds only what runs left. It is "" if none left path.
-// A file that git tracks has become the user's, although it has not changed.
-func (r leftRecords) topOf(path string, tracked func(string) bool) (top string) {
-	for ; path != top && r.holds(path) && !tracked(path); path = filepath.Dir(path) {
-		top = path
 	}
-	return top
-}
-
-func (s *Sandbox) withLeftRecords(use func(leftRecords)) {
-	// Also a run that was interrupted must record what it left.
-	if cache, err := s.Spec.Base.OpenCache(context.Background(), s.Spec.Repo, root.Toolchains, leftCache); err == nil {
-		defer cache.Close()
-		use(leftRecords(cache.Path))
+	list := leftfiles.Read(filepath.Join(s.Root.CachePath(s.Spec.Repo, root.Toolchains, leftCache), leftList))
+	list.Prune(func(path string) bool { return !fspath.Within(path, s.Checkout()) || s.tracked(path) })
+	if len(list) == 0 {
+		return nil
 	}
+	return list.Write(s.journal().Earlier())
 }
 
-// RememberLeft records, for the advice of later runs, the files with absolute paths that tests left in the checkout.
-func (s *Sandbox) RememberLeft(files []guard.Written) {
-	if len(files) == 0 {
+// rememberLeft records what this run leaves in the checkout. Every command must have ended.
+func (s *Sandbox) rememberLeft() {
+	left := s.journal().Left()
+	maps.DeleteFunc(left, func(path, _ string) bool { return !fspath.Within(path, s.Checkout()) })
+	if len(left) == 0 {
 		return
 	}
-	s.withLeftRecords(func(records leftRecords) {
-		for _, file := range files {
-			records.add(file.Path)
-		}
-	})
+	if err := s.addLeft(left); err != nil {
+		s.Spec.Notice("the next run cannot change the files that this one left in the checkout: " + err.Error())
+	}
 }
 
-// leftEarlier returns what an earlier run left, if the violation is a change to it. Otherwise it returns "".
-func (s *Sandbox) leftEarlier(v guard.Violation) (top string) {
-	if s.Spec.Test && v.Op == guard.Write && v.Class == guard.Harmful && v.Reason == guard.ReasonSource &&
-		fspath.WithinAny(v.Target, s.Cell.Policy.Wider.Checkouts) {
-		s.withLeftRecords(func(records leftRecords) { top = records.topOf(v.Target, s.tracked) })
+func (s *Sandbox) addLeft(left leftfiles.List) error {
+	ctx := context.Background() // a run that was interrupted also leaves files
+	cache, err := s.Spec.Base.OpenCache(ctx, s.Spec.Repo, root.Toolchains, leftCache)
+	if err != nil {
+		return err
 	}
-	return top
+	defer cache.Close()
+	unlock, err := cache.LockForWriting(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	file := filepath.Join(cache.Path, leftList)
+	list := leftfiles.Read(file)
+	list.Prune(func(string) bool { return false })
+	maps.Copy(list, left)
+	return list.Write(file)
 }
+
+// RememberLeft records what this run leaves in the checkout.
+func (s *Sandbox) RememberLeft([]guard.Written) { s.rememberLeft() }
+
+// AdviseLeft does nothing.
+func (s *Sandbox) AdviseLeft([]guard.Written) {}

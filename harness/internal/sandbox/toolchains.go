@@ -3,11 +3,9 @@ package sandbox
 import (
 	"context"
 	"maps"
-	"path/filepath"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
-	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/root"
 	"github.com/scratchkit/scratchkit/harness/internal/toolchain"
 )
@@ -66,12 +64,6 @@ func (s *Sandbox) findToolchains(ctx context.Context, goInstall *toolchain.GoIns
 func (s *Sandbox) addGrant(kit toolchain.Kit) {
 	grant := guard.ToolchainGrant{
 		Name: kit.Name, Read: kit.Read, Write: kit.Write, Hidden: kit.Hidden, Probes: kit.Probes,
-	}
-	if kit.ListAbove {
-		for dir := s.Checkout(); dir != filepath.Dir(dir); {
-			dir = filepath.Dir(dir)
-			grant.List = append(grant.List, fspath.Resolve(dir))
-		}
 	}
 	s.otherToolchains = append(s.otherToolchains, grant)
 }

@@ -14,15 +14,15 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 )
 
-// gitIndexes holds, by checkout, the sorted keys of the paths in git's index. Only advice needs them, so git runs only
-// after a violation or a left file.
+// gitIndexes holds, by checkout, the sorted keys of the paths in git's index. git runs only after a
+// violation, or if an earlier run has left a file.
 type gitIndexes struct {
 	mu    sync.Mutex
 	lists map[string]func() ([]string, error)
 }
 
 // tracked reports whether a pattern covers a path in git's index, even one that is missing from the disk.
-// It is also true if git cannot say, because advice must not open such a path.
+// It is also true if git cannot say, because such a path must not be opened.
 func (s *Sandbox) tracked(pattern string) bool {
 	checkout := fspath.Upward(filepath.Dir(pattern), ".git")
 	if checkout == "" {

@@ -1,7 +1,9 @@
 package shm
 
 import (
+	"crypto/sha256"
 	"fmt"
+	"path/filepath"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -25,4 +27,19 @@ func inode(path string) (id string, born time.Time) {
 		return fmt.Sprint(st.Ino), time.Unix(st.Ctime.Sec, int64(st.Ctime.Nsec))
 	}
 	return fmt.Sprint(st.Ino, st.Btime.Sec, st.Btime.Nsec), time.Unix(st.Btime.Sec, int64(st.Btime.Nsec))
+}
+
+// reserve fails with EADDRINUSE while any process has reserved the same path. It binds an abstract socket, which
+// leaves no file behind and ends with the process.
+func reserve(path string) (release func(), _ error) {
+	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	name := fmt.Sprintf("@scratchkit-new-%x", sha256.Sum256([]byte(device(filepath.Dir(path))+path)))
+	if err := unix.Bind(fd, &unix.SockaddrUnix{Name: name}); err != nil {
+		unix.Close(fd)
+		return nil, err
+	}
+	return func() { unix.Close(fd) }, nil
 }

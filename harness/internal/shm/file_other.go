@@ -8,3 +8,4 @@ import "time"
 
 func device(string) string             { return "" }
 func inode(string) (string, time.Time) { return "", time.Time{} }
+func reserve(string) (func(), error)   { return func() {}, nil }

@@ -26,3 +26,12 @@ var nameServices = []string{
 
 // NameService reports whether the C library tries a socket by itself when it looks up a user, a group or a host.
 func NameService(socket string) bool { return fspath.WithinAny(socket, nameServices) }
+
+// systemLogs are the sockets of syslog and of systemd's journal, on Linux, macOS and the BSDs.
+var systemLogs = []string{
+	"/dev/log", "/run/systemd/journal", "/var/run/systemd/journal",
+	"/run/syslog", "/var/run/syslog", "/private/var/run/syslog", "/run/log", "/var/run/log", "/private/var/run/log",
+}
+
+// SystemLog reports whether a socket is one of the system log's.
+func SystemLog(socket string) bool { return fspath.WithinAny(socket, systemLogs) }

@@ -70,7 +70,7 @@ func Setting(file string) bool {
 }
 
 // Device reports whether a path is one of the Devices.
-func Device(file string) bool { return fspath.WithinAny(file, Devices) }
+func Device(file string) bool { return fspath.WithinAny(file, Devices) || macDevice(file) }
 
 // SharedMemory reports whether a path is shared memory that may be written.
 // A test may write only POSIX semaphores and Python's shared memory.

@@ -2,6 +2,7 @@ package syspaths
 
 import (
 	"os"
+	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 )
@@ -13,6 +14,12 @@ var macTrees = []string{
 	"/Library/Fonts", "/Applications/Xcode.app", "/private/var/db/timezone", "/private/var/select",
 	"/opt/homebrew/Cellar", "/opt/homebrew/opt", "/opt/homebrew/lib", "/opt/homebrew/share",
 	"/opt/homebrew/etc/ca-certificates", "/opt/homebrew/etc/openssl@3", "/dev/fd",
+}
+
+// macDevice reports whether a path is a terminal or an open descriptor on macOS, where /dev/stderr leads to /dev/fd/2.
+func macDevice(file string) bool {
+	return fspath.System == "darwin" && (strings.HasPrefix(file, "/dev/ttys") || fspath.Below(file, "/dev/fd") ||
+		fspath.Among(file, []string{"/dev/stdin", "/dev/stdout", "/dev/stderr"}))
 }
 
 // ofThisSystem reports whether a path holds libraries or data that only macOS or Windows has.

@@ -11,12 +11,11 @@ import (
 // Findings is all that one run has to say about its configuration.
 type Findings struct {
 	// Section names the part of scratch.yaml that a violation concerns, such as {"test"} or {"apps", "web"}.
-	// For Left it is called with a Violation that names only the suite.
 	Section func(guard.Violation) []string
 	// Violations are those of the run's error, and Learned those of its harness.Learned event.
 	Violations, Learned []guard.Violation
-	// Left holds the files of the harness.WroteCheckout event.
-	Left []guard.Written
+	// Policy is that of a run of tests. The patch names it if the section would otherwise get another.
+	Policy guard.Strictness
 }
 
 // maxLines is how many lines a patch should add at most.
@@ -43,18 +42,13 @@ func New(file *yamltree.Node, f Findings) (p *Patch) {
 	for _, v := range slices.Concat(f.Learned, f.Violations) {
 		add(v)
 	}
-	for _, left := range f.Left {
-		// The next run finds the file there, so `create` no longer covers it.
-		if left.Pattern != "" {
-			add(guard.Violation{Suite: left.Suite, Fix: guard.Fix{Allow: guard.Rules{Write: []string{left.Pattern}}}})
-		}
-	}
 	for _, limit := range attempts {
 		p = &Patch{File: file}
 		for i, section := range sections {
 			for _, fix := range generalise(groups[i], limit, find(find(file, section), []string{"programs"})) {
 				p.Add(section, fix)
 			}
+			p.namePolicy(section, f.Policy)
 		}
 		if strings.Count(p.root.additions().block(layout{step: "  "}, nil, ""), "\n") <= maxLines {
 			break

@@ -22,6 +22,8 @@ type Patch struct {
 type sectionFix struct {
 	section []string
 	guard.Fix
+	// policy, if set, is the value for the section's key of that name.
+	policy guard.Strictness
 }
 
 // Add merges a fix into a section, such as {"test"} or {"apps", "web"}.
@@ -31,8 +33,26 @@ func (p *Patch) Add(section []string, fix guard.Fix) {
 		p.sections = append(p.sections, name)
 		n.copy(find(p.File, section))
 	}
-	p.fixes = append(p.fixes, sectionFix{section, fix})
+	p.fixes = append(p.fixes, sectionFix{section: section, Fix: fix})
 	addFix(n, fix)
+}
+
+// namePolicy makes a changed section select the policy under which the run found its fixes.
+func (p *Patch) namePolicy(section []string, policy guard.Strictness) {
+	n := p.root.at(section...)
+	if policy == "" || !n.changed() {
+		return
+	}
+	selected := guard.Standard
+	if named := n.at("policy").text; named != nil {
+		selected = guard.Strictness(*named)
+	} else if !n.at("lease").empty() || !n.at("programs").empty() {
+		selected = guard.Strict
+	}
+	if policy != selected {
+		n.at("policy").set(string(policy))
+		p.fixes = append(p.fixes, sectionFix{section: section, policy: policy})
+	}
 }
 
 func addFix(n *node, fix guard.Fix) {

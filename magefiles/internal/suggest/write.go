@@ -42,6 +42,9 @@ func (p *Patch) edit(file string, content []byte) ([]byte, error) {
 	want := new(node).copy(old)
 	for _, f := range p.fixes {
 		addFix(want.at(f.section...), f.Fix)
+		if f.policy != "" {
+			want.at(f.section...).at("policy").set(string(f.policy))
+		}
 	}
 	editor, err := yamltree.NewEditor(file, content)
 	if err != nil || !want.changed() {

@@ -90,6 +90,9 @@ func (c *Call) noteIgnored(tried guard.Violation) {
 func described(tried guard.Violation, v guard.Verdict) guard.Violation {
 	tried.Reason, tried.Class, tried.Advice = v.Reason, v.Class, v.Detail
 	tried.Fix.Program, tried.Fix.Toolchain = v.Wanted, v.Toolchain
+	if v.Creates {
+		tried.Fix.Allow.Create = []string{tried.Target} // tells the advice that the file is the run's own
+	}
 	return tried
 }
 

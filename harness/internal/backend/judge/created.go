@@ -1,62 +1,66 @@
 package judge
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/backend"
 	"github.com/scratchkit/scratchkit/harness/internal/blame"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/leftfiles"
 )
 
-// createdFiles remembers which paths in the checkout this run has created, because only those may be changed.
-//
-// The packages of one run have a judge each, and may work on each other's files. So each path is also recorded as
-// an empty file, named by its hash, in a directory that they share.
+// createdFiles remembers which paths in the checkout are the run's own, because only those may be changed.
+// The packages of one run have a judge each, and may work on each other's files, so they share a journal.
 type createdFiles struct {
-	shared string // may be ""
-	paths  map[string]bool
-	// unseenSince is when the tree first started a program whose calls are not judged, or zero.
+	journal leftfiles.Journal
+	paths   map[string]bool
+	// earlier returns what earlier runs have left.
+	earlier func() leftfiles.List
+	// unseenSince is when the tree started, if native code and other programs can create files unseen. What is born
+	// later counts as the run's own. Otherwise a test could not remove what it had a compiler build.
 	unseenSince time.Time
 }
 
-func (c *createdFiles) marker(path string) string {
-	sum := sha256.Sum256([]byte(path))
-	return filepath.Join(c.shared, hex.EncodeToString(sum[:16]))
+func newCreatedFiles(c backend.Config) createdFiles {
+	files := createdFiles{journal: leftfiles.Journal(c.Policy.CreatedRecords), paths: map[string]bool{}}
+	files.earlier = sync.OnceValue(func() leftfiles.List {
+		if files.journal == "" {
+			return nil
+		}
+		return leftfiles.Read(files.journal.Earlier())
+	})
+	if can := c.Status.Can(); can.Report && !can.SeeAllCalls {
+		const clockTick = 10 * time.Millisecond // file times come from a clock that lags by up to this much
+		files.unseenSince = time.Now().Add(-clockTick)
+	}
+	return files
 }
 
-func (c *createdFiles) add(path string) {
-	path = fspath.Key(path)
-	c.paths[path] = true
-	if c.shared != "" {
-		_ = os.WriteFile(c.marker(path), nil, 0o600) // without it, other packages only may not change the file
+// add records a path. moved is set if it may be a directory that comes with its contents.
+func (c *createdFiles) add(path string, moved bool) {
+	if key := fspath.Key(path); !c.paths[key] || moved {
+		c.paths[key] = true
+		c.journal.Mark(path, moved || !c.unseenSince.IsZero())
 	}
 }
 
 // holds reports whether the run has created path, or a directory above it.
 func (c *createdFiles) holds(path string) bool {
 	for path = fspath.Key(path); path != filepath.Dir(path); path = filepath.Dir(path) {
-		if c.paths[path] || c.shared != "" && fspath.Exists(c.marker(path)) {
+		if c.paths[path] || c.journal.Has(path) {
 			return true
 		}
 	}
 	return false
 }
 
-// ExpectUnseenFiles says that a program whose calls are not judged is about to start. What is created from now on may
-// be its work, so it counts as the run's own. Otherwise a test could not remove what it had a compiler build.
-func (c *Call) ExpectUnseenFiles() {
-	const clockTick = 20 * time.Millisecond // file times come from a clock that lags by up to this much
-	c.Lock()
-	if c.created.unseenSince.IsZero() {
-		c.created.unseenSince = time.Now().Add(-clockTick)
-	}
-}
+// ExpectUnseenFiles does nothing.
+func (c *Call) ExpectUnseenFiles() {}
 
 // hasCreated reports whether path is the run's own. The caller holds the lock.
 func (t *Tree) hasCreated(path string) bool {
@@ -64,6 +68,27 @@ func (t *Tree) hasCreated(path string) bool {
 	mayCreate := fspath.WithinAny(path, p.Wider.Checkouts) || fspath.CoveredByAny(path, p.Grant.Create)
 	return t.created.holds(path) ||
 		!since.IsZero() && mayCreate && !fspath.WithinAny(path, p.Wider.GitDirs) && birthOf(path).After(since)
+}
+
+// wasLeft reports whether path is as an earlier run left it. The caller holds the lock.
+func (t *Tree) wasLeft(path string) bool {
+	return fspath.WithinAny(path, t.policy.Wider.Checkouts) && t.created.earlier().Holds(path, t.hasCreated)
+}
+
+// maxLooks bounds the list of looks, and the time spent on finding their tests.
+const maxLooks = 200
+
+// noteLook records which test has asked about a path in the real home.
+func (c *Call) noteLook(path string) {
+	c.Lock()
+	known := slices.ContainsFunc(c.looks, func(w guard.Written) bool { return w.Path == path })
+	if len(c.looks) >= maxLooks || known && !c.mayReadStack() {
+		return
+	}
+	site := c.Caller.Site()
+	if !slices.ContainsFunc(c.looks, func(w guard.Written) bool { return w.Path == path && w.Test == site.Test }) {
+		c.looks = append(c.looks, guard.Written{Path: path, Test: site.Test, File: site.File, Line: site.Line})
+	}
 }
 
 // maxWritten bounds the list of written files, and the time spent on finding their tests.

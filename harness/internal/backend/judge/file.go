@@ -69,10 +69,9 @@ func (c *Call) file(p fspath.Route, u Use, opening bool, fails func() syscall.Er
 	if u == Read && c.madeParent(p.Path) {
 		return 0 // mkdir -p opens each folder that it makes
 	}
-	if u == Share && p.Path == c.policy.Self {
+	if u == Share && p.Path == c.policy.Self && (!c.policy.EnforcesStandard() || c.policy.Learn) {
 		return syscall.EXDEV // a test that installs its own binary, as testscript does, then copies it
 	}
-	p = c.withHomeLink(p)
 	a := guard.FileAccess{Op: guard.Write, Path: p.Path, Via: p.Via, Open: opening, Mkdir: u == MakeDir}
 	a.Link, a.Removes = u == Share, u == Remove
 	switch u {
@@ -82,20 +81,22 @@ func (c *Call) file(p fspath.Route, u Use, opening bool, fails func() syscall.Er
 		a.Op = guard.Read
 	}
 	v := c.policy.File(a)
-	var deepLink string
-	if u == Read && v.Errno == 0 {
-		if deepLink = c.deepLinks.leadingTo(p.Path, c.policy); deepLink != "" {
-			a.Via = append([]string{deepLink}, a.Via...)
-			v = c.policy.File(a)
-		}
+	looks := u == Look
+	if looks && (v.Looked != "" || v.Reason != "" && v.Errno != 0) && c.makesDirectories() {
+		// os.MkdirAll looks before it makes anything. Only this call names the directory that it wants.
+		u, a.Op, a.Mkdir = MakeDir, guard.Write, true
+		v = c.policy.File(a)
 	}
 	parentOfGrant := a.Mkdir && fspath.LeadsToAny(p.Path, c.policy.Grant.Write)
 	if v.Reason != "" || v.Errno != 0 || parentOfGrant {
 		a.Fails = fails()
 		c.addExcuses(&a, u)
 		v = c.policy.File(a)
-		if v.Errno == 0 && a.Op == guard.Write && a.Fails == 0 && !parentOfGrant {
-			v.Errno = c.noteSharedMemory(p.Path, u, a.Missing)
+		if v.Temporary && a.Fails == 0 {
+			var taken bool
+			if v.Errno, taken = c.noteTemporary(p.Path, u, a.Missing); taken {
+				return c.file(p, u, opening, fails)
+			}
 		}
 		if parentOfGrant && v.Errno == 0 && a.Fails == 0 {
 			c.Lock()
@@ -105,8 +106,8 @@ func (c *Call) file(p fspath.Route, u Use, opening bool, fails func() syscall.Er
 	if c.optionalWrite(p.Path, u, v) {
 		return v.Errno
 	}
-	if v.Errno == 0 && u == Look && !c.policy.Test {
-		c.noteHomeLinks(p)
+	if v.Looked != "" {
+		c.noteLook(v.Looked)
 	}
 	if v.Errno == 0 {
 		c.notePermitted(p.Path, u, v)
@@ -122,16 +123,13 @@ func (c *Call) file(p fspath.Route, u Use, opening bool, fails func() syscall.Er
 		return c.Conclude(v, guard.Violation{Op: a.Op, Target: p.Path})
 	}
 	c.Lock()
-	if (u == Look || u == MakeDir) && c.mayReadStack() && c.Caller.InGoFunction("os.MkdirAll") {
-		// When a folder is refused, os.MkdirAll tries each parent. Report only the first path, and as a write.
+	if u == MakeDir && c.makesDirectories() {
+		// When a folder is refused, os.MkdirAll tries each parent. Report only the first path.
 		if slices.ContainsFunc(c.refusedDirs, func(dir string) bool { return fspath.Below(dir, p.Path) }) ||
-			u == MakeDir && slices.Contains(c.refusedDirs, p.Path) {
+			!looks && slices.Contains(c.refusedDirs, p.Path) {
 			return v.Errno
 		}
-		a.Op, c.refusedDirs = guard.Write, append(c.refusedDirs, p.Path)
-	}
-	if deepLink != "" {
-		v.Detail = deepLink + ", a link in the real home, leads there."
+		c.refusedDirs = append(c.refusedDirs, p.Path)
 	}
 	tried := guard.Violation{Op: a.Op, Target: p.Path}
 	if opening || u == MakeDir {
@@ -140,7 +138,28 @@ func (c *Call) file(p fspath.Route, u Use, opening bool, fails func() syscall.Er
 	if opening && u == Create || u == MakeDir {
 		tried.Fix.Ignore.Write = []string{p.Path} // tells the advice that the name may be a temporary one
 	}
+	if u == Read && v.Class == guard.Harmful {
+		tried.Fix.Allow.Read = c.throughCheckout(p)
+	}
 	return c.Conclude(v, tried)
+}
+
+// makesDirectories reports whether the caller is in Go's os.MkdirAll.
+func (c *Call) makesDirectories() bool {
+	c.Lock()
+	return c.mayReadStack() && c.Caller.InGoFunction("os.MkdirAll")
+}
+
+// throughCheckout returns the name that a file has in the checkout, if a symlink that the user put there leads to it.
+func (c *Call) throughCheckout(p fspath.Route) []string {
+	for _, link := range p.Via {
+		if fspath.WithinAny(link, c.policy.Wider.Checkouts) && !c.hasCreated(link) {
+			if target := fspath.Resolve(link); fspath.Within(p.Path, target) {
+				return []string{link + p.Path[len(target):]}
+			}
+		}
+	}
+	return nil
 }
 
 // addExcuses adds the facts that can excuse a violation. They cost system calls, so most calls go without.
@@ -156,19 +175,22 @@ func (c *Call) addExcuses(a *guard.FileAccess, u Use) {
 	}
 	if a.Op == guard.Write {
 		c.Lock()
-		name := shm.Name(a.Path)
-		a.Created = c.hasCreated(a.Path) || name != "" && c.ownsSharedMemory(name)
+		if entry := shm.Entry(a.Path); c.hasCreated(a.Path) || entry != "" && c.ownsTemporary(entry) {
+			a.Created = true
+		} else if !a.Missing && a.Fails == 0 {
+			a.Left = c.wasLeft(a.Path)
+		}
 	}
 }
 
 // notePermitted records the creation of a file in the checkout or in the scratch home.
 func (c *Call) notePermitted(path string, u Use, v guard.Verdict) {
+	if v.Creates || v.Own && u != Remove {
+		c.Lock()
+		c.created.add(path, u == Replace)
+	}
 	if u != Write && u != Create && u != MakeDir && u != Replace {
 		return
-	}
-	if v.Creates {
-		c.Lock()
-		c.created.add(path)
 	}
 	if v.Creates || fspath.Below(path, c.policy.ScratchHome) && !fspath.WithinAny(path, c.policy.HomeCaches) {
 		c.noteWritten(path)
@@ -205,11 +227,11 @@ func (c *Call) noteLinks(p fspath.Route, opened bool) {
 	}
 }
 
-// NoteUseByApp records a look, or the start of a program, that is not judged. A program counts wherever it lies.
-func (c *Call) NoteUseByApp(p fspath.Route, runs bool) {
-	c.noteUse(p.Path, runs)
-	c.noteLinks(p, runs)
-	if runs && CannotRun(p.Path) == 0 {
+// NoteStartByApp records the start of a program, which is not judged. A program counts wherever it lies.
+func (c *Call) NoteStartByApp(p fspath.Route) {
+	c.noteUse(p.Path, true)
+	c.noteLinks(p, true)
+	if CannotRun(p.Path) == 0 {
 		c.used.add(p.Path, true)
 		for _, link := range p.Via {
 			if !ofProcess(link) {

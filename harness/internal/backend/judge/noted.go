@@ -1,24 +1,30 @@
 package judge
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/shm"
 	"github.com/scratchkit/scratchkit/harness/internal/violation"
 )
 
 // widenAfter is how many entries of one directory are noted before the directory is noted in their place.
 const widenAfter = 8
 
+// maxCreatedNotes is how many new files in the checkout are noted by name, in case the tests leave them there.
+const maxCreatedNotes = 200
+
 // notes holds what a learning run has permitted and the configured policy would refuse. A suite can do that millions
 // of times, so only the first access is kept of those that the same setting would allow.
 type notes struct {
 	list    violation.Set
 	seen    map[noteKey]bool
-	dirs    []string       // readable directories that are noted whole
+	dirs    []string // readable directories that are noted whole
+	created int
 	entries map[string]int // how many entries of a directory are noted
 }
 
@@ -34,6 +40,11 @@ func (c *Call) note(v guard.Verdict, tried guard.Violation) {
 	switch {
 	case v.Toolchain != "" && v.Wanted == nil:
 		key = noteKey{detail: v.Toolchain}
+	case v.Creates && n.created < maxCreatedNotes:
+		n.created++
+	case v.Temporary:
+		tried.Target = cmp.Or(shm.Entry(tried.Target), tried.Target)
+		key.detail = tried.Target
 	case v.Reason == guard.ReasonNoLease, tried.Op == guard.Write && v.Reason == guard.ReasonSource:
 		key.detail = ""
 	case v.Wanted != nil:

@@ -5,7 +5,6 @@ package judge
 import (
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/backend"
@@ -18,8 +17,6 @@ type Tree struct {
 	onViolation func(guard.Violation)
 	stdio       []string // the paths of the program's standard files
 	used        usedFiles
-	deepLinks   deepLinks
-	homeLinks   atomic.Pointer[[]homeLink] // replaced under mu
 
 	// mu guards the rest. A permitted call on a file, which is by far the most common, needs none of it.
 	mu sync.Mutex
@@ -39,6 +36,7 @@ type Tree struct {
 	created         createdFiles
 	written         map[string]blame.Site
 	writtenOverflow int
+	looks           []guard.Written
 	ended           bool
 }
 
@@ -49,7 +47,7 @@ func NewTree(c backend.Config) *Tree {
 		madeParents: map[string]bool{}, copies: map[fileVersion]bool{}, multipath: map[attempt]int{},
 		pending: pendingDials{byAddress: map[localAddress]*ledger{}},
 		notes:   notes{seen: map[noteKey]bool{}, entries: map[string]int{}},
-		created: createdFiles{shared: c.Policy.CreatedRecords, paths: map[string]bool{}},
+		created: newCreatedFiles(c),
 		written: map[string]blame.Site{},
 	}
 }
@@ -63,6 +61,6 @@ func (t *Tree) Findings() backend.Findings {
 		Violations: t.ledger.violations.List(), Omitted: t.ledger.violations.Omitted(),
 		Touched: touched, External: t.ledger.external || overflowed,
 		Noted: t.notes.list.List(), Ignored: slices.Clone(t.ignored), IgnoredCount: t.ignoredCount,
-		Written: t.listWritten(),
+		Looks: slices.Clone(t.looks), Written: t.listWritten(),
 	}
 }

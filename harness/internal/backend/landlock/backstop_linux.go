@@ -7,6 +7,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/backend"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/leftfiles"
 )
 
 // leastBackstopABI is 2 because ABI 1 forbids every rename between directories.
@@ -31,6 +32,15 @@ func backstopDirs(p *guard.Policy) (dirs []string) {
 		dirs = append(dirs, fspath.Nearest(fspath.FixedPart(dir)))
 	}
 	if p.EnforcesStandard() {
+		dirs = append(dirs, p.Wider.Checkouts...)
+		if p.Suite == "" && p.Self != "" {
+			dirs = append(dirs, filepath.Dir(p.Self)) // or Landlock would refuse a hard link to the test binary
+		}
+	}
+	if !p.Test || p.EnforcesStandard() {
+		dirs = append(dirs, p.Wider.Temporary...)
+	}
+	if !p.Test && fspath.Exists(leftfiles.Journal(p.CreatedRecords).Earlier()) {
 		dirs = append(dirs, p.Wider.Checkouts...)
 	}
 	return dirs

@@ -30,5 +30,5 @@ func addLegacy(table map[int]handler) {
 	table[unix.SYS_STAT] = looks(cwd(0))
 	table[unix.SYS_LSTAT] = looks(cwd(0).link())
 	table[unix.SYS_ACCESS] = looks(cwd(0))
-	table[unix.SYS_READLINK] = followsLinks(cwd(0).link())
+	table[unix.SYS_READLINK] = looks(cwd(0).link())
 }

@@ -19,14 +19,7 @@ func changes(operands ...operand) handler {
 func looks(o operand) handler {
 	o.use = judge.Look
 	look := func(c *call) unix.Errno { return c.files(false, o) }
-	return handler{group: trapLooks, parallel: true, judge: look, file: o}
-}
-
-// followsLinks handles a look by which a program can learn where a link leads. It is trapped under every policy.
-func followsLinks(o operand) handler {
-	h := looks(o)
-	h.group = 0
-	return h
+	return handler{parallel: true, judge: look}
 }
 
 // opens handles a call that opens a file, with its flags in the given argument.

@@ -11,7 +11,6 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/backend"
-	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 )
 
 // A callGroup is a set of bits, one for each group of calls that only some policies need to see.
@@ -19,8 +18,7 @@ type callGroup uint8
 
 // Calls outside these groups are always trapped.
 const (
-	trapLooks callGroup = 1 << iota
-	trapExec
+	trapExec callGroup = 1 << iota
 	trapSocketNames
 	// trapHandlers depends on the kernel, not on the policy.
 	trapHandlers
@@ -37,11 +35,9 @@ const (
 func groupsFor(p *guard.Policy) callGroup {
 	switch {
 	case p.Test && (p.Lease || len(p.LeasedTests) > 0 || p.EnforcesStandard()):
-		return trapLooks | trapExec | trapSocketNames
+		return trapExec | trapSocketNames
 	case p.Test:
-		return trapLooks | trapExec
-	case slices.ContainsFunc(p.Hidden, fspath.Exists):
-		return trapLooks // otherwise stat would find a file that open then reports as missing
+		return trapExec
 	}
 	return 0
 }
@@ -52,7 +48,7 @@ func onlyRecordedFor(p *guard.Policy) callGroup {
 	if len(p.Watch) == 0 {
 		return 0
 	}
-	return (trapLooks | trapExec) &^ groupsFor(p)
+	return trapExec &^ groupsFor(p)
 }
 
 var (

@@ -19,7 +19,7 @@ const (
 	allowed    = unix.SECCOMP_RET_ALLOW
 	trapped    = unix.SECCOMP_RET_USER_NOTIF
 	noSuchCall = unix.SECCOMP_RET_ERRNO | int(unix.ENOSYS)
-	allGroups  = trapLooks | trapExec | trapSocketNames | trapHandlers
+	allGroups  = trapExec | trapSocketNames | trapHandlers
 )
 
 // machineFor returns a function that runs the filter on one call.
@@ -107,11 +107,10 @@ func TestGosPreemptionWaitsForTheMonitorWhereHandlersDo(t *testing.T) {
 }
 
 func TestAPolicyTrapsOnlyTheGroupsThatItNeeds(t *testing.T) {
-	assert.Zero(t, groupsFor(&guard.Policy{Hidden: []string{"/no/such/file"}}))
-	assert.Equal(t, trapLooks, groupsFor(&guard.Policy{Hidden: []string{t.TempDir()}}))
-	assert.Equal(t, trapLooks|trapExec, groupsFor(&guard.Policy{Test: true}))
+	assert.Zero(t, groupsFor(&guard.Policy{}))
+	assert.Equal(t, trapExec, groupsFor(&guard.Policy{Test: true}))
 	for _, p := range []guard.Policy{{Lease: true}, {Learn: true}, {Strictness: guard.Standard}} {
 		p.Test = true
-		assert.Equal(t, trapLooks|trapExec|trapSocketNames, groupsFor(&p))
+		assert.Equal(t, trapExec|trapSocketNames, groupsFor(&p))
 	}
 }

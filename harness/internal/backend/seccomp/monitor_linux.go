@@ -117,7 +117,7 @@ func (c *call) dispatch(n *notification) unix.Errno {
 	}
 	if h.group&m.onlyRecorded != 0 {
 		if p, err := c.locate(h.file); err == nil && p.Path != "" {
-			c.NoteUseByApp(p.Route, h.group == trapExec)
+			c.NoteStartByApp(p.Route)
 		}
 		return 0
 	}

@@ -43,9 +43,8 @@ func TestATestCannotEnterTheCheckoutThroughALinkInTheHome(t *testing.T) {
 		link := w.Symlink(w.Checkout, "~/.config/editor")
 		code := fmt.Sprintf("import os\nif os.path.isdir(%q): os.chdir(%[1]q); print(open('init.lua').read())", link)
 		w.Run(python(code)...).Expect(0, "the settings")
-		for _, policy := range policies {
-			suite("policy: "+policy, code).Expect(3, "real home", link).Lacks("the settings")
-		}
+		suite("policy: strict", code).Expect(3, "real home", link).Lacks("the settings")
+		suite("policy: standard", code).Expect(0).Lacks("the settings")
 
 		// The developer may work in the checkout under that name.
 		w.Env["PWD"] = link
@@ -100,18 +99,6 @@ func TestAScriptsInterpreterInTheRealHomeIsAViolation(t *testing.T) {
 		interpreter := w.Symlink(install(w, "/bin/sh", "~/.pyenv/versions/3/bin/python3"), ".venv/bin/python")
 		w.Write("tool", "#!"+interpreter+"\necho it ran\n")
 		suite("policy: standard", starts("./tool")).Expect(0, "it ran")
-	})
-}
-
-func TestUnderStandardOnlyABundlerListsTheRealHome(t *testing.T) {
-	world.Need(t, "node")
-	atBothLevels(t, func(w *world.World, suite func(keys, code string) world.Result) {
-		w.Files(map[string]string{"package.json": "{}", "~/taxes": ""})
-		code := starts("node", "-p", fmt.Sprintf("fs.readdirSync(%q)", w.Home))
-		w.Run(python(code)...).Expect(0, "taxes")
-		suite("policy: standard", code).Expect(3, "real home").Lacks("taxes")
-		suite("policy: standard, toolchains: [node]", code).Expect(3, "real home").Lacks("taxes")
-		suite("policy: standard", starts(install(w, "/bin/ls", "bin/esbuild"), w.Home)).Expect(0, "taxes")
 	})
 }
 
