@@ -17,6 +17,9 @@ func (i appInfo) addresses() environ.Vars {
 	if i.DSN != "" {
 		vars[name+"_DSN"] = i.DSN
 	}
+	if i.Password != "" {
+		vars[name+"_PASSWORD"] = i.Password
+	}
 	for key, port := range i.Ports {
 		if key == mainPort {
 			vars[name+"_PORT"], vars[name+"_URL"] = strconv.Itoa(port), i.BaseURL
@@ -33,7 +36,7 @@ func (s Spec) outline() appInfo {
 	for _, key := range s.portKeys() {
 		info.Ports[key] = 0
 	}
-	return info
+	return s.withLogin(info)
 }
 
 // urlAt is the app's URL at an address such as 127.0.0.1:15100.
@@ -52,7 +55,7 @@ type directory struct {
 	apps map[string]appInfo
 	// vars are those of all apps, without any name that two apps give.
 	vars environ.Vars
-	// ambiguous holds the names that two apps give.
+	// ambiguous holds the names that two apps give, and the clients' variables that must have no value.
 	ambiguous []string
 	// hasBuild is set, in an outline, if any of the apps has a build.
 	hasBuild bool
@@ -75,6 +78,7 @@ func newDirectory(apps []appInfo) directory {
 			d.ambiguous = append(d.ambiguous, name)
 		}
 	}
+	d.ambiguous = append(d.ambiguous, addClientVariables(d.vars, apps)...)
 	return d
 }
 

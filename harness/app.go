@@ -30,6 +30,9 @@ type appInfo struct {
 	Log     string            `json:"log"`
 	DSN     string            `json:"dsn,omitempty"`
 	Group   bool              `json:"group,omitempty"`
+	// Password and Clients are set for an app that has a Login.
+	Password string            `json:"password,omitempty"`
+	Clients  map[string]string `json:"clients,omitempty"`
 	// NeedNames names the apps that it needs, directly or not.
 	NeedNames []string `json:"needNames,omitempty"`
 	// Tag marks the processes of the root, and OwnEnv holds the values of Spec.Env. Suites need both.

@@ -150,6 +150,7 @@ func (s Spec) checkOwn(stack directory) (errs keyedErrors) {
 	errs.add(root.Base(s.Base).Check())
 	errs.add(root.Keep(s.Keep).Check())
 	errs.add(checkArtifacts(s.Artifacts))
+	s.checkLogin(&errs)
 	s.checkKind(&errs)
 	s.checkSuites(&errs)
 	s.checkReset(&errs)

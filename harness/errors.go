@@ -109,10 +109,10 @@ func ExitCode(err error) int {
 }
 
 func withTail(msg, tail string) string {
-	if tail == "" {
-		return msg
+	if tail != "" {
+		msg += "\nlog tail:\n  | " + strings.ReplaceAll(tail, "\n", "\n  | ")
 	}
-	return msg + "\nlog tail:\n  | " + strings.ReplaceAll(tail, "\n", "\n  | ")
+	return mask.Text(msg)
 }
 
 func prefixed(prefix, msg string) string {

@@ -47,6 +47,7 @@ func (e *execution) inApp(outer context.Context) error {
 		return err
 	}
 	defer leave()
+	app.learnMasked(ctx)
 	setup, err := query[execSetup](ctx, app.Control(), "/exec/setup", true)
 	if err != nil {
 		return err
@@ -71,6 +72,7 @@ func (e *execution) inApp(outer context.Context) error {
 		Policy: &setup.Policy, Guard: setup.Guard,
 		OnViolation: func(v guard.Violation) { e.progress.emit(Event{Kind: Violated, Violation: e.advised(v)[0]}) },
 	})
+	e.progress.refused(e.result)
 	return errors.Join(e.isolationError(e.advised(e.result.Violations...), e.result.Omitted), err)
 }
 

@@ -71,6 +71,7 @@ func newInstance(s *stack, set settings) *instance {
 	a.ports = &portLeases{registry: set.registry, holder: s.label(spec.Name) + " in " + set.repo}
 	a.logs = new(logs)
 	a.launcher = &launcher{spec: spec, box: a.box, logs: a.logs, runner: spec.Runner, progress: a.progress}
+	a.launcher.withheld = a.withheldFromService
 	a.health = &health{app: spec.Name, box: a.box, logs: a.logs, progress: a.progress, onDown: s.appWentDown}
 	a.server = &server{spec: spec, app: a.app, launcher: a.launcher, health: a.health, logs: a.logs}
 	a.server.progress, a.server.onFailedStart = a.progress, func() { a.saveScreenshot("") }
@@ -149,8 +150,12 @@ func (a *instance) makeRoot(ctx context.Context) error {
 			return err
 		}
 		info.BaseURL = a.spec.expectedURL(info.Ports)
+		*info = a.spec.withLogin(*info)
 		info.DSN, _ = a.spec.expandDSN(*info) // Check has passed
 		if err := a.box.Root.SetPorts(info.Ports); err != nil {
+			return err
+		}
+		if err := a.writeLoginFiles(); err != nil {
 			return err
 		}
 		a.cleanups = append(a.cleanups, a.logs.close)

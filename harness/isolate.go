@@ -136,12 +136,14 @@ func (c suiteCommand) guardedCommand(ctx context.Context, box *sandbox.Sandbox) 
 
 // reportLeft lists what a command left in its scratch home and in the checkout.
 func reportLeft(progress *reporter, box *sandbox.Sandbox, result command.Result) {
+	progress.refused(result)
 	left := box.Cell.Left(result.Written)
 	box.RememberLeft(left.Checkout)
 	box.AdviseLeft(left.Checkout)
 	report := func(kind EventKind, files []guard.Written) {
 		for i, w := range files {
-			files[i].Suite, files[i].Path, files[i].File = progress.suite, box.Relative(w.Path), box.Relative(w.File)
+			files[i].Suite, files[i].Path, files[i].File = progress.suite, mask.Text(box.Relative(w.Path)),
+ box.Relative(w.File)
 		}
 		if len(files) > 0 {
 			progress.emit(Event{Kind: kind, Files: files})

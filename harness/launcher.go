@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -25,6 +26,8 @@ type launcher struct {
 	logs     *logs
 	runner   command.Runner
 	progress *reporter
+	// withheld names the variables that Init and Run do not get.
+	withheld func() []string
 	// used is set while a snapshot is made.
 	used *usedFiles
 }
@@ -70,6 +73,15 @@ func (l *launcher) command(words []string, log logfile.File) command.Cmd {
 	return cmd
 }
 
+// withhold takes the withheld variables out of a command's environment.
+func (l *launcher) withhold(cmd *command.Cmd) {
+	names := l.withheld()
+	cmd.Env = slices.DeleteFunc(cmd.Env, func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return slices.Contains(names, name)
+	})
+}
+
 // run runs such a command to its end, and records its violations.
 func (l *launcher) run(ctx context.Context, cmd command.Cmd) (command.Result, error) {
 	result, err := command.Run(ctx, l.runner, cmd)
@@ -83,6 +95,7 @@ func (l *launcher) run(ctx context.Context, cmd command.Cmd) (command.Result, er
 func (l *launcher) startApp(ctx context.Context) (p *process, err error) {
 	cmd := l.command(l.spec.Run, l.logs.app)
 	cmd.Daemon = true
+	l.withhold(&cmd)
 	closeStdin, err := l.openStdin(&cmd)
 	if err != nil {
 		return nil, err
@@ -121,6 +134,8 @@ type finiteCommand struct {
 	tooLong error
 	// isOwn is set for the app's own command, to which Spec.OpenStdin applies.
 	isOwn bool
+	// isInit is set for a command of Spec.Init.
+	isInit bool
 }
 
 // runToEnd runs such a command as part of a step. If it fails, the step gets the end of its output.
@@ -132,6 +147,9 @@ func (l *launcher) runToEnd(outer context.Context, progress *reporter, s *step, 
 		defer cancel()
 	}
 	cmd, logStart := l.command(c.words, l.logs.app), l.logs.app.End()
+	if c.isInit {
+		l.withhold(&cmd)
+	}
 	if c.isOwn {
 		closeStdin, err := l.openStdin(&cmd)
 		if err != nil {
@@ -157,7 +175,8 @@ func (l *launcher) runInit(ctx context.Context, progress *reporter) error {
 	return progress.step(ctx, "init", func(s *step) error {
 		for _, words := range l.spec.Init {
 			err := l.runToEnd(ctx, progress, s, finiteCommand{
-				words: words, name: "init", leftovers: "; make a server that must stay an app of its own, in needs",
+				words: words, isInit: true,
+				name: "init", leftovers: "; make a server that must stay an app of its own, in needs",
 			})
 			if err != nil {
 				return err

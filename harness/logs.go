@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/scratchkit/scratchkit/harness/internal/logfile"
+	"github.com/scratchkit/scratchkit/harness/internal/password"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
 )
 

@@ -76,6 +76,9 @@ func resolveAll(ctx context.Context, specs []Spec) ([]settings, error) {
 		if err == nil && baseErr == nil {
 			err = one.preflight(ctx)
 		}
+		if err == nil && baseErr == nil {
+			one.spec, err = one.spec.withPassword(ctx, one.repo)
+		}
 		errs.add(err)
 		all = append(all, one)
 	}

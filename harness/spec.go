@@ -35,6 +35,7 @@ const (
 // Commands are lists of words; no shell runs. In each word, and in Env, Allow
 // and Ignore, $NAME, ${NAME} and ${NAME:-default} expand from the variables that
 // the command gets, $$ is a dollar, and an unknown name is an error.
+// The script after a shell's -c is left to that shell. [ParseCommand] makes the words from a string.
 type Spec struct {
 	// Name starts the root's name and, by default, names the port.
 	Name string
@@ -118,8 +119,14 @@ type Spec struct {
 	ReadyTimeout time.Duration
 
 	// DSN is what a client connects to, such as redis://127.0.0.1:$PORT. Only $PORT, $PORT_<NAME> and
-	// $SCRATCH_ROOT expand in it. It is given as $<NAME>_DSN and by [App.DSN]. Default: none.
+	// $SCRATCH_ROOT expand in it, and for a service $PASSWORD and $PASSWORD_URL, which is escaped for a URL. If it names
+	// neither, the password is added. It is given as $<NAME>_DSN and by [App.DSN]. Default: none.
 	DSN string
+	// Password is a service's password: new("secret") for a known one, and new("") for none. It is given as
+	// $<NAME>_PASSWORD and by [App.Password]. Default: a random one, which stays the same in this checkout.
+	Password *string
+	// Login is set for a service that can ask for a password.
+	Login *Login
 
 	// Paths is the endpoint that lists the app's state paths. Default: none.
 	Paths string

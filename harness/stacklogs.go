@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"github.com/scratchkit/scratchkit/harness/internal/logfile"
+	"github.com/scratchkit/scratchkit/harness/internal/password"
 )
 
 // stackLogs holds the logs of a whole stack, as one of its apps sees them.
@@ -24,6 +25,7 @@ func (a *App) followLogs() *stackLogs {
 	l := new(stackLogs)
 	var sources []logfile.Source
 	for _, app := range a.describeStack() {
+		password.Hide(app.Name, app.Password)
 		f, _ := os.Open(app.Log) // a log that cannot be read counts as empty
 		sources = append(sources, logfile.Source{Name: app.Name, File: logfile.File{File: f}})
 		if app.Name == a.Name() {

@@ -1,8 +1,7 @@
-const fs = require("node:fs/promises");
 const path = require("node:path");
 const { ScratchError, TAIL, start } = require("./command.js");
-const { requestClone, stackVariables } = require("./control.js");
-const { refuseEarlyReads, setVariables } = require("./variables.js");
+const { readLog, requestClone, stackVariables } = require("./control.js");
+const { refuseEarlyReads, setVariables, stopRecording } = require("./variables.js");
 
 /** @import {FullConfig} from "@playwright/test" */
 /** @import {ScratchApp, ScratchNeed} from "./index" */
@@ -43,7 +42,6 @@ class App {
   #lastLog = "";
   /** @type {Description[]} */
   #needs = [];
-  #log = "";
   #wanted;
   #launcher;
 
@@ -68,11 +66,13 @@ class App {
    * @param {{clone?: boolean}} [options] `clone` asks for a clone of the app that is up.
    */
   async start({ clone = false } = {}) {
-    if (process.env.SCRATCH_CONTROL) {
+    // A shell that has evaluated `scratch env` may be in another checkout by now, and its stack holds the developer's data.
+    if (process.env.SCRATCH_CONTROL && process.env.SCRATCH_CONTROL !== process.env.SCRATCH_SHELL_CONTROL) {
       const status = start(this.#launcher, ["status"]);
       await status.ended;
       const running = describe(await status.firstLine);
       if (!this.#wanted || this.#wanted === running.name) {
+        stopRecording();
         if (!clone) return this.#become(running); // whoever set SCRATCH_CONTROL has set the other variables too
         this.#clone = await requestClone(running.control);
         this.#cloneEnded = undefined;
@@ -96,7 +96,7 @@ class App {
 
   /** @param {Description} d */
   #become(d) {
-    ({ name: this.name, baseURL: this.baseURL, root: this.root, control: this.control, log: this.#log } = d);
+    ({ name: this.name, baseURL: this.baseURL, root: this.root, control: this.control } = d);
     this.dsn = d.dsn ?? "";
     this.ports = d.ports ?? {};
     this.#needs = d.needs ?? [];
@@ -190,15 +190,7 @@ class App {
   async log() {
     if (this.#up) return this.#up.output();
     if (this.stopped) return this.#lastLog;
-    const file = await fs.open(this.#log).catch(() => undefined);
-    if (!file) return `${this.#log} is gone`;
-    try {
-      const position = Math.max(0, (await file.stat()).size - TAIL);
-      const { buffer, bytesRead } = await file.read({ buffer: Buffer.alloc(TAIL), position });
-      return buffer.toString("utf8", 0, bytesRead);
-    } finally {
-      await file.close();
-    }
+    return (await readLog(this.control).catch(() => `the log of ${this.name} is gone`)).slice(-TAIL);
   }
 }
 

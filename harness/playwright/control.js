@@ -2,6 +2,8 @@
 const fs = require("node:fs");
 const http = require("node:http");
 const { basename, dirname } = require("node:path");
+const { createInterface } = require("node:readline");
+const { text } = require("node:stream/consumers");
 const { ScratchError } = require("./command.js");
 const { setVariables } = require("./variables.js");
 
@@ -45,34 +47,46 @@ async function requestClone(control) {
 }
 
 /**
- * @param {string} socketPath
+ * The end of the app's log, with the values of `pass` masked.
+ * @param {string} control
+ */
+async function readLog(control) {
+  return text(await send(control, "GET", "/log"));
+}
+
+/**
+ * @param {string} control
  * @param {string} method
  * @param {string} path
  * @returns {Promise<{reply: Reply, close: () => void}>}
  */
-function firstLine(socketPath, method, path) {
+async function firstLine(control, method, path) {
+  try {
+    const response = await send(control, method, path);
+    for await (const line of createInterface({ input: response.on("error", () => {}) })) {
+      return { reply: JSON.parse(line), close: () => void response.destroy() };
+    }
+    throw new Error("no answer");
+  } catch (error) {
+    throw new ScratchError(`${method} ${path} on SCRATCH_CONTROL: ${error}`, null);
+  }
+}
+
+/**
+ * @param {string} control
+ * @param {string} method
+ * @param {string} path
+ * @returns {Promise<http.IncomingMessage>}
+ */
+function send(control, method, path) {
   return new Promise((resolve, reject) => {
-    /** @param {string} why */
-    const fail = (why) => reject(new ScratchError(`${method} ${path} on SCRATCH_CONTROL: ${why}`, null));
     // The path of a socket has about 100 bytes at most. Only Linux accepts a base that makes it longer.
-    const dir = Buffer.byteLength(socketPath) > 103 ? fs.openSync(dirname(socketPath), "r") : undefined;
-    if (dir !== undefined) socketPath = `/proc/self/fd/${dir}/${basename(socketPath)}`;
-    const request = http.request({ socketPath, method, path, agent: false }, (response) => {
-      let text = "";
-      response.setEncoding("utf8").on("data", (more) => {
-        text += more;
-        if (!text.includes("\n")) return;
-        try {
-          resolve({ reply: JSON.parse(text), close: () => void request.destroy() });
-        } catch {
-          fail(text.trim());
-        }
-      });
-      response.on("error", (error) => fail(error.message)).on("end", () => fail("no answer"));
-    });
+    const dir = Buffer.byteLength(control) > 103 ? fs.openSync(dirname(control), "r") : undefined;
+    const socketPath = dir === undefined ? control : `/proc/self/fd/${dir}/${basename(control)}`;
+    const request = http.request({ socketPath, method, path, agent: false }, resolve);
     request.on("close", () => dir === undefined || fs.closeSync(dir));
-    request.on("error", (error) => fail(error.message)).end();
+    request.on("error", reject).end();
   });
 }
 
-module.exports = { requestClone, stackVariables };
+module.exports = { readLog, requestClone, stackVariables };

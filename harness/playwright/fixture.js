@@ -43,7 +43,7 @@ function startOptions(scratchReset, info) {
   return { clone: scratchReset === "test" && info.config.workers > 1 };
 }
 
-if (process.env.TEST_WORKER_INDEX && !process.env.SCRATCH_CONTROL) recordEarlyReads();
+if (process.env.TEST_WORKER_INDEX) recordEarlyReads();
 
 /** Whether this worker's app has had a test since it started. */
 let used = false;

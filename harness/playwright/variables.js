@@ -38,13 +38,17 @@ function recordEarlyReads() {
   });
 }
 
+function stopRecording() {
+  process.env = environment;
+}
+
 /**
  * Ends the recording, and throws if the caller's value was read of a variable that should lead to the stack.
  * @param {Record<string, string>} vars
  * @param {(string | number)[]} addresses The ports and roots of the stack.
  */
 function refuseEarlyReads(vars, addresses) {
-  process.env = environment;
+  stopRecording();
   const names = Object.entries(vars)
     .filter(([name, value]) => readEarly.has(name) && environment[name] && addresses.some((a) => value.includes(`${a}`)))
     .map(([name]) => name);
@@ -55,4 +59,4 @@ function refuseEarlyReads(vars, addresses) {
   }
 }
 
-module.exports = { recordEarlyReads, refuseEarlyReads, setVariables };
+module.exports = { recordEarlyReads, refuseEarlyReads, setVariables, stopRecording };

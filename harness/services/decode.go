@@ -69,10 +69,44 @@ func (s *Service) decode(spec *harness.Spec) {
 			if n.Value == "true" {
 				spec.Snapshot = new(harness.Snapshot)
 			}
+		case "login":
+			spec.Login, err = decodeLogin(n)
+			check(err)
 		default:
 			check(fmt.Errorf("unknown key %s", key))
 		}
 	}
+}
+
+func decodeLogin(n *yamltree.Node) (*harness.Login, error) {
+	l := new(harness.Login)
+	for _, pair := range n.Pairs {
+		switch n := pair.Value; pair.Key {
+		case "user":
+			l.User = n.Value
+		case "query":
+			l.Query = n.Value
+		case "files":
+			l.Files = textMap(n)
+		case "program":
+			l.Program = n.Value
+		case "args":
+			l.Args = words(n)
+		case "conflicts":
+			l.Conflicts = words(n)
+		case "env":
+			l.Env = textMap(n)
+		case "pattern":
+			l.Pattern = n.Value
+		case "rule":
+			l.Rule = n.Value
+		case "clients":
+			l.Clients = textMap(n)
+		default:
+			return nil, fmt.Errorf("unknown key login.%s", pair.Key)
+		}
+	}
+	return l, nil
 }
 
 // settings returns the file's values by key. Those of a group have keys such as stop.signal.

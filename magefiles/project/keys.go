@@ -47,7 +47,10 @@ func appShape(a *app) shape {
 		{"use", serviceName(&a.use), "A ready-made service: fills in the keys that the app does not set."},
 		{"args", arguments(&a.use.args), "More arguments for the service's server."},
 		{"dsn", text(&s.DSN),
-			"What clients connect to, given as $<NAME>_DSN. $PORT, $PORT_<NAME> and $SCRATCH_ROOT expand."},
+			"What clients connect to, given as $<NAME>_DSN. $PORT, $PORT_<NAME> and $SCRATCH_ROOT expand. " +
+				"A service's password is added, or goes where $PASSWORD or $PASSWORD_URL stands."},
+		{"password", scalar("text", "a string", func(password string) error { s.Password = &password; return nil }),
+			`The service's password, as it is written, or "" for none. Default: a random one, private to the checkout.`},
 		{"platform", object(
 			key{"server", text(&a.platform.Server), "The server's program."},
 			key{"product", text(&a.platform.Product), "The value of --product."},

@@ -65,6 +65,7 @@ func (a *app) applyService(spec *harness.Spec) error {
 	fill(a, "user", &spec.User, service.User)
 	fill(a, "snapshot", &spec.Snapshot, service.Snapshot)
 	spec.Run, spec.Software = append(spec.Run, a.use.args...), service.Software
+	spec.Login = service.Login
 	if spec.Ready.IsZero() {
 		spec.Ready = service.Ready
 	}

@@ -16,9 +16,10 @@ import (
 // CacheKind is a kind of directory that outlives a run.
 type CacheKind string
 
-// The kinds of cache. Build, Snapshots and Toolchains are named after an app, Shared after a home.
+// The kinds of cache. Shared is named after a home, and the others after an app.
 const (
 	Build      CacheKind = "build"
+	Passwords  CacheKind = "passwords"
 	Shared     CacheKind = "shared"
 	Snapshots  CacheKind = "snapshots"
 	Toolchains CacheKind = "toolchains"
@@ -142,7 +143,7 @@ func (s *sweep) caches(base string) error {
 			continue
 		}
 		wanted := checkout == wantedDir
-		for _, kind := range []CacheKind{Build, Snapshots, Toolchains, Shared} {
+		for _, kind := range []CacheKind{Build, Snapshots, Toolchains, Passwords, Shared} {
 			if kind == Shared && !wanted {
 				continue
 			}

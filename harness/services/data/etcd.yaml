@@ -6,11 +6,13 @@ drivers:
 
 dsn: http://127.0.0.1:$PORT
 ports: [peer]
+# etcd has no password before it runs. It refuses web pages, also those that reach it under a name of their own.
 # A single member waits for an election, so the time-out is short.
 run: >-
   etcd --data-dir $SCRATCH_ROOT/data --unsafe-no-fsync --heartbeat-interval 2 --election-timeout 10
   --listen-client-urls http://127.0.0.1:$PORT --advertise-client-urls http://127.0.0.1:$PORT
   --listen-peer-urls http://127.0.0.1:$PORT_PEER --initial-advertise-peer-urls http://127.0.0.1:$PORT_PEER
   --initial-cluster default=http://127.0.0.1:$PORT_PEER
+  --cors http://127.0.0.1:$PORT --host-whitelist 127.0.0.1,localhost
 ready: {http: /health}
 snapshot: true

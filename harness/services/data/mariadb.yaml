@@ -7,6 +7,7 @@ drivers:
 
 dsn: root@tcp(127.0.0.1:$PORT)/test
 url: mysql://root@127.0.0.1:$PORT/test
+env: {TZ: UTC}
 # --force skips a DNS look-up of the machine's name. Small InnoDB logs keep the snapshot small.
 # Native AIO is off because it uses io_uring, which the guard cannot judge.
 init:
@@ -18,7 +19,21 @@ run: >-
   mariadbd --no-defaults --datadir=$SCRATCH_ROOT/data --bind-address=127.0.0.1 --port=$PORT --socket=mariadb.sock
   --skip-name-resolve --character-set-server=utf8mb4 --innodb-log-file-size=4M --innodb-undo-tablespaces=0
   --innodb-use-native-aio=0 --innodb-flush-method=nosync --debug-no-sync --innodb-flush-log-at-trx-commit=0
+  --max-connections=300
 ready: {log: ready for connections}
 stop: {grace: 20s, reset: KILL}
 user: nobody # it refuses to run as root
 snapshot: true
+
+# The file runs in the bootstrap, in which the server does not listen.
+login:
+  user: root
+  files:
+    password.sql: |
+      DELETE FROM mysql.global_priv WHERE User = '';
+      UPDATE mysql.global_priv SET Priv = JSON_SET(JSON_REMOVE(Priv, '$.auth_or'), '$.plugin', 'mysql_native_password',
+        '$.authentication_string', '$PASSWORD_MYSQL') WHERE User = 'root';
+  program: mariadb-install-db|mysql_install_db
+  args: --extra-file=$LOGIN/password.sql
+  conflicts: --extra-file
+  clients: {MYSQL_HOST: 127.0.0.1, MYSQL_TCP_PORT: $PORT, MYSQL_PWD: $PASSWORD, MYSQL_UNIX_PORT: ""}

@@ -15,3 +15,14 @@ run: >-
 ready: {log: Waiting for connections}
 stop: {grace: 20s, reset: KILL}
 snapshot: true
+
+# mongod can make a user only while it listens, but it has one whose password is the content of its key file.
+login:
+  user: __system
+  query: authSource=local
+  files: {key: $PASSWORD}
+  program: mongod
+  args: --keyFile $LOGIN/key --setParameter enableLocalhostAuthBypass=false
+  conflicts: --keyFile --noauth --transitionToAuth
+  pattern: ^[A-Za-z0-9+/=]{6,1000}$
+  rule: 6 to 1000 letters, digits, +, / or =

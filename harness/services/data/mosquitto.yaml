@@ -9,8 +9,16 @@ dsn: mqtt://127.0.0.1:$PORT
 dir: $SCRATCH_ROOT/data
 init:
   - [sh, -c, echo persistence true > mosquitto.conf]
-# With no listener in that file, it listens on loopback only, and asks for no password.
+# With no listener in that file, it listens on loopback only.
 run: mosquitto -c mosquitto.conf -p $PORT
 ready: {log: mosquitto version \S+ running}
 user: nobody # as root it changes to an account that cannot write its data
 snapshot: true
+
+login:
+  user: scratchkit
+  files:
+    passwords: "scratchkit:$PASSWORD_MOSQUITTO\n"
+    login.conf: "allow_anonymous false\npassword_file $LOGIN/passwords\n"
+  program: mosquitto
+  args: -c $LOGIN/login.conf

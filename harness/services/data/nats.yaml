@@ -8,3 +8,11 @@ dsn: nats://127.0.0.1:$PORT
 run: nats-server --addr 127.0.0.1 --port $PORT --jetstream --store_dir $SCRATCH_ROOT/data
 ready: {log: Server is ready}
 snapshot: true
+
+login:
+  user: scratchkit
+  files: {nats.conf: "authorization { user: scratchkit, password: $PASSWORD_QUOTED }\n"}
+  program: nats-server
+  args: --config $LOGIN/nats.conf
+  conflicts: -c --c -config --config -auth --auth -user --user -pass --pass
+  clients: {NATS_URL: "nats://127.0.0.1:$PORT", NATS_USER: scratchkit, NATS_PASSWORD: $PASSWORD, NATS_CONTEXT: ""}

@@ -5,7 +5,7 @@ drivers:
   go: [github.com/rabbitmq/amqp091-go, github.com/streadway/amqp]
   npm: [amqplib, rabbitmq-client]
 
-dsn: amqp://guest:guest@127.0.0.1:$PORT
+dsn: amqp://guest:${PASSWORD_URL:-guest}@127.0.0.1:$PORT
 ports: [dist, epmd]
 env:
   RABBITMQ_NODENAME: rabbit@localhost
@@ -33,3 +33,7 @@ run: rabbitmq-server -kernel inet_dist_use_interface {127,0,0,1}
 ready: {log: Server startup complete, timeout: 3m}
 stop: {grace: 20s, reset: KILL}
 snapshot: true
+
+login:
+  user: guest
+  env: {RABBITMQ_DEFAULT_PASS: "${PASSWORD:-guest}"}

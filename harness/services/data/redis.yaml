@@ -11,3 +11,11 @@ homes: {data: scratch}
 run: [redis-server, --bind, 127.0.0.1, --port, $PORT, --dir, $SCRATCH_ROOT/data, --save, "31536000 1"]
 ready: {log: Ready to accept connections}
 snapshot: true
+
+login:
+  user: default
+  files: {redis.conf: "requirepass $PASSWORD_QUOTED\n"}
+  program: redis-server|valkey-server
+  args: --include $LOGIN/redis.conf
+  conflicts: --requirepass --aclfile
+  clients: {REDISCLI_AUTH: $PASSWORD, VALKEYCLI_AUTH: $PASSWORD}
