@@ -7,11 +7,11 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/internal/builddir"
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
+	"github.com/scratchkit/scratchkit/harness/internal/expand"
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/root"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
@@ -57,7 +57,7 @@ func build(
 		}
 		defer unlock()
 
-		s.waitFor(strings.Join(cmd.Args, " "))
+		s.waitFor(expand.Show(cmd.Args))
 		cmd.Stdout, cmd.Stderr = logs.app.File, logs.app.File
 		output := builddir.Dir{
 			Path: cache.Path, Record: cache.RecordPath(), Command: cmd.Args, Notice: progress.notice,
@@ -69,7 +69,7 @@ func build(
 			progress.noticeLeftovers("the build", result, "; start a daemon that should stay before the run")
 			if err = cmp.Or(err, result.Err()); err != nil {
 				s.tail = logs.tail(0)
-				return fmt.Errorf("%s: %w", strings.Join(cmd.Args, " "), err)
+				return fmt.Errorf("%s: %w", expand.Show(cmd.Args), err)
 			}
 			return nil
 		})

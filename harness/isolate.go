@@ -13,6 +13,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/expand"
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/mask"
 	"github.com/scratchkit/scratchkit/harness/internal/root"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
 )
@@ -143,7 +144,7 @@ func reportLeft(progress *reporter, box *sandbox.Sandbox, result command.Result)
 	report := func(kind EventKind, files []guard.Written) {
 		for i, w := range files {
 			files[i].Suite, files[i].Path, files[i].File = progress.suite, mask.Text(box.Relative(w.Path)),
- box.Relative(w.File)
+				box.Relative(w.File)
 		}
 		if len(files) > 0 {
 			progress.emit(Event{Kind: kind, Files: files})

@@ -157,7 +157,7 @@ func (l *launcher) runToEnd(outer context.Context, progress *reporter, s *step, 
 		}
 		defer closeStdin()
 	}
-	line := strings.Join(cmd.Args, " ")
+	line := expand.Show(cmd.Args)
 	s.waitFor(line)
 	result, err := l.run(ctx, cmd)
 	progress.noticeLeftovers(c.name, result, c.leftovers)

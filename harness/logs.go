@@ -5,7 +5,6 @@ import (
 	"sync"
 
 	"github.com/scratchkit/scratchkit/harness/internal/logfile"
-	"github.com/scratchkit/scratchkit/harness/internal/password"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
 )
 

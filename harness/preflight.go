@@ -87,7 +87,7 @@ func (s settings) preflight(ctx context.Context) error {
 	if noExec := root.Base(s.spec.Base).CheckExec(s.base); noExec != nil && s.runsProgramFromBase(vars) {
 		err = errors.Join(err, noExec)
 	}
-	err = configErrors(s.spec.Name, errors.Join(err, s.spec.preflightDisplay()))
+	err = configErrors(s.spec.Name, errors.Join(err, s.spec.preflightDisplay(), s.spec.preflightShell()))
 	return errors.Join(err, s.spec.preflightLevel(ctx, s.trusted))
 }
 

@@ -130,7 +130,11 @@ func (s Spec) preflightSuites(ctx context.Context, suites []Suite, stack directo
 		}
 		errs = append(errs, u.locate(err))
 	}
-	return configErrors(s.Name, errors.Join(errs...))
+	err := configErrors(s.Name, errors.Join(errs...))
+	if slices.ContainsFunc(suites, func(u Suite) bool { return !u.Unguarded }) {
+		err = errors.Join(err, s.preflightLevel(ctx, false))
+	}
+	return err
 }
 
 func (s Spec) preflightIsolated(ctx context.Context, u Suite, given environ.Vars) error {

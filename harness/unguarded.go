@@ -11,6 +11,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/expand"
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
+	"github.com/scratchkit/scratchkit/harness/internal/toolchain"
 )
 
 // callerCommand returns the command of a build: unguarded, on the caller's terminal, and with
@@ -31,6 +32,9 @@ func expandAsCaller(words []string, dir string, stack directory, more environ.Va
 	vars := stack.callerVariables()
 	maps.Copy(vars, more)
 	vars["PWD"] = dir
+	if vars["GOWORK"] == "" && dir != "" && toolchain.InForeignWorkspace(dir) {
+		vars["GOWORK"] = "off"
+	}
 	args, err := expand.Command(words, vars.Lookup)
 	if unknown, ok := errors.AsType[*expand.UnknownError](err); ok {
 		names := strings.Join(slices.Sorted(maps.Keys(more)), ", ")

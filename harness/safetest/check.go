@@ -26,6 +26,7 @@ func (s Spec) Check() error {
 	_, strictness := guard.ParseStrictness(string(s.Policy))
 	errs := []error{
 		keyerr.At(level, "guard"), keyerr.At(strictness, "policy"),
+		keyerr.At(guard.CheckFallback(s.Fallback), "fallback"),
 		keyerr.At(checkWords(s.Run), "run"),
 		environ.Check(s.Pass, s.Env), toolchain.Check(s.Toolchains), policy.CheckRules(s.Allow, s.Ignore),
 		root.Base(s.Base).Check(), root.Keep(s.Keep).Check(),

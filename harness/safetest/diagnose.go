@@ -14,17 +14,20 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
 )
 
-// Diagnose reports the variables, modules and leases that [Run] would not find on this machine, and runs no test.
-// It assumes that [Spec.Check] has passed.
+// Diagnose reports the guard level, variables, modules and leases that [Run] would not find on this machine.
+// It runs no test, and assumes that [Spec.Check] has passed.
 func Diagnose(ctx context.Context, spec Spec) (err error) {
-	expanded := fmt.Sprint(spec.Env, spec.Run, spec.Sources, spec.Allow, spec.Ignore, spec.Programs)
-	if !strings.Contains(expanded, "$") && len(spec.Modules)+len(spec.Lease) == 0 {
-		return nil
-	}
 	spec.Progress = nil
 	settings, err := spec.sandboxSpec()
 	if err != nil {
 		return spec.configErrors(err)
+	}
+	if _, err := settings.Level(ctx); err != nil {
+		return spec.configErrors(keyerr.At(err, "guard"))
+	}
+	expanded := fmt.Sprint(spec.Env, spec.Run, spec.Sources, spec.Allow, spec.Ignore, spec.Programs)
+	if !strings.Contains(expanded, "$") && len(spec.Modules)+len(spec.Lease) == 0 {
+		return nil
 	}
 	// The runner and the toolchains set variables too, so only a real sandbox knows them all.
 	settings.Keep = root.KeepNever

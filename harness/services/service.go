@@ -53,6 +53,7 @@ func Lookup(name string) (Service, bool) {
 func (s Service) Spec(name string, args ...string) harness.Spec {
 	spec := harness.Spec{Name: name, Env: map[string]string{}, Homes: map[string]string{}}
 	s.decode(&spec)
+	spec.Software.Commands = slices.Concat([][]string{spec.Run, spec.Reset}, spec.Init, spec.Ready.Commands())
 	spec.Run = slices.Concat(spec.Run, args)
 	return spec
 }

@@ -13,7 +13,7 @@ import (
 func onlySuite(spec *harness.Spec) shape {
 	long := appSuiteShape(new(harness.Suite))
 	long.read = func(at place, n *yamltree.Node) { addSuite(spec, "").read(at, n) }
-	return textOrMap(suiteCommand(&spec.Suite), long)
+	return textOrMap(command(&spec.Suite), long)
 }
 
 func namedSuites(spec *harness.Spec) shape {
@@ -32,7 +32,7 @@ func addSuite(spec *harness.Spec, name string) shape {
 	return appSuiteShape(&spec.Suites[len(spec.Suites)-1])
 }
 
-func commandOrSuite(s *harness.Suite) shape { return textOrMap(suiteCommand(&s.Run), appSuiteShape(s)) }
+func commandOrSuite(s *harness.Suite) shape { return textOrMap(command(&s.Run), appSuiteShape(s)) }
 
 func appSuiteShape(s *harness.Suite) shape {
 	var isolate *bool
@@ -40,7 +40,7 @@ func appSuiteShape(s *harness.Suite) shape {
 	policy := slices.DeleteFunc(policyKeys(&s.Env, &s.Pass, &s.Toolchains, new(guard.Level), &s.Allow, &s.Ignore),
 		func(k key) bool { return k.name == "guard" })
 	all := object(append([]key{
-		{"run", suiteCommand(&s.Run), "The suite's command."},
+		{"run", command(&s.Run), "The suite's command."},
 		{"timeout", duration(&s.Timeout), "Ends the suite and fails it. Default: no limit."},
 		{"isolate", boolean(&isolate), "With false, the suite runs unguarded, in the caller's environment and home. " +
 			"Default: true."},

@@ -206,8 +206,3 @@ func commands(to *[][]string) shape {
 		}
 	}}
 }
-
-func suiteCommand(to *[]string) shape { return command(to) }
-
-// Notices returns the settings that are valid, but may not mean what their writer meant.
-func (p *Project) Notices() []error { return nil }

@@ -174,7 +174,7 @@ func testShape(p *Project) shape {
 }
 
 func suiteShape(s *suite) shape {
-	return object(append([]key{{"run", suiteCommand(&s.spec.Run), "The runner's command."}}, runnerKeys(s)...)...)
+	return object(append([]key{{"run", command(&s.spec.Run), "The runner's command."}}, runnerKeys(s)...)...)
 }
 
 func runnerKeys(owner *suite) []key {

@@ -13,6 +13,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
+	"github.com/scratchkit/scratchkit/harness/internal/toolchain"
 )
 
 // A target is one run of go test. Each module may select another toolchain, and another workspace.
@@ -44,7 +45,8 @@ func (d *Driver) newTarget(ctx context.Context, run goRun, vars environ.Vars) (*
 	}
 	t.main, t.replacements = readModules(t.goEnv.GOMOD, t.goEnv.GOWORK)
 	isOwn := func(m module) bool { return m.Dir == moduleTop(dir) }
-	if run.ofModules && filepath.IsAbs(t.goEnv.GOWORK) && len(t.main) > 0 && !slices.ContainsFunc(t.main, isOwn) {
+	mayLeave := run.ofModules || vars["GOWORK"] == "" && toolchain.InForeignWorkspace(dir)
+	if mayLeave && filepath.IsAbs(t.goEnv.GOWORK) && len(t.main) > 0 && !slices.ContainsFunc(t.main, isOwn) {
 		// go refuses to work in a module that the go.work above it does not list.
 		alone := maps.Clone(vars)
 		alone["GOWORK"] = "off"

@@ -15,6 +15,10 @@ import (
 func (s *Sandbox) Advise(v guard.Violation, cell string) (advised guard.Violation) {
 	defer func() { advised = masked(advised) }()
 	v.App = s.Spec.App
+	if v.Reason == guard.ReasonUnfollowed { // no exception mends it, and the back end has said what does
+		v.File = s.Relative(v.File)
+		return v
+	}
 	v = s.inputs.Advise(s.policyOf(cell), v)
 	if !s.Spec.Test {
 		return v

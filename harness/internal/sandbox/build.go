@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
-	"github.com/scratchkit/scratchkit/harness/internal/backend/hook"
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/expand"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
@@ -128,13 +127,7 @@ func (s *Sandbox) finishTestPolicy() error {
 		return err
 	}
 	p.Env = s.Vars.List()
-	if cell.Status.Level == guard.Hook {
-		for _, dir := range hook.UnprotectedInHome(cell.Status, p) {
-			s.Spec.Notice("nothing stops another program or native code from changing all of " + dir +
-				": Landlock must leave it open for the paths that tests may write")
-		}
-	}
-	return nil
+	return s.finishLevel()
 }
 
 // hardenGit keeps every git that tests start from running the checkout's hooks or refreshing its index. Its global

@@ -99,9 +99,6 @@ func checkConfig(ctx context.Context, out *console.Console, dir string) error {
 	if err == nil {
 		err = errors.Join(checkFile(ctx, p), checkTests(ctx, p))
 		showMissing(out, p)
-		for _, notice := range p.Notices() {
-			out.Printf("warning: %v", notice)
-		}
 	}
 	switch {
 	case err != nil:

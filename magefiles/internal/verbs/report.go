@@ -25,9 +25,6 @@ func (c Caller) runWithReport(ctx context.Context, subject console.Subject, work
 				return err
 			}
 			run.Repo, run.File = p.Dir, p.File
-			for _, notice := range p.Notices() {
-				run.Warn(notice.Error())
-			}
 			return work(ctx, p, run)
 		})
 	}

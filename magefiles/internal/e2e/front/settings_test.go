@@ -8,7 +8,6 @@ import (
 	"github.com/scratchkit/scratchkit/testdata/world"
 )
 
-
 func TestLooseSpellingsOfAPortAreReadAsMeant(t *testing.T) {
 	t.Parallel()
 	world.Each(t, func(_ *testing.T, w *world.World) {
