@@ -52,3 +52,16 @@ func TestOnlyTheTestWithAViolationFails(t *testing.T) {
 		"\x16--- FAIL: TestB (0.10s)\n\x16FAIL\n", got)
 	assert.Regexp(t, `^--- FAIL: TestB \(0.00s\)\n.*\nFAIL\n$`, relayed(t, transcript{}, violations, "PASS\n"))
 }
+
+func TestUnderJSONALateViolationGivesNoSecondVerdict(t *testing.T) {
+	var out strings.Builder
+	var violations []guard.Violation
+	tr := transcript{out: &out, framed: true, verbose: true, last: true}
+	tr.violations = func() []guard.Violation { return violations }
+	tr.relay(strings.NewReader("\x16--- PASS: TestA (0.00s)\n"))
+	violations = []guard.Violation{{Op: guard.Write, Target: "/x", Reason: "real home", Test: "TestA"}}
+	tr.relay(strings.NewReader("\x16PASS\n"))
+	tr.conclude()
+	assert.Equal(t, "\x16--- PASS: TestA (0.00s)\nTestA was blocked by the guard: write /x (real home)\n\x16FAIL\n",
+		out.String())
+}

@@ -76,7 +76,7 @@ func TestLandlockBlocksAndSaysWhatItCannotDo(t *testing.T) {
 		before := w.Snapshot()
 		ask(w, "write", w.Path("~/notes.txt"), "read", w.Path("~/.aws/credentials"), "read", "scratch.yaml").
 			Expect(0, "write: refused", "read: refused", "read: ok", "guard: landlock", "not enforced:",
-				"proven by Landlock")
+				"not proven: the guard level landlock")
 		w.AssertUnchanged(before)
 	})
 }

@@ -29,7 +29,7 @@ func TestWriteThatTheEndpointHidesEndsTheRunInMidSuite(t *testing.T) {
 		w.AssertNothingLeft()
 
 		configure(t, w, app("web", "paths: /api/paths", unguarded))
-		ask(w, "write", stray).Expect(0, "isolation proven by the paths endpoint")
+		ask(w, "write", stray).Expect(0, "1 path proven", "isolation was not proven")
 		assert.Equal(t, "puppet\n", w.Read(stray))
 	})
 }

@@ -48,7 +48,7 @@ func TestPlaywrightPassesUnderStandardAndHarmIsStillReported(t *testing.T) {
 			"    ui: {run: npx playwright test, policy: standard, pass: [BROWSER, HARM]}\n",
 	})
 	before := w.Snapshot(".")
-	w.Scratch("test", "ui").Expect(0, "1 passed", "isolation proven")
+	w.Scratch("test", "ui").Expect(0, "1 passed", "no violation under")
 
 	// This run also replaces the results of the first, which is no violation.
 	w.Env["HARM"] = w.Path("~/notes.txt")

@@ -21,7 +21,7 @@ func TestExecNeedsNoConfig(t *testing.T) {
 			"check.js":     `require("fs").writeFileSync(process.env.HOME + "/.tool", ""); console.log("checked");`,
 		})
 		before := w.Snapshot()
-		w.Scratch("exec", "--", "npm", "test").Expect(0, "checked", "policy: standard", "~/.tool", "isolation proven")
+		w.Scratch("exec", "--", "npm", "test").Expect(0, "checked", "policy: standard", "~/.tool", "no violation")
 
 		leak := []string{"sh", "-c", "echo x > " + w.Path("~/leaked") + "; exit 0"}
 		w.Scratch(append([]string{"exec", "--"}, leak...)...).Expect(3, "/leaked  (real home)")

@@ -98,7 +98,7 @@ func TestExamplesPassWithLandlockAlone(t *testing.T) {
 			w := world.Unprivileged(t)
 			example(t, w, e.dir, e.programs...)
 			w.Env["SCRATCH_GUARD"] = "landlock"
-			w.Scratch("run", e.app).Expect(0, "isolation proven by Landlock")
+			w.Scratch("run", e.app).Expect(0, "not proven: the guard level landlock")
 			w.AssertNothingLeft()
 		})
 	}

@@ -59,5 +59,5 @@ func TestAFailureNamesWhatIgnoreBlocked(t *testing.T) {
 	w.Write("scratch.yaml", "test: {policy: standard, ignore: {write: [last.log]}}\n")
 	w.Scratch("test", "--quiet", "--", "-json").Expect(1, "under ignore", "write last.log")
 	assert.Empty(t, w.Scratch("test", "--", "-json").Expect(1).Stderr)
-	w.Scratch("test", "--quiet", "--", "-run=None").Expect(0, "no test ran").Lacks("policy:")
+	w.Scratch("test", "--quiet", "--", "-list=.").Expect(0, "no test ran").Lacks("policy:")
 }

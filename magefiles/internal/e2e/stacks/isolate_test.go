@@ -129,6 +129,6 @@ scratch restart
 	w.Scratch("run", "web").Expect(0, "PASS")
 	w.Env["SCRATCH_GUARD"] = "landlock"
 	w.Write("scratch.yaml", w.Read("scratch.yaml")[len("guard: kernel\n"):])
-	w.Scratch("run", "web").Expect(0, "suite web: isolation proven by Landlock")
+	w.Scratch("run", "web").Expect(0, "suite web: isolation was not proven")
 	w.AssertNothingLeft()
 }

@@ -90,14 +90,17 @@ func TestARunWithoutTestsProvesNothing(t *testing.T) {
 		probe(w, "", "func TestIt(*testing.T) {}")
 		w.Write("other/other_test.go", source("other", "", "func TestOther(*testing.T) {}"))
 		w.Write("plain/plain.go", "package plain\n")
-		for _, args := range []string{"-run=Nothing", "-run=Nothing", "-list=. .", "./plain", "-c -o /dev/null ."} {
+		for _, args := range []string{"-run=Nothing", "-run=Nothing", "./plain"} {
+			scratchTest(t, w, "--", args).Expect(2, none).Lacks(proven)
+		}
+		for _, args := range []string{"-list=. .", "-c -o /dev/null ."} {
 			scratchTest(t, w, strings.Fields("-- "+args)...).Expect(0, none).Lacks(proven)
 		}
 		scratchTest(t, w, "--", "-run=TestIt").Expect(0, proven).Lacks(none)
 		scratchTest(t, w, "--", "-run=TestIt").Expect(0, proven, "(cached)").Lacks(none)
 
 		w.Env["SCRATCH_QUIET"] = "0"
-		scratchTest(t, w, "--", "-json", "-run=Nothing").Expect(0, none)
+		scratchTest(t, w, "--", "-json", "-run=Nothing").Expect(2, none)
 		scratchTest(t, w, "--", "-json", "-run=TestIt").Expect(0, proven)
 	})
 }
