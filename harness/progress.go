@@ -11,6 +11,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/mask"
+	"github.com/scratchkit/scratchkit/harness/internal/policy"
 	"github.com/scratchkit/scratchkit/ports"
 )
 
@@ -32,6 +33,8 @@ func (r *reporter) emit(e Event) {
 		return
 	}
 	e.App, e.Suite, e.Text = r.app, r.suite, mask.Text(e.Text)
+	e.Exceptions, e.Paths = policy.MapStrings(e.Exceptions, mask.Text), policy.MapStrings(e.Paths, mask.Text)
+	e.Files = policy.MapStrings(e.Files, mask.Text)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.receive(e)
@@ -53,7 +56,7 @@ func (r *reporter) refused(result command.Result) {
 	}
 	looks := slices.Clone(result.Looks)
 	for i := range looks {
-		looks[i].Suite, looks[i].Path = r.suite, mask.Text(looks[i].Path)
+		looks[i].Suite = r.suite
 	}
 	if len(looks) > 0 {
 		r.emit(Event{Kind: LookedInHome, Files: looks})

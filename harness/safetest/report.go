@@ -13,6 +13,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/mask"
+	"github.com/scratchkit/scratchkit/harness/internal/policy"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
 )
 
@@ -140,10 +141,7 @@ func (r *report) err() error {
 func (s Spec) emit(e harness.Event) {
 	if s.Progress != nil {
 		e.App, e.Text = s.Name, mask.Text(e.Text)
-		e.Files = slices.Clone(e.Files)
-		for i := range e.Files {
-			e.Files[i].Path = mask.Text(e.Files[i].Path)
-		}
+		e.Exceptions, e.Files = policy.MapStrings(e.Exceptions, mask.Text), policy.MapStrings(e.Files, mask.Text)
 		s.Progress(e)
 	}
 }
