@@ -1,6 +1,7 @@
 package root
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,8 +34,18 @@ type Cache struct {
 	Close func()
 }
 
+// LastingVariable names a second base. Guarded tests get it, because their own base is removed with the run, and a
+// service that they start would be initialised again in every run.
+const LastingVariable = "SCRATCH_LASTING_BASE"
+
+// Lasting returns the base for snapshots and for the passwords that they hold.
+func (b Base) Lasting() Base { return cmp.Or(b, Base(os.Getenv(LastingVariable))) }
+
 // OpenCache makes a cache, or finds it as the last run left it.
 func (b Base) OpenCache(ctx context.Context, checkout string, kind CacheKind, name string) (*Cache, error) {
+	if kind == Snapshots || kind == "passwords" {
+		b = b.Lasting()
+	}
 	base, err := b.Make()
 	if err != nil {
 		return nil, err

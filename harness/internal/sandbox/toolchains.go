@@ -3,6 +3,7 @@ package sandbox
 import (
 	"context"
 	"maps"
+	"path/filepath"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
@@ -55,6 +56,10 @@ func (s *Sandbox) findToolchains(ctx context.Context, goInstall *toolchain.GoIns
 	}
 	if request.Cache == "" {
 		return nil
+	}
+	if s.Spec.Test && s.Spec.Strictness == guard.Standard {
+		lasting := filepath.Join(request.Cache, "base")
+		s.Vars[root.LastingVariable], s.kit.Write = lasting, append(s.kit.Write, lasting)
 	}
 	return s.Spec.Account.Give(request.Cache)
 }

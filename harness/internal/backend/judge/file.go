@@ -112,7 +112,7 @@ func (c *Call) file(p fspath.Route, u Use, opening bool, fails func() syscall.Er
 	if v.Errno == 0 {
 		c.notePermitted(p.Path, u, v)
 	}
-	if v.Reason == "" {
+	if v.Reason == "" && v.Looked == "" {
 		c.noteUse(p.Path, u != Look)
 		c.noteLinks(p, u != Look)
 		v.External = v.External || c.passesOnlyWhileMissing(a, v)

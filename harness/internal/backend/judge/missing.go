@@ -14,7 +14,7 @@ import (
 func (c *Call) passesOnlyWhileMissing(a guard.FileAccess, v guard.Verdict) bool {
 	p := c.policy
 	switch {
-	case len(p.Watch) == 0, !p.Test, v.Looked != "", v.Errno == 0 && (a.Op != guard.Stat || p.EnforcesStandard()):
+	case len(p.Watch) == 0, !p.Test, v.Errno == 0 && (a.Op != guard.Stat || p.EnforcesStandard()):
 		return false
 	case fspath.WithinAny(a.Path, p.Own), fspath.CoveredByAny(a.Path, p.Watch):
 		return false
