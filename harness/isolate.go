@@ -71,9 +71,6 @@ func (c suiteCommand) runIsolated(ctx context.Context) (err error) {
 // own marks a violation as the suite's.
 func (c suiteCommand) own(v guard.Violation) guard.Violation {
 	v.Suite = c.progress.suite
-	if !strings.HasSuffix(v.File, ".go") {
-		v.Advice = strings.ReplaceAll(v.Advice, "t.TempDir", "$TMPDIR")
-	}
 	return v
 }
 
@@ -139,8 +136,6 @@ func (c suiteCommand) guardedCommand(ctx context.Context, box *sandbox.Sandbox) 
 func reportLeft(progress *reporter, box *sandbox.Sandbox, result command.Result) {
 	progress.refused(result)
 	left := box.Cell.Left(result.Written)
-	box.RememberLeft(left.Checkout)
-	box.AdviseLeft(left.Checkout)
 	report := func(kind EventKind, files []guard.Written) {
 		for i, w := range files {
 			files[i].Suite, files[i].Path, files[i].File = progress.suite, mask.Text(box.Relative(w.Path)),

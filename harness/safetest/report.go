@@ -88,7 +88,6 @@ func (r *report) emitLists() {
 	if len(r.left.Home) > 0 {
 		r.spec.emit(harness.Event{Kind: harness.WroteHome, Files: r.left.Home})
 	}
-	r.box.RememberLeft(r.left.Checkout)
 	for i, w := range r.left.Checkout {
 		r.left.Checkout[i].Path, r.left.Checkout[i].File = r.box.Relative(w.Path), r.box.Relative(w.File)
 	}

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/leftfiles"
 	"github.com/scratchkit/scratchkit/harness/internal/root"
@@ -62,9 +61,3 @@ func (s *Sandbox) addLeft(left leftfiles.List) error {
 	maps.Copy(list, left)
 	return list.Write(file)
 }
-
-// RememberLeft records what this run leaves in the checkout.
-func (s *Sandbox) RememberLeft([]guard.Written) { s.rememberLeft() }
-
-// AdviseLeft does nothing.
-func (s *Sandbox) AdviseLeft([]guard.Written) {}

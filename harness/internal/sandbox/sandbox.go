@@ -190,6 +190,7 @@ func (s *Sandbox) Close(failed bool) (err error) {
 	s.dismiss()
 	_, _ = s.level() // wait for the process that tries the level
 	if s.Root != nil {
+		s.rememberLeft()
 		keep := s.Spec.Keep.Applies(failed)
 		err = s.Root.Close(keep)
 		if err == nil && keep && fspath.Exists(s.Root.Path) {

@@ -38,8 +38,7 @@ var node = toolchain{
 }
 
 func setupNode(_ context.Context, b *builder, in install) error {
-	// This lets a bundler list the real home, so it is not granted unasked to tests that are not a Node project's.
-	b.ListAbove = !b.unnamed || b.req.Go == nil && b.projectHas("package.json")
+	b.ListAbove = true
 	// The package manager may be installed apart from node.
 	for _, name := range []string{"npm", "pnpm", "yarn"} {
 		program, err := fspath.LookPath(name, os.Getenv("PATH"), b.req.Dir)

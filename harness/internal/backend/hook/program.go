@@ -50,9 +50,6 @@ func (c *call) exec() (syscall.Errno, error) {
 		}
 	}
 	if v.Errno == 0 && a.Fails == 0 {
-		if a.Path != c.policy.Self {
-			c.ExpectUnseenFiles()
-		}
 		child := launch{rule: cmp.Or(v.Rule, a.From), origin: c.Site(), args: c.hookChild(named)}
 		if q.isSet("replace") {
 			c.family.started[c.pid] = child

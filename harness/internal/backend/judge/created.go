@@ -59,9 +59,6 @@ func (c *createdFiles) holds(path string) bool {
 	return false
 }
 
-// ExpectUnseenFiles does nothing.
-func (c *Call) ExpectUnseenFiles() {}
-
 // hasCreated reports whether path is the run's own. The caller holds the lock.
 func (t *Tree) hasCreated(path string) bool {
 	since, p := t.created.unseenSince, t.policy
