@@ -43,7 +43,7 @@ func (b Base) Lasting() Base { return cmp.Or(b, Base(os.Getenv(LastingVariable))
 
 // OpenCache makes a cache, or finds it as the last run left it.
 func (b Base) OpenCache(ctx context.Context, checkout string, kind CacheKind, name string) (*Cache, error) {
-	if kind == Snapshots || kind == "passwords" {
+	if kind == Snapshots || kind == Passwords {
 		b = b.Lasting()
 	}
 	base, err := b.Make()
