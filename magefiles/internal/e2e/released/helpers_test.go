@@ -1,7 +1,7 @@
 //go:build integration && linux
 
-// Package released holds today's code to two promises to users of the released commit:
-// what that version stored still opens, and what they type still works.
+// Package released holds today's code to two promises to users of the released commits:
+// what those versions stored still opens, and what they type still works.
 package released
 
 import (
@@ -10,11 +10,23 @@ import (
 	"github.com/scratchkit/scratchkit/testdata/world"
 )
 
-// commit is the released commit. .ci/run reads it from here.
-const commit = "28f2e6c"
+// latest is the newest released commit. .ci/run reads it from here.
+const latest = "b19005a"
+
+// eachRelease runs test for every released commit, with the directory that checkout returns.
+func eachRelease(t *testing.T, test func(t *testing.T, release string)) {
+	t.Helper()
+	t.Parallel()
+	for _, commit := range []string{"28f2e6c", latest} {
+		t.Run(commit, func(t *testing.T) {
+			t.Parallel()
+			test(t, checkout(t, commit))
+		})
+	}
+}
 
 // checkout returns a folder with the released files in src, and the programs scratch and mage built from them.
-func checkout(t *testing.T) string {
+func checkout(t *testing.T, commit string) string {
 	t.Helper()
 	world.Need(t, "git")
 	if err := world.Host(world.Repo(), nil, "git", "cat-file", "-e", commit+"^{commit}"); err != nil {

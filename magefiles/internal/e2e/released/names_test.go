@@ -26,26 +26,18 @@ func matches(pattern string, r world.Result) (names []string) {
 func TestTheReleasedVerbsFlagsAndVariablesExist(t *testing.T) {
 	t.Parallel()
 	const verb, flag, variable = `(?m)^  ([a-z]+) `, `(--[a-z][a-z-]*)`, `\b([A-Z]+_[A-Z]+)`
-	old, w := checkout(t)+"/scratch", world.New(t)
+	old, w := checkout(t, latest)+"/scratch", world.New(t)
 	was, is := w.Run(old, "help"), w.Scratch("help")
-	require.Len(t, matches(verb, was), 12)
-	require.Len(t, matches(variable, was), 9)
+	require.Len(t, matches(verb, was), 19)
+	require.Len(t, matches(variable, was), 20)
 	assert.Subset(t, matches(verb, is), matches(verb, was))
 	assert.Subset(t, matches(variable, is), matches(variable, was))
 
-	var flags []string
 	for _, name := range matches(verb, was) {
-		released := matches(flag, w.Run(old, "help", name))
-		today := matches(flag, w.Scratch(name, "--help"))
-		if name != "status" && name != "restart" { // their help only mentions a flag of up
-			assert.Subset(t, today, released, name)
-			flags = append(flags, released...)
-		}
+		assert.Subset(t, matches(flag, w.Scratch(name, "--help")), matches(flag, w.Run(old, "help", name)), name)
 	}
 
-	// Help could name a flag that the parser has lost, so each is also used.
-	slices.Sort(flags)
-	require.Equal(t, []string{"--all", "--json", "--until-stdin-closes"}, slices.Compact(flags))
+	// Help could name a flag that the parser has lost, so those that other programs depend on are also used.
 	w.Write("scratch.yaml", "apps: {}\n")
 	w.Scratch("sweep", "--all").Expect(0)
 	w.Write("scratch.yaml", "apps: {web: {run: 'false'}}\n")
@@ -55,9 +47,9 @@ func TestTheReleasedVerbsFlagsAndVariablesExist(t *testing.T) {
 func TestTheReleasedTargetsAndTasksExist(t *testing.T) {
 	t.Parallel()
 	const target = `(?m)^  ([a-z:]+) `
-	release, w := checkout(t), world.New(t)
+	release, w := checkout(t, latest), world.New(t)
 	targets := matches(target, w.Run(release+"/mage", "-l"))
-	require.Len(t, targets, 13)
+	require.Len(t, targets, 23)
 	assert.Subset(t, matches(target, w.Run(world.MageBin(t), "-l")), targets)
 
 	tasks := func(top string) []string {

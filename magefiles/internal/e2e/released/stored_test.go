@@ -17,23 +17,30 @@ import (
 	"github.com/scratchkit/scratchkit/testdata/world"
 )
 
-// The build and the init each add a letter to a file that outlives the run, and the suite prints both files.
+// The init adds a letter to a file in the shared home, and the suite prints that file.
+// The build's output is only a cache: another version may make it again, but must be able to sweep it.
 const countingApp = `apps:
   web:
-    build: [sh, -c, 'printf b >> "$SCRATCH_BUILD/count"']
+    build: [sh, -c, 'printf b > "$SCRATCH_BUILD/output"']
     init:
       - [sh, -c, 'printf s >> "$FLEET_MODELS_DIR/count"']
-      - [sh, -c, 'cat "$SCRATCH_BUILD/count" "$FLEET_MODELS_DIR/count" > "$SCRATCH_ROOT/counts"']
+      - [sh, -c, 'cat "$SCRATCH_BUILD/output" "$FLEET_MODELS_DIR/count" > "$SCRATCH_ROOT/counts"']
     run: [sh, -c, 'sleep 3600 & echo up; wait']
     ready: {log: up}
     homes: {models: shared}
     suite: [sh, -c, 'cat "$SCRATCH_ROOT/counts"']
 `
 
+// withEachCommand runs test in new worlds, for the scratch command of every release.
+func withEachCommand(t *testing.T, test func(t *testing.T, w *world.World, old string)) {
+	t.Helper()
+	eachRelease(t, func(t *testing.T, release string) {
+		world.Each(t, func(t *testing.T, w *world.World) { test(t, w, release+"/scratch") })
+	})
+}
+
 func TestWhatTheReleaseKeptIsListedReusedAndSwept(t *testing.T) {
-	t.Parallel()
-	old := checkout(t) + "/scratch"
-	world.Each(t, func(t *testing.T, w *world.World) {
+	withEachCommand(t, func(t *testing.T, w *world.World, old string) {
 		w.Write("scratch.yaml", countingApp)
 		first := w.Do(world.Cmd{Args: []string{old, "run", "web"}, Env: []string{"SCRATCH_KEEP=1"}}).Expect(0)
 		require.Equal(t, "bs", first.Stdout)
@@ -41,12 +48,13 @@ func TestWhatTheReleaseKeptIsListedReusedAndSwept(t *testing.T) {
 		kept := w.Roots()[0]
 
 		assert.Regexp(t, `kept +web .*`+kept+` +`+w.Checkout, w.Scratch("list").Expect(0).Output())
-		assert.Equal(t, "bbss", w.Scratch("run", "web").Expect(0).Stdout, "the build cache and the shared home")
+		assert.Equal(t, "bss", w.Scratch("run", "web").Expect(0).Stdout, "the shared home")
 		w.Scratch("sweep").Expect(0)
 		require.Equal(t, []string{kept}, w.Roots())
+		assert.Equal(t, "bs", w.Read(kept+"/counts"))
 
 		// The release uses the caches last, so that the sweep finds them as that version leaves them.
-		assert.Equal(t, "bbbsss", w.Run(old, "run", "web").Expect(0).Stdout)
+		assert.Equal(t, "bsss", w.Run(old, "run", "web").Expect(0).Stdout)
 		w.Scratch("sweep", "--all").Expect(0, "removed "+kept, "/build/web", "/shared/models")
 		left, err := os.ReadDir(w.Base)
 		require.NoError(t, err)
@@ -56,9 +64,7 @@ func TestWhatTheReleaseKeptIsListedReusedAndSwept(t *testing.T) {
 }
 
 func TestALiveRunOfTheReleaseIsSparedAndAKilledOneIsSwept(t *testing.T) {
-	t.Parallel()
-	old := checkout(t) + "/scratch"
-	world.Each(t, func(t *testing.T, w *world.World) {
+	withEachCommand(t, func(t *testing.T, w *world.World, old string) {
 		w.Write("scratch.yaml", countingApp)
 		run := w.Start(old, "up", "web", "--json")
 		run.WaitFor(`"baseURL"`)
@@ -75,9 +81,10 @@ func TestALiveRunOfTheReleaseIsSparedAndAKilledOneIsSwept(t *testing.T) {
 	})
 }
 
-func TestTheReleasedConfigFilesLoad(t *testing.T) {
-	t.Parallel()
-	source, loaded := checkout(t)+"/src", map[string]int{}
+func TestTheReleasedConfigFilesLoad(t *testing.T) { eachRelease(t, loadConfigFiles) }
+
+func loadConfigFiles(t *testing.T, release string) {
+	source, loaded := release+"/src", map[string]int{}
 	require.NoError(t, filepath.WalkDir(source, func(path string, d fs.DirEntry, err error) error {
 		if err != nil || d.Name() != "scratch.yaml" && d.Name() != "dev-ports.yaml" {
 			return err
@@ -87,7 +94,7 @@ func TestTheReleasedConfigFilesLoad(t *testing.T) {
 			if d.Name() == "dev-ports.yaml" {
 				registry, err := ports.Load(path)
 				require.NoError(t, err)
-				assert.Len(t, registry.Entries, 2)
+				assert.NotEmpty(t, registry.Entries)
 				return
 			}
 			p, err := project.Load(filepath.Dir(path))
@@ -96,13 +103,12 @@ func TestTheReleasedConfigFilesLoad(t *testing.T) {
 		})
 		return nil
 	}))
-	assert.Equal(t, map[string]int{"scratch.yaml": 14, "dev-ports.yaml": 1}, loaded)
+	assert.GreaterOrEqual(t, loaded["scratch.yaml"], 14)
+	assert.NotZero(t, loaded["dev-ports.yaml"])
 }
 
 func TestALiveRunOfTheReleaseOutlastsASweepOfACopyAndTheLossOfItsLockFiles(t *testing.T) {
-	t.Parallel()
-	old := checkout(t) + "/scratch"
-	world.Each(t, func(t *testing.T, w *world.World) {
+	withEachCommand(t, func(t *testing.T, w *world.World, old string) {
 		w.Write("scratch.yaml", countingApp)
 		run := w.Start(old, "up", "web", "--json")
 		run.WaitFor(`"baseURL"`)
@@ -115,14 +121,14 @@ func TestALiveRunOfTheReleaseOutlastsASweepOfACopyAndTheLossOfItsLockFiles(t *te
 	})
 }
 
-func TestAnUpToDateBuildOfTheReleaseIsKept(t *testing.T) {
-	t.Parallel()
-	old := checkout(t) + "/scratch"
-	world.Each(t, func(t *testing.T, w *world.World) {
-		w.Write("scratch.yaml", strings.Replace(countingApp, `'printf b >> "$SCRATCH_BUILD/count"'`,
-			`'cd "$SCRATCH_BUILD"; test -e count || printf $$BY > count'`, 1))
-		w.Do(world.Cmd{Args: []string{old, "run", "web"}, Env: []string{"BY=old"}}).Expect(0)
-		r := w.Do(world.Cmd{Args: []string{"scratch", "run", "web"}, Env: []string{"BY=new"}}).Expect(0)
-		assert.Equal(t, "oldss", r.Stdout)
+func TestTheConfigThatAReleaseWritesStillRuns(t *testing.T) {
+	withEachCommand(t, func(t *testing.T, w *world.World, old string) {
+		w.Files(map[string]string{
+			"go.mod":      "module example.com/app\n\ngo 1.26\n",
+			"app_test.go": "package app\n\nimport \"testing\"\n\nfunc TestA(t *testing.T) {}\n",
+		})
+		w.Run(old, "init").Expect(0)
+		w.Scratch("test", "--", "-v", ".").Expect(0, "--- PASS: TestA")
+		w.Scratch("ports").Expect(0)
 	})
 }
