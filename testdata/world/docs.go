@@ -4,7 +4,10 @@ package world
 
 import (
 	"encoding/json"
+	"fmt"
+	"io/fs"
 	"os"
+	"path"
 	"regexp"
 	"strings"
 	"testing"
@@ -12,22 +15,45 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Snippets returns the fenced blocks of one language in a page of this repository.
+// Snippets returns the fenced blocks of one language in a page of this repository, which must have one.
 func Snippets(t testing.TB, page, language string) []string {
+	t.Helper()
+	blocks := fenced(t, page, language)
+	require.NotEmpty(t, blocks, "%s has no %s block", page, language)
+	return blocks
+}
+
+// AllSnippets maps a name such as config.md-1 to each block of a language in the README and docs/.
+func AllSnippets(t testing.TB, language string) map[string]string {
+	t.Helper()
+	pages, err := fs.Glob(os.DirFS(Repo()), "docs/*.md")
+	require.NoError(t, err)
+	all := map[string]string{}
+	for _, page := range append(pages, "README.md") {
+		for i, text := range fenced(t, page, language) {
+			all[fmt.Sprintf("%s-%d", path.Base(page), i+1)] = text
+		}
+	}
+	require.NotEmpty(t, all)
+	return all
+}
+
+// fenced also finds the blocks that are indented within a list, and removes that indentation.
+func fenced(t testing.TB, page, language string) (blocks []string) {
 	t.Helper()
 	text, err := os.ReadFile(Repo(page))
 	require.NoError(t, err)
-	var blocks []string
-	for _, m := range regexp.MustCompile("(?ms)^```"+language+"\n(.*?)^```$").FindAllSubmatch(text, -1) {
-		blocks = append(blocks, string(m[1]))
+	block := regexp.MustCompile("(?ms)^( *)```" + language + "\n(.*?)^ *```$")
+	for _, m := range block.FindAllStringSubmatch(string(text), -1) {
+		blocks = append(blocks, regexp.MustCompile("(?m)^"+m[1]).ReplaceAllString(m[2], ""))
 	}
-	require.NotEmpty(t, blocks, "%s has no %s block", page, language)
 	return blocks
 }
 
 // Record is part of one line of SCRATCH_REPORT.
 type Record struct {
 	Name, Kind, Guard, Outcome string
+	UnguardedSuites            []string
 	Paths                      []struct{ Key, Path, In string }
 }
 
