@@ -4,6 +4,7 @@ package world
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -58,6 +59,9 @@ func Cached(t testing.TB, name string, fill func(dir string) error) string {
 		return dir, fill(dir)
 	}))
 	dir, err := once.(func() (string, error))()
+	if errors.Is(err, errOffline) {
+		Skip(t, "prepare %s: %v", name, err)
+	}
 	require.NoError(t, err, "prepare %s", name)
 	return dir
 }

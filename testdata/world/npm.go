@@ -4,9 +4,12 @@ package world
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -29,6 +32,24 @@ func NodeModules(t testing.TB, project string) string {
 				return err
 			}
 		}
-		return Host(dir, nil, "npm", "ci", "--prefer-offline", "--no-audit", "--no-fund", "--no-update-notifier")
+		return Npm(dir, "ci")
 	}) + "/node_modules"
+}
+
+// errOffline makes Cached call Skip.
+var errOffline = errors.New("npm cannot reach its registry")
+
+var networkFailure = regexp.MustCompile(`\b(ENOTFOUND|EAI_AGAIN|E(NET|HOST)UNREACH|ECONNREFUSED|ETIMEDOUT)\b`)
+
+// Npm is Host for an npm command that installs packages. Where it fills a directory of Cached and there is no
+// network, the test skips. npm's own pauses between attempts would add 70 seconds to that.
+func Npm(dir string, args ...string) error {
+	err := Host(dir, nil, slices.Concat([]string{"npm"}, args, []string{
+		"--prefer-offline", "--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=http",
+		"--fetch-retry-mintimeout=500", "--fetch-retry-maxtimeout=2000",
+	})...)
+	if err != nil && networkFailure.MatchString(err.Error()) {
+		return fmt.Errorf("%w: %w", errOffline, err)
+	}
+	return err
 }

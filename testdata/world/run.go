@@ -30,6 +30,11 @@ func init() {
 	}
 }
 
+// SteadyHeap is an environment entry for Go programs whose peak memory a test measures. On a busy machine the
+// concurrent collector waits for a processor while garbage piles up, so the peak would measure the machine's load.
+// With this entry the program stops for each collection, and the peak depends only on what the program keeps.
+const SteadyHeap = "GODEBUG=gcstoptheworld=2"
+
 // Cmd is a command to run as the world's user, in a process group of its own.
 type Cmd struct {
 	Args  []string      // the first is looked up on the world's PATH; "scratch" is built first

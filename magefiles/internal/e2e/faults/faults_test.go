@@ -57,7 +57,9 @@ func TestTooFewDescriptorsNeverPassForSomethingElse(t *testing.T) {
 		app(w, "build: 'true'", "run: testapp", "ready: {http: /healthz, timeout: 5s}", "homes: {data: shared}",
 			"paths: /file/paths.json", "templates: {paths.json: paths.json}", "fixtures: {data: fixture}")
 		failed := 0
-		for limit := 8; ; limit++ {
+		// Go's runtime dies, before any of our code can report, if its poller finds no descriptor. With the standard
+		// streams, the cgroup's files and the first open file it needs eight, and more if another file is open just then.
+		for limit := 12; ; limit++ {
 			r := w.Run("prlimit", fmt.Sprint("--nofile=", limit), "scratch", "run", "web", "--", "testapp", "get",
 				"/healthz")
 			w.AssertNothingLeft()

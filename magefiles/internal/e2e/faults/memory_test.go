@@ -34,7 +34,7 @@ func TestSoakAnAppThatLogsAGibibyteCostsTheToolkitLittleMemory(t *testing.T) {
 	app(w, "run: testapp -flood 1024", "ready: {log: testapp listening, timeout: 4m}")
 
 	// By the time it is ready the probe has read all of the log. Showing it is slower.
-	run := w.Start("sh", "-c", "exec scratch up web --json 2>/dev/null")
+	run := w.Start("env", world.SteadyHeap, "sh", "-c", "exec scratch up web --json 2>/dev/null")
 	run.WaitFor("baseURL")
 	world.Eventually(t, func() error {
 		if shown := counter(t, run.PID, "io", "wchar"); shown < 128<<20 {

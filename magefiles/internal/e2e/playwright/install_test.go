@@ -41,19 +41,14 @@ func nodeModules(t *testing.T) string {
 		if err != nil {
 			return err
 		}
-		install := []string{
-			"npm", "install", "--prefer-offline", "--prefix", dir, "--no-audit", "--no-fund",
-			"./scratchkit-playwright-" + lock.Version + ".tgz",
-		}
+		install := []string{"install", "--prefix", dir, "./scratchkit-playwright-" + lock.Version + ".tgz"}
 		for _, name := range []string{"@playwright/test", "@types/node", "typescript"} {
 			install = append(install, name+"@"+lock.Packages["node_modules/"+name].Version)
 		}
-		for _, args := range [][]string{{"npm", "pack", source}, install} {
-			if err := world.Host(dir, nil, args...); err != nil {
-				return err
-			}
+		if err := world.Host(dir, nil, "npm", "pack", source); err != nil {
+			return err
 		}
-		return nil
+		return world.Npm(dir, install...)
 	}) + "/node_modules"
 }
 

@@ -54,7 +54,7 @@ func TestSoakAStormOfSignalsLosesNoViolation(t *testing.T) {
 func TestSoakAMillionViolationsKeepTheToolkitSmall(t *testing.T) {
 	t.Parallel()
 	const limit = 40 << 10 // KiB
-	w, p := stress(t, "TestMillion")
+	w, p := stress(t, "TestMillion", world.SteadyHeap)
 	test, supervisor := announced(t, p, "flooded")
 
 	toolkit, err := os.Stat(world.ScratchBin(t))

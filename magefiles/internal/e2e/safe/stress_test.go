@@ -13,12 +13,12 @@ import (
 )
 
 // stress starts one test of the flooding package. Landlock is off, so that only the supervisor's answers count.
-func stress(t *testing.T, test string) (*world.World, *world.Proc) {
+func stress(t *testing.T, test string, env ...string) (*world.World, *world.Proc) {
 	w := world.Unprivileged(t)
 	accidents(w)
 	before := w.Snapshot()
 	t.Cleanup(func() { w.AssertUnchanged(before) })
-	return w, start(w, []string{lowerABI + "0"}, "-vet=off", "-v", "-run="+test, "./stress")
+	return w, start(w, append(env, lowerABI+"0"), "-vet=off", "-v", "-run="+test, "./stress")
 }
 
 func (r run) tries(target string) (n int) {

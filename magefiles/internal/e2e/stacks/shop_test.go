@@ -41,7 +41,7 @@ func shopDependencies(t *testing.T) string {
 		if err := world.Host(world.Repo(shop), nil, "go", "mod", "vendor", "-o", dir+"/vendor"); err != nil {
 			return err
 		}
-		return world.Host(dir, nil, "npm", "install", "--install-links", "--prefer-offline", "--no-audit", "--no-fund")
+		return world.Npm(dir, "install", "--install-links")
 	})
 }
 
@@ -63,7 +63,7 @@ func TestTheShopExample(t *testing.T) {
 		before := w.Snapshot(".")
 
 		r := w.Scratch("run", "web").Expect(0, "ok  \texample.com/shop/e2e", "using 2 workers", "4 passed",
-			"suite web:api: isolation proven by the kernel guard", "suite web:ui: isolation proven by the kernel guard")
+			"suite web:api: no violation under the kernel guard", "suite web:ui: no violation under the kernel guard")
 		r.Lacks(notGuarded)
 		t.Log(r.Stderr)
 		w.AssertUnchanged(before)
