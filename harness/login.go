@@ -22,7 +22,8 @@ import (
 // Login says how a service is given its password, and how clients log in. Package services fills it in.
 // With an empty [Spec.Password], only Env and Clients apply.
 //
-// In Files, Env and Clients the same variables expand as in [Spec.DSN].
+// In Files, Env and Clients the same variables expand as in [Spec.DSN]. So do $PASSWORD_QUOTED, which is in double quotes,
+// and the hashes $PASSWORD_POSTGRES, $PASSWORD_MYSQL and $PASSWORD_MOSQUITTO, for a server that may run as nobody.
 type Login struct {
 	// User is the account that has the password. Both are added to the DSN, with the URL parameter Query.
 	// Default: the DSN holds no password.
@@ -86,11 +87,11 @@ func (s Spec) checkLogin(errs *keyedErrors) {
 	if l.Program != "" && len(commands) == 0 {
 		const format = "the password is given to %s, but neither init nor run starts that program directly; " +
 			"keep the service's commands and use args or a job%s"
-		errs.add(fmt.Errorf(format, installed.Names(l.Program)[0], orNone), "password")
+		errs.add(fmt.Errorf(format, installed.Names(l.Program)[0], orNone), "use")
 	}
 	for _, word := range slices.Concat(commands...) {
 		if flag, _, _ := strings.Cut(word, "="); slices.Contains(l.Conflicts, flag) {
-			errs.add(fmt.Errorf("%s conflicts with the service's password; remove it%s", flag, orNone), "password")
+			errs.add(fmt.Errorf("%s conflicts with the service's password; remove it%s", flag, orNone), "use")
 		}
 	}
 }

@@ -1,6 +1,8 @@
 package services
 
 import (
+	"maps"
+	"regexp"
 	"slices"
 	"testing"
 
@@ -8,6 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/scratchkit/scratchkit/harness"
+	"github.com/scratchkit/scratchkit/harness/internal/environ"
+	"github.com/scratchkit/scratchkit/harness/internal/expand"
+	"github.com/scratchkit/scratchkit/harness/internal/password"
 )
 
 func TestEveryFileGivesAValidSpecWithNoExceptions(t *testing.T) {
@@ -21,6 +26,25 @@ func TestEveryFileGivesAValidSpecWithNoExceptions(t *testing.T) {
 		assert.NotEmpty(t, spec.Software.Install, name)
 		assert.Zero(t, spec.Allow, name)
 		assert.Zero(t, spec.Ignore, name)
+	}
+}
+
+func TestEveryLoginUsesOnlyKnownVariables(t *testing.T) {
+	known := environ.Vars(password.Forms("secret"))
+	known["PORT"], known["LOGIN"] = "1", "/login"
+	for _, name := range Names() {
+		service, _ := Lookup(name)
+		login := service.Spec("db").Login
+		if login == nil {
+			assert.Contains(t, []string{"etcd", "memcached"}, name, "any other service can ask for a password")
+			continue
+		}
+		for _, texts := range []map[string]string{login.Files, login.Env, login.Clients} {
+			_, err := expand.Words(slices.Collect(maps.Values(texts)), known.Lookup)
+			assert.NoError(t, err, name)
+		}
+		_, err := regexp.Compile(login.Pattern)
+		assert.NoError(t, err, name)
 	}
 }
 

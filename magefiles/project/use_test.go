@@ -31,7 +31,7 @@ func TestUseGivesTheSameSpecAsGo(t *testing.T) {
 
 func TestAnAppsOwnKeysWinOverItsService(t *testing.T) {
 	spec := specOfDB(t, `use: postgres, run: mine, args: [-x], init: [], user: "", dsn: "pg:$PORT", snapshot: false, `+
-		`ready: {tcp: true}, stop: {grace: 9s}`)
+		`password: "", ready: {tcp: true}, stop: {grace: 9s}`)
 	assert.Equal(t, []string{"mine", "-x"}, spec.Run)
 	assert.Empty(t, spec.Init)
 	assert.Empty(t, spec.User)
@@ -47,6 +47,12 @@ func TestAnAppsOwnKeysWinOverItsService(t *testing.T) {
 	assert.Equal(t, services.RabbitMQ("db").Ready, spec.Ready)
 }
 
+func TestAPasswordIsTakenAsItIsWritten(t *testing.T) {
+	assert.Nil(t, specOfDB(t, "use: redis").Password)
+	assert.Equal(t, new(""), specOfDB(t, `use: redis, password: ""`).Password)
+	assert.Equal(t, new("$HOME 007"), specOfDB(t, "use: redis, password: $HOME 007").Password)
+}
+
 func TestAMistakeInUseGivesOneFault(t *testing.T) {
 	for keys, want := range map[string]string{
 		"use: mongo":                      `db: use: there is no service "mongo"; did you mean "mongodb"?`,
@@ -55,7 +61,17 @@ func TestAMistakeInUseGivesOneFault(t *testing.T) {
 		"run: x, args: -v":                "db: args: these are for the service that use names",
 		"use: redis, platform: {dist: d}": "db: use: platform makes the command too",
 		"use: redis, args: $NOPE":         "unknown variable $NOPE",
-		"use: redis, dsn: $HOME":          "db: dsn: unknown variable $HOME",
+		"use: etcd, dsn: $HOME":           "db: dsn: unknown variable $HOME",
+
+		"run: x, password: a":                "db: password: only a service that can ask for a password takes one",
+		"use: etcd, password: a":             "db: password: only a service that can ask for a password takes one",
+		"use: s3, password: short":           "db: password: this service needs a password of at least 8 characters",
+		`use: redis, password: "a\nb"`:       "db: password: a password cannot hold a line break",
+		"use: redis, run: ./start.sh":        "neither init nor run starts that program directly",
+		"use: postgres, init: ./init.sh":     "the password is given to initdb",
+		"use: nats, args: --config=my.conf":  "--config conflicts with the service's password",
+		"use: postgres, dsn: port=$PORT":     "db: dsn: this form has no known place for the password",
+		"use: s3, env: {MINIO_ROOT_USER: a}": "db: env.MINIO_ROOT_USER: this variable is part of the service's login",
 	} {
 		faults := faultsOf(t, "apps:\n  db:\n    {"+keys+"}\n")
 		if assert.Len(t, faults, 1, keys) {

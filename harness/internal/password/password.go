@@ -105,5 +105,6 @@ func Hide(app, password string) {
 	const shortest = 12
 	if len(password) >= shortest {
 		mask.Add(environ.Name(app)+"_PASSWORD", password)
+		mask.Add(environ.Name(app)+"_PASSWORD", escape(password))
 	}
 }

@@ -6,7 +6,7 @@ drivers:
 
 dsn: http://127.0.0.1:$PORT
 ports: [peer]
-# etcd has no password before it runs. It refuses web pages, also those that reach it under a name of their own.
+# etcd has no password before it runs. It gives no reply to a web page, even one that reaches it under its own name.
 # A single member waits for an election, so the time-out is short.
 run: >-
   etcd --data-dir $SCRATCH_ROOT/data --unsafe-no-fsync --heartbeat-interval 2 --election-timeout 10

@@ -19,7 +19,7 @@ run: >-
   mariadbd --no-defaults --datadir=$SCRATCH_ROOT/data --bind-address=127.0.0.1 --port=$PORT --socket=mariadb.sock
   --skip-name-resolve --character-set-server=utf8mb4 --innodb-log-file-size=4M --innodb-undo-tablespaces=0
   --innodb-use-native-aio=0 --innodb-flush-method=nosync --debug-no-sync --innodb-flush-log-at-trx-commit=0
-  --max-connections=300
+  --max-connections=200
 ready: {log: ready for connections}
 stop: {grace: 20s, reset: KILL}
 user: nobody # it refuses to run as root

@@ -19,6 +19,10 @@ login:
   user: scratchkit
   files:
     passwords: "scratchkit:$PASSWORD_MOSQUITTO\n"
-    login.conf: "allow_anonymous false\npassword_file $LOGIN/passwords\n"
+    # Without a listener, version 2.0 lets anonymous clients in, whatever allow_anonymous says.
+    login.conf: |
+      listener $PORT 127.0.0.1
+      allow_anonymous false
+      password_file $LOGIN/passwords
   program: mosquitto
   args: -c $LOGIN/login.conf

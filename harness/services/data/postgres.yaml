@@ -15,12 +15,12 @@ dsn: postgres://postgres@127.0.0.1:$PORT/postgres?sslmode=disable
 env: {TZ: UTC}
 # Small log segments keep the snapshot small.
 init:
-  - initdb -D $SCRATCH_ROOT/data -U postgres -A trust -E UTF8 --lc-messages=C --no-sync --wal-segsize=1
+  - initdb -D $SCRATCH_ROOT/data -U postgres -E UTF8 --lc-messages=C --no-sync --wal-segsize=1
 # synchronous_commit stays on: without it, logical decoding does not see a commit at once.
 # Some packages turn on logging_collector, which takes the log away from the probe.
 run: >-
   postgres -D $SCRATCH_ROOT/data -h 127.0.0.1 -p $PORT -c unix_socket_directories=
-  -c fsync=off -c full_page_writes=off -c shared_buffers=32MB -c max_connections=300
+  -c fsync=off -c full_page_writes=off -c shared_buffers=32MB -c max_connections=200
   -c logging_collector=off -c log_destination=stderr -c lc_messages=C
 ready: {log: ready to accept connections}
 # TERM would wait for idle clients. QUIT writes nothing, but unlike KILL it frees the shared memory.

@@ -6,7 +6,7 @@ apps:
   migrate:
     kind: job
     needs: [db]
-    run: psql $DB_DSN -q -v ON_ERROR_STOP=1 -f db/schema.sql -f db/seed.sql
+    run: psql -q -v ON_ERROR_STOP=1 -f db/schema.sql -f db/seed.sql
     snapshot: {inputs: [db/**]}
 
   mailer:

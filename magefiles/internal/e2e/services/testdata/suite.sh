@@ -1,5 +1,6 @@
 # Usage: suite.sh SERVICE STEP...
-# The steps are store, stored, gone, restart and reset. The first three use a real client and nothing but the DSN.
+# The steps are store, stored, gone, restart and reset. The first three use a real client and nothing but the DSN,
+# or for S3 the clients' variables.
 set -eu
 service=$1 dsn=$SVC_DSN
 shift
@@ -25,7 +26,8 @@ read_rabbitmq() {
 	if amqp-get -u "$dsn" -q notes; then store_rabbitmq >/dev/null; else [ $? = 2 ]; fi
 }
 s3() {
-	curl -sS --aws-sigv4 aws:amz:us-east-1:s3 -u scratchkit:scratchkit -H x-amz-content-sha256:UNSIGNED-PAYLOAD "$@"
+	curl -sS --aws-sigv4 "aws:amz:$AWS_REGION:s3" -u "$AWS_ACCESS_KEY_ID:$AWS_SECRET_ACCESS_KEY" \
+		-H x-amz-content-sha256:UNSIGNED-PAYLOAD "$@"
 }
 store_s3() { s3 -f -X PUT -d kept "$dsn/test/note"; }
 read_s3() { reply=$(s3 "$dsn/test/note") && case $reply in *NoSuchKey*) ;; *) echo "$reply" ;; esac }
