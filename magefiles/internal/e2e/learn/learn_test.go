@@ -44,7 +44,8 @@ func TestABusyModuleIsGreenAfterOneRound(t *testing.T) {
 		w.Write("go.mod", "module example.com/busy\n\ngo 1.22\n")
 		w.Copy("magefiles/internal/e2e/learn/testdata/busy", ".")
 		w.Run("git", "init", "-q").Expect(0)
-		written := learn(t, w, "# Our tests.\ntest:\n    env: {MODE: test}  # why\n\n# The end.\n", 0, "test")
+		const config = "# Our tests.\ntest:\n    policy: strict\n    env: {MODE: test}  # why\n\n# The end.\n"
+		written := learn(t, w, config, 0, "test")
 		assert.NotContains(t, written, "ignore")
 		w.Scratch("test").Expect(0, "strict")
 
@@ -65,7 +66,7 @@ func TestManyProgramsGetOneRuleThatStartsNothingInTheHome(t *testing.T) {
 		body += fmt.Sprintf("if err := exec.Command(%q).Run(); err != nil {\nt.Fatal(err)\n}\n", script)
 	}
 	goTest(w, body)
-	assert.Contains(t, learn(t, w, "", 0, "test"), "any: {run: <program> <rest>, ")
+	assert.Contains(t, learn(t, w, "", 0, "test", "--policy", "strict"), "any: {run: <program> <rest>, ")
 	w.Scratch("test").Expect(0, "strict")
 
 	goTest(w, fmt.Sprintf("exec.Command(%q).Run()", w.Copy(world.Need(t, "uname"), "~/private/uname")))
@@ -129,7 +130,8 @@ test("sockets", (_, done) => {
 test("programs", () => void require("node:child_process").execSync("uname | cat"));
 test("files", () => require("node:fs").writeFileSync("result.txt", ""));
 `)
-		learn(t, w, "test:\n  suites:\n    js:\n      run: node --test  # all of them\n", 0, "test", "js")
+		const config = "test:\n  suites:\n    js:\n      run: node --test  # all of them\n      policy: strict\n"
+		learn(t, w, config, 0, "test", "js")
 		w.Scratch("test", "js").Expect(0, "strict")
 	})
 }
@@ -157,7 +159,7 @@ net.createServer().listen(process.env.PORT, "127.0.0.1");
 func TestAFileThatCannotBeEditedSafelyStaysAsItWas(t *testing.T) {
 	t.Parallel()
 	w := world.New(t)
-	const config = "x-shared: &shared {env: {A: b}}\ntest: *shared\n"
+	const config = "x-shared: &shared {policy: strict}\ntest: *shared\n"
 	w.Write("scratch.yaml", config)
 	goTest(w, `exec.Command("uname").Run()`)
 	w.Scratch("test", "--learn", "--write").Expect(2, "scratch.yaml:2: ", "alias")

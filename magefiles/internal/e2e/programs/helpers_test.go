@@ -34,13 +34,13 @@ type report struct {
 	Violations []guard.Violation
 }
 
-// guarded runs `scratch test` at the kernel level, and wants an exit code.
+// guarded runs `scratch test` under strict at the kernel level, and wants an exit code.
 func guarded(t *testing.T, w *world.World, code int, args ...string) report {
 	t.Helper()
 	file := w.Write(w.Dir+"/report.jsonl", "")
 	r := report{Result: w.Do(world.Cmd{
 		Args: append([]string{"scratch", "test"}, args...),
-		Env:  []string{"SCRATCH_GUARD=" + world.Level, "SCRATCH_REPORT=" + file},
+		Env:  []string{"SCRATCH_GUARD=" + world.Level, "SCRATCH_POLICY=strict", "SCRATCH_REPORT=" + file},
 	})}
 	r.Expect(code)
 	require.NoError(t, json.Unmarshal([]byte(w.Read(file)), &struct{ Violations *[]guard.Violation }{&r.Violations}),

@@ -17,6 +17,7 @@ import (
 
 const (
 	standard = "test: {policy: standard}\n"
+	strict   = "test: {policy: strict}\n"
 	// blockHeading comes before the block of YAML.
 	blockHeading = "paste this into scratch.yaml"
 

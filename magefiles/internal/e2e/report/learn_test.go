@@ -16,6 +16,7 @@ func TestALearningRunPrintsOneBlockAndProvesNothing(t *testing.T) {
 	t.Parallel()
 	world.Each(t, func(t *testing.T, w *world.World) {
 		module(w, listens)
+		w.Write("scratch.yaml", strict)
 		before := w.Snapshot()
 		r, rec := recorded(t, w, "test", "--learn")
 		r.Expect(0, "policy: strict, learning", "lease: [", "proves nothing about strict").Lacks("isolation proven")

@@ -14,8 +14,8 @@ func TestTheFlagWinsOverTheFileAndTheFileOverTheVariable(t *testing.T) {
 	t.Parallel()
 	world.Each(t, func(t *testing.T, w *world.World) {
 		module(w, listens)
-		w.Scratch("test").Expect(3, "test:safe: policy: strict\n")
-		with(w, "SCRATCH_POLICY=standard", "test").Expect(0, "test:safe: policy: standard\n")
+		w.Scratch("test").Expect(0, "test:safe: policy: standard\n")
+		with(w, "SCRATCH_POLICY=strict", "test").Expect(3, "test:safe: policy: strict\n")
 		w.Write("scratch.yaml", standard)
 		with(w, "SCRATCH_POLICY=strict", "test").Expect(0, "test:safe: policy: standard\n")
 		r, rec := recorded(t, w, "test", "--policy", "strict")
@@ -29,13 +29,13 @@ func TestASuiteHasAPolicyOfItsOwn(t *testing.T) {
 	world.Each(t, func(_ *testing.T, w *world.World) {
 		w.Env["SCRATCH_GUARD"] = world.Level
 		w.Write("scratch.yaml", `test:
-  policy: standard
+  policy: strict
   suites:
+    closed: {run: sh -c uname, policy: strict}
     plain: {run: sh -c uname}
-    open: {run: sh -c uname, policy: standard}
 `)
-		w.Scratch("test", "plain").Expect(3, "test:suite plain: policy: strict\n")
-		w.Scratch("test", "open").Expect(0, "test:suite open: policy: standard\n", "Linux")
+		w.Scratch("test", "closed").Expect(3, "test:suite closed: policy: strict\n")
+		w.Scratch("test", "plain").Expect(0, "test:suite plain: policy: standard\n", "Linux")
 	})
 }
 
@@ -53,7 +53,7 @@ func TestListAndCreateOpenNoMoreThanTheySay(t *testing.T) {
 		w.Env["SCRATCH_GUARD"] = world.Level
 		w.Files(map[string]string{"~/data-1/file": "text", "out/old": "old", "scratch.yaml": `test:
   suites:
-    sh: {run: sh -c, allow: {list: [~/data-*], create: [out]}}
+    sh: {run: sh -c, policy: strict, allow: {list: [~/data-*], create: [out]}}
 `})
 		data := w.Path("~/data-1")
 		w.Scratch("test", "sh", "--", "echo "+data+"/*; echo new >out/new").Expect(0, data+"/file")

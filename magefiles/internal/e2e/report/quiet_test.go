@@ -18,7 +18,7 @@ func TestAQuietRunPrintsOnlyWhenItFails(t *testing.T) {
 		module(w, passes, harms(w), "func TestFails(t *testing.T) { t.Fail() }")
 		assert.Empty(t, w.Scratch("test", "--quiet", "--", "-run=Passes").Expect(0, "ok ").Stderr)
 		w.Scratch("test", "--quiet", "--", "-run=Fails").Expect(1, "guard: "+world.Level, "the tests failed")
-		w.Scratch("test", "--quiet", "--", "-run=Writes").Expect(3, "policy: strict", "1 violation")
+		w.Scratch("test", "--quiet", "--", "-run=Writes").Expect(3, "policy: standard", "1 violation")
 	})
 }
 

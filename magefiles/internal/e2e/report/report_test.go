@@ -20,6 +20,7 @@ func TestHarmComesFirstAndStandardIsOfferedForTheRest(t *testing.T) {
 	t.Parallel()
 	world.Each(t, func(t *testing.T, w *world.World) {
 		module(w, listens, harms(w))
+		w.Write("scratch.yaml", strict)
 		r, rec := recorded(t, w, "test")
 		r.Expect(3, "policy: standard, which refuses only harm, would clear 1 of 2 violations")
 		assert.Regexp(t, `(?s)Harmful, .*TestWrites.*Unlisted, .*TestListens`, r.Stderr)
@@ -38,6 +39,7 @@ func TestHundredsOfViolationsFitAScreen(t *testing.T) {
 		os.WriteFile(fmt.Sprint("new", i), nil, 0o600)
 	}
 }`)
+		w.Write("scratch.yaml", strict)
 		r, rec := recorded(t, w, "test")
 		r.Expect(3, "151 violations", "1 harmful: write (real home)", "150 unlisted: write (source tree)",
 			"147 are not shown", "would clear 150 of 151")
@@ -55,7 +57,7 @@ func TestAViolationIsShownWhileItsTestHangs(t *testing.T) {
 		p := w.Start("scratch", "test", "--quiet")
 		assert.Contains(t, p.WaitFor("blocked write "+w.Path("~/leaked")), "TestWrites")
 		p.Signal(syscall.SIGINT)
-		p.Wait().Expect(3, "policy: strict", "1 violation")
+		p.Wait().Expect(3, "policy: standard", "1 violation")
 		w.AssertNothingLeft()
 	})
 }
@@ -98,6 +100,7 @@ func TestWhatTestsLeaveIsListedAndFailsNothing(t *testing.T) {
 		assert.Equal(t, "left.txt", rec.CheckoutWrites[0].Path)
 		assert.NoFileExists(t, w.Path("~/.saved0"))
 
+		w.Write("left.txt", "the user's own")
 		w.Scratch("test").Expect(3, "write "+w.Path("left.txt"))
 	})
 }

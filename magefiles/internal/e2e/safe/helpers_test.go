@@ -82,8 +82,9 @@ type record struct {
 	Omitted                  int
 }
 
+// start runs `scratch test` under strict, unless env or scratch.yaml names the other policy.
 func start(w *world.World, env []string, args ...string) *world.Proc {
-	env = append([]string{"SCRATCH_REPORT=" + w.Write(reportFile(w), "")}, env...)
+	env = append([]string{"SCRATCH_POLICY=strict", "SCRATCH_REPORT=" + w.Write(reportFile(w), "")}, env...)
 	return w.Spawn(world.Cmd{Args: append([]string{"scratch", "test", "--"}, args...), Env: env})
 }
 

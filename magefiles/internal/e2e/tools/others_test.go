@@ -45,6 +45,7 @@ func TestStandardGivesToolchainsThatAreNotNamed(t *testing.T) {
 }
 func TestListsHome(*testing.T) { os.ReadDir(%q) }`, w.Home))
 		node := []string{"--", "-v", "-run=Node"}
+		configure(w, "policy: strict")
 		scratchTest(t, w, node...).Expect(3)
 		assert.Empty(t, w.Read(log), "strict asks no manager")
 
@@ -83,7 +84,7 @@ func TestPytestLoadsItsPluginsOnlyUnderStandard(t *testing.T) {
 		before := w.Snapshot()
 		w.Scratch("test", "py").Expect(0, "1 passed")
 		w.AssertUnchanged(before)
-		pytest(t, w, "toolchains: [python]")
+		pytest(t, w, "policy: strict, toolchains: [python]")
 		w.Scratch("test", "py").Expect(1, "fixture 'given' not found")
 	})
 }
@@ -91,7 +92,7 @@ func TestPytestLoadsItsPluginsOnlyUnderStandard(t *testing.T) {
 func TestPytestKeepsItsCacheOutOfTheCheckoutWithoutAnUnknownOption(t *testing.T) {
 	t.Parallel()
 	w := world.New(t)
-	pytest(t, w, "toolchains: [python]")
+	pytest(t, w, "policy: strict, toolchains: [python]")
 	w.Write("test_it.py", "def test_it(): pass\n")
 	w.Write("setup.cfg", "[tool:pytest]\naddopts = -p no:cacheprovider --strict-config\n[mypy]\ncache_dir = x\n")
 	w.Write("test_options.py", "import os\ndef test_it(): assert 'cache_dir' not in os.environ['PYTEST_ADDOPTS']\n")

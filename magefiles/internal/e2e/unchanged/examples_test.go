@@ -8,19 +8,18 @@ import (
 	"github.com/scratchkit/scratchkit/testdata/world"
 )
 
-// These are small examples of what the generators cover. They use no setting that the released commit lacks, so they
-// can also be run against it.
+// These are small examples of what the generators cover.
 
 func python(code string) []string { return []string{"/usr/bin/python3", "-I", "-c", code} }
 
 func asStrictSuite(w *world.World, args ...string) world.Result {
-	w.Write("scratch.yaml", "guard: kernel\ntest: {suites: {it: {run: "+words(args)+"}}}\n")
+	w.Write("scratch.yaml", "guard: kernel\ntest: {suites: {it: {policy: strict, run: "+words(args)+"}}}\n")
 	return w.Scratch("test", "it")
 }
 
 func TestALinkOutOfTheHomeCountsAfterItIsResolved(t *testing.T) {
 	t.Parallel()
-	scripts := map[string]string{"realpath": `cat "$$(realpath $$0)/key"`, "chdir": "cd -P $$0; cat key"}
+	scripts := map[string]string{"realpath": `cat "$(realpath $0)/key"`, "chdir": "cd -P $0; cat key"}
 	for name, script := range scripts {
 		t.Run(name, func(t *testing.T) {
 			world.Each(t, func(t *testing.T, w *world.World) {
