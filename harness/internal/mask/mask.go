@@ -9,6 +9,8 @@ import (
 	"io"
 	"maps"
 	"net/url"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -37,7 +39,7 @@ var known struct {
 func Add(name, value string) {
 	known.Lock()
 	defer known.Unlock()
-	if _, has := known.values[value]; has || isSetting(value) {
+	if _, has := known.values[value]; has || isSetting(value) || isPlace(value) {
 		return
 	}
 	if known.values == nil {
@@ -56,6 +58,13 @@ func Values() map[string]string {
 
 func isSetting(text string) bool {
 	return len(text) < shortest || strings.EqualFold(text, "true") || strings.EqualFold(text, "false")
+}
+
+// isPlace reports whether a value is the absolute path of a file or directory that exists, as JAVA_HOME is. Such a
+// name is no secret, and a report must be able to show the paths below it.
+func isPlace(value string) bool {
+	_, err := os.Stat(value)
+	return err == nil && filepath.IsAbs(value)
 }
 
 // formsOf returns the texts that give a value away: the value, each of its lines and the password of a URL, each also

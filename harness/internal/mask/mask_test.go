@@ -48,6 +48,12 @@ func TestAValueThatAnOffsetCutsIsMasked(t *testing.T) {
 }
 
 func TestASettingNamesTheVariable(t *testing.T) {
-	only(t, "/run/agent")
-	assert.Equal(t, "${NAME}/socket", Setting("/run/agent/socket"))
+	only(t, "/no/such/agent")
+	assert.Equal(t, "${NAME}/socket", Setting("/no/such/agent/socket"))
+}
+
+func TestOnlyAPathThatExistsStaysReadable(t *testing.T) {
+	dir := t.TempDir()
+	only(t, dir, "/b64+s3cr3t")
+	assert.Equal(t, dir+"/x ***", Text(dir+"/x /b64+s3cr3t"))
 }

@@ -30,7 +30,7 @@ func testFull(b *bench) { b.uncached(fmt.Sprint(len(full), " standard packages")
 
 func (b *bench) uncached(what string, packages []string, rounds int, limit float64, flags ...string) {
 	b.useModule()
-	warm(b.goTests(packages, "", "-run=^$")...) // compiles and vets
+	warm(b.goTests(packages, "", "-list=^$")...) // compiles and vets
 	flags = append(flags, "-count=1")
 	got := b.interleave(rounds, b.goTests(packages, "", flags...)...)
 	b.compare("`scratch test -- "+strings.Join(flags, " ")+"`, "+what, got[0], "`go test`", got[1], atMost(limit))

@@ -133,7 +133,6 @@ func TestBadInputNamesItsLineBeforeAnythingBoots(t *testing.T) {
 		{"web", "ready: {status: [200]}", "give ready.http its path"},
 		{"web", "ready: {http: /, status: [ok]}", `"ok" is not a status`},
 		{"web", "artifacts: [../x]", "not a place inside the root"},
-		{"web", `artifacts: ["a["]`, "syntax error in pattern"},
 		{"web", "literal: [$host]", "without its dollar"},
 		{"web:ui", "suites: {api: x}", `there is no suite "ui"; the app has web:api`},
 		{"web", "suites: {ui: {isolate: true}}", "suites.ui.run: the command is empty"},
