@@ -180,18 +180,18 @@ func anyPortOf(target string) []string {
 func withAnyPort(target string) string { return target[:strings.LastIndexByte(target, ':')] + ":*" }
 
 func (a adviser) allowWrite(v guard.Violation) (fix guard.Fix) {
-	path, mayBeLink := v.Target, len(v.Fix.Allow.Write) == 0
+	path := v.Target
 	for _, checkout := range a.policy.Wider.Checkouts {
 		if !fspath.Within(path, checkout) {
 			continue
 		}
 		fix.Allow.Create = []string{a.Spell(checkout)}
-		// Strict lets no run change what an earlier one left. Only after a learning run is it known what stays.
-		stays := len(v.Fix.Allow.Create) > 0 && exists(path)
-		mayStay := !a.policy.EnforcesStandard() && a.Test && !mayBeLink && !exists(path) &&
-			!fspath.IsGlob(globRandom(path))
-		if (stays && a.Test || mayStay) && !fspath.IsGlob(path) && linkItself(path) == path && !a.tracked(path) {
-			fix.Allow.Write = []string{a.Spell(path)}
+		if a.Test && a.staysBehind(v) {
+			// A symlink can be named only by a pattern, which must match nothing else.
+			pattern := linkItself(path)
+			if !fspath.IsGlob(path) && len(fspath.Expand(pattern)) == 1 && !a.tracked(pattern) {
+				fix.Allow.Write = []string{a.Spell(pattern)}
+			}
 		}
 		return fix
 	}
@@ -206,6 +206,20 @@ func (a adviser) allowWrite(v guard.Violation) (fix guard.Fix) {
 		return guard.Fix{Allow: guard.Rules{Create: []string{a.Spell(path)}}}
 	}
 	return guard.Fix{Ignore: a.ignore(v)}
+}
+
+// staysBehind reports whether the next run may find a file that tests create in the checkout. Strict then needs
+// `allow.write` for it.
+func (a adviser) staysBehind(v guard.Violation) bool {
+	name := filepath.Base(v.Target)
+	isOwn, mayBeLink, isRandom := len(v.Fix.Allow.Create) > 0, len(v.Fix.Allow.Write) == 0, globName(name) != name
+	switch {
+	case a.policy.Learn:
+		return isOwn && exists(v.Target) && !isRandom
+	case exists(v.Target):
+		return isOwn // an earlier run left it
+	}
+	return !mayBeLink && !isRandom
 }
 
 func (a adviser) allowRead(v guard.Violation) guard.Rules {

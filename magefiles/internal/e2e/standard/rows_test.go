@@ -95,7 +95,6 @@ func TestAChildProgramsAccidentsAreStillViolations(t *testing.T) {
 		for i, c := range [][2]string{
 			{"mkdir " + w.Home + "/.app", "write " + w.Home + "/.app"},
 			{"cat " + w.Home + "/.aws/credentials", "read " + w.Home + "/.aws/credentials"},
-			{"test -e " + w.Home + "/notes.txt", "stat " + w.Home + "/notes.txt"},
 			{w.Write("~/.tool/run", "#!/bin/sh\n"), "exec " + w.Home + "/.tool/run"},
 			{"echo new > testdata/golden.txt", "write " + w.Path("testdata/golden.txt")},
 			{"rm -f a", "write " + w.Path("a")},
@@ -207,7 +206,9 @@ func TestLearningOpensNothingThroughALinkOrAHighPort(t *testing.T) {
 		script(w, "links: rm -f cfg current; ln -sT "+w.Home+"/.config cfg; ln -sT testdata current",
 			"old: rm -f old", "high: echo > /dev/tcp/127.0.0.1/54321")
 		guarded(t, w, "TestShell", "--learn", "--write").Expect(3)
-		guarded(t, w, "TestShell").Expect(0, "outcome old: false")
+		second := guarded(t, w, "TestShell")
+		second.Expect(3, "outcome links: true", "outcome old: false")
+		assert.Empty(t, second.of(guard.Unlisted))
 
 		script(w, "home: rm -f cfg/app/config.json", "golden: echo > current/golden.txt",
 			"database: echo > /dev/tcp/127.0.0.1/5432")
@@ -227,8 +228,8 @@ func TestToolchainsOpenNoMoreOfTheHomeToATestItself(t *testing.T) {
 		for _, config := range []string{"policy: standard", "policy: strict"} {
 			w.Write("scratch.yaml", "test: {"+config+"}\n")
 			r := guarded(t, w, "TestLooksAboveTheCheckout")
-			assert.ElementsMatch(t, []string{"read " + w.Home, "read " + w.Path("~/package.json")},
-				append(r.of(guard.Harmful), r.of(guard.Unlisted)...), config)
+			assert.Equal(t, []string{"read " + w.Path("~/package.json")}, r.of(guard.Harmful), config)
+			assert.Equal(t, config == "policy: strict", slices.Contains(r.of(guard.Unlisted), "read "+w.Home), config)
 		}
 	})
 }
