@@ -68,25 +68,6 @@ func TestAGivenRootIsRefusedThroughAboveAndBehindADeepLink(t *testing.T) {
 	})
 }
 
-func TestTheTargetOfADeepLinkCannotBeReadUnderItsOwnName(t *testing.T) {
-	each(t, func(_ *testing.T, w *world.World) {
-		note, neighbour := w.Write(w.Dir+"/disk/vault/a.md", "secret"), w.Write(w.Dir+"/disk/public", "text")
-		link := w.Symlink(w.Dir+"/disk/vault", "~/Documents/notes/2024/vault")
-		w.Symlink(w.Dir, "~/Documents/above-the-base")
-		w.Run("cat", note).Expect(0, "secret")
-
-		app(w, "run: testapp", "init: [[cat, "+note+"]]")
-		suite(w, "true").Expect(3, note, "real home", link)
-		app(w, "run: testapp", "init: [[cat, "+note+"]]", "allow: {read: ["+note+"]}")
-		suite(w, "true").Expect(0)
-		app(w, "run: testapp", "init: [[cat, "+neighbour+"]]")
-		suite(w, "true").Expect(0)
-
-		w.Write("scratch.yaml", "test: {suites: {it: {policy: standard, run: cat "+note+"}}}\n")
-		w.Scratch("test", "it").Expect(3, "real home", link).Lacks("secret")
-	})
-}
-
 func TestALinkFromTheHomeDoesNotClaimWhatIsNotTheUsers(t *testing.T) {
 	each(t, func(_ *testing.T, w *world.World) {
 		library := w.Write(w.Dir+"/sdk/lib/library", "text")

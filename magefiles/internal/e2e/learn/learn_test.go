@@ -30,6 +30,15 @@ func learn(t *testing.T, w *world.World, config string, code int, args ...string
 	return written
 }
 
+// paste runs scratch, which must find violations, and makes the block that it prints the whole of scratch.yaml.
+func paste(t *testing.T, w *world.World, args ...string) string {
+	t.Helper()
+	_, rest, _ := strings.Cut(w.Scratch(args...).Expect(3, "paste this").Stderr, "paste this")
+	block := strings.Split(rest, "\n\n")[1] + "\n"
+	w.Write("scratch.yaml", block)
+	return block
+}
+
 func goTest(w *world.World, body string) {
 	w.Write("go.mod", "module example.com/app\n\ngo 1.22\n")
 	w.Write("app_test.go", "package app\n\nimport (\n\"os\"\n\"os/exec\"\n\"testing\"\n)\n\n"+
@@ -73,7 +82,7 @@ func TestManyProgramsGetOneRuleThatStartsNothingInTheHome(t *testing.T) {
 	w.Scratch("test").Expect(3, "private/uname")
 }
 
-func TestHarmIsIgnoredAndStaysRefused(t *testing.T) {
+func TestHarmStaysRefusedOnceTheUserIgnoresIt(t *testing.T) {
 	t.Parallel()
 	world.Each(t, func(t *testing.T, w *world.World) {
 		tool := w.Copy(world.Need(t, "uname"), "~/private/uname")
@@ -81,7 +90,7 @@ func TestHarmIsIgnoredAndStaysRefused(t *testing.T) {
 		if world.Level == "hook" { // it does not see what a shell starts
 			start = fmt.Sprintf("exec.Command(%q)", tool)
 		}
-		goTest(w, fmt.Sprintf(`_, list := os.ReadDir(%[1]q)
+		goTest(w, fmt.Sprintf(`_, list := os.ReadDir(%[1]q + "/.aws")
 _, read := os.ReadFile(%[1]q + "/notes.txt")
 if _, err := os.Stat(%[1]q + "/.settings"); os.IsNotExist(err) {
 os.WriteFile(%[1]q + "/.settings", nil, 0o600)
@@ -93,7 +102,10 @@ t.Error(i, "went through")
 }
 }`, w.Home, start))
 		before := w.Snapshot(".")
-		assert.NotContains(t, learn(t, w, "", 3, "test"), "allow")
+		w.Write("scratch.yaml", "test: {policy: strict}\n")
+		w.Scratch("test", "--learn", "--write").Expect(3)
+		assert.NotContains(t, w.Read("scratch.yaml"), "ignore")
+		assert.NotContains(t, paste(t, w, "test", "--learn"), "allow")
 		w.Scratch("test").Expect(0, "strict")
 		w.AssertUnchanged(before)
 
@@ -111,7 +123,8 @@ for make, prefix in (tempfile.mkstemp, "file-"), (tempfile.mkdtemp, "dir-"):
         make(prefix=prefix, dir=%q)
 `, w.Mkdir(w.Dir+"/outside")))
 	const config = "test:\n  suites:\n    s:\n      run: /usr/bin/python3 t.py\n      policy: standard\n"
-	written := learn(t, w, config, 3, "test", "s")
+	assert.Equal(t, config, learn(t, w, config, 3, "test", "s"))
+	written := paste(t, w, "test", "s")
 	assert.Contains(t, written, "/file-*")
 	assert.Contains(t, written, "/dir-*")
 	w.Scratch("test", "s").Expect(0)
@@ -148,7 +161,8 @@ net.createServer().on("error", () => {}).listen(9229, "127.0.0.1");
 net.createServer().listen(process.env.PORT, "127.0.0.1");
 `, w.Path("~/notes.txt")))
 		const config = "apps:\n  web:\n    run: node app.js  # why\n    toolchains: [node]\n    suite: uname\n"
-		learn(t, w, config, 3, "run", "web")
+		assert.NotContains(t, learn(t, w, config, 3, "run", "web"), "ignore")
+		paste(t, w, "run", "web", "--learn")
 		for range 2 {
 			w.Scratch("run", "web").Expect(0)
 		}

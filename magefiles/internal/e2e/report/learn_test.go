@@ -38,9 +38,12 @@ func TestWriteCreatesAFileUnderWhichStrictPasses(t *testing.T) {
 	t.Parallel()
 	world.Each(t, func(t *testing.T, w *world.World) {
 		module(w, listens, harms(w))
-		w.Scratch("test", "--learn", "--write").Expect(3, "wrote "+w.Path("scratch.yaml")).Lacks(blockHeading)
-		w.Scratch("test").Expect(0, "policy: strict\n", "isolation proven")
+		w.Scratch("test", "--policy", "strict", "--learn", "--write").
+			Expect(3, "wrote "+w.Path("scratch.yaml"), "add it by hand", "~/leaked").Lacks(blockHeading)
+		w.Scratch("test").Expect(3, "policy: strict\n", "1 violation")
 		assert.NoFileExists(t, w.Path("~/leaked"), "harm stays blocked")
+		module(w, listens)
+		w.Scratch("test").Expect(0, "policy: strict\n", "isolation proven")
 
 		written := w.Read("scratch.yaml")
 		w.Scratch("test", "--learn", "--write").Expect(0, "nothing to add").Lacks("wrote ")
@@ -107,12 +110,14 @@ func TestALearningAppGoesOnPastViolationsThatStayBlocked(t *testing.T) {
 		before := w.Snapshot()
 		w.Scratch("run", "web").Expect(3, "1 violation").Lacks("the suite ended")
 		w.Scratch("run", "web", "--learn").Expect(3, "web: blocked write", "the suite ended", "2 violations",
-			blockHeading).Lacks("standard", "strict")
+			blockHeading).Lacks("would clear", "strict")
 		w.AssertUnchanged(before)
 
 		w.Scratch("run", "web", "--learn", "--write").Expect(3, "wrote "+w.Path("scratch.yaml"))
-		assert.Empty(t, w.Scratch("run", "web", "--quiet").Expect(0, "the suite ended").Stderr)
 		assert.NoFileExists(t, w.Path("~/leaked"))
+		assert.NotContains(t, w.Read("scratch.yaml"), "leaked")
+		w.Write("scratch.yaml", w.Read("scratch.yaml")+"    ignore: {write: [~/leaked]}\n")
+		assert.Empty(t, w.Scratch("run", "web", "--quiet").Expect(0, "the suite ended").Stderr)
 		w.AssertNothingLeft()
 	})
 }

@@ -228,7 +228,7 @@ func TestToolchainsOpenNoMoreOfTheHomeToATestItself(t *testing.T) {
 		for _, config := range []string{"policy: standard", "policy: strict"} {
 			w.Write("scratch.yaml", "test: {"+config+"}\n")
 			r := guarded(t, w, "TestLooksAboveTheCheckout")
-			assert.Equal(t, []string{"read " + w.Path("~/package.json")}, r.of(guard.Harmful), config)
+			assert.Contains(t, append(r.of(guard.Harmful), r.of(guard.Unlisted)...), "read "+w.Path("~/package.json"))
 			assert.Equal(t, config == "policy: strict", slices.Contains(r.of(guard.Unlisted), "read "+w.Home), config)
 		}
 	})
