@@ -69,11 +69,12 @@ func TestAnotherModulesMagefile(t *testing.T) {
 
 		test("dependencies run in parallel", func(_ *testing.T, w *world.World) {
 			// Each suite ends only when it has seen the other begin.
-			meet := `sh -c 'touch "$MEET/$SCRATCH_PORT"; until [ $$(ls "$MEET" | wc -l) = 2 ]; do sleep 0.05; done'`
+			meet := `touch meet/$SCRATCH_PORT; until [ $(ls meet | wc -l) = 2 ]; do sleep 0.05; done`
 			dir := w.Mkdir("parallel")
+			w.Mkdir("parallel/meet")
 			w.Write("parallel/scratch.yaml", strings.NewReplacer(`"printf backup[%s] -"`, "*meet", `"printf web[%s] -"`,
 				"*meet").Replace("x-meet: &meet "+meet+"\n"+config))
-			w.Do(world.Cmd{Args: []string{bin, "graph"}, Dir: dir, Env: []string{"MEET=" + w.Mkdir("meet")}}).
+			w.Do(world.Cmd{Args: []string{bin, "graph"}, Dir: dir}).
 				Expect(0, "backup: passed", "web: passed", "test:suite say: passed", "sweep: removed")
 		})
 		test("words go to the last target only", func(t *testing.T, w *world.World) {

@@ -43,7 +43,9 @@ func pasteAndPass(t *testing.T, w *world.World, unlisted, harmful map[string]str
 	r := guarded(t, w, 3)
 	for _, test := range slices.Sorted(maps.Keys(tests)) {
 		assert.NotEmpty(t, r.of(test).Reason, "%s: %s", test, tests[test])
-		if _, isHarmful := harmful[test]; isHarmful && r.of(test).Op != guard.Call {
+		if strings.HasPrefix(test, "TestStat") { // it stays refused, but standard would fail no run for it
+			assert.Equal(t, guard.Unlisted, r.of(test).Class, test)
+		} else if _, isHarmful := harmful[test]; isHarmful && r.of(test).Op != guard.Call {
 			assert.Equal(t, guard.Harmful, r.of(test).Class, test)
 		}
 	}

@@ -102,8 +102,9 @@ func TestTaskRunsTheVerbsAsParallelDeps(t *testing.T) {
 		project(t, w)
 		include(t, w)
 		// Each suite waits for the other, so taking turns would never end.
-		w.Write("suite", "#!/bin/sh\ntouch \"$TMPDIR/met.$$\"\n"+
-			"until [ $(ls \"$TMPDIR\"/met.* | wc -l) -ge 2 ]; do sleep 0.05; done\necho \"suite got $# words\"\n")
+		w.Write("suite", "#!/bin/sh\ntouch meet/$$\n"+
+			"until [ $(ls meet | wc -l) -ge 2 ]; do sleep 0.05; done\necho \"suite got $# words\"\n")
+		w.Mkdir("meet")
 		w.Write("Taskfile.yml", w.Read("Taskfile.yml")+"      - {task: scratch:run, vars: {APP: app, CLI_ARGS: ''}}\n")
 		report := w.Report()
 		w.Run("task", "check", "--", "-v", "-run", "X").Expect(0, "--- PASS: TestX", "suite got 0 words").Lacks("got 3")
