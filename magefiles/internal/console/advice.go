@@ -35,12 +35,14 @@ func (r *Run) patch(found suggest.Findings) *suggest.Patch {
 }
 
 // fullPatch holds the settings for all that the run has found.
-func (r *Run) fullPatch(f failure) *suggest.Patch {
+func (r *Run) fullPatch(f failure) *suggest.Patch { return r.patch(r.findings(f)) }
+
+func (r *Run) findings(f failure) suggest.Findings {
 	found := suggest.Findings{Violations: f.violations, Learned: r.learned}
 	if r.App == "" && r.Verb == "" { // only unit tests have a choice
 		found.Policy = r.policy
 	}
-	return r.patch(found)
+	return found
 }
 
 func (r *Run) addBlock(m *message, patch *suggest.Patch) {

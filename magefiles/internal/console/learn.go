@@ -3,6 +3,8 @@ package console
 import (
 	"cmp"
 	"path/filepath"
+	"reflect"
+	"slices"
 	"sync"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
@@ -18,8 +20,7 @@ var editing sync.Mutex
 func (r *Run) WriteLearned(err error) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	harmless, _ := splitByHarm(splitError(err))
-	patch := r.fullPatch(harmless)
+	patch, _ := r.splitPatch(splitError(err))
 	if patch.Line() == "" {
 		return nil
 	}
@@ -33,18 +34,20 @@ func (r *Run) WriteLearned(err error) error {
 	return err
 }
 
-// splitByHarm returns the failure without its harmful violations, and those. One that a toolchain mends is no harm.
-func splitByHarm(f failure) (harmless failure, harmful []guard.Violation) {
-	harmless = f
-	harmless.violations = nil
-	for _, v := range f.violations {
-		if v.Class == guard.Harmful && v.Fix.Toolchain == "" {
-			harmful = append(harmful, v)
-		} else {
-			harmless.violations = append(harmless.violations, v)
-		}
-	}
-	return harmless, harmful
+// splitPatch returns the settings that may be written unasked, and those that the user must review.
+func (r *Run) splitPatch(f failure) (safe, toReview *suggest.Patch) {
+	found := r.findings(f)
+	all := slices.Concat(found.Learned, found.Violations)
+	found.Learned, found.Violations = nil, slices.DeleteFunc(slices.Clone(all), needsReview)
+	rest := slices.DeleteFunc(all, func(v guard.Violation) bool { return !needsReview(v) })
+	return r.patch(found), r.patch(suggest.Findings{Violations: rest})
+}
+
+// needsReview holds for harm that no toolchain mends. It also holds for a look in the real home, whose entry of
+// `ignore` would hide an attempt to open the file too.
+func needsReview(v guard.Violation) bool {
+	return v.Class == guard.Harmful && v.Fix.Toolchain == "" ||
+		v.Reason == guard.ReasonHome && !reflect.ValueOf(v.Fix.Ignore).IsZero()
 }
 
 // addLearned ends a learning run with its one block, or with what was written.
@@ -54,13 +57,13 @@ func (r *Run) addLearned(m *message, f failure) {
 	}
 	switch patch := r.fullPatch(f); {
 	case r.edited != "":
-		harmless, harmful := splitByHarm(f)
+		written, toReview := r.splitPatch(f)
 		m.add(bold, "%s: wrote %s; review what was added, which is marked new below:", r.Title(), r.edited)
 		m.add(unstyled, "")
-		m.addLines(unstyled, "", "", r.fullPatch(harmless).Block())
+		m.addLines(unstyled, "", "", written.Block())
 		m.add(unstyled, "")
-		if entries := r.patch(suggest.Findings{Violations: harmful}).Line(); entries != "" {
-			m.add(bold, "%s: nothing was written for the harmful accesses. Change the code, or review this and "+
+		if entries := toReview.Line(); entries != "" {
+			m.add(bold, "%s: nothing was written that could hide harm. Change the code, or review this and "+
 				"add it by hand:  %s", r.Title(), entries)
 		}
 	case patch.Line() != "":
