@@ -39,7 +39,7 @@ func TestNoSuiteOrBuildReachesTheDevelopersDatabase(t *testing.T) {
 		w.Scratch("run", "web:passed").Expect(0)
 		assert.Contains(t, lastLine(w.Scratch("run", "web:unguarded").Expect(0)), notGuarded)
 		w.Scratch("run", "bare:theirs").Expect(3, "suite bare:theirs  TestWipe", "member_test.go:",
-			"connect "+database.Addr().String(), "apps.bare.suites.theirs").Lacks(notGuarded)
+			"connect ***  (socket that someone else opened)", "apps.bare.suites.theirs").Lacks(notGuarded)
 		assert.False(t, dialled(t, database))
 
 		w.Scratch("run", "bare:unguarded").Expect(0)

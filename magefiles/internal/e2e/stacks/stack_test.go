@@ -19,7 +19,7 @@ func TestEveryKindReachesEveryOtherApp(t *testing.T) {
 		configure(t, w, `
   db: {run: ./member.test serve}
   migrate: {kind: job, needs: [db], run: curl -fsS $DB_URL/say/migrated}
-  mailer: {kind: worker, needs: [migrate], run: sh -c 'echo $WEB_URL; exec sleep 9999', ready: {log: "^http"}}
+  mailer: {kind: worker, needs: [migrate], run: sh -c 'echo $0; exec sleep 9999' $WEB_URL, ready: {log: "^http"}}
   web: {needs: [mailer], run: ./member.test serve}
   all:
     needs: [web]
@@ -69,7 +69,7 @@ done; exit 1`)
     init: sh init.sh `+w.Home+`
     run: ./member.test serve
     artifacts: [cover/**, "*.txt", linked/notes.txt]
-    suite: sh suite.sh
+    suite: {run: sh suite.sh, isolate: false}
 `)
 		r := w.Scratch("run", "web").Expect(1, "log tail:\n  db  | one\n  web | two\n  db  | three\n",
 			"cover/file is a link").Lacks("| stopping")
@@ -114,8 +114,8 @@ func TestATimeoutEndsASuite(t *testing.T) {
   web:
     run: ./member.test serve
     suites:
-      plain: {run: sleep 9999, timeout: 50ms}
-      guarded: {run: sleep 9999, timeout: 50ms, isolate: true}
+      plain: {run: sleep 9999, timeout: 50ms, isolate: false}
+      guarded: {run: sleep 9999, timeout: 50ms}
 `)
 	for _, name := range []string{"plain", "guarded"} {
 		w.Scratch("run", "web:"+name).Expect(1, "the suite "+name+" failed: it did not end within its timeout of 50ms")
@@ -127,7 +127,6 @@ func TestBadInputNamesItsLineBeforeAnythingBoots(t *testing.T) {
 	t.Parallel()
 	w := world.Unprivileged(t)
 	w.Write("site.conf", "$host")
-	const isolated = "suite: {run: x, isolate: true, "
 	for _, c := range []struct{ subject, key, says string }{
 		{"web", "kind: cron", "want server or worker or job"},
 		{"web", "ready: {status: [200]}", "give ready.http its path"},
@@ -135,14 +134,14 @@ func TestBadInputNamesItsLineBeforeAnythingBoots(t *testing.T) {
 		{"web", "artifacts: [../x]", "not a place inside the root"},
 		{"web", "literal: [$host]", "without its dollar"},
 		{"web:ui", "suites: {api: x}", `there is no suite "ui"; the app has web:api`},
-		{"web", "suites: {ui: {isolate: true}}", "suites.ui.run: the command is empty"},
+		{"web", "suites: {ui: {timeout: 1m}}", "suites.ui.run: the command is empty"},
 		{"web", "suites: {a/b: x}", "cannot be a name"},
-		{"web", "suite: {run: x, pass: [A]}", "add isolate: true"},
+		{"web", "suite: {run: x, pass: [A], isolate: false}", "remove this key, or isolate: false"},
 		{"web", "suite: {run: x, timeout: 5}", "has no unit"},
 		{"web", "suite: {run: x, env: {A: $NOPE}}", "suite.env.A: unknown variable $NOPE"},
-		{"web", "suite: {run: x $TMPDIR $GOPATH, isolate: true}", "suite.run: unknown variable $GOPATH"},
-		{"web", isolated + "toolchains: [cobol]}", "not a toolchain"},
-		{"web", isolated + "allow: {read: [$NOPE]}}", "suite.allow.read.0: unknown variable"},
+		{"web", "suite: {run: x $TMPDIR $GOPATH}", "suite.run: unknown variable $GOPATH"},
+		{"web", "suite: {run: x, toolchains: [cobol]}", "not a toolchain"},
+		{"web", "suite: {run: x, allow: {read: [$NOPE]}}", "suite.allow.read.0: unknown variable"},
 		{"web", "templates: {conf: site.conf}\n    suite: x", "list it in literal"},
 	} {
 		w.Write("scratch.yaml", "apps:\n  web:\n    run: sleep 9999\n    "+c.key+"\n")
@@ -156,7 +155,7 @@ func TestListSaysWhichStackARootIsPartOf(t *testing.T) {
 	w := world.Unprivileged(t)
 	configure(t, w, `
   db: {run: ./member.test serve}
-  web: {needs: [db], run: ./member.test serve}
+  web: {needs: [db], run: ./member.test serve, suite: {isolate: false}} # an isolated suite has a base of its own
 `)
 	const suite = `scratch list | grep -x "live  *db .* $DB_ROOT .* $(basename "$SCRATCH_ROOT")"`
 	w.Scratch("run", "web", "--", "sh", "-c", suite).Expect(0, "web/db: boot")

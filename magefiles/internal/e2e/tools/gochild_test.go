@@ -161,9 +161,11 @@ func TestStrictGetsTheSameGoByNamingIt(t *testing.T) {
 		w.PrivateNetwork()
 		goProject(t, w)
 		build := []string{"--", "-v", "-run=TestBuild", "."}
+		configure(w, "policy: strict")
 		scratchTest(t, w, build...).Expect(3, "program that no rule allows")
 		scratchTest(t, w, append([]string{"--learn"}, build...)...).Expect(0, "toolchains: [go]")
 		configure(w, "toolchains: [go]", "programs: {go: {run: go build -v ./lib, children: any}}")
+		w.Run("go", "build", "./lib").Expect(0)
 		scratchTest(t, w, build...).Expect(0, "compiled []")
 	})
 }

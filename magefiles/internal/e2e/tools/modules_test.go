@@ -58,7 +58,7 @@ func TestModulesShareOneReportAndOneConfiguration(t *testing.T) {
 	world.Each(t, func(t *testing.T, w *world.World) {
 		modules(w, "net", listens, "a", "b")
 		scratchTest(t, w).Expect(2, "set test.modules to all")
-		configure(w, "modules: all")
+		configure(w, "modules: all", "policy: strict")
 		scratchTest(t, w).Expect(3, "2 violations", "a/it_test.go", "b/it_test.go")
 		scratchTest(t, w, "--", "-failfast").Expect(3, "1 violation").Lacks("example.com/b")
 		configure(w, "modules: all", "lease: [./b::TestIt]")

@@ -43,7 +43,7 @@ func TestStandardGivesToolchainsThatAreNotNamed(t *testing.T) {
 	out, _ := exec.Command("node").Output()
 	t.Logf("<%%s>", out)
 }
-func TestListsHome(*testing.T) { os.ReadDir(%q) }`, w.Home))
+func TestListsHome(*testing.T) { os.ReadDir(%q) }`, w.Path("~/.asdf")))
 		node := []string{"--", "-v", "-run=Node"}
 		configure(w, "policy: strict")
 		scratchTest(t, w, node...).Expect(3)

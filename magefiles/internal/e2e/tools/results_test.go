@@ -26,6 +26,7 @@ func TestAPassIsNotReusedOnceAMissingFileAppears(t *testing.T) {
 				top := w.Mkdir(w.Dir + "/project")
 				w.Checkout, w.Env["PATH"] = w.Mkdir(top+"/app"), w.Mkdir(top+"/bin")+":"+w.Env["PATH"]
 				probe(w, c.imports, "func TestIt(*testing.T) { "+c.code+" }")
+				configure(w, "policy: strict")
 				w.Age(".")
 				scratchTest(t, w).Expect(0)
 				file := w.Write(top+"/"+c.file, "#!/bin/sh\n")
