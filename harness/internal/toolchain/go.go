@@ -121,7 +121,8 @@ func setupGoForTests(b *builder, config, modules string, settings map[string]str
 	// when a test sets GOPATH, so it is used only for a cache that no GOPATH leads to.
 	if gopath, ok := strings.CutSuffix(modules, filepath.FromSlash("/pkg/mod")); ok {
 		settings["GOPATH"] = gopath
-		addNew(&b.Hidden, filepath.Join(fspath.Resolve(gopath), "go.mod")) // go checks that there is none
+		// go looks for these on its own.
+		addNew(&b.Hidden, filepath.Join(fspath.Resolve(gopath), "go.mod"), filepath.Join(fspath.Resolve(gopath), "src"))
 	} else if modules != "" {
 		settings["GOMODCACHE"] = modules
 	}
