@@ -89,7 +89,8 @@ type controlServer struct {
 func serveControl(life context.Context, app *App, box *sandbox.Sandbox, up <-chan struct{}) (*controlServer, error) {
 	c := &controlServer{path: box.Private("control"), done: make(chan struct{})}
 	if len(c.path) > maxSocketPath && runtime.GOOS != "linux" {
-		return nil, keyerr.At(fmt.Errorf("%s is too long for a socket; choose a shorter %s", c.path, box.Spec.Base.Setting()))
+		setting := box.Spec.Base.Setting()
+		return nil, keyerr.At(fmt.Errorf("%s is too long for a socket; choose a shorter %s", c.path, setting))
 	}
 	listener, err := withShortPath(c.path, func(path string) (*net.UnixListener, error) {
 		return net.ListenUnix("unix", &net.UnixAddr{Name: path})

@@ -68,7 +68,8 @@ func (g *goRunner) judgePass(outcomes []gotest.Outcome) error {
 	}
 	kind := harness.RanNoTest
 	for _, name := range tested {
-		if !slices.ContainsFunc(outcomes, func(o gotest.Outcome) bool { return o.Package == name && o.Coverage.Skipped }) {
+		skipped := func(o gotest.Outcome) bool { return o.Package == name && o.Coverage.Skipped }
+		if !slices.ContainsFunc(outcomes, skipped) {
 			kind = harness.RanTests
 			break
 		}

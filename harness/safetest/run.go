@@ -98,7 +98,8 @@ func (s Spec) sandboxSpec() (sandbox.Spec, error) {
 	if len(s.Lease)+len(s.Programs) > 0 {
 		implied = guard.Strict
 	}
-	strictness, policyErr := guard.ParseStrictness(cmp.Or(string(s.Policy), os.Getenv("SCRATCH_POLICY"), string(implied)))
+	name := cmp.Or(string(s.Policy), os.Getenv("SCRATCH_POLICY"), string(implied))
+	strictness, policyErr := guard.ParseStrictness(name)
 	if policyErr != nil {
 		policyErr = fmt.Errorf("SCRATCH_POLICY: %w", policyErr) // Check has passed the field
 	}

@@ -12,7 +12,6 @@ import (
 	"golang.org/x/mod/modfile"
 
 	"github.com/scratchkit/scratchkit/harness/command"
-	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 )
 
 // Run runs one of the Commands, and reads its output on the way to learn which packages ran. Nothing else tells,
@@ -64,14 +63,14 @@ func (d *Driver) Tested() (importPaths []string) {
 func (d *Driver) ModulesNotRun() (dirs []string) {
 	var all []module
 	for _, dir := range modulesWithTests(d.repo) {
-		data, _ := os.ReadFile(filepath.Join(fspath.Upward(dir, "go.mod"), "go.mod")) // without it, no package is its own
+		data, _ := os.ReadFile(filepath.Join(moduleTop(dir), "go.mod")) // without it, no package is its own
 		all = append(all, module{modfile.ModulePath(data), dir})
 	}
 	ran := map[string]bool{}
 	for _, s := range d.summaries {
 		var holder module
 		for _, m := range all {
-			isTested := slices.ContainsFunc(d.main, func(main module) bool { return main.Dir == fspath.Upward(m.Dir, "go.mod") })
+			isTested := slices.ContainsFunc(d.main, func(main module) bool { return main.Dir == moduleTop(m.Dir) })
 			if isTested && strings.HasPrefix(s.importPath+"/", m.Path+"/") && len(m.Path) > len(holder.Path) {
 				holder = m
 			}
@@ -80,7 +79,7 @@ func (d *Driver) ModulesNotRun() (dirs []string) {
 	}
 	for _, m := range all {
 		// The packages of the first target's own module may have other names, as a list of files does.
-		isOwn := len(d.summaries) > 0 && fspath.Upward(m.Dir, "go.mod") == fspath.Upward(d.targets[0].dir, "go.mod")
+		isOwn := len(d.summaries) > 0 && moduleTop(m.Dir) == moduleTop(d.targets[0].dir)
 		if !ran[m.Path] && !isOwn {
 			dirs = append(dirs, folderPattern(d.repo, m.Dir))
 		}

@@ -60,10 +60,14 @@ func isSetting(text string) bool {
 	return len(text) < shortest || strings.EqualFold(text, "true") || strings.EqualFold(text, "false")
 }
 
-// isPlace reports whether a value is the absolute path of a file or directory that exists, as JAVA_HOME is. Such a
-// name is no secret, and a report must be able to show the paths below it.
+// isPlace reports whether a value is an absolute path on this machine, as JAVA_HOME is: its top directory exists.
+// Such a name is no secret, and a report must be able to show the paths below it.
 func isPlace(value string) bool {
-	_, err := os.Stat(value)
+	top := filepath.Clean(value)
+	for parent := filepath.Dir(top); parent != filepath.Dir(parent); parent = filepath.Dir(top) {
+		top = parent
+	}
+	_, err := os.Stat(top)
 	return err == nil && filepath.IsAbs(value)
 }
 

@@ -52,8 +52,8 @@ func TestASettingNamesTheVariable(t *testing.T) {
 	assert.Equal(t, "${NAME}/socket", Setting("/no/such/agent/socket"))
 }
 
-func TestOnlyAPathThatExistsStaysReadable(t *testing.T) {
+func TestOnlyAPathOnThisMachineStaysReadable(t *testing.T) {
 	dir := t.TempDir()
-	only(t, dir, "/b64+s3cr3t")
-	assert.Equal(t, dir+"/x ***", Text(dir+"/x /b64+s3cr3t"))
+	only(t, dir+"/x", "/b64+s3cr3t", "/b64/s3cr3t")
+	assert.Equal(t, dir+"/x *** ***", Text(dir+"/x /b64+s3cr3t /b64/s3cr3t"))
 }

@@ -89,7 +89,7 @@ func allVerbs() []verb {
 		flags:   []verbs.Flag{verbs.Policy, verbs.AllowWrite, verbs.Learn, verbs.Write, verbs.Quiet},
 		summary: "run the Go tests, or a named suite, under the guard",
 		details: "ARGS, after those in TEST_ARGS, go to go test or to the command of test.suites.NAME.\n" +
-			"In a repo without Go tests, it runs every entry of test.suites. With no test to run, the exit code is 2.\n" +
+			"In a repo without Go tests, it runs all of test.suites. With no test to run, the exit code is 2.\n" +
 			"With -json among ARGS, the run is quiet. UNIT_GO picks another installed go.",
 		run: func(ctx context.Context, c verbs.Caller, r request) error { return c.Test(ctx, r.name, r.words) },
 	}, {

@@ -101,8 +101,8 @@ func (c Caller) testOne(ctx context.Context, suite string, args, together []stri
 			run.QuietIfGuarded()
 		}
 		if suite == "" && selectsNoPackage(spec) {
-			return Usage("no test ran: test.packages is empty in %s; list Go packages there, or a runner in test.suites",
-				p.File)
+			const advice = "list Go packages there, or a runner in test.suites"
+			return Usage("no test ran: test.packages is empty in %s; %s", p.File, advice)
 		}
 		run.Suites = slices.DeleteFunc(p.Suites(), func(name string) bool {
 			return name == suite || slices.Contains(together, name)

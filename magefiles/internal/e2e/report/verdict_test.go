@@ -152,7 +152,8 @@ apps:
 
 		w.Scratch("run", "fails", "--", "true").Expect(4, "token ***", "false ***").Lacks(secret)
 		assert.Equal(t, "token ***\n", w.Read("out/fails/fails.log"))
-		for name, mode := range map[string]fs.FileMode{"fails.log": 0o600, "fails/key": 0o600, "fails/[id].html": 0o640} {
+		modes := map[string]fs.FileMode{"fails.log": 0o600, "fails/key": 0o600, "fails/[id].html": 0o640}
+		for name, mode := range modes {
 			info, err := os.Stat(w.Path("out/fails", name))
 			require.NoError(t, err)
 			assert.Equal(t, mode, info.Mode(), name)
