@@ -22,7 +22,7 @@ import (
 // Login says how a service is given its password, and how clients log in. Package services fills it in.
 // With an empty [Spec.Password], only Env and Clients apply.
 //
-// In Files, Env and Clients the same variables expand as in [Spec.DSN]. So do $PASSWORD_QUOTED, which is in double quotes,
+// In Files, Env and Clients the same variables expand as in [Spec.DSN]. So do $PASSWORD_QUOTED, in double quotes,
 // and the hashes $PASSWORD_POSTGRES, $PASSWORD_MYSQL and $PASSWORD_MOSQUITTO, for a server that may run as nobody.
 type Login struct {
 	// User is the account that has the password. Both are added to the DSN, with the URL parameter Query.
@@ -79,7 +79,7 @@ func (s Spec) checkLogin(errs *keyedErrors) {
 	const orNone = `, or set password: "" and protect the server yourself`
 	for _, name := range slices.Sorted(maps.Keys(l.Env)) {
 		if _, isSet := s.Env[name]; isSet {
-			errs.add(errors.New("this variable is part of the service's login; use the key password"+orNone), "env", name)
+			errs.add(errors.New("the service's login sets this variable; use the key password"+orNone), "env", name)
 		}
 	}
 	commands := slices.Concat(s.Init, [][]string{s.Run})

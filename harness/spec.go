@@ -119,7 +119,7 @@ type Spec struct {
 	ReadyTimeout time.Duration
 
 	// DSN is what a client connects to, such as redis://127.0.0.1:$PORT. Only $PORT, $PORT_<NAME> and
-	// $SCRATCH_ROOT expand in it, and for a service $PASSWORD and $PASSWORD_URL, which is escaped for a URL. If it names
+	// $SCRATCH_ROOT expand in it, and for a service $PASSWORD and $PASSWORD_URL, escaped for a URL. If it names
 	// neither, the password is added. It is given as $<NAME>_DSN and by [App.DSN]. Default: none.
 	DSN string
 	// Password is a service's password: new("secret") for a known one, and new("") for none. It is given as

@@ -6,7 +6,7 @@
 // Each runs the program that is installed on the machine, on loopback and without fsync. Nothing is downloaded:
 // if the program is missing, the start fails with a [harness.ConfigError] that gives the command to install it.
 //
-// Each but Etcd and Memcached asks for a random password, which is private to the checkout. See [harness.Spec.Password].
+// Each but Etcd and Memcached asks for a random password, private to the checkout. See [harness.Spec.Password].
 //
 // Every function takes the app's name, and more arguments for the server. The spec that it returns may be changed.
 package services

@@ -30,7 +30,7 @@ func AddToDSN(dsn, user, query string) (string, error) {
 	case isOther && hasPassword:
 		return dsn, nil
 	case isOther:
-		return "", fmt.Errorf("only %s has the service's password; give %s one, and write it here%s", user, name, orNone)
+		return "", fmt.Errorf("only %s has a password; give %s one, and write it here%s", user, name, orNone)
 	case hasPassword:
 		return "", fmt.Errorf("the key password sets the password of %s; remove it here%s", user, orNone)
 	}

@@ -34,6 +34,11 @@ ready: {log: Server startup complete, timeout: 3m}
 stop: {grace: 20s, reset: KILL}
 snapshot: true
 
+# RABBITMQ_DEFAULT_PASS would garble a password outside ASCII.
 login:
   user: guest
-  env: {RABBITMQ_DEFAULT_PASS: "${PASSWORD:-guest}"}
+  files:
+    login.config: |
+      [{rabbit, [{default_pass, <<$PASSWORD_QUOTED/utf8>>}]}].
+  program: rabbitmq-server
+  args: -config $LOGIN/login.config

@@ -129,20 +129,21 @@ func TestAKnownPasswordMayHaveAnyCharacters(t *testing.T) {
 		w := world.Unprivileged(t)
 		prepare(t, w, name)
 		password := `p@:/ "w'\$HOME#%?&(é)`
-		switch name {
-		case "mongodb":
+		if name == "mongodb" {
 			password = "a+b/c=123" // its key file takes no others
-		case "mosquitto":
-			password = `p"w'\$HOME#%&(é)` // its clients do not decode a URL, so the steps below pass it separately
 		}
 		text, _ := json.Marshal(password)
 		w.Write("scratch.yaml", fmt.Sprintf("apps:\n  svc: {use: %s, password: %s}\n", name, text))
-		if name == "mosquitto" {
-			w.Scratch("run", "svc", "--", "sh", "-c",
-				`mosquitto_pub -h 127.0.0.1 -p $SVC_PORT -u scratchkit -P "$SVC_PASSWORD" -q 1 -t a -m a`).Expect(0)
-			return
+		// These clients do not decode every character of a URL.
+		script, isSeparate := map[string]string{
+			"mosquitto": `mosquitto_pub -h 127.0.0.1 -p $SVC_PORT -u scratchkit -P "$SVC_PASSWORD" -q 1 -t a -m a`,
+			"rabbitmq":  `amqp-declare-queue -s 127.0.0.1 --port $SVC_PORT --password "$SVC_PASSWORD" -q a`,
+		}[name]
+		if isSeparate {
+			w.Scratch("run", "svc", "--", "sh", "-c", script).Expect(0)
+		} else {
+			runSteps(w, name, "gone", "store", "stored")
 		}
-		runSteps(w, name, "gone", "store", "stored")
 	})
 }
 
@@ -157,7 +158,8 @@ apps:
 `)
 		w.Env["REDISCLI_AUTH"] = "the caller's"
 		run := func() world.Result {
-			return w.Scratch("run", "svc", "--", "sh", "-c", `redis-cli -e -p $SVC_PORT get a && echo $SVC_DSN`).Expect(0)
+			return w.Scratch("run", "svc", "--", "sh", "-c", `redis-cli -e -p $SVC_PORT get a && echo $SVC_DSN`).
+				Expect(0)
 		}
 		first := run().Stdout
 		assert.Regexp(t, `redis://default:\w{26}@127.0.0.1:\d+/1`, first)

@@ -13,7 +13,7 @@ func TestPostgresAnswersAsItDoesInProduction(t *testing.T) {
 	w := world.Unprivileged(t)
 	prepare(t, w, "postgres")
 	world.Need(t, "pgbench")
-	// The second init command stands for a package whose sample configuration collects the log, on a machine in New York.
+	// The second init command stands for a package whose sample configuration collects the log.
 	w.Env["TZ"] = "America/New_York"
 	w.Write("scratch.yaml", `
 apps:
