@@ -123,7 +123,8 @@ func (d *Driver) Additions() sandbox.Additions {
 	first := d.targets[0]
 	add := sandbox.Additions{Path: []string{filepath.Join(first.goEnv.GOROOT, "bin")}, RecordFiles: true}
 	add.Go = &toolchain.GoInstall{
-		Program: first.tool, GOROOT: first.goEnv.GOROOT, GOMODCACHE: first.goEnv.GOMODCACHE, GOCACHE: first.vars["GOCACHE"],
+		Program: first.tool, GOROOT: first.goEnv.GOROOT, GOMODCACHE: first.goEnv.GOMODCACHE,
+		GOCACHE: first.vars["GOCACHE"],
 	}
 	for _, m := range slices.Concat(d.main, d.replacements) {
 		add.Sources = append(add.Sources, m.Dir)
