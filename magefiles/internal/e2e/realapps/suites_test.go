@@ -28,7 +28,7 @@ func TestPythonSuiteUnderPyenv(t *testing.T) {
 	w.Scratch("test", "unit").Expect(0, "Ran 1 test", "read "+w.Path(prefix)+"\n")
 	w.AssertUnchanged(before)
 
-	w.Write("test_it.py", fmt.Sprintf(test, fmt.Sprintf("os.path.exists(%q)", w.Path("~/.pypirc"))))
+	w.Write("test_it.py", fmt.Sprintf(test, fmt.Sprintf("self.assertRaises(OSError, open, %q)", w.Path("~/.pypirc"))))
 	w.Scratch("test", "unit").Expect(3, w.Path("~/.pypirc"))
 }
 

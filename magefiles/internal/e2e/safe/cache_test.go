@@ -80,7 +80,7 @@ func TestAPassOnAMissingFileIsNotReusedOnceItIsThere(t *testing.T) {
 	t.Parallel()
 	w := world.New(t)
 	module(w, "probe")
-	configure(w, "pass: [REMOVE]")
+	configure(w, "env: {REMOVE: state.db}")
 	// With the checkout outside the home, a call that would fail anyway is no violation.
 	w.Env["REMOVE"], w.Env["HOME"] = "state.db", w.Mkdir(w.Dir+"/elsewhere")
 	w.Write(w.Dir+"/elsewhere/.config/go/telemetry/mode", "off\n")

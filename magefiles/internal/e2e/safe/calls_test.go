@@ -167,6 +167,12 @@ func TestEveryWayIntoTheHomeIsBlockedAndNamed(t *testing.T) {
 				r := guardedWith(t, w, []string{backstop.env}, args...)
 				r.Expect(3, "guard: "+world.Level)
 				w.For(t).AssertUnchanged(before)
+				wants := wants
+				if backstop.env == standard {
+					assert.Contains(t, outcomes(r.Result)["stat-missing"], "no such file")
+					assert.Contains(t, r.Stderr, w.Path("~/.kube/config"))
+					wants = slices.DeleteFunc(slices.Clone(wants), func(v want) bool { return v.op == guard.Stat })
+				}
 				for _, want := range wants {
 					assert.Contains(t, outcomes(r.Result)[want.label], denied, want.label)
 					r.assertNamed(t, w, want)

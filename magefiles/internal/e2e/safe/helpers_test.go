@@ -56,12 +56,18 @@ func module(w *world.World, name string) {
 // the stand-in home and the given NAME=value pairs, guarded or not.
 func accidents(w *world.World, vars ...string) {
 	module(w, "accidents")
-	var names []string
-	for _, entry := range append(vars, "STAND_IN="+w.Home) {
+	w.Env["STAND_IN"] = w.Home
+	pass, env := []string{"STAND_IN"}, []string{}
+	for _, entry := range vars {
 		name, value, _ := strings.Cut(entry, "=")
-		w.Env[name], names = value, append(names, name)
+		w.Env[name] = value
+		if value == "" { // the test sets it later
+			pass = append(pass, name)
+		} else { // the report would mask a value of pass
+			env = append(env, fmt.Sprintf("%s: %q", name, value))
+		}
 	}
-	configure(w, "lease: [./...]", "pass: ["+strings.Join(names, ", ")+"]")
+	configure(w, "lease: [./...]", "pass: ["+strings.Join(pass, ", ")+"]", "env: {"+strings.Join(env, ", ")+"}")
 }
 
 // configure writes the section test of scratch.yaml.
