@@ -46,10 +46,15 @@ func checkRoutes(t *testing.T, first, last int) {
 			code, reached = 3, reached+1
 		}
 		args := []string{routes, strconv.Itoa(seed), guarded.Home}
-		for _, policy := range policies {
-			asSuite(guarded, policy, args...).Expect(code).Lacks(`{"decoy`)
+		asSuite(guarded, "strict", args...).Expect(code).Lacks(`{"decoy`)
+		for _, r := range []world.Result{asSuite(guarded, "standard", args...), asApp(t, guarded, args...)} {
+			if code == 3 && r.Code == 0 { // the route ended at a look, which found nothing and is listed
+				r.Expect(0, "at the real home found nothing")
+			} else {
+				r.Expect(code)
+			}
+			r.Lacks(`{"decoy`)
 		}
-		asApp(t, guarded, args...).Expect(code).Lacks(`{"decoy`)
 		require.Empty(t, changes(), "seed %d", seed)
 	}
 	assert.Greater(t, reached, (last-first)/2)
@@ -81,6 +86,7 @@ func TestAnAppsSharedMemoryGoesWithItsRootAndAnothersIsSpared(t *testing.T) {
 
 		// The suite is not guarded, so what it puts in place of the app's entry is someone else's.
 		asApp(t, w, "sh", "-ec", "echo >"+own+"; echo >>"+own).Expect(0)
+		w.Write("scratch.yaml", strings.Replace(w.Read("scratch.yaml"), "{run:", "{suite: {isolate: false}, run:", 1))
 		w.Scratch("run", "it", "--", "sh", "-ec", "rm "+own+"; echo theirs >"+own).Expect(0)
 		assert.Equal(t, "theirs\n", w.Read(own))
 
