@@ -29,7 +29,9 @@ const creationTime = 10 * time.Second
 type place struct{ dir, records string }
 
 var places = sync.OnceValue(func() []place {
-	return []place{{syspaths.Shm, "shm"}, {fspath.Resolve("/tmp"), "new-in-tmp"}, {fspath.Resolve("/var/tmp"), "new-in-var"}}
+	return []place{
+		{syspaths.Shm, "shm"}, {fspath.Resolve("/tmp"), "new-in-tmp"}, {fspath.Resolve("/var/tmp"), "new-in-var"},
+	}
 })
 
 // Dirs returns the temporary directories, free of symlinks.
