@@ -55,7 +55,7 @@ func TestFilesAsPeopleWriteThemGiveTheSameSpec(t *testing.T) {
 		"a folded command": strings.Replace(tidy, `"'./mon café/serveur' --workers 4"`,
 			">\n      './mon café/serveur'\n      --workers 4", 1),
 		"a command on two lines": strings.Replace(tidy, `"'./mon café/serveur' --workers 4"`,
-			"|\n      './mon café/serveur'\n      --workers\n        4", 1),
+			"|\n      './mon café/serveur' \\\n      --workers \\\n        4", 1),
 		"empty keys": tidy + "    needs:\n    stop:\ntest:\n",
 		"anchors and merges": `x-env: &env {WORKERS: 4, DEBUG: false, RATIO: 1.10}
 x-app: &app {run: other, ready: {tcp: yes, timeout: 5000ms}, fixtures: {données privées: test data/été}}

@@ -16,14 +16,14 @@ const server = "apps:\n  web:\n    run: sh -c 'echo ready; exec sleep 300'\n    
 func TestAScriptSeesTheVariablesThatItHasSet(t *testing.T) {
 	t.Parallel()
 	world.Each(t, func(t *testing.T, w *world.World) {
-		w.Files(map[string]string{"~/.config/app": "mine", "data": "top", "web/data": "web"})
+		w.Files(map[string]string{"~/.config/app/mine": "mine", "data": "top", "web/data": "web"})
 		w.Write("scratch.yaml", server+`    build: sh -c 'cd web && rm -rf $PWD/data'
     suites:
       string: {run: sh -c 'export HOME=$(mktemp -d); rm -rf $HOME/.config/app; rmdir $HOME', isolate: false}
       list: {run: [env, bash, -ec, 'HOME=$PWD/web; rm -rf $HOME/.config/app'], isolate: false}
 `)
 		w.Scratch("run", "web").Expect(0)
-		assert.FileExists(t, w.Path("~/.config/app"))
+		assert.FileExists(t, w.Path("~/.config/app/mine"))
 		assert.FileExists(t, w.Path("data"))
 		assert.NoFileExists(t, w.Path("web/data"))
 	})
