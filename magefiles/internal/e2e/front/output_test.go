@@ -37,14 +37,14 @@ func TestTheStepSummaryListsEveryAnnotation(t *testing.T) {
 	w.Scratch("test").Expect(3)
 	config := "apps:\n"
 	for i := range 12 {
-		config += fmt.Sprintf("  a%d: {run: a | b}\n", i)
+		config += fmt.Sprintf("  a%d: {run: a, kind: cron}\n", i)
 	}
 	w.Write("scratch.yaml", config)
 	w.Scratch("doctor").Expect(2)
 	summary := w.Read("summary.md")
 	assert.Regexp(t, `(?s)^earlier\n### scratchkit: 1 error\n.*config/save_test.go:9.*### scratchkit: 12 errors`,
 		summary)
-	assert.Equal(t, 12, strings.Count(summary, "needs a shell"))
+	assert.Equal(t, 12, strings.Count(summary, "want server or worker or job"))
 }
 
 func TestTermEndsARunWhoseStderrIsAFullPipe(t *testing.T) {

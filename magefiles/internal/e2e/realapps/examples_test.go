@@ -184,14 +184,14 @@ func TestFourCopiesOfTheWebAppEachHaveTheirOwnData(t *testing.T) {
 	w := world.Unprivileged(t)
 	example(t, w, "web", "initdb", "psql", "redis-server", "curl")
 	// No suite ends until all four have written, so all four run at the same time.
-	meeting := w.Mkdir(w.Tmp + "/meeting")
+	meeting := w.Mkdir("meeting")
 	w.Write("suite.sh", w.Read("suite.sh")+fmt.Sprintf(`set +x
 touch %[1]s/"$SCRATCH_PORT"
 until [ "$(ls %[1]s | wc -l)" = 4 ]; do sleep 0.1; done
 test "$(curl -fsS "$SCRATCH_URL/guests" -d name=third)" = 3
 test "$(curl -fsS "$SCRATCH_URL/guests" | wc -l)" = 3
 `, meeting))
-	before := w.Snapshot()
+	before := w.Snapshot("meeting")
 	var runs []*world.Proc
 	for range 4 {
 		runs = append(runs, w.Start("scratch", "run", "web"))
