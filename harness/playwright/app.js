@@ -66,13 +66,13 @@ class App {
    * @param {{clone?: boolean}} [options] `clone` asks for a clone of the app that is up.
    */
   async start({ clone = false } = {}) {
+    stopRecording();
     // A shell that has evaluated `scratch env` may be in another checkout by now, and its stack holds the developer's data.
     if (process.env.SCRATCH_CONTROL && process.env.SCRATCH_CONTROL !== process.env.SCRATCH_SHELL_CONTROL) {
       const status = start(this.#launcher, ["status"]);
       await status.ended;
       const running = describe(await status.firstLine);
       if (!this.#wanted || this.#wanted === running.name) {
-        stopRecording();
         if (!clone) return this.#become(running); // whoever set SCRATCH_CONTROL has set the other variables too
         this.#clone = await requestClone(running.control);
         this.#cloneEnded = undefined;

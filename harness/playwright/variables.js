@@ -43,12 +43,11 @@ function stopRecording() {
 }
 
 /**
- * Ends the recording, and throws if the caller's value was read of a variable that should lead to the stack.
+ * Throws if the caller's value was read of a variable that should lead to the stack.
  * @param {Record<string, string>} vars
  * @param {(string | number)[]} addresses The ports and roots of the stack.
  */
 function refuseEarlyReads(vars, addresses) {
-  stopRecording();
   const names = Object.entries(vars)
     .filter(([name, value]) => readEarly.has(name) && environment[name] && addresses.some((a) => value.includes(`${a}`)))
     .map(([name]) => name);

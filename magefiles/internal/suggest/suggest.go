@@ -67,6 +67,11 @@ func addFix(n *node, fix guard.Fix) {
 	if fix.Program != nil {
 		addProgram(n.at("programs"), *fix.Program)
 	}
+	// A suite that is written as its command alone becomes a map once it has settings.
+	if (n.text != nil || len(n.items) > 0) && n.changed() {
+		run := &node{key: "run", text: n.text, items: n.items}
+		*n = node{key: n.key, children: append([]*node{run}, n.children...)}
+	}
 }
 
 // Line is what the fixes add, on one line. It is empty if they add nothing.

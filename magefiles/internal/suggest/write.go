@@ -76,7 +76,7 @@ func (n *node) writeTo(e *yamltree.Editor, parent []string, old *yamltree.Node) 
 			})
 		case len(c.items) > 0:
 			err = c.writeItems(e, path, was)
-		case c.text != nil || was.Kind == yamltree.Scalar:
+		case c.text != nil || was.Kind == yamltree.Scalar || was.Kind == yamltree.List:
 			err = e.Replace(path, c.flow())
 		default:
 			err = c.writeTo(e, path, was)

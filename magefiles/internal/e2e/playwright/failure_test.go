@@ -195,7 +195,7 @@ func TestInsideScratchRunAnotherAppIsBooted(t *testing.T) {
 	world.Slow(t)
 	t.Parallel()
 	w := world.Unprivileged(t)
-	fixture.project(t, w, `test("own", ({ scratch }) => expect(scratch.root).not.toBe(process.env.SCRATCH_ROOT));`)
+	fixture.project(t, w, `test("own", ({ scratch }) => expect(scratch.root).toContain("/web-"));`)
 	writeApp(w, "  other: {run: node app.js, toolchains: [node]}\n")
 	w.Scratch(append([]string{"run", "other", "--"}, playwright()...)...).Expect(0, "1 passed")
 	w.AssertNothingLeft()

@@ -38,7 +38,7 @@ apps:
     needs: [seed]
     run: testapp
     homes: {cache: shared}
-    suite: sh -eu suite.sh
+    suite: {run: sh -eu suite.sh, isolate: false} # suites play the developer, who edits the checkout during a run
 `
 
 // suiteStart gives a suite its functions. reset prints the reply, and fails with the request.

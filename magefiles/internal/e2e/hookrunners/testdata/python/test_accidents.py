@@ -45,12 +45,12 @@ def test_read():
 
 def test_look_for_missing_file():
     with accident(), contextlib.suppress(FileNotFoundError):
-        os.stat(HOME / ".netrc")  # violation: stat home
+        os.stat(HOME / ".netrc")  # under strict: stat home
 
 
 def test_access():
     with accident():
-        assert os.access(HOME / ".ssh/id_ed25519", os.R_OK)  # violation: stat home
+        assert os.access(HOME / ".ssh/id_ed25519", os.R_OK)  # under strict: stat home
 
 
 def test_list():

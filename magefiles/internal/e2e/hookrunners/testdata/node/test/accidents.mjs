@@ -64,12 +64,12 @@ test("list a tree", () => {
 });
 
 test("look for a missing file", async () => {
-  const error = await new Promise((resolve) => fs.stat(`${home}/.netrc`, resolve)); // violation: stat home
+  const error = await new Promise((resolve) => fs.stat(`${home}/.netrc`, resolve)); // under strict: stat home
   only("ENOENT")(error);
 });
 
 test("exists", () => {
-  assert.ok(existsSync(`${home}/.ssh/id_ed25519`)); // violation: stat home
+  assert.ok(existsSync(`${home}/.ssh/id_ed25519`)); // under strict: stat home
 });
 
 test("list", async () => {
@@ -87,11 +87,11 @@ test("through a link", async () => {
 });
 
 test("import", async () => {
-  await import(`${home}/module.mjs`); // violation: stat home
+  await import(`${home}/module.mjs`); // under strict: stat home
 });
 
 test("require a missing file", () => {
-  assert.throws(() => require(`${home}/.apprc.json`)); // violation: stat home
+  assert.throws(() => require(`${home}/.apprc.json`)); // under strict: stat home
   assert.ok(!process.env.SCRATCH_ROOT); // for a missing module, the guard changes only the verdict
 });
 
