@@ -47,11 +47,7 @@ func TestDoctorReportsEveryFaultAtOnce(t *testing.T) {
 	t.Parallel()
 	w := world.New(t)
 	w.Files(map[string]string{
-<<<<<<< ours
 		"scratch.yaml":   "apps:\n  ../x: {run: x}\n  web:\n    run: {a: b}\n    redy: {}\n    stop: {grace: 3}\n",
-=======
-		"scratch.yaml":   "apps:\n  ../x: {run: x}\n  web:\n    kind: cron\n    redy: {}\n    stop: {grace: 3}\n",
->>>>>>> theirs
 		"dev-ports.yaml": "a: 15001\nb: 15001\nc: 99999\n",
 	})
 	w.Env["SCRATCH_BASE"], w.Env["SCRATCH_GUARD"] = w.Path("~/scratch"), "strong"
