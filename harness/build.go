@@ -5,8 +5,8 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
-	"slices"
+	"path/filepath"
+	"strconv"
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/internal/builddir"
@@ -28,7 +28,7 @@ func (s Spec) buildVariables(output, repo string, stack directory) environ.Vars 
 	return vars
 }
 
-// build runs spec.Build in a directory that is kept between runs, one run at a time.
+// build runs spec.Build one run at a time, in a directory that is kept until the checkout changes.
 // It copies the output to a directory in the root, where the next build cannot change it.
 func build(
 	ctx context.Context, spec Spec, box *sandbox.Sandbox, stack directory, logs *logs, progress *reporter, to string,
@@ -60,9 +60,10 @@ func build(
 		s.waitFor(expand.Show(cmd.Args))
 		cmd.Stdout, cmd.Stderr = logs.app.File, logs.app.File
 		output := builddir.Dir{
-			Path: cache.Path, Record: cache.RecordPath(), Command: cmd.Args, Notice: progress.notice,
-			Env: os.Environ(), Settings: spec.textsThatNameFiles(),
-			Sources: func() []string { return []string{box.Checkout(), cmd.Dir} },
+			Path: cache.Path, Record: cache.RecordPath(), Incremental: spec.Incremental,
+			Command: cmd.Args, Env: append(stack.callerVariables().List(), fmt.Sprint(spec.Env)),
+			Addresses: stack.portsAndRoots(),
+			Sources:   builddir.Sources{Checkout: box.Checkout(), Dir: cmd.Dir, Base: filepath.Dir(box.Root.Path)},
 		}
 		err = output.Update(func() error {
 			result, err := command.Run(ctx, spec.Runner, cmd)
@@ -87,13 +88,14 @@ func build(
 	})
 }
 
-// textsThatNameFiles returns the settings, unexpanded, that can name a file of the build's output.
-func (s Spec) textsThatNameFiles() []string {
-	var texts []string
-	for _, suite := range s.Suites {
-		texts = slices.AppendSeq(append(texts, suite.Run...), maps.Values(suite.Env))
+// portsAndRoots returns the parts of the stack's addresses that differ between runs.
+func (d directory) portsAndRoots() map[string]string {
+	values := map[string]string{}
+	for name, app := range d.apps {
+		values[name] = filepath.Base(app.Root)
+		for key, port := range app.Ports {
+			values[name+" "+key] = strconv.Itoa(port)
+		}
 	}
-	return slices.Concat(texts, s.Run, s.Suite, slices.Concat(s.Init...), slices.Concat(s.Ready.Commands()...),
-		slices.Collect(maps.Values(s.Env)), slices.Collect(maps.Values(s.Fixtures)),
-		slices.Collect(maps.Values(s.Templates)))
+	return values
 }

@@ -208,6 +208,9 @@ func (s Spec) checkReset(errs *keyedErrors) {
 	if s.Snapshot == nil {
 		return
 	}
+	if s.Snapshot.Expires < 0 {
+		errs.add(errors.New("the time is negative; give one such as 24h"), "snapshot", "expires")
+	}
 	for i, input := range s.Snapshot.Inputs {
 		if input == "" || strings.ContainsRune(input, 0) {
 			errs.add(errors.New("name a file, a folder or a pattern"), "snapshot", "inputs", strconv.Itoa(i))

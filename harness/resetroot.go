@@ -17,7 +17,6 @@ import (
 func (a *instance) rootDir() *snapshot.Dir {
 	if a.dir == nil {
 		a.dir = &snapshot.Dir{Path: a.app.Root(), Private: root.Private}
-		a.cleanups = append(a.cleanups, a.dir.Close)
 	}
 	return a.dir
 }

@@ -19,12 +19,16 @@ import (
 // start from that, without their Init and their jobs. It is made anew when one of those apps changes: its spec, its
 // fixtures, its build's output, a program or a file that its commands name or, at level kernel, use, or Inputs.
 //
+// Below level kernel the files that commands read are not recorded. There a job, an app with an Init of its own, and an
+// app that has Snapshot and is not a ready-made service are each in a snapshot only if they list Inputs.
+//
 // A snapshot holds files. The apps are stopped while it is made, and lose what they keep only in memory.
 type Snapshot struct {
 	// Inputs are further files and directories that the data depends on, relative to Spec.Repo.
 	// In them * matches within one element, and ** any number of elements.
 	Inputs []string
-	// Expires is how long a snapshot that holds a job's data is used, because seeds read the clock. Default: 24 hours.
+	// Expires is how long the snapshot is used, because seeds read the clock. Default: 24 hours if it holds the data of
+	// a job or of an app's own Init, and otherwise no limit.
 	Expires time.Duration
 }
 
@@ -169,6 +173,9 @@ func (l *layer) find(ctx context.Context) (err error) {
 // findOrLock sets image, or else returns with the slot locked. Of runs that start together, one makes the snapshot.
 // No deadlock can come of that: the holder waits only for the layers below, whose keys are a part of its own.
 func (l *layer) findOrLock(ctx context.Context) (unlock func(), err error) {
+	if l.lacksInputs() != nil {
+		return func() {}, nil // no run makes this snapshot, so none need wait
+	}
 	if err := l.find(ctx); err != nil || l.image != nil {
 		return nil, err
 	}
@@ -223,7 +230,6 @@ func (l *layer) make(ctx context.Context) (stopped []*instance, err error) {
 		l.keepNone(why)
 		return nil, nil
 	}
-	l.warnOfUnseenFiles()
 	return l.apps, l.owner.fail(ctx, l.owner.progress.step(ctx, "snapshot", func(step *step) error {
 		step.waitFor("the apps to stop")
 		if err := l.stopApps(used); err != nil {
@@ -287,15 +293,35 @@ func (l *layer) save(ctx context.Context, step *step, ports map[string]int, used
 	step.result = ""
 	step.waitFor("the copy of the roots")
 	origin.Ports, origin.Used = ports, files
+	origin.Made, origin.Expires = used.began, l.expiry(used.began)
 	l.image, err = l.slot.Save(ctx, origin, dirs)
 	return explainFullDisk(err, l.owner)
+}
+
+// defaultExpiry is how long the data of a job or of an app's own init is used.
+const defaultExpiry = 24 * time.Hour
+
+// expiry returns when the layer's data is too old, or zero if it never is. That data includes the snapshots below.
+func (l *layer) expiry(made time.Time) (first time.Time) {
+	if limit := l.owner.spec.Snapshot.Expires; limit > 0 {
+		first = made.Add(limit)
+	} else if slices.ContainsFunc(uncovered(l.apps, l.below), func(a *instance) bool { return a.spec.runsOwnSetup() }) {
+		first = made.Add(defaultExpiry)
+	}
+	for _, below := range l.below {
+		if at := below.image.Expires(); !at.IsZero() && (first.IsZero() || at.Before(first)) {
+			first = at
+		}
+	}
+	return first
 }
 
 // origin describes this run to a snapshot.
 func (s *stack) origin() snapshot.Origin {
 	o := snapshot.Origin{Roots: map[string]string{}, Ports: map[string]int{}}
 	for _, a := range s.apps {
-		o.Roots[a.spec.Name] = filepath.Base(a.app.Root())
+		// Inside a guarded run, the base also has another path each time. No app has a slash in its name.
+		o.Roots[a.spec.Name], o.Roots[a.spec.Name+"/"] = filepath.Base(a.app.Root()), a.app.Root()
 		for key, port := range a.app.Ports() {
 			o.Ports[a.spec.Name+" "+key] = port
 		}

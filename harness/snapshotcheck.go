@@ -19,6 +19,10 @@ import (
 
 // whyNotStop says why the layer's apps, which are ready, should not be stopped for a snapshot, or returns "".
 func (l *layer) whyNotStop(ctx context.Context) (string, error) {
+	if a := l.lacksInputs(); a != nil {
+		const format = "this guard level cannot record which files %s reads; list them in its snapshot.inputs"
+		return fmt.Sprintf(format, a.spec.Name), nil
+	}
 	for _, a := range l.apps {
 		if a.spec.Kind != Job && len(a.spec.Init) == 0 {
 			continue
@@ -39,6 +43,32 @@ func (l *layer) whyNotStop(ctx context.Context) (string, error) {
 		return l.below[i].owner.spec.Name + " has none", nil // so nothing is known of the files that it used
 	}
 	return "", nil
+}
+
+// lacksInputs returns an app of the layer whose data depends on files that are neither recorded nor listed, or nil.
+func (l *layer) lacksInputs() *instance {
+	for _, a := range l.apps {
+		status, _ := a.box.Level() // the start reports an error
+		s := a.spec
+		if status.Can().RecordFiles && status.Can().SeeAllCalls || s.Snapshot != nil && len(s.Snapshot.Inputs) > 0 {
+			continue
+		}
+		// A server of the user's own asks for a snapshot because of what it writes as it boots.
+		if s.runsOwnSetup() || s.Snapshot != nil && s.staysUp() && len(s.Software.Programs) == 0 {
+			return a
+		}
+	}
+	return nil
+}
+
+// runsOwnSetup reports whether the app is a job, or has an init command that did not come with its software.
+func (s Spec) runsOwnSetup() bool {
+	return s.Kind == Job || slices.ContainsFunc(s.Init, func(words []string) bool {
+		// By now the first word is the program's path, and arguments may have been added.
+		return !slices.ContainsFunc(s.Software.Commands, func(known []string) bool {
+			return len(known) > 1 && len(words) >= len(known) && slices.Equal(known[1:], words[1:len(known)])
+		})
+	})
 }
 
 // keepsNoFiles reports whether a running app has no file in its root, and will write none when it is stopped.

@@ -1,11 +1,13 @@
 package harness
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -20,7 +22,11 @@ import (
 )
 
 // A layerKey holds all that a layer's data depends on: its apps' settings, and the content of the files that they use.
-type layerKey struct{ config, content snapshot.Key }
+type layerKey struct {
+	config, content snapshot.Key
+	// versions does not name the snapshot. It shows a file that was changed and changed back, as by git stash and pop.
+	versions snapshot.Key
+}
 
 func (k layerKey) equals(other layerKey) bool {
 	return maps.Equal(k.config, other.config) && maps.Equal(k.content, other.content)
@@ -39,10 +45,11 @@ func (l *layer) findKeys(ctx context.Context) (map[*layer]layerKey, error) {
 	}
 	keys := map[*layer]layerKey{}
 	for _, one := range l.withBelow() {
-		key := layerKey{snapshot.Key{}, snapshot.Key{}}
+		key := layerKey{snapshot.Key{}, snapshot.Key{}, snapshot.Key{}}
 		for _, below := range one.below {
 			maps.Copy(key.config, keys[below].config)
 			maps.Copy(key.content, keys[below].content)
+			maps.Copy(key.versions, keys[below].versions)
 			key.config["the layer above "+below.owner.spec.Name] = one.owner.spec.Name
 		}
 		for _, a := range uncovered(one.apps, one.below) {
@@ -78,18 +85,18 @@ func (l *layer) setKeys(keys map[*layer]layerKey) {
 	for one, key := range keys {
 		if !one.key.equals(key) {
 			one.forget()
-			one.key = key
 		}
+		one.key = key
 	}
 }
 
-// changedSinceKey names a file that is no longer as the layer's key says, or returns "".
+// changedSinceKey names a file that has been written since the layer got its key, or returns "".
 func (l *layer) changedSinceKey(ctx context.Context) (string, error) {
 	keys, err := l.findKeys(ctx)
 	if err != nil {
 		return "", err
 	}
-	return l.key.content.Difference(keys[l].content), nil
+	return cmp.Or(l.key.content.Difference(keys[l].content), l.key.versions.Difference(keys[l].versions)), nil
 }
 
 func (s *stack) roots() (paths []string) {
@@ -110,7 +117,6 @@ func (a *instance) addConfig(key snapshot.Key) {
 		}
 	}
 	add("Repo", a.box.Spec.Repo)
-	add("Base", filepath.Dir(a.app.Root()))
 	add("Ready", a.spec.Ready.String())
 	for _, need := range a.needs {
 		add("needs "+need.spec.Name, true)
@@ -130,8 +136,16 @@ func (a *instance) addContent(ctx context.Context, key layerKey, digests *snapsh
 		return err
 	}
 	for name, source := range sources {
-		if key.content[name], err = digests.Sum(ctx, source); err != nil {
+		if key.content[name], key.versions[name], err = digests.Sum(ctx, source); err != nil {
 			return err
+		}
+		if fspath.Within(source.Path, a.app.Root()) {
+			delete(key.versions, name) // the start gives the build's output to the app's account
+		}
+	}
+	for _, dir := range a.spec.dirsOfPatterns(a.box.Spec.Repo) {
+		if info, err := os.Stat(dir); err == nil {
+			key.versions["the list of files in "+dir] = snapshot.Version(info)
 		}
 	}
 	a.addVariables(key.config, sources)
@@ -204,7 +218,7 @@ func (s Spec) snapshotInputs(repo string) (paths []string, err error) {
 		return nil, nil
 	}
 	for i, input := range s.Snapshot.Inputs {
-		found := fspath.ExpandDeep(filepath.Clean(fspath.Abs(repo, fspath.Tilde(input, fspath.Home()))))
+		found := fspath.ExpandDeep(absoluteInput(repo, input))
 		if len(found) == 0 {
 			problem := fmt.Errorf("%s matches no file in %s; correct it or remove it", input, repo)
 			err = errors.Join(err, keyerr.At(problem, "snapshot", "inputs", strconv.Itoa(i)))
@@ -212,4 +226,23 @@ func (s Spec) snapshotInputs(repo string) (paths []string, err error) {
 		paths = append(paths, found...)
 	}
 	return paths, err
+}
+
+func absoluteInput(repo, input string) string {
+	return filepath.Clean(fspath.Abs(repo, fspath.Tilde(input, fspath.Home())))
+}
+
+// dirsOfPatterns returns the directories in which a file that matches a pattern of the inputs can come and go.
+func (s Spec) dirsOfPatterns(repo string) (dirs []string) {
+	if s.Snapshot == nil {
+		return nil
+	}
+	for _, input := range s.Snapshot.Inputs {
+		if pattern := absoluteInput(repo, input); fspath.IsGlob(filepath.Base(pattern)) {
+			dirs = append(dirs, slices.DeleteFunc(fspath.ExpandDeep(filepath.Dir(pattern)), func(path string) bool {
+				return !fspath.IsDir(path)
+			})...)
+		}
+	}
+	return dirs
 }

@@ -1,7 +1,10 @@
 package harness
 
 import (
+	"io/fs"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -9,6 +12,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/snapshot"
+	"github.com/scratchkit/scratchkit/harness/internal/syspaths"
 )
 
 // maxUsedFiles is below the number at which the guard stops recording.
@@ -38,11 +42,11 @@ func watchCommands(apps []*instance) (u *usedFiles, stop func()) {
 	}
 }
 
-// watch asks the guard to record what a command uses in the checkout.
+// watch asks the guard to record what a command uses.
 func (u *usedFiles) watch(cmd *command.Cmd) {
 	if u != nil {
 		policy := *cmd.Policy
-		policy.Watch = policy.Sources
+		policy.Watch = []string{string(filepath.Separator)}
 		cmd.Policy = &policy
 	}
 }
@@ -63,44 +67,80 @@ func (u *usedFiles) describe(l *layer) (all []snapshot.Used, whyNot string) {
 	if len(u.opened) > maxUsedFiles {
 		return nil, "its commands use too many files to check them at each start"
 	}
-	written, writable := l.owner.stack.roots(), []string(nil)
-	for _, a := range l.apps {
-		written = slices.Concat(written, a.homes.paths(inShared), a.homes.paths(inGiven))
-		writable = append(writable, a.box.Cell.Policy.Grant.Write...)
-	}
+	places := l.places()
 	for _, below := range l.below {
 		all = append(all, below.image.Used()...)
 	}
 	for _, path := range slices.Sorted(maps.Keys(u.opened)) {
-		if fspath.WithinAny(path, written) {
+		opened := u.opened[path]
+		if !places.isInput(path, opened) {
 			continue
 		}
-		switch used, changed := snapshot.ReadUsed(path, u.opened[path], u.began); {
-		// The time of the repo's own directory says nothing, as builds and other runs make files in it.
-		case !changed, fspath.Within(l.owner.box.Spec.Repo, path):
-			all = append(all, used)
-		case !fspath.CoveredByAny(path, writable):
+		writable := fspath.CoveredByAny(path, places.writable)
+		used, changed := snapshot.ReadUsed(path, opened, u.began)
+		switch {
+		case changed && !writable:
 			return nil, path + " changed during the start"
-		case fspath.IsDir(path): // a file is the commands' own output, but its directory may get more inputs
+		case opened && !writable && fspath.Within(path, places.checkout) && snapshot.MayHaveVanished(path, u.began):
+			return nil, filepath.Dir(path) + " changed during the start"
+		case !changed, fspath.IsDir(path): // a file is the commands' own output, but its directory may get more inputs
 			all = append(all, used)
 		}
 	}
 	return all, ""
 }
 
-// warnOfUnseenFiles tells the user if a job's snapshot rests only on the files that its command names.
-func (l *layer) warnOfUnseenFiles() {
-	a := l.owner
-	if a.spec.Kind == Job && len(a.spec.Snapshot.Inputs) == 0 && !a.box.Cell.Status.Can().Report {
-		a.progress.notice("at this guard level only a change of a file that the command names makes a new snapshot; " +
-			"list the others in snapshot.inputs")
-	}
+// places sorts the paths that a layer's commands have used.
+type places struct {
+	// projects are the checkouts, the homes and what allow.read names. They count even in a directory of the system.
+	projects []string
+	checkout string
+	// roots are the stack's roots, and caches what the harness and the toolchains keep for themselves.
+	roots, caches []string
+	// writable are the patterns of what the user lets the commands write.
+	writable []string
 }
 
-// forgetOutdated makes the layer, and those below it, give up a snapshot whose commands used a file that has changed.
+func (l *layer) places() places {
+	p := places{projects: fspath.RealHomes(), checkout: l.owner.box.Checkout(), roots: l.owner.stack.roots()}
+	for _, a := range l.apps {
+		policy, homes := &a.box.Cell.Policy, slices.Concat(a.homes.paths(inShared), a.homes.paths(inGiven))
+		p.projects = slices.Concat(p.projects, policy.Sources, policy.Allow.Read, homes)
+		p.writable = slices.Concat(p.writable, policy.Allow.Write, policy.Allow.Create, homes)
+		p.caches = slices.Concat(p.caches, policy.Grant.Write, policy.Own)
+	}
+	p.caches = slices.DeleteFunc(p.caches, func(dir string) bool { return fspath.CoveredByAny(dir, p.writable) })
+	return p
+}
+
+// volatileDirs describe the running machine, and hold no file of the user's.
+var volatileDirs = []string{"/proc", "/sys", "/dev"}
+
+// isInput reports whether a snapshot depends on a path. Of the installed system, only programs and symlinks count.
+func (p places) isInput(path string, opened bool) bool {
+	switch {
+	case fspath.WithinAny(path, p.roots), fspath.AboveAny(path, p.roots) && !fspath.Within(path, p.checkout):
+		return false // every run makes new names above the roots
+	case fspath.CoveredByAny(path, p.caches):
+		return false
+	case fspath.Within(path, p.checkout):
+		return true
+	case fspath.WithinAny(path, volatileDirs):
+		return false
+	case !syspaths.Readable(path), fspath.Within(path, "/usr/src"), fspath.CoveredByAny(path, p.projects):
+		return true
+	}
+	info, err := os.Lstat(path)
+	if err != nil {
+		return false
+	}
+	return info.Mode().Type() == fs.ModeSymlink || opened && info.Mode().IsRegular() && info.Mode()&0o111 != 0
+}
+
+// forgetOutdated makes the layer, and those below it, give up a snapshot that is out of date or damaged.
 func (l *layer) forgetOutdated() {
 	if l.image != nil && l.image.IsCurrent() {
-		return // it lists the files of those below it too
+		return // it has the files and the expiry of those below it too
 	}
 	l.forget()
 	for _, below := range l.below {

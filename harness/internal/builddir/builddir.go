@@ -1,155 +1,111 @@
-// Package builddir keeps a build's output between runs, without the files that the build no longer makes.
+// Package builddir keeps a build's output between runs, for as long as nothing that went into it has changed.
 //
-// A file that a build leaves untouched is either up to date or left over, and only a build without that file can tell
-// which. That takes time, so it is done only after a change, and where that is enough, only for the files in use.
+// A build tool cannot be trusted to replace all that is out of date: cp -ru keeps the copy of a deleted file, and make
+// misses a header that no rule lists. So after any change the build starts from an empty directory.
 package builddir
 
 import (
-	"cmp"
-	"encoding/json"
+	"bytes"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
+	"github.com/scratchkit/scratchkit/harness/internal/gobfile"
 	"github.com/scratchkit/scratchkit/harness/internal/tree"
 )
 
 // Dir is the directory that one build writes to. The caller keeps other builds out of it.
 type Dir struct {
-	// Record is a file outside Path, for what was learned from earlier builds.
+	// Record is a file outside Path that describes the last build. It exists only if that build succeeded.
 	Path, Record string
+	// Incremental keeps the output whatever has changed.
+	Incremental bool
+	// Command is the build's words, and Env its environment variables without the stack's addresses.
 	Command, Env []string
-	// Settings are the texts in which the app may name files of the output, through $SCRATCH_BUILD.
-	Settings []string
-	// Sources returns the directories that the build reads. Most updates do not call it.
-	Sources func() []string
-	Notice  func(text string)
+	// Addresses are the stack's ports and the names of its roots, by names that are the same in every run. They differ
+	// between runs, so a change of one counts only if the output contains the old value.
+	Addresses map[string]string
+	Sources   Sources
 }
 
-// A habit is what a build does with an output that is up to date.
-type habit string
-
-const (
-	unknown habit = ""
-	// rewrites is the habit of go build and cp, so whatever they leave untouched is left over.
-	rewrites habit = "rewrites"
-	// skips is the habit of make and cargo.
-	skips habit = "skips"
-)
-
-// A record describes the last build that succeeded. Sources and Variables are not kept for the habit rewrites.
+// A record describes what went into the output.
 type record struct {
-	Habit     habit
-	Command   []string
-	Sources   sources
-	Variables variables
+	// Settings is a hash of the command and the environment, which may hold secrets.
+	Settings [sha256.Size]byte
+	// Sources is the sum of the files that are not in Created, as they were before the build. So an edit that is made
+	// during a build counts as a change at the next one.
+	Sources uint64
+	// Created holds the files that the build created among its sources, as it left them.
+	Created stamps
+	// Addresses are those that the output may contain.
+	Addresses map[string]string
 }
 
-// Update calls build, and calls it again without the files that may be left over.
+// Update calls build, in an empty directory unless the output is known to come from the same inputs.
 func (d Dir) Update(build func() error) error {
-	before, last := listOutput(d.Path), d.readRecord()
-	var now sources
-	if len(before) > 0 && last.Habit != rewrites {
-		now = listSources(d.Sources(), d.Path)
+	var last record
+	known := gobfile.Load(d.Record, &last) == nil
+	// A build that fails or is killed may leave half a file that looks up to date.
+	if err := os.RemoveAll(d.Record); err != nil {
+		return err
+	}
+	if d.Incremental {
+		return build()
+	}
+	before := d.Sources.list()
+	next := record{Settings: d.hashSettings(), Created: before.only(last.Created)}
+	next.Sources = before.sumWithout(next.Created)
+	keep := known && next.Settings == last.Settings && next.Sources == last.Sources &&
+		len(next.Created) == len(last.Created) && !d.containsAny(d.outdated(last.Addresses))
+	if keep {
+		next.Addresses = last.Addresses
+		maps.DeleteFunc(next.Addresses, func(name, value string) bool { return d.Addresses[name] != value })
+	} else {
+		next.Addresses = d.Addresses
+		if err := d.empty(); err != nil {
+			return err
+		}
 	}
 	if err := build(); err != nil {
 		return err
 	}
-	var change change
-	if now != nil {
-		change = d.findChange(last, now, before)
-	}
-	after := listOutput(d.Path)
-	untouched := before.sameIn(after)
-	next := last.Habit
-	switch {
-	case len(untouched) == 0 && last.Habit == rewrites, len(after) == 0:
-		return nil
-	case len(untouched) == 0:
-		if len(before) > 0 && change.what == "" && last.Habit == unknown {
-			next = rewrites
-		}
-	case last.Habit == skips && len(untouched) == len(after) && change.what == "" && maps.Equal(now, last.Sources):
-		return nil
-	case last.Habit != rewrites && change.what == "":
-		next = skips
-	case last.Habit == skips && !change.structural && d.remakes(after.named(d.Settings, untouched), change, build):
-	default:
-		d.Notice("building again in an empty folder: " + change.explain(untouched[0]))
-		if err := errors.Join(d.empty(), os.RemoveAll(d.Record)); err != nil {
-			return err
-		}
-		if err := build(); err != nil {
-			return err
-		}
-		if slices.ContainsFunc(untouched, listOutput(d.Path).has) {
-			next = skips
+	next.Created.refresh()
+	if !keep {
+		for path, stamp := range d.Sources.list() {
+			if _, existed := before[path]; !existed {
+				next.Created[path] = stamp
+			}
 		}
 	}
-	return d.writeRecord(next)
+	return gobfile.Save(d.Record, next)
 }
 
-// remakes removes files of the output, and reports whether the build makes them all again. For make or cargo that is
-// one link. A build that goes by a stamp file does not, and so gets an empty directory too.
-func (d Dir) remakes(names []string, c change, build func() error) bool {
-	if len(names) == 0 {
-		return true
-	}
-	d.Notice("building again without the files in use: " + c.explain(names[0]))
-	// If this run is ended half-way, the next finds a record of no command, and starts from an empty directory.
-	err := d.save(record{Habit: skips, Sources: sources{}})
-	for _, name := range names {
-		err = errors.Join(err, os.Remove(filepath.Join(d.Path, name)))
-	}
-	if err != nil || build() != nil {
-		return false
-	}
-	made := listOutput(d.Path)
-	return !slices.ContainsFunc(names, func(name string) bool { return !made.has(name) })
+// shellVariables are kept by a shell to describe itself. They differ with the directory in which a run is started.
+var shellVariables = []string{"PWD", "OLDPWD", "SHLVL", "_"}
+
+func (d Dir) hashSettings() [sha256.Size]byte {
+	env := slices.DeleteFunc(slices.Sorted(slices.Values(d.Env)), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return slices.Contains(shellVariables, name)
+	})
+	return sha256.Sum256(fmt.Appendf(nil, "%q %q", d.Command, env))
 }
 
-// findChange compares the sources as they were before this build with the record. It is called after the build, which
-// shows which of them it has read.
-func (d Dir) findChange(last record, now sources, output files) change {
-	switch {
-	case last.Sources == nil && now.newest() > output.newest():
-		return change{what: "the sources are newer", structural: true}
-	case last.Sources == nil:
-		return change{} // an older version made this output
-	case !slices.Equal(last.Command, d.Command):
-		return change{what: "its command has changed", structural: true}
+// outdated returns the values of those addresses that this run does not have.
+func (d Dir) outdated(addresses map[string]string) (values []string) {
+	for name, value := range addresses {
+		if d.Addresses[name] != value {
+			values = append(values, value)
+		}
 	}
-	c := now.since(last.Sources, d.Command)
-	c.what = cmp.Or(c.what, digestVariables(d.Env).since(last.Variables))
-	return c
-}
-
-// readRecord returns the zero value if there is no whole record.
-func (d Dir) readRecord() (r record) {
-	if data, err := os.ReadFile(d.Record); err != nil || json.Unmarshal(data, &r) != nil {
-		return record{}
-	}
-	return r
-}
-
-func (d Dir) writeRecord(h habit) error {
-	r := record{Habit: h, Command: d.Command}
-	if h != rewrites {
-		r.Sources, r.Variables = listSources(d.Sources(), d.Path), digestVariables(d.Env)
-	}
-	return d.save(r)
-}
-
-func (d Dir) save(r record) error {
-	data, err := json.Marshal(r)
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(d.Record, data, 0o600)
+	return values
 }
 
 // empty keeps the directory itself, which other runs have locked.
@@ -161,14 +117,50 @@ func (d Dir) empty() error {
 	return err
 }
 
+// anyFile reports whether an entry of the output passes a test. The copy into the root reports what cannot be read.
+func (d Dir) anyFile(test func(path string, info fs.FileInfo) bool) bool {
+	return filepath.Walk(d.Path, func(path string, info fs.FileInfo, err error) error {
+		if err == nil && test(path, info) {
+			return fs.ErrExist
+		}
+		return nil
+	}) != nil
+}
+
+// containsAny reports whether a file or a symlink of the output contains one of the values.
+func (d Dir) containsAny(values []string) bool {
+	if len(values) == 0 {
+		return false
+	}
+	contains := func(data []byte) bool {
+		return slices.ContainsFunc(values, func(value string) bool { return bytes.Contains(data, []byte(value)) })
+	}
+	const overlap = 512 // longer than any value
+	buffer := make([]byte, 256<<10)
+	return d.anyFile(func(path string, info fs.FileInfo) bool {
+		if !info.Mode().IsRegular() {
+			target, _ := os.Readlink(path) // only a symlink has one
+			return contains([]byte(target))
+		}
+		f, err := os.Open(path)
+		if err != nil {
+			return false
+		}
+		defer f.Close()
+		for at := int64(0); at < info.Size(); at += int64(len(buffer) - overlap) {
+			if n, _ := f.ReadAt(buffer, at); contains(buffer[:n]) {
+				return true
+			}
+		}
+		return false
+	})
+}
+
 // HasProgram reports whether the output holds an executable for Linux that is not a script.
 func (d Dir) HasProgram() bool {
-	for name, info := range listOutput(d.Path) {
-		if info.Mode().IsRegular() && info.Mode()&0o111 != 0 && isELF(filepath.Join(d.Path, name)) {
-			return true
-		}
-	}
-	return false
+	return d.anyFile(func(path string, info fs.FileInfo) bool {
+		return info.Mode().IsRegular() && info.Mode()&0o111 != 0 && isELF(path)
+	})
 }
 
 func isELF(path string) bool {
@@ -179,36 +171,4 @@ func isELF(path string) bool {
 	defer f.Close()
 	magic, _ := io.ReadAll(io.LimitReader(f, 4))
 	return string(magic) == "\x7fELF"
-}
-
-// files maps paths below a directory to what was there. It has no directories.
-type files map[string]fs.FileInfo
-
-func listOutput(dir string) files {
-	found := files{}
-	// The copy into the root reports what cannot be read.
-	_ = filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
-		if err == nil && !info.IsDir() && path != dir {
-			found[path[len(dir)+1:]] = info
-		}
-		return nil
-	})
-	return found
-}
-
-func (f files) has(name string) bool { return f[name] != nil }
-
-// sameIn returns the sorted names of the files that have not been written since.
-func (f files) sameIn(later files) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(f)), func(name string) bool {
-		was, is := f[name], later[name]
-		return is == nil || !os.SameFile(was, is) || stampOf(was) != stampOf(is)
-	})
-}
-
-func (f files) newest() (newest int64) {
-	for _, info := range f {
-		newest = max(newest, stampOf(info).Modified)
-	}
-	return newest
 }

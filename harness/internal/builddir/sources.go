@@ -1,114 +1,130 @@
 package builddir
 
 import (
+	"encoding/binary"
+	"hash/fnv"
 	"io/fs"
-	"maps"
+	"os"
 	"path/filepath"
-	"slices"
-	"strings"
+	"runtime"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 )
 
-var (
-	// notSources are directories that installs and test runners fill. Hidden directories are left out too.
-	notSources = []string{"node_modules", "__pycache__", "test-results", "playwright-report"}
-	// recipes are the patterns of files that say what a build makes.
-	recipes = []string{
-		"[Mm]akefile*", "GNUmakefile", "*.mk", "CMakeLists.txt", "*.cmake", "meson.build", "*.ninja", "[Jj]ustfile",
-		"Taskfile.y*ml", "magefile.go", "go.mod", "go.work", "Cargo.toml", "package.json", "tsconfig*.json",
-		"*.config.*", "pyproject.toml", "setup.py", "pom.xml", "*.gradle*", "*.csproj", "build.*", "*.sh",
+// Sources are the directories that a build reads. No file in them is opened, so each costs one stat.
+type Sources struct {
+	// Checkout is the top of the checkout, and Dir the directory in which the build runs.
+	Checkout, Dir string
+	// Base holds the roots and the output. It is left out if it lies in one of the others.
+	Base string
+}
+
+// stamps maps each path to a hash of the path and of its metadata, which changes when the file is written.
+type stamps map[string]uint64
+
+func (s Sources) list() stamps {
+	l := lister{base: s.Base, found: stamps{}}
+	l.workers.SetLimit(runtime.GOMAXPROCS(0))
+	l.add(s.Checkout)
+	if !fspath.Within(s.Dir, s.Checkout) {
+		l.add(s.Dir)
 	}
-)
-
-// A stamp changes when a file is written.
-type stamp struct {
-	Size     int64 `json:"s,omitempty"`
-	Modified int64 `json:"m,omitempty"`
-	IsDir    bool  `json:"d,omitempty"`
+	_ = l.workers.Wait() // no worker fails
+	// Even git status writes to .git, so only the commit counts: a build may put it into a version number.
+	// A worktree's third directory is that of the main checkout.
+	gitDirs := fspath.GitDirs(s.Checkout)
+	for _, dir := range gitDirs[:min(2, len(gitDirs))] {
+		for _, path := range []string{filepath.Join(dir, "HEAD"), filepath.Join(dir, "logs", "HEAD")} {
+			l.found[path], _ = stampOf(path)
+		}
+	}
+	return l.found
 }
 
-func stampOf(info fs.FileInfo) stamp {
-	return stamp{Size: info.Size(), Modified: info.ModTime().UnixNano(), IsDir: info.IsDir()}
+// A lister reads directories in parallel.
+type lister struct {
+	base    string
+	workers errgroup.Group
+	mu      sync.Mutex
+	found   stamps
 }
 
-// sources maps absolute paths to their stamps.
-type sources map[string]stamp
-
-// listSources leaves out the base that holds output, which may lie among the sources.
-func listSources(dirs []string, output string) sources {
-	found := sources{}
-	for i, dir := range dirs {
-		if fspath.WithinAny(dir, dirs[:i]) {
+func (l *lister) add(dir string) {
+	entries, _ := os.ReadDir(dir) // the build cannot read it either
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		if entry.Name() == ".git" || path == l.base {
 			continue
 		}
-		_ = filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
-			if err != nil {
-				return nil //nolint:nilerr // the build cannot read it either
-			}
-			ignored := strings.HasPrefix(info.Name(), ".") || slices.Contains(notSources, info.Name())
-			if info.IsDir() && path != dir && (ignored || fspath.Within(output, path)) {
-				return filepath.SkipDir
-			}
-			found[strings.ToValidUTF8(path, "?")] = stampOf(info) // as JSON must have it
-			return nil
-		})
-	}
-	return found
-}
-
-func (s sources) newest() (newest int64) {
-	for _, stamp := range s {
-		newest = max(newest, stamp.Modified)
-	}
-	return newest
-}
-
-// A change is what has happened since the last build.
-type change struct {
-	// what is "" if nothing has changed that the build can have seen.
-	what string
-	// structural is set if the build is likely to make other files than it did.
-	structural bool
-}
-
-// explain says why a file may be left over.
-func (c change) explain(untouched string) string {
-	if c.what == "" {
-		return "the build did not write " + untouched
-	}
-	return "the build did not write " + untouched + ", and " + c.what
-}
-
-func (s sources) since(last sources, command []string) (c change) {
-	for _, path := range slices.Sorted(maps.Keys(last)) {
-		now, exists := s[path]
-		switch {
-		case !exists:
-			return change{what: path + " is gone", structural: true}
-		case now == last[path] || now.IsDir:
-		case isRecipe(filepath.Base(path), command):
-			return change{what: path + " has changed", structural: true}
-		case c.what == "" && !isUnread(path):
-			c.what = path + " has changed"
+		if stamp, exists := stampOf(path); exists {
+			l.mu.Lock()
+			l.found[path] = stamp
+			l.mu.Unlock()
+		}
+		if entry.IsDir() && !l.workers.TryGo(func() error { l.add(path); return nil }) {
+			l.add(path)
 		}
 	}
+}
+
+// stampOf leaves out a directory's times, which a temporary file changes. A symlink to a file also stands for the file.
+func stampOf(path string) (stamp uint64, exists bool) {
+	info, err := os.Lstat(path)
+	if err != nil {
+		return 0, false
+	}
+	data := appendMetadata([]byte(path), info)
+	if info.Mode().Type() == fs.ModeSymlink {
+		if target, err := os.Stat(path); err == nil {
+			data = appendMetadata(data, target)
+		}
+	}
+	hash := fnv.New64a()
+	hash.Write(data)
+	return hash.Sum64(), true
+}
+
+func appendMetadata(data []byte, info fs.FileInfo) []byte {
+	numbers := []int64{int64(info.Mode()), info.Size(), info.ModTime().UnixNano(), changeTime(info)}
+	if info.IsDir() {
+		numbers = numbers[:1]
+	}
+	for _, n := range numbers {
+		data = binary.AppendVarint(data, n)
+	}
+	return data
+}
+
+// only returns the files that are also in other, with the same stamp.
+func (s stamps) only(other stamps) stamps {
+	same := stamps{}
+	for path, stamp := range other {
+		if s[path] == stamp {
+			same[path] = stamp
+		}
+	}
+	return same
+}
+
+func (s stamps) sumWithout(other stamps) (sum uint64) {
+	for path, stamp := range s {
+		if _, excluded := other[path]; !excluded {
+			sum += stamp
+		}
+	}
+	return sum
+}
+
+// refresh takes each file's stamp again, and drops the files that are gone.
+func (s stamps) refresh() {
 	for path := range s {
-		if _, known := last[path]; !known && c.what == "" {
-			c.what = path + " is new"
+		if stamp, exists := stampOf(path); exists {
+			s[path] = stamp
+		} else {
+			delete(s, path)
 		}
 	}
-	return c
-}
-
-func isRecipe(name string, command []string) bool {
-	return slices.ContainsFunc(command, func(word string) bool { return filepath.Base(word) == name }) ||
-		matchesAny(name, recipes)
-}
-
-func matchesAny(name string, patterns []string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		matched, _ := filepath.Match(pattern, name) // the patterns are valid
-		return matched
-	})
 }

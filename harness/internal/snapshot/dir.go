@@ -32,22 +32,14 @@ type Dir struct {
 	stamps []stamp
 	// mappedWritesSetTimes is what the file system does, once it has been tried.
 	mappedWritesSetTimes *bool
-	// writers is used where they do not.
-	writers *writerWatch
-}
-
-// Close ends the watch on the directory, if there is one.
-func (d *Dir) Close() {
-	d.writers.close()
-	d.writers, d.saved = nil, nil
 }
 
 // remember records the stamps of a tree that the directory now equals. Two kinds of write leave a stamp as it was:
 //
 // One within the clock tick of the file's last change. So a stamp is dropped unless its tick is over.
 //
-// One through mmap, on a file system such as tmpfs. There the directories are watched for files that were open for
-// writing. Elsewhere a page's first write sets the times, and all earlier mappings have ended with their processes.
+// One through mmap, on a file system such as tmpfs. There every regular file is compared at each restore.
+// Elsewhere a page's first write sets the times, and all earlier mappings have ended with their processes.
 func (d *Dir) remember(saved *savedTree, stamps []stamp) {
 	d.saved, d.stamps = nil, nil
 	probe := filepath.Join(d.Path, d.Private, "clock")
@@ -61,16 +53,10 @@ func (d *Dir) remember(saved *savedTree, stamps []stamp) {
 	if err != nil {
 		return // the next restore compares everything
 	}
-	for i := range stamps {
-		if stamps[i].changed >= now {
+	for i, e := range saved.Entries {
+		if stamps[i].changed >= now || e.Mode.IsRegular() && !*d.mappedWritesSetTimes {
 			stamps[i].changed = 0
 		}
-	}
-	if !*d.mappedWritesSetTimes {
-		if d.writers == nil {
-			d.writers = newWriterWatch()
-		}
-		d.writers.start(d.Path, saved)
 	}
 	d.saved, d.stamps = saved, stamps
 }
@@ -82,16 +68,6 @@ func (d *Dir) takeStamps(saved *savedTree) []stamp {
 	d.saved, d.stamps = nil, nil
 	if last != saved {
 		return make([]stamp, len(saved.Entries))
-	}
-	if *d.mappedWritesSetTimes {
-		return stamps
-	}
-	written, complete := d.writers.written()
-	for i, e := range saved.Entries {
-		// The watch gives one name of a file, and another may be in a directory that is not watched.
-		if e.Mode.IsRegular() && (!complete || e.Shared || written[e.Path]) {
-			stamps[i].changed = 0
-		}
 	}
 	return stamps
 }

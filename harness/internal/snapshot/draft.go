@@ -48,8 +48,15 @@ func (d *Draft) Finish(path string) (*Image, error) {
 		return nil, err
 	}
 	tail.Write(binary.LittleEndian.AppendUint64(nil, uint64(d.size)))
-	tail.WriteString(magic)
 	if _, err := d.file.WriteAt(tail.Bytes(), d.size); err != nil {
+		return nil, err
+	}
+	end := d.size + int64(tail.Len())
+	sum, err := checksum(d.file, end)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := d.file.WriteAt(append(binary.LittleEndian.AppendUint32(nil, sum), magic...), end); err != nil {
 		return nil, err
 	}
 	// Without the sync, a power failure could leave an image whose data is zeros.

@@ -29,9 +29,7 @@ func tempDir(t *testing.T) string {
 
 func newDir(t *testing.T, path string) *Dir {
 	require.NoError(t, os.MkdirAll(filepath.Join(path, private), 0o700))
-	d := &Dir{Path: path, Private: private}
-	t.Cleanup(d.Close)
-	return d
+	return &Dir{Path: path, Private: private}
 }
 
 func writeFile(t *testing.T, path, text string) {

@@ -5,18 +5,23 @@ import (
 	"encoding/gob"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"os"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/scratchkit/scratchkit/harness/internal/tree"
 )
 
-// An image file holds the data of all files, then the index, then the index's offset and the magic text.
+// An image file holds the data of all files, then the index, then the index's offset, a checksum of all that, and the
+// magic text.
 const (
-	magic       = "scratchkit snapshot 2\n"
-	trailerSize = int64(8 + len(magic))
+	magic       = "scratchkit snapshot 3\n"
+	offsetSize  = 8
+	trailerSize = int64(crc32.Size + len(magic))
 )
 
 // Origin describes the run that made an image.
@@ -27,6 +32,8 @@ type Origin struct {
 	Ports map[string]int
 	// Used lists what its commands used outside the roots. The image is out of date once one of those differs.
 	Used []Used
+	// Made is when its commands began. Expires is when their data is too old, or zero if it never is.
+	Made, Expires time.Time
 }
 
 type index struct {
@@ -98,17 +105,78 @@ func Open(path string, roots map[string]string) (*Image, error) {
 }
 
 func (im *Image) readIndex() error {
-	info, err := im.file.Stat()
+	size, err := im.verify()
 	if err != nil {
 		return err
 	}
-	trailer, end := make([]byte, trailerSize), info.Size()-trailerSize
-	if _, err := im.file.ReadAt(trailer, end); err != nil || string(trailer[8:]) != magic {
-		return errors.New("it is incomplete, or of another version")
+	offset, end := make([]byte, offsetSize), size-trailerSize-offsetSize
+	if _, err := im.file.ReadAt(offset, end); err != nil {
+		return err
 	}
-	start := int64(binary.LittleEndian.Uint64(trailer))
+	start := int64(binary.LittleEndian.Uint64(offset))
 	return gob.NewDecoder(io.NewSectionReader(im.file, start, end-start)).Decode(&im.index)
 }
+
+// verifiedFiles maps a path to the Version of the file whose checksum has matched, so that a process reads it once.
+var verifiedFiles sync.Map
+
+// verify compares the file with its checksum, unless the file is as it was the last time.
+func (im *Image) verify() (size int64, err error) {
+	info, err := im.file.Stat()
+	if err != nil {
+		return 0, err
+	}
+	version := Version(info)
+	if known, _ := verifiedFiles.Load(im.file.Name()); known == version {
+		return info.Size(), nil
+	}
+	began := time.Now()
+	trailer, end := make([]byte, trailerSize), info.Size()-trailerSize
+	if _, err := im.file.ReadAt(trailer, end); err != nil || string(trailer[crc32.Size:]) != magic {
+		return 0, errors.New("it is incomplete, or of another version")
+	}
+	if sum, err := checksum(im.file, end); err != nil {
+		return 0, err
+	} else if sum != binary.LittleEndian.Uint32(trailer) {
+		return 0, errors.New("it is damaged")
+	}
+	if tickIsOver(info.ModTime().UnixNano(), began) {
+		verifiedFiles.Store(im.file.Name(), version)
+	}
+	return info.Size(), nil
+}
+
+// checksum returns the CRC-32C of the CRC-32Cs of the pieces of a file's first bytes, which it reads in parallel.
+func checksum(file *os.File, size int64) (uint32, error) {
+	table, pieces := crc32.MakeTable(crc32.Castagnoli), int((size+pieceSize-1)/pieceSize)
+	sums := make([]byte, pieces*crc32.Size)
+	err := tree.Each(pieces, func(i int) error {
+		buffers := chunks.Get().(*[2][chunkSize]byte)
+		defer chunks.Put(buffers)
+		sum, start := crc32.New(table), int64(i)*pieceSize
+		_, err := io.CopyBuffer(sum, io.NewSectionReader(file, start, min(pieceSize, size-start)), buffers[0][:])
+		binary.LittleEndian.PutUint32(sums[i*crc32.Size:], sum.Sum32())
+		return err
+	})
+	return crc32.Checksum(sums, table), err
+}
+
+// IsCurrent reports whether the image has not expired, all that its commands used is as it was, and its file is whole.
+// It is not safe for concurrent use.
+func (im *Image) IsCurrent() bool {
+	o, now := im.index.Origin, time.Now().Round(0) // by the wall clock, which also runs while the machine sleeps
+	if !o.Expires.IsZero() && (now.Before(o.Made) || !now.Before(o.Expires)) || !areUnchanged(o.Used) {
+		return false
+	}
+	_, err := im.verify()
+	return err == nil
+}
+
+// Used returns what the commands that made the image used.
+func (im *Image) Used() []Used { return im.index.Origin.Used }
+
+// Expires returns when the image's data is too old, or zero if it never is.
+func (im *Image) Expires() time.Time { return im.index.Origin.Expires }
 
 // Ports returns the ports that are written in the image's files.
 func (im *Image) Ports() map[string]int { return im.index.Origin.Ports }

@@ -37,6 +37,9 @@ func TestARestoreReadsAndWritesOnlyWhatChanged(t *testing.T) {
 		writeFile(t, d.Path+name, large)
 	}
 	image := save(t, d)
+	if !*d.mappedWritesSetTimes {
+		t.Skip("on this file system every file is compared")
+	}
 	settle(t, d, image)
 	changed, unchanged := statOf(t, d.Path+"/changed"), statOf(t, d.Path+"/dir/unchanged")
 	// A restore that compared the unchanged file with this would write it.
@@ -116,6 +119,35 @@ func TestAnImageThatIsCutShortDoesNotOpen(t *testing.T) {
 		require.NoError(t, os.Truncate(path, size))
 		_, err := Open(path, nil)
 		assert.ErrorContains(t, err, "incomplete")
+	}
+}
+
+func TestAChangeOfAnyByteOfAnImageIsFound(t *testing.T) {
+	d := newDir(t, tempDir(t))
+	writeFile(t, d.Path+"/file", "data")
+	open := save(t, d)
+	path := open.file.Name()
+	whole := read(t, path)
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	require.NoError(t, err)
+	defer file.Close()
+	for at := range len(whole) {
+		require.True(t, open.IsCurrent())
+		_, err = file.WriteAt([]byte{whole[at] ^ 1}, int64(at))
+		require.NoError(t, err)
+		_, err = Open(path, nil)
+		require.Error(t, err, "byte %d", at)
+		require.False(t, open.IsCurrent(), "byte %d", at)
+		_, err = file.WriteAt([]byte{whole[at]}, int64(at))
+		require.NoError(t, err)
+	}
+}
+
+func TestAnImageIsCurrentOnlyBetweenItsMakingAndItsExpiry(t *testing.T) {
+	image, now := save(t, newDir(t, tempDir(t))), time.Now()
+	for age, want := range map[time.Duration]bool{time.Hour: true, 25 * time.Hour: false, -time.Hour: false} {
+		image.index.Origin.Made, image.index.Origin.Expires = now.Add(-age), now.Add(24*time.Hour-age)
+		assert.Equal(t, want, image.IsCurrent(), age)
 	}
 }
 

@@ -1,7 +1,11 @@
 package snapshot
 
 import (
+	"errors"
 	"io/fs"
+	"maps"
+	"slices"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -18,4 +22,55 @@ func makeSpecial(path string, kind fs.FileMode) error {
 		mode = unix.S_IFSOCK
 	}
 	return pathError("make", path, unix.Mknod(path, mode|0o600, 0))
+}
+
+// readXattrs returns a file's extended attributes: those of users, and ACLs. The others are the system's business.
+func readXattrs(path string) (map[string]string, error) {
+	list, err := readSized(func(to []byte) (int, error) { return unix.Llistxattr(path, to) })
+	if errors.Is(err, unix.ENOTSUP) || err == nil && list == "" {
+		return nil, nil
+	} else if err != nil {
+		return nil, pathError("list the attributes of", path, err)
+	}
+	xattrs := map[string]string{}
+	for name := range strings.SplitSeq(list, "\x00") {
+		if !strings.HasPrefix(name, "user.") && !strings.HasPrefix(name, "system.posix_acl_") {
+			continue
+		}
+		xattrs[name], err = readSized(func(to []byte) (int, error) { return unix.Lgetxattr(path, name, to) })
+		if err != nil {
+			return nil, pathError("read an attribute of", path, err)
+		}
+	}
+	return xattrs, nil
+}
+
+// readSized makes a call that returns the size it needs when it is given no buffer.
+func readSized(call func(to []byte) (int, error)) (string, error) {
+	size, err := call(nil)
+	if err != nil || size == 0 {
+		return "", err
+	}
+	value := make([]byte, size)
+	if size, err = call(value); err != nil {
+		return "", err
+	}
+	return string(value[:size]), nil
+}
+
+// writeXattrs makes want the file's attributes, and reports whether they differed. If so, the caller must set the mode.
+func writeXattrs(path string, want map[string]string) (wrote bool, err error) {
+	have, err := readXattrs(path)
+	if err != nil || maps.Equal(have, want) {
+		return false, err
+	}
+	// The attributes of users need leave to write. An ACL can take that away, so ACLs are set last.
+	err = unix.Chmod(path, 0o700)
+	for name := range have {
+		err = errors.Join(err, unix.Lremovexattr(path, name))
+	}
+	for _, name := range slices.Backward(slices.Sorted(maps.Keys(want))) {
+		err = errors.Join(err, unix.Lsetxattr(path, name, []byte(want[name]), 0))
+	}
+	return true, pathError("set the attributes of", path, err)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
@@ -31,8 +32,23 @@ func ReadUsed(path string, opened bool, since time.Time) (u Used, changed bool) 
 	if err != nil || !hasContent(info, opened) {
 		return u, false
 	}
+	return u, changedSince(info, since)
+}
+
+// MayHaveVanished reports whether a path is missing, and a name has come or gone since a moment in the directory that
+// would hold it. A command may then have read a file that is no longer there.
+func MayHaveVanished(path string, since time.Time) bool {
+	for dir := path; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if info, err := os.Lstat(dir); err == nil {
+			return dir != path && changedSince(info, since)
+		}
+	}
+	return false
+}
+
+func changedSince(info fs.FileInfo, moment time.Time) bool {
 	at := time.Unix(0, stampOf(info).changed)
-	return u, at.After(since) && !at.After(time.Now())
+	return at.After(moment) && !at.After(time.Now())
 }
 
 func hasContent(info fs.FileInfo, opened bool) bool {
@@ -81,12 +97,8 @@ func hashNames(dir string) string {
 	return fmt.Sprintf("%x", sum.Sum(nil))
 }
 
-// Used returns what the commands that made the image used.
-func (im *Image) Used() []Used { return im.index.Origin.Used }
-
-// IsCurrent reports whether all that those commands used is as it was. It is not safe for concurrent use.
-func (im *Image) IsCurrent() bool {
-	used := im.Used()
+// areUnchanged reports whether every path is as it was.
+func areUnchanged(used []Used) bool {
 	return tree.Each(len(used), func(i int) error {
 		now := used[i]
 		now.refresh()

@@ -4,7 +4,6 @@ package apps
 
 import (
 	"os"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -12,8 +11,6 @@ import (
 
 	"github.com/scratchkit/scratchkit/testdata/world"
 )
-
-const again = "building again"
 
 func TestAProgramThatIsNoLongerBuiltDoesNotBoot(t *testing.T) {
 	const server = "package main\n\nimport \"time\"\n\nfunc main() { println(\"up\"); time.Sleep(time.Hour) }\n"
@@ -24,81 +21,50 @@ func TestAProgramThatIsNoLongerBuiltDoesNotBoot(t *testing.T) {
 		rename := func(from, to string) { require.NoError(t, os.Rename(w.Path("cmd", from), w.Path("cmd", to))) }
 		suite(w, "true").Expect(0)
 		rename("web", "site")
-		suite(w, "true").Expect(4, again, "build/web")
-
-		// Once it is known that this build always writes its outputs, the sources are no longer looked at.
-		rename("site", "web")
-		suite(w, "true").Expect(0)
-		suite(w, "true").Expect(0).Lacks(again)
-		suite(w, "true").Expect(0).Lacks(again)
-		rename("web", "site")
-		suite(w, "true").Expect(4, again, "build/web")
+		suite(w, "true").Expect(4, "build/web")
 		w.AssertNothingLeft()
 	})
 }
 
-func TestAnIncrementalBuildStaysQuickAndLeavesNothingOver(t *testing.T) {
-	world.Need(t, "make")
-	const rules = "$(SCRATCH_BUILD)/%: src/%\n\tcp $< $@\n\techo $* >> made\n"
+func TestACopyOfADeletedHiddenFileIsGone(t *testing.T) {
 	each(t, func(t *testing.T, w *world.World) {
-		w.Files(map[string]string{"src/a": "", "src/b": "", "src/c": ""})
-		w.Write("Makefile", "all: $(patsubst src/%,$(SCRATCH_BUILD)/%,$(sort $(wildcard src/*)))\n"+rules)
-		app(w, "build: make", "run: testapp", "env: {PAGE: $SCRATCH_BUILD/b}")
-		expect := func(output, made string) {
-			t.Helper()
-			assert.Equal(t, output, strings.Join(strings.Fields(suite(w, "ls $SCRATCH_BUILD").Expect(0).Stdout), " "))
-			assert.Equal(t, made, strings.Join(strings.Fields(w.Read("made")), " "))
+		w.Files(map[string]string{"site/index": "", "site/.well-known/old": ""})
+		app(w, "build: cp -ru site $SCRATCH_BUILD", "run: testapp")
+		for range 2 {
+			suite(w, "test -e $SCRATCH_BUILD/site/.well-known/old").Expect(0)
 		}
-		expect("a b c", "a b c")
-		expect("a b c", "a b c")
-		w.Write("src/b", "edited")
-		expect("a b c", "a b c b")
-		require.NoError(t, os.Remove(w.Path("src/c")))
-		expect("a b", "a b c b a b")
-		w.Write("Makefile", "all: $(SCRATCH_BUILD)/a\n"+rules)
-		expect("a", "a b c b a b a")
-		expect("a", "a b c b a b a")
-
-		w.Scratch("sweep", "--all").Expect(0)
-		assert.NoDirExists(t, w.Base+"/scratchkit-cache")
+		require.NoError(t, os.Remove(w.Path("site/.well-known/old")))
+		suite(w, "test ! -e $SCRATCH_BUILD/site/.well-known/old").Expect(0)
 	})
 }
 
-func TestAnOutputThatASourceOrAVariableDropsDoesNotBoot(t *testing.T) {
+func TestAnUnlistedHeaderIsBuiltInUnlessTheBuildIsIncremental(t *testing.T) {
 	world.Need(t, "make")
-	const makefile = "all: $(addprefix $(SCRATCH_BUILD)/,$(filter-out $(SKIP) $(wildcard web),$(shell cat list)))\n" +
-		"$(SCRATCH_BUILD)/%:\n\tcp server $@\n\techo $* >> made\n"
-	drops := map[string]func(w *world.World){
-		"list has changed":              func(w *world.World) { w.Write("list", "tool") },
-		"web is new":                    func(w *world.World) { w.Write("web", "") },
-		"the variable SKIP has changed": func(w *world.World) { w.Env["SKIP"] = "web" },
-	}
 	each(t, func(t *testing.T, w *world.World) {
-		w.Files(map[string]string{"Makefile": makefile, "server": "#!/bin/sh\nexec testapp\n", "notes": ""})
-		w.Write("start", "#!/bin/sh\nexec $SCRATCH_BUILD/web\n")
-		// A script hides which output is in use.
-		for _, run := range []string{"./start", "$SCRATCH_BUILD/web"} {
-			for cause, drop := range drops {
-				app(w, "build: make", "run: "+run)
-				w.Write("list", "web tool")
-				delete(w.Env, "SKIP")
-				require.NoError(t, os.RemoveAll(w.Path("web")))
-				suite(w, "true").Expect(0)
-				suite(w, "true").Expect(0).Lacks(again)
-				drop(w)
-				suite(w, "true").Expect(4, cause)
-			}
+		w.Files(map[string]string{
+			"Makefile": "$(SCRATCH_BUILD)/out: main\n\tcat main .gen/header > $@\n\tprintf x >> made\n",
+			"main":     "main+", ".gen/header": "one",
+		})
+		app(w, "build: make", "run: testapp")
+		expect := func(output, made string) {
+			t.Helper()
+			assert.Equal(t, output, suite(w, "cat $SCRATCH_BUILD/out").Expect(0).Stdout)
+			assert.Equal(t, made, w.Read("made"))
 		}
+		expect("main+one", "x")
+		expect("main+one", "x")
+		w.Write(".gen/header", "two")
+		expect("main+two", "xx")
+		expect("main+two", "xx")
 
-		// After a harmless change, only the file in use is made again.
-		w.Write("list", "web tool")
-		delete(w.Env, "SKIP")
-		require.NoError(t, os.RemoveAll(w.Path("web")))
-		suite(w, "true").Expect(0)
-		before := w.Read("made")
-		w.Write("list", "tool web ")
-		suite(w, "test -e $SCRATCH_BUILD/tool").Expect(0, again)
-		assert.Equal(t, before+"web\n", w.Read("made"))
+		app(w, "build: make", "incremental: true", "run: testapp")
+		w.Write(".gen/header", "three")
+		expect("main+two", "xx")
+		app(w, "build: make", "run: testapp")
+		expect("main+three", "xxx")
+
+		w.Scratch("sweep", "--all").Expect(0)
+		assert.NoDirExists(t, w.Base+"/scratchkit-cache")
 	})
 }
 
@@ -107,7 +73,7 @@ func TestWhatAnEarlierBuildCommandMadeIsGone(t *testing.T) {
 		app(w, "build: touch $SCRATCH_BUILD/old", "run: testapp")
 		suite(w, "ls $SCRATCH_BUILD").Expect(0, "old\n")
 		app(w, "build: 'true'", "run: testapp")
-		suite(w, "test ! -e $SCRATCH_BUILD/old").Expect(0, "its command has changed")
+		suite(w, "test ! -e $SCRATCH_BUILD/old").Expect(0)
 	})
 }
 

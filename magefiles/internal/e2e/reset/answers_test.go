@@ -80,7 +80,7 @@ func TestALookAtAFileAServersReadAndAnotherPathEachGiveNewData(t *testing.T) {
 	w.Scratch("run", "seed").Expect(0, "rows=c 2 b d v2.")
 
 	w.Env["SCRATCH_GUARD"] = "env"
-	w.Scratch("run", "seed").Expect(0, "list the others in snapshot.inputs")
+	w.Scratch("run", "seed").Expect(0, "cannot record which files db reads")
 }
 
 func TestAStackThatLacksAVariableHasItsOwnSnapshot(t *testing.T) {

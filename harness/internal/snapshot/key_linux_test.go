@@ -22,10 +22,10 @@ func TestEveryChangeOfASourceChangesItsSumAndNoOtherDoes(t *testing.T) {
 	// sum is a run that starts from what the last one saved, and leaves stamps that count.
 	sum := func() (first string) {
 		d := LoadDigests(top + "/digests")
-		first, err := d.Sum(t.Context(), source)
+		first, _, err := d.Sum(t.Context(), source)
 		require.NoError(t, err)
 		require.Eventually(t, func() bool {
-			again, _ := d.Sum(t.Context(), source)
+			again, _, _ := d.Sum(t.Context(), source)
 			return again == first && d.used[source].isCurrent(source)
 		}, time.Minute, 5*time.Millisecond)
 		d.Save(nil)
@@ -51,22 +51,22 @@ func TestEveryChangeOfASourceChangesItsSumAndNoOtherDoes(t *testing.T) {
 	assert.Equal(t, seen[len(seen)-1], sum(), "only a time has changed")
 }
 
-func TestTheFinderListsWhatCommandsAndTheirScriptsName(t *testing.T) {
+func TestTheFinderListsWhatTheWordsOfACommandName(t *testing.T) {
 	top := tempDir(t)
 	repo, root := top+"/repo", top+"/root"
-	for _, name := range []string{"bin/sh", "bin/psql", "bin/python3", "bin/unused", "root/bin/psql"} {
+	for _, name := range []string{"bin/sh", "bin/psql", "bin/unused", "root/bin/psql"} {
 		writeFile(t, top+"/"+name, "program")
 		require.NoError(t, os.Chmod(top+"/"+name, 0o755))
 	}
-	writeFile(t, repo+"/migrate.sh", "psql <schema.sql && sh ./migrate.sh; ./seed.py\n")
-	writeFile(t, repo+"/seed.py", "#!python3\nunused\n")
+	writeFile(t, repo+"/migrate.sh", "unused schema.sql\n")
 	for _, name := range []string{"schema.sql", "with space.csv", "rows.csv", "db/1.sql", "test/x", "../root/out"} {
 		writeFile(t, repo+"/"+name, "data")
 	}
 	f := Finder{Dir: repo, Repo: repo, Path: root + "/bin:" + top + "/bin", Written: []string{root}}
 	f.Add([]string{"sh", "migrate.sh", "with space.csv", "--rows=rows.csv", "./db", "test", ".", "./", root + "/out"})
+	f.Add([]string{"psql"})
 	assert.Equal(t, []string{
-		top + "/bin/psql", top + "/bin/python3", top + "/bin/sh", repo + "/db", repo + "/migrate.sh",
-		repo + "/rows.csv", repo + "/schema.sql", repo + "/seed.py", repo + "/with space.csv",
+		top + "/bin/psql", top + "/bin/sh", repo + "/db", repo + "/migrate.sh",
+		repo + "/rows.csv", repo + "/with space.csv",
 	}, slices.Sorted(maps.Keys(f.Found)))
 }

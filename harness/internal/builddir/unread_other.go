@@ -1,5 +1,0 @@
-//go:build !linux
-
-package builddir
-
-func isUnread(string) bool { return false }
