@@ -2,135 +2,90 @@ package harness
 
 import (
 	"context"
+	"io"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
-	"sync"
+
+	"github.com/scratchkit/scratchkit/harness/internal/logfile"
+	"github.com/scratchkit/scratchkit/harness/internal/stack"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/control"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"
 )
 
-// App is a booted app, from [Start] or [Attach]. It is safe for concurrent use.
+// App is a booted app, from [Start], [Attach] or [Find]. It is safe for concurrent use.
 type App struct {
-	// One of these is set.
-	local  *instance
-	remote *remote
-
-	// Once the app is booted, only its BaseURL changes.
-	mu   sync.Mutex
-	info appInfo
+	stack control.Handle
+	name  string
+	// all holds every app of the stack, by name.
+	all map[string]*App
+	// owned is set for the app that this process has started, and so must stop.
+	owned *stack.Stack
 }
 
-// appInfo is an app as the control socket describes it.
-type appInfo struct {
-	Name    string            `json:"name"`
-	BaseURL string            `json:"baseURL"`
-	Root    string            `json:"root"`
-	Ports   map[string]int    `json:"ports"`
-	Homes   map[string]string `json:"homes"`
-	Control string            `json:"control"`
-	Log     string            `json:"log"`
-	DSN     string            `json:"dsn,omitempty"`
-	Group   bool              `json:"group,omitempty"`
-	// Password and Clients are set for an app that has a Login.
-	Password string            `json:"password,omitempty"`
-	Clients  map[string]string `json:"clients,omitempty"`
-	// NeedNames names the apps that it needs, directly or not.
-	NeedNames []string `json:"needNames,omitempty"`
-	// Tag marks the processes of the root, and OwnEnv holds the values of Spec.Env. Suites need both.
-	Tag    uint64            `json:"tag,string,omitempty"`
-	OwnEnv map[string]string `json:"ownEnv,omitempty"`
-	// Display holds the variables that lead to the app's display, if it has one.
-	Display map[string]string `json:"display,omitempty"`
-}
-
-func (a *App) describe() appInfo {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.info
-}
-
-// describeStack describes every app of the stack, each after those it needs as far as that is known.
-func (a *App) describeStack() (apps []appInfo) {
-	if a.local != nil {
-		for _, one := range a.local.stack.apps {
-			apps = append(apps, one.app.describe())
-		}
-		return apps
+func newApp(handle control.Handle, name string) *App {
+	all := map[string]*App{}
+	for _, info := range handle.Apps() {
+		all[info.Name] = &App{stack: handle, name: info.Name, all: all}
 	}
-	for _, need := range slices.Backward(a.Needs()) {
-		apps = append(apps, need.describe())
-	}
-	apps = append(apps, a.describe())
-	for _, other := range a.remote.stack {
-		if !slices.ContainsFunc(apps, func(known appInfo) bool { return known.Name == other.Name }) {
-			apps = append(apps, other)
-		}
-	}
-	return apps
+	return all[name]
 }
 
-// update changes the description, which the other apps of the stack read while they start.
-func (a *App) update(change func(*appInfo)) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	change(&a.info)
-}
-
-func (a *App) setBaseURL(url string) { a.update(func(info *appInfo) { info.BaseURL = url }) }
+func (a *App) info() plan.Info { return control.Describe(a.stack, a.name) }
 
 // Name is the app's name.
-func (a *App) Name() string { return a.info.Name }
+func (a *App) Name() string { return a.name }
 
 // BaseURL is the address that answered, such as http://127.0.0.1:15100, with no slash at its end.
 // It is empty for a worker, a job and a group.
-func (a *App) BaseURL() string { return a.describe().BaseURL }
+func (a *App) BaseURL() string { return a.info().BaseURL }
 
-// Root is the scratch root, free of links.
-func (a *App) Root() string { return a.info.Root }
+// DSN is what a client connects to, such as postgres://postgres:PASSWORD@127.0.0.1:15100/postgres.
+// It is empty unless the spec has one, as those of package services do.
+func (a *App) DSN() string { return a.info().DSN }
+
+// Password is the service's password, or "" if it has none. The DSN holds it too, except that of S3.
+func (a *App) Password() string { return a.info().Password }
+
+// Root is the scratch root, free of symlinks.
+func (a *App) Root() string { return a.info().Root }
 
 // Path is a path in the root.
 func (a *App) Path(elem ...string) string { return filepath.Join(a.Root(), filepath.Join(elem...)) }
 
 // Home is the directory of a declared home, or "".
-func (a *App) Home(name string) string { return a.info.Homes[name] }
+func (a *App) Home(name string) string { return a.info().Homes[name] }
 
 // Port is the app's $PORT, or 0 if it has none.
-func (a *App) Port() int { return a.info.Ports[mainPort] }
+func (a *App) Port() int { return a.info().Ports[plan.MainPort] }
 
 // Ports holds the app's further ports by name, and its $PORT under "default".
-func (a *App) Ports() map[string]int { return maps.Clone(a.info.Ports) }
+func (a *App) Ports() map[string]int { return maps.Clone(a.info().Ports) }
 
 // Control is the path of the control socket, which a suite gets as SCRATCH_CONTROL.
-func (a *App) Control() string { return a.info.Control }
+func (a *App) Control() string { return a.info().Control }
 
 // LogPath is the file that holds the output of the build, of init and of the app.
-func (a *App) LogPath() string { return a.info.Log }
+func (a *App) LogPath() string { return a.info().Log }
+
+// Env returns the variables that lead a client to the app: the stack's addresses, those that a suite gets, and the
+// app's own Env. It leaves out those that place the scratch home.
+func (a *App) Env(ctx context.Context) (map[string]string, error) { return a.stack.Env(ctx, a.name) }
 
 // Need is an app that this one needs, directly or not, or nil. It stops with
 // the app that was started, and shares its Prove, Died and Err.
 func (a *App) Need(name string) *App {
-	if a.remote != nil {
-		return appNamed(name, a.remote.known)
+	if !slices.Contains(a.info().NeedNames, name) {
+		return nil
 	}
-	return appNamed(name, a.Needs())
-}
-
-func appNamed(name string, apps []*App) *App {
-	if i := slices.IndexFunc(apps, func(a *App) bool { return a.Name() == name }); i >= 0 {
-		return apps[i]
-	}
-	return nil
+	return a.all[name]
 }
 
 // Needs lists the apps that this one needs, directly or not. See [App.Need].
 func (a *App) Needs() (needs []*App) {
-	if a.remote != nil {
-		return slices.Clone(a.remote.needs)
-	}
-	for queue := slices.Clone(a.local.needs); len(queue) > 0; queue = queue[1:] {
-		if need := queue[0]; !slices.Contains(needs, need.app) {
-			needs = append(needs, need.app)
-			queue = append(queue, need.needs...)
-		}
+	for _, name := range a.info().NeedNames {
+		needs = append(needs, a.all[name])
 	}
 	return needs
 }
@@ -138,45 +93,98 @@ func (a *App) Needs() (needs []*App) {
 // Restart stops the app and boots it again in the same root, on the same ports,
 // without Init; a job runs again, and a group restarts its servers and workers. It returns once the app is ready and
 // proven. A failure also shows in Err.
-func (a *App) Restart(ctx context.Context) error {
-	if a.remote != nil {
-		return a.ask(ctx, "POST", "/restart")
-	}
-	return a.local.restartEach(ctx, (*instance).restart)
-}
+func (a *App) Restart(ctx context.Context) error { return a.stack.Restart(ctx, a.name, false) }
+
+// Rebuild is [App.Restart], with the app's Build before it. If the build fails, the app keeps running as it was, and
+// the failure does not show in Err.
+func (a *App) Rebuild(ctx context.Context) error { return a.stack.Restart(ctx, a.name, true) }
+
+// Reset puts every app of the stack back as it was when it was first ready, on the same ports, and returns once all are
+// ready and proven. It does the same whichever app of the stack it is called on.
+//
+// An app with [Spec.Reset] runs that command. Any other is stopped and booted again, with its root from a [Snapshot]
+// or else populated anew, which repeats Init and the jobs. Shared homes and given roots are not touched.
+//
+// A reset that fails, or whose context ends, after it has stopped an app fails the run, and so also shows in Err.
+func (a *App) Reset(ctx context.Context) error { return a.stack.Reset(ctx) }
 
 // Prove reads the paths endpoints of the app and its needs again. A failure also shows in Err.
-func (a *App) Prove(ctx context.Context) error {
-	if a.remote != nil {
-		return a.ask(ctx, "POST", "/prove")
-	}
-	return a.local.stack.prove(ctx)
-}
+func (a *App) Prove(ctx context.Context) error { return a.stack.Prove(ctx) }
 
 // Died is closed when the app, or one that it needs, ends without being told to or fails to restart.
-func (a *App) Died() <-chan struct{} {
-	if a.remote != nil {
-		return a.remote.died()
-	}
-	return a.local.stack.died.channel()
-}
+func (a *App) Died() <-chan struct{} { return a.stack.Died() }
 
 // Err joins every crash, failed proof and violation so far, of the app and its
 // needs. It holds any violation that was committed before the call.
-func (a *App) Err() error {
-	if a.remote != nil {
-		return a.ask(context.Background(), "GET", "/app")
-	}
-	return a.local.stack.err()
-}
+func (a *App) Err() error { return a.stack.Err() }
 
 // Stop proves the app and its needs once more, as [With] does. It then ends the
 // app and its needs, removes their roots, and returns Err with any failure to
 // clean up. It takes bounded time, and does all this even if the context has
 // ended. It may be called twice. For an attached app or a need it does nothing.
 func (a *App) Stop(context.Context) error {
-	if a.remote != nil || a.local != a.local.stack.main() {
+	if a.owned == nil {
 		return nil
 	}
-	return a.local.stack.stop(stopOptions{prove: true})
+	return a.owned.Stop(true, false)
+}
+
+// Down stops the live stack that the app is part of, as [App.Stop] does, and returns once its roots are gone.
+// It refuses a stack that [Up] does not hold.
+func (a *App) Down(ctx context.Context) error { return a.stack.Down(ctx) }
+
+// LogOptions says which logs [App.Logs] copies, and where.
+type LogOptions struct {
+	// To returns the writer for one app's log. Writes for different apps may overlap.
+	To func(app string) io.Writer
+	// Needs adds the logs of all that the app needs. A group always has them.
+	Needs bool
+	// Follow goes on as the logs grow, until the stack stops or the context ends. The stack is not idle meanwhile.
+	Follow bool
+}
+
+// Logs copies the app's log from its start, with the values of [Spec.Pass] masked.
+func (a *App) Logs(ctx context.Context, o LogOptions) error {
+	var apps []*App
+	if o.Needs || a.info().Group {
+		apps = a.Needs()
+		slices.Reverse(apps) // roughly the order in which they started
+	}
+	apps = append(apps, a)
+	failures := make(chan error, len(apps)) // each stream sends at most one
+	for _, one := range apps {
+		file, err := os.Open(one.LogPath())
+		if err != nil {
+			return &AppError{App: one.name, Step: "logs", Err: err}
+		}
+		defer file.Close()
+		log, to := logfile.File{File: file}, o.To(one.name)
+		if !o.Follow {
+			if err := log.CopyTo(ctx, to); err != nil {
+				return err
+			}
+			continue
+		}
+		defer log.Stream(func(text []byte) error {
+			_, err := to.Write(text)
+			if err != nil {
+				failures <- err
+			}
+			return err
+		})()
+	}
+	if !o.Follow {
+		return nil
+	}
+	visit, leave, err := a.stack.Visit(ctx)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	select {
+	case <-visit.Done():
+		return context.Cause(ctx)
+	case err := <-failures:
+		return err
+	}
 }

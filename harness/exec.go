@@ -4,21 +4,21 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"runtime"
-	"sync"
+	"slices"
 	"syscall"
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
+	"github.com/scratchkit/scratchkit/harness/internal/event"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
-	"github.com/scratchkit/scratchkit/harness/internal/policy"
 	"github.com/scratchkit/scratchkit/harness/internal/root"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
 	"github.com/scratchkit/scratchkit/harness/internal/supervisor"
-	"github.com/scratchkit/scratchkit/harness/internal/toolchain"
 )
 
 // ExecOptions describes a command for [Exec].
@@ -54,132 +54,110 @@ type ExecOptions struct {
 // On Linux the command shares the caller's terminal, so Ctrl-C reaches both. A caller that wants to outlive it must
 // catch that signal.
 func Exec(ctx context.Context, o ExecOptions) (code int, err error) {
-	e := &execution{options: o, progress: &reporter{receive: o.Progress, mu: new(sync.Mutex)}}
+	var result command.Result
 	if o.App != nil {
-		e.progress.app = o.App.Name()
-		err = e.inApp(ctx)
+		result, err = o.runInApp(ctx)
 	} else {
-		err = e.inNewSandbox(ctx)
+		result, err = o.runInNewSandbox(ctx)
 	}
-	return e.result.Code, err
+	return result.Code, err
 }
 
-// An execution is one call of Exec.
-type execution struct {
-	options  ExecOptions
-	progress *reporter
-	result   command.Result
-}
-
-func (e *execution) args() []string {
+func (o ExecOptions) args() []string {
 	switch {
-	case len(e.options.Args) > 0:
-		return e.options.Args
+	case len(o.Args) > 0:
+		return o.Args
 	case runtime.GOOS == "windows":
 		return []string{cmp.Or(os.Getenv("COMSPEC"), "cmd")}
 	}
 	return []string{cmp.Or(os.Getenv("SHELL"), "sh")}
 }
 
-// addTerminalVariables adds the caller's variables that describe its terminal, unless a setting gives them.
-func addTerminalVariables(vars environ.Vars) {
+// start runs a guarded command on the caller's terminal.
+func (o ExecOptions) start(ctx context.Context, progress event.Reporter, cmd command.Cmd) (command.Result, error) {
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.Terminal = o.Stdin, o.Stdout, o.Stderr, true
+	vars := environ.Parse(cmd.Env)
 	for _, name := range []string{"TERM", "COLORTERM", "NO_COLOR"} {
 		if _, isSet := vars.Lookup(name); !isSet && os.Getenv(name) != "" {
 			vars[name] = os.Getenv(name)
 		}
 	}
-}
-
-// run runs a guarded command on the caller's terminal.
-func (e *execution) run(ctx context.Context, cmd command.Cmd) (err error) {
-	o := e.options
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.Terminal = o.Stdin, o.Stdout, o.Stderr, true
-	vars := environ.Parse(cmd.Env)
-	addTerminalVariables(vars)
-	disableGoTestCache(vars) // go also keeps the pass of a test that was blocked, which would then not run again
+	vars.DisableGoTestCache() // go also keeps the pass of a test that was blocked, which would then not run again
 	cmd.Env = vars.List()
 	if len(o.Args) == 0 {
 		cmd.StopSignal = syscall.SIGHUP // an interactive shell ignores TERM
 	}
 	restoreTerminal := supervisor.SaveTerminal()
-	e.result, err = command.Run(ctx, nil, cmd)
-	restoreTerminal(e.result.Signal != 0 || e.result.Stopped)
+	result, err := command.Run(ctx, nil, cmd)
+	restoreTerminal(result.Signal != 0 || result.Stopped)
 	if err == nil {
-		e.progress.noticeLeftovers("the command", e.result, "")
+		progress.Leftovers("the command", result.Leftovers, "")
 	}
-	if err == nil && e.result.Failure != "" {
-		err = e.result.Err()
+	if err == nil && result.Failure != "" {
+		err = result.Err()
 	}
-	return e.progress.classify(ctx, "exec", err, "")
+	return result, progress.Classify(ctx, "exec", err)
 }
 
-// isolationError is nil if nothing was blocked.
-func (e *execution) isolationError(violations []guard.Violation, omitted int) error {
-	if len(violations)+omitted == 0 {
-		return nil
-	}
-	return &IsolationError{App: e.progress.app, Violations: violations, Omitted: omitted}
-}
-
-func (e *execution) inNewSandbox(ctx context.Context) (err error) {
-	spec, dir, err := e.sandboxSpec()
-	if err != nil {
-		return configErrors("", err)
-	}
-	box := sandbox.New(ctx, spec)
-	box.Dir = dir
-	defer func() {
-		closeErr := box.Close(err != nil || e.result.Code != 0)
-		err = errors.Join(err, e.progress.classify(ctx, "stop", closeErr, ""))
-	}()
-	cmd, err := e.buildSandbox(ctx, box)
-	if err != nil {
-		return e.progress.classify(ctx, "root", err, "")
-	}
-	e.progress.emit(Event{Kind: Guarded, Guard: box.Cell.Status, Exceptions: box.Exceptions, Policy: guard.Standard})
-	err = e.run(ctx, cmd)
-	box.Record(e.result)
-	reportLeft(e.progress, box, e.result)
-	return errors.Join(e.isolationError(box.Violations()), err)
-}
-
-func (e *execution) sandboxSpec() (_ sandbox.Spec, dir string, _ error) {
-	o := e.options
+func (o ExecOptions) runInNewSandbox(ctx context.Context) (command.Result, error) {
 	repo, repoErr := fspath.WorkDir(o.Repo)
 	dir, dirErr := fspath.WorkDir(cmp.Or(o.Dir, o.Repo))
 	keep, keepErr := root.Keep(o.Keep).OrVariable()
-	_, levelErr := guard.ParseLevel(string(o.Guard))
 	spec := sandbox.Spec{
-		Name: "exec", Repo: repo, Test: true, Strictness: guard.Standard, Base: root.Base(o.Base), Keep: keep,
-		Env: o.Env, Pass: o.Pass, Toolchains: o.Toolchains, Guard: o.Guard, Allow: o.Allow, Ignore: o.Ignore,
-		Fallback: o.Fallback, Notice: e.progress.notice,
-		OnViolation: func(v guard.Violation, first bool) {
-			if first {
-				e.progress.emit(Event{Kind: Violated, Violation: v})
-			}
-		},
+		Name: "exec", Repo: repo, Strictness: guard.Standard, Base: root.Base(o.Base), Keep: keep,
+		Env: o.Env, Pass: o.Pass, Toolchains: o.Toolchains, Allow: o.Allow, Ignore: o.Ignore,
+		Guard: o.Guard, Fallback: o.Fallback, Progress: event.NewReporter("", o.Progress),
 	}
-	return spec, dir, errors.Join(
-		cmp.Or(repoErr, dirErr), keepErr, keyerr.At(levelErr, "guard"), spec.Base.Check(),
-		keyerr.At(guard.CheckFallback(o.Fallback), "fallback"),
-		environ.Check(o.Pass, o.Env), toolchain.Check(o.Toolchains), policy.CheckRules(o.Allow, o.Ignore),
-	)
+	if err := errors.Join(cmp.Or(repoErr, dirErr), keepErr, spec.Check()); err != nil {
+		return command.Result{}, event.ConfigErrors("", err)
+	}
+	return sandbox.Run(ctx, sandbox.Job{
+		Spec: spec, Who: "the command", Dir: dir, Args: o.args(),
+		Locate: func(err error) error {
+			if bad, ok := errors.AsType[*keyerr.Error](err); ok && slices.Equal(bad.Key, []string{"run"}) {
+				return &ConfigError{Err: bad.Err} // no setting gave the command
+			}
+			return err
+		},
+		Start: func(ctx context.Context, cmd command.Cmd) (command.Result, error) {
+			return o.start(ctx, spec.Progress, cmd)
+		},
+	})
 }
 
-func (e *execution) buildSandbox(ctx context.Context, box *sandbox.Sandbox) (command.Cmd, error) {
-	if err := box.MakeRoot(ctx); err != nil {
-		return command.Cmd{}, err
+func (o ExecOptions) runInApp(outer context.Context) (result command.Result, err error) {
+	name, handle := o.App.name, o.App.stack
+	ctx, leave, err := handle.Visit(outer)
+	if err != nil {
+		return result, err
 	}
-	if _, err := box.Spec.Base.Sweep(ctx, ""); err != nil && ctx.Err() == nil {
-		e.progress.notice("sweep: " + err.Error())
+	defer leave()
+	box, err := handle.Sandbox(ctx, name)
+	if err != nil {
+		return result, err
 	}
-	add := sandbox.Additions{Vars: box.RunnerVars(), Sources: []string{box.Checkout()}}
-	if err := box.Build(ctx, add); err != nil {
-		return command.Cmd{}, err
+	// A service runs at any level, but the user's own command does not.
+	if err := box.Guard.CheckAccepted(); err != nil {
+		return result, &ConfigError{App: name, Err: fmt.Errorf("%w\nThen start the stack again", err)}
 	}
-	// RunnerCommand would blame the setting `run` for a missing program.
-	if _, err := fspath.LookPath(e.args()[0], box.Vars["PATH"], box.Dir); err != nil {
-		return command.Cmd{}, &ConfigError{Err: err}
+	args := o.args()
+	program, err := fspath.LookPath(args[0], environ.Parse(box.Env)["PATH"], box.Dir)
+	if err != nil {
+		return result, &ConfigError{App: name, Err: err}
 	}
-	return box.RunnerCommand(e.args(), nil)
+	// Like the app's own program, this one may lie in the real home. The lists may be the app's, so they are copied.
+	route := fspath.Follow(program)
+	box.Policy.Grant.Read = append(slices.Clone(box.Policy.Grant.Read), route.Path)
+	box.Policy.Ways = slices.Concat(box.Policy.Ways, route.Via)
+	advise := func(violations ...guard.Violation) []guard.Violation {
+		return handle.Advise(context.WithoutCancel(ctx), name, violations)
+	}
+	progress := event.NewReporter(name, o.Progress)
+	progress.Emit(Event{Kind: Guarded, Guard: box.Guard, Exceptions: box.Exceptions})
+	result, err = o.start(ctx, progress, command.Cmd{
+		Args: args, Dir: box.Dir, Env: box.Env, User: box.User, Tag: box.Tag, Policy: &box.Policy, Guard: box.Guard,
+		OnViolation: func(v guard.Violation) { progress.Emit(Event{Kind: Violated, Violation: advise(v)[0]}) },
+	})
+	progress.Refused(result.IgnoredCount, result.Looks)
+	return result, errors.Join(event.Isolation(name, advise(result.Violations...), result.Omitted), err)
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/scratchkit/scratchkit/harness/internal/event"
+
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/root"
@@ -51,7 +53,7 @@ func DiagnoseBase() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return base, configErrors("", root.Base("").CheckExec(base))
+	return base, event.ConfigErrors("", root.Base("").CheckExec(base))
 }
 
 // List describes the roots in the base, oldest first. It changes nothing.
@@ -108,7 +110,7 @@ func Sweep(ctx context.Context, o SweepOptions) (Swept, error) {
 
 func baseError(err error) error {
 	if errors.As(err, new(*keyerr.Error)) {
-		return configErrors("", err)
+		return event.ConfigErrors("", err)
 	}
 	return err
 }

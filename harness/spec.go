@@ -4,6 +4,10 @@ import (
 	"io"
 	"time"
 
+	"github.com/scratchkit/scratchkit/harness/internal/expand"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/app"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"
+
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/ready"
@@ -32,7 +36,7 @@ const (
 // Spec describes an app. Only Name and Run are required. A spec with
 // Needs and no Run is a group, which only stands for the apps that it needs.
 //
-// Commands are lists of words; no shell runs. In each word, and in Env, Allow
+// Commands are lists of words. In each word, and in Env, Allow
 // and Ignore, $NAME, ${NAME} and ${NAME:-default} expand from the variables that
 // the command gets, $$ is a dollar, and an unknown name is an error.
 // The script after a shell's -c is left to that shell. [ParseCommand] makes the words from a string.
@@ -172,3 +176,111 @@ type Spec struct {
 	// Runner starts every process. Default: command.Supervised.
 	Runner command.Runner
 }
+
+// Kind says what an app's command does. The empty string means Server.
+type Kind string
+
+// The values of [Spec.Kind].
+const (
+	// Server listens on its $PORT until it is stopped.
+	Server Kind = "server"
+	// Worker runs until it is stopped, and has no $PORT. Without a probe it is ready once it has started.
+	Worker Kind = "worker"
+	// Job runs to its end, and has no $PORT. It is ready once it has exited with 0.
+	Job Kind = "job"
+)
+
+// Snapshot keeps the roots of an app and of all that it needs, as they are once it is ready. Later runs and resets
+// start from that, without their Init and their jobs. It is made anew when one of those apps changes: its spec, its
+// fixtures, its build's output, a program or a file that its commands name or, at level kernel, use, or Inputs.
+//
+// Below level kernel the files that commands read are not recorded. There a job, an app with an Init of its own, and an
+// app that has Snapshot and is not a ready-made service are each in a snapshot only if they list Inputs.
+//
+// A snapshot holds files. The apps are stopped while it is made, and lose what they keep only in memory.
+type Snapshot struct {
+	// Inputs are further files and directories that the data depends on, relative to Spec.Repo.
+	// In them * matches within one element, and ** any number of elements.
+	Inputs []string
+	// Expires is how long the snapshot is used, because seeds read the clock. Default: 24 hours if it holds the data of
+	// a job or of an app's own Init, and otherwise no limit.
+	Expires time.Duration
+}
+
+// Suite is a command that tests a running app.
+type Suite struct {
+	// Name tells it from the app's other suites. The one without a name stands for [Spec.Suite].
+	Name string
+	// Run is the command. Only the suite without a name may leave it to SuiteOptions.Args.
+	Run []string
+	// Timeout ends the suite and fails it. Default: no limit.
+	Timeout time.Duration
+	// Env adds variables.
+	Env map[string]string
+
+	// Unguarded runs the suite without the guard, in the caller's environment and home. The stack's addresses and the
+	// app's Env still replace the caller's values.
+	//
+	// Default: it runs as a test under guard.Standard, with a built environment and the app's Env, in a scratch home,
+	// and at the app's guard level. It may connect to its stack, and write in that stack's roots.
+	Unguarded bool
+	// These are as in [Spec], and cannot be used with Unguarded.
+	Pass, Toolchains []string
+	Allow, Ignore    guard.Rules
+}
+
+// Software is an installed package whose programs Run and Init name. Package services fills it in.
+//
+// Before anything starts, the harness looks for the programs on PATH, in Dirs, and where Debian, Fedora, Homebrew
+// and conda put programs. The app gets their directory on its PATH, and may read their install even in the real home.
+type Software struct {
+	// Programs must all belong to one install. One that has several names is written "redis-server|valkey-server".
+	Programs []string
+	// Dirs are more directories to search. * matches within one element, and the highest version comes first.
+	Dirs []string
+	// Install is the command that installs the package, for the error when it is missing.
+	Install string
+	// Commands are those that come with the package. An app that runs only these, with or without more arguments,
+	// needs no Fallback on a machine that cannot guard it.
+	Commands [][]string
+}
+
+// Find returns the path of the first program.
+func (s Software) Find() (string, error) {
+	install, err := app.FindSoftware(plan.Software{Programs: s.Programs, Dirs: s.Dirs, Install: s.Install})
+	if err != nil {
+		return "", err
+	}
+	return install.Programs[0], nil
+}
+
+// Login says how a service is given its password, and how clients log in. Package services fills it in.
+// With an empty [Spec.Password], only Env and Clients apply.
+//
+// In Files, Env and Clients the same variables expand as in [Spec.DSN]. So do $PASSWORD_QUOTED, in double quotes,
+// and the hashes $PASSWORD_POSTGRES, $PASSWORD_MYSQL and $PASSWORD_MOSQUITTO, for a server that may run as nobody.
+type Login struct {
+	// User is the account that has the password. Both are added to the DSN, with the URL parameter Query.
+	// Default: the DSN holds no password.
+	User, Query string
+	// Files are written, by name, to the directory $LOGIN, which only the app's account can read.
+	Files map[string]string
+	// Args are added to each command of Init and Run that starts Program. They name Files, and never hold the password,
+	// because every user of the machine can read a process's arguments.
+	Program string
+	Args    []string
+	// Conflicts are the flags of Program that cannot be used together with Args.
+	Conflicts []string
+	// Env adds variables for the service.
+	Env map[string]string
+	// Pattern is a regular expression for the passwords that the server accepts, and Rule says it in words.
+	Pattern, Rule string
+	// Clients are the variables that the service's usual clients read. The apps, builds and suites of a stack get those
+	// that only one of its services gives. An empty one is not taken from the caller.
+	Clients map[string]string
+}
+
+// ParseCommand turns a command string, as scratch.yaml has them, into the words for a field such as [Spec.Run].
+// A plain command, which has only words, quotes and variables, gives its own words. A string with any other shell
+// syntax becomes the script of sh -euc.
+func ParseCommand(line string) ([]string, error) { return expand.Parse(line) }

@@ -32,7 +32,7 @@ func TestARunStartsEverythingThroughTheRunnerInOrder(t *testing.T) {
 	f, log := newFakes(t), new(strings.Builder)
 	spec := f.spec("web")
 	spec.Build, spec.Init = []string{"make"}, [][]string{{"seed"}}
-	spec.Suite, spec.Log = []string{"test", "$SCRATCH_PORT"}, log
+	spec.Suites, spec.Log = []harness.Suite{{Run: []string{"test", "$SCRATCH_PORT"}, Unguarded: true}}, log
 	var steps []string
 	spec.Progress = func(e harness.Event) {
 		if e.Kind == harness.StepEnded {
@@ -72,7 +72,9 @@ func TestNeedsBootOnceTogetherAndStopInReverse(t *testing.T) {
 	require.NoError(t, app.Stop(t.Context()))
 	history := f.happened()
 	assert.Equal(t, "start db", history[0])
-	assert.Equal(t, []string{"start web", "stop web", "stop worker", "stop api", "stop db"}, history[3:])
+	assert.Equal(t, []string{"start web", "stop web"}, history[3:5])
+	assert.ElementsMatch(t, []string{"stop worker", "stop api"}, history[5:7])
+	assert.Equal(t, []string{"stop db"}, history[7:])
 	assertNoRoots(t)
 }
 
@@ -126,7 +128,7 @@ func TestARestartKeepsRootAndPortsAndWaitsForItsOwnLog(t *testing.T) {
 	require.ErrorContains(t, app.Restart(t.Context()), "| locked")
 	<-app.Died()
 	assert.Equal(t, 4, harness.ExitCode(app.Stop(t.Context())))
-	assert.ErrorContains(t, app.Restart(t.Context()), "has been stopped")
+	assert.ErrorContains(t, app.Restart(t.Context()), "was stopped")
 }
 
 func TestAStopCutsARestartShort(t *testing.T) {
@@ -136,7 +138,7 @@ func TestAStopCutsARestartShort(t *testing.T) {
 	go func() { result <- app.Restart(context.Background()) }()
 	<-booting
 	require.NoError(t, app.Stop(t.Context()))
-	assert.ErrorContains(t, <-result, "has been stopped")
+	assert.ErrorContains(t, <-result, "was stopped")
 	assert.Equal(t, []string{"start web", "stop web", "start web", "stop web"}, f.happened())
 }
 
@@ -200,7 +202,7 @@ func TestAViolationThatCutsItsOwnStartShortCounts(t *testing.T) {
 func TestTheDeathOfANeedEndsTheSuite(t *testing.T) {
 	f := newFakes(t)
 	f.acts["test"] = func(*fake) { f.process("db").exit(0) }
-	err := harness.Run(t.Context(), f.spec("web", f.spec("db")), harness.SuiteOptions{Args: []string{"test"}})
+	err := harness.Run(t.Context(), withSuites(f.spec("web", f.spec("db")), "test"), harness.SuiteOptions{})
 	assert.ErrorContains(t, err, "db: app: died")
 	assert.Equal(t, 4, harness.ExitCode(err))
 	assert.Equal(t, []string{"stop test", "stop web"}, f.happened()[3:])

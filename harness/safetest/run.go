@@ -12,15 +12,20 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
+	"strings"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/event"
+	"github.com/scratchkit/scratchkit/harness/internal/expand"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/gotest"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/overlay"
+	"github.com/scratchkit/scratchkit/harness/internal/preload"
 	"github.com/scratchkit/scratchkit/harness/internal/root"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
 )
@@ -29,69 +34,67 @@ import (
 // [harness.IsolationError] for violations, a [harness.ConfigError] for a bad
 // spec or for Go packages with no test to run, a [harness.AppError] for a missing module or toolchain, and a
 // [harness.SuiteError] for failed tests.
-func Run(ctx context.Context, spec Spec) (err error) {
+func Run(ctx context.Context, spec Spec) error {
 	if err := spec.Check(); err != nil {
 		return err
 	}
-	spec.Progress = oneAtATime(spec.Progress)
-	settings, err := spec.sandboxSpec()
+	r, err := newRun(spec)
 	if err != nil {
-		return spec.configErrors(err)
-	}
-	box := sandbox.New(ctx, settings)
-	defer func() { err = errors.Join(err, spec.setupError("stop", box.Close(err != nil))) }()
-	if err := box.MakeRoot(ctx); err != nil {
-		return spec.setupError("root", err)
-	}
-
-	var sweep errgroup.Group
-	sweep.Go(func() error {
-		_, err := settings.Base.Sweep(ctx, "")
 		return err
-	})
-	defer func() {
-		if err := sweep.Wait(); err != nil && ctx.Err() == nil {
-			spec.notice("sweep: " + err.Error())
+	}
+	var dismiss func()
+	r.runner, dismiss = sandbox.StandBy(r.box.Runner, false, 0)
+	defer dismiss()
+	if err = r.run(ctx); !r.began.IsZero() {
+		r.progress.Emit(event.Event{Kind: event.StepEnded, Step: "test", Took: time.Since(r.began), Err: err})
+	}
+	return err
+}
+
+// Diagnose reports the guard level, variables, modules and leases that [Run] would not find on this machine.
+// It runs no test, and assumes that [Spec.Check] has passed.
+func Diagnose(ctx context.Context, spec Spec) error {
+	spec.Progress, spec.Keep = nil, harness.KeepNever
+	r, err := newRun(spec)
+	if err != nil {
+		return err
+	}
+	if _, err := r.box.Level(ctx); err != nil {
+		return event.ConfigErrors(spec.Name, keyerr.At(err, "guard"))
+	}
+	expanded := fmt.Sprint(spec.Env, spec.Run, spec.Sources, spec.Allow, spec.Ignore, spec.Programs)
+	if !strings.Contains(expanded, "$") && len(spec.Modules)+len(spec.Lease) == 0 {
+		return nil
+	}
+	// The runner and the toolchains set variables too, so only a real sandbox knows them all.
+	r.dryRun = true
+	var found keyerr.List
+	keyerr.Each(r.run(ctx), func(_ []string, err error) {
+		config, isConfig := errors.AsType[*event.ConfigError](err)
+		hasKey := isConfig && len(config.Key) > 0 && (config.Key[0] == "modules" || config.Key[0] == "lease")
+		if hasKey || errors.As(err, new(*expand.UnknownError)) {
+			found.Add(err)
 		}
-	}()
-
-	box.StandBy()
-	r := spec.newRunner(box)
-	err = spec.prepare(ctx, box, r)
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	} else if err != nil {
-		return err
-	}
-	return spec.test(ctx, box, r)
+	})
+	return found.Err()
 }
 
 // HasGoTests reports whether the directory repo holds a test file of a Go module, outside those that go skips.
 func HasGoTests(repo string) bool { return gotest.HasTests(repo) }
 
-// A runner is go test, or another program that runs tests.
-type runner interface {
-	// find checks the runner's settings against this machine, and returns what it needs in the sandbox.
-	find(context.Context) (sandbox.Additions, error)
-	// prepare readies the runner's commands, once the sandbox is built.
-	prepare() error
-	// run runs them. Its result is that of a command that failed, if one did.
-	run(context.Context) (command.Result, error)
-	// follow shows violations as they happen, where the sandbox does not see them itself.
-	follow() (stop func())
-	// collect adds to the report what the tests did. failure is how the command failed, if it did; collect returns
-	// that or a more exact error.
-	collect(ctx context.Context, r *report, result command.Result, failure error) error
+// A run is one call of Run or Diagnose.
+type run struct {
+	spec     Spec
+	box      sandbox.Spec
+	progress event.Reporter
+	// runner starts the first command. With dryRun, everything is prepared and no command starts.
+	runner command.Runner
+	dryRun bool
+	// began is set when the tests start.
+	began time.Time
 }
 
-func (s Spec) newRunner(box *sandbox.Sandbox) runner {
-	if len(s.Run) > 0 {
-		return &otherRunner{spec: s, box: box}
-	}
-	return &goRunner{spec: s, box: box}
-}
-
-func (s Spec) sandboxSpec() (sandbox.Spec, error) {
+func newRun(s Spec) (*run, error) {
 	keep, keepErr := root.Keep(s.Keep).OrVariable()
 	repo, repoErr := fspath.WorkDir(s.Repo)
 	implied := guard.Standard
@@ -103,57 +106,54 @@ func (s Spec) sandboxSpec() (sandbox.Spec, error) {
 	if policyErr != nil {
 		policyErr = fmt.Errorf("SCRATCH_POLICY: %w", policyErr) // Check has passed the field
 	}
-	return sandbox.Spec{
-		Name: "test", App: s.Name, Repo: repo, Test: true, Base: root.Base(s.Base), Keep: keep,
-		Env: s.Env, Pass: s.Pass, Toolchains: s.Toolchains, Guard: s.Guard, Allow: s.Allow, Ignore: s.Ignore,
-		Sources: s.Sources, Programs: s.Programs, Runner: s.Runner, Notice: s.notice,
-		Strictness: strictness, Learn: s.Learn,
-		Fallback: s.Fallback, Hooked: s.canBeHooked(),
-		OnViolation: func(v guard.Violation, first bool) {
-			if first {
-				s.violated(v)
-			}
-		},
-	}, errors.Join(keepErr, repoErr, policyErr)
+	r := &run{spec: s, box: s.sandboxSpec(), progress: event.NewReporter(s.Name, s.Progress)}
+	r.box.Repo, r.box.Keep, r.box.Strictness, r.box.Progress = repo, keep, strictness, r.progress
+	return r, event.ConfigErrors(s.Name, errors.Join(keepErr, repoErr, policyErr))
 }
 
-// prepare builds the sandbox, so that every bad setting shows before any test runs.
-func (s Spec) prepare(ctx context.Context, box *sandbox.Sandbox, r runner) error {
-	additions, findErr := r.find(ctx)
-	status, levelErr := box.Level()
-	if levelErr == nil && s.Learn && !status.Can().Report {
-		levelErr = fmt.Errorf("nothing can be learned at guard level %s, which names no access: %s", status.Level,
-			status.Why)
+// sandboxSpec returns the settings that do not depend on the caller.
+func (s Spec) sandboxSpec() sandbox.Spec {
+	box := sandbox.Spec{
+		Name: "test", App: s.Name, Test: true, Base: root.Base(s.Base), Keep: root.Keep(s.Keep), Learn: s.Learn,
+		Env: s.Env, Pass: s.Pass, Toolchains: s.Toolchains, Allow: s.Allow, Ignore: s.Ignore, Sources: s.Sources,
+		Programs: s.Programs, Guard: s.Guard, Fallback: s.Fallback, Runner: s.Runner,
+		Hooked: overlay.Supports(runtime.GOOS, runtime.GOARCH),
 	}
-	if err := errors.Join(s.setupError("root", findErr), s.configErrors(levelErr)); err != nil {
-		return err
+	if s.Runner == nil {
+		box.Runner = command.Supervised
 	}
-	if err := box.Build(ctx, additions); err != nil {
-		return s.setupError("root", err)
+	if len(s.Run) > 0 {
+		box.Hooked = preload.Knows(s.Run[0])
 	}
-	s.emit(harness.Event{Kind: harness.Guarded, Guard: status, Exceptions: box.Exceptions, Policy: box.Spec.Strictness})
-	return s.setupError("root", r.prepare())
+	return box
 }
 
-// test runs the runner, and reports on it.
-func (s Spec) test(ctx context.Context, box *sandbox.Sandbox, r runner) error {
-	began := time.Now()
-	s.emit(harness.Event{Kind: harness.StepBegan, Step: "test"})
-	stopFollowing := r.follow()
-	result, err := r.run(ctx)
-	stopFollowing()
+func (r *run) run(ctx context.Context) error {
+	if len(r.spec.Run) > 0 {
+		return r.runOther(ctx)
+	}
+	return sandbox.With(ctx, r.box, func(box *sandbox.Sandbox) (bool, error) { return false, r.runGo(ctx, box) })
+}
+
+func (r *run) begin() {
+	r.began = time.Now()
+	r.progress.Emit(event.Event{Kind: event.StepBegan, Step: "test"})
+}
+
+// failure says how a runner's command has failed, if it has.
+func (r *run) failure(ctx context.Context, result command.Result, err error) error {
 	switch {
 	case ctx.Err() != nil:
-		err = context.Cause(ctx)
-	case err != nil:
-		err = s.setupError("test", err)
-	case result.Err() != nil:
-		err = &harness.SuiteError{App: s.Name, Err: fmt.Errorf("the tests failed: %w", result.Err())}
+		return context.Cause(ctx)
+	case err == nil && result.Err() != nil:
+		return &event.SuiteError{App: r.spec.Name, Err: fmt.Errorf("the tests failed: %w", result.Err())}
 	}
-	found := &report{spec: s, box: box}
-	err = r.collect(ctx, found, result, err)
-	found.emitLists()
-	err = errors.Join(found.err(), err)
-	s.emit(harness.Event{Kind: harness.StepEnded, Step: "test", Took: time.Since(began), Err: err})
-	return err
+	return r.progress.Classify(ctx, "test", err)
+}
+
+// noticeLeftovers tells the user of the processes that a package or a suite left.
+func (r *run) noticeLeftovers(who string, processes []string) {
+	for _, process := range processes {
+		r.progress.Notice(fmt.Sprintf("%s left a process running, which was ended: %s", who, process))
+	}
 }

@@ -1,7 +1,19 @@
 package safetest
 
 import (
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"maps"
 	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/scratchkit/scratchkit/harness/internal/event"
+	"github.com/scratchkit/scratchkit/harness/internal/expand"
+	"github.com/scratchkit/scratchkit/harness/internal/gotest"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 
 	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/harness/command"
@@ -64,4 +76,119 @@ type Spec struct {
 	Progress func(harness.Event)
 	// Runner starts the runner's process. Default: command.Supervised.
 	Runner command.Runner
+}
+
+// Check reports every error in the spec that shows without looking at a file, as joined
+// [harness.ConfigError] values.
+func (s Spec) Check() error {
+	_, strictness := guard.ParseStrictness(string(s.Policy))
+	errs := []error{s.sandboxSpec().Check(), keyerr.At(strictness, "policy"), keyerr.At(checkWords(s.Run), "run")}
+	if s.Go != "" && len(s.Run) > 0 {
+		errs = append(errs, errors.New("the fields Go and Run are both set, but Go is only for go test"))
+	}
+	each := func(key string, entries []string, check func(string) error) {
+		for i, entry := range entries {
+			err := errors.New("the entry is empty")
+			if entry != "" {
+				err = check(entry)
+			}
+			errs = append(errs, keyerr.At(err, key, strconv.Itoa(i)))
+		}
+	}
+	each("sources", s.Sources, func(entry string) error { return checkWords([]string{entry}) })
+	each("lease", s.Lease, s.checkLease)
+	each("packages", s.Packages, func(entry string) error {
+		if strings.HasPrefix(entry, "-") {
+			return fmt.Errorf("%q is a flag, not a package; give flags after --", entry)
+		}
+		return nil
+	})
+	each("modules", s.Modules, func(entry string) error {
+		switch {
+		case len(s.Run) > 0:
+			return errors.New("the fields Modules and Run are both set, but Modules is only for go test")
+		case entry == gotest.AllModules && len(s.Modules) > 1:
+			return errors.New("all cannot be one of a list; for a folder of that name, write ./all")
+		}
+		return nil
+	})
+	for i, rule := range s.Programs {
+		errs = append(errs, s.checkProgram(rule, s.Programs[:i]))
+	}
+	return event.ConfigErrors(s.Name, errors.Join(errs...))
+}
+
+func checkWords(words []string) error {
+	_, err := expand.Command(words, expand.AnyName)
+	return err
+}
+
+func (s Spec) checkLease(entry string) error {
+	where, test, single := strings.Cut(entry, "::")
+	switch {
+	case !single:
+	case where == "" || test == "":
+		return fmt.Errorf("%q needs a package or file before :: and a test after it", entry)
+	case s.Name != "" || len(s.Run) > 0:
+	case strings.Contains(test, "/"):
+		return fmt.Errorf("%q names a subtest; a lease is for a whole top-level test", entry)
+	case gotest.TestKind(test) == "" || test == "TestMain":
+		const advice = "for TestMain, lease the package"
+		return fmt.Errorf("%q is not the name of a test, benchmark, fuzz test or example; %s", test, advice)
+	}
+	return nil
+}
+
+func (s Spec) checkProgram(rule guard.Program, earlier []guard.Program) error {
+	var errs []error
+	add := func(err error, key ...string) {
+		errs = append(errs, keyerr.At(err, append([]string{"programs", rule.Name}, key...)...))
+	}
+	named := func(name string) func(guard.Program) bool {
+		return func(p guard.Program) bool { return p.Name == name }
+	}
+	switch {
+	case rule.Name == "" || rule.Name == guard.FromTests:
+		add(fmt.Errorf("a rule cannot have the name %q", rule.Name))
+	case slices.ContainsFunc(earlier, named(rule.Name)):
+		add(errors.New("another rule has this name"))
+	}
+	add(guard.CheckShape(rule.Run), "run")
+	add(checkWords(rule.Run), "run")
+	runsFixture := len(rule.Run) > 0 && rule.Run[0] == guard.FixtureScript
+	if runsFixture && rule.SHA256 == "" && rule.Pins[guard.FixtureScript] == "" {
+		add(errors.New("a script that a test writes needs a sha256 pin"), "run")
+	}
+	if rule.SHA256 != "" {
+		add(checkDigest(rule.SHA256), "sha256")
+	}
+	for _, file := range slices.Sorted(maps.Keys(rule.Pins)) {
+		add(checkDigest(rule.Pins[file]), "sha256", file)
+		endsInFile := func(word string) bool { return strings.HasSuffix(word, file) }
+		if file == guard.FixtureScript && !slices.ContainsFunc(rule.Run, endsInFile) {
+			add(fmt.Errorf("the rule has no %s to pin", file), "sha256", file)
+		}
+	}
+	for i, from := range rule.From {
+		if from != guard.FromTests && !slices.ContainsFunc(s.Programs, named(from)) {
+			err := fmt.Errorf("there is no rule %q; name another rule, or %s", from, guard.FromTests)
+			add(err, "from", strconv.Itoa(i))
+		}
+	}
+	for i, name := range rule.Pass {
+		if name == "" || strings.Contains(name, "=") || name != "*" && strings.Contains(name, "*") {
+			add(fmt.Errorf(`%q is neither the name of a variable nor "*"`, name), "pass", strconv.Itoa(i))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func checkDigest(digest string) error {
+	if digest == guard.AnyDigest {
+		return nil
+	}
+	if sum, err := hex.DecodeString(digest); err != nil || len(sum) != 32 {
+		return fmt.Errorf("%.70q is not a SHA-256 of 64 hex digits, as sha256sum prints it, or any", digest)
+	}
+	return nil
 }

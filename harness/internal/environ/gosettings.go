@@ -1,6 +1,7 @@
 package environ
 
 import (
+	"crypto/rand"
 	"os"
 	"path/filepath"
 	"slices"
@@ -55,4 +56,12 @@ func GoSettingsForChildren() Vars {
 		delete(vars, place)
 	}
 	return vars
+}
+
+// DisableGoTestCache makes go run every test, for tests that depend on a server, which go cannot know of. It changes
+// two variables, as a Makefile may replace one of them.
+func (v Vars) DisableGoTestCache() {
+	v["GOFLAGS"] = strings.TrimSpace("-count=1 " + v["GOFLAGS"]) // a later -count still wins
+	// GODEBUG is part of the key of every test result, and of no build's. Programs ignore a setting that is unknown.
+	v["GODEBUG"] = strings.TrimSuffix("scratchrun="+rand.Text()+","+v["GODEBUG"], ",")
 }

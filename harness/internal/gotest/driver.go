@@ -17,6 +17,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/scratchkit/scratchkit/harness/internal/event"
+
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/gobfile"
@@ -32,6 +34,8 @@ import (
 type Options struct {
 	Go, Dir                        string
 	Packages, Modules, Args, Lease []string
+	// Runner starts go test.
+	Runner command.Runner
 }
 
 // Driver prepares the runs of go test, one for each module, and reads what their packages did.
@@ -172,7 +176,7 @@ func (d *Driver) Commands() ([]command.Cmd, error) {
 	}
 	key, err := p.cacheKey()
 	if err != nil {
-		return nil, sandbox.During("test", err)
+		return nil, event.During("test", err)
 	}
 	bin, planFile := filepath.Join(p.Cell.Root, "bin"), filepath.Join(p.Cell.Root, "plan")
 	err = errors.Join(gobfile.Save(planFile, p), os.Mkdir(outcomeDir(p.Cell.Root), 0o700), linkWrapper(bin),

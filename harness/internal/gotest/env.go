@@ -30,7 +30,7 @@ func (d *Driver) buildEnv() (environ.Vars, error) {
 	}
 	var dropped []string
 	if vars["GOFLAGS"], dropped = cleanGoFlags(vars["GOFLAGS"]); len(dropped) > 0 {
-		d.box.Spec.Notice("left out of GOFLAGS: " + strings.Join(dropped, ", "))
+		d.box.Spec.Progress.Notice("left out of GOFLAGS: " + strings.Join(dropped, ", "))
 	}
 	// With GOPRIVATE set, GOPROXY=off alone would still download.
 	maps.Copy(vars, environ.Vars{

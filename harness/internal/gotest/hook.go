@@ -48,7 +48,7 @@ func (d *Driver) hook(ctx context.Context, t *target) error {
 	}
 	t.overlay, t.vars["GOROOT"] = []string{"-overlay=" + made.File}, made.GOROOT
 	if made.New && t.mustCompileLibrary(ctx) {
-		d.box.Spec.Notice("the first build at guard level hook is slower: go compiles its standard library again")
+		d.box.Spec.Progress.Notice("the first build at guard level hook is slower: go compiles its standard library again")
 	}
 	return nil
 }

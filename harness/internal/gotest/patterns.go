@@ -108,6 +108,6 @@ func (d *Driver) noteModulesLeftOut(dir string) {
 		advice = "have them in test.modules, and name their folders with ./..."
 	}
 	if len(names) > 0 {
-		d.box.Spec.Notice("modules left out: " + strings.Join(names, ", ") + "; to test them, " + advice)
+		d.box.Spec.Progress.Notice("modules left out: " + strings.Join(names, ", ") + "; to test them, " + advice)
 	}
 }

@@ -29,7 +29,7 @@ func (d *Driver) Run(ctx context.Context, cmd command.Cmd) (command.Result, erro
 	cmd.Stdout = sink
 	found := make(chan []summary, 1)
 	go func() { found <- relaySummaries(source, out) }()
-	result, err := d.box.Run(ctx, cmd)
+	result, err := command.Run(ctx, d.Runner, cmd)
 	sink.Close()
 	select {
 	case summaries := <-found:

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/scratchkit/scratchkit/harness/internal/event"
+
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/fspath"
@@ -34,7 +36,7 @@ func (d *Driver) newTarget(ctx context.Context, run goRun, vars environ.Vars) (*
 	dir := run.dir
 	t := &target{box: d.box, dir: dir, vars: maps.Clone(vars)}
 	if err := t.findGo(ctx, d.Go); err != nil {
-		return nil, sandbox.During("go", err)
+		return nil, event.During("go", err)
 	}
 	if t.goEnv.GOMOD == os.DevNull && !filepath.IsAbs(t.goEnv.GOWORK) && len(d.args.packages)+len(d.Packages) == 0 {
 		advice := "for another runner, name an entry of test.suites"

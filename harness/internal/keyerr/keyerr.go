@@ -1,7 +1,10 @@
 // Package keyerr ties an error to the setting that caused it.
 package keyerr
 
-import "strings"
+import (
+	"errors"
+	"strings"
+)
 
 // Error is a bad setting. Key is its path as scratch.yaml spells it, with list indexes from 0.
 type Error struct {
@@ -35,3 +38,19 @@ func Each(err error, visit func(key []string, err error)) {
 		visit(nil, err)
 	}
 }
+
+// A List collects errors, each with the key of the setting that caused it.
+type List []error
+
+// Add adds err unless it is nil. Without a key, err keeps any that it has.
+func (l *List) Add(err error, key ...string) {
+	if len(key) > 0 {
+		err = At(err, key...)
+	}
+	if err != nil {
+		*l = append(*l, err)
+	}
+}
+
+// Err joins the errors.
+func (l List) Err() error { return errors.Join(l...) }

@@ -14,7 +14,7 @@ import (
 // cell is the directory of the cell in which it happened.
 func (s *Sandbox) Advise(v guard.Violation, cell string) (advised guard.Violation) {
 	defer func() { advised = masked(advised) }()
-	v.App = s.Spec.App
+	v.App, v.Suite = s.Spec.App, s.Spec.Progress.Suite
 	if v.Reason == guard.ReasonUnfollowed { // no exception mends it, and the back end has said what does
 		v.File = s.Relative(v.File)
 		return v

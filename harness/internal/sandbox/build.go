@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/scratchkit/scratchkit/harness/internal/event"
+
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/expand"
@@ -69,7 +71,7 @@ func (s *Sandbox) makeHome(ctx context.Context, add Additions) (err error) {
 	}
 	maps.Copy(s.Vars, add.Vars)
 	if err := s.findToolchains(ctx, add.Go); err != nil {
-		return During("toolchains", err)
+		return event.During("toolchains", err)
 	}
 	s.kit.Path = append(s.kit.Path, add.Path...)
 	return nil
@@ -179,7 +181,7 @@ func (s *Sandbox) findSources() ([]string, error) {
 			err = fmt.Errorf("%s is the real home; name the folders in it that tests read", fspath.Resolve(dir))
 		case !fspath.Exists(dir):
 			// This is no error, because tests may skip when a sibling checkout is missing.
-			s.Spec.Notice("sources: " + filepath.Clean(dir) + " does not exist")
+			s.Spec.Progress.Notice("sources: " + filepath.Clean(dir) + " does not exist")
 		}
 		dirs = append(dirs, dir)
 		errs = append(errs, keyerr.At(err, "sources", strconv.Itoa(i)))

@@ -39,7 +39,7 @@ func (s *Sandbox) rememberLeft() {
 		return
 	}
 	if err := s.addLeft(left); err != nil {
-		s.Spec.Notice("the next run cannot change the files that this one left in the checkout: " + err.Error())
+		s.Spec.Progress.Notice("the next run cannot change the files that this one left in the checkout: " + err.Error())
 	}
 }
 

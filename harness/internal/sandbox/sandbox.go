@@ -1,16 +1,11 @@
 // Package sandbox gives commands a scratch root, a built environment and a guard policy, and collects their
 // violations. Apps and tests both run in one.
 //
-// [Open] returns a sandbox that is ready for a command:
+// [Run] is the one way to run a guarded command that has a sandbox of its own. Go tests use [With], because each
+// package gets a cell of the one sandbox. An app has work to do between the stages, and calls them itself: [New],
+// [Sandbox.MakeRoot], [Sandbox.BuildEnv] and [Sandbox.BuildPolicy].
 //
-//	box, err := sandbox.Open(ctx, sandbox.Spec{Name: "exec", Repo: repo, Test: true})
-//	defer box.Close(failed)
-//	cmd, err := box.RunnerCommand(args, nil)
-//	result, err := box.Run(ctx, cmd)
-//	violations, omitted := box.Violations()
-//
-// A caller that has work to do between the stages calls them itself: [New], [Sandbox.MakeRoot], and then either
-// [Sandbox.Build] or its two halves, [Sandbox.BuildEnv] and [Sandbox.BuildPolicy].
+// It imports nothing that knows of a stack.
 //
 // An error that a setting caused is a *keyerr.Error.
 package sandbox
@@ -20,6 +15,9 @@ import (
 	"errors"
 	"path/filepath"
 	"sync"
+
+	"github.com/scratchkit/scratchkit/harness/internal/event"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
@@ -66,11 +64,20 @@ type Spec struct {
 
 	// Runner starts every process. Default: command.Supervised.
 	Runner command.Runner
-	// Notice, if set, receives what the user should know that is no failure.
-	Notice func(text string)
-	// OnViolation, if set, is called as each violation happens. first is false for one that it has had before, and
-	// for any past the limit of a violation.Set. Only a first one has advice.
-	OnViolation func(v guard.Violation, first bool)
+	// Progress receives notices, and each distinct violation as it happens.
+	Progress event.Reporter
+	// OnViolation, if set, is called at every violation.
+	OnViolation func()
+}
+
+// Check reports the errors in the settings that show without looking at this machine.
+func (s Spec) Check() error {
+	_, levelErr := guard.ParseLevel(string(s.Guard))
+	return errors.Join(
+		keyerr.At(levelErr, "guard"), keyerr.At(guard.CheckFallback(s.Fallback), "fallback"),
+		environ.Check(s.Pass, s.Env), toolchain.Check(s.Toolchains), policy.CheckRules(s.Allow, s.Ignore),
+		s.Base.Check(), s.Keep.Check(),
+	)
 }
 
 // Level tries the guard level that a sandbox with these settings gets.
@@ -98,8 +105,6 @@ type Sandbox struct {
 	Exceptions []string
 
 	level           func() (guard.Status, error)
-	runner          command.Runner // for Run
-	dismiss         func()
 	caches          []*root.Cache
 	kit             toolchain.Kit
 	otherToolchains []guard.ToolchainGrant
@@ -115,26 +120,10 @@ func New(ctx context.Context, spec Spec) *Sandbox {
 	if spec.Runner == nil {
 		spec.Runner = command.Supervised
 	}
-	if spec.Notice == nil {
-		spec.Notice = func(string) {}
-	}
-	s := &Sandbox{Spec: spec, Dir: spec.Repo, runner: spec.Runner, dismiss: func() {}}
+	s := &Sandbox{Spec: spec, Dir: spec.Repo}
 	s.level = sync.OnceValues(func() (guard.Status, error) { return spec.Level(ctx) })
 	go s.level() //nolint:errcheck // Level returns the same result
 	return s
-}
-
-// Open returns a sandbox that is built, and in which the checkout is readable. After an error nothing is left.
-func Open(ctx context.Context, spec Spec) (*Sandbox, error) {
-	s := New(ctx, spec)
-	err := s.MakeRoot(ctx)
-	if err == nil {
-		err = s.Build(ctx, Additions{Sources: []string{s.Checkout()}})
-	}
-	if err != nil {
-		return nil, errors.Join(err, s.Close(true))
-	}
-	return s, nil
 }
 
 // Level waits until the guard level has been tried, and returns it.
@@ -187,14 +176,13 @@ func (s *Sandbox) OpenCache(ctx context.Context, kind root.CacheKind, name strin
 
 // Close removes the root, or keeps it if Spec.Keep says so. Every command must have ended.
 func (s *Sandbox) Close(failed bool) (err error) {
-	s.dismiss()
 	_, _ = s.level() // wait for the process that tries the level
 	if s.Root != nil {
 		s.rememberLeft()
 		keep := s.Spec.Keep.Applies(failed)
 		err = s.Root.Close(keep)
 		if err == nil && keep && fspath.Exists(s.Root.Path) {
-			s.Spec.Notice("kept " + s.Root.Path)
+			s.Spec.Progress.Notice("kept " + s.Root.Path)
 		}
 	}
 	for _, cache := range s.caches {

@@ -3,10 +3,14 @@
 package sandbox
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/scratchkit/scratchkit/harness/internal/event"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -20,8 +24,9 @@ import (
 func open(t *testing.T, spec Spec) *Sandbox {
 	t.Helper()
 	spec.Name, spec.Repo, spec.Base = "box", fspath.Resolve(t.TempDir()), root.Base(t.TempDir())
-	box, err := Open(t.Context(), spec)
-	require.NoError(t, err)
+	box := New(t.Context(), spec)
+	require.NoError(t, box.MakeRoot(t.Context()))
+	require.NoError(t, box.Build(t.Context(), Additions{Sources: []string{box.Checkout()}}))
 	t.Cleanup(func() {
 		assert.NoError(t, box.Close(false))
 		assert.NoDirExists(t, box.Root.Path)
@@ -31,24 +36,34 @@ func open(t *testing.T, spec Spec) *Sandbox {
 
 func TestOneCommandIsGuardedAndAdvised(t *testing.T) {
 	t.Parallel()
-	for _, level := range []guard.Level{guard.Env, guard.Auto} {
-		box := open(t, Spec{Test: true, Guard: level})
-		blocks := level != guard.Env
-		if blocks && !box.Cell.Status.Can().Report {
-			t.Skip("this machine's guard level reports nothing:", box.Cell.Status.Why)
+	for _, level := range []guard.Level{guard.Env, guard.Kernel} {
+		repo, base := fspath.Resolve(t.TempDir()), t.TempDir()
+		spec := Spec{Name: "box", Repo: repo, Base: root.Base(base), Guard: level, Strictness: guard.Strict}
+		if _, err := spec.Level(t.Context()); err != nil {
+			t.Skip(err)
 		}
-		stray := filepath.Join(box.Spec.Repo, "stray")
-		cmd, err := box.RunnerCommand([]string{"sh", "-c", `echo >"$HOME/mine"; echo >stray`}, nil)
-		require.NoError(t, err)
-		_, err = box.Run(t.Context(), cmd)
-		require.NoError(t, err)
-
-		assert.FileExists(t, filepath.Join(box.Home(), "mine"))
-		assert.Equal(t, !blocks, fspath.Exists(stray))
-		if violations, _ := box.Violations(); blocks {
-			require.Len(t, violations, 1)
-			assert.Equal(t, []string{"./stray"}, violations[0].Fix.Allow.Write)
+		var inHome []guard.Written
+		spec.Progress = event.NewReporter("", func(e event.Event) { inHome = append(inHome, e.Files...) })
+		_, err := Run(t.Context(), Job{
+			Spec: spec, Words: []string{"sh", "-c", `echo >"$HOME/mine"; echo >stray`},
+			Start: func(ctx context.Context, cmd command.Cmd) (command.Result, error) {
+				return command.Run(ctx, nil, cmd)
+			},
+		})
+		roots, _ := root.Base(base).List()
+		assert.Empty(t, roots)
+		if level == guard.Env {
+			require.NoError(t, err)
+			assert.FileExists(t, filepath.Join(repo, "stray"))
+			continue
 		}
+		assert.NoFileExists(t, filepath.Join(repo, "stray"))
+		isolation, ok := errors.AsType[*event.IsolationError](err)
+		require.True(t, ok, err)
+		require.Len(t, isolation.Violations, 1)
+		assert.Equal(t, []string{"./stray"}, isolation.Violations[0].Fix.Allow.Write)
+		require.Len(t, inHome, 1)
+		assert.Equal(t, "~/mine", inHome[0].Path)
 	}
 }
 
@@ -66,16 +81,16 @@ func TestACopiedCellNamesOnlyItself(t *testing.T) {
 
 func TestViolationsAreCountedOnceAndAdviceIsRepeatable(t *testing.T) {
 	t.Parallel()
-	var firsts []bool
-	note := func(_ guard.Violation, first bool) { firsts = append(firsts, first) }
-	box := open(t, Spec{Test: true, Guard: guard.Env, OnViolation: note})
+	var announced, all int
+	progress := event.NewReporter("", func(event.Event) { announced++ })
+	box := open(t, Spec{Test: true, Guard: guard.Env, Progress: progress, OnViolation: func() { all++ }})
 	started := guard.Violation{Op: guard.Exec, Target: "x", Class: guard.Unlisted, Count: 1}
 	started.Fix.Program = &guard.Program{Name: "x", Pass: []string{"A"}}
 	onlyAnnounced := guard.Violation{Op: guard.Connect, Target: box.Home() + "/$a", Count: 1}
 	for _, v := range []guard.Violation{started, started, onlyAnnounced} {
 		box.Command(nil).OnViolation(v)
 	}
-	assert.Equal(t, []bool{true, false, true}, firsts)
+	assert.Equal(t, []int{2, 3}, []int{announced, all})
 
 	result := command.Result{Violations: []guard.Violation{started}, Omitted: 3}
 	box.Record(result)

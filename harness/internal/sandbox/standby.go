@@ -17,6 +17,3 @@ func StandBy(runner command.Runner, terminal bool, delay time.Duration) (_ comma
 	}
 	return early.Standby(terminal, delay)
 }
-
-// StandBy starts the supervisor of the first command that Run gets, so that it starts up while the sandbox is built.
-func (s *Sandbox) StandBy() { s.runner, s.dismiss = StandBy(s.Spec.Runner, false, 0) }

@@ -3,6 +3,8 @@ package sandbox
 import (
 	"sync"
 
+	"github.com/scratchkit/scratchkit/harness/internal/event"
+
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/violation"
@@ -23,13 +25,12 @@ func (s *Sandbox) announce(v guard.Violation) {
 	s.violations.mu.Lock()
 	first := v.Pending || s.violations.announced.Add(v)
 	s.violations.mu.Unlock()
-	if s.Spec.OnViolation == nil {
-		return
-	}
 	if first {
-		v = s.Advise(v, s.Cell.Dir)
+		s.Spec.Progress.Emit(event.Event{Kind: event.Violated, Violation: s.Advise(v, s.Cell.Dir)})
 	}
-	s.Spec.OnViolation(v, first)
+	if s.Spec.OnViolation != nil {
+		s.Spec.OnViolation()
+	}
 }
 
 // Record takes the violations of a command that has ended. Call it once for each command.

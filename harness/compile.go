@@ -1,0 +1,504 @@
+package harness
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os/user"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/scratchkit/scratchkit/harness/command"
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/apphttp"
+	"github.com/scratchkit/scratchkit/harness/internal/display"
+	"github.com/scratchkit/scratchkit/harness/internal/environ"
+	"github.com/scratchkit/scratchkit/harness/internal/event"
+	"github.com/scratchkit/scratchkit/harness/internal/expand"
+	"github.com/scratchkit/scratchkit/harness/internal/installed"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/root"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"
+	"github.com/scratchkit/scratchkit/ports"
+)
+
+// Check reports every error in the spec, and in those it needs, that shows
+// without starting anything. Each is a [*ConfigError].
+func (s Spec) Check() error {
+	_, err := compile(s)
+	return err
+}
+
+// compile validates a spec and all that it needs, and fills in the defaults. It does no I/O, and takes time in
+// proportion to the size of the specs. What depends on the machine or the caller is left to the preflight.
+func compile(top Spec) (*plan.App, error) {
+	c := compiler{byName: map[string]*unit{}, portNames: map[string]string{}}
+	main := c.visit(top, &plan.App{Runner: command.Supervised})
+	stack := plan.Outlines(main.app.Stack())
+	var errs []error
+	for _, u := range c.units {
+		u.checkVariables(stack)
+		errs = append(errs, event.ConfigErrors(u.spec.Name, u.errs.Err()))
+	}
+	return main.app, errors.Join(errs...)
+}
+
+// A compiler walks the graph of needs.
+type compiler struct {
+	// units has each app after those that it needs.
+	units  []*unit
+	byName map[string]*unit
+	// chain names the apps that are being visited.
+	chain []string
+	// portNames maps the variable that overrides a port to that port's name.
+	portNames map[string]string
+}
+
+// A unit is one app with its errors.
+type unit struct {
+	spec     Spec
+	app      *plan.App
+	errs     keyerr.List
+	visiting bool
+}
+
+// visit compiles a spec and its needs. user is the app that needs it.
+func (c *compiler) visit(s Spec, user *plan.App) *unit {
+	u := &unit{spec: s, visiting: true}
+	c.byName[s.Name], c.chain = u, append(c.chain, s.Name)
+	u.compile()
+	inherit(u.app, user)
+	for _, port := range u.app.Ports {
+		variable := ports.Variable(port.Name)
+		if other, ok := c.portNames[variable]; ok && other != port.Name && len(u.errs) == 0 {
+			const format = "the ports %q and %q both give the variable %s; rename one"
+			u.errs.Add(fmt.Errorf(format, other, port.Name, variable), "port")
+		}
+	}
+	for _, port := range u.app.Ports { // checkVariables finds a clash within one app
+		c.portNames[ports.Variable(port.Name)] = port.Name
+	}
+	added := map[*unit]bool{}
+	for i, spec := range s.Needs {
+		need, err := c.need(spec, u.app)
+		if u.errs.Add(err, "needs", strconv.Itoa(i)); err == nil && !added[need] {
+			added[need], u.app.Needs = true, append(u.app.Needs, need.app)
+		}
+	}
+	u.visiting, c.chain, c.units = false, c.chain[:len(c.chain)-1], append(c.units, u)
+	return u
+}
+
+func (c *compiler) need(spec Spec, user *plan.App) (*unit, error) {
+	known := c.byName[spec.Name]
+	switch {
+	case known == nil:
+		return c.visit(spec, user), nil
+	case known.visiting:
+		cycle := strings.Join(c.chain[slices.Index(c.chain, spec.Name):], " -> ")
+		return nil, fmt.Errorf("the apps need each other in a cycle: %s -> %s", cycle, spec.Name)
+	case !reflect.DeepEqual(known.spec.comparable(), spec.comparable()):
+		return nil, fmt.Errorf("two different apps are named %q; rename one", spec.Name)
+	}
+	return known, nil
+}
+
+// inherit fills in what a need takes from the app that needs it.
+func inherit(a, from *plan.App) {
+	a.Repo, a.Base, a.Keep = cmp.Or(a.Repo, from.Repo), cmp.Or(a.Base, from.Base), cmp.Or(a.Keep, from.Keep)
+	a.Fallback = cmp.Or(a.Fallback, from.Fallback)
+	if a.Runner == nil {
+		a.Runner = from.Runner
+	}
+	if a.Progress == nil {
+		a.Progress = from.Progress
+	}
+}
+
+// comparable is the spec without what cannot be compared.
+func (s Spec) comparable() Spec {
+	s.Needs, s.Log, s.Progress, s.Runner = nil, nil, nil, nil
+	return s
+}
+
+var errNegative = errors.New("the time is negative")
+
+// compile compiles the spec without its needs. A new setting is copied here, and checked here.
+func (u *unit) compile() {
+	s, errs := u.spec, &u.errs
+	a := &plan.App{
+		Name: s.Name, Repo: s.Repo, Dir: s.Dir, Prefix: environ.Name(cmp.Or(s.Prefix, "FLEET")),
+		Incremental: s.Incremental, OpenStdin: s.OpenStdin, Snapshot: (*plan.Snapshot)(s.Snapshot),
+		Scheme: cmp.Or(s.Scheme, "http"), DSN: s.DSN, Password: s.Password, Login: (*plan.Login)(s.Login),
+		Literal: s.Literal, Guard: s.Guard, Fallback: s.Fallback, Display: s.Display, User: s.User,
+		Access:   plan.Access{Env: s.Env, Pass: s.Pass, Toolchains: s.Toolchains, Allow: s.Allow, Ignore: s.Ignore},
+		Software: plan.Software{Programs: s.Software.Programs, Dirs: s.Software.Dirs, Install: s.Software.Install},
+		Ready:    s.Ready, ReadyTimeout: cmp.Or(s.ReadyTimeout, time.Minute), Paths: s.Paths, SkipPaths: s.SkipPaths,
+		StopGrace: cmp.Or(s.StopGrace, 3*time.Second),
+		Base:      root.Base(s.Base), Keep: root.Keep(s.Keep), Artifacts: s.Artifacts, ArtifactsDir: s.ArtifactsDir,
+		Log: s.Log, Progress: s.Progress, Runner: s.Runner,
+	}
+	u.app = a
+
+	errs.Add(checkName(s.Name), "name")
+	if !expand.IsName(a.Prefix) {
+		errs.Add(fmt.Errorf("%q cannot start the name of a variable", s.Prefix), "prefix")
+	}
+	u.compileKind()
+	u.compilePorts()
+	u.compileHomes()
+	u.compileCommands()
+	u.compileCopies()
+	u.compileSuites()
+	u.compileStop()
+	u.checkLogin()
+	u.checkSnapshot()
+	if s.Paths != "" {
+		errs.Add(apphttp.CheckPath(s.Paths), "paths")
+	} else if len(s.SkipPaths) > 0 {
+		errs.Add(errors.New("skip needs the endpoint's url"), "paths")
+	}
+	if s.ReadyTimeout < 0 {
+		errs.Add(errNegative, "ready", "timeout")
+	}
+	if s.Guard == guard.Hook {
+		errs.Add(errors.New("level hook is only for unit tests; use auto, kernel, landlock or env"), "guard")
+	}
+	_, err := a.Describe("", a.Outline().Ports)
+	errs.Add(err, "dsn")
+	errs.Add(s.Ready.Check())
+	errs.Add(sandbox.Spec{Guard: s.Guard, Fallback: s.Fallback, Base: a.Base, Keep: a.Keep}.Check())
+	errs.Add(u.checkAccess(a.Access))
+	for i, pattern := range s.Artifacts {
+		err := plan.CheckPlace(pattern)
+		if err == nil && strings.HasPrefix(pattern, "$") {
+			err = fmt.Errorf("%s does not expand here; a pattern is relative to the root", pattern)
+		}
+		errs.Add(err, "artifacts", strconv.Itoa(i))
+	}
+}
+
+// checkName accepts what is safe as the name of a directory and as part of a variable.
+func checkName(name string) error {
+	odd := func(c rune) bool {
+		return !unicode.In(c, unicode.L, unicode.N, unicode.M) && !strings.ContainsRune("_.-", c)
+	}
+	startsWell := name != "" && name[0] != '.' && name[0] != '-'
+	if startsWell && utf8.RuneCountInString(name) <= 64 && !strings.ContainsFunc(name, odd) {
+		return nil
+	}
+	const rule = "up to 64 letters, digits, dots, dashes and underscores, with no dot or dash first"
+	return fmt.Errorf("%q cannot be a name; use %s", name, rule)
+}
+
+// compileKind also refuses the settings that mean nothing for the app's kind.
+func (u *unit) compileKind() {
+	s := u.spec
+	u.app.Kind = plan.Kind(cmp.Or(s.Kind, Server))
+	if len(s.Run) == 0 && len(s.Needs) > 0 {
+		u.app.Kind = plan.Group
+	}
+	if !slices.Contains([]Kind{"", Server, Worker, Job}, s.Kind) {
+		u.errs.Add(fmt.Errorf("%q is not a kind of app; use server, worker or job", s.Kind), "kind")
+		return
+	}
+	if u.app.Scheme != "http" && u.app.Scheme != "https" {
+		u.errs.Add(fmt.Errorf("%q is not a scheme; use http or https", s.Scheme), "scheme")
+	}
+	needPort := map[string]bool{"paths": s.Paths != "", "scheme": s.Scheme != ""}
+	switch u.app.Kind {
+	case plan.Group:
+		const why = "an app without run is only a group of those it needs; give it run, or remove this key"
+		refuse(&u.errs, why, needPort)
+		refuse(&u.errs, why, map[string]bool{
+			"kind": s.Kind != "", "build": len(s.Build) > 0, "init": len(s.Init) > 0, "stdin": s.OpenStdin,
+			"ready": !s.Ready.IsZero() || s.ReadyTimeout != 0, "port": s.Port != "", "ports": len(s.Ports) > 0,
+		})
+		refuse(&u.errs, "a group has nothing to reset; give the command to an app that it needs",
+			map[string]bool{"reset": len(s.Reset) > 0})
+	case plan.Job:
+		refuse(&u.errs, "a job has no port; remove this key", needPort)
+		refuse(&u.errs, "a job is ready when it exits with 0, so it takes only timeout",
+			map[string]bool{"ready": !s.Ready.IsZero()})
+	case plan.Worker:
+		refuse(&u.errs, "a worker has no port; remove this key", needPort)
+		refuse(&u.errs, "a worker has no port for tcp or http; use log or command",
+			map[string]bool{"ready": !s.Ready.IsZero() && s.Ready.NeedsPort()})
+	}
+}
+
+// refuse adds an error for each of the keys that is set.
+func refuse(errs *keyerr.List, why string, isSet map[string]bool) {
+	for _, key := range slices.Sorted(maps.Keys(isSet)) {
+		if isSet[key] {
+			errs.Add(errors.New(why), key)
+		}
+	}
+}
+
+func (u *unit) compilePorts() {
+	a, name := u.app, cmp.Or(u.spec.Port, u.spec.Name)
+	if a.Kind == plan.Server {
+		a.Ports = []plan.Port{{Key: plan.MainPort, Name: name}}
+	}
+	for i, key := range u.spec.Ports {
+		err := checkName(key)
+		if key == plan.MainPort {
+			err = fmt.Errorf("%q stands for the app's first port; choose another name", key)
+		} else if _, notNumber := strconv.Atoi(key); notNumber == nil {
+			err = fmt.Errorf("want a name, found the number %s; name the port, and pass it as $PORT_<NAME>", key)
+		}
+		if u.errs.Add(err, "ports", strconv.Itoa(i)); err == nil {
+			a.Ports = append(a.Ports, plan.Port{Key: key, Name: name + "-" + key})
+		}
+	}
+}
+
+func (u *unit) compileHomes() {
+	for _, name := range slices.Sorted(maps.Keys(u.spec.Homes)) {
+		value := u.spec.Homes[name]
+		home := plan.Home{Name: name, Kind: plan.InRoot, Place: value}
+		_, err := expand.Word(value, expand.AnyName)
+		switch {
+		case value == "" || value == Scratch:
+			home.Place = name
+			if slices.Contains([]string{sandbox.HomeDir, sandbox.TmpDir, sandbox.RuntimeDir}, strings.ToLower(name)) {
+				home.Place = filepath.Join("homes", name) // the sandbox has a directory of that name
+			}
+		case value == Shared:
+			home.Kind, home.Place = plan.Shared, ""
+		case strings.HasPrefix(filepath.ToSlash(value), "./"):
+			err = cmp.Or(plan.CheckPlace(value), err)
+		case strings.HasPrefix(value, "~") || strings.HasPrefix(value, "$") || filepath.IsAbs(value):
+			home.Kind = plan.Given
+		default:
+			const kinds = "scratch, shared, a place in the root that starts with ./, or an absolute path"
+			err = fmt.Errorf("%q is not a kind of home; use %s", value, kinds)
+		}
+		u.errs.Add(checkName(name), "homes", name)
+		u.errs.Add(err, "homes", name)
+		u.app.Homes = append(u.app.Homes, home)
+	}
+}
+
+// compileCommands is the one place that lists which fields of a Spec hold commands. The rest asks the plan.
+func (u *unit) compileCommands() {
+	s, a := u.spec, u.app
+	compile := func(words []string, key ...string) plan.Command {
+		if len(words) > 0 || key[0] == "init" {
+			u.errs.Add(checkWords(words), key...)
+		}
+		startsWith := func(known []string) bool {
+			return len(known) > 0 && slices.Equal(known, words[:min(len(known), len(words))])
+		}
+		return plan.Command{Key: key, Words: words, OfSoftware: slices.ContainsFunc(s.Software.Commands, startsWith)}
+	}
+	a.Build, a.Run, a.Reset = compile(s.Build, "build"), compile(s.Run, "run"), compile(s.Reset, "reset")
+	for i, words := range s.Init {
+		a.Init = append(a.Init, compile(words, "init", strconv.Itoa(i)))
+	}
+	if !a.Run.IsSet() && a.Kind != plan.Group {
+		u.errs.Add(errors.New("the app has no command; give it run or platform"), "run")
+	}
+	_, err := a.Build.Expand(expand.AnyName) // the caller's variables are not known yet
+	u.errs.Add(err)
+}
+
+func checkWords(words []string) error {
+	switch {
+	case len(words) == 0 || words[0] == "":
+		return errors.New("the command is empty")
+	case strings.ContainsRune(strings.Join(words, ""), 0):
+		return errors.New("a command cannot hold a zero byte")
+	}
+	return nil
+}
+
+func (u *unit) compileCopies() {
+	byPlace := func(a, b string) int {
+		return cmp.Or(strings.Compare(filepath.Clean(a), filepath.Clean(b)), strings.Compare(a, b))
+	}
+	for i, sources := range []map[string]string{u.spec.Fixtures, u.spec.Templates} {
+		for _, place := range slices.SortedFunc(maps.Keys(sources), byPlace) {
+			c := plan.Copy{Place: place, Source: sources[place], IsTemplate: i == 1}
+			if c.Source == "" {
+				u.errs.Add(errors.New("name the file or folder to copy there"), c.Key()...)
+			}
+			u.errs.Add(plan.CheckPlace(place), c.Key()...)
+			u.app.Copies = append(u.app.Copies, c)
+		}
+	}
+	for i, name := range u.spec.Literal {
+		if name != expand.AllUnknown && !expand.IsName(name) {
+			u.errs.Add(fmt.Errorf("%q is neither * nor a name without its dollar", name), "literal", strconv.Itoa(i))
+		}
+	}
+}
+
+func (u *unit) compileSuites() {
+	suites, seen := u.spec.Suites, map[string]bool{}
+	if len(u.spec.Suite) > 0 {
+		suites = append([]Suite{{Run: u.spec.Suite}}, suites...)
+	}
+	for i, s := range suites {
+		compiled := plan.Suite{
+			Name: s.Name, Key: []string{"suite"}, Short: i == 0 && len(u.spec.Suite) > 0,
+			Run: plan.Command{Key: []string{"run"}, Words: s.Run}, Timeout: s.Timeout, Unguarded: s.Unguarded,
+			Access: plan.Access{Env: s.Env, Pass: s.Pass, Toolchains: s.Toolchains, Allow: s.Allow, Ignore: s.Ignore},
+		}
+		var errs keyerr.List
+		if s.Name != "" {
+			compiled.Key = []string{"suites", s.Name}
+			errs.Add(checkName(s.Name))
+		}
+		if s.Name != "" || len(s.Run) > 0 {
+			_, err := compiled.Run.Expand(expand.AnyName)
+			errs.Add(cmp.Or(keyerr.At(checkWords(s.Run), "run"), err))
+		}
+		if s.Timeout < 0 {
+			errs.Add(errNegative, "timeout")
+		}
+		errs.Add(u.checkAccess(compiled.Access))
+		if s.Unguarded {
+			refuse(&errs, "this suite runs unguarded, with all your variables; remove this key, or isolate: false",
+				map[string]bool{
+					"pass": len(s.Pass) > 0, "toolchains": len(s.Toolchains) > 0,
+					"allow": !reflect.ValueOf(s.Allow).IsZero(), "ignore": !reflect.ValueOf(s.Ignore).IsZero(),
+				})
+		}
+		if seen[s.Name] {
+			errs.Add(errors.New("the app has this suite twice; give each a name of its own"))
+		}
+		seen[s.Name] = true
+		u.errs.Add(compiled.Locate(errs.Err()))
+		u.app.Suites = append(u.app.Suites, compiled)
+	}
+}
+
+// checkAccess checks the settings that the app and its suites have in common.
+func (u *unit) checkAccess(a plan.Access) error {
+	errs := keyerr.List{
+		sandbox.Spec{Env: a.Env, Pass: a.Pass, Toolchains: a.Toolchains, Allow: a.Allow, Ignore: a.Ignore}.Check(),
+	}
+	keepDisplay := func(name string, key ...string) {
+		if u.spec.Display && display.IsAddress(name) {
+			errs.Add(fmt.Errorf("display: true sets %s; remove it here", name), key...)
+		}
+	}
+	for i, name := range a.Pass {
+		keepDisplay(name, "pass", strconv.Itoa(i))
+	}
+	for _, name := range slices.Sorted(maps.Keys(a.Env)) {
+		keepDisplay(name, "env", name)
+	}
+	return errs.Err()
+}
+
+func (u *unit) compileStop() {
+	var err error
+	u.app.StopSignal, err = command.ParseSignal(u.spec.StopSignal)
+	u.errs.Add(err, "stop", "signal")
+	if u.spec.StopForReset != "" {
+		u.app.StopForReset, err = command.ParseSignal(u.spec.StopForReset)
+		u.errs.Add(err, "stop", "reset")
+	}
+	if u.spec.StopGrace < 0 {
+		u.errs.Add(errNegative, "stop", "grace")
+	}
+}
+
+func (u *unit) checkSnapshot() {
+	s := u.spec.Snapshot
+	if s == nil {
+		return
+	}
+	if s.Expires < 0 {
+		u.errs.Add(fmt.Errorf("%w; give one such as 24h", errNegative), "snapshot", "expires")
+	}
+	for i, input := range s.Inputs {
+		if input == "" || strings.ContainsRune(input, 0) {
+			u.errs.Add(errors.New("name a file, a folder or a pattern"), "snapshot", "inputs", strconv.Itoa(i))
+		}
+	}
+}
+
+// checkLogin refuses a password that would not reach the server, or that the server would not accept.
+func (u *unit) checkLogin() {
+	a, l, errs := u.app, u.app.Login, &u.errs
+	if l == nil && a.Password != nil && *a.Password != "" {
+		const problem = "only a service that can ask for a password takes one, and this app is none; " +
+			"remove the key, or give your own program its password in env"
+		errs.Add(errors.New(problem), "password")
+	}
+	if !a.HasPassword() {
+		return
+	}
+	if a.Password != nil {
+		if fits, _ := regexp.MatchString(l.Pattern, *a.Password); !fits {
+			errs.Add(fmt.Errorf("this service needs a password of %s", l.Rule), "password")
+		} else if strings.ContainsFunc(*a.Password, unicode.IsControl) {
+			errs.Add(errors.New("a password cannot hold a line break or another control character"), "password")
+		}
+	}
+	const orNone = `, or set password: "" and protect the server yourself`
+	for _, name := range slices.Sorted(maps.Keys(l.Env)) {
+		if _, isSet := a.Env[name]; isSet {
+			const problem = "the service's login sets this variable; use the key password"
+			errs.Add(errors.New(problem+orNone), "env", name)
+		}
+	}
+	commands := slices.DeleteFunc(a.Setup(), func(c plan.Command) bool { return !l.Starts(c) })
+	if l.Program != "" && len(commands) == 0 {
+		const format = "the password is given to %s, but neither init nor run starts that program directly; " +
+			"keep the service's commands and use args or a job%s"
+		errs.Add(fmt.Errorf(format, installed.Names(l.Program)[0], orNone), "use")
+	}
+	for _, c := range commands {
+		for _, word := range c.Words {
+			if flag, _, _ := strings.Cut(word, "="); slices.Contains(l.Conflicts, flag) {
+				errs.Add(fmt.Errorf("%s conflicts with the service's password; remove it%s", flag, orNone), "use")
+			}
+		}
+	}
+}
+
+// checkVariables refuses the variables that the app cannot have on any machine. Only the preflight knows those of
+// toolchains, and whether the caller has those in pass.
+func (u *unit) checkVariables(stack plan.Addresses) {
+	a := u.app
+	names, err := a.Variables(a.Outline(), stack, "")
+	u.errs.Add(err)
+	maps.Copy(names, environ.Layout("", "", new(user.User)))
+	for _, name := range slices.AppendSeq(append([]string{"CI"}, a.Pass...), maps.Keys(a.Env)) {
+		names[environ.Key(name)] = ""
+	}
+	lookup := stack.Lookup(names)
+	known := func(name string) (string, bool) {
+		_, isKnown := lookup(name)
+		return "", isKnown || len(a.Toolchains) > 0
+	}
+	for c := range a.Commands() {
+		_, err := c.Expand(known)
+		u.errs.Add(err)
+	}
+	_, err = expand.Words(a.Ready.HeaderValues(), known)
+	u.errs.Add(err, "ready", "headers")
+	for _, c := range a.Copies {
+		_, err := expand.Word(c.Source, known)
+		u.errs.Add(err, c.Key()...)
+		first, _, _ := strings.Cut(filepath.ToSlash(c.Place), "/")
+		if _, isVariable := lookup(strings.Trim(first, "${}")); isVariable && strings.HasPrefix(first, "$") {
+			const advice = "a place is relative to the root, where home/ is the scratch home"
+			u.errs.Add(fmt.Errorf("%s does not expand here; %s", first, advice), c.Key()...)
+		}
+	}
+}

@@ -1,0 +1,215 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/scratchkit/scratchkit/harness/command"
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/environ"
+	"github.com/scratchkit/scratchkit/harness/internal/event"
+	"github.com/scratchkit/scratchkit/harness/internal/expand"
+	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/lazy"
+	"github.com/scratchkit/scratchkit/harness/internal/preload"
+	"github.com/scratchkit/scratchkit/harness/internal/shim"
+)
+
+// A Job is one command that is guarded, with all that it starts, in a sandbox for tests of its own: an app's suite,
+// a test runner other than go test, or the command of `exec`.
+type Job struct {
+	Spec Spec
+	// Who names the command in notices, as "the suite".
+	Who string
+	// Dir is where it runs. Default: Spec.Repo.
+	Dir string
+	// Words are the command, in which variables expand. Args follow it as they are.
+	Words, Args []string
+	// Leased names the tests that may listen on loopback, and "." stands for all.
+	Leased []string
+	// Add is added to the checkout and to the variables that every test runner gets.
+	Add Additions
+	// Widen, if set, changes the policy once it is built.
+	Widen func(*guard.Policy)
+	// Locate, if set, gives the errors of settings their whole key.
+	Locate func(error) error
+	// Start runs the command to its end, as command.Run does. It chooses the standard files, and what counts as failure.
+	Start func(context.Context, command.Cmd) (command.Result, error)
+}
+
+// Run runs a job, reports what it did and leaves nothing behind. A violation is blocked, and does not end the command.
+// The error joins an event.IsolationError, the error of Job.Start, and any failure to set up or clean up.
+func Run(ctx context.Context, job Job) (result command.Result, err error) {
+	job.Spec.Test = true
+	progress := job.Spec.Progress
+	err = With(ctx, job.Spec, func(s *Sandbox) (failed bool, _ error) {
+		cmd, err := s.jobCommand(ctx, job)
+		if errors.As(err, new(*keyerr.Error)) && job.Locate != nil {
+			err = job.Locate(err)
+		}
+		if err != nil {
+			return true, progress.Classify(ctx, "root", err)
+		}
+		result, err = job.Start(ctx, cmd)
+		s.Record(result)
+		report := s.NewReport()
+		report.Add(s.findings(job.Who, result, err != nil))
+		stranded := progress.Classify(ctx, "test", shim.Stranded(s.Cell.Dir))
+		return result.Code != 0, errors.Join(report.Finish(), err, stranded)
+	})
+	return result, err
+}
+
+// With calls use with a new sandbox that has a root, and then closes that. Meanwhile it sweeps the base.
+// use may say that the run has failed without an error, which matters to Spec.Keep.
+func With(ctx context.Context, spec Spec, use func(*Sandbox) (failed bool, _ error)) (err error) {
+	s, failed := New(ctx, spec), true
+	defer func() { err = errors.Join(err, spec.Progress.Classify(ctx, "stop", s.Close(failed || err != nil))) }()
+	if err := s.MakeRoot(ctx); err != nil {
+		return spec.Progress.Classify(ctx, "root", err)
+	}
+	var sweep errgroup.Group
+	sweep.Go(func() error {
+		_, err := spec.Base.Sweep(ctx, "")
+		return err
+	})
+	failed, err = use(s)
+	if err := sweep.Wait(); err != nil && ctx.Err() == nil {
+		spec.Progress.Notice("sweep: " + err.Error())
+	}
+	return err
+}
+
+// CanLearn fails if the sandbox's guard level names no access.
+func (s *Sandbox) CanLearn() error {
+	status, err := s.Level()
+	if err == nil && !status.Can().Report {
+		err = fmt.Errorf("nothing can be learned at guard level %s, which names no access: %s", status.Level, status.Why)
+	}
+	return err
+}
+
+// CheckLevel returns a ConfigError if the guard level cannot be had, or cannot learn although it should.
+func (s *Sandbox) CheckLevel() error {
+	_, err := s.Level()
+	if s.Spec.Learn {
+		err = s.CanLearn()
+	}
+	return event.ConfigErrors(s.Spec.App, err)
+}
+
+// BuildForTests builds the environment and the policy of a sandbox for tests, and announces its guard.
+func (s *Sandbox) BuildForTests(ctx context.Context, add Additions) error {
+	if err := s.CheckLevel(); err != nil {
+		return err
+	}
+	if err := s.Build(ctx, add); err != nil {
+		return err
+	}
+	s.Spec.Progress.Emit(event.Event{
+		Kind: event.Guarded, Guard: s.Cell.Status, Exceptions: s.Exceptions, Policy: s.Spec.Strictness,
+	})
+	return nil
+}
+
+// jobCommand builds the sandbox, and returns the job's command.
+func (s *Sandbox) jobCommand(ctx context.Context, job Job) (cmd command.Cmd, err error) {
+	s.Dir = cmp.Or(job.Dir, s.Dir)
+	add := job.Add
+	add.Vars, add.Sources = s.runnerVars(), append(add.Sources, s.Checkout())
+	maps.Copy(add.Vars, job.Add.Vars)
+	if err := s.BuildForTests(ctx, add); err != nil {
+		return cmd, err
+	}
+	p := &s.Cell.Policy
+	if job.Widen != nil {
+		job.Widen(p)
+	}
+	args, err := expand.Command(job.Words, s.Vars.Lookup)
+	if err == nil {
+		args, err = expand.AppendArgs(args, job.Args)
+	}
+	if err != nil {
+		return cmd, keyerr.At(err, "run")
+	}
+	// The runner itself is found on the whole PATH, and never through a shim.
+	dirs := slices.DeleteFunc(slices.Clone(p.Path), func(dir string) bool { return dir == p.Shims })
+	path := strings.Join(dirs, string(filepath.ListSeparator))
+	if args[0], err = fspath.LookPath(fspath.Tilde(args[0], fspath.Home()), path, s.Dir); err != nil {
+		return cmd, keyerr.At(err, "run")
+	}
+	route := fspath.Follow(args[0])
+	p.Suite, p.Self = s.Dir, route.Path
+	p.Grant.Read, p.Ways = append(p.Grant.Read, route.Path), append(p.Ways, route.Via...)
+	p.Lease, p.LeasedTests = slices.Contains(job.Leased, "."), job.Leased
+	if s.Cell.Status.Level != guard.Hook {
+		return s.Command(args), s.Cell.LinkShims()
+	}
+	if err := preload.Install(s.Cell.Dir, s.Vars); err != nil {
+		return cmd, fmt.Errorf("guard level hook: %w", err)
+	}
+	p.Env, p.Grant.Read = s.Vars.List(), append(p.Grant.Read, preload.Dir(s.Cell.Dir))
+	cmd = s.Command(args)
+	cmd.Args, cmd.Env = preload.Command(s.Cell.Dir, route.Path, cmd.Args, cmd.Env)
+	return cmd, s.Cell.LinkShims()
+}
+
+// findings gathers what the one command of a sandbox has done.
+func (s *Sandbox) findings(who string, result command.Result, failed bool) Findings {
+	f := Findings{Who: who, Left: s.Cell.Left(result.Written), IgnoredCount: result.IgnoredCount, Looks: result.Looks}
+	f.Violations, f.Omitted = s.Violations()
+	for _, v := range result.Noted {
+		f.Noted = append(f.Noted, s.Advise(v, s.Cell.Dir))
+	}
+	if failed {
+		f.Withheld = s.Cell.Withheld()
+	}
+	if failed && len(f.Violations)+f.Omitted == 0 {
+		f.Ignored = result.Ignored
+	}
+	return f
+}
+
+// runnerVars are for every test runner, because any of them may start pytest or go test.
+func (s *Sandbox) runnerVars() environ.Vars {
+	quote := func(word string) string { return "'" + strings.ReplaceAll(word, "'", `'"'"'`) + "'" }
+	vars := environ.Vars{
+		// With this rootdir, pytest names its tests as `lease` does.
+		"PYTEST_ADDOPTS": quote("--rootdir=" + s.Spec.Repo),
+		// This moves the default of cache_dir. Setting the option itself is an error if the cache plugin is off.
+		"TOX_ENV_DIR": s.Tmp(),
+		// go keeps the pass of a test that was blocked. GODEBUG is part of that result's key, and of no build's.
+		"GODEBUG": "scratchrun=" + rand.Text(),
+	}
+	if setsPytestCache(s.Spec.Repo) {
+		vars["PYTEST_ADDOPTS"] += " -o " + quote("cache_dir="+filepath.Join(s.Tmp(), ".pytest_cache"))
+	}
+	if !s.EnforcesStandard() {
+		vars["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+	}
+	return vars
+}
+
+// cacheSetting matches a section of pytest's, as far as a line that sets cache_dir.
+var cacheSetting = lazy.Regexp(`(?m)^\[(tool[.:])?pytest[^\n]*\n(([^\[\n][^\n]*)?\n)*[ \t]*cache_dir\s*=`)
+
+func setsPytestCache(repo string) bool {
+	names := []string{
+		"pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg",
+	}
+	return slices.ContainsFunc(names, func(name string) bool {
+		text, _ := os.ReadFile(filepath.Join(repo, name)) // most are missing
+		return cacheSetting().Match(text)
+	})
+}

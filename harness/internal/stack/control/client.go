@@ -1,0 +1,262 @@
+package control
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/gob"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/environ"
+	"github.com/scratchkit/scratchkit/harness/internal/event"
+	"github.com/scratchkit/scratchkit/harness/internal/mask"
+	"github.com/scratchkit/scratchkit/harness/internal/root"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"
+)
+
+// A client is the Handle of a stack that another process runs.
+type client struct {
+	socket string
+	died   func() <-chan struct{}
+
+	mu sync.Mutex
+	// apps are those of the latest reply.
+	apps []plan.Info
+}
+
+// Dial returns the stack behind a control socket, and the name of the app that has this socket.
+func Dial(ctx context.Context, socket string) (_ Handle, app string, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	c := &client{socket: socket}
+	r, err := c.call(ctx, socket, "GET", "/app")
+	if err != nil {
+		return nil, "", err
+	}
+	c.died = sync.OnceValue(func() <-chan struct{} {
+		crashed, _ := c.Watch(context.Background()) // its goroutine ends with the stack
+		return crashed.Done()
+	})
+	// The other process may have another environment, and so other secrets, which this one now reads in its logs.
+	secrets, _ := query[map[string]string](ctx, socket, "/masked", true) // a stack that has ended has no logs left
+	for value, name := range secrets {
+		mask.Add(name, value)
+	}
+	return c, r.Name, nil
+}
+
+func (c *client) Apps() []plan.Info {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.apps)
+}
+
+func (c *client) socketOf(app string) string { return Describe(c, app).Control }
+
+func (c *client) Env(ctx context.Context, app string) (environ.Vars, error) {
+	r, err := c.call(ctx, c.socketOf(app), "GET", "/app")
+	return r.Env, err
+}
+
+func (c *client) Restart(ctx context.Context, app string, rebuild bool) error {
+	if rebuild {
+		return c.ask(ctx, c.socketOf(app), "POST", "/rebuild")
+	}
+	return c.ask(ctx, c.socketOf(app), "POST", "/restart")
+}
+
+func (c *client) Reset(ctx context.Context) error { return c.ask(ctx, c.socket, "POST", "/reset") }
+func (c *client) Prove(ctx context.Context) error { return c.ask(ctx, c.socket, "POST", "/prove") }
+func (c *client) Down(ctx context.Context) error  { return c.ask(ctx, c.socket, "POST", "/down") }
+func (c *client) Err() error                      { return c.ask(context.Background(), c.socket, "GET", "/app") }
+func (c *client) Died() <-chan struct{}           { return c.died() }
+
+func (c *client) Watch(outer context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(outer)
+	go func() {
+		_, _ = c.call(ctx, c.socket, "GET", "/died") // an error means that the stack has ended, and its apps with it
+		cancel(ErrAlarm)
+	}()
+	return ctx, func() { cancel(nil) }
+}
+
+func (c *client) Visit(outer context.Context) (_ context.Context, leave func(), err error) {
+	// The request outlives the caller's context, because the caller then still has a command to end.
+	request, hangUp := context.WithCancel(context.WithoutCancel(outer))
+	forget := context.AfterFunc(outer, hangUp)
+	response, err := send(request, c.socket, "GET", "/visit", nil) //nolint:bodyclose // closed below
+	forget()
+	if err != nil {
+		hangUp()
+		return nil, nil, explain(outer, err)
+	}
+	ctx, cancel := context.WithCancelCause(outer)
+	go func() {
+		_, _ = response.Body.Read(make([]byte, 1))
+		cancel(&event.AppError{Step: "control", Err: ErrStopped})
+	}()
+	return ctx, func() {
+		cancel(nil)
+		hangUp()
+		response.Body.Close()
+	}, nil
+}
+
+func (c *client) Sandbox(ctx context.Context, app string) (Sandbox, error) {
+	box, err := query[Sandbox](ctx, c.socketOf(app), "/exec/setup", true)
+	if err == nil && box.Dir == "" {
+		err = &event.AppError{App: app, Step: "control", Err: ErrStopped}
+	}
+	return box, err
+}
+
+// Advise returns the violations without advice if the stack does not answer.
+func (c *client) Advise(ctx context.Context, app string, violations []guard.Violation) []guard.Violation {
+	if len(violations) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	if advised, err := query[[]guard.Violation](ctx, c.socketOf(app), "/exec/advice", violations); err == nil {
+		return advised
+	}
+	return violations
+}
+
+func (c *client) SuiteFailed(ctx context.Context, suite string) string {
+	tail, _ := query[string](ctx, c.socket, "/failed", suite) // a stack that has ended has no logs left
+	return tail
+}
+
+// ask makes a request, and returns the failures in its reply.
+func (c *client) ask(ctx context.Context, socket, method, path string) error {
+	r, err := c.call(ctx, socket, method, path)
+	return cmp.Or(err, r.err())
+}
+
+func (c *client) call(ctx context.Context, socket, method, path string) (r reply, err error) {
+	response, err := send(ctx, socket, method, path, nil)
+	if err == nil {
+		defer response.Body.Close()
+		err = json.NewDecoder(response.Body).Decode(&r)
+	}
+	if err != nil {
+		return r, explain(ctx, err)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.apps = slices.Concat(r.Needs, []plan.Info{r.Info}, r.Others)
+	return r, nil
+}
+
+// query is the client's side of [answer].
+func query[Answer any](ctx context.Context, socket, path string, question any) (result Answer, err error) {
+	var body bytes.Buffer
+	if err := gob.NewEncoder(&body).Encode(question); err != nil {
+		return result, err
+	}
+	response, err := send(ctx, socket, "POST", path, &body)
+	if err == nil {
+		defer response.Body.Close()
+		err = gob.NewDecoder(response.Body).Decode(&result)
+	}
+	return result, explain(ctx, err)
+}
+
+func send(ctx context.Context, socket, method, path string, body io.Reader) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, "http://scratch"+path, body)
+	if err != nil {
+		return nil, err
+	}
+	transport := &http.Transport{
+		DisableKeepAlives: true,
+		DialContext:       func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx, socket) },
+	}
+	return transport.RoundTrip(request)
+}
+
+func dial(ctx context.Context, socket string) (net.Conn, error) {
+	return withShortPath(socket, func(path string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "unix", path)
+	})
+}
+
+// explain says why a request failed, if it did.
+func explain(ctx context.Context, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	}
+	err = fmt.Errorf("the run behind SCRATCH_CONTROL does not answer, and may have ended: %w", err)
+	return &event.AppError{Step: "control", Err: err}
+}
+
+// ErrNoLiveStack is in the error of [Find] if no stack fits.
+var ErrNoLiveStack = errors.New("no live stack")
+
+// Find returns the control socket of an app in the one live stack of a repo that fits. See harness.Find.
+func Find(ctx context.Context, base root.Base, repo, app string, detached bool) (socket string, err error) {
+	roots, err := base.ListStacks(repo)
+	if err != nil {
+		return "", err
+	}
+	var mains, fitting []root.Info
+	for _, main := range roots {
+		if main.Stack.Main != main.Name || hasEnded(ctx, main.Stack.Control) {
+			continue
+		}
+		mains = append(mains, main)
+		if detached && (!main.Stack.Detached || main.App != app) {
+			continue
+		}
+		for _, r := range roots {
+			if r.Stack.Main == main.Name && r.App == cmp.Or(app, main.App) {
+				fitting, socket = append(fitting, main), r.Stack.Control
+			}
+		}
+	}
+	switch {
+	case len(fitting) == 1:
+		return socket, nil
+	case len(fitting) > 1:
+		err = fmt.Errorf("%d live stacks in %s fit, so nothing was done. "+
+			"Name an app that only one of them has, or choose one with its variable:%s",
+			len(fitting), repo, listStacks(fitting))
+	case len(mains) == 0:
+		err = fmt.Errorf("%w in %s; start one with `scratch up APP -d`", ErrNoLiveStack, repo)
+	default:
+		err = fmt.Errorf("%w in %s has this app. These are up:%s", ErrNoLiveStack, repo, listStacks(mains))
+	}
+	return "", &event.ConfigError{App: app, Err: err}
+}
+
+// hasEnded reports whether nobody holds a control socket. Its root can look live all the same, while it is removed.
+func hasEnded(ctx context.Context, socket string) bool {
+	conn, err := dial(ctx, socket)
+	if err == nil {
+		conn.Close()
+	}
+	return errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, fs.ErrNotExist)
+}
+
+func listStacks(mains []root.Info) string {
+	var b strings.Builder
+	for _, r := range mains {
+		fmt.Fprintf(&b, "\n%s, since %s: SCRATCH_CONTROL=%s", r.App, r.Created.Format(time.TimeOnly), r.Stack.Control)
+	}
+	return b.String()
+}

@@ -1,0 +1,167 @@
+// Package control defines [Handle], the one interface to a running stack, and carries it over each app's control socket.
+// So the code that uses a stack is the same whether this process runs it or another does.
+//
+// Of the packages that run a stack it imports only event and plan.
+package control
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+
+	"github.com/scratchkit/scratchkit/harness/command"
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/environ"
+	"github.com/scratchkit/scratchkit/harness/internal/event"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/mask"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"
+)
+
+// A Handle is a running stack. Its methods are safe for concurrent use. harness.App explains most of them.
+type Handle interface {
+	// Apps describes every app of the stack.
+	Apps() []plan.Info
+	Env(ctx context.Context, app string) (environ.Vars, error)
+	// Restart restarts an app, after its build if rebuild is set.
+	Restart(ctx context.Context, app string, rebuild bool) error
+	Reset(ctx context.Context) error
+	Prove(ctx context.Context) error
+	Down(ctx context.Context) error
+	Err() error
+	Died() <-chan struct{}
+
+	// Watch returns a context that ends with [ErrAlarm] when an app fails, and a function that releases it.
+	// A stack of another process tells only of crashes, and not of violations.
+	Watch(ctx context.Context) (context.Context, func())
+	// Visit keeps the stack from being idle until leave is called. The returned context ends when the stack begins to
+	// stop, which then waits a little for leave.
+	Visit(ctx context.Context) (_ context.Context, leave func(), err error)
+	// Sandbox says how to run a command as the app's own commands run.
+	Sandbox(ctx context.Context, app string) (Sandbox, error)
+	// Advise adds advice to the violations of such a command.
+	Advise(ctx context.Context, app string, violations []guard.Violation) []guard.Violation
+	// SuiteFailed saves the evidence of a failure while the apps still run, and returns the end of their merged logs.
+	SuiteFailed(ctx context.Context, suite string) (logTail string)
+}
+
+// ErrAlarm is the cause of work that was cancelled because an app failed. The stack reports that failure itself.
+var ErrAlarm = errors.New("cut short by a violation or a failed app")
+
+// ErrStopped is in the error of a call that came too late.
+var ErrStopped = errors.New("the stack was stopped")
+
+// Sandbox is how an app's commands run. The caller of `exec` starts its command itself, because only its own children
+// can use its terminal.
+type Sandbox struct {
+	Dir        string
+	Env        []string
+	User       *command.User
+	Policy     guard.Policy
+	Guard      guard.Status
+	Tag        uint64
+	Exceptions []string
+}
+
+// Describe returns the description of one app of a stack.
+func Describe(h Handle, app string) plan.Info {
+	for _, info := range h.Apps() {
+		if info.Name == app {
+			return info
+		}
+	}
+	return plan.Info{Name: app}
+}
+
+// A reply is the JSON body of an answer on the control socket.
+type reply struct {
+	plan.Info
+	// Needs are all that the app needs, and Others the rest of the stack.
+	Needs  []plan.Info  `json:"needs,omitempty"`
+	Others []plan.Info  `json:"others,omitempty"`
+	Env    environ.Vars `json:"env,omitempty"`
+	// Error is for any client. From Failures, a Go client makes errors of the original types.
+	Error    string    `json:"error,omitempty"`
+	ExitCode int       `json:"exitCode,omitempty"`
+	Failures []failure `json:"failures,omitempty"`
+}
+
+func newReply(h Handle, app string, err error) reply {
+	r := reply{Info: Describe(h, app), ExitCode: event.ExitCode(err)}
+	r.Env, _ = h.Env(context.Background(), app) // only a remote stack can fail
+	for _, info := range h.Apps() {
+		if slices.Contains(r.NeedNames, info.Name) {
+			r.Needs = append(r.Needs, info)
+		} else if info.Name != app {
+			r.Others = append(r.Others, info)
+		}
+	}
+	if err != nil {
+		r.Error = err.Error()
+	}
+	keyerr.Each(err, func(_ []string, err error) { r.Failures = append(r.Failures, failureOf(err)) })
+	return r
+}
+
+func (r reply) err() error {
+	var errs []error
+	for _, f := range r.Failures {
+		errs = append(errs, f.err())
+	}
+	return errors.Join(errs...)
+}
+
+type failure struct {
+	Isolation *event.IsolationError `json:"isolation,omitempty"`
+	App       string                `json:"app,omitempty"`
+	Step      string                `json:"step,omitempty"`
+	Message   string                `json:"message,omitempty"`
+	LogTail   string                `json:"logTail,omitempty"`
+	// Config is set for a ConfigError.
+	Config bool `json:"config,omitempty"`
+}
+
+func failureOf(err error) (f failure) {
+	if app, ok := errors.AsType[*event.AppError](err); ok {
+		return failure{App: app.App, Step: app.Step, Message: mask.Text(app.Err.Error()), LogTail: app.LogTail}
+	}
+	if !errors.As(err, &f.Isolation) {
+		f.Message, f.Config = err.Error(), errors.As(err, new(*event.ConfigError))
+	}
+	return f
+}
+
+func (f failure) err() error {
+	switch {
+	case f.Isolation != nil:
+		return f.Isolation
+	case f.Config:
+		return &event.ConfigError{Err: errors.New(f.Message)}
+	case f.Step != "":
+		return &event.AppError{App: f.App, Step: f.Step, Err: errors.New(f.Message), LogTail: f.LogTail}
+	}
+	return errors.New(f.Message)
+}
+
+// maxSocketPath is the shortest limit among the systems.
+const maxSocketPath = 103
+
+// withShortPath calls use with the path of a socket. One that is too long is shortened through Linux's /proc.
+func withShortPath[T any](path string, use func(string) (T, error)) (none T, _ error) {
+	if len(path) <= maxSocketPath {
+		return use(path)
+	}
+	if runtime.GOOS != "linux" {
+		return none, keyerr.At(fmt.Errorf("%s is too long for a socket; choose a shorter base", path))
+	}
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return none, err
+	}
+	defer dir.Close()
+	return use(fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), filepath.Base(path)))
+}

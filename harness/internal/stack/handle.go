@@ -1,0 +1,287 @@
+package stack
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/environ"
+	"github.com/scratchkit/scratchkit/harness/internal/event"
+	"github.com/scratchkit/scratchkit/harness/internal/snapshot"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/app"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/control"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/layer"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"
+)
+
+// This file has the methods of control.Host that act on a stack that is up.
+
+// Apps implements control.Handle.
+func (s *Stack) Apps() []plan.Info {
+	infos := make([]plan.Info, len(s.All()))
+	for i, a := range s.All() {
+		infos[i] = a.Info()
+	}
+	return infos
+}
+
+// Env implements control.Handle.
+func (s *Stack) Env(_ context.Context, name string) (environ.Vars, error) {
+	return s.byName[name].Env(), nil
+}
+
+// Err implements control.Handle.
+func (s *Stack) Err() error {
+	var errs []error
+	for _, a := range s.All() {
+		errs = append(errs, a.Err())
+	}
+	return errors.Join(errs...)
+}
+
+// Died implements control.Handle.
+func (s *Stack) Died() <-chan struct{} { return s.died.channel() }
+
+// Watch implements control.Handle.
+func (s *Stack) Watch(ctx context.Context) (context.Context, func()) { return s.alarms.watch(ctx) }
+
+// Log implements control.Host.
+func (s *Stack) Log(name string) string {
+	const most = 1 << 20
+	log := s.byName[name].Log()
+	end := log.End()
+	return log.Masked(max(0, end-most), end)
+}
+
+// Sandbox implements control.Handle. It waits for a start or a reset that is under way.
+func (s *Stack) Sandbox(ctx context.Context, name string) (box control.Sandbox, err error) {
+	err = s.locked(ctx, func(context.Context) error {
+		box = s.byName[name].Sandbox()
+		return nil
+	})
+	return box, err
+}
+
+// Advise implements control.Handle.
+func (s *Stack) Advise(_ context.Context, name string, violations []guard.Violation) (advised []guard.Violation) {
+	box := s.byName[name].Box
+	for _, v := range violations {
+		advised = append(advised, box.Advise(v, box.Cell.Dir))
+	}
+	return advised
+}
+
+// SuiteFailed implements control.Handle.
+func (s *Stack) SuiteFailed(_ context.Context, suite string) string {
+	s.tailShown.Store(true)
+	s.errShown.Store(s.Err() != nil)
+	s.saveScreenshots(suite)
+	return s.timeline.Load().Tail()
+}
+
+// Prove implements control.Handle.
+func (s *Stack) Prove(ctx context.Context) error { return s.locked(ctx, s.proveAll) }
+
+func (s *Stack) proveAll(ctx context.Context) error {
+	var errs []error
+	for _, a := range s.All() {
+		errs = append(errs, a.Prove(ctx))
+	}
+	return errors.Join(errs...)
+}
+
+// Restart implements control.Handle. For a group it restarts each server and worker, after those that it needs.
+func (s *Stack) Restart(ctx context.Context, name string, rebuild bool) error {
+	return s.locked(ctx, func(ctx context.Context) error {
+		named := s.byName[name]
+		for _, a := range s.All() {
+			isGroup := named.Plan.Kind == plan.Group
+			if isGroup && (!a.Plan.StaysUp() || !named.Needs(a)) || !isGroup && a != named {
+				continue
+			}
+			if err := s.recovering([]*app.App{a}, func() error { return s.restart(ctx, a, rebuild) }); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// restart fails the run if it leaves the app down.
+func (s *Stack) restart(ctx context.Context, a *app.App, rebuild bool) (err error) {
+	if rebuild {
+		before := a.State()
+		if err = a.Rebuild(ctx); err != nil && a.State() == before {
+			return err // the app is as it was
+		}
+	}
+	if err == nil {
+		// A violation of the process that is being stopped must not cancel the boot.
+		err = a.Restart(ctx, s.alarms.watch)
+	}
+	if err == nil {
+		return a.Prove(ctx)
+	}
+	if event.ExitCode(err) == 1 {
+		err = &event.AppError{App: a.Plan.Name, Step: "restart", Err: err}
+	}
+	if s.life.Err() == nil {
+		a.Record(err)
+		s.appWentDown()
+	}
+	if errors.Is(err, control.ErrAlarm) {
+		return s.Err()
+	}
+	return err
+}
+
+// Reset implements control.Handle.
+func (s *Stack) Reset(ctx context.Context) error {
+	return s.locked(ctx, func(ctx context.Context) error {
+		return s.Progress().Step(ctx, "reset", func(step *event.Step) error {
+			return s.recovering(s.All(), func() error { return s.reset(event.WithoutSteps(ctx), step) })
+		})
+	})
+}
+
+func (s *Stack) reset(outer context.Context, step *event.Step) error {
+	// An input may have changed since the start. Until the apps stop, an error leaves the stack as it is.
+	for _, l := range s.layers {
+		if err := l.Refresh(outer); err != nil {
+			return err
+		}
+	}
+	_ = s.proveAll(outer) // the reset would hide a path that has strayed since the last proof; Err reports that
+
+	var inPlace, restarted []*app.App
+	for _, a := range s.All() {
+		if s.resetsInPlace(a) {
+			inPlace = append(inPlace, a)
+			continue
+		}
+		restarted = append(restarted, a)
+		if !a.Plan.StaysUp() {
+			continue
+		}
+		// The first reset's supervisor starts up during the stop. Resets come in series, so each prepares the next.
+		if !s.wasReset {
+			a.StandBy()
+		}
+		defer a.StandBy()
+	}
+	s.wasReset = true
+	step.WaitFor("the apps to stop")
+	s.StopEach(restarted, func(a *app.App) { a.Record(a.Discard()) })
+	step.WaitFor("")
+	for _, a := range s.All() {
+		a.Record(a.SaveArtifacts()) // the reset or the next suite may replace them
+	}
+
+	ctx, release := s.alarms.watch(outer)
+	defer release()
+	layers, err := layer.ForReset(ctx, s.layers, inPlace)
+	if err == nil {
+		settle := func(l *layer.Layer) error { return l.Settle(ctx) }
+		err = s.bringUp(ctx, layers, settle, func(a *app.App, image *snapshot.Image) error {
+			if slices.Contains(inPlace, a) {
+				return a.ResetInPlace(ctx)
+			}
+			return a.Start(ctx, image)
+		})
+	}
+	if err == nil || s.life.Err() != nil {
+		return err
+	}
+	if !errors.Is(err, control.ErrAlarm) {
+		s.main().Record(&event.AppError{App: s.plan.Name, Step: "reset", Err: err})
+	}
+	s.appWentDown()
+	return s.Err()
+}
+
+// resetsInPlace reports whether a reset runs the app's own command. That cannot bring back an app that is down, or give
+// it the data of a new snapshot. No other app stays up while one is made either, as its writes would get into it.
+func (s *Stack) resetsInPlace(a *app.App) bool {
+	process, _ := a.Running()
+	return a.Plan.Reset.IsSet() && a.State() == app.Ready && (process != nil || !a.Plan.StaysUp()) &&
+		!slices.ContainsFunc(s.layers, func(l *layer.Layer) bool { return l.Image() == nil })
+}
+
+// recovering does work that boots apps again. If that succeeds in a detached stack, their earlier crashes are
+// forgotten: the developer has mended the cause, and goes on with the same stack. Violations are never forgotten.
+func (s *Stack) recovering(apps []*app.App, work func() error) error {
+	if !s.options.Detached {
+		return work()
+	}
+	earlier := make([][]error, len(apps))
+	for i, a := range apps {
+		earlier[i] = slices.DeleteFunc(a.Crashes(), isOfDisplay)
+	}
+	if err := work(); err != nil {
+		s.recordLeftStopped(apps)
+		return err
+	}
+	for i, a := range apps {
+		a.Forget(earlier[i])
+	}
+	s.died.reopenUnless(func() bool {
+		return slices.ContainsFunc(s.All(), func(a *app.App) bool { return len(a.Crashes()) > 0 })
+	})
+	return nil
+}
+
+// isOfDisplay reports whether a failure is that of a display's server, which no restart or reset starts again.
+func isOfDisplay(err error) bool {
+	failure, ok := errors.AsType[*event.AppError](err)
+	return ok && failure.Step == "display"
+}
+
+// recordLeftStopped gives a failure to each app that is down only because another failed. Without one, a restart of
+// that other app would make the stack look healthy.
+func (s *Stack) recordLeftStopped(apps []*app.App) {
+	for _, a := range apps {
+		if s.life.Err() == nil && a.Plan.StaysUp() && a.State() != app.Ready && len(a.Crashes()) == 0 {
+			err := errors.New("it was stopped for a reset that failed; reset again")
+			a.Record(&event.AppError{App: a.Plan.Name, Step: "reset", Err: err})
+		}
+	}
+}
+
+// A latch is a channel that can be closed any number of times, and replaced by an open one.
+type latch struct {
+	mu      sync.Mutex
+	current chan struct{}
+	closed  bool
+}
+
+func (l *latch) channel() <-chan struct{} {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.current == nil {
+		l.current = make(chan struct{})
+		if l.closed {
+			close(l.current)
+		}
+	}
+	return l.current
+}
+
+func (l *latch) close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.closed && l.current != nil {
+		close(l.current)
+	}
+	l.closed = true
+}
+
+// reopenUnless asks under the lock, so that a close at the same time is not lost.
+func (l *latch) reopenUnless(stayClosed func() bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed && !stayClosed() {
+		l.current, l.closed = nil, false
+	}
+}

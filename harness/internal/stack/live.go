@@ -1,0 +1,175 @@
+package stack
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/scratchkit/scratchkit/harness/internal/event"
+	"github.com/scratchkit/scratchkit/harness/internal/reexec"
+	"github.com/scratchkit/scratchkit/harness/internal/root"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/app"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/control"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"
+)
+
+// LockStart waits until no other process is booting a detached stack of the app.
+func LockStart(ctx context.Context, main *plan.App) (unlock func(), err error) {
+	repo, err := app.Repo(main)
+	if err != nil {
+		return nil, err
+	}
+	progress := event.NewReporter(main.Name, main.Progress)
+	waiting := sync.OnceFunc(func() { progress.Notice("waiting for another process, which is booting this stack") })
+	unlock, err = main.Base.LockStart(ctx, repo, main.Name, waiting)
+	return unlock, progress.Classify(ctx, "root", err)
+}
+
+// Publish marks the roots of a stack that has started, so that other processes find it.
+func (s *Stack) Publish() error {
+	main := s.main().Box
+	if s.options.Detached {
+		if err := root.CheckPrivate(main.Root.Path); err != nil {
+			return err
+		}
+		// mage and go run remove their binary when the command that started this process ends.
+		if err := reexec.PreserveSelf(main.Private("keeper")); err != nil {
+			return err
+		}
+	}
+	// The main root comes last, and a search passes over a stack without it.
+	for _, a := range s.All() {
+		marker := root.Stack{Main: filepath.Base(main.Root.Path), Control: a.Info().Control, Detached: s.options.Detached}
+		if err := a.Box.Root.SetStack(marker); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Hold waits until the stack should stop: when ctx ends, when it is told to, when nobody has used it for the idle time
+// unless that is 0, or when an app crashes unless the stack is detached.
+func (s *Stack) Hold(ctx context.Context, idle time.Duration) {
+	var crashed <-chan struct{}
+	if !s.options.Detached {
+		crashed = s.Died()
+	}
+	for left := idle; ; {
+		var expired <-chan time.Time
+		if idle > 0 {
+			expired = time.After(left)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.life.Done():
+			return
+		case <-crashed:
+			return
+		case <-expired:
+		}
+		if left = idle - s.visitors.idleFor(); left <= 0 {
+			s.Progress().Notice(fmt.Sprintf("not used for %v", idle))
+			return
+		}
+	}
+}
+
+// Down implements control.Handle. During the start, it cancels that.
+func (s *Stack) Down(context.Context) error {
+	if !s.options.Held {
+		err := errors.New("the stack is not a live one: it ends with the run or the program that started it")
+		return &event.ConfigError{App: s.plan.Name, Err: err}
+	}
+	return s.Stop(true, false)
+}
+
+// AwaitAnswers waits, for a bounded time, until the requests to a stack that has stopped are answered. Call it before
+// the process exits, since one of them may be the request that stopped it.
+func (s *Stack) AwaitAnswers() { s.visitors.requests.await() }
+
+// Use implements control.Host.
+func (s *Stack) Use() (done func()) { return s.visitors.requests.add() }
+
+// Visit implements control.Handle.
+func (s *Stack) Visit(outer context.Context) (_ context.Context, leave func(), _ error) {
+	done, left := s.Use(), s.visitors.staying.add()
+	ctx, cancel := context.WithCancelCause(outer)
+	release := context.AfterFunc(s.life, func() { cancel(&event.AppError{Step: "control", Err: control.ErrStopped}) })
+	return ctx, func() {
+		release()
+		cancel(nil)
+		left()
+		done()
+	}, nil
+}
+
+// dismissVisitors waits for what others run in the stack, once its life has ended. It reports whether all of it ended.
+func (s *Stack) dismissVisitors() bool {
+	s.clones.awaitStopped()
+	return s.visitors.staying.await()
+}
+
+// leaveLimit is how long a stack that stops waits for its visitors.
+const leaveLimit = 5 * time.Second
+
+// visitors tracks the use that others make of a stack.
+type visitors struct {
+	// requests are those under way. staying are the visits, which must end before the stack does.
+	requests, staying counter
+}
+
+// idleFor returns how long nobody has used the stack. It must have been up for at least that long.
+func (v *visitors) idleFor() time.Duration {
+	c := &v.requests
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.count > 0 {
+		return 0
+	}
+	return time.Since(c.changed)
+}
+
+// A counter is a sync.WaitGroup whose wait is bounded, and may overlap with additions.
+type counter struct {
+	mu      sync.Mutex
+	count   int
+	changed time.Time
+	// zero is closed when count returns to 0.
+	zero chan struct{}
+}
+
+func (c *counter) add() (done func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.count++; c.count == 1 {
+		c.zero = make(chan struct{})
+	}
+	return func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.changed = time.Now()
+		if c.count--; c.count == 0 {
+			close(c.zero)
+		}
+	}
+}
+
+// await reports whether the count was 0 within leaveLimit.
+func (c *counter) await() bool {
+	c.mu.Lock()
+	count, zero := c.count, c.zero
+	c.mu.Unlock()
+	if count == 0 {
+		return true
+	}
+	select {
+	case <-zero:
+		return true
+	case <-time.After(leaveLimit):
+		return false
+	}
+}

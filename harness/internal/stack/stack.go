@@ -1,0 +1,440 @@
+// Package stack runs an app with all that it needs. It sets the order of their transitions, with one walk of their
+// graph and under one lock, and is the control.Handle of a stack that this process runs.
+//
+// Of the packages that run a stack it imports all but suite.
+package stack
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+
+	"github.com/scratchkit/scratchkit/harness/internal/event"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/logfile"
+	"github.com/scratchkit/scratchkit/harness/internal/proc"
+	"github.com/scratchkit/scratchkit/harness/internal/root"
+	"github.com/scratchkit/scratchkit/harness/internal/snapshot"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/app"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/control"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/layer"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"
+	"github.com/scratchkit/scratchkit/ports"
+)
+
+// Options says how a stack runs.
+type Options struct {
+	// Learn lets the apps go on past a violation. It also turns snapshots off, so that every command runs.
+	Learn bool
+	// Held is set for a stack that stays until it is told to go down. Detached is as in harness.UpOptions.
+	Held, Detached bool
+	// OnBoot, if set, is called when the process of the main app has started for the first time.
+	OnBoot func()
+
+	// siblings are the identities of a clone's roots. A clone reports to nobody, as its apps have the same names.
+	siblings []root.Identity
+}
+
+// A Stack is an app, called its main app, and all that it needs.
+type Stack struct {
+	plan    *plan.App
+	options Options
+	graph   graph[*app.App]
+	byName  map[string]*app.App
+	// registries holds the port registry of each app's repo.
+	registries map[*app.App]*ports.Registry
+	// layers are the parts of the stack that snapshots cover.
+	layers []*layer.Layer
+	// artifacts is the directory for logs and artifacts, or "".
+	artifacts string
+	// timeline merges the logs, if there are several.
+	timeline atomic.Pointer[logfile.Timeline]
+
+	// lock is held during the start and during each restart, reset, proof and stop. It is a channel so that a wait can end.
+	lock chan struct{}
+	// wasReset is set by the first reset.
+	wasReset bool
+	// life ends when the stack begins to stop.
+	life context.Context
+	end  context.CancelCauseFunc
+	// stopErr is set within stopping.
+	stopping sync.Once
+	stopErr  error
+
+	alarms alarms
+	// died is closed when an app that was ready goes down.
+	died latch
+	// tailShown is set once a suite has shown the merged logs, and errShown if an app had failed by then.
+	tailShown, errShown atomic.Bool
+	visitors            visitors
+	clones              clones
+}
+
+// New checks a plan against this machine. If it succeeds, the caller must start the stack.
+func New(ctx context.Context, main *plan.App, o Options) (*Stack, error) {
+	plans := main.Stack()
+	spares := make([]app.Spare, len(plans))
+	for i, p := range plans {
+		spares[i] = app.NewSpare(p, 0)
+	}
+	s := &Stack{plan: main, options: o, byName: map[string]*app.App{}, lock: make(chan struct{}, 1)}
+	settings, registries, err := resolve(ctx, plans)
+	if err == nil {
+		s.artifacts, err = makeArtifactsDir(main)
+	}
+	if err != nil {
+		for _, spare := range spares {
+			spare.Dismiss()
+		}
+		return nil, err
+	}
+	s.life, s.end = context.WithCancelCause(context.Background())
+	s.registries = map[*app.App]*ports.Registry{}
+	progress, logMu := event.NewReporter("", nil), new(sync.Mutex)
+	for i, p := range plans {
+		config := s.configure(p, progress, logMu)
+		config.Holder, config.Spare = s.label(p.Name)+" in "+settings[i].Repo, spares[i]
+		if o.siblings != nil {
+			config.Identity = o.siblings[i]
+		}
+		a := settings[i].New(config)
+		var needs []*app.App
+		for _, need := range p.Needs {
+			needs = append(needs, s.byName[need.Name])
+		}
+		s.byName[p.Name], s.registries[a] = a, registries[i]
+		s.graph.add(a, needs)
+	}
+	return s, nil
+}
+
+// resolve reports all that can be refused before anything starts. An error that several apps share is given once.
+func resolve(ctx context.Context, plans []*plan.App) (all []app.Settings, registries []*ports.Registry, _ error) {
+	var errs event.ErrorSet
+	preflight := app.NewPreflight(plans)
+	for _, p := range plans {
+		_, baseErr := p.Base.Make()
+		errs.Add(event.ConfigErrors("", baseErr))
+		settings, err := preflight.Check(ctx, p)
+		if err == nil && baseErr == nil {
+			settings, err = settings.WithPassword(ctx)
+		}
+		keyerr.Each(err, func(_ []string, err error) { errs.Add(err) })
+		registry, err := ports.Find(settings.Repo)
+		errs.Add(event.ConfigErrors("", err))
+		all, registries = append(all, settings), append(registries, registry)
+	}
+	return all, registries, errors.Join(errs...)
+}
+
+// configure connects an app to the stack. progress and logMu keep the calls to the caller from overlapping.
+func (s *Stack) configure(p *plan.App, progress event.Reporter, logMu *sync.Mutex) app.Config {
+	c := app.Config{Peers: s.Apps, ArtifactsDir: s.artifacts, OnDown: s.appWentDown, OnViolation: func() {
+		if !s.options.Learn {
+			s.alarms.raise()
+		}
+	}}
+	if p == s.plan {
+		c.OnBoot = s.options.OnBoot
+	}
+	if s.options.siblings != nil {
+		c.Progress = progress.Beside(p.Name, nil)
+		return c
+	}
+	c.Progress = progress.Beside(p.Name, p.Progress)
+	if p.Log != nil {
+		c.Log = func(text []byte) error {
+			logMu.Lock()
+			defer logMu.Unlock()
+			_, err := p.Log.Write(text)
+			return err
+		}
+	}
+	return c
+}
+
+// makeArtifactsDir makes the directory for the artifacts of one stack, or returns "" if none are wanted.
+// It takes a name that is free, so that stacks which run side by side or in turn overwrite nothing.
+// It is as private as the roots that its files come from.
+func makeArtifactsDir(main *plan.App) (string, error) {
+	given, setting := main.ArtifactsDir, "ArtifactsDir"
+	if given == "" {
+		given, setting = os.Getenv("SCRATCH_ARTIFACTS"), "SCRATCH_ARTIFACTS"
+	}
+	if given == "" {
+		return "", nil
+	}
+	parent, err := filepath.Abs(given)
+	if err == nil {
+		err = os.MkdirAll(parent, 0o755)
+	}
+	for n, name := 2, main.Name; err == nil; n, name = n+1, main.Name+"-"+strconv.Itoa(n) {
+		dir := filepath.Join(parent, name)
+		if err = os.Mkdir(dir, 0o700); err == nil {
+			return dir, nil
+		} else if errors.Is(err, fs.ErrExist) {
+			err = nil
+		}
+	}
+	return "", &event.ConfigError{Err: fmt.Errorf("%s must be a folder that can be written: %w", setting, err)}
+}
+
+func (s *Stack) main() *app.App { return s.byName[s.plan.Name] }
+
+// Progress is the reporter of the main app.
+func (s *Stack) Progress() event.Reporter { return s.main().Progress }
+
+// label names an app so that it can be told from the same app in another stack: web/db for the db that web needs.
+func (s *Stack) label(name string) string {
+	if name == s.plan.Name {
+		return name
+	}
+	return s.plan.Name + "/" + name
+}
+
+// All implements layer.Stack.
+func (s *Stack) All() []*app.App { return s.graph.nodes }
+
+// Up implements layer.Stack. An alarm must end ctx.
+func (s *Stack) Up(ctx context.Context, apps []*app.App, work func(context.Context, *app.App) error) error {
+	s.graph.up(apps, func(a *app.App) {
+		if ctx.Err() == nil {
+			_ = s.fail(ctx, a, work(ctx, a)) // ctx has it
+		}
+	})
+	return context.Cause(ctx)
+}
+
+// StopEach implements layer.Stack.
+func (s *Stack) StopEach(apps []*app.App, work func(*app.App)) { s.graph.down(apps, work) }
+
+// fail records an error of an app and raises an alarm, unless the error only says that ctx has ended.
+// It then returns the cause of that end, so that no caller records the error again. An alarm must end ctx.
+func (s *Stack) fail(ctx context.Context, a *app.App, err error) error {
+	if err == nil {
+		return nil
+	}
+	if ctx.Err() == nil || !errors.Is(err, context.Cause(ctx)) {
+		a.Record(err)
+		s.alarms.raise()
+	}
+	return context.Cause(ctx)
+}
+
+// appWentDown tells everyone who waits on the stack that one of its apps is down.
+func (s *Stack) appWentDown() {
+	s.died.close()
+	s.alarms.raise()
+}
+
+// locked does work while nothing else changes the stack. Stopping the stack cancels it.
+func (s *Stack) locked(ctx context.Context, work func(context.Context) error) error {
+	stopped := &event.AppError{App: s.plan.Name, Step: "control", Err: control.ErrStopped}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(s.life, func() { cancel(stopped) })()
+	select {
+	case s.lock <- struct{}{}:
+		defer func() { <-s.lock }()
+	case <-ctx.Done():
+	}
+	if s.life.Err() != nil {
+		return stopped
+	} else if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return work(ctx)
+}
+
+// Start takes every app to ready and proven. The first failure cancels the other starts, and stops the stack.
+func (s *Stack) Start(outer context.Context) error {
+	var cause error
+	err := s.locked(outer, func(locked context.Context) error {
+		ctx, release := s.alarms.watch(locked)
+		defer release()
+		err := s.start(ctx)
+		if failure := s.Err(); err == nil && failure != nil && (!s.options.Learn || event.HasFailure(failure)) {
+			err = failure
+		}
+		if cause = context.Cause(locked); err != nil {
+			s.end(control.ErrStopped) // so that a call which waits for the lock finds no half-started stack
+		}
+		return err
+	})
+	if err == nil {
+		return nil
+	}
+	return cmp.Or(errors.Join(cause, s.Stop(false, true)), err)
+}
+
+func (s *Stack) start(ctx context.Context) error {
+	s.sweep(ctx)
+	// All ports are leased first, because each app gets the addresses of all.
+	s.graph.walk(s.All(), nil, func(a *app.App) { _ = s.fail(ctx, a, a.Open(ctx, s.registries[a])) })
+	for _, a := range s.All() {
+		if ctx.Err() == nil {
+			_ = s.fail(ctx, a, a.Progress.Classify(ctx, "root", s.connect(a)))
+		}
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	s.mergeLogs()
+	if !s.options.Learn {
+		s.layers = layer.Plan(s)
+	} else if err := s.main().Box.CanLearn(); err != nil {
+		return s.fail(ctx, s.main(), event.ConfigErrors(s.plan.Name, keyerr.At(err, "guard")))
+	}
+	// The builds need no order, so each runs while the apps that it needs boot.
+	built := map[*app.App]func() error{}
+	var builds sync.WaitGroup
+	defer builds.Wait()
+	for _, a := range s.All() {
+		build := sync.OnceValue(func() error { return s.fail(ctx, a, a.Build(ctx)) })
+		built[a] = build
+		builds.Go(func() { _ = build() }) // ctx has its failure
+	}
+	settle := func(l *layer.Layer) error {
+		for _, a := range l.Apps {
+			if err := built[a](); err != nil {
+				return err
+			}
+		}
+		if err := l.Refresh(ctx); err != nil {
+			return err
+		}
+		return l.Settle(ctx)
+	}
+	return s.bringUp(ctx, s.layers, settle, func(a *app.App, image *snapshot.Image) error {
+		if err := built[a](); err != nil {
+			return err
+		}
+		return a.Start(ctx, image)
+	})
+}
+
+// bringUp settles the layers, and calls start for each app after those that it needs, with its snapshot if it has one.
+// An app that no layer covers waits for all layers, because what it writes to another app must not get into a snapshot.
+func (s *Stack) bringUp(
+	ctx context.Context, layers []*layer.Layer, settle func(*layer.Layer) error, start func(*app.App, *snapshot.Image) error,
+) error {
+	settled := map[*layer.Layer]func() error{}
+	var settling sync.WaitGroup
+	defer settling.Wait()
+	for _, l := range layers {
+		once := sync.OnceValue(func() error { return s.fail(ctx, l.Owner, settle(l)) })
+		settled[l] = once
+		settling.Go(func() { _ = once() }) // ctx has its failure
+	}
+	return s.Up(ctx, s.All(), func(_ context.Context, a *app.App) error {
+		own := layer.Of(layers, a)
+		for _, l := range layers {
+			if own != nil && l != own {
+				continue
+			}
+			if err := settled[l](); err != nil {
+				return err
+			}
+		}
+		return start(a, own.Image())
+	})
+}
+
+// sweep cleans up after killed runs, whose apps may still hold ports. A failure to do so does not fail this run.
+func (s *Stack) sweep(ctx context.Context) {
+	swept := map[root.Base]bool{}
+	for _, a := range s.All() {
+		if base := a.Plan.Base; !swept[base] {
+			swept[base] = true
+			if _, err := base.Sweep(ctx, ""); err != nil && ctx.Err() == nil {
+				s.Progress().Notice(err.Error())
+			}
+		}
+	}
+}
+
+// connect opens an app's control socket, and marks its root so that a listing can tell stacks apart.
+func (s *Stack) connect(a *app.App) error {
+	stop, err := control.Serve(s, a.Plan.Name, a.Info().Control)
+	if err != nil {
+		return err
+	}
+	a.Defer(stop)
+	if a == s.main() {
+		return nil
+	}
+	return a.Box.Root.SetPartOf(s.main().Box.Root)
+}
+
+// mergeLogs starts to note the order in which the apps write. The errors of a single app hold its log's tail.
+func (s *Stack) mergeLogs() {
+	var sources []logfile.Source
+	for _, a := range s.All() {
+		sources = append(sources, logfile.Source{Name: a.Plan.Name, File: a.Log()})
+	}
+	if len(sources) > 1 {
+		s.timeline.Store(logfile.NewTimeline(sources))
+	}
+}
+
+// Stop ends each app before those that it needs, and then removes or keeps the roots. Later calls return the same error.
+// lastProof proves the apps first. failed says that the run failed for a reason that the stack does not know.
+func (s *Stack) Stop(lastProof, failed bool) error {
+	s.stopping.Do(func() {
+		s.end(control.ErrStopped) // this cancels whatever holds the lock
+		allLeft := s.dismissVisitors()
+		s.lock <- struct{}{}
+		defer func() { <-s.lock }()
+		if !allLeft {
+			// A visitor may have been suspended. Its command must not outlive the root.
+			for _, a := range s.All() {
+				a.Defer(func() { _, _ = proc.Tag(a.Info().Tag).End() })
+			}
+		}
+		s.stopErr = s.stopApps(lastProof, failed)
+	})
+	return s.stopErr
+}
+
+func (s *Stack) stopApps(lastProof, failed bool) error {
+	if lastProof {
+		_ = s.proveAll(context.Background()) // each proof has its own time limit, and Err reports a failure
+	}
+	// What the apps write while they stop would push the cause of a failure out of the tail.
+	timeline := s.timeline.Load()
+	tail := timeline.Tail()
+	if failed || s.Err() != nil {
+		s.saveScreenshots("")
+	}
+	s.StopEach(s.All(), (*app.App).Shutdown)
+	timeline.Close()
+	err := s.Err()
+	if tail != "" && (err != nil && !s.errShown.Load() || failed && !s.tailShown.Load()) {
+		s.Progress().Emit(event.Event{Kind: event.LogTail, Text: tail})
+	}
+	if s.artifacts != "" {
+		for _, a := range s.All() {
+			err = errors.Join(err, a.SaveLog(), a.SaveArtifacts())
+		}
+		s.Progress().Notice("logs and artifacts are in " + s.artifacts)
+	}
+	failed = failed || err != nil
+	for _, a := range slices.Backward(s.All()) {
+		err = errors.Join(err, a.Close(failed))
+	}
+	return err
+}
+
+func (s *Stack) saveScreenshots(suite string) {
+	for _, a := range s.All() {
+		a.SaveScreenshot(suite)
+	}
+}

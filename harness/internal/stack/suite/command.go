@@ -1,0 +1,153 @@
+package suite
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/scratchkit/scratchkit/harness/command"
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/display"
+	"github.com/scratchkit/scratchkit/harness/internal/environ"
+	"github.com/scratchkit/scratchkit/harness/internal/event"
+	"github.com/scratchkit/scratchkit/harness/internal/expand"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/lazy"
+	"github.com/scratchkit/scratchkit/harness/internal/logfile"
+	"github.com/scratchkit/scratchkit/harness/internal/proc"
+	"github.com/scratchkit/scratchkit/harness/internal/root"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/app"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/control"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"
+	"github.com/scratchkit/scratchkit/harness/internal/toolchain"
+)
+
+// runCommand runs one suite, guarded or not.
+func (r *Run) runCommand(ctx context.Context, s plan.Suite) error {
+	repo, err := app.Repo(r.app)
+	if err != nil {
+		return err
+	}
+	dir, err := app.DirOutsideRoot(r.app, repo)
+	if err != nil {
+		return err
+	}
+	self, apps := control.Describe(r.stack, r.app.Name), r.stack.Apps()
+	stack := plan.NewAddresses(apps)
+	given := r.app.SuiteVariables(self, stack, repo)
+	extra := expandScratchVariables(r.options.Args, given)
+	if s.Unguarded {
+		args, vars, err := unguardedCommand(s, dir, stack, given)
+		if err == nil {
+			args, err = expand.AppendArgs(args, extra)
+			err = keyerr.At(err, "run")
+		}
+		if err != nil {
+			return s.Locate(err)
+		}
+		r.progress.Emit(event.Event{Kind: event.Unguarded})
+		_, err = r.start(ctx, s, self, command.Cmd{Args: args, Dir: dir, Env: vars.List(), Hold: self.Hold})
+		return err
+	}
+
+	add := sandbox.Additions{Vars: environ.Vars{}}
+	if r.app.Display {
+		maps.Copy(add.Vars, display.Settings())
+	}
+	maps.Copy(add.Vars, given)
+	for _, info := range apps {
+		add.Own = slices.AppendSeq(append(add.Own, info.Root), maps.Values(info.Homes))
+	}
+	keep, err := r.app.Keep.OrVariable()
+	if err != nil {
+		return event.ConfigErrors("", err)
+	}
+	_, err = sandbox.Run(ctx, sandbox.Job{
+		Spec: sandbox.Spec{
+			Name: r.app.Name + "-suite", App: r.app.Name, Repo: repo, Base: r.app.Base, Keep: keep, Runner: r.app.Runner,
+			Strictness: guard.Standard, Learn: r.options.Learn, Guard: r.app.Guard, Fallback: r.app.Fallback,
+			Env: s.Env, Pass: s.PassWithout(given.Lookup), Toolchains: s.Toolchains, Allow: s.Allow, Ignore: s.Ignore,
+			Progress: r.progress,
+		},
+		Who: "the suite", Dir: dir, Words: s.Run.Words, Args: extra, Add: add, Locate: s.Locate,
+		Widen: func(p *guard.Policy) {
+			app.OpenStack(p, r.app, apps)
+			allowClones(p, self)
+		},
+		Start: func(ctx context.Context, cmd command.Cmd) (command.Result, error) {
+			vars := environ.Parse(cmd.Env)
+			vars.DisableGoTestCache()
+			cmd.Env = vars.List()
+			return r.start(ctx, s, self, cmd)
+		},
+	})
+	return err
+}
+
+// allowClones lets a suite use the clones that it asks its app for, as it may use that app's own stack.
+func allowClones(p *guard.Policy, self plan.Info) {
+	roots, tags := root.Siblings(self.Root, proc.Tag(self.Tag))
+	p.PeerTags = append(p.PeerTags, tags...)
+	p.Grant.Write, p.Grant.Connect = append(p.Grant.Write, roots), append(p.Grant.Connect, roots)
+}
+
+// unguardedCommand returns the arguments and the whole environment of a suite that is not isolated.
+func unguardedCommand(s plan.Suite, dir string, stack plan.Addresses, given environ.Vars) ([]string, environ.Vars, error) {
+	vars := app.CallerEnv(dir, stack, given)
+	envErr := vars.Finish(toolchain.Kit{}, nil, s.Env)
+	// Setting GOFLAGS hides the flags that `go env -w` saved, so they are repeated.
+	vars["GOFLAGS"] = cmp.Or(vars["GOFLAGS"], environ.SavedGoSettings()["GOFLAGS"])
+	vars.DisableGoTestCache()
+	args, err := s.Run.Expand(vars.Lookup)
+	return args, vars, errors.Join(envErr, app.ExplainUnknown(err, given))
+}
+
+// start runs a suite's command on the caller's terminal and within its time, and returns a SuiteError if it fails.
+func (r *Run) start(outer context.Context, s plan.Suite, self plan.Info, cmd command.Cmd) (command.Result, error) {
+	ctx := outer
+	if s.Timeout > 0 {
+		var cancel func()
+		ctx, cancel = event.WithTimeout(outer, s.Timeout, fmt.Errorf("it did not end within its timeout of %v", s.Timeout))
+		defer cancel()
+	}
+	cmd.Tag = self.Tag // with the app's tag, the stack may connect to servers that the suite starts
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = r.options.Stdin, r.options.Stdout, r.options.Stderr
+	cmd.Terminal, cmd.OwnGroup = true, true
+	file, _ := os.Open(self.Log) // a log that cannot be read counts as empty
+	defer file.Close()
+	log := logfile.File{File: file}
+	logStart := log.End()
+	result, err := command.Run(ctx, r.spare.Runner, cmd)
+	if err == nil {
+		r.progress.Leftovers("the suite", result.Leftovers, "")
+	}
+	if err != nil && outer.Err() != nil {
+		return result, context.Cause(outer)
+	}
+	if err = cmp.Or(err, result.Err()); err == nil {
+		return result, nil
+	}
+	if outer.Err() == nil && ctx.Err() != nil {
+		err = context.Cause(ctx) // the time may have run out during the start
+	}
+	err = fmt.Errorf("%s failed: %w", strings.TrimSpace("the suite "+s.Name), err)
+	return result, &event.SuiteError{App: r.app.Name, Err: err, LogTail: app.LogTail(log, logStart)}
+}
+
+var scratchVariable = lazy.Regexp(`\$(SCRATCH_\w+|\{SCRATCH_\w+\})`)
+
+// expandScratchVariables leaves every other $ alone, because a shell has expanded these words or is going to.
+func expandScratchVariables(args []string, vars environ.Vars) (expanded []string) {
+	for _, arg := range args {
+		expanded = append(expanded, scratchVariable().ReplaceAllStringFunc(arg, func(reference string) string {
+			return cmp.Or(vars[strings.Trim(reference, "${}")], reference)
+		}))
+	}
+	return expanded
+}

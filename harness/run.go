@@ -1,0 +1,152 @@
+package harness
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/scratchkit/scratchkit/harness/internal/event"
+	"github.com/scratchkit/scratchkit/harness/internal/stack"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/app"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/suite"
+)
+
+// Start boots an app, and those it needs, and returns once it is ready and
+// proven. On an error nothing is left behind. The context bounds only the
+// start: the app runs until [App.Stop], or until this process ends in any way.
+func Start(ctx context.Context, spec Spec) (*App, error) {
+	p, err := compile(spec)
+	if err != nil {
+		return nil, err
+	}
+	return start(ctx, p, stack.Options{})
+}
+
+func start(ctx context.Context, p *plan.App, o stack.Options) (*App, error) {
+	s, err := stack.New(ctx, p, o)
+	if err == nil {
+		err = s.Start(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	main := newApp(s, p.Name)
+	main.owned = s
+	return main, nil
+}
+
+// With starts an app, calls use, proves the app again and stops it, even if use panics.
+func With(ctx context.Context, spec Spec, use func(*App) error) error {
+	main, err := Start(ctx, spec)
+	if err != nil {
+		return err
+	}
+	return main.useAndStop(ctx, use)
+}
+
+// useAndStop calls use, makes the last proof and stops the stack.
+// Unlike App.Stop, it gives up the proof if the context ends.
+func (a *App) useAndStop(ctx context.Context, use func(*App) error) (err error) {
+	failed := true // if use panics
+	defer func() { err = errors.Join(err, a.owned.Stop(false, failed)) }()
+	err = use(a)
+	if ctx.Err() == nil {
+		_ = a.Prove(ctx) // Stop reports a failure
+	}
+	if err == nil && ctx.Err() != nil {
+		err = fmt.Errorf("%s: ended before the last proof: %w", a.Name(), context.Cause(ctx))
+	}
+	failed = err != nil
+	return err
+}
+
+// SuiteOptions says how [Run] starts the suite.
+type SuiteOptions struct {
+	// Name picks one of Spec.Suites. Default: the suite without a name; if there is none, all in order, with a reset
+	// between them.
+	Name string
+	// Args are appended to the suite's command, or are the command if there is none.
+	// Only the $SCRATCH_ variables that the suite gets expand in them.
+	Args []string
+	// Stdin, Stdout and Stderr are handed over as they are. Default: the null device.
+	Stdin, Stdout, Stderr *os.File
+	// Learn lets the boot and the suite go on past a violation, so that one run finds them all. Each is still blocked
+	// and fails the run. It needs a guard level that reports.
+	Learn bool
+}
+
+// Run boots an app, runs its suites, proves it again, stops it and cleans up.
+// A violation or a crash of an app ends the suite at once.
+func Run(ctx context.Context, spec Spec, o SuiteOptions) error {
+	p, suites, err := pickSuites(ctx, spec, o)
+	if err != nil {
+		return err
+	}
+	defer suites.Close()
+	main, err := start(ctx, p, stack.Options{Learn: o.Learn, OnBoot: suites.StandBy})
+	if err != nil {
+		return err
+	}
+	return main.useAndStop(ctx, func(*App) error { return suites.Against(ctx, main.stack, main.owned.Progress()) })
+}
+
+// RunSuite is [Run] for an app that is up already, in this process or in another, and that stays up.
+// The spec is the app's own. It gives the suites, and receives the progress.
+func (a *App) RunSuite(ctx context.Context, spec Spec, o SuiteOptions) error {
+	p, suites, err := pickSuites(ctx, spec, o)
+	if err == nil {
+		err = suites.CheckStack(a.stack, a.name)
+	}
+	if err != nil {
+		return err
+	}
+	progress := event.NewReporter(p.Name, p.Progress)
+	if a.owned != nil {
+		progress = a.owned.Progress().Beside(p.Name, p.Progress)
+	}
+	if err = suites.Against(ctx, a.stack, progress); ctx.Err() != nil {
+		return errors.Join(err, context.Cause(ctx))
+	}
+	var errs event.ErrorSet
+	errs.Add(err)
+	errs.Add(a.Prove(ctx))
+	errs.Add(a.Err())
+	return errors.Join(errs...)
+}
+
+func pickSuites(ctx context.Context, spec Spec, o SuiteOptions) (*plan.App, *suite.Run, error) {
+	p, err := compile(spec)
+	if err != nil {
+		return nil, nil, err
+	}
+	suites, err := suite.Pick(ctx, p, suite.Options(o))
+	return p, suites, err
+}
+
+// Diagnose reports what [Run] would refuse before it builds anything: the errors of [Spec.Check] or else, for this
+// machine and the caller's variables, an unknown variable, a given root in the real home, a guard level that cannot be
+// had and the like. It checks one app without those it needs.
+func Diagnose(ctx context.Context, spec Spec) error { return diagnose(ctx, spec, false) }
+
+// DiagnoseStack is [Diagnose] for an app and all that it needs, each of which may use the variables of any other.
+func DiagnoseStack(ctx context.Context, spec Spec) error { return diagnose(ctx, spec, true) }
+
+func diagnose(ctx context.Context, spec Spec, withNeeds bool) error {
+	main, err := compile(spec)
+	if err != nil {
+		return err
+	}
+	apps := main.Stack()
+	preflight := app.NewPreflight(apps)
+	if !withNeeds {
+		apps = []*plan.App{main}
+	}
+	var errs []error
+	for _, p := range apps {
+		_, err := preflight.Check(ctx, p)
+		errs = append(errs, err, suite.Preflight(ctx, preflight, p, p.Suites))
+	}
+	return errors.Join(errs...)
+}

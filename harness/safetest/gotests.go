@@ -1,0 +1,133 @@
+package safetest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/scratchkit/scratchkit/harness/command"
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/environ"
+	"github.com/scratchkit/scratchkit/harness/internal/event"
+	"github.com/scratchkit/scratchkit/harness/internal/gotest"
+	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
+)
+
+// runGo runs go test, which is itself unguarded. Each test binary is guarded in a cell of its own.
+func (r *run) runGo(ctx context.Context, box *sandbox.Sandbox) error {
+	driver, commands, err := r.prepareGo(ctx, box)
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	} else if err != nil || r.dryRun {
+		return err
+	}
+	r.begin()
+	stopFollowing := driver.Follow(func(v guard.Violation) {
+		r.progress.Emit(event.Event{Kind: event.Violated, Violation: v})
+	})
+	result, err := r.runModules(ctx, driver, commands)
+	stopFollowing()
+	return r.reportGo(ctx, box, driver, r.failure(ctx, result, err))
+}
+
+// prepareGo builds the sandbox, so that every bad setting shows before any test runs.
+func (r *run) prepareGo(ctx context.Context, box *sandbox.Sandbox) (*gotest.Driver, []command.Cmd, error) {
+	// go writes the test binaries into the root, unless it has a directory of its own for them.
+	if err := box.CheckExec(); err != nil && environ.GoBuildSettings()["GOTMPDIR"] == "" {
+		return nil, nil, event.ConfigErrors("", err)
+	}
+	s := r.spec
+	driver, err := gotest.New(ctx, box, gotest.Options{
+		Go: s.Go, Dir: s.Dir, Packages: s.Packages, Args: s.Args, Lease: s.Lease, Modules: s.Modules, Runner: r.runner,
+	})
+	if err != nil {
+		return nil, nil, errors.Join(r.progress.Classify(ctx, "root", err), box.CheckLevel())
+	}
+	var commands []command.Cmd
+	if err = box.BuildForTests(ctx, driver.Additions()); err == nil {
+		commands, err = driver.Commands()
+	}
+	return driver, commands, r.progress.Classify(ctx, "root", err)
+}
+
+// runModules runs one command for each module. Its result is that of a command that failed, if one did.
+func (r *run) runModules(ctx context.Context, driver *gotest.Driver, commands []command.Cmd) (worst command.Result, _ error) {
+	for _, cmd := range commands {
+		cmd.Stdout, cmd.Stderr = r.spec.Stdout, r.spec.Stderr
+		result, err := driver.Run(ctx, cmd)
+		if err != nil || ctx.Err() != nil || result.Signal != 0 || result.Err() != nil && driver.StopsAtFailure() {
+			return result, err
+		}
+		if worst.Err() == nil {
+			worst = result
+		}
+	}
+	return worst, nil
+}
+
+// reportGo reports what each package did. failure is how go test failed, if it did.
+func (r *run) reportGo(ctx context.Context, box *sandbox.Sandbox, driver *gotest.Driver, failure error) error {
+	outcomes, readErr := driver.Outcomes()
+	if errors.As(failure, new(*event.SuiteError)) {
+		failure = cmp.Or(r.progress.Classify(ctx, "modules", driver.MissingModule(ctx)), failure)
+	}
+	if ctx.Err() == nil {
+		readErr = errors.Join(readErr, driver.StrandedWrapper())
+	}
+	report := box.NewReport()
+	var badLeases keyerr.List
+	var unset []string
+	for _, o := range outcomes {
+		r.noticeLeftovers(o.Package, o.Leftovers)
+		report.Add(sandbox.Findings{
+			Who: o.Package, Violations: o.Violations, Omitted: o.Omitted, Noted: o.Noted, Left: o.Left,
+			Withheld: o.Withheld, Ignored: o.Ignored, IgnoredCount: o.Coverage.Ignored, Looks: o.Coverage.Looks,
+		})
+		if o.LookedUserUp {
+			r.progress.Hint(o.Package + " failed without a violation, and it looked up the user. If a test compares " +
+				"HOME with user.Current().HomeDir, they differ because HOME is a scratch home. Use os.UserHomeDir.")
+		}
+		unset = append(unset, o.Coverage.Unset...)
+		badLeases.Add(driver.LeaseErrors(o))
+	}
+	if failure == nil && readErr == nil {
+		failure = r.judgePass(driver, outcomes)
+	}
+	// The toolkit's own variables are meant for this run, and not for a run that a test starts.
+	unset = slices.DeleteFunc(unset, func(name string) bool {
+		return os.Getenv(name) == "" || strings.HasPrefix(name, "SCRATCH_")
+	})
+	r.emitNames(event.NotPassed, slices.Compact(slices.Sorted(slices.Values(unset))))
+	r.emitNames(event.ModulesNotRun, driver.ModulesNotRun())
+	return errors.Join(report.Finish(), event.ConfigErrors(r.spec.Name, badLeases.Err()), failure,
+		r.progress.Classify(ctx, "test", readErr))
+}
+
+func (r *run) emitNames(kind event.Kind, names []string) {
+	if len(names) > 0 {
+		r.progress.Emit(event.Event{Kind: kind, Names: names})
+	}
+}
+
+// judgePass says whether a test ran. It returns an error if there was none to run, unless none was meant to.
+func (r *run) judgePass(driver *gotest.Driver, outcomes []gotest.Outcome) error {
+	tested := driver.Tested()
+	if len(tested) == 0 && driver.MeansToRunTests() {
+		return event.ConfigErrors(r.spec.Name, errors.New("no test ran: the packages have no test that matches; "+
+			"check the packages, -run, -skip and -tags, or use -c to compile only"))
+	}
+	kind := event.RanNoTest
+	for _, name := range tested {
+		skipped := func(o gotest.Outcome) bool { return o.Package == name && o.Coverage.Skipped }
+		if !slices.ContainsFunc(outcomes, skipped) {
+			kind = event.RanTests
+			break
+		}
+	}
+	r.progress.Emit(event.Event{Kind: kind})
+	return nil
+}
