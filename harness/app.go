@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/scratchkit/scratchkit/harness/internal/logfile"
+	"github.com/scratchkit/scratchkit/harness/internal/files/logfile"
 	"github.com/scratchkit/scratchkit/harness/internal/stack"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/control"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/scratchkit/scratchkit/harness/internal/fspath"
-	"github.com/scratchkit/scratchkit/harness/internal/root"
+	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/root"
 	"github.com/scratchkit/scratchkit/harness/internal/stack"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/control"
 )

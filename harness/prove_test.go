@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/scratchkit/scratchkit/harness"
-	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 )
 
 // servePaths makes a fake app answer on its port with one state path, which the returned value holds.

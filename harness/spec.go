@@ -4,7 +4,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/scratchkit/scratchkit/harness/internal/expand"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/expand"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/app"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"
 

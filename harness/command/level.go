@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
-	"github.com/scratchkit/scratchkit/harness/internal/backend/choose"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/choose"
 )
 
 // Choose finds a guard level by trying it. Auto means the level in SCRATCH_GUARD, or else the strongest that this

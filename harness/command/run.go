@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/scratchkit/scratchkit/harness/internal/supervisor"
+	"github.com/scratchkit/scratchkit/harness/internal/process/supervisor"
 )
 
 // Run starts a command and waits until its tree is gone. If the context ends

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/scratchkit/scratchkit/harness/internal/proc"
+	"github.com/scratchkit/scratchkit/harness/internal/process/proc"
 )
 
 func TestASpareServesOneCommandAndCanBeDismissed(t *testing.T) {

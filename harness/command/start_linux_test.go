@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/scratchkit/scratchkit/harness/internal/supervisor"
+	"github.com/scratchkit/scratchkit/harness/internal/process/supervisor"
 )
 
 // The caller cannot know whether the program is running yet, so it must get a process that it can end in good order.

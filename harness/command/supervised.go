@@ -11,10 +11,10 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/scratchkit/scratchkit/harness/internal/backend"
-	"github.com/scratchkit/scratchkit/harness/internal/fspath"
-	"github.com/scratchkit/scratchkit/harness/internal/proc"
-	"github.com/scratchkit/scratchkit/harness/internal/supervisor"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/backend"
+	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/process/proc"
+	"github.com/scratchkit/scratchkit/harness/internal/process/supervisor"
 )
 
 // Supervised is the real Runner.

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/scratchkit/scratchkit/harness/internal/proc"
+	"github.com/scratchkit/scratchkit/harness/internal/process/proc"
 )
 
 // Each prints the id of a process that ignores TERM. The daemon also forks

@@ -5,7 +5,7 @@ import (
 	"os/exec"
 	"syscall"
 
-	"github.com/scratchkit/scratchkit/harness/internal/supervisor"
+	"github.com/scratchkit/scratchkit/harness/internal/process/supervisor"
 )
 
 // signalNumber knows the usual names, so that one scratch.yaml serves every system.

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/scratchkit/scratchkit/harness/internal/fspath"
-	"github.com/scratchkit/scratchkit/harness/internal/syspaths"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/syspaths"
+	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 )
 
 // FileAccess holds the facts of one path in one call. It is not for users.

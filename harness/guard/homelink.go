@@ -3,7 +3,7 @@ package guard
 import (
 	"slices"
 
-	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 )
 
 // A link in the real home counts as the home wherever it leads, because whether it is there depends on the developer.

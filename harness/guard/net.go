@@ -8,8 +8,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/scratchkit/scratchkit/harness/internal/fspath"
-	"github.com/scratchkit/scratchkit/harness/internal/syspaths"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/syspaths"
+	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 )
 
 // Holder says who listens at an address. It is not for users.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 )
 
 // Probes are what some programs try on their own to find out what the machine offers. Each stays refused, with the

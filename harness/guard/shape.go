@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 )
 
 // The placeholders of an argument shape.

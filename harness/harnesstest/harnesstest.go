@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/scratchkit/scratchkit/harness"
-	"github.com/scratchkit/scratchkit/harness/internal/logfile"
+	"github.com/scratchkit/scratchkit/harness/internal/files/logfile"
 )
 
 // errFailed tells the harness that the test failed, for harness.KeepFailed.

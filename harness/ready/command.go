@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
 )
 
 // Command holds when a command exits with 0. It runs as the app does: in its

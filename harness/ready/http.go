@@ -12,9 +12,9 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/scratchkit/scratchkit/harness/internal/apphttp"
-	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/lazy"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/apphttp"
 )
 
 // HTTP holds when a GET of path gives a status of 200 to 399. It uses no proxy

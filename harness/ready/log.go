@@ -7,7 +7,7 @@ import (
 	"io"
 	"regexp"
 
-	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/lazy"
 )
 

@@ -4,7 +4,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 )
 
 // managers are the package managers, the preferred first. key is the entry of a service's packages.

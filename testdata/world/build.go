@@ -57,7 +57,7 @@ func buildFlags(pkg string) string {
 	if pkg == scratchPackage && coverDir != "" {
 		// Atomic is the mode of go test -race, so the profiles can be merged.
 		flags += " -covermode=atomic -tags=covercopies" +
-			" '-ldflags=-w -X github.com/scratchkit/scratchkit/harness/internal/reexec.coverDir=" + coverDir + "'"
+			" '-ldflags=-w -X github.com/scratchkit/scratchkit/harness/internal/process/reexec.coverDir=" + coverDir + "'"
 	}
 	return flags
 }

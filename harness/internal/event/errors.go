@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
-	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
-	"github.com/scratchkit/scratchkit/harness/internal/mask"
+	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/event/mask"
 )
 
 // ConfigError is a spec, variable or argument that is not valid.

@@ -13,9 +13,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/scratchkit/scratchkit/harness/internal/fspath"
-	"github.com/scratchkit/scratchkit/harness/internal/policy"
-	"github.com/scratchkit/scratchkit/harness/internal/reexec"
+	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/process/reexec"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/policy"
 )
 
 // With -exec, go does not ask a test binary for its test log, the list of files that the tests used. But it still

@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
-	"github.com/scratchkit/scratchkit/harness/internal/root"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/root"
 )
 
 func TestTheCacheKeyCoversThePolicyButNotTheRoot(t *testing.T) {

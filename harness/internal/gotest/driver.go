@@ -20,14 +20,14 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/event"
 
 	"github.com/scratchkit/scratchkit/harness/command"
-	"github.com/scratchkit/scratchkit/harness/internal/fspath"
-	"github.com/scratchkit/scratchkit/harness/internal/gobfile"
-	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
-	"github.com/scratchkit/scratchkit/harness/internal/reexec"
-	"github.com/scratchkit/scratchkit/harness/internal/root"
+	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/files/gobfile"
+	"github.com/scratchkit/scratchkit/harness/internal/process/reexec"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
-	"github.com/scratchkit/scratchkit/harness/internal/shim"
-	"github.com/scratchkit/scratchkit/harness/internal/toolchain"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/root"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/shim"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/toolchain"
 )
 
 // Options holds the settings that only go test has. They are as in safetest.Spec.

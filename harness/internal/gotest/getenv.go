@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/scratchkit/scratchkit/harness/internal/environ"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/environ"
 )
 
 // unsetVariables returns the environment variables that the tests asked for and did not have. logged are those in

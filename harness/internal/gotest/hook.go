@@ -12,10 +12,10 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
-	"github.com/scratchkit/scratchkit/harness/internal/backend/hook"
-	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
-	"github.com/scratchkit/scratchkit/harness/internal/overlay"
-	"github.com/scratchkit/scratchkit/harness/internal/root"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/hook"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/overlay"
+	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/root"
 )
 
 // hook makes a target build its tests with a hooked standard library, if the level is hook.

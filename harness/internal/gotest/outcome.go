@@ -10,8 +10,8 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/violation"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
-	"github.com/scratchkit/scratchkit/harness/internal/violation"
 )
 
 // Outcome is what the tests of one package did.

@@ -11,11 +11,11 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/event"
 
 	"github.com/scratchkit/scratchkit/harness/command"
-	"github.com/scratchkit/scratchkit/harness/internal/environ"
-	"github.com/scratchkit/scratchkit/harness/internal/fspath"
-	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
-	"github.com/scratchkit/scratchkit/harness/internal/toolchain"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/environ"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/toolchain"
 )
 
 // A target is one run of go test. Each module may select another toolchain, and another workspace.

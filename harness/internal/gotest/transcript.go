@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
-	"github.com/scratchkit/scratchkit/harness/internal/mask"
+	"github.com/scratchkit/scratchkit/harness/internal/event/mask"
 )
 
 const (

@@ -14,13 +14,13 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
-	"github.com/scratchkit/scratchkit/harness/internal/environ"
-	"github.com/scratchkit/scratchkit/harness/internal/fspath"
-	"github.com/scratchkit/scratchkit/harness/internal/gobfile"
-	"github.com/scratchkit/scratchkit/harness/internal/mask"
-	"github.com/scratchkit/scratchkit/harness/internal/reexec"
-	"github.com/scratchkit/scratchkit/harness/internal/shim"
-	"github.com/scratchkit/scratchkit/harness/internal/tree"
+	"github.com/scratchkit/scratchkit/harness/internal/event/mask"
+	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/files/gobfile"
+	"github.com/scratchkit/scratchkit/harness/internal/files/tree"
+	"github.com/scratchkit/scratchkit/harness/internal/process/reexec"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/environ"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/shim"
 )
 
 // go test starts each test binary as: scratchkit-exec ROLE KEY BINARY FLAGS...

@@ -8,9 +8,9 @@ import (
 	"strconv"
 
 	"github.com/scratchkit/scratchkit/harness/command"
-	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
-	"github.com/scratchkit/scratchkit/harness/internal/root"
-	"github.com/scratchkit/scratchkit/harness/internal/tree"
+	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/files/tree"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/root"
 )
 
 // Account is who guarded commands run as. Nil means the caller.

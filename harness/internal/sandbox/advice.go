@@ -5,9 +5,9 @@ import (
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
-	"github.com/scratchkit/scratchkit/harness/internal/expand"
-	"github.com/scratchkit/scratchkit/harness/internal/mask"
-	"github.com/scratchkit/scratchkit/harness/internal/policy"
+	"github.com/scratchkit/scratchkit/harness/internal/event/mask"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/expand"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/policy"
 )
 
 // Advise adds to a violation how to avoid it, and the settings that keep it from failing the next run.

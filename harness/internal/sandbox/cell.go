@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
-	"github.com/scratchkit/scratchkit/harness/internal/policy"
-	"github.com/scratchkit/scratchkit/harness/internal/shim"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/policy"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/shim"
 )
 
 // The directories of a cell to which the environment points.

@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
-	"github.com/scratchkit/scratchkit/harness/internal/backend/choose"
-	"github.com/scratchkit/scratchkit/harness/internal/backend/hook"
-	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/choose"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/hook"
+	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
 )
 
 // finishLevel does what a level below kernel needs once the policy of tests is complete.

@@ -6,9 +6,9 @@ import (
 	"path/filepath"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
-	"github.com/scratchkit/scratchkit/harness/internal/environ"
-	"github.com/scratchkit/scratchkit/harness/internal/root"
-	"github.com/scratchkit/scratchkit/harness/internal/toolchain"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/environ"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/root"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/toolchain"
 )
 
 // testsCache names the toolchains' cache that all tests of a repo share. No app can have this name.

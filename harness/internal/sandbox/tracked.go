@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/scratchkit/scratchkit/harness/command"
-	"github.com/scratchkit/scratchkit/harness/internal/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 )
 
 // gitIndexes holds, by checkout, the sorted keys of the paths in git's index. git runs only after a

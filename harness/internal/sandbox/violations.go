@@ -7,7 +7,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
-	"github.com/scratchkit/scratchkit/harness/internal/violation"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/violation"
 )
 
 // A collector holds the violations of all commands of a sandbox.

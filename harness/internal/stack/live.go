@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/scratchkit/scratchkit/harness/internal/event"
-	"github.com/scratchkit/scratchkit/harness/internal/reexec"
-	"github.com/scratchkit/scratchkit/harness/internal/root"
+	"github.com/scratchkit/scratchkit/harness/internal/process/reexec"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/root"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/app"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/control"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"

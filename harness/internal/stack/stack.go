@@ -18,15 +18,15 @@ import (
 	"sync/atomic"
 
 	"github.com/scratchkit/scratchkit/harness/internal/event"
-	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
-	"github.com/scratchkit/scratchkit/harness/internal/logfile"
-	"github.com/scratchkit/scratchkit/harness/internal/proc"
-	"github.com/scratchkit/scratchkit/harness/internal/root"
-	"github.com/scratchkit/scratchkit/harness/internal/snapshot"
+	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/files/logfile"
+	"github.com/scratchkit/scratchkit/harness/internal/process/proc"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/root"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/app"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/control"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/layer"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/snapshot"
 	"github.com/scratchkit/scratchkit/ports"
 )
 

@@ -30,7 +30,7 @@ func goOutput(t *testing.T, args ...string) string {
 // hookOverlay returns the file for go's -overlay flag with which level hook builds tests, and what that replaces.
 func (s target) hookOverlay(t *testing.T) (file string, replace map[string]string) {
 	t.Helper()
-	maker := world.Program(t, "harness/internal/overlay/testdata/make")
+	maker := world.Program(t, "harness/internal/enforce/overlay/testdata/make")
 	goroot := goOutput(t, "env", "GOROOT")
 	// The paths are part of the key of go's build cache, so they stay the same from run to run.
 	dir := world.Cached(t, "hook-overlay-"+s.os+"-"+s.arch, func(dir string) error {

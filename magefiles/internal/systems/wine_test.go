@@ -80,7 +80,7 @@ func TestWine(t *testing.T) {
 	windows := target{os: "windows", arch: "amd64", flags: []string{"-overlay=" + wineOverlay(t, "wine-overlay", nil)}}
 	windows.buildKit(t, dir+"/kit", dir+"/build")
 	windows.addWineHooks(t, dir)
-	windows.goCommand(t, world.Repo("harness/internal/proof"), "test", "-c", "-vet=off",
+	windows.goCommand(t, world.Repo("harness/internal/stack/proof"), "test", "-c", "-vet=off",
 		"-o", dir+"/kit/bin/proof.test.exe")
 
 	p := plan.Plan{

@@ -13,8 +13,8 @@ import (
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/internal/event"
-	"github.com/scratchkit/scratchkit/harness/internal/fspath"
-	"github.com/scratchkit/scratchkit/harness/internal/root"
+	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/root"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/internal/event"
-	"github.com/scratchkit/scratchkit/harness/internal/expand"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/expand"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"
 	"github.com/scratchkit/scratchkit/harness/ready"
 )

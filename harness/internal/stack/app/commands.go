@@ -12,16 +12,16 @@ import (
 	"time"
 
 	"github.com/scratchkit/scratchkit/harness/command"
-	"github.com/scratchkit/scratchkit/harness/internal/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/event"
-	"github.com/scratchkit/scratchkit/harness/internal/expand"
-	"github.com/scratchkit/scratchkit/harness/internal/fspath"
-	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
-	"github.com/scratchkit/scratchkit/harness/internal/logfile"
+	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/files/logfile"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/environ"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/expand"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/toolchain"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/control"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"
-	"github.com/scratchkit/scratchkit/harness/internal/toolchain"
 )
 
 // A Spare is a supervisor that has started before its command is known, because it takes longer to start than all

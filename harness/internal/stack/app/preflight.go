@@ -13,18 +13,18 @@ import (
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
-	"github.com/scratchkit/scratchkit/harness/internal/display"
-	"github.com/scratchkit/scratchkit/harness/internal/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/event"
-	"github.com/scratchkit/scratchkit/harness/internal/expand"
-	"github.com/scratchkit/scratchkit/harness/internal/fspath"
-	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
-	"github.com/scratchkit/scratchkit/harness/internal/policy"
-	"github.com/scratchkit/scratchkit/harness/internal/root"
+	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/files/tree"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/environ"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/expand"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/policy"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/root"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/toolchain"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/display"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"
-	"github.com/scratchkit/scratchkit/harness/internal/toolchain"
-	"github.com/scratchkit/scratchkit/harness/internal/tree"
 )
 
 // Settings is an app's plan with what that means on this machine.

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/scratchkit/scratchkit/harness/command"
-	"github.com/scratchkit/scratchkit/harness/internal/proc"
+	"github.com/scratchkit/scratchkit/harness/internal/process/proc"
 )
 
 // A process is one boot of the app, with all that it starts.

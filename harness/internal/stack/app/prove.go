@@ -8,11 +8,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/scratchkit/scratchkit/harness/internal/apphttp"
 	"github.com/scratchkit/scratchkit/harness/internal/event"
-	"github.com/scratchkit/scratchkit/harness/internal/fspath"
-	"github.com/scratchkit/scratchkit/harness/internal/proof"
+	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/apphttp"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/proof"
 )
 
 const (

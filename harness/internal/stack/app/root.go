@@ -13,17 +13,17 @@ import (
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
-	"github.com/scratchkit/scratchkit/harness/internal/display"
 	"github.com/scratchkit/scratchkit/harness/internal/event"
-	"github.com/scratchkit/scratchkit/harness/internal/expand"
-	"github.com/scratchkit/scratchkit/harness/internal/fspath"
-	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
-	"github.com/scratchkit/scratchkit/harness/internal/root"
+	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/files/tree"
+	"github.com/scratchkit/scratchkit/harness/internal/process/shm"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
-	"github.com/scratchkit/scratchkit/harness/internal/shm"
-	"github.com/scratchkit/scratchkit/harness/internal/snapshot"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/expand"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/root"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/display"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"
-	"github.com/scratchkit/scratchkit/harness/internal/tree"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/snapshot"
 )
 
 // fillRoot gives the root the content of a snapshot or, without one, what it has before init. The order matters:

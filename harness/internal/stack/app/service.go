@@ -11,13 +11,13 @@ import (
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/internal/event"
-	"github.com/scratchkit/scratchkit/harness/internal/expand"
-	"github.com/scratchkit/scratchkit/harness/internal/installed"
-	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
-	"github.com/scratchkit/scratchkit/harness/internal/password"
-	"github.com/scratchkit/scratchkit/harness/internal/root"
+	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/expand"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/root"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/toolchain"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/installed"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/password"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"
-	"github.com/scratchkit/scratchkit/harness/internal/toolchain"
 )
 
 // FindSoftware returns the install of an app's software.

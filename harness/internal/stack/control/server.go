@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
-	"github.com/scratchkit/scratchkit/harness/internal/mask"
+	"github.com/scratchkit/scratchkit/harness/internal/event/mask"
 )
 
 // A Host is a stack that this process runs, with what only its control sockets need.

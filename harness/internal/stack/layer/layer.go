@@ -10,9 +10,9 @@ import (
 	"slices"
 
 	"github.com/scratchkit/scratchkit/harness/internal/event"
-	"github.com/scratchkit/scratchkit/harness/internal/snapshot"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/app"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/snapshot"
 )
 
 // A Stack is what layers need of the stack that they are parts of.

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/scratchkit/scratchkit/harness/command"
-	"github.com/scratchkit/scratchkit/harness/internal/fspath"
-	"github.com/scratchkit/scratchkit/harness/internal/snapshot"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/syspaths"
+	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/app"
-	"github.com/scratchkit/scratchkit/harness/internal/syspaths"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/snapshot"
 )
 
 // maxUsedFiles is below the number at which the guard stops recording.

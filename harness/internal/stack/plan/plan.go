@@ -17,10 +17,10 @@ import (
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/event"
-	"github.com/scratchkit/scratchkit/harness/internal/expand"
-	"github.com/scratchkit/scratchkit/harness/internal/installed"
-	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
-	"github.com/scratchkit/scratchkit/harness/internal/root"
+	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/expand"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/root"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/installed"
 	"github.com/scratchkit/scratchkit/harness/ready"
 )
 

@@ -11,13 +11,13 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/scratchkit/scratchkit/harness/internal/display"
-	"github.com/scratchkit/scratchkit/harness/internal/environ"
-	"github.com/scratchkit/scratchkit/harness/internal/expand"
-	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/lazy"
-	"github.com/scratchkit/scratchkit/harness/internal/password"
-	"github.com/scratchkit/scratchkit/harness/internal/root"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/environ"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/expand"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/root"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/display"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/password"
 )
 
 // Unknown stands for a value that only a run has. No file has this path.

@@ -14,16 +14,16 @@ import (
 	"strings"
 	"time"
 
-	"github.com/scratchkit/scratchkit/harness/internal/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/event"
-	"github.com/scratchkit/scratchkit/harness/internal/expand"
-	"github.com/scratchkit/scratchkit/harness/internal/keyerr"
-	"github.com/scratchkit/scratchkit/harness/internal/policy"
+	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/environ"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/expand"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/policy"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/toolchain"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/app"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/control"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"
-	"github.com/scratchkit/scratchkit/harness/internal/toolchain"
 )
 
 // Options is harness.SuiteOptions.

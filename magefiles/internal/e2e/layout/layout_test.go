@@ -33,6 +33,11 @@ func TestPlantedFiles(t *testing.T) {
 		{"magefiles/a.go", `import _ "` + module + `/testdata/world"`, "imports testdata"},
 		{"magefiles/a_test.go", `import _ "` + module + `/testdata/world"`, ""},
 		{"harness/a.go", `import "C"`, "cgo"},
+		{"harness/internal/stack/app/a.go", `import _ "` + module + `/harness/internal/stack/layer"`, "wrong way"},
+		{"harness/internal/stack/app/a.go", `import _ "` + module + `/harness/internal/stack/plan"`, ""},
+		{"harness/internal/sandbox/a.go", `import _ "` + module + `/harness/internal/stack/plan"`, "wrong way"},
+		{"harness/internal/sandbox/a.go", `import _ "` + module + `/harness/internal/event"`, ""},
+		{"harness/internal/stack/suite/a.go", `import _ "` + module + `/harness"`, "wrong way"},
 		{"cmd/a.go", ``, "outside the layers"},
 
 		{"harness/a.go", `import "os/exec"; var _ = exec.Command("x")`, process},

@@ -18,6 +18,20 @@ const module = "github.com/scratchkit/scratchkit"
 // layers may import only those before them.
 var layers = []string{"ports", "harness", "platform", "magefiles"}
 
+// stackOrder lists the packages that run a stack, each of which may import only those before it. No other package
+// of harness/internal may import any but the first.
+var stackOrder = []string{
+	"harness/internal/event", "harness/internal/stack/plan", "harness/internal/stack/control",
+	"harness/internal/stack/app", "harness/internal/stack/layer", "harness/internal/stack",
+	"harness/internal/stack/suite", "harness",
+}
+
+// breaksStackOrder reports whether a package must not import another.
+func breaksStackOrder(importer, imported string) bool {
+	from, to := slices.Index(stackOrder, importer), slices.Index(stackOrder, imported)
+	return strings.HasPrefix(importer, "harness/internal/") && to > 0 && to > from
+}
+
 var (
 	starts = regexp.MustCompile(`^(os/exec\.(Command|CommandContext|Cmd)|os\.StartProcess|net/http/cgi\.Handler` +
 		`|golang.org/x/sys/execabs\.\w+|github.com/magefile/mage/(sh\.(Run|Out|Exec)|mage\.)\w*` +
@@ -32,10 +46,10 @@ var (
 )
 
 // seam matches the package through which every process starts, and the two packages that do that work for it.
-var seam = regexp.MustCompile(`^harness/(command|internal/supervisor|internal/reexec)/`)
+var seam = regexp.MustCompile(`^harness/(command|internal/process/(supervisor|reexec))/`)
 
 // lastWords may print: a re-run copy of the binary has no caller to return its error to.
-const lastWords = "harness/internal/reexec/reexec.go"
+const lastWords = "harness/internal/process/reexec/reexec.go"
 
 // faults checks the Go files of a repository, whatever their build tags, and counts them.
 func faults(repo fs.FS) (found []string, files int, err error) {
@@ -122,7 +136,7 @@ func (s *source) checkImport(spec *ast.ImportSpec) {
 		s.fault(spec, "imports mage below magefiles")
 	case isOwn && slices.Contains(strings.Split(own, "/"), "testdata") && !s.test():
 		s.fault(spec, "imports testdata outside a test")
-	case isOwn && layer(own) > layer(s.name):
+	case isOwn && layer(own) > layer(s.name), isOwn && !s.test() && breaksStackOrder(path.Dir(s.name), own):
 		s.fault(spec, "imports the wrong way: "+own)
 	}
 }

@@ -1,0 +1,105 @@
+// Package choose picks the guard level of a run, and the back end that enforces it.
+package choose
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/backend"
+)
+
+// Backend returns the back end of a level.
+func Backend(level guard.Level) (backend.Backend, error) {
+	i := rank(level)
+	if i < 0 {
+		return nil, errors.New("the command has a policy but no guard level; get one from Choose")
+	}
+	return backends[i], nil
+}
+
+// A Request says which levels will do for a run.
+type Request struct {
+	// Level and Fallback are the user's settings.
+	Level, Fallback guard.Level
+	// Hooked is set if the program will ask the judge of level hook.
+	Hooked bool
+	// Trusted is set if none of the user's commands will run, so that a weak level needs no acceptance.
+	Trusted bool
+}
+
+// Level finds the level of a run by trying it. It fails if the best one is below hook, and nobody has accepted that.
+// Level hook needs no acceptance to start, but without it refuses what it could not follow.
+func Level(ctx context.Context, r Request) (guard.Status, error) {
+	want, by, err := wanted(r.Level, r.Hooked)
+	if err != nil {
+		return guard.Status{}, err
+	}
+	if ctx.Err() != nil {
+		return guard.Status{}, context.Cause(ctx)
+	}
+	candidates := slices.DeleteFunc(slices.Clone(backends), func(b backend.Backend) bool {
+		return b.Level() == guard.Hook && !r.Hooked && want != guard.Hook
+	})
+	status, err := firstThatWorks(candidates, want, by)
+	if err != nil || status.Level == guard.Kernel {
+		return status, err
+	}
+	status.Accepted = want != guard.Auto || accepts(r.Fallback, status.Level) || insideGuardedRun()
+	if status.Level == guard.Hook || r.Trusted {
+		return status, nil
+	}
+	return status, status.CheckAccepted()
+}
+
+// accepts reports whether a level is at least as strong as a fallback. The empty fallback accepts none.
+func accepts(fallback, level guard.Level) bool { return rank(level) <= rank(fallback) }
+
+// rank is the place of a level in backends, or -1.
+func rank(level guard.Level) int {
+	return slices.IndexFunc(backends, func(b backend.Backend) bool { return b.Level() == level })
+}
+
+// firstThatWorks probes the wanted back end or, for Auto, each in turn.
+func firstThatWorks(candidates []backend.Backend, want guard.Level, by string) (guard.Status, error) {
+	var reasons []string
+	for i, b := range candidates {
+		status := guard.Status{Level: b.Level()}
+		if want != guard.Auto && want != status.Level {
+			continue
+		}
+		err := b.Probe(&status)
+		switch {
+		case err == nil && want != guard.Auto && i > 0:
+			status.Why = by + " asks for it"
+			return status, nil
+		case err == nil:
+			status.Why = strings.Join(slices.Compact(reasons), "; ")
+			return status, nil
+		case !errors.As(err, new(*backend.Unavailable)):
+			// A failure that may pass, such as too many open files, is no reason to run with less.
+			return guard.Status{}, fmt.Errorf("try guard level %s: %w", status.Level, err)
+		}
+		reasons = append(reasons, err.Error())
+	}
+	return guard.Status{}, fmt.Errorf("%s asks for guard level %s, which cannot be had: %s; "+
+		"name a lower level to run with less", by, want, strings.Join(reasons, "; "))
+}
+
+// wanted resolves Auto as far as the environment does, and says who asks for the level.
+func wanted(level guard.Level, hooked bool) (_ guard.Level, by string, err error) {
+	if level, err = guard.ParseLevel(string(level)); err != nil || level != guard.Auto {
+		return level, "the configuration", err
+	}
+	if level, err = guard.ParseLevel(os.Getenv("SCRATCH_GUARD")); err != nil {
+		return level, "", fmt.Errorf("SCRATCH_GUARD: %w", err)
+	}
+	if level == guard.Hook && !hooked {
+		level = guard.Auto // the variable is also set for apps, which have no such level
+	}
+	return level, "SCRATCH_GUARD", nil
+}

@@ -1,0 +1,13 @@
+package choose
+
+import (
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/backend"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/hook"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/landlock"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/seccomp"
+)
+
+// backends lists the strongest first.
+var backends = []backend.Backend{seccomp.Backend{}, hook.Backend{}, landlock.Backend{}, backend.Env{}}
+
+func underKernelGuard() bool { return backend.Nested() }

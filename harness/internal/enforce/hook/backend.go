@@ -1,0 +1,123 @@
+package hook
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/backend"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/blame"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/judge"
+	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/files/tree"
+)
+
+// The entries of the address that every system has.
+const (
+	lostName  = "lost"
+	trialName = "trial"
+)
+
+// AddressIn is the address of the judge of a cell.
+func AddressIn(cell string) string { return filepath.Join(cell, "hook") }
+
+// Address is that of the judge of a policy for tests.
+func Address(p *guard.Policy) string { return AddressIn(filepath.Dir(p.ScratchHome)) }
+
+// Backend blocks and reports the violations about which a hooked runtime asks.
+type Backend struct{}
+
+// Level implements [backend.Backend].
+func (Backend) Level() guard.Level { return guard.Hook }
+
+// Probe implements [backend.Backend]. The level needs nothing of the machine, and each tree makes the trial itself.
+func (Backend) Probe(status *guard.Status) error {
+	status.LandlockABI = backstopABI()
+	return nil
+}
+
+// Launch implements [backend.Backend].
+func (Backend) Launch(c backend.Config, start func() error) (backend.Recorder, error) {
+	if !c.Policy.Test || c.Policy.ScratchHome == "" {
+		return nil, errors.New("guard level hook is only for the tests that package safetest runs")
+	}
+	s, err := serve(c)
+	if err != nil {
+		return nil, fmt.Errorf("start the judge of guard level hook: %w", err)
+	}
+	if err = backstop(c, s.address); err == nil {
+		err = start()
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.close())
+	}
+	return s, nil
+}
+
+// A server answers the askers of one tree.
+type server struct {
+	policy  *guard.Policy
+	tree    *judge.Tree
+	address string
+	stop    func()
+	// accepted is set if the user accepts programs that no asker follows.
+	accepted bool
+	// passedTrial is set once a process has shown that it is hooked.
+	passedTrial atomic.Bool
+	// misunderstood holds the first question that made no sense.
+	misunderstood atomic.Pointer[error]
+
+	// These need the tree's lock.
+	family  family
+	goTests *blame.GoTests
+}
+
+func serve(c backend.Config) (_ *server, err error) {
+	s := &server{
+		policy: c.Policy, tree: judge.NewTree(c), address: Address(c.Policy), accepted: c.Status.Accepted,
+		family: newFamily(), goTests: blame.NewGoTests(c.Policy),
+	}
+	expectUnseenSockets(s.tree)
+	if err := os.Mkdir(s.address, 0o700); err != nil {
+		return nil, err
+	}
+	if s.stop, err = listen(s.address, s.converse); err != nil {
+		return nil, errors.Join(err, os.RemoveAll(s.address))
+	}
+	return s, nil
+}
+
+func (s *server) close() error {
+	s.stop()
+	return tree.Remove(s.address)
+}
+
+// Findings implements [backend.Recorder].
+func (s *server) Findings() backend.Findings { return s.tree.Findings() }
+
+// End implements [backend.Recorder].
+func (s *server) End() (err error) {
+	s.tree.End()
+	switch err = s.unhooked(); {
+	case err != nil:
+	case fspath.Exists(filepath.Join(s.address, lostName)):
+		err = errors.New("a process could not reach the judge of guard level hook, so its calls were refused; " +
+			"it may have closed descriptors that it did not open, or run out of them")
+	case s.misunderstood.Load() != nil:
+		err = *s.misunderstood.Load()
+	case !s.passedTrial.Load():
+		err = errors.New("the tests never asked the judge of guard level hook, so nothing was guarded")
+	}
+	return errors.Join(err, s.close())
+}
+
+// permits lists the directories in which the policy permits every use of a file, and the judge records nothing.
+func (s *server) permits() []string {
+	return slices.DeleteFunc(slices.Clone(s.policy.Own), func(dir string) bool {
+		return fspath.AboveAny(dir, s.policy.Homes) || fspath.Within(s.policy.ScratchHome, dir)
+	})
+}

@@ -1,0 +1,116 @@
+package judge
+
+import (
+	"maps"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/backend"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/blame"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/leftfiles"
+	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
+)
+
+// createdFiles remembers which paths in the checkout are the run's own, because only those may be changed.
+// The packages of one run have a judge each, and may work on each other's files, so they share a journal.
+type createdFiles struct {
+	journal leftfiles.Journal
+	paths   map[string]bool
+	// earlier returns what earlier runs have left.
+	earlier func() leftfiles.List
+	// unseenSince is when the tree started, if native code and other programs can create files unseen. What is born
+	// later counts as the run's own. Otherwise a test could not remove what it had a compiler build.
+	unseenSince time.Time
+}
+
+func newCreatedFiles(c backend.Config) createdFiles {
+	files := createdFiles{journal: leftfiles.Journal(c.Policy.CreatedRecords), paths: map[string]bool{}}
+	files.earlier = sync.OnceValue(func() leftfiles.List {
+		if files.journal == "" {
+			return nil
+		}
+		return leftfiles.Read(files.journal.Earlier())
+	})
+	if can := c.Status.Can(); can.Report && !can.SeeAllCalls {
+		const clockTick = 10 * time.Millisecond // file times come from a clock that lags by up to this much
+		files.unseenSince = time.Now().Add(-clockTick)
+	}
+	return files
+}
+
+// add records a path. moved is set if it may be a directory that comes with its contents.
+func (c *createdFiles) add(path string, moved bool) {
+	if key := fspath.Key(path); !c.paths[key] || moved {
+		c.paths[key] = true
+		c.journal.Mark(path, moved || !c.unseenSince.IsZero())
+	}
+}
+
+// holds reports whether the run has created path, or a directory above it.
+func (c *createdFiles) holds(path string) bool {
+	for path = fspath.Key(path); path != filepath.Dir(path); path = filepath.Dir(path) {
+		if c.paths[path] || c.journal.Has(path) {
+			return true
+		}
+	}
+	return false
+}
+
+// hasCreated reports whether path is the run's own. The caller holds the lock.
+func (t *Tree) hasCreated(path string) bool {
+	since, p := t.created.unseenSince, t.policy
+	mayCreate := fspath.WithinAny(path, p.Wider.Checkouts) || fspath.CoveredByAny(path, p.Grant.Create)
+	return t.created.holds(path) ||
+		!since.IsZero() && mayCreate && !fspath.WithinAny(path, p.Wider.GitDirs) && birthOf(path).After(since)
+}
+
+// wasLeft reports whether path is as an earlier run left it. The caller holds the lock.
+func (t *Tree) wasLeft(path string) bool {
+	return fspath.WithinAny(path, t.policy.Wider.Checkouts) && t.created.earlier().Holds(path, t.hasCreated)
+}
+
+// maxLooks bounds the list of looks, and the time spent on finding their tests.
+const maxLooks = 200
+
+// noteLook records which test has asked about a path in the real home.
+func (c *Call) noteLook(path string) {
+	c.Lock()
+	known := slices.ContainsFunc(c.looks, func(w guard.Written) bool { return w.Path == path })
+	if len(c.looks) >= maxLooks || known && !c.mayReadStack() {
+		return
+	}
+	site := c.Caller.Site()
+	if !slices.ContainsFunc(c.looks, func(w guard.Written) bool { return w.Path == path && w.Test == site.Test }) {
+		c.looks = append(c.looks, guard.Written{Path: path, Test: site.Test, File: site.File, Line: site.Line})
+	}
+}
+
+// maxWritten bounds the list of written files, and the time spent on finding their tests.
+const maxWritten = 2000
+
+// noteWritten records who first wrote a path in the scratch home or the checkout.
+func (c *Call) noteWritten(path string) {
+	c.Lock()
+	if _, known := c.written[path]; known {
+		return
+	}
+	if len(c.written) >= maxWritten {
+		// Most are temporary files, which are gone by now. Look again only once the list may have changed.
+		if c.writtenOverflow++; c.writtenOverflow%maxWritten == 1 {
+			maps.DeleteFunc(c.written, func(path string, _ blame.Site) bool { return !fspath.Exists(path) })
+		}
+		return
+	}
+	c.written[path] = c.Caller.Site()
+}
+
+func (t *Tree) listWritten() (list []guard.Written) {
+	for _, path := range slices.Sorted(maps.Keys(t.written)) {
+		site := t.written[path]
+		list = append(list, guard.Written{Path: path, Test: site.Test, File: site.File, Line: site.Line})
+	}
+	return list
+}

@@ -1,0 +1,234 @@
+package judge
+
+import (
+	"fmt"
+	"net/netip"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/process/proc"
+)
+
+const maxSockets = 1 << 14
+
+// Sockets remembers what the tree has opened. Sockets count by inode, as a
+// port passes to a stranger once it is closed.
+type Sockets struct {
+	// Incomplete is set if the tree may open sockets that are never noted.
+	Incomplete bool
+
+	own   map[uint64]*ownSocket
+	ports map[port]bool
+	names map[string]bool
+	// unlearned counts the TCP ports that the tree has been told and the judge could not find out.
+	unlearned int
+	// friends are the tags of the roots whose sockets the tree may dial, and friendly the sockets found there so far.
+	friends  []proc.Tag
+	friendly map[uint64]bool
+}
+
+type ownSocket struct {
+	bound                      netip.AddrPort
+	datagram, known, unlearned bool
+}
+
+// Note records a socket that the tree has bound, or from which it has sent.
+func (s *Sockets) Note(inode uint64, a guard.NetAccess) {
+	if s.own == nil {
+		s.own, s.ports, s.names = map[uint64]*ownSocket{}, map[port]bool{}, map[string]bool{}
+	}
+	if s.own[inode] == nil {
+		if len(s.own) >= maxSockets {
+			s.forgetClosed()
+		}
+		s.own[inode] = &ownSocket{datagram: a.Datagram, known: a.Socket != ""}
+	}
+	switch own := s.own[inode]; {
+	case a.Op != guard.Bind:
+	case a.Socket != "" && len(s.names) < maxSockets:
+		s.names[a.Socket] = true
+	case a.Socket == "":
+		own.bound = a.Addr
+		if a.Addr.Port() != 0 {
+			own.known, s.ports[port{a.Addr.Port(), a.Datagram}] = true, true
+		}
+	}
+}
+
+func (s *Sockets) forgetClosed() {
+	open := proc.HeldSockets(self)
+	for inode := range s.own {
+		if !open[inode] {
+			delete(s.own, inode)
+		}
+	}
+}
+
+// BoundTo is what a socket was bound to. Without a bind, it listens on every address.
+func (s *Sockets) BoundTo(inode uint64) netip.AddrPort {
+	if own := s.own[inode]; own != nil && own.bound.IsValid() {
+		return own.bound
+	}
+	return netip.AddrPortFrom(netip.IPv4Unspecified(), 0)
+}
+
+// LearnPort finds the port that the kernel chose for a socket.
+func (s *Sockets) LearnPort(inode uint64, ask func() (int, bool)) {
+	own := s.own[inode]
+	if own == nil || own.known || !own.bound.IsValid() {
+		return
+	}
+	learned := func(number uint16) {
+		if own.unlearned {
+			s.unlearned = max(0, s.unlearned-1)
+		}
+		own.known, s.ports[port{number, own.datagram}] = true, true
+	}
+	if number, ok := ask(); ok {
+		if number != 0 {
+			learned(uint16(number))
+		}
+		return
+	}
+	kinds := []proc.SocketKind{proc.TCPListening, proc.TCPBound}
+	if own.datagram {
+		kinds = []proc.SocketKind{proc.UDP}
+	}
+	for _, kind := range kinds {
+		for _, found := range proc.Sockets(kind, 0) {
+			if found.Inode == inode {
+				learned(found.Addr.Port())
+				return
+			}
+		}
+	}
+	// Before Linux 6.5 no list has a TCP socket that is only bound.
+	if !own.datagram && !own.unlearned {
+		own.unlearned = true
+		s.unlearned++
+	}
+}
+
+// takeAsUnlearned takes a port that nobody holds for one of the unlearned, if the kernel can have chosen it.
+func (s *Sockets) takeAsUnlearned(p port) bool {
+	if s.unlearned == 0 || p.datagram {
+		return false
+	}
+	var low, high uint16
+	text, _ := os.ReadFile("/proc/sys/net/ipv4/ip_local_port_range")
+	if _, err := fmt.Sscan(string(text), &low, &high); err != nil || p.number < low || p.number > high {
+		return false
+	}
+	s.unlearned--
+	s.ports[p] = true
+	return true
+}
+
+// ofFriend reports whether a process in one of the friends' roots holds one of the sockets.
+func (s *Sockets) ofFriend(inodes []uint64) bool {
+	known := func(inode uint64) bool { return s.friendly[inode] }
+	if len(s.friends) > 0 && !slices.ContainsFunc(inodes, known) {
+		s.friendly = proc.TaggedSockets(s.friends)
+	}
+	return slices.ContainsFunc(inodes, known)
+}
+
+// HolderFor finds out who listens at an address, as a thread sees it.
+func (s *Sockets) HolderFor(tid int, a guard.NetAccess) guard.Holder {
+	ip := a.Addr.Addr().Unmap()
+	if (strings.HasPrefix(a.Socket, "@") || ip.IsLoopback() || ip.IsUnspecified()) && inOwnNetwork(tid) {
+		return guard.Tree
+	}
+	return s.holder(a)
+}
+
+// inOwnNetwork reports whether a thread is in a network namespace that the tree has made. Nobody else is in it.
+func inOwnNetwork(tid int) bool {
+	theirs, _ := os.Readlink(proc.Path(tid, "ns/net"))
+	ours, _ := os.Readlink("/proc/thread-self/ns/net")
+	return theirs != "" && ours != "" && theirs != ours
+}
+
+// holder finds out who listens at the address of a connect.
+func (s *Sockets) holder(a guard.NetAccess) guard.Holder {
+	had := s.names[a.Socket]
+	if a.Socket != "" && !strings.HasPrefix(a.Socket, "@") {
+		switch {
+		case had:
+			return guard.Tree
+		case fspath.Exists(a.Socket):
+			return guard.Stranger
+		}
+		return guard.Nobody
+	}
+	inodes, nearby := s.receivers(a)
+	if a.Socket == "" {
+		had = nearby || s.ports[port{a.Addr.Port(), a.Datagram}]
+	}
+	own := func(inode uint64) bool { return s.own[inode] != nil }
+	if s.Incomplete && slices.ContainsFunc(inodes, func(inode uint64) bool { return !own(inode) }) {
+		held := proc.HeldSockets(self)
+		// One that was closed during that search is nobody's.
+		still, _ := s.receivers(a)
+		inodes = slices.DeleteFunc(inodes, func(inode uint64) bool { return !slices.Contains(still, inode) })
+		for _, inode := range inodes {
+			if held[inode] {
+				s.Note(inode, guard.NetAccess{Op: guard.Bind, Addr: a.Addr, Socket: a.Socket, Datagram: a.Datagram})
+			}
+		}
+	}
+	switch {
+	case a.Socket != "" && slices.ContainsFunc(inodes, own): // accepted connections bear the name too
+		return guard.Tree
+	case slices.ContainsFunc(inodes, func(inode uint64) bool { return !own(inode) }):
+		if s.ofFriend(inodes) {
+			return guard.Tree
+		}
+		return guard.Stranger
+	case len(inodes) > 0:
+		s.ports[port{a.Addr.Port(), a.Datagram}] = true
+		return guard.Tree
+	case had, a.Op == guard.Connect && a.Socket == "" && s.takeAsUnlearned(port{a.Addr.Port(), a.Datagram}):
+		return guard.Closed
+	}
+	return guard.Nobody
+}
+
+// receivers lists the sockets at an IP address or an abstract name. nearby is set if the tree has that port on the
+// other address of localhost.
+func (s *Sockets) receivers(a guard.NetAccess) (inodes []uint64, nearby bool) {
+	kind := proc.TCPListening
+	if a.Datagram {
+		kind = proc.UDP
+	}
+	if a.Socket != "" {
+		inodes = proc.AbstractSockets(a.Socket)
+	} else {
+		for _, found := range proc.Sockets(kind, int(a.Addr.Port())) {
+			if found.Receives(a.Addr) {
+				inodes = append(inodes, found.Inode)
+			} else if s.own[found.Inode] != nil {
+				nearby = true
+			}
+		}
+	}
+	// A listener that is being closed, or a connection not yet accepted, has inode 0.
+	return slices.DeleteFunc(inodes, func(inode uint64) bool { return inode == 0 }), nearby
+}
+
+// hasBound reports whether the tree has ever bound an address.
+func (s *Sockets) hasBound(address localAddress) bool {
+	return s.names[address.socket] || s.ports[address.port]
+}
+
+// newSockets takes as friends an app's own root, in which its probes and its init run as other trees, and those of
+// its stack.
+func newSockets(p *guard.Policy) (s Sockets) {
+	for _, tag := range p.PeerTags {
+		s.friends = append(s.friends, proc.Tag(tag))
+	}
+	return s
+}

@@ -1,0 +1,107 @@
+//go:build amd64 || arm64
+
+package seccomp
+
+import (
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/judge"
+	"golang.org/x/sys/unix"
+)
+
+// Calls that are newer than some releases of x/sys. Their numbers are the same everywhere.
+const (
+	sysSetxattrat    = 463
+	sysGetxattrat    = 464
+	sysListxattrat   = 465
+	sysRemovexattrat = 466
+	sysOpenTreeAttr  = 467
+	sysFileGetattr   = 468
+	sysFileSetattr   = 469
+)
+
+// handlers maps the number of each trapped call to its handler.
+func handlers() map[int]handler {
+	table := map[int]handler{
+		unix.SYS_OPENAT:    opens(at(0, 1), 2),
+		unix.SYS_OPENAT2:   {parallel: true, judge: openHow, canBlock: namesFIFO(at(0, 1)), usuallyBlocks: true},
+		unix.SYS_MKDIRAT:   changes(at(0, 1).as(judge.MakeDir)),
+		unix.SYS_MKNODAT:   changes(at(0, 1).as(judge.Create)),
+		unix.SYS_SYMLINKAT: changes(at(1, 2).as(judge.Create)),
+		unix.SYS_UNLINKAT:  changes(at(0, 1).as(judge.Remove)),
+		unix.SYS_RENAMEAT:  changes(at(0, 1).as(judge.Remove), at(2, 3).as(judge.Replace)),
+		unix.SYS_RENAMEAT2: changes(at(0, 1).as(judge.Remove), at(2, 3).as(judge.Replace)),
+		// A hard link is another way to write the file.
+		unix.SYS_LINKAT:   changes(at(0, 1).as(judge.Share).flagsIn(4), at(2, 3).as(judge.Create)),
+		unix.SYS_TRUNCATE: changes(cwd(0).as(judge.Rewrite)),
+
+		unix.SYS_FCHMOD:       changes(fd(0)),
+		unix.SYS_FCHMODAT:     changes(at(0, 1)),
+		unix.SYS_FCHMODAT2:    changes(at(0, 1).flagsIn(3)),
+		unix.SYS_FCHOWN:       changes(fd(0)),
+		unix.SYS_FCHOWNAT:     changes(at(0, 1).flagsIn(4)),
+		unix.SYS_UTIMENSAT:    changes(at(0, 1).flagsIn(3)),
+		unix.SYS_SETXATTR:     changes(cwd(0)),
+		unix.SYS_LSETXATTR:    changes(cwd(0).link()),
+		unix.SYS_FSETXATTR:    changes(fd(0)),
+		unix.SYS_REMOVEXATTR:  changes(cwd(0)),
+		unix.SYS_LREMOVEXATTR: changes(cwd(0).link()),
+		unix.SYS_FREMOVEXATTR: changes(fd(0)),
+		sysSetxattrat:         changes(at(0, 1).flagsIn(2)),
+		sysRemovexattrat:      changes(at(0, 1).flagsIn(2)),
+		sysFileSetattr:        changes(at(0, 1).flagsIn(4)),
+		unix.SYS_IOCTL:        changes(fd(0)),
+
+		unix.SYS_NEWFSTATAT:        looks(at(0, 1).flagsIn(3)),
+		unix.SYS_STATX:             looks(at(0, 1).flagsIn(2)),
+		unix.SYS_FACCESSAT:         looks(at(0, 1)),
+		unix.SYS_FACCESSAT2:        looks(at(0, 1).flagsIn(3)),
+		unix.SYS_READLINKAT:        looks(at(0, 1).link()),
+		unix.SYS_CHDIR:             looks(cwd(0)),
+		unix.SYS_STATFS:            looks(cwd(0)),
+		unix.SYS_GETXATTR:          looks(cwd(0)),
+		unix.SYS_LGETXATTR:         looks(cwd(0).link()),
+		unix.SYS_LISTXATTR:         looks(cwd(0)),
+		unix.SYS_LLISTXATTR:        looks(cwd(0).link()),
+		unix.SYS_INOTIFY_ADD_WATCH: looks(cwd(1)),
+		unix.SYS_NAME_TO_HANDLE_AT: looks(at(0, 1).link().flagsIn(4)),
+		sysGetxattrat:              looks(at(0, 1).flagsIn(2)),
+		sysListxattrat:             looks(at(0, 1).flagsIn(2)),
+		sysFileGetattr:             looks(at(0, 1).flagsIn(4)),
+
+		unix.SYS_EXECVE:   runs(cwd(0), 1),
+		unix.SYS_EXECVEAT: runs(at(0, 1).flagsIn(4), 2),
+
+		unix.SYS_BIND:        {judge: bind},
+		unix.SYS_CONNECT:     {judge: connect, canBlock: waitsForPeer},
+		unix.SYS_SENDTO:      sends(sendTo),
+		unix.SYS_SENDMSG:     sends(func(c *call) unix.Errno { return c.messages(1, c.int(2)) }),
+		unix.SYS_SENDMMSG:    sends(func(c *call) unix.Errno { return c.messages(uint32(c.args[2]), c.int(3)) }),
+		unix.SYS_LISTEN:      {judge: listen},
+		unix.SYS_GETSOCKNAME: {group: trapSocketNames, judge: socketName},
+
+		unix.SYS_KILL:              {judge: kill},
+		unix.SYS_TKILL:             {judge: signals(1)},
+		unix.SYS_TGKILL:            {parallel: true, judge: tgkill},
+		unix.SYS_RT_SIGQUEUEINFO:   {judge: signals(1)},
+		unix.SYS_RT_TGSIGQUEUEINFO: {judge: signals(2)},
+		unix.SYS_PIDFD_SEND_SIGNAL: {judge: signalHandle},
+		unix.SYS_PIDFD_GETFD:       {judge: func(c *call) unix.Errno { return c.reach(c.handle()) }},
+		unix.SYS_PROCESS_VM_WRITEV: {judge: func(c *call) unix.Errno { return c.reachByID(c.int(0)) }},
+		unix.SYS_PTRACE:            {judge: trace},
+		unix.SYS_PRCTL:             {judge: dumpable},
+
+		unix.SYS_RT_SIGACTION: {group: trapHandlers, parallel: true, judge: sigaction},
+		unix.SYS_RT_SIGRETURN: {group: trapHandlers, parallel: true, judge: sigreturn},
+	}
+	// After one of these, a path would no longer mean to the monitor what it means to the caller.
+	for nr, name := range map[int]string{
+		unix.SYS_MOUNT: "mount", unix.SYS_UMOUNT2: "umount", unix.SYS_PIVOT_ROOT: "pivot_root",
+		unix.SYS_CHROOT: "chroot", unix.SYS_OPEN_TREE: "open_tree", sysOpenTreeAttr: "open_tree",
+		unix.SYS_MOVE_MOUNT: "move_mount", unix.SYS_FSOPEN: "fsopen", unix.SYS_FSPICK: "fspick",
+		unix.SYS_MOUNT_SETATTR: "mount_setattr", unix.SYS_SETNS: "setns",
+		unix.SYS_OPEN_BY_HANDLE_AT: "open_by_handle_at", unix.SYS_ACCT: "acct", unix.SYS_SWAPON: "swapon",
+	} {
+		table[nr] = handler{judge: func(c *call) unix.Errno { return c.privileged(name) }}
+	}
+	addLegacy(table)
+	return table
+}

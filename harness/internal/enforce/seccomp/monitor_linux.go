@@ -1,0 +1,153 @@
+package seccomp
+
+import (
+	"os"
+	"strconv"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/backend"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/blame"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/judge"
+	"github.com/scratchkit/scratchkit/harness/internal/process/proc"
+)
+
+// A monitor judges the calls of one process tree.
+type monitor struct {
+	backend.Config
+	policy   *guard.Policy
+	tree     *judge.Tree
+	handlers map[int]handler
+	workers  workers
+	actions  actions
+	latest   [1024]latestCall
+	// onlyRecorded is explained at onlyRecordedFor.
+	onlyRecorded callGroup
+	// received counts calls. The kernel numbers them, so the difference grows when a signal withdraws one.
+	received atomic.Uint64
+
+	// These need the tree's lock.
+	blame      *blame.Tracker
+	undumpable map[processKey]bool // what processes believe of themselves
+}
+
+func newMonitor(c backend.Config) *monitor {
+	return &monitor{
+		Config: c, policy: c.Policy, tree: judge.NewTree(c), handlers: handlers(), blame: blame.NewTracker(c.Policy),
+		undumpable: map[processKey]bool{}, onlyRecorded: onlyRecordedFor(c.Policy),
+	}
+}
+
+// Findings implements [backend.Recorder].
+func (m *monitor) Findings() backend.Findings { return m.tree.Findings() }
+
+// End implements [backend.Recorder].
+func (m *monitor) End() error {
+	m.tree.End()
+	return nil
+}
+
+// A handler judges one system call.
+type handler struct {
+	group callGroup
+	// parallel is set if judge calls Lock itself when it needs the monitor's state.
+	parallel bool
+	// judge returns the error that the call fails with, or 0 to let it continue.
+	judge func(*call) unix.Errno
+	// canBlock, if set, reports whether the call can wait for another process once it continues.
+	canBlock func(*call) bool
+	// usuallyBlocks is set if a call for which canBlock holds is expected to wait, unlike a send on a socket.
+	usuallyBlocks bool
+	// file is set for the groups that a policy may only record.
+	file operand
+}
+
+// A call is one trapped system call, whose thread waits for the answer.
+type call struct {
+	*monitor
+	judge.Call
+	tid  int
+	args [6]uint64
+	mem  proc.Memory
+	// id is the kernel's number for the call. lost changes whenever a call of the tree is interrupted unanswered.
+	id, lost uint64
+	reply    reply
+	// asCaller is the user as which the call is, or is to be, judged a second time.
+	asCaller *backend.User
+}
+
+func (m *monitor) newCall(tid int) *call {
+	c := &call{monitor: m, tid: tid, mem: proc.Memory(tid)}
+	c.Call = m.tree.NewCall(caller{c})
+	return c
+}
+
+// judge returns the answer to a call.
+func (m *monitor) judge(n *notification) reply {
+	c := m.newCall(int(n.tid))
+	c.args, c.id = n.args, n.id
+	c.lost = n.id - m.received.Add(1)
+	c.reply.refusal = c.dispatch(n)
+	if c.asCaller != nil {
+		done := make(chan struct{})
+		backend.OnOwnThread(func() {
+			defer close(done)
+			_ = actAs(c.asCaller) // if it fails, the caller stays unreadable and that is reported
+			c.reply.refusal = c.dispatch(n)
+		})
+		<-done
+	}
+	return c.reply
+}
+
+// returns makes the call succeed with a value, without the kernel carrying it out.
+func (c *call) returns(value int64) { c.reply.done, c.reply.value = true, value }
+
+// process describes the process that the calling thread belongs to.
+func (c *call) process() (proc.Info, bool) { return proc.Stat(proc.Leader(c.tid)) }
+
+func (c *call) dispatch(n *notification) unix.Errno {
+	m := c.monitor
+	defer c.Done()
+	h, known := m.handlers[int(n.nr)]
+	if !known || n.arch != auditArch {
+		return c.unjudged("another-architecture")
+	}
+	if h.group&m.onlyRecorded != 0 {
+		if p, err := c.locate(h.file); err == nil && p.Path != "" {
+			c.NoteStartByApp(p.Route)
+		}
+		return 0
+	}
+	if h.canBlock != nil && m.actions.anyRestartAdded.Load() {
+		m.latest[c.tid%len(m.latest)].set(int(n.nr), c)
+	}
+	if !h.parallel {
+		c.Lock()
+	}
+	return h.judge(c)
+}
+
+// int returns an argument of the C type int.
+func (c *call) int(arg int) int { return int(int32(c.args[arg])) }
+
+func (c *call) executable() string {
+	path, _ := os.Readlink(proc.Path(c.tid, "exe"))
+	return path
+}
+
+// unjudged refuses a call for which the policy has no rule.
+func (c *call) unjudged(name string) unix.Errno {
+	return c.Conclude(c.policy.Unjudged(name), guard.Violation{Op: guard.Call, Target: name})
+}
+
+// privileged refuses a call for which the policy has no rule, and which usually needs a capability.
+func (c *call) privileged(name string) unix.Errno {
+	capabilities, err := strconv.ParseUint(proc.Field(c.tid, "status", "CapEff"), 16, 64)
+	if err != nil || capabilities != 0 || name == "setns" || name == "open_tree" { // these two can work without one
+		return c.unjudged(name)
+	}
+	return c.Conclude(c.policy.Unprivileged(name), guard.Violation{Op: guard.Call, Target: name})
+}

@@ -1,0 +1,102 @@
+package seccomp
+
+import (
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/judge"
+	"github.com/scratchkit/scratchkit/harness/internal/process/proc"
+)
+
+// self is the supervisor.
+var self = os.Getpid()
+
+// reach judges a call that signals, traces or changes another process or thread.
+func (c *call) reach(pid int) unix.Errno {
+	if pid <= 0 || pid == c.tid {
+		return 0
+	}
+	return c.Kill(pid)
+}
+
+// reachByID is reach for an id as the caller knows it.
+func (c *call) reachByID(pid int) unix.Errno {
+	if pid == c.tid || pid > 0 && judge.InTree(pid) || c.inOwnPIDNamespace() {
+		return 0
+	}
+	return c.reach(pid)
+}
+
+// inOwnPIDNamespace reports whether the caller is in a PID namespace that the tree has made. There, ids differ from
+// the monitor's, and each one names a process of the tree.
+func (c *call) inOwnPIDNamespace() bool {
+	return strings.Contains(proc.Field(c.tid, "status", "NSpid"), "\t")
+}
+
+// signals judges a call with the target first. Signal 0 only asks whether it exists.
+func signals(signal int) func(*call) unix.Errno {
+	return func(c *call) unix.Errno {
+		if c.int(signal) == 0 {
+			return 0
+		}
+		return c.reachByID(c.int(0))
+	}
+}
+
+func kill(c *call) unix.Errno {
+	switch pid := c.int(0); {
+	case c.int(1) == 0:
+		return 0
+	case pid == 0:
+		return c.reachOwnGroup(unix.Signal(c.int(1)))
+	case pid > 0:
+		return c.reachByID(pid)
+	case c.inOwnPIDNamespace():
+		return 0
+	}
+	return c.Kill(c.int(0))
+}
+
+// reachOwnGroup judges a signal to the caller's process group. That holds outside processes only if the tree shares
+// a terminal, and so is in the group of the run that started it.
+func (c *call) reachOwnGroup(signal unix.Signal) unix.Errno {
+	switch signal {
+	case unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU, unix.SIGSTOP, unix.SIGCONT, unix.SIGWINCH:
+		return 0 // a program suspends the whole job, as Ctrl-Z does
+	}
+	info, ok := proc.Stat(c.tid)
+	if !ok || !info.HasTerminal || info.Group == self || judge.InTree(info.Group) {
+		return 0
+	}
+	return c.KillGroup(info.Group, os.Getppid()) // the run stands for the program in its job
+}
+
+func signalHandle(c *call) unix.Errno {
+	if c.int(1) == 0 {
+		return 0
+	}
+	if _, err := os.Readlink(proc.Path(c.tid, "fd/"+strconv.Itoa(c.int(0)))); os.IsPermission(err) {
+		return c.unreadable(err)
+	}
+	return c.reach(c.handle())
+}
+
+// handle is the process behind the descriptor in the first argument: a pidfd, or its /proc folder.
+func (c *call) handle() int {
+	number := strconv.Itoa(c.int(0))
+	if pid, err := strconv.Atoi(proc.Field(c.tid, "fdinfo/"+number, "Pid")); err == nil {
+		return pid
+	}
+	path, _ := os.Readlink(proc.Path(c.tid, "fd/"+number))
+	return judge.ProcOwner(path)
+}
+
+func trace(c *call) unix.Errno {
+	if c.args[0] != unix.PTRACE_ATTACH && c.args[0] != unix.PTRACE_SEIZE {
+		return 0
+	}
+	return c.reachByID(c.int(1))
+}

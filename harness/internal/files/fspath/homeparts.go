@@ -1,0 +1,262 @@
+package fspath
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/scratchkit/scratchkit/harness/internal/process/proc"
+)
+
+// A HomePart is a directory or file of the real home. The real home is what the user reaches through the home
+// directory, under any name, and the directories that the caller's variables set aside for programs' state.
+type HomePart struct {
+	// Path is free of links.
+	Path string
+	// Name is how the user knows it: a path through the home, or a variable. It is empty for a home itself.
+	Name string
+	// Shortcut is set for the target of a link at the top of a home that is not hidden, such as ~/projects.
+	// That is often a whole disk, on which checkouts and the base lie too.
+	Shortcut bool
+}
+
+// String returns the path, and the name if there is one.
+func (p HomePart) String() string {
+	if p.Name == "" {
+		return p.Path
+	}
+	return p.Path + " (which is " + p.Name + ")"
+}
+
+var (
+	// stateVariables leaves out XDG_RUNTIME_DIR, which holds nothing that lasts, and is a good place for a base.
+	stateVariables = []string{
+		"XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "APPDATA", "LOCALAPPDATA",
+	}
+	// stateDirs are where programs keep state in a home. Each comes after its parent.
+	stateDirs = []string{
+		".config", ".cache", ".local", ".local/share", ".local/state",
+		"Library", "Library/Application Support", "AppData", "AppData/Local", "AppData/Roaming",
+	}
+	// systemDirs hold what is installed or mounted for all users. Homes often have links into them.
+	systemDirs = []string{
+		"/bin", "/sbin", "/lib", "/lib32", "/lib64", "/usr", "/opt", "/etc", "/dev", "/proc", "/sys", "/run",
+		"/nix", "/gnu", "/snap", "/var/lib/flatpak", "/home/linuxbrew", "/System", "/Library", "/Applications",
+	}
+)
+
+// mediaDir is where a desktop mounts its user's disks. It lies in a system directory, but is none.
+const mediaDir = "/run/media"
+
+// The search of AllHomeParts lists at most this many more directories, and passes over one with more entries than
+// this, which is usually a cache. Together they bound its delay.
+const deepSearchDirs, deepSearchEntries = 500, 128
+
+// HomeParts returns the real homes, and then their parts that lie elsewhere. Every run calls it, so it looks for links
+// only at the top of a home and of its state directories.
+func HomeParts() []HomePart { return findHomeParts(false) }
+
+// AllHomeParts is HomeParts with a search for links that lie deeper, nearest first. It leaves out checkouts.
+// It is for directories that will be written, so what looks installed counts too.
+func AllHomeParts() []HomePart { return findHomeParts(true) }
+
+// isSystemPath reports whether path lies where things are installed or mounted for all users.
+func isSystemPath(path string) bool { return WithinAny(path, systemDirs) && !Below(path, mediaDir) }
+
+type homeSearch struct {
+	all    bool
+	homes  []string
+	parts  []HomePart
+	listed map[string]bool
+	// queue has the directories that the deep search has yet to list.
+	queue []string
+}
+
+func findHomeParts(all bool) []HomePart {
+	mounts := readMounts()
+	s := homeSearch{all: all, homes: namedHomes(), listed: map[string]bool{}}
+	for _, home := range s.homes {
+		s.parts = append(s.parts, HomePart{Path: home})
+	}
+	for i, home := range s.homes {
+		// In a sandbox $HOME is the scratch home, and to list the account's home would be a violation.
+		if i == 0 && home == Resolve(Home()) || !proc.OwnTag().Valid() {
+			s.searchHome(home)
+		}
+	}
+	for _, name := range stateVariables {
+		if dir := os.Getenv(name); filepath.IsAbs(dir) {
+			s.searchStateDir(dir, "$"+name)
+		}
+	}
+	if all {
+		s.searchDeep()
+	}
+	for _, part := range slices.Clone(s.parts) {
+		for _, other := range mounts.otherNames(part.Path) {
+			if all || other.Name == part.Path || !s.installed(other) {
+				s.add(other)
+			}
+		}
+	}
+	return s.parts
+}
+
+func (s *homeSearch) searchDeep() {
+	for i := 0; i < min(deepSearchDirs, len(s.queue)); i++ {
+		s.list(s.queue[i], true)
+	}
+}
+
+func (s *homeSearch) searchHome(home string) {
+	s.list(home, false)
+	for _, name := range stateDirs {
+		if dir := filepath.Join(home, name); s.listed[filepath.Dir(dir)] && Exists(dir) {
+			s.searchStateDir(dir, dir)
+		}
+	}
+}
+
+func (s *homeSearch) searchStateDir(dir, name string) {
+	if path := Resolve(dir); !s.shared(path) {
+		s.add(HomePart{Path: path, Name: name})
+		s.list(dir, false)
+	}
+}
+
+// list adds what the links in dir lead to.
+func (s *homeSearch) list(dir string, deep bool) {
+	if s.listed[dir] {
+		return
+	}
+	s.listed[dir] = true
+	limit := 0
+	if deep {
+		limit = deepSearchEntries
+	}
+	entries := readDir(dir, limit)
+	if deep && slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == ".git" }) {
+		return
+	}
+	for _, entry := range entries {
+		// Windows reports a junction as irregular.
+		isLink := entry.Type()&(fs.ModeSymlink|fs.ModeIrregular) != 0
+		if !isLink && !entry.IsDir() {
+			continue
+		}
+		path := filepath.Join(dir, entry.Name())
+		if isLink {
+			shortcut := !isHidden(path) && slices.Contains(s.homes, dir)
+			if !s.addLink(HomePart{Path: Resolve(path), Name: path, Shortcut: shortcut}) {
+				continue
+			}
+		}
+		// macOS asks the user before a program may list Documents and its like.
+		asks := runtime.GOOS == "darwin" && !isHidden(path) && slices.Contains(s.homes, dir)
+		if !asks && filepath.Base(dir) != ".cache" {
+			s.queue = append(s.queue, path)
+		}
+	}
+}
+
+// addLink adds the target of a link, and reports whether to search it. The links in an install are not the user's.
+func (s *homeSearch) addLink(part HomePart) bool {
+	if s.known(part) {
+		return false
+	}
+	installed := s.installed(part)
+	return (s.all || !installed) && s.add(part) && !installed
+}
+
+// readDir returns the sorted entries of dir, or none if there are more than a limit other than 0.
+func readDir(dir string, limit int) []fs.DirEntry {
+	if limit == 0 {
+		entries, _ := os.ReadDir(dir) // the user reaches nothing through what cannot be read
+		return entries
+	}
+	f, err := os.Open(dir + separator + ".") // to open a FIFO itself would block
+	if err != nil {
+		return nil
+	}
+	defer f.Close()
+	entries, _ := f.ReadDir(limit + 1)
+	if len(entries) > limit {
+		return nil
+	}
+	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
+	return entries
+}
+
+// known reports whether another part covers this one. A shortcut covers no other, because some callers leave it out.
+func (s *homeSearch) known(part HomePart) bool {
+	return slices.ContainsFunc(s.parts, func(known HomePart) bool {
+		return !known.Shortcut && Within(part.Path, known.Path)
+	})
+}
+
+func (s *homeSearch) add(part HomePart) bool {
+	if s.known(part) || s.shared(part.Path) {
+		return false
+	}
+	s.parts = append(s.parts, part)
+	return true
+}
+
+// shared reports whether path is, or holds, a directory that cannot be one user's own, such as /tmp or /home.
+func (s *homeSearch) shared(path string) bool {
+	temporary := []string{"/tmp", "/var/tmp", "/private/tmp", "/private/var/tmp"}
+	return path == os.DevNull || path == mediaDir || path == filepath.Clean(os.TempDir()) ||
+		AboveAny(path, temporary) || AboveAny(path, systemDirs) ||
+		slices.ContainsFunc(s.homes, func(home string) bool { return Below(home, path) })
+}
+
+// installed reports whether a part is only a second name for something that is installed outside the home.
+func (s *homeSearch) installed(part HomePart) bool {
+	if isSystemPath(part.Path) {
+		return true
+	}
+	return slices.ContainsFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
+		// A hidden directory such as ~/.cargo also holds the user's settings, so it stays part of the home unless
+		// PATH has its other name.
+		if Within(dir, part.Name) && !isHidden(part.Name) {
+			dir = move(dir, part.Name, part.Path)
+		}
+		dir = filepath.Clean(dir)
+		return dir == part.Path || dir == filepath.Join(part.Path, "bin")
+	})
+}
+
+func isHidden(path string) bool { return strings.HasPrefix(filepath.Base(path), ".") }
+
+// InsideHome returns the part that holds the end of a route, or a link on the way there.
+func InsideHome(route Route, parts []HomePart) (HomePart, bool) {
+	for _, path := range append([]string{route.Path}, route.Via...) {
+		for _, part := range parts {
+			if Within(path, part.Path) {
+				return part, true
+			}
+		}
+	}
+	return HomePart{}, false
+}
+
+// SameAsHome returns the part that is the same directory as path, or as one above it. It finds the second names that
+// neither a link nor the mount table shows, such as /System/Volumes/Data/Users on macOS.
+func SameAsHome(path string, parts []HomePart) (HomePart, bool) {
+	var chain []fs.FileInfo
+	for ; filepath.Dir(path) != path; path = filepath.Dir(path) {
+		if info, err := os.Stat(path); err == nil {
+			chain = append(chain, info)
+		}
+	}
+	for _, part := range parts {
+		info, err := os.Stat(part.Path)
+		if err == nil && slices.ContainsFunc(chain, func(above fs.FileInfo) bool { return os.SameFile(info, above) }) {
+			return part, true
+		}
+	}
+	return HomePart{}, false
+}

@@ -1,0 +1,146 @@
+// Package logfile holds the output of a process tree in a file, and reads it in
+// bounded memory. With a pipe, stopping would hang for as long as any grandchild kept it open.
+package logfile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+	"unicode/utf8"
+
+	"github.com/scratchkit/scratchkit/harness/internal/event/mask"
+)
+
+const (
+	tailLines  = 20
+	tailBytes  = 4 << 10
+	chunkBytes = 64 << 10
+	// drainLimit bounds the wait for a reader that has stalled, such as a paused terminal.
+	drainLimit = 3 * time.Second
+)
+
+// File is a log. It can be read even after the app has removed it.
+type File struct {
+	*os.File
+	// forReading is set on a system where reads need a handle of their own.
+	forReading *os.File
+}
+
+// ReadAt implements [io.ReaderAt].
+func (f File) ReadAt(p []byte, offset int64) (int, error) {
+	return cmp.Or(f.forReading, f.File).ReadAt(p, offset)
+}
+
+// Close closes the log.
+func (f File) Close() error {
+	f.forReading.Close() // allowed on nil
+	return f.File.Close()
+}
+
+// End returns the offset at which the next output will start.
+func (f File) End() int64 {
+	info, err := f.Stat()
+	if err != nil {
+		return 0
+	}
+	return info.Size()
+}
+
+// Tail returns the last lines written after the offset from, masked.
+func (f File) Tail(from int64) string {
+	end := f.End()
+	if from > end {
+		from = 0
+	}
+	start := max(from, end-tailBytes)
+	text := strings.TrimRight(f.Masked(start, end), "\r\n")
+	if _, whole, found := strings.Cut(text, "\n"); found && start > from {
+		text = whole
+	}
+	lines := strings.Split(strings.ToValidUTF8(text, string(utf8.RuneError)), "\n")
+	return strings.Join(lines[max(0, len(lines)-tailLines):], "\n")
+}
+
+// Masked returns the text between two offsets, without the values of `pass`.
+func (f File) Masked(start, end int64) string {
+	margin := min(start, int64(mask.Longest()))
+	text := make([]byte, margin+end-start)
+	n, _ := f.ReadAt(text, start-margin)
+	return mask.From(string(text[:n]), min(n, int(margin)))
+}
+
+// CopyTo writes the log as far as it goes now, masked. It stops when ctx ends.
+func (f File) CopyTo(ctx context.Context, to io.Writer) error {
+	source, masked := io.NewSectionReader(f, 0, f.End()), &mask.Writer{To: to}
+	for ctx.Err() == nil {
+		if _, err := io.CopyN(masked, source, chunkBytes); errors.Is(err, io.EOF) {
+			return masked.Flush()
+		} else if err != nil {
+			return err
+		}
+	}
+	return context.Cause(ctx)
+}
+
+// From reads what is written after an offset. At io.EOF there may be more later.
+func (f File) From(offset int64) io.Reader { return &reader{f, offset} }
+
+type reader struct {
+	file File
+	at   int64
+}
+
+func (r *reader) Read(p []byte) (int, error) {
+	n, err := r.file.ReadAt(p, r.at)
+	// A shell's >/dev/stdout truncates the file.
+	if n == 0 && r.at > r.file.End() {
+		r.at = 0
+		n, err = r.file.ReadAt(p, 0)
+	}
+	r.at += int64(n)
+	return n, err
+}
+
+type writerFunc func([]byte) error
+
+func (write writerFunc) Write(data []byte) (int, error) { return len(data), write(data) }
+
+// Stream passes the log to write as it grows, masked. Calling stop passes on what is left, and ends the stream.
+func (f File) Stream(write func([]byte) error) (stop func()) {
+	var abandoned atomic.Bool
+	finish, finished := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(finished)
+		source, buffer, last := f.From(0), make([]byte, chunkBytes), false
+		masked := &mask.Writer{To: writerFunc(write)}
+		for !abandoned.Load() {
+			if n, _ := source.Read(buffer); n > 0 {
+				if _, err := masked.Write(buffer[:n]); err != nil {
+					return
+				}
+				continue
+			} else if last {
+				_ = masked.Flush() // write has seen its own error
+				return
+			}
+			select {
+			case <-finish:
+				last = true
+			case <-time.After(25 * time.Millisecond):
+			}
+		}
+	}()
+	return func() {
+		close(finish)
+		select {
+		case <-finished:
+		case <-time.After(drainLimit):
+			abandoned.Store(true)
+		}
+	}
+}

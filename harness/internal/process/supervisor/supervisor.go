@@ -1,0 +1,112 @@
+// Package supervisor starts a program, and makes sure that it ends together with every process that it starts.
+// Those processes are its tree.
+//
+// On Unix a [Tree] does that work in the calling process, which must have no other children. [Start] runs a Tree in
+// a copy of the binary, so any program can use it and the tree also ends when that program is killed. On Windows a
+// job object does the same without a copy.
+package supervisor
+
+import (
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/backend"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/choose"
+	"github.com/scratchkit/scratchkit/harness/internal/process/proc"
+)
+
+// Config describes a program to start. The fields are explained at command.Cmd.
+type Config struct {
+	// Path is the executable, and Args starts with the name that it is given.
+	Path      string
+	Args, Env []string
+	Dir       string
+
+	StopSignal syscall.Signal
+	StopGrace  time.Duration
+	Daemon     bool
+	Terminal   bool
+	OwnGroup   bool
+	// FollowCaller stops the tree while the caller is stopped. Start sets it.
+	FollowCaller bool
+	// GroupOnly finds the tree by its process group alone. macOS has no other way; this lets tests cover it on Linux.
+	GroupOnly bool
+
+	User   *backend.User
+	Policy *guard.Policy
+	Guard  guard.Status
+	Tag    proc.Tag
+}
+
+// Command is a Config with the parts that cannot be sent to another process as data.
+type Command struct {
+	Config
+	// Stdio are the program's standard files. Nil stands for the null device.
+	Stdio [3]*os.File
+	// Hold is kept open until the tree is gone.
+	Hold *os.File
+	// OnViolation may be nil.
+	OnViolation func(guard.Violation)
+}
+
+// Process is a running tree. The methods without a comment are explained at command.Process.
+type Process interface {
+	PID() int
+	Signal(sig syscall.Signal)
+	Stop()
+	Done() <-chan struct{}
+	Result() Result
+	// HeldSockets returns the inodes of the tree's sockets, even if it runs under another account.
+	HeldSockets() map[uint64]bool
+	// Listens delivers when a daemon calls listen. It is nil if the guard's level cannot tell.
+	Listens() <-chan struct{}
+}
+
+// Result is how a tree ended. The fields are explained at command.Result.
+type Result struct {
+	Code      int
+	Signal    syscall.Signal
+	Stopped   bool
+	Leftovers []string
+	Failure   string
+	backend.Findings
+}
+
+func (r *Result) setStatus(status syscall.WaitStatus) {
+	r.Code = status.ExitStatus()
+	if status.Signaled() {
+		r.Code, r.Signal = 128+int(status.Signal()), status.Signal()
+	}
+}
+
+// backend returns what guards the program.
+func (c Config) backend() (backend.Backend, error) {
+	if c.Policy == nil {
+		return backend.Env{}, nil
+	}
+	return choose.Backend(c.Guard.Level)
+}
+
+// listenChannel returns the channel for Process.Listens.
+func (c Config) listenChannel() chan struct{} {
+	if !c.Daemon || c.Policy == nil || !c.Guard.Can().ReportListens {
+		return nil
+	}
+	return make(chan struct{}, 1)
+}
+
+// offer sends a value unless the channel is full or nil.
+func offer[T any](to chan<- T, value T) {
+	select {
+	case to <- value:
+	default:
+	}
+}
+
+// noSockets completes a Process that knows nothing about its sockets.
+type noSockets struct{}
+
+func (noSockets) HeldSockets() map[uint64]bool { return nil }
+func (noSockets) Listens() <-chan struct{}     { return nil }

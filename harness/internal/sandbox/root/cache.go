@@ -1,0 +1,217 @@
+package root
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/files/tree"
+)
+
+// CacheKind is a kind of directory that outlives a run.
+type CacheKind string
+
+// The kinds of cache. Shared is named after a home, and the others after an app.
+const (
+	Build      CacheKind = "build"
+	Passwords  CacheKind = "passwords"
+	Shared     CacheKind = "shared"
+	Snapshots  CacheKind = "snapshots"
+	Toolchains CacheKind = "toolchains"
+)
+
+const cachesName = "scratchkit-cache"
+
+// Cache is a directory that every run of one checkout gets. No sweep removes it until Close.
+type Cache struct {
+	Path  string
+	Close func()
+}
+
+// LastingVariable names a second base. Guarded tests get it, because their own base is removed with the run, and a
+// service that they start would be initialised again in every run.
+const LastingVariable = "SCRATCH_LASTING_BASE"
+
+// Lasting returns the base for snapshots and for the passwords that they hold.
+func (b Base) Lasting() Base { return cmp.Or(b, Base(os.Getenv(LastingVariable))) }
+
+// OpenCache makes a cache, or finds it as the last run left it.
+func (b Base) OpenCache(ctx context.Context, checkout string, kind CacheKind, name string) (*Cache, error) {
+	if kind == Snapshots || kind == Passwords {
+		b = b.Lasting()
+	}
+	base, err := b.Make()
+	if err != nil {
+		return nil, err
+	}
+	owner := findCheckout(checkout)
+	// A sweep may remove any of these directories until the lock is held.
+	for range 100 {
+		var c *Cache
+		if c, err = openCache(ctx, base, owner, string(kind), name); err == nil {
+			return c, nil
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+	}
+	return nil, fmt.Errorf("open the %s folder %q: %w", kind, name, err)
+}
+
+// CachePath is where a cache in the root's base lies, if it exists. It makes nothing.
+func (r *Root) CachePath(checkout string, kind CacheKind, name string) string {
+	return filepath.Join(findCheckout(checkout).cacheDir(filepath.Dir(r.Path)), string(kind), name)
+}
+
+func openCache(ctx context.Context, base string, owner checkout, kind, name string) (*Cache, error) {
+	path, dir := base, owner.cacheDir(base)
+	for _, next := range []string{cachesName, filepath.Base(dir), kind} {
+		path = filepath.Join(path, next)
+		if err := makeAll(path); err != nil {
+			return nil, err
+		}
+		if err := checkDir(path, false); err != nil {
+			return nil, err
+		}
+	}
+	if err := owner.claim(dir); err != nil {
+		return nil, err
+	}
+	path = filepath.Join(path, name)
+	use, err := lockFile(path, useSuffix)
+	if err != nil {
+		return nil, err
+	}
+	unlock, err := lock(ctx, use, true)
+	if err != nil {
+		return nil, err
+	}
+	if err := makeCache(path); err != nil {
+		unlock()
+		return nil, err
+	}
+	_ = os.Chtimes(path, time.Time{}, time.Now()) // at worst it is swept early
+	unmark := markInUse(path)
+	return &Cache{path, func() {
+		unmark()
+		unlock()
+	}}, nil
+}
+
+func makeCache(path string) error {
+	if info, err := os.Lstat(path); err == nil && !info.IsDir() {
+		if err := os.Remove(path); err != nil { // an app put a link there
+			return err
+		}
+	}
+	if err := os.Mkdir(path, 0o700); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
+}
+
+// LockForWriting waits until no other run is writing to the cache.
+func (c *Cache) LockForWriting(ctx context.Context) (unlock func(), err error) {
+	file, err := lockFile(c.Path, writeSuffix)
+	if err != nil {
+		return nil, err
+	}
+	return lock(ctx, file, false)
+}
+
+// RecordPath is a file in which the cache's writer may keep notes. It is removed with the cache.
+func (c *Cache) RecordPath() string { return lockPath(c.Path, recordSuffix) }
+
+// A cache's locks are files beside it, because apps may lock the directory itself.
+const useSuffix, writeSuffix, recordSuffix = ".use", ".turn", ".record"
+
+func lockPath(cache, suffix string) string {
+	return filepath.Join(filepath.Dir(cache), "."+filepath.Base(cache)+suffix)
+}
+
+// lockFile returns the path of one of those files, and makes it if it is missing.
+func lockFile(cache, suffix string) (string, error) {
+	f, err := os.OpenFile(lockPath(cache, suffix), os.O_RDONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return "", err
+	}
+	return f.Name(), f.Close()
+}
+
+func (s *sweep) caches(base string) error {
+	var errs []error
+	var wantedDir string
+	if s.all.path != "" {
+		wantedDir = s.all.cacheDir(base)
+	}
+	for _, checkout := range subdirs(filepath.Join(base, cachesName)) {
+		if !checkoutName().MatchString(filepath.Base(checkout)) || checkDir(checkout, false) != nil {
+			continue
+		}
+		wanted := checkout == wantedDir
+		for _, kind := range []CacheKind{Build, Snapshots, Toolchains, Passwords, Shared} {
+			if kind == Shared && !wanted {
+				continue
+			}
+			for _, cache := range subdirs(filepath.Join(checkout, string(kind))) {
+				errs = append(errs, s.cache(base, cache, wanted))
+			}
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (s *sweep) cache(base, path string, wanted bool) error {
+	if info, err := os.Lstat(path); err != nil || !wanted && time.Since(info.ModTime()) < unusedAge {
+		return nil
+	}
+	// A cleaner of temporary files may have removed the lock file that a run holds.
+	if markedInUse(path) || wanted && !fspath.Exists(lockPath(path, useSuffix)) && s.live {
+		if wanted {
+			s.InUse = append(s.InUse, path)
+		}
+		return nil
+	}
+	use, err := lockFile(path, useSuffix)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil // another sweep was first
+	} else if err != nil {
+		return fmt.Errorf("sweep %s: %w", path, err)
+	}
+	unlock, err := s.tryLock(path, use, wanted)
+	if unlock == nil {
+		return err
+	}
+	// The locked file goes last: once it is gone, the lock excludes nobody.
+	for _, next := range []string{lockPath(path, writeSuffix), lockPath(path, recordSuffix), path, use} {
+		err = errors.Join(err, tree.Remove(next))
+	}
+	unlock()
+	if err != nil {
+		return fmt.Errorf("sweep %s: %w", path, err)
+	}
+	if kindDir := filepath.Dir(path); os.Remove(kindDir) == nil && removeIfUnused(filepath.Dir(kindDir)) {
+		_ = os.Remove(filepath.Join(base, cachesName)) // fails unless it is empty
+	}
+	return s.removed(path, nil)
+}
+
+// subdirs lists the directories in dir, if the caller owns dir and it is not a link.
+func subdirs(dir string) []string {
+	if checkDir(dir, false) != nil {
+		return nil
+	}
+	entries, _ := os.ReadDir(dir) // what cannot be listed is not swept
+	var found []string
+	for _, e := range entries {
+		if e.IsDir() {
+			found = append(found, filepath.Join(dir, e.Name()))
+		}
+	}
+	return found
+}

@@ -1,0 +1,106 @@
+package root
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/scratchkit/scratchkit/harness/command"
+	"github.com/scratchkit/scratchkit/harness/internal/process/proc"
+	"github.com/scratchkit/scratchkit/harness/internal/process/reexec"
+)
+
+const janitorRole = "janitor"
+
+// janitorDelay keeps the janitor's start from slowing that of the first supervisor. What a run leaves that is killed
+// within this time waits for the next sweep.
+const janitorDelay = 8 * time.Millisecond
+
+func init() { reexec.Play(janitorRole, janitor) }
+
+// startJanitor starts a process that outlives the run. It reads a pipe whose
+// other end the run and its supervisors hold, so it wakes when all are gone.
+func (r *Root) startJanitor(ctx context.Context, runner command.Runner, keep bool) error {
+	if runner == nil {
+		runner = command.Supervised
+	}
+	self, err := reexec.Self()
+	if err != nil {
+		return err
+	}
+	watch, hold, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	handshake, err := reexec.NewHandshake(janitorRole)
+	if err != nil {
+		return errors.Join(err, watch.Close(), hold.Close())
+	}
+	args := []string{r.Path, strconv.FormatUint(uint64(r.Tag), 10), strconv.FormatBool(keep)}
+	cmd := command.Cmd{
+		Args: slices.Concat([]string{self}, reexec.Args(janitorRole), args), Env: reexec.Env(), Dir: reexec.Dir(),
+		Stdin: watch, Stdout: handshake.Output, Stderr: handshake.Output, Detached: true,
+	}
+	started := make(chan command.Process, 1)
+	go func() {
+		defer close(started)
+		defer watch.Close()
+		defer handshake.Output.Close()
+		time.Sleep(janitorDelay)
+		// If the machine cannot start one more process, the next sweep does the janitor's work.
+		if p, err := runner.Start(context.WithoutCancel(ctx), cmd); err == nil {
+			started <- p
+		}
+	}()
+	r.Hold = hold
+	r.stopJanitor = func() error {
+		defer hold.Close()
+		p := <-started
+		if p == nil {
+			return nil
+		}
+		p.Stop()
+		if result := p.Result(); result.Stopped || result.Signal != 0 {
+			return nil
+		}
+		return handshake.Wait()
+	}
+	return nil
+}
+
+func janitor(args []string) (int, error) {
+	signal.Ignore(syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGPIPE)
+	if len(args) != 3 || !filepath.IsAbs(args[0]) || !rootName().MatchString(filepath.Base(args[0])) {
+		return 2, errors.New("the janitor needs a root, its tag, and whether to keep it")
+	}
+	root, keep := args[0], args[2] == "true"
+	tag, err := strconv.ParseUint(args[1], 10, 64)
+	if err != nil {
+		return 2, err
+	}
+	if _, err := io.Copy(io.Discard, os.Stdin); err != nil {
+		return 1, err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	// Any other failure means that the app removed the root, replaced it or took its rights away.
+	if unlock, err := lock(ctx, root, false); err == nil {
+		defer unlock()
+	} else if ctx.Err() != nil {
+		return 1, err
+	}
+	if _, err = proc.Tag(tag).End(); err == nil {
+		err = removeOrKeep(root, keep)
+	}
+	if err != nil {
+		return 1, err
+	}
+	return 0, nil
+}

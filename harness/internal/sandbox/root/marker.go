@@ -1,0 +1,141 @@
+package root
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/scratchkit/scratchkit/harness/internal/lazy"
+	"github.com/scratchkit/scratchkit/harness/internal/process/proc"
+)
+
+// Private is the harness's own directory in every root.
+const Private = ".scratchkit"
+
+const (
+	markerName = "marker"
+	// keptName is a file of its own so that a sweep passes a kept root with one stat.
+	keptName      = "kept"
+	markerVersion = 1
+)
+
+var rootName = lazy.Regexp(`^.+-sk[a-z2-7]{8}$`)
+
+// Marker says that a directory is a root, and whose. On disk it is lines of JSON,
+// each adding to those before it, so that it is never rewritten.
+type Marker struct {
+	Version int `json:"version,omitempty"`
+	// Name is the directory's own, so that a copy of a root is not a root.
+	Name     string `json:"name,omitempty"`
+	App      string `json:"app,omitempty"`
+	Checkout string `json:"checkout,omitempty"`
+	// Origin tells apart checkouts of one path, and Directory a root from its copy in another base.
+	Origin    string         `json:"origin,omitempty"`
+	Directory string         `json:"directory,omitempty"`
+	Tag       proc.Tag       `json:"tag,omitempty,string"`
+	PID       int            `json:"pid,omitempty"`
+	Created   time.Time      `json:"created,omitzero"`
+	Ports     map[string]int `json:"ports,omitempty"`
+	// Keep asks whoever cleans up after a killed run to keep the root.
+	Keep bool `json:"keep,omitempty"`
+	// PartOf is set for an app that another needs. It is the name of the root of the app that was asked for.
+	PartOf string `json:"partOf,omitempty"`
+	// Stack is set once the root is part of a live stack.
+	Stack Stack `json:"stack,omitzero"`
+}
+
+var (
+	errUnmarked = errors.New("no finished marker")
+	errForeign  = errors.New("not a root of this user and version")
+)
+
+func readMarker(root string) (Marker, error) {
+	var m Marker
+	path := root
+	for _, next := range []string{"", Private, markerName} {
+		path = filepath.Join(path, next)
+		info, err := os.Lstat(path)
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			return m, errUnmarked
+		case errors.Is(err, fs.ErrPermission):
+			return m, errForeign
+		case err != nil:
+			return m, err
+		// The root itself may have been given to the app's account.
+		case next != "" && !mine(info):
+			return m, errForeign
+		case next != markerName && !info.IsDir(), next == markerName && !info.Mode().IsRegular():
+			return m, errForeign
+		}
+	}
+	f, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return m, errUnmarked
+	} else if err != nil {
+		return m, err
+	}
+	defer f.Close()
+	lines := json.NewDecoder(io.LimitReader(f, 1<<20))
+	if err := lines.Decode(&m); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return m, errUnmarked
+	} else if err != nil || m.Version != markerVersion || m.Name != filepath.Base(root) {
+		return m, errForeign
+	}
+	for lines.Decode(&m) == nil { //nolint:revive // each line adds to m
+	}
+	return m, nil
+}
+
+// isCopy reports whether root is a copy of the directory that was marked, whose processes are then not its own.
+func (m Marker) isCopy(root string) bool {
+	if m.Directory != "" {
+		return m.Directory != directoryID(root)
+	}
+	// An older marker does not say, but a run that still lives has its own root open.
+	return holdsOpen(m.PID, m.Name)
+}
+
+func (m Marker) belongsTo(c checkout) bool {
+	return c.path != "" && m.Checkout == c.path && (m.Origin == "" || m.Origin == c.origin)
+}
+
+func (m Marker) appendTo(root string) error {
+	line, err := json.Marshal(m)
+	if err != nil {
+		return err
+	}
+	f, err := os.OpenFile(filepath.Join(root, Private, markerName), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(append(line, '\n'))
+	return errors.Join(err, f.Close())
+}
+
+// keptSince is the zero time for a root that is not kept.
+func keptSince(root string) time.Time {
+	info, err := os.Lstat(filepath.Join(root, Private, keptName))
+	if err != nil {
+		return time.Time{}
+	}
+	return info.ModTime()
+}
+
+// markKept fails if the app has taken the marker away, or put a link in the root's place.
+func markKept(root string) error {
+	if _, err := readMarker(root); err != nil {
+		return err
+	}
+	f, err := os.OpenFile(filepath.Join(root, Private, keptName), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return f.Close()
+}

@@ -1,0 +1,159 @@
+// Package root makes, lists and sweeps scratch roots, and the caches beside them.
+package root
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/scratchkit/scratchkit/harness/command"
+	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/files/tree"
+	"github.com/scratchkit/scratchkit/harness/internal/lazy"
+	"github.com/scratchkit/scratchkit/harness/internal/process/proc"
+	"github.com/scratchkit/scratchkit/harness/internal/process/shm"
+)
+
+// Options says whose root it is.
+type Options struct {
+	App, Checkout string
+	Base          Base
+	// Keep says whether the root stays if the run is killed, which counts as a failure.
+	Keep Keep
+	// Runner starts the janitor. Default: command.Supervised.
+	Runner command.Runner
+	// Identity is set for the sibling of another root.
+	Identity Identity
+}
+
+// Root is a directory that one run holds locked for as long as it lives.
+type Root struct {
+	// Path is free of links.
+	Path string
+	// Tag and Hold go into every command of the root. A sweep finds the root's processes
+	// by Tag. The janitor knows that they are gone when no process has Hold open.
+	Tag  proc.Tag
+	Hold *os.File
+
+	unlock      func()
+	stopJanitor func() error
+	spare       []*os.File
+	closed      sync.Once
+	closeErr    error
+}
+
+// New makes a root: locked, marked, and with a janitor that cleans up if the caller is killed.
+func New(ctx context.Context, o Options) (*Root, error) {
+	base, err := o.Base.Make()
+	if err != nil {
+		return nil, err
+	}
+	r := &Root{Path: filepath.Join(base, newName(o.App)), Tag: proc.NewTag(), unlock: func() {}}
+	if id := o.Identity; id != (Identity{}) {
+		r.Path, r.Tag = r.Path[:len(r.Path)-suffixLength]+id.suffix, id.tag
+	}
+	r.stopJanitor = func() error { return nil }
+	if err = r.reserve(); err == nil {
+		err = os.Mkdir(r.Path, 0o700)
+	}
+	if err != nil {
+		r.freeReserve()
+		if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
+			advice := "set " + o.Base.Setting() + " to a folder that you can write to"
+			return nil, keyerr.At(fmt.Errorf("make a scratch root: %w; %s", err, advice))
+		}
+		return nil, fmt.Errorf("make a scratch root: %w", err)
+	}
+	if err := r.lockAndMark(ctx, o); err != nil {
+		return nil, errors.Join(fmt.Errorf("make a scratch root: %w", err), r.Close(false))
+	}
+	return r, nil
+}
+
+// reserve sets descriptors aside, so that a run that has used up the rest can still remove its root.
+func (r *Root) reserve() error {
+	for range 4 {
+		f, err := os.Open(os.DevNull)
+		if err != nil {
+			return err
+		}
+		r.spare = append(r.spare, f)
+	}
+	return nil
+}
+
+func (r *Root) freeReserve() {
+	for _, f := range r.spare {
+		f.Close()
+	}
+}
+
+var unsafeInName = lazy.Regexp(`[^A-Za-z0-9_-]+`)
+
+// newName returns a name that is short enough for socket paths, and safe in scripts that do not quote it.
+func newName(app string) string {
+	app = strings.TrimLeft(unsafeInName().ReplaceAllString(app, "_"), "-")
+	if app == "" {
+		app = "app"
+	}
+	return app[:min(len(app), 24)] + "-sk" + strings.ToLower(rand.Text()[:suffixLength])
+}
+
+// lockAndMark locks first, so that no sweep finds the marker of a live root unlocked.
+func (r *Root) lockAndMark(ctx context.Context, o Options) error {
+	unlock, err := lock(ctx, r.Path, false)
+	if err != nil {
+		return err
+	}
+	r.unlock = unlock
+	if err := makeAll(filepath.Join(r.Path, Private)); err != nil {
+		return err
+	}
+	m := Marker{
+		Version: markerVersion, Name: filepath.Base(r.Path), App: o.App, Checkout: o.Checkout,
+		Origin: findCheckout(o.Checkout).origin, Directory: directoryID(r.Path),
+		Tag: r.Tag, PID: os.Getpid(), Created: time.Now(), Keep: o.Keep.Applies(true),
+	}
+	if err := m.appendTo(r.Path); err != nil {
+		return err
+	}
+	return r.startJanitor(ctx, o.Runner, m.Keep)
+}
+
+// SetPorts records the run's ports, for List. Call it before the app starts.
+func (r *Root) SetPorts(ports map[string]int) error { return Marker{Ports: ports}.appendTo(r.Path) }
+
+// SetPartOf records the root of the app for whose stack this root was made.
+func (r *Root) SetPartOf(main *Root) error {
+	return Marker{PartOf: filepath.Base(main.Path)}.appendTo(r.Path)
+}
+
+// Close removes the root or marks it kept. Its processes must be gone. Later calls do nothing.
+func (r *Root) Close(keep bool) error {
+	r.closed.Do(func() {
+		defer r.unlock()
+		r.freeReserve()
+		// The janitor keeps running during the removal, in case this process is killed then.
+		r.closeErr = errors.Join(removeOrKeep(r.Path, keep), r.stopJanitor())
+	})
+	return r.closeErr
+}
+
+// removeOrKeep also removes a root that cannot be marked as kept, because no sweep would recognise it later.
+func removeOrKeep(root string, keep bool) error {
+	if keep && markKept(root) == nil {
+		return shm.RemoveAll(root) // the next run may need the same names
+	}
+	if err := errors.Join(shm.RemoveAll(root), tree.Remove(root, Private, markerName)); err != nil {
+		return fmt.Errorf("remove the scratch root: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,178 @@
+package toolchain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
+)
+
+// builder gathers a Kit.
+type builder struct {
+	Kit
+	req      Request
+	homes    []string
+	checkout string
+	shared   func() []string
+	// current is the toolchain being added.
+	current *toolchain
+	// unnamed is set for a toolchain that the spec does not name.
+	// A survey makes no file and starts no process.
+	unnamed, surveying bool
+}
+
+func newBuilder(req Request) *builder {
+	req.Repo = fspath.Resolve(req.Repo)
+	if req.Dir == "" {
+		req.Dir = req.Repo
+	}
+	req.Dir = fspath.Resolve(fspath.Abs(req.Repo, req.Dir))
+	homes := fspath.RealHomes()
+	checkout := fspath.Checkout(req.Repo, homes)
+	shared := sync.OnceValue(func() []string { return findSharedDirs(homes) })
+	return &builder{Kit: Kit{Env: map[string]string{}}, req: req, homes: homes, checkout: checkout, shared: shared}
+}
+
+func (b *builder) add(ctx context.Context, t *toolchain) error {
+	b.current = t
+	maps.Copy(b.Env, t.env)
+	b.hideAbove(t.project...)
+	b.hideAbove(".tool-versions")
+	in, err := b.find(ctx, t)
+	if err != nil {
+		return err
+	}
+	if in.program != "" {
+		b.grant(in.program)
+	} else if b.unnamed && (t.offPath == nil || !t.offPath(b)) {
+		return errNotInstalled
+	}
+	if in.shimmed {
+		if err := b.putOnPath(filepath.Dir(in.program)); err != nil {
+			return err
+		}
+	}
+	return t.setup(ctx, b, in)
+}
+
+// addNew appends the paths that are not in the list yet.
+func addNew(list *[]string, paths ...string) {
+	for _, path := range paths {
+		if !slices.Contains(*list, path) {
+			*list = append(*list, path)
+		}
+	}
+}
+
+// hideCredentials hides a file or folder inside an install.
+func (b *builder) hideCredentials(path string) {
+	addNew(&b.Hidden, path)
+	addNew(&b.Credentials, path)
+}
+
+// hideAbove hides names in every folder above the checkout, so that a run does
+// not depend on where the checkout is.
+func (b *builder) hideAbove(names ...string) {
+	// A linked work tree may lie inside the repository that it belongs to.
+	link, _ := readStart(filepath.Join(b.checkout, ".git"))
+	gitDir, linked := strings.CutPrefix(strings.TrimSpace(link), "gitdir: ")
+	for dir := b.checkout; dir != filepath.Dir(dir); {
+		dir = filepath.Dir(dir)
+		for _, name := range names {
+			path := filepath.Join(dir, name)
+			own := linked && fspath.Within(fspath.Resolve(fspath.Abs(b.checkout, gitDir)), path)
+			if !own && !fspath.Within(b.checkout, path) {
+				addNew(&b.Hidden, path)
+			}
+		}
+	}
+}
+
+// projectDirs lists the folders from Dir up to the checkout, then Repo.
+func (b *builder) projectDirs() []string {
+	dirs := []string{b.req.Dir}
+	for dir := b.req.Dir; fspath.Below(dir, b.checkout); {
+		dir = filepath.Dir(dir)
+		dirs = append(dirs, dir)
+	}
+	addNew(&dirs, b.req.Repo)
+	return dirs
+}
+
+// projectHas reports whether one of projectDirs holds a file.
+func (b *builder) projectHas(name string) bool {
+	has := func(dir string) bool { return fspath.Exists(filepath.Join(dir, name)) }
+	return slices.ContainsFunc(b.projectDirs(), has)
+}
+
+// cacheDir makes a writable folder for build outputs. It outlives the run if the request has a Cache.
+func (b *builder) cacheDir(name string) (string, error) {
+	if b.req.Cache == "" {
+		name = filepath.Join(".cache", name)
+		return filepath.Join(b.req.Home, name), b.mkdirIn(b.req.Home, name, nil)
+	}
+	if err := os.MkdirAll(b.req.Cache, 0o755); err != nil {
+		return "", fmt.Errorf("make the cache: %w", err)
+	}
+	dir := filepath.Join(b.req.Cache, name)
+	addNew(&b.Write, dir)
+	return dir, b.mkdirIn(b.req.Cache, name, nil)
+}
+
+// mkdirIn makes the folder dir below top, for the account, and calls fill if it is set.
+// An earlier run may have left links there, so no link that leads out of top is followed.
+func (b *builder) mkdirIn(top, dir string, fill func(*os.Root) error) error {
+	if b.surveying {
+		return nil
+	}
+	root, err := os.OpenRoot(top)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	err = root.MkdirAll(dir, 0o755)
+	if account := b.req.Account; account != nil && os.Geteuid() == 0 {
+		uid, _ := strconv.Atoi(account.Uid)
+		gid, _ := strconv.Atoi(account.Gid)
+		for made := dir; made != "." && err == nil; made = filepath.Dir(made) {
+			err = root.Lchown(made, uid, gid)
+		}
+	}
+	if err == nil && fill != nil {
+		err = fill(root)
+	}
+	if err != nil {
+		return fmt.Errorf("prepare %s: %w", filepath.Join(top, dir), err)
+	}
+	return nil
+}
+
+// link makes name, below top, lead to target. Several runs may do so at once.
+func (b *builder) link(top, name, target string) error {
+	return b.mkdirIn(top, filepath.Dir(name), func(root *os.Root) error {
+		if old, err := root.Readlink(name); err == nil && old != target {
+			_ = root.Remove(name)
+		}
+		if err := root.Symlink(target, name); !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+		return nil
+	})
+}
+
+// callerDir returns the folder that the caller's variable names or, if it is not set, inHome in the real home.
+func callerDir(variable, inHome string) string {
+	if dir := os.Getenv(variable); filepath.IsAbs(dir) {
+		return filepath.Clean(dir)
+	}
+	return filepath.Join(fspath.Home(), inHome)
+}

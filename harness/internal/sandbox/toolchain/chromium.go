@@ -1,0 +1,97 @@
+package toolchain
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
+)
+
+var chromium = toolchain{
+	name:     "chromium",
+	programs: []string{"chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome"},
+	parts:    []string{"icudtl.dat", "*.pak", "*.bin", "lib*.so*", "locales", "chrome_crashpad_handler"},
+	// On Linux, Chromium appends this variable to its command line, however it is started.
+	env:       map[string]string{"CHROME_EXTRA_FLAGS": strings.Join(chromiumFlags, " ")},
+	caches:    []string{".cache/chromium", ".cache/google-chrome", ".cache/fontconfig", ".cache/mesa_shader_cache"},
+	offPath:   func(*builder) bool { return fspath.Exists(puppeteerDir()) },
+	setup:     setupChromium,
+	inputs:    []string{"/.cache/puppeteer/"},
+	alsoFixes: chromiumFixes,
+}
+
+var chromiumFlags = []string{
+	// Chromium's own sandbox calls chroot, which the guard must refuse, and then aborts.
+	"--no-sandbox",
+	"--no-first-run",
+	"--password-store=basic",
+	"--disable-background-networking",
+	"--disable-component-update",
+	// It signs in at a host that pages use too, so that is replaced by a port which it refuses to dial.
+	"--gaia-url=http://127.0.0.1:9",
+	// Unlike --host-resolver-rules and --disable-features, this does not replace the same flag of the user's.
+	"'--host-rules=MAP " + strings.Join(chromiumServices, " ~NOTFOUND,MAP ") + " ~NOTFOUND'",
+}
+
+// chromiumServices are hosts that the browser looks up in spite of those flags, and that pages do not use. They fail
+// inside it, so that any query which reaches the guard is a page's, and can be reported.
+var chromiumServices = []string{
+	"*.gvt1.com", "clients2.google.com", "android.clients.google.com", "mtalk.google.com", "update.googleapis.com",
+	"clientservices.googleapis.com", "content-autofill.googleapis.com", "optimizationguide-pa.googleapis.com",
+	"passwordsleakcheck-pa.googleapis.com", "safebrowsing.googleapis.com",
+	// It tries DNS over HTTPS if the machine uses one of these resolvers.
+	"dns.google", "chrome.cloudflare-dns.com", "dns.quad9.net",
+}
+
+// browserProbes are excused only for a browser. The same access by a test or an app is a violation.
+var browserProbes = guard.Probes{
+	Programs: []string{
+		"chromium", "chromium-browser", "chromium-headless-shell", "chrome", "chrome-headless-shell", "headless_shell",
+		"msedge", "electron",
+	},
+	Sockets: append([]string{
+		"/run/dbus/system_bus_socket", "/var/run/dbus/system_bus_socket", "/run/pulse/native", "/var/run/pulse/native",
+	}, SyslogSockets...),
+	// This is how it finds out whether IPv6 works.
+	Routes:      []string{"[2001:4860:4860::8888]:443"},
+	SourcePorts: true,
+	Devices:     slices.Concat(GraphicsDevices, []string{"/dev/snd"}),
+	Beside:      []string{"extensions"},
+}
+
+// SyslogSockets are /dev/log, and where that leads under systemd.
+var SyslogSockets = []string{"/dev/log", "/run/systemd/journal/dev-log"}
+
+// GraphicsDevices are what graphics libraries open before they fall back on drawing in software.
+var GraphicsDevices = []string{"/dev/dri", "/dev/nvidia*", "/dev/udmabuf", "/dev/dxg"}
+
+// puppeteerDir holds the browsers that Puppeteer has downloaded.
+func puppeteerDir() string {
+	return callerDir("PUPPETEER_CACHE_DIR", filepath.Join(".cache", "puppeteer"))
+}
+
+func setupChromium(_ context.Context, b *builder, _ install) error {
+	b.Probes = append(b.Probes, browserProbes)
+	if dir := puppeteerDir(); fspath.Exists(dir) {
+		b.Env["PUPPETEER_CACHE_DIR"] = dir
+		b.allowRead(dir)
+	}
+	// Under strict, the rest of /etc is closed.
+	for _, dir := range []string{"/etc/chromium", "/etc/chromium.d", "/etc/chromium-browser", "/etc/opt/chrome"} {
+		if fspath.Exists(dir) {
+			b.allowRead(dir)
+		}
+	}
+	return nil
+}
+
+func chromiumFixes(v guard.Violation) bool {
+	isProbe := slices.Contains(browserProbes.Sockets, v.Target) || slices.Contains(browserProbes.Routes, v.Target) ||
+		fspath.CoveredByAny(v.Target, browserProbes.Devices) ||
+		v.Op == guard.Bind && (strings.HasPrefix(v.Target, "0.0.0.0:") || strings.HasPrefix(v.Target, "[::]:"))
+	return slices.Contains(browserProbes.Programs, v.Process) &&
+		(isProbe || v.Reason == guard.ReasonDNS || v.Op == guard.Call && v.Target == "chroot")
+}

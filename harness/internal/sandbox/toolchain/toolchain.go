@@ -1,0 +1,144 @@
+// Package toolchain works out what a language's tools need under a scratch
+// home: their variables, and the few paths that they use outside it.
+//
+// To add a toolchain, describe it in a file of its own and list it in known.
+package toolchain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/user"
+	"strconv"
+	"strings"
+
+	"github.com/scratchkit/scratchkit/harness/command"
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
+)
+
+// Request describes the command that needs the toolchains.
+type Request struct {
+	Names []string
+	// Repo is where relative paths start, and Dir where the command runs.
+	Repo, Dir string
+	// Home and Tmp are the scratch ones. They exist.
+	Home, Tmp string
+	// Cache is kept between runs, outside the real home. It may not exist yet.
+	Cache string
+	// Test keeps every write inside Home, Tmp, Cache and go's build cache.
+	Test bool
+	// Go is set if go test runs the command, and saves asking go for it again.
+	Go *GoInstall
+	// GoSettings are the caller's variables that tell go how to build.
+	GoSettings map[string]string
+	// Account is who runs the command. Default: the caller.
+	Account *user.User
+	Runner  command.Runner
+}
+
+// Kit is what toolchains add to an environment and a policy. Paths are absolute.
+type Kit struct {
+	// Name is set only by Others and Survey, whose kits hold one toolchain each.
+	Name string
+	Env  map[string]string
+	// Path goes before the caller's PATH.
+	Path []string
+	// Hidden files appear not to exist.
+	Read, Write, Hidden []string
+	// AddOnly are those of Write from which nothing may be removed.
+	AddOnly []string
+	// Credentials are those of Hidden that lie inside an install.
+	Credentials []string
+	Ignore      guard.Rules
+	Probes      []guard.Probes
+	// ListAbove lets the folders above the checkout be listed.
+	ListAbove bool
+}
+
+// A toolchain describes one language's tools.
+type toolchain struct {
+	name string
+	// includes are the toolchains that come with this one when it is named.
+	includes []*toolchain
+	// programs are looked up on PATH. The first one found tells where the install is.
+	programs []string
+	// offPath reports whether it is installed although none of programs is on PATH. It may be nil.
+	offPath func(*builder) bool
+	// parts are patterns below the install's prefix. A folder counts as an install if one of them matches.
+	// If the folder holds other things too, only the matches are granted.
+	parts []string
+	// hidden are files below the prefix that may hold credentials.
+	hidden []string
+	// project names what the tools look for in every folder above the checkout.
+	project []string
+	env     map[string]string
+	// caches are the folders of a home that the tools fill on their own.
+	caches []string
+	// setup adds what depends on the machine. Its install is empty if no program was found.
+	setup func(context.Context, *builder, install) error
+
+	// This toolchain is suggested for a read of a path that contains one of inputs, for a write of a path that
+	// contains one of outputs, and for any use of a file outside the sources by one of processes.
+	inputs, outputs, processes []string
+	// alsoFixes reports whether it should be suggested for some other violation. It may be nil.
+	alsoFixes func(guard.Violation) bool
+}
+
+var known = []*toolchain{&golang, &rust, &node, &python, &java, &chromium, &playwright}
+
+func byName(name string) *toolchain {
+	for _, t := range known {
+		if t.name == name {
+			return t
+		}
+	}
+	return nil
+}
+
+// withIncluded returns the named toolchains and those that they include, each once.
+func withIncluded(names []string) (all []string) {
+	for _, name := range names {
+		if t := byName(name); t != nil {
+			for _, included := range t.includes {
+				addNew(&all, included.name)
+			}
+		}
+		addNew(&all, name)
+	}
+	return all
+}
+
+// Check reports every name that is no toolchain.
+func Check(names []string) error {
+	var errs []error
+	for i, name := range names {
+		if byName(name) != nil {
+			continue
+		}
+		var choices []string
+		for _, t := range known {
+			choices = append(choices, t.name)
+		}
+		err := fmt.Errorf("%q is not a toolchain; choose from %s", name, strings.Join(choices, ", "))
+		errs = append(errs, keyerr.At(err, "toolchains", strconv.Itoa(i)))
+	}
+	return errors.Join(errs...)
+}
+
+// Resolve finds the named toolchains as the caller's shell would in Dir, and
+// prepares the scratch folders for them. One that is not installed still gives
+// its variables, since a command may name its program by path.
+func Resolve(ctx context.Context, req Request) (Kit, error) {
+	if err := Check(req.Names); err != nil {
+		return Kit{}, err
+	}
+	b := newBuilder(req)
+	b.hideAbove("go.mod", "go.work", ".git", "scratch.yaml", "scratch.yml", "dev-ports.yaml", "dev-ports.yml")
+	for _, name := range withIncluded(req.Names) {
+		if err := b.add(ctx, byName(name)); err != nil {
+			return Kit{}, fmt.Errorf("toolchain %s: %w", name, err)
+		}
+	}
+	return b.Kit, nil
+}

@@ -1,0 +1,110 @@
+// Package password keeps the passwords of services, writes them in the forms that servers and clients read, and hides
+// them in messages.
+package password
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha1" //nolint:gosec // MySQL's format
+	"crypto/sha256"
+	"crypto/sha512"
+	"encoding/base64"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"unicode"
+
+	"github.com/scratchkit/scratchkit/harness/internal/event/mask"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/environ"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/root"
+)
+
+// randomLength is the length of a random password, which has 130 bits.
+const randomLength = 26
+
+// Load returns the random password that an app has in a checkout. The first call makes it.
+func Load(ctx context.Context, base root.Base, checkout, app string) (string, error) {
+	cache, err := base.OpenCache(ctx, checkout, root.Passwords, app)
+	if err != nil {
+		return "", err
+	}
+	defer cache.Close()
+	unlock, err := cache.LockForWriting(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	path := filepath.Join(cache.Path, "password")
+	if stored, err := os.ReadFile(path); err == nil && len(stored) == randomLength {
+		return string(stored), nil
+	}
+	password := rand.Text()[:randomLength]
+	return password, os.WriteFile(path, []byte(password), 0o600)
+}
+
+// Forms returns a password in each form that a service's settings can name. All are empty for an empty password.
+//
+// The hashes are not stretched, because that would slow every connection and add nothing to a random password.
+func Forms(password string) map[string]string {
+	forms := map[string]string{
+		"PASSWORD":           password,
+		"PASSWORD_URL":       escape(password),
+		"PASSWORD_QUOTED":    `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(password) + `"`,
+		"PASSWORD_POSTGRES":  scramVerifier(password),
+		"PASSWORD_MYSQL":     mysqlHash(password),
+		"PASSWORD_MOSQUITTO": mosquittoHash(password),
+	}
+	if password == "" {
+		for name := range forms {
+			forms[name] = ""
+		}
+	}
+	return forms
+}
+
+// escape leaves only the characters that have no meaning anywhere in a URL.
+func escape(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
+
+var encode = base64.StdEncoding.EncodeToString
+
+// scramVerifier is what PostgreSQL stores, with one iteration. PostgreSQL normalises a password outside ASCII before it
+// hashes it, so such a password is left for it to hash.
+func scramVerifier(password string) string {
+	if strings.ContainsFunc(password, func(r rune) bool { return r > unicode.MaxASCII }) {
+		return password
+	}
+	sign := func(key []byte, text string) []byte {
+		mac := hmac.New(sha256.New, key)
+		mac.Write([]byte(text))
+		return mac.Sum(nil)
+	}
+	salt := rand.Text()[:16]
+	salted := sign([]byte(password), salt+"\x00\x00\x00\x01")
+	stored := sha256.Sum256(sign(salted, "Client Key"))
+	server := sign(salted, "Server Key")
+	return fmt.Sprintf("SCRAM-SHA-256$1:%s$%s:%s", encode([]byte(salt)), encode(stored[:]), encode(server))
+}
+
+func mysqlHash(password string) string {
+	once := sha1.Sum([]byte(password))           //nolint:gosec // MySQL's format
+	return fmt.Sprintf("*%X", sha1.Sum(once[:])) //nolint:gosec // MySQL's format
+}
+
+func mosquittoHash(password string) string {
+	salt := rand.Text()[:12]
+	sum := sha512.Sum512([]byte(password + salt))
+	return "$6$" + encode([]byte(salt)) + "$" + encode(sum[:])
+}
+
+// Hide masks an app's password in all output from now on. A short one, such as postgres, is also an ordinary word.
+// It can only have come from the configuration, and is left alone.
+func Hide(app, password string) {
+	const shortest = 12
+	if len(password) >= shortest {
+		mask.Add(environ.Name(app)+"_PASSWORD", password)
+		mask.Add(environ.Name(app)+"_PASSWORD", escape(password))
+	}
+}
