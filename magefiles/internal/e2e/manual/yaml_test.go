@@ -5,7 +5,6 @@ package manual
 import (
 	"fmt"
 	"maps"
-	"net/rpc/jsonrpc"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -139,12 +138,12 @@ func debug(t *testing.T, w *world.World, suite, address string) {
 	world.NeedRoot(t, "give Delve's fixed port a private network")
 	run := w.Start("scratch", "test", suite, "--", "./config")
 	run.WaitFor("listening at")
-	conn, err := w.Dial("tcp", address)
-	require.NoError(t, err)
-	client := jsonrpc.NewClient(conn)
-	defer client.Close()
-	require.NoError(t, client.Call("RPCServer.Command", map[string]string{"name": "continue"}, new(any)))
-	require.NoError(t, client.Close()) // Delve exits when its client leaves.
+	// Delve accepts only a client of its own user, and exits when that client does.
+	w.Do(world.Cmd{
+		Args:  []string{"dlv", "connect", "--allow-non-terminal-interactive", address},
+		Env:   []string{"XDG_CONFIG_HOME=" + w.Tmp},
+		Stdin: strings.NewReader("continue\nexit\n"),
+	}).Expect(0, "exited with status 0")
 	run.Wait().Expect(0, "PASS", "no violation")
 }
 
