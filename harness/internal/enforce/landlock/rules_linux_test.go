@@ -17,8 +17,11 @@ import (
 
 // setting makes a home with a checkout in it, a scratch root, and a strict policy for tests.
 func setting(t *testing.T) (dir string, c backend.Config) {
-	if ABI() < 2 || backend.Nested() {
-		ci.Skip(t, "this needs Landlock, and no other guard around it")
+	if backend.Nested() { // as under test:safe, also in CI
+		t.Skip("this needs no other guard around it")
+	}
+	if ABI() < 2 {
+		ci.Skip(t, "this needs Landlock")
 	}
 	dir = fspath.Resolve(t.TempDir())
 	for _, file := range []string{"home/secret", "home/app/old", "home/tool/bin", "home/tool/token", "base/own/file",

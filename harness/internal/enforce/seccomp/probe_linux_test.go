@@ -37,7 +37,9 @@ func refuse(nr int, errno unix.Errno, argument ...uint32) error {
 }
 
 func TestOnlyAMissingMechanismIsAReasonForALowerLevel(t *testing.T) {
-	skipUnless(t, !backend.Nested(), "a process can have only one seccomp listener")
+	if backend.Nested() { // as under test:safe, also in CI
+		t.Skip("a process can have only one seccomp listener")
+	}
 	readSelf := func() error { return tryReadingChild(self) }
 	for _, c := range []struct {
 		nr    int

@@ -17,7 +17,9 @@ import (
 )
 
 func TestWorkersAreAddedWhileCallsQueueAndRetireAfterwards(t *testing.T) {
-	skipUnless(t, !backend.Nested(), "a process can have only one seccomp listener")
+	if backend.Nested() { // as under test:safe, also in CI
+		t.Skip("a process can have only one seccomp listener")
+	}
 	m := newMonitor(backend.Config{Policy: &guard.Policy{}, OnFailure: func(err error) { t.Error(err) }})
 	// A slow judge lets the other callers queue.
 	m.handlers[unix.SYS_CHDIR] = handler{parallel: true, judge: func(*call) unix.Errno {
