@@ -8,10 +8,19 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
+	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/toolchain"
 )
 
 // screen is the width, height and colour depth.
@@ -133,4 +142,68 @@ func Settings() map[string]string {
 		"GSETTINGS_BACKEND": "keyfile", "GIO_USE_VFS": "local", "GIO_USE_VOLUME_MONITOR": "unix",
 		"GIO_USE_NETWORK_MONITOR": "netlink",
 	}
+}
+
+const xProgram, busProgram = "Xvfb", "dbus-daemon"
+
+// Check reports what this machine lacks for a display, and how to install it.
+func Check() error {
+	if runtime.GOOS != "linux" {
+		return errors.New("a private display needs Linux")
+	}
+	var programs, debian, fedora []string
+	for _, p := range []struct{ program, debian, fedora string }{
+		{xProgram, "xvfb", "xorg-x11-server-Xvfb"}, {busProgram, "dbus-daemon", "dbus-daemon"},
+	} {
+		if _, err := fspath.LookPath(p.program, os.Getenv("PATH"), "/"); err != nil {
+			programs, debian, fedora = append(programs, p.program), append(debian, p.debian), append(fedora, p.fedora)
+		}
+	}
+	if len(programs) == 0 {
+		return nil
+	}
+	return fmt.Errorf("found no %s on PATH; run `sudo apt-get install %s`, or on Fedora `sudo dnf install %s`",
+		strings.Join(programs, " and no "), strings.Join(debian, " "), strings.Join(fedora, " "))
+}
+
+// Probes are what the libraries of any desktop program try: the system's log, and graphics cards.
+func Probes() guard.Probes {
+	return guard.Probes{Sockets: toolchain.SyslogSockets, Devices: toolchain.GraphicsDevices}
+}
+
+// Desktops, ssh and xvfb-run count up from a number below firstNumber. Some clients keep 6000 plus the number,
+// which is the display's TCP port, in 16 bits.
+const firstNumber, numberCount = 2000, 50000
+
+// reserveNumber picks a display number that nobody uses, and keeps other runs off it until it is closed.
+func reserveNumber() (int, io.Closer, error) {
+	const tries = 100
+	for range tries {
+		number := firstNumber + rand.IntN(numberCount)
+		if reservation, err := reserve(number); !errors.Is(err, syscall.EADDRINUSE) {
+			return number, reservation, err
+		}
+	}
+	return 0, nil, fmt.Errorf("%d display numbers were tried, and all are in use", tries)
+}
+
+// reserve fails with EADDRINUSE if a run or an X server has the number. Clients try the abstract socket first, so
+// taking the number of a server that only has a socket file would take its clients too.
+func reserve(number int) (io.Closer, error) {
+	socket := fmt.Sprintf("/tmp/.X11-unix/X%d", number)
+	files := append(keymapFiles(number), socket, fmt.Sprintf("/tmp/.X%d-lock", number))
+	if slices.ContainsFunc(files, fspath.Exists) {
+		return nil, syscall.EADDRINUSE
+	}
+	reservation, err := net.Listen("unix", fmt.Sprintf("@scratchkit-display-%d", number))
+	if err != nil {
+		return nil, fmt.Errorf("reserve a display number: %w", err)
+	}
+	trial, err := net.Listen("unix", "@"+socket)
+	if err != nil {
+		reservation.Close()
+		return nil, fmt.Errorf("try a display's socket: %w", err)
+	}
+	trial.Close()
+	return reservation, nil
 }
