@@ -3,6 +3,7 @@ package gostack
 import (
 	"fmt"
 	"os"
+	"sort"
 
 	"golang.org/x/sys/unix"
 
@@ -107,6 +108,158 @@ func find(tid int, exe string) *Binary {
 					}
 				}
 			}
+		}
+	}
+	return nil
+}
+
+// function is the runtime's _func record of a function.
+type function struct{ record, entry, end uint64 }
+
+// Offsets in that record.
+const (
+	funcName      = 4
+	funcFrameSize = 16
+	funcFile      = 20
+	funcLine      = 24
+	funcTables    = 28
+	funcUnit      = 32
+	funcDataCount = 43
+	funcEnd       = 44
+)
+
+func (b *Binary) function(pc uint64) (function, bool) {
+	text, index, n := b.module[modText], b.module[modIndex], int(b.module[modIndex+1])-1
+	entry := func(i int) uint64 { return text + b.uint32At(index+uint64(i)*8) }
+	if pc < text || pc >= b.module[modTextEnd] {
+		return function{}, false
+	}
+	i := sort.Search(n+1, func(i int) bool { return entry(i) > pc }) - 1
+	if i < 0 || i >= n {
+		return function{}, false
+	}
+	return function{b.module[modFuncs] + b.uint32At(index+uint64(i)*8+4), entry(i), entry(i + 1)}, true
+}
+
+// value looks pc up in one of a function's tables, such as that of line numbers. field is the place in the record
+// that holds the table's offset. The result is -1 if the table has no value for pc.
+func (b *Binary) value(f function, field, pc uint64) int64 {
+	offset := b.uint32At(f.record + field)
+	if offset == 0 {
+		return -1
+	}
+	addr, at, value := b.module[modValues]+offset, f.entry, int64(-1)
+	for first := true; at < f.end; first = false {
+		delta := b.varintAt(&addr)
+		if delta == 0 && !first {
+			break
+		}
+		value += int64(delta>>1) ^ -int64(delta&1)
+		at += b.varintAt(&addr) * b.quantum
+		if pc < at {
+			return value
+		}
+	}
+	return -1
+}
+
+// framesAt gives the calls at one pc, the innermost inlined one first.
+func (b *Binary) framesAt(pc uint64) []Frame {
+	if frames, ok := b.frames[pc]; ok {
+		return frames
+	}
+	f, ok := b.function(pc)
+	if !ok {
+		return nil
+	}
+	var frames []Frame
+	for at, inlined := pc, true; inlined && len(frames) < 32; {
+		frame := Frame{Line: int(b.value(f, funcLine, at))}
+		if file := b.value(f, funcFile, at); file >= 0 {
+			unit := b.uint32At(f.record + funcUnit)
+			frame.File = b.stringAt(b.module[modFiles] + b.uint32At(b.module[modUnits]+(unit+uint64(file))*4))
+		}
+		var name uint64
+		name, at, inlined = b.inlinedAt(f, at)
+		if !inlined {
+			name = b.uint32At(f.record + funcName)
+		}
+		frame.Func = b.stringAt(b.module[modNames] + name)
+		frames = append(frames, frame)
+	}
+	if b.readable() {
+		b.frames[pc] = frames
+	}
+	return frames
+}
+
+// inlinedAt gives the name of the call inlined at pc, and a pc at its call site.
+func (b *Binary) inlinedAt(f function, pc uint64) (name, site uint64, ok bool) {
+	const indexTable, treeData, entrySize = 2, 3, 16
+	tables := b.uint32At(f.record + funcTables)
+	if tables <= indexTable || b.byteAt(f.record+funcDataCount) <= treeData {
+		return 0, 0, false
+	}
+	index := b.value(f, funcEnd+indexTable*4, pc)
+	if index < 0 {
+		return 0, 0, false
+	}
+	tree := b.uint32At(f.record + funcEnd + (tables+treeData)*4)
+	// The place of the field gofunc depends on the Go version. Take the first word that leads to a valid entry.
+	for _, base := range b.module[modGoFunc:] {
+		entry := base + tree + uint64(index)*entrySize
+		name, site = b.uint32At(entry+4), f.entry+b.uint32At(entry+8)
+		if name > 0 && name < b.module[modNames+1] && b.byteAt(b.module[modNames]+name-1) == 0 && site < f.end {
+			return name, site, true
+		}
+	}
+	return 0, 0, false
+}
+
+// layout says where the runtime keeps its goroutines. That differs between Go versions, so it is found by a search.
+type layout struct {
+	all       uint64 // address of the slice runtime.allgs
+	id, start int    // indexes of the words goid and startpc in a g
+}
+
+// findLayout searches the BSS segment for runtime.allgs: a slice whose first element is the main goroutine.
+// It returns an empty layout if there is none.
+func (b *Binary) findLayout() *layout {
+	const step = 64 << 10
+	for at, end := b.module[modBSS], b.module[modBSSEnd]; at < end; at += step {
+		w := readWords(b.mem, at, int(min(end-at, step+16)/8))
+		for i := 0; i+2 < len(w); i++ {
+			if w[i] == 0 || w[i+1] < 2 || w[i+1] > w[i+2] || w[i+2] > 1<<24 {
+				continue
+			}
+			// With cgo, the goroutine of an extra thread may come first.
+			for _, address := range readWords(b.mem, w[i], 2) {
+				if l := b.layoutFromMain(address); l != nil {
+					l.all = at + uint64(i)*8
+					return l
+				}
+			}
+		}
+	}
+	return &layout{}
+}
+
+// layoutFromMain finds two fields by the values that they have in the main goroutine: its id is 1, and it starts at
+// runtime.main. It returns nil if address is not the main goroutine.
+func (b *Binary) layoutFromMain(address uint64) *layout {
+	g := readWords(b.mem, address, gWords)
+	if g == nil || g[gSelf] != address {
+		return nil
+	}
+	var l layout
+	for i := gSelf + 4; i < gWords; i++ {
+		// stktopsp lies three words before goid.
+		if top := g[i-3]; l.id == 0 && g[i] == 1 && top <= g[gHigh] && g[gHigh]-top < 256 {
+			l.id = i
+		}
+		if f, ok := b.function(g[i]); ok && l.id != 0 && f.entry == g[i] && b.framesAt(g[i])[0].Func == "runtime.main" {
+			l.start = i
+			return &l
 		}
 	}
 	return nil

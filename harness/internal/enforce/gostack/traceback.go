@@ -1,3 +1,9 @@
+// Package gostack reads the goroutine stacks of another process from its memory.
+//
+// go test strips a binary's symbols, but keeps the tables that the runtime needs for its own tracebacks, and this
+// package uses those. A process that is not Go, or whose runtime has an unknown layout, gives no frames.
+//
+// Nothing here is safe for concurrent use.
 package gostack
 
 import (
@@ -7,6 +13,16 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/internal/lazy"
 )
+
+// Frame is one call on a stack.
+type Frame struct {
+	// Func is the function with its package path. For an inlined call it is the inlined function.
+	Func string
+	File string
+	Line int
+	// sp is the stack pointer during the call, or 0 if the frame is not from a stack.
+	sp uint64
+}
 
 // A Goroutine is one entry in the text that runtime.Stack writes.
 type Goroutine struct {

@@ -3,7 +3,9 @@ package judge
 import (
 	"errors"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
@@ -256,4 +258,59 @@ func missing(path string) bool {
 func ErrnoOf(err error) (errno syscall.Errno) {
 	errors.As(err, &errno)
 	return errno
+}
+
+// optionalWrite reports whether a violation is a write that a tool makes on its own and can do without.
+// It stays refused, but is not reported.
+func (c *Call) optionalWrite(path string, u Use, v guard.Verdict) bool {
+	if v.Reason == "" || v.Errno == 0 {
+		return false
+	}
+	return u == Create && c.refreshesGitIndex(path) ||
+		c.policy.Test && u == MakeDir && v.Reason == guard.ReasonOutside && c.inGoTelemetry()
+}
+
+// inGoTelemetry reports whether a Go tool is making the folder of its counters. It does so if a test has cleared its
+// variables and set HOME to a missing folder, as testscript does.
+func (c *Call) inGoTelemetry() bool {
+	if c.Caller.Executable() == c.policy.Self {
+		return false
+	}
+	c.Lock()
+	return c.Caller.InGoPackages("cmd/vendor/golang.org/x/telemetry")
+}
+
+// refreshesGitIndex reports whether a git query is locking the checkout's index to refresh it.
+// GIT_OPTIONAL_LOCKS prevents that only for git status, and only if the test passes the variable on.
+func (c *Call) refreshesGitIndex(path string) bool {
+	if filepath.Base(path) != "index.lock" || !fspath.WithinAny(path, c.policy.Wider.GitDirs) ||
+		filepath.Base(c.Caller.Executable()) != "git" {
+		return false
+	}
+	args := c.Caller.Args()
+	for i := 1; i < len(args); i++ {
+		if args[i] == "-c" || args[i] == "-C" {
+			i++
+		} else if !strings.HasPrefix(args[i], "-") {
+			return slices.Contains([]string{"status", "diff", "describe"}, args[i])
+		}
+	}
+	return false
+}
+
+// passesOnlyWhileMissing reports whether a test has looked for a missing file or program whose use would be a
+// violation. go does not notice when a file outside the module appears, so such a pass must not be cached.
+func (c *Call) passesOnlyWhileMissing(a guard.FileAccess, v guard.Verdict) bool {
+	p := c.policy
+	switch {
+	case len(p.Watch) == 0, !p.Test, v.Errno == 0 && (a.Op != guard.Stat || p.EnforcesStandard()):
+		return false
+	case fspath.WithinAny(a.Path, p.Own), fspath.CoveredByAny(a.Path, p.Watch):
+		return false
+	case v.Errno != 0:
+		return a.Fails == syscall.ENOENT
+	}
+	a.Op = guard.Read
+	refused := p.File(a).Reason != "" || slices.Contains(p.Path, filepath.Dir(a.Path))
+	return refused && missing(a.Path)
 }

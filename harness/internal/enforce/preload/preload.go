@@ -7,10 +7,12 @@ package preload
 import (
 	"embed"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/internal/lazy"
@@ -78,4 +80,121 @@ func (l language) withAsker(cell, value string) string {
 		return entry
 	}
 	return entry + l.separator + strings.TrimPrefix(value, entry+l.separator)
+}
+
+// addedPrefix starts the name of a variable that tells the asker to take itself out of another one again.
+const addedPrefix = "SCRATCHKIT_ADDED_"
+
+// Command returns the arguments and variables with which the program at path loads an asker. They stay as they are
+// if it does so already, or if it is not Python or Node.
+func Command(cell, path string, args, env []string) (newArgs, newEnv []string) {
+	names := programNames(path, args)
+	for _, l := range languages {
+		if !slices.ContainsFunc(names, l.programs) {
+			continue
+		}
+		var value string
+		sets := func(entry string) bool { return strings.HasPrefix(entry, l.variable+"=") }
+		if i := slices.IndexFunc(env, sets); i >= 0 {
+			value = env[i][len(l.variable)+1:]
+		}
+		if wanted := l.withAsker(cell, value); wanted != value {
+			env = append(slices.DeleteFunc(slices.Clone(env), sets), l.variable+"="+wanted, addedPrefix+l.variable+"=1")
+		}
+	}
+	if interpreterName().MatchString(names[0]) {
+		args = withLauncher(filepath.Join(Dir(cell), "python", "launch.py"), args)
+	}
+	return args, env
+}
+
+// Follows reports whether all that the program at path does goes through an asker, once [Command] has prepared it.
+// That holds for Python, Node and their scripts. It does not hold for a shell, whatever that starts.
+func Follows(path string) bool {
+	words := interpreterLine(path)
+	if len(words) == 0 {
+		words = []string{path}
+	} else if filepath.Base(words[0]) == "env" {
+		words = words[1:]
+		if len(words) > 0 && words[0] == "-S" {
+			words = words[1:]
+		}
+	}
+	if len(words) == 0 {
+		return false
+	}
+	name := filepath.Base(words[0])
+	if interpreterName().MatchString(name) {
+		return slices.Equal(withLauncher("", words), words) // no launcher can be put into a #! line
+	}
+	return name == "node" || name == "nodejs"
+}
+
+// programNames returns the name of a program, and then the words that may name what it runs.
+func programNames(path string, args []string) []string {
+	words := []string{path}
+	if slices.Contains([]string{"sh", "dash", "bash", "zsh", "env"}, filepath.Base(path)) {
+		separates := func(r rune) bool { return strings.ContainsRune(" \t\n;&|()'\"", r) }
+		words = append(words, strings.FieldsFunc(strings.Join(args, " "), separates)...)
+	} else {
+		words = append(words, interpreterLine(path)...)
+	}
+	for i, word := range words {
+		words[i] = filepath.Base(word)
+	}
+	return words
+}
+
+// interpreterLine returns the words after the #! of a script.
+func interpreterLine(path string) []string {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil // no interpreter could read it either
+	}
+	defer f.Close()
+	head, _ := io.ReadAll(io.LimitReader(f, 256))
+	line, _, _ := strings.Cut(string(head), "\n")
+	if line, isScript := strings.CutPrefix(line, "#!"); isScript {
+		return strings.Fields(line)
+	}
+	return nil
+}
+
+// withLauncher puts the launcher after Python's options, if one of them keeps it from importing sitecustomize.
+func withLauncher(launcher string, args []string) []string {
+	if len(args) == 0 {
+		return args
+	}
+	options, rest, needed := slices.Clone(args[:1]), args[1:], false
+	for len(rest) > 0 && len(rest[0]) > 1 && rest[0][0] == '-' {
+		word := rest[0]
+		rest = rest[1:]
+		if word == "--" {
+			break
+		}
+		// Letters may be joined, as in -IBc. The rest of the word, or else the next word, is the value of these four.
+		letters, valued := word, ""
+		if at := strings.IndexAny(word, "cmWX"); at > 0 && word[1] != '-' {
+			letters, valued = word[:at], word[at:]
+		}
+		needed = needed || word[1] != '-' && strings.ContainsAny(letters, "IES")
+		if valued != "" && (valued[0] == 'c' || valued[0] == 'm') {
+			if letters != "-" {
+				options = append(options, letters)
+			}
+			if len(valued) > 1 {
+				rest = slices.Concat([]string{valued[1:]}, rest)
+			}
+			rest = slices.Concat([]string{"-" + valued[:1]}, rest)
+			break
+		}
+		options = append(options, word)
+		if (len(valued) == 1 || word == "--check-hash-based-pycs") && len(rest) > 0 {
+			options, rest = append(options, rest[0]), rest[1:]
+		}
+	}
+	if !needed {
+		return args
+	}
+	return slices.Concat(options, []string{launcher}, rest)
 }

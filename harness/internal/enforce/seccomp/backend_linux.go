@@ -2,10 +2,20 @@ package seccomp
 
 import (
 	"errors"
+	"fmt"
+	"io/fs"
 	"math"
+	"os"
 	"runtime"
 	"runtime/debug"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+	"unsafe"
 
+	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
@@ -14,6 +24,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/landlock"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/process/proc"
+	"github.com/scratchkit/scratchkit/harness/internal/process/reexec"
 )
 
 // Backend blocks and reports every violation, in any program.
@@ -97,4 +108,138 @@ func keepRuntimeResponsive() (restore func()) {
 		debug.SetGCPercent(percent)
 		debug.SetMemoryLimit(limit)
 	}
+}
+
+// trial.works remembers a successful trial for the life of the process. With the lock, the apps of a stack share one.
+var trial struct {
+	sync.Mutex
+	works bool
+}
+
+// Probe implements [backend.Backend]. It tries all that the monitor relies on, with a thread of this process and a
+// child that runs none of the program's code. So no init function can change the result.
+func (Backend) Probe(status *guard.Status) error {
+	status.LandlockABI, status.Caveat = landlock.ABI(), caveat()
+	trial.Lock()
+	defer trial.Unlock()
+	switch {
+	case trial.works:
+		return nil
+	case auditArch == 0:
+		return unavailable("the guard does not know the system calls of %s", runtime.GOARCH)
+	case backend.Nested():
+		return unavailable("this run is inside another guarded run, whose guard still holds")
+	}
+	if _, err := os.Stat("/proc/self/exe"); errors.Is(err, fs.ErrNotExist) {
+		return errNoProc
+	}
+	result := make(chan error, 1)
+	backend.OnOwnThread(func() {
+		err := reexec.WithIdleChild(tryReadingChild)
+		if err == nil {
+			err = tryNotification()
+		}
+		result <- err
+	})
+	err := <-result
+	trial.works = err == nil
+	return err
+}
+
+func unavailable(format string, args ...any) error {
+	return &backend.Unavailable{Reason: fmt.Sprintf(format, args...)}
+}
+
+var errNoProc = unavailable("/proc is missing, or belongs to another process namespace")
+
+// tryReadingChild checks that a child's /proc folder and memory can be read.
+func tryReadingChild(pid int) error {
+	status, err := os.ReadFile(proc.Path(pid, "status"))
+	switch {
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return err
+	case !strings.Contains(string(status), "\nPPid:\t"+strconv.Itoa(os.Getpid())+"\n"):
+		return errNoProc
+	}
+	err = readSeparateMemory(pid)
+	switch judge.ErrnoOf(err) {
+	case 0, unix.EFAULT:
+		return nil
+	case unix.EPERM, unix.EACCES, unix.ENOSYS:
+		scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope")
+		if n, _ := strconv.Atoi(strings.TrimSpace(string(scope))); n > 1 {
+			return unavailable("a child's memory cannot be read, as kernel.yama.ptrace_scope is %d; set it to 1", n)
+		}
+		return unavailable("a child's memory cannot be read (%v); allow process_vm_readv in the seccomp, "+
+			"AppArmor or SELinux profile of this container or service", err)
+	}
+	return fmt.Errorf("read the memory of a trial process: %w", err)
+}
+
+// readSeparateMemory reads a word of a new child. The address may not be mapped, but the kernel checks the permission
+// first. Until the child's execve has got far enough it shares our memory, which may be read without permission.
+func readSeparateMemory(pid int) error {
+	value := 0x5c5c_5c5c<<32 | uint64(pid)
+	var pinner runtime.Pinner // so that it lies on the heap, and stays where it is
+	pinner.Pin(&value)
+	defer pinner.Unpin()
+	for {
+		word, err := proc.Memory(pid).Word(uint64(uintptr(unsafe.Pointer(&value))))
+		if err != nil || word != value {
+			return err
+		}
+		time.Sleep(100 * time.Microsecond)
+	}
+}
+
+// tryNotification filters this thread, makes a trapped call, and has another goroutine let that call continue.
+func tryNotification() error {
+	if err := backend.ForbidNewPrivileges(); err != nil {
+		return explainRefusal(err)
+	}
+	l, err := install([]bpf.Instruction{load(0), bpf.JumpIf{Val: unix.SYS_GETPGID, SkipFalse: 1}, notify, allow}, 0)
+	if err != nil {
+		return explainRefusal(err)
+	}
+	var returned atomic.Bool
+	answered := make(chan error, 1)
+	go func() {
+		defer unix.Close(int(l)) // this also ends the call if it was not answered
+		answered <- continueOneCall(l, &returned)
+	}()
+	// Not unix.Getpgid, which would keep the other goroutine from running at GOMAXPROCS=1.
+	_, _, _ = unix.Syscall(unix.SYS_GETPGID, 0, 0, 0)
+	returned.Store(true)
+	return <-answered
+}
+
+func continueOneCall(l listener, returned *atomic.Bool) error {
+	for l.poll(100)&unix.POLLIN == 0 {
+		if returned.Load() {
+			return unavailable("the kernel delivers no seccomp notification")
+		}
+	}
+	var n notification
+	err := l.receive(&n)
+	if err == nil {
+		_, err = l.answer(n.id, reply{})
+	}
+	return explainRefusal(err)
+}
+
+// explainRefusal tells a kernel or a container that does not offer notifications from any other failure.
+func explainRefusal(err error) error {
+	switch judge.ErrnoOf(err) {
+	case unix.EBUSY:
+		const occupied = "another seccomp listener already watches this process"
+		if release, _ := os.ReadFile("/proc/sys/kernel/osrelease"); strings.Contains(string(release), "microsoft") {
+			return unavailable("%s, as WSL's does in mirrored mode; set networkingMode=nat in .wslconfig", occupied)
+		}
+		return unavailable(occupied)
+	case unix.EINVAL, unix.ENOSYS, unix.ENOTTY, unix.EOPNOTSUPP:
+		return unavailable("this kernel cannot let a trapped call continue (%v); that needs Linux 5.5", err)
+	case unix.EPERM, unix.EACCES:
+		return unavailable("%v; allow seccomp in the profile of this container or service", err)
+	}
+	return err
 }

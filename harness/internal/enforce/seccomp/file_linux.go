@@ -1,13 +1,18 @@
 package seccomp
 
 import (
+	"errors"
+	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/judge"
+	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/process/proc"
 )
 
 // changes handles a call that changes files without opening them.
@@ -99,4 +104,128 @@ func (c *call) startupFile(path string) bool {
 		return false
 	}
 	return filepath.Base(c.executable()) == "bash"
+}
+
+const none = -1
+
+// operand says in which arguments a call names a file, and what it does to it.
+type operand struct {
+	dir, path, flags int
+	keepLink         bool
+	use              judge.Use
+}
+
+func at(dir, path int) operand { return operand{dir: dir, path: path, flags: none} }
+func cwd(path int) operand     { return at(none, path) }
+func fd(arg int) operand       { return at(arg, none) }
+
+func (o operand) flagsIn(arg int) operand { o.flags = arg; return o }
+func (o operand) link() operand           { o.keepLink = true; return o }
+
+func (o operand) as(u judge.Use) operand {
+	o.use, o.keepLink = u, u != judge.Rewrite
+	return o
+}
+
+// place is where an operand leads. Path is empty for a pipe, a socket or the like.
+type place struct {
+	fspath.Route
+	// held is set when the caller named a file that it has open.
+	held bool
+}
+
+// locate reads an operand from the caller's memory and finds the file that it names.
+func (c *call) locate(o operand) (place, error) {
+	dir, name, follow := unix.AT_FDCWD, "", !o.keepLink
+	if o.dir != none {
+		dir = c.int(o.dir)
+	}
+	if o.flags != none {
+		flags := c.args[o.flags]
+		follow = follow && flags&unix.AT_SYMLINK_NOFOLLOW == 0 || o.keepLink && flags&unix.AT_SYMLINK_FOLLOW != 0
+	}
+	if o.path != none && c.args[o.path] != 0 {
+		var err error
+		if name, err = c.mem.String(c.args[o.path], unix.PathMax); err != nil {
+			return place{}, err
+		}
+		if name == "" && (o.flags == none || c.args[o.flags]&unix.AT_EMPTY_PATH == 0) {
+			return place{}, nil // the kernel refuses it, or reads a link that is already open
+		}
+	} else if dir == unix.AT_FDCWD && o.flags == none {
+		return place{}, unix.EFAULT
+	}
+	route, err := c.resolve(dir, name, follow)
+	if name != "" && (errors.Is(err, unix.EBADF) || errors.Is(err, unix.ENOTDIR)) {
+		return place{}, nil // it leads nowhere, and the kernel knows which of the call's errors comes first
+	}
+	return place{route, name == ""}, err
+}
+
+// resolve follows a name as the caller's kernel will.
+func (c *call) resolve(dir int, name string, follow bool) (fspath.Route, error) {
+	if filepath.IsAbs(name) {
+		return judge.Walk(c.tid, name, follow), nil
+	}
+	link := proc.Path(c.tid, "cwd")
+	if dir != unix.AT_FDCWD {
+		link = proc.Path(c.tid, "fd/"+strconv.Itoa(dir))
+	}
+	base, err := os.Readlink(link)
+	switch {
+	case errors.Is(err, unix.ENOENT):
+		return fspath.Route{}, unix.EBADF
+	case errors.Is(err, unix.ENAMETOOLONG), err == nil && len(base)+len(name) >= unix.PathMax-1:
+		return deepRoute(link, name, follow)
+	case err != nil:
+		return fspath.Route{}, err
+	case !filepath.IsAbs(base) || strings.HasPrefix(base, "/memfd:"):
+		if name != "" {
+			return fspath.Route{}, unix.ENOTDIR
+		}
+		return fspath.Route{}, nil
+	}
+	if strings.HasSuffix(base, judge.Deleted) && !fspath.Exists(base) {
+		base = strings.TrimSuffix(base, judge.Deleted)
+	}
+	if name == "" {
+		return fspath.Route{Path: base}, nil
+	}
+	return judge.Walk(c.tid, base+"/"+name, follow), nil
+}
+
+// deepRoute serves paths too long to spell: the kernel finds the file, or else
+// its folder, and the nearest folder above that has a name stands for it.
+func deepRoute(link, name string, follow bool) (fspath.Route, error) {
+	const flags = unix.O_PATH | unix.O_CLOEXEC
+	base, err := unix.Open(link, flags, 0)
+	if err != nil {
+		return fspath.Route{}, err
+	}
+	defer unix.Close(base)
+	var st unix.Stat_t
+	exists := unix.Fstatat(base, name, &st, unix.AT_SYMLINK_NOFOLLOW) == nil
+	if follow && exists && st.Mode&unix.S_IFMT == unix.S_IFLNK {
+		return fspath.Route{}, errors.ErrUnsupported
+	}
+	folder, last := filepath.Split(strings.TrimRight(name, "/"))
+	dir, err := unix.Openat(base, folder+".", flags, 0)
+	if errors.Is(err, unix.ENOENT) {
+		return fspath.Route{}, unix.ENOTDIR
+	}
+	for err == nil {
+		path, tooLong := os.Readlink("/proc/self/fd/" + strconv.Itoa(dir))
+		above, failed := unix.Openat(dir, "..", flags, 0)
+		unix.Close(dir)
+		if tooLong == nil {
+			unix.Close(above)
+			return fspath.Route{Path: filepath.Join(path, last)}, nil
+		}
+		dir, err, last = above, failed, ".../"+last
+		if !errors.Is(tooLong, unix.ENAMETOOLONG) {
+			unix.Close(above)
+			err = tooLong
+		}
+	}
+	return fspath.Route{}, err
 }

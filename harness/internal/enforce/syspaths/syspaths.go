@@ -2,6 +2,7 @@
 package syspaths
 
 import (
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -79,3 +80,74 @@ func SharedMemory(file string, test bool) bool {
 	hasPrefix := func(prefix string) bool { return strings.HasPrefix(name, prefix) }
 	return ok && (!test || slices.ContainsFunc([]string{"sem.", "psm_", "pym-"}, hasPrefix))
 }
+
+// macTrees are to macOS what Trees are to Linux. Its /etc, /tmp and /var are links into /private. The Library in a
+// home is part of that home.
+var macTrees = []string{
+	"/System", "/Library/Apple", "/Library/Frameworks", "/Library/Developer", "/Library/Python", "/Library/Java",
+	"/Library/Fonts", "/Applications/Xcode.app", "/private/var/db/timezone", "/private/var/select",
+	"/opt/homebrew/Cellar", "/opt/homebrew/opt", "/opt/homebrew/lib", "/opt/homebrew/share",
+	"/opt/homebrew/etc/ca-certificates", "/opt/homebrew/etc/openssl@3", "/dev/fd",
+}
+
+// macDevice reports whether a path is a terminal or an open descriptor on macOS, where /dev/stderr leads to /dev/fd/2.
+func macDevice(file string) bool {
+	return fspath.System == "darwin" && (strings.HasPrefix(file, "/dev/ttys") || fspath.Below(file, "/dev/fd") ||
+		fspath.Among(file, []string{"/dev/stdin", "/dev/stdout", "/dev/stderr"}))
+}
+
+// ofThisSystem reports whether a path holds libraries or data that only macOS or Windows has.
+func ofThisSystem(file string) bool {
+	switch fspath.System {
+	case "darwin":
+		return fspath.WithinAny(file, macTrees)
+	case "windows":
+		return fspath.Within(file, os.Getenv("SystemRoot"))
+	}
+	return false
+}
+
+// inEtc returns the part of a path below /etc.
+func inEtc(file string) (rest string, ok bool) {
+	if fspath.System == "darwin" && fspath.Below(file, "/private") {
+		file = file[len("/private"):]
+	}
+	if !fspath.Below(file, "/etc") {
+		return "", false
+	}
+	return fspath.Key(file[len("/etc/"):]), true
+}
+
+// accountDatabases are what the modules of /etc/nsswitch.conf read to look up a user or a group. They are public, like
+// /etc/passwd. Reading them is allowed, not just quiet, so that a look-up gives the same answer as without the guard.
+var accountDatabases = []string{
+	// systemd
+	"/run/systemd/userdb", "/run/systemd/dynamic-uid", "/run/systemd/machines", "/run/userdb", "/run/host/userdb",
+	// sss
+	"/var/lib/sss/mc",
+	// extrausers
+	"/var/lib/extrausers/passwd", "/var/lib/extrausers/group",
+	// db
+	"/var/lib/misc/passwd.db", "/var/lib/misc/group.db", "/var/lib/misc/protocols.db", "/var/lib/misc/services.db",
+	"/var/db/passwd.db", "/var/db/group.db", "/var/db/protocols.db", "/var/db/services.db",
+}
+
+// nameServices are the sockets of the daemons that those modules ask, or the directories that hold them.
+var nameServices = []string{
+	"/run/nscd", "/var/run/nscd", "/run/systemd/userdb", "/run/systemd/resolve", "/run/systemd/machine",
+	"/run/avahi-daemon", "/var/lib/sss/pipes", "/run/nslcd",
+	"/run/samba/winbindd", "/run/winbindd", "/var/lib/samba/winbindd_privileged",
+	"/run/authd.sock", "/run/kanidm-unixd/sock",
+}
+
+// NameService reports whether the C library tries a socket by itself when it looks up a user, a group or a host.
+func NameService(socket string) bool { return fspath.WithinAny(socket, nameServices) }
+
+// systemLogs are the sockets of syslog and of systemd's journal, on Linux, macOS and the BSDs.
+var systemLogs = []string{
+	"/dev/log", "/run/systemd/journal", "/var/run/systemd/journal",
+	"/run/syslog", "/var/run/syslog", "/private/var/run/syslog", "/run/log", "/var/run/log", "/private/var/run/log",
+}
+
+// SystemLog reports whether a socket is one of the system log's.
+func SystemLog(socket string) bool { return fspath.WithinAny(socket, systemLogs) }
