@@ -3,10 +3,14 @@
 package console
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"os"
+	"strconv"
 	"strings"
+	"sync"
+	"time"
 	"unicode/utf8"
 
 	"golang.org/x/term"
@@ -104,4 +108,160 @@ func (m *message) addTable(indent string, rows [][]string) {
 		}
 		m.add(unstyled, "%s%s", indent, strings.TrimRight(line.String(), " "))
 	}
+}
+
+// maxWait is how long, in total, the writes to one output may block after [LimitWaiting].
+const maxWait = time.Second
+
+var (
+	// writing keeps the messages of parallel targets apart, however long they are. It also guards waited.
+	writing sync.Mutex
+	waited  = map[io.Writer]time.Duration{}
+
+	limited = make(chan struct{})
+	limit   = sync.OnceFunc(func() { close(limited) })
+)
+
+// LimitWaiting makes every console give up on an output that blocks, such as a pipe that nobody reads.
+// Call it when the process has been told to stop. Until then, a slow reader such as a pager loses nothing.
+func LimitWaiting() { limit() }
+
+// Write writes data unchanged.
+func (c *Console) Write(data []byte) (int, error) {
+	writing.Lock()
+	defer writing.Unlock()
+	if waited[c.out] >= maxWait {
+		return 0, os.ErrDeadlineExceeded
+	}
+	// A write to an inherited descriptor cannot be cancelled, so it runs in a goroutine that can be left behind.
+	done, own := make(chan error, 1), bytes.Clone(data)
+	go func() {
+		_, err := c.out.Write(own)
+		done <- err
+	}()
+	var err error
+	select {
+	case err = <-done:
+	case <-limited:
+		start := time.Now()
+		select {
+		case err = <-done:
+		case <-time.After(maxWait - waited[c.out]):
+			err = os.ErrDeadlineExceeded
+		}
+		waited[c.out] += time.Since(start)
+	}
+	if err != nil {
+		return 0, err
+	}
+	return len(data), nil
+}
+
+// longestLine bounds what is held back while an app writes no newline.
+const longestLine = 64 << 10
+
+// Log returns a writer that shows an app's output line by line, under its name.
+// Close shows what is left of the last line.
+func (c *Console) Log(app string) io.WriteCloser { return &appLog{c: c, app: app} }
+
+type appLog struct {
+	c   *Console
+	app string
+
+	mu      sync.Mutex
+	partial []byte
+}
+
+func (l *appLog) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	m := l.c.message()
+	for line := range bytes.Lines(p) {
+		l.partial = append(l.partial, line...)
+		if line[len(line)-1] == '\n' || len(l.partial) >= longestLine {
+			l.flush(m)
+		}
+	}
+	m.send()
+	return len(p), nil
+}
+
+func (l *appLog) Close() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.partial) > 0 {
+		m := l.c.message()
+		l.flush(m)
+		m.send()
+	}
+	return nil
+}
+
+func (l *appLog) flush(m *message) {
+	m.add(unstyled, "%s | %s", l.app, cleanLogLine(string(l.partial)))
+	l.partial = l.partial[:0]
+}
+
+// cleanLogLine drops the colours and line end of a log line and widens its tabs, which
+// are too common to be shown as escapes.
+func cleanLogLine(line string) string {
+	var b strings.Builder
+	for line = strings.TrimRight(line, "\r\n"); ; {
+		before, after, found := strings.Cut(line, "\x1b[")
+		b.WriteString(before)
+		if !found {
+			return strings.ReplaceAll(b.String(), "\t", "    ")
+		}
+		if rest, ok := strings.CutPrefix(strings.TrimLeft(after, "0123456789;"), "m"); ok {
+			line = rest
+		} else {
+			b.WriteString("\x1b[")
+			line = after
+		}
+	}
+}
+
+// Printable escapes control characters, and text that GitHub's runner would take for a command.
+func Printable(s string) string {
+	var b strings.Builder
+	for s != "" {
+		r, size := utf8.DecodeRuneInString(s)
+		if strconv.IsGraphic(r) && (r != utf8.RuneError || size > 1) {
+			b.WriteString(s[:size])
+		} else {
+			quoted := strconv.Quote(s[:size])
+			b.WriteString(quoted[1 : len(quoted)-1])
+		}
+		s = s[size:]
+	}
+	s = strings.ReplaceAll(b.String(), "##[", `##\x5b`)
+	if strings.HasPrefix(strings.TrimSpace(s), "::") {
+		s = strings.Replace(s, ":", `\x3a`, 1)
+	}
+	return s
+}
+
+// Count gives "1 path" or "2 paths".
+func Count(n int, noun string) string {
+	switch {
+	case n == 1:
+	case strings.HasSuffix(noun, "s"):
+		noun += "es"
+	default:
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}
+
+// Span formats a duration, with less precision the longer it is.
+func Span(d time.Duration) string {
+	switch {
+	case d < time.Second:
+		return fmt.Sprintf("%dms", d.Milliseconds())
+	case d < time.Minute:
+		return fmt.Sprintf("%.1fs", d.Seconds())
+	case d < time.Hour:
+		return d.Round(time.Second).String()
+	}
+	return strings.TrimSuffix(d.Round(time.Minute).String(), "0s")
 }

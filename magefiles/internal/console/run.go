@@ -308,3 +308,77 @@ func (r *Run) Passed() {
 	m.add(green, "%s: passed in %s%s", r.Title(), Span(time.Since(r.started)), but)
 	r.show(m)
 }
+
+const suitePrefix = "suite "
+
+// suiteLabel tells an app's suite, given as APP or APP:NAME, from the app. It is "" for none.
+func suiteLabel(suite string) string {
+	if suite == "" {
+		return ""
+	}
+	return suitePrefix + suite
+}
+
+// label starts the lines about an event of the app or the tests called name. An app that the subject needs is shown
+// as web/db, because stacks that run side by side may each have a db.
+func (r *Run) label(e harness.Event, name string) string {
+	switch {
+	case e.Suite != "":
+		return e.Suite
+	case r.App != "" && name != r.App:
+		return r.App + "/" + name
+	}
+	return name
+}
+
+// notGuarded ends the last line of a run in which a suite had no guard.
+func (r *Run) notGuarded() string {
+	var names []string
+	for _, suite := range r.unguarded {
+		if _, name, isNamed := strings.Cut(suite, ":"); isNamed {
+			names = append(names, name)
+		}
+	}
+	if len(names) == 0 {
+		return "the suite was not guarded, as it has isolate: false"
+	}
+	return "the suite was not guarded (" + strings.Join(names, ", ") + "), as it has isolate: false"
+}
+
+// Quiet holds back all progress until it is known that the run fails.
+func (r *Run) Quiet() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.quiet = true
+}
+
+// QuietIfGuarded is [Run.Quiet] for a user who has not asked for it, and so must still be told of a weak guard.
+func (r *Run) QuietIfGuarded() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.quiet, r.showsWeakGuard = true, true
+}
+
+func (r *Run) show(m *message) {
+	if r.quiet {
+		r.held.WriteString(m.b.String())
+	} else if m.b.Len() > 0 {
+		m.send()
+	}
+}
+
+// endQuiet shows what was held back.
+func (r *Run) endQuiet() {
+	if r.held.Len() > 0 {
+		_, _ = r.c.Write([]byte(r.held.String()))
+	}
+	r.quiet = false
+	r.held.Reset()
+}
+
+// Warn shows a text at once, even in a quiet run.
+func (r *Run) Warn(text string) {
+	m := r.c.message()
+	m.addLines(yellow, r.Title()+": ", "  ", text)
+	m.send()
+}

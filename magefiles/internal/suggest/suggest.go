@@ -2,10 +2,13 @@
 package suggest
 
 import (
+	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/magefiles/internal/words"
 	"github.com/scratchkit/scratchkit/ports/yamltree"
 )
 
@@ -114,4 +117,139 @@ func addRules(section *node, key string, r guard.Rules) {
 	n.add("bind", r.Bind...)
 	n.add("signal", r.Signal...)
 	n.add("call", r.Call...)
+}
+
+// Findings is all that one run has to say about its configuration.
+type Findings struct {
+	// Section names the part of scratch.yaml that a violation concerns, such as {"test"} or {"apps", "web"}.
+	Section func(guard.Violation) []string
+	// Violations are those of the run's error, and Learned those of its harness.Learned event.
+	Violations, Learned []guard.Violation
+	// Policy is that of a run of tests. The patch names it if the section would otherwise get another.
+	Policy guard.Strictness
+}
+
+// maxLines is how many lines a patch should add at most.
+const maxLines = 25
+
+// limits says how many entries of each kind a section gets before more general ones replace them.
+type limits struct{ reads, programs, ignores int }
+
+// attempts are tried in turn, until the patch is short enough.
+var attempts = []limits{{8, 16, 40}, {4, 16, 40}, {4, 2, 40}, {2, 2, 8}}
+
+// New returns the settings that make the next run free of violations. file is the content of scratch.yaml, or nil.
+func New(file *yamltree.Node, f Findings) (p *Patch) {
+	var sections [][]string
+	var groups [][]guard.Violation
+	add := func(v guard.Violation) {
+		section := f.Section(v)
+		i := slices.IndexFunc(sections, func(s []string) bool { return slices.Equal(s, section) })
+		if i < 0 {
+			i, sections, groups = len(sections), append(sections, section), append(groups, nil)
+		}
+		groups[i] = append(groups[i], v)
+	}
+	for _, v := range slices.Concat(f.Learned, f.Violations) {
+		add(v)
+	}
+	for _, limit := range attempts {
+		p = &Patch{File: file}
+		for i, section := range sections {
+			for _, fix := range generalise(groups[i], limit, find(find(file, section), []string{"programs"})) {
+				p.Add(section, fix)
+			}
+			p.namePolicy(section, f.Policy)
+		}
+		if strings.Count(p.root.additions().block(layout{step: "  "}, nil, ""), "\n") <= maxLines {
+			break
+		}
+	}
+	return p
+}
+
+// addProgram widens the rule that the fix is about, or adds one under a free
+// name. A fix without a command adds to the existing rule of its name.
+func addProgram(programs *node, fix guard.Program) {
+	rule := programs.at(fix.Name)
+	for i := 2; len(fix.Run) > 0 && !rule.empty() && !sameCommand(rule, fix); i++ {
+		rule = programs.at(fix.Name + "-" + strconv.Itoa(i))
+	}
+	existed := !rule.empty() || len(fix.Run) == 0
+	if run := rule.at("run"); !existed && survivesJoining(fix.Run) {
+		run.set(strings.Join(fix.Run, " "))
+	} else if !existed {
+		for _, word := range fix.Run {
+			run.items = append(run.items, &node{text: &word, added: true})
+		}
+	}
+	pin(rule, fix)
+
+	// A rule without `from` applies to the tests. When `from` is added, it must list them too.
+	switch unset := rule.at("from").empty(); {
+	case len(fix.From) > 0 && unset && existed:
+		rule.add("from", guard.FromTests)
+	case len(fix.From) == 0 && !unset && len(fix.Run) > 0:
+		rule.add("from", guard.FromTests)
+	}
+	rule.add("from", fix.From...)
+	if fix.AnyChildren {
+		rule.at("children").set("any")
+	}
+	if fix.AnyDescriptors {
+		rule.at("descriptors").set("any")
+	}
+	rule.add("pass", fix.Pass...)
+}
+
+// survivesJoining reports whether a command may be written as one string, without quotes around its words.
+func survivesJoining(command []string) bool {
+	back, err := words.Shape(strings.Join(command, " "))
+	return err == nil && slices.Equal(back, command)
+}
+
+// sameCommand reports whether a rule is about the same command as the fix. Scripts
+// that tests write share their first word, and differ only by their pins.
+func sameCommand(rule *node, fix guard.Program) bool {
+	if !slices.Equal(command(rule), fix.Run) {
+		return false
+	}
+	pins := rule.at("sha256")
+	if fix.Run[0] == "<fixture>" && fix.SHA256 != "" {
+		return slices.Equal(pins.strings(), []string{fix.SHA256})
+	}
+	digest, pinned := fix.Pins["<fixture>"]
+	return !pinned || slices.Equal(pins.at("<fixture>").strings(), []string{digest})
+}
+
+func command(rule *node) []string {
+	run := rule.at("run")
+	if run.text == nil {
+		return run.strings()
+	}
+	list, _ := words.Shape(*run.text) // The loader has accepted it.
+	return list
+}
+
+// pin sets digests. The key takes one digest or a map, so where both are needed
+// the program joins the map under its own name.
+func pin(rule *node, fix guard.Program) {
+	pins := rule.at("sha256")
+	if len(fix.Pins) == 0 && (pins.text != nil || pins.empty()) {
+		if fix.SHA256 != "" {
+			pins.set(fix.SHA256)
+		}
+		return
+	}
+	own := fix.SHA256
+	if own == "" && pins.text != nil {
+		own = *pins.text
+	}
+	pins.text = nil
+	if run := command(rule); own != "" && len(run) > 0 {
+		pins.at(run[0]).set(own)
+	}
+	for _, path := range slices.Sorted(maps.Keys(fix.Pins)) {
+		pins.at(path).set(fix.Pins[path])
+	}
 }
