@@ -10,10 +10,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/choose"
 )
 
 // Cmd describes a process tree to start. Only Args is required.
@@ -129,4 +131,23 @@ func (r Result) Err() error {
 		return fmt.Errorf("exit code %d", r.Code)
 	}
 	return nil
+}
+
+// Choose finds a guard level by trying it. Auto means the level in SCRATCH_GUARD, or else the strongest that this
+// machine has, however weak: call [guard.Status.CheckAccepted] before you rely on it. A named level that cannot be had
+// is an error, and so is a trial that fails for any other reason than a missing mechanism. Auto never gives Hook, which
+// works only in a test runner that package safetest has prepared.
+func Choose(ctx context.Context, want guard.Level) (guard.Status, error) {
+	return choose.Level(ctx, choose.Request{Level: want, Trusted: true})
+}
+
+// ParseSignal reads a name such as INT or SIGINT. The empty string is TERM.
+func ParseSignal(name string) (syscall.Signal, error) {
+	if name == "" {
+		return syscall.SIGTERM, nil
+	}
+	if sig := signalNumber("SIG" + strings.TrimPrefix(strings.ToUpper(name), "SIG")); sig != 0 {
+		return sig, nil
+	}
+	return 0, fmt.Errorf("%q is not a signal; use a name such as TERM, INT, QUIT, HUP or KILL", name)
 }

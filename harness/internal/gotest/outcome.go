@@ -1,12 +1,21 @@
 package gotest
 
 import (
+	"bytes"
 	"cmp"
+	"crypto/sha256"
+	"encoding/gob"
+	"encoding/hex"
+	"encoding/json"
 	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
@@ -132,4 +141,162 @@ func untrimPath(modules []module, file string) string {
 		}
 	}
 	return file
+}
+
+// A test may fill the disk, and its violations must still be reported. So the wrapper fills its outcome file with
+// zeros before the tests start, and later writes over them, which takes no more space.
+const outcomeReserve = 32 << 10
+
+func reserveOutcome(file string) error {
+	return os.WriteFile(file, make([]byte, outcomeReserve), 0o600)
+}
+
+// saveOutcome shortens the outcome's lists if the disk has no room for them.
+func saveOutcome(file string, o Outcome) error {
+	if o.empty() {
+		return os.Remove(file)
+	}
+	f, err := os.OpenFile(file, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	for {
+		var data bytes.Buffer
+		if err = gob.NewEncoder(&data).Encode(o); err == nil {
+			_, err = f.WriteAt(data.Bytes(), 0)
+		}
+		if err == nil || len(o.Violations) <= 1 && len(o.Coverage.Looks) == 0 {
+			return errors.Join(err, f.Close())
+		}
+		o.trim(max(len(o.Violations)/2, 1))
+		o.Left, o.Coverage.Looks = sandbox.Left{}, nil
+	}
+}
+
+// loadOutcome returns an empty outcome for a wrapper that was killed before it saved one.
+func loadOutcome(file string) (o Outcome, _ error) {
+	data, err := os.ReadFile(file)
+	if err != nil || len(data) == 0 || data[0] == 0 {
+		return o, err
+	}
+	if err := gob.NewDecoder(bytes.NewReader(data)).Decode(&o); err != nil {
+		return o, fmt.Errorf("read %s: %w", file, err)
+	}
+	return o, nil
+}
+
+// Coverage is what limits the meaning of a package's pass.
+//
+// go starts no wrapper for a package whose pass is cached, and its cache keeps nothing that a wrapper could add. So
+// the wrapper saves the Coverage in a file of the checkout's cache, and names that file in the test log. go then
+// reuses the pass only while the file is unchanged. A missing file stands for the zero value.
+type Coverage struct {
+	// Ignored counts the accesses that `ignore` refused.
+	Ignored int `json:",omitempty"`
+	// Looks are the paths in the real home that read as missing.
+	Looks []guard.Written `json:",omitempty"`
+	// Unset names the environment variables that the tests asked for and did not have.
+	Unset []string `json:",omitempty"`
+	// Skipped is set if TestMain ran no test, or if the output shows every test as skipped.
+	Skipped bool `json:",omitempty"`
+}
+
+func (c Coverage) empty() bool { return c.Ignored+len(c.Looks)+len(c.Unset) == 0 && !c.Skipped }
+
+func coverageFile(dir, importPath string) string {
+	sum := sha256.Sum256([]byte(importPath))
+	return filepath.Join(dir, hex.EncodeToString(sum[:16]))
+}
+
+// save leaves a file that has the same content alone, so that the passes that depend on it stay cached.
+func (c Coverage) save(file string) error {
+	if c.empty() {
+		return os.RemoveAll(file)
+	}
+	data, err := json.Marshal(c)
+	if old, _ := os.ReadFile(file); err != nil || bytes.Equal(old, data) {
+		return err
+	}
+	draft, err := os.CreateTemp(filepath.Dir(file), "draft")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name())
+	_, err = draft.Write(data)
+	if err := errors.Join(err, draft.Close()); err != nil {
+		return err
+	}
+	return os.Rename(draft.Name(), file)
+}
+
+func loadCoverage(file string) (c Coverage, _ error) {
+	data, err := os.ReadFile(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		return c, nil
+	} else if err != nil {
+		return c, err
+	}
+	err = json.Unmarshal(data, &c)
+	return c, err
+}
+
+// go test holds a package's output back until the package ends, and a refused call can hang a test until its
+// time-out. So each wrapper also appends its first violations to a file in the root, as lines of JSON, and the
+// driver follows that file.
+const (
+	maxLivePerPackage = 20
+	followEvery       = 100 * time.Millisecond
+)
+
+type liveViolation struct {
+	Outcome   Outcome // names the package
+	Violation guard.Violation
+}
+
+func liveFile(root string) string { return filepath.Join(root, "live") }
+
+// announce is called by the guard, for one violation at a time.
+func (w *wrapper) announce(v guard.Violation) {
+	if w.announced++; w.announced > maxLivePerPackage {
+		return
+	}
+	// A failure loses only the early warning. The report has every violation.
+	file, err := os.OpenFile(liveFile(w.Cell.Root), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return
+	}
+	defer file.Close()
+	o := Outcome{Package: w.outcome.Package, Dir: w.outcome.Dir, Cell: w.outcome.Cell}
+	_ = json.NewEncoder(file).Encode(liveViolation{o, v})
+}
+
+// Follow calls show, in another goroutine, for violations as they happen. Stop returns after the last call.
+func (d *Driver) Follow(show func(guard.Violation)) (stop func()) {
+	stopping := make(chan struct{})
+	var following sync.WaitGroup
+	following.Go(func() {
+		ticker := time.NewTicker(followEvery)
+		defer ticker.Stop()
+		for shown := 0; ; {
+			select {
+			case <-stopping:
+				return
+			case <-ticker.C:
+			}
+			data, _ := os.ReadFile(liveFile(d.box.Root.Path)) // missing until the first violation
+			for line := range bytes.Lines(data[min(shown, len(data)):]) {
+				if !bytes.HasSuffix(line, []byte("\n")) {
+					break
+				}
+				shown += len(line)
+				if live := (liveViolation{}); json.Unmarshal(line, &live) == nil {
+					show(d.advised(live.Outcome, live.Violation))
+				}
+			}
+		}
+	})
+	return func() {
+		close(stopping)
+		following.Wait()
+	}
 }

@@ -2,15 +2,22 @@ package sandbox
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
+	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/leftfiles"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/violation"
 	"github.com/scratchkit/scratchkit/harness/internal/event"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/root"
 )
 
 // Findings is what one Go package, or one command, has done. Its violations have their advice.
@@ -133,4 +140,112 @@ func (s *Sandbox) Relative(path string) string {
 		return rel
 	}
 	return path
+}
+
+// A collector holds the violations of all commands of a sandbox.
+type collector struct {
+	mu sync.Mutex
+	// ended holds those of the commands that have ended.
+	ended violation.Set
+	// announced holds each one as it happened. If a violation cancels the start of its own command, that command has
+	// no Result, and this is the only record.
+	announced violation.Set
+}
+
+// announce is called as each violation happens.
+func (s *Sandbox) announce(v guard.Violation) {
+	s.violations.mu.Lock()
+	first := v.Pending || s.violations.announced.Add(v)
+	s.violations.mu.Unlock()
+	if first {
+		s.Spec.Progress.Emit(event.Event{Kind: event.Violated, Violation: s.Advise(v, s.Cell.Dir)})
+	}
+	if s.Spec.OnViolation != nil {
+		s.Spec.OnViolation()
+	}
+}
+
+// Record takes the violations of a command that has ended. Call it once for each command.
+func (s *Sandbox) Record(result command.Result) {
+	s.violations.mu.Lock()
+	defer s.violations.mu.Unlock()
+	s.violations.ended.Merge(result.Violations, result.Omitted)
+}
+
+// Violations returns every violation so far, with advice, and the number of blocked calls that are not listed.
+// running holds the current results of the commands that have not been recorded yet.
+func (s *Sandbox) Violations(running ...command.Result) (list []guard.Violation, omitted int) {
+	all := s.violations.with(running)
+	list = all.List()
+	for i, v := range list {
+		list[i] = s.Advise(v, s.Cell.Dir)
+	}
+	return list, all.Omitted()
+}
+
+func (c *collector) with(running []command.Result) *violation.Set {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	all := new(violation.Set)
+	all.Merge(c.ended.List(), c.ended.Omitted())
+	for _, result := range running {
+		all.Merge(result.Violations, result.Omitted)
+	}
+	for _, v := range c.announced.List() {
+		if !all.Has(v) && !all.Full() {
+			all.Add(v)
+		}
+	}
+	return all
+}
+
+// leftCache names the cache whose file leftList holds what runs have left in a checkout. No app can have this name,
+// and no guarded program can write there.
+const leftCache, leftList = "left+files", "left.json"
+
+func (s *Sandbox) journal() leftfiles.Journal { return leftfiles.Journal(s.Private("created")) }
+
+// startJournal makes the run's journal, and puts into it the list of what earlier runs have left. A file that git
+// tracks has become the user's, although it has not changed.
+func (s *Sandbox) startJournal() error {
+	if err := os.MkdirAll(string(s.journal()), 0o700); err != nil {
+		return err
+	}
+	list := leftfiles.Read(filepath.Join(s.Root.CachePath(s.Spec.Repo, root.Toolchains, leftCache), leftList))
+	list.Prune(func(path string) bool { return !fspath.Within(path, s.Checkout()) || s.tracked(path) })
+	if len(list) == 0 {
+		return nil
+	}
+	return list.Write(s.journal().Earlier())
+}
+
+// rememberLeft records what this run leaves in the checkout. Every command must have ended.
+func (s *Sandbox) rememberLeft() {
+	left := s.journal().Left()
+	maps.DeleteFunc(left, func(path, _ string) bool { return !fspath.Within(path, s.Checkout()) })
+	if len(left) == 0 {
+		return
+	}
+	if err := s.addLeft(left); err != nil {
+		s.Spec.Progress.Notice("the next run cannot change the files that this one left in the checkout: " + err.Error())
+	}
+}
+
+func (s *Sandbox) addLeft(left leftfiles.List) error {
+	ctx := context.Background() // a run that was interrupted also leaves files
+	cache, err := s.Spec.Base.OpenCache(ctx, s.Spec.Repo, root.Toolchains, leftCache)
+	if err != nil {
+		return err
+	}
+	defer cache.Close()
+	unlock, err := cache.LockForWriting(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	file := filepath.Join(cache.Path, leftList)
+	list := leftfiles.Read(file)
+	list.Prune(func(string) bool { return false })
+	maps.Copy(list, left)
+	return list.Write(file)
 }

@@ -13,15 +13,18 @@ package sandbox
 import (
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
+	"strings"
 	"sync"
-
-	"github.com/scratchkit/scratchkit/harness/internal/event"
-	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
+	"time"
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/choose"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/hook"
+	"github.com/scratchkit/scratchkit/harness/internal/event"
+	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/policy"
@@ -190,4 +193,49 @@ func (s *Sandbox) Close(failed bool) (err error) {
 	}
 	s.caches = nil
 	return err
+}
+
+// finishLevel does what a level below kernel needs once the policy of tests is complete.
+func (s *Sandbox) finishLevel() error {
+	status := s.Cell.Status
+	if status.Can().SeeAllCalls {
+		return nil
+	}
+	if status.Level == guard.Hook && !status.Accepted && len(s.Spec.Allow.Write)+len(s.Spec.Allow.Create) > 0 {
+		p := s.Cell.Policy
+		p.Wider.Toolchains = nil // their caches are no choice of the user's
+		if open := hook.UnprotectedInHome(status, &p); len(open) > 0 {
+			return keyerr.At(fmt.Errorf("at guard level hook (%s), these entries would let native code and other "+
+				"programs change all of %s, because Landlock can only open whole directories. Move the files "+
+				"deeper, or out of the home. %s", status.Why, strings.Join(open, " and "), guard.HowToAccept(guard.Hook)),
+				"allow")
+		}
+	}
+	return choose.MarkSandbox(filepath.Join(s.Cell.Dir, RuntimeDir))
+}
+
+// Unguarded returns a command without a policy or an environment. It belongs to the root, so it is ended with it.
+func (s *Sandbox) Unguarded(args []string) command.Cmd {
+	return command.Cmd{Args: args, Dir: s.Dir, Tag: uint64(s.Root.Tag), Hold: s.Root.Hold}
+}
+
+// Command returns a command with the sandbox's environment, account and policy.
+// Pass its last result to Record.
+func (s *Sandbox) Command(args []string) command.Cmd {
+	cmd := s.Unguarded(args)
+	cmd.Env, cmd.User = s.Vars.List(), s.Spec.Account.credentials()
+	cmd.Policy, cmd.Guard, cmd.OnViolation = &s.Cell.Policy, s.Cell.Status, s.announce
+	return cmd
+}
+
+// StandBy starts the supervisor of a coming command after a delay, if the runner can do that.
+// It returns the runner for that command, and a function that ends the supervisor if no command used it.
+func StandBy(runner command.Runner, terminal bool, delay time.Duration) (_ command.Runner, dismiss func()) {
+	early, ok := runner.(interface {
+		Standby(terminal bool, delay time.Duration) (command.Runner, func())
+	})
+	if !ok {
+		return runner, func() {}
+	}
+	return early.Standby(terminal, delay)
 }

@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -105,3 +107,116 @@ func retry(call func() error) error {
 		}
 	}
 }
+
+// Remove deletes path and all below it, read-only folders too. last holds the path elements of a file
+// below path, which is deleted only after everything else.
+func Remove(path string, last ...string) error {
+	parent, err := openParent(path)
+	if err != nil {
+		return ignoreNotExist(err)
+	}
+	defer parent.Close()
+	err = newWorkers().remove(parent, filepath.Base(path), last)
+	if errors.Is(err, unix.EMFILE) {
+		err = workers(nil).remove(parent, filepath.Base(path), last) // one goroutine needs fewer descriptors
+	}
+	return err
+}
+
+func (w workers) remove(in *dir, name string, last []string) error {
+	unlinkErr := retry(func() error { return unix.Unlinkat(in.fd, name, 0) })
+	if ignoreNotExist(unlinkErr) == nil {
+		return nil
+	}
+	// A process that is being ended may still add a file.
+	for tries := 3; ; tries-- {
+		err := w.empty(in, name, last)
+		if errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) {
+			return in.pathError("remove", name, unlinkErr)
+		} else if err != nil {
+			return ignoreNotExist(err)
+		}
+		err = retry(func() error { return unix.Unlinkat(in.fd, name, unix.AT_REMOVEDIR) })
+		if tries == 0 || !errors.Is(err, unix.ENOTEMPTY) {
+			return ignoreNotExist(in.pathError("remove", name, err))
+		}
+	}
+}
+
+func (w workers) empty(in *dir, name string, last []string) error {
+	d, err := in.enterAsOwner(name)
+	if err != nil {
+		return err
+	}
+	defer d.Close()
+	names, err := d.Readdirnames(-1)
+	if err != nil {
+		return err
+	}
+	if len(last) > 0 {
+		names = slices.DeleteFunc(names, func(name string) bool { return name == last[0] })
+	}
+	err = w.each(len(names), true, func(i int) error { return w.remove(d, names[i], nil) })
+	if err == nil && len(last) > 0 {
+		err = w.remove(d, last[0], last[1:])
+	}
+	return err
+}
+
+func ignoreNotExist(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// Chown makes an account the owner of path and all below it, except for the entry of path named skip.
+// A directory that the account already owns is not entered.
+func Chown(path string, uid, gid int, skip string) error {
+	parent, err := openParent(path)
+	if err != nil {
+		return err
+	}
+	defer parent.Close()
+	return newWorkers().chown(parent, filepath.Base(path), uid, gid, skip)
+}
+
+func (w workers) chown(in *dir, name string, uid, gid int, skip string) error {
+	var st unix.Stat_t
+	switch err := unix.Fstatat(in.fd, name, &st, unix.AT_SYMLINK_NOFOLLOW); {
+	case err != nil:
+		return ignoreNotExist(in.pathError("stat", name, err))
+	case int(st.Uid) == uid:
+		return nil
+	case st.Mode&unix.S_IFMT == unix.S_IFDIR:
+	case st.Nlink > 1:
+		return nil // another hard link to it may be outside the tree
+	default:
+		err = unix.Fchownat(in.fd, name, uid, gid, unix.AT_SYMLINK_NOFOLLOW)
+		return ignoreNotExist(in.pathError("chown", name, err))
+	}
+	d, err := in.enter(name, unix.O_RDONLY)
+	if errors.Is(err, errMount) {
+		return nil
+	} else if err != nil {
+		return ignoreNotExist(err)
+	}
+	defer d.Close()
+	names, err := d.Readdirnames(-1)
+	if err == nil {
+		err = w.each(len(names), false, func(i int) error {
+			if names[i] == skip {
+				return nil
+			}
+			return w.chown(d, names[i], uid, gid, "")
+		})
+	}
+	if err != nil {
+		return err
+	}
+	// The folder goes last, so that the account cannot change it during the walk.
+	return d.Chown(uid, gid)
+}
+
+// Owns reports whether a file belongs to an account.
+func Owns(uid int, info fs.FileInfo) bool { return int(info.Sys().(*syscall.Stat_t).Uid) == uid }

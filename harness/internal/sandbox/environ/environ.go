@@ -2,17 +2,21 @@
 package environ
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
+	"os/user"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/event/mask"
+	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/expand"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/toolchain"
 )
@@ -135,4 +139,137 @@ func (v Vars) copyFromCaller(names []string) {
 			v[Key(name)] = value
 		}
 	}
+}
+
+// system is a variable so that the rules of every system are tested on Linux.
+var system = runtime.GOOS
+
+// windowsVariables describe the machine and not the user. Sockets and process creation fail without the first five.
+var windowsVariables = []string{
+	"SystemRoot", "SystemDrive", "windir", "ComSpec", "PATHEXT",
+	"ProgramFiles", "ProgramFiles(x86)", "ProgramW6432", "CommonProgramFiles", "CommonProgramFiles(x86)", "ProgramData",
+	"OS", "PROCESSOR_ARCHITECTURE", "NUMBER_OF_PROCESSORS",
+}
+
+// Scratch makes a home and a temporary directory, and gives the variables that
+// lead there. A nil account means the caller's.
+func Scratch(home, tmp string, account *user.User) (Vars, error) {
+	v := Layout(home, tmp, account)
+	// Programs make the other directories themselves, as they must in a new account.
+	dirs := []string{home, tmp, v["XDG_RUNTIME_DIR"]}
+	if system == "windows" {
+		dirs = append(dirs, v["APPDATA"], v["LOCALAPPDATA"]) // every account has these
+	}
+	for _, dir := range dirs {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return nil, fmt.Errorf("make the scratch home: %w", err)
+		}
+	}
+	// If $HOME has no such file, curl goes on to the home in the user database.
+	f, err := os.OpenFile(filepath.Join(home, ".curlrc"), os.O_RDONLY|os.O_CREATE, 0o644)
+	if err != nil {
+		return nil, fmt.Errorf("make the scratch home: %w", err)
+	}
+	return v, f.Close()
+}
+
+// Layout is Scratch without making anything.
+func Layout(home, tmp string, account *user.User) Vars {
+	if account == nil {
+		account = fspath.Account()
+	}
+	name := "user"
+	if account != nil {
+		name = account.Username
+	}
+	v := Vars{
+		"HOME": home, "USERPROFILE": home,
+		"XDG_CONFIG_HOME": filepath.Join(home, ".config"),
+		"XDG_CACHE_HOME":  filepath.Join(home, ".cache"),
+		"XDG_DATA_HOME":   filepath.Join(home, ".local", "share"),
+		"XDG_STATE_HOME":  filepath.Join(home, ".local", "state"),
+		"XDG_RUNTIME_DIR": filepath.Join(filepath.Dir(home), "xdg"),
+		"APPDATA":         filepath.Join(home, "AppData", "Roaming"),
+		"LOCALAPPDATA":    filepath.Join(home, "AppData", "Local"),
+		"TMPDIR":          tmp, "TMP": tmp, "TEMP": tmp,
+		"PATH": os.Getenv("PATH"), "LANG": "C.UTF-8",
+		// Before version 15, PostgreSQL's clients take the home from the user database.
+		"PGPASSFILE": filepath.Join(home, ".pgpass"), "PSQLRC": filepath.Join(home, ".psqlrc"),
+	}
+	switch system {
+	case "darwin":
+		v["LANG"] = "en_US.UTF-8"
+		v["CFFIXED_USER_HOME"] = home // Foundation ignores HOME
+	case "windows":
+		if domain, short, ok := strings.Cut(name, `\`); ok {
+			v["USERDOMAIN"], name = domain, short
+		}
+		v["USERNAME"] = name
+		v["HOMEDRIVE"] = filepath.VolumeName(home)
+		v["HOMEPATH"] = home[len(v["HOMEDRIVE"]):]
+		v["PGPASSFILE"] = filepath.Join(v["APPDATA"], "postgresql", "pgpass.conf")
+		v["PSQLRC"] = filepath.Join(v["APPDATA"], "postgresql", "psqlrc.conf")
+		v.copyFromCaller(windowsVariables)
+	}
+	v["USER"], v["LOGNAME"] = name, name
+	v.copyFromCaller([]string{"CI"}) // test runners change their verdicts by it
+	return v
+}
+
+// SavedGoSettings reads what `go env -w` wrote for the caller.
+func SavedGoSettings() Vars {
+	file := os.Getenv("GOENV")
+	if dir, err := os.UserConfigDir(); file == "" && err == nil {
+		file = filepath.Join(dir, "go", "env")
+	}
+	if file == "off" {
+		return nil
+	}
+	data, _ := os.ReadFile(file) // most users have none
+	return Parse(strings.FieldsFunc(string(data), func(r rune) bool { return r == '\n' || r == '\r' }))
+}
+
+// goBuildSettings are the caller's variables that say how to build, and hold no secret.
+const goBuildSettings = `
+	GOROOT GOPATH GOCACHE GOCACHEPROG GOMODCACHE GOTMPDIR GOFLAGS GOWORK GOTOOLCHAIN
+	GO111MODULE GOEXPERIMENT GOFIPS140 GOMAXPROCS
+	GOOS GOARCH GO386 GOAMD64 GOARM GOARM64 GOMIPS GOMIPS64 GOPPC64 GORISCV64 GOWASM GO_EXTLINK_ENABLED
+	AR CC CXX FC GCCGO PKG_CONFIG PKG_CONFIG_PATH PKG_CONFIG_LIBDIR CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH LIBRARY_PATH
+	LD_LIBRARY_PATH SDKROOT DEVELOPER_DIR MACOSX_DEPLOYMENT_TARGET`
+
+func isGoBuildSetting(name string) bool {
+	return slices.Contains(strings.Fields(goBuildSettings), name) || slices.ContainsFunc(
+		[]string{"CGO_", "NIX_CC", "NIX_BINTOOLS", "NIX_CFLAGS", "NIX_LDFLAGS", "NIX_HARDENING"},
+		func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+// GoBuildSettings returns those variables, from the caller's environment or else from `go env -w`.
+func GoBuildSettings() Vars {
+	vars := Vars{}
+	for _, settings := range []Vars{SavedGoSettings(), Caller()} {
+		for name, value := range settings {
+			if value != "" && isGoBuildSetting(name) {
+				vars[name] = value
+			}
+		}
+	}
+	return vars
+}
+
+// GoSettingsForChildren returns the build settings for a go that tests or a suite start: the caller's, except where go
+// finds or writes its files. With other settings it would build other code, and miss the caller's build cache.
+func GoSettingsForChildren() Vars {
+	vars := GoBuildSettings()
+	for _, place := range []string{"GOROOT", "GOPATH", "GOCACHE", "GOCACHEPROG", "GOMODCACHE", "GOTMPDIR"} {
+		delete(vars, place)
+	}
+	return vars
+}
+
+// DisableGoTestCache makes go run every test, for tests that depend on a server, which go cannot know of. It changes
+// two variables, as a Makefile may replace one of them.
+func (v Vars) DisableGoTestCache() {
+	v["GOFLAGS"] = strings.TrimSpace("-count=1 " + v["GOFLAGS"]) // a later -count still wins
+	// GODEBUG is part of the key of every test result, and of no build's. Programs ignore a setting that is unknown.
+	v["GODEBUG"] = strings.TrimSuffix("scratchrun="+rand.Text()+","+v["GODEBUG"], ",")
 }

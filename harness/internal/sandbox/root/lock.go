@@ -3,6 +3,10 @@ package root
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"time"
 )
 
@@ -20,4 +24,51 @@ func lock(ctx context.Context, path string, shared bool) (unlock func(), err err
 		case <-time.After(pause):
 		}
 	}
+}
+
+// LockStart waits until no other process of this user holds the lock for an app of a checkout. It calls waiting if
+// one does. The lock's file is in the base until unlock is called.
+func (b Base) LockStart(ctx context.Context, checkout, app string, waiting func()) (unlock func(), err error) {
+	base, err := b.Make()
+	if err != nil {
+		return nil, err
+	}
+	owner := shortHash(checkout + "\x00" + findCheckout(checkout).origin)
+	path := filepath.Join(base, fmt.Sprintf(".%d+%s+%s.start", os.Getuid(), owner, app))
+	for unlock == nil && err == nil {
+		unlock, err = lockAndRemove(ctx, path, waiting)
+	}
+	return unlock, err
+}
+
+// lockAndRemove locks a file that unlock removes. It returns nil and no error if the last holder has just done that.
+func lockAndRemove(ctx context.Context, path string, waiting func()) (unlock func(), err error) {
+	// While the file is open, no later one can get its inode.
+	f, err := os.OpenFile(path, os.O_RDONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	opened, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	release, err := tryLock(path, false)
+	if errors.Is(err, errLocked) {
+		waiting()
+		release, err = lock(ctx, path, false)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	if now, err := os.Lstat(path); err != nil || !os.SameFile(opened, now) {
+		release()
+		return nil, nil
+	}
+	return func() {
+		_ = os.Remove(path) // or the next holder does
+		release()
+	}, nil
 }

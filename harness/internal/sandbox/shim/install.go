@@ -1,7 +1,9 @@
 package shim
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"os"
@@ -10,9 +12,12 @@ import (
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/files/gobfile"
 	"github.com/scratchkit/scratchkit/harness/internal/process/reexec"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/environ"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/expand"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/shim/shimname"
 )
 
@@ -81,4 +86,98 @@ func CopySelf(to string) error {
 	}
 	_, err = io.Copy(dst, src)
 	return errors.Join(err, dst.Close())
+}
+
+// Inventory is the spec's `programs`, with each program found on this machine.
+type Inventory struct {
+	Rules []guard.Rule
+	// Files are the programs and their pinned files, which tests must be able to read.
+	Files []string
+	// Names are the programs that get a shim: those to which PATH leads.
+	Names []string
+
+	spellings map[pin]string
+}
+
+// A pin is one pinned file of one rule.
+type pin struct{ rule, file string }
+
+// Find looks up the programs and their pinned files. It adds to vars the settings that keep git from reading
+// the user's configuration, because a git that no shim starts needs them too.
+func Find(programs []guard.Program, vars environ.Vars, repo string) (Inventory, error) {
+	inv := Inventory{spellings: map[pin]string{}}
+	configuresGit := slices.ContainsFunc(vars.List(), func(entry string) bool {
+		return strings.HasPrefix(entry, "GIT_CONFIG")
+	})
+	var errs []error
+	for _, program := range programs {
+		rule := guard.Rule{Program: program}
+		errs = append(errs, inv.findProgram(&rule, vars, repo), inv.findPins(&rule, vars, repo))
+		maps.Copy(vars, environ.Parse(rule.Hardening()))
+		if rule.AnyChildren && !configuresGit {
+			maps.Copy(vars, environ.Parse(guard.Rule{Path: "git"}.Hardening()))
+		}
+		inv.Rules = append(inv.Rules, rule)
+	}
+	for _, rule := range inv.Rules {
+		name := filepath.Base(rule.Found)
+		found, err := fspath.LookPath(name, vars["PATH"], repo)
+		sameFile := func(other string) bool { return shimname.File(other) == shimname.File(name) }
+		hasShim := slices.ContainsFunc(inv.Names, sameFile)
+		if err == nil && fspath.Resolve(found) == rule.Path && !hasShim {
+			inv.Names = append(inv.Names, name)
+		}
+	}
+	return inv, errors.Join(errs...)
+}
+
+func (inv *Inventory) findProgram(rule *guard.Rule, vars environ.Vars, repo string) (err error) {
+	if rule.Run, err = expand.Words(rule.Run, vars.Lookup); err != nil ||
+		rule.Run[0] == guard.FixtureScript || rule.Run[0] == guard.AnyProgram {
+		return keyerr.At(err, "programs", rule.Name, "run")
+	}
+	found, err := fspath.LookPath(fspath.Tilde(rule.Run[0], fspath.Home()), vars["PATH"], repo)
+	if err != nil && rule.SHA256 == guard.AnyDigest && strings.Contains(filepath.ToSlash(rule.Run[0]), "/") {
+		found, err = fspath.Abs(repo, fspath.Tilde(rule.Run[0], fspath.Home())), nil // the tests will build it
+	}
+	if err != nil {
+		return keyerr.At(err, "programs", rule.Name, "run")
+	}
+	rule.Path = fspath.Resolve(found)
+	rule.Found = filepath.Join(fspath.Resolve(filepath.Dir(found)), filepath.Base(found))
+	inv.Files = append(inv.Files, found)
+	return nil
+}
+
+func (inv *Inventory) findPins(rule *guard.Rule, vars environ.Vars, repo string) error {
+	given := rule.Pins
+	rule.Pins = map[string]string{}
+	var errs []error
+	for _, key := range slices.Sorted(maps.Keys(given)) {
+		file, err := expand.Word(key, vars.Lookup)
+		if err == nil && key != guard.FixtureScript && given[key] != guard.AnyDigest {
+			// Links are not resolved, so that pointing one at another file breaks the pin.
+			file = fspath.Abs(repo, fspath.Tilde(file, fspath.Home()))
+			if fspath.Digest(file) == "" {
+				err = fmt.Errorf("%s is not a file that can be read", filepath.Clean(file))
+			}
+			inv.Files = append(inv.Files, file)
+		}
+		rule.Pins[file] = given[key]
+		inv.spellings[pin{rule.Name, file}] = key
+		errs = append(errs, keyerr.At(err, "programs", rule.Name, "sha256", key))
+	}
+	return errors.Join(errs...)
+}
+
+// SpellPins returns the pins of a rule with each file written as the spec wrote it.
+func (inv Inventory) SpellPins(rule guard.Program) map[string]string {
+	if rule.Pins == nil {
+		return nil
+	}
+	pins := map[string]string{}
+	for file, digest := range rule.Pins {
+		pins[cmp.Or(inv.spellings[pin{rule.Name, file}], file)] = digest
+	}
+	return pins
 }

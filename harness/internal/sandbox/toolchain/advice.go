@@ -1,6 +1,7 @@
 package toolchain
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -50,6 +51,73 @@ func Providing(program string) string {
 	for _, t := range known {
 		if slices.Contains(t.programs, filepath.Base(program)) {
 			return t.name
+		}
+	}
+	return ""
+}
+
+// A version manager looks for its installs in $HOME, so its shims fail under a scratch home whatever they may read.
+// Advice to allow one file after another would only lead to that failure.
+
+// ShimAdvice says why the program at a path cannot work and what to do, or returns "" if it is no shim.
+func ShimAdvice(program string, have []string) string {
+	manager, name := managerOf(program), filepath.Base(program)
+	if manager == "" || name == filepath.Base(manager) {
+		return ""
+	}
+	cause := name + " is a version manager's shim, which a scratch home breaks"
+	if toolchain := Missing(program, have); toolchain != "" {
+		return cause + "; add toolchains: [" + toolchain + "]"
+	}
+	return cause + "; " + pathAdvice(filepath.Base(manager), name)
+}
+
+func pathAdvice(manager, name string) string {
+	return fmt.Sprintf("put the real program first on PATH:\n  export PATH=\"$(dirname \"$(%s which %s)\"):$PATH\"",
+		manager, name)
+}
+
+// ExplainShim returns advice for a violation that a shim or its manager caused, and "" for any other.
+// It also names the toolchain that fixes it, if there is one. programs are the paths of what the run starts itself.
+func ExplainShim(v guard.Violation, programs, have []string) (advice, toolchain string) {
+	if v.Reason != guard.ReasonHome || !slices.Contains([]guard.Op{guard.Read, guard.Stat, guard.Write}, v.Op) {
+		return "", ""
+	}
+	manager := managerIn(v)
+	var shims []string
+	if filepath.Base(filepath.Dir(v.Target)) == "shims" && v.Op == guard.Read {
+		shims = append(shims, v.Target)
+	}
+	for _, program := range programs {
+		if manager != "" && filepath.Base(managerOf(program)) == manager {
+			shims = append(shims, program)
+		}
+	}
+	for _, shim := range shims {
+		toolchain = Missing(shim, have)
+		// A toolchain also replaces the shims of what was installed into it, such as pyenv's for gunicorn.
+		if toolchain == "" && Suggest(v, have) != "" {
+			return "", ""
+		}
+		if advice = ShimAdvice(shim, have); advice != "" {
+			return advice, toolchain
+		}
+	}
+	if manager == "" || Suggest(v, have) != "" {
+		return "", ""
+	}
+	return "A scratch home breaks " + manager + " and its shims. For Go, Rust, Node, Python or Java, set toolchains; " +
+		"otherwise " + pathAdvice(manager, "PROGRAM"), ""
+}
+
+// managerIn names the version manager that made the access, or whose own code was accessed, or returns "".
+func managerIn(v guard.Violation) string {
+	path := filepath.ToSlash(v.Target)
+	for _, name := range managers {
+		isCode := strings.HasSuffix(path, "/bin/"+name) ||
+			strings.Contains(path, "/."+name+"/lib/") || strings.Contains(path, "/."+name+"/libexec/")
+		if v.Process == name || v.Op == guard.Read && isCode {
+			return name
 		}
 	}
 	return ""

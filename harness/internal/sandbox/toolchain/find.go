@@ -2,7 +2,10 @@ package toolchain
 
 import (
 	"context"
+	"crypto/sha256"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,6 +14,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/files/gobfile"
 )
 
 // install is a toolchain's main program, with no link followed.
@@ -120,4 +124,168 @@ func (b *builder) putOnPath(bin string) error {
 		}
 	}
 	return nil
+}
+
+// Asking a version manager takes a process, which a run should not pay for a toolchain that it may never use.
+// So each answer is saved with a hash of what can change it. It also expires, as no list of such things is complete.
+const (
+	answerLife    = 24 * time.Hour
+	answerTimeout = 10 * time.Second
+)
+
+var (
+	// versionVariables start the names of the variables that choose a version, besides managerPrefixes.
+	versionVariables = []string{
+		"PATH=", "HOME=", "XDG_CONFIG", "XDG_DATA", "GO", "RUSTUP_", "PYENV_", "NODENV_", "JENV_",
+	}
+	// versionFiles choose a version in their folder and below, besides a toolchain's own project files.
+	versionFiles = []string{".tool-versions", "mise.toml", ".mise.toml", "mise.local.toml", "go.mod", "go.work"}
+	// managerFiles, in the home, change when the user picks or installs a version.
+	managerFiles = []string{
+		".pyenv/version", ".pyenv/versions", ".nodenv/version", ".nodenv/versions", ".goenv/version", ".goenv/versions",
+		".jenv/version", ".tool-versions", ".asdf/shims", ".config/mise/config.toml", ".local/share/mise/shims",
+		".volta/tools/user/platform.json", ".config/go/env",
+	}
+)
+
+type answer struct {
+	Inputs [sha256.Size]byte
+	Saved  time.Time
+	Output []byte
+	Failed bool
+}
+
+// savedOutput is output, from the cache if possible.
+func (b *builder) savedOutput(ctx context.Context, env, args []string) ([]byte, error) {
+	if b.surveying || b.req.Cache == "" {
+		return nil, errors.New("no answer is saved")
+	}
+	file := filepath.Join(b.req.Cache, fmt.Sprintf("answer-%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", args))))
+	inputs := b.answerInputs(args[0])
+	var a answer
+	if gobfile.Load(file, &a) != nil || a.Inputs != inputs || time.Since(a.Saved).Abs() > answerLife {
+		ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+		defer cancel()
+		out, err := b.run(ctx, env, args)
+		a = answer{Inputs: inputs, Saved: time.Now(), Output: out, Failed: err != nil}
+		if ctx.Err() == nil {
+			// If this fails, the next run asks again.
+			_ = os.Remove(file)
+			_ = gobfile.Save(file, a)
+		}
+	}
+	if a.Failed {
+		return nil, fmt.Errorf("%s failed", args[0])
+	}
+	return a.Output, nil
+}
+
+// answerInputs hashes what a program's answer may depend on.
+func (b *builder) answerInputs(program string) [sha256.Size]byte {
+	inputs := []string{b.req.Dir}
+	prefixes := slices.Concat(versionVariables, managerPrefixes)
+	for _, entry := range slices.Sorted(slices.Values(os.Environ())) {
+		if slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(entry, prefix) }) {
+			inputs = append(inputs, entry)
+		}
+	}
+	stamp := func(dir string, names ...string) {
+		for _, name := range names {
+			if info, err := os.Stat(filepath.Join(dir, name)); err == nil {
+				inputs = append(inputs, fmt.Sprint(dir, name, info.Size(), info.ModTime().UnixNano()))
+			}
+		}
+	}
+	stamp("", program)
+	stamp(fspath.Home(), managerFiles...)
+	stamp(callerDir("RUSTUP_HOME", ".rustup"), "settings.toml", "toolchains")
+	for dir, last := b.req.Dir, ""; dir != last; dir, last = filepath.Dir(dir), dir {
+		stamp(dir, slices.Concat(versionFiles, b.current.project)...)
+	}
+	return sha256.Sum256([]byte(strings.Join(inputs, "\x00")))
+}
+
+// managers are the version managers that put shims on PATH. `NAME which PROGRAM` prints the program that a shim runs.
+var managers = []string{"rustup", "pyenv", "nodenv", "goenv", "jenv", "asdf", "mise", "volta"}
+
+// managerOf returns the manager that program is a shim of, or "".
+func managerOf(program string) string {
+	dir, target := filepath.Dir(program), fspath.Resolve(program)
+	var script string
+	if filepath.Base(dir) == "shims" {
+		if text, _ := readStart(program); strings.HasPrefix(text, "#!") {
+			script = text
+		}
+	}
+	for _, name := range managers {
+		// Either the shim is the manager under another name, or a script that calls it.
+		for _, folder := range []string{filepath.Dir(target), dir} {
+			manager, err := fspath.LookPath(filepath.Join(folder, name), "", "")
+			if err == nil && (sameFile(manager, program) || filepath.Base(target) == name+"-shim") {
+				return manager
+			}
+		}
+		if manager := calledBy(script, name, filepath.Dir(dir)); manager != "" {
+			return manager
+		}
+	}
+	return ""
+}
+
+// calledBy finds the manager in a shim's line `exec "/path/to/NAME" exec ...`.
+func calledBy(script, name, top string) string {
+	for line := range strings.Lines(script) {
+		rest, isExec := strings.CutPrefix(strings.TrimSpace(line), "exec ")
+		word, _, found := strings.Cut(rest, " exec ")
+		if word = strings.Trim(word, `"'`); !isExec || !found || filepath.Base(word) != name {
+			continue
+		}
+		path := os.Getenv("PATH") + string(filepath.ListSeparator) + filepath.Join(top, "bin")
+		for _, spelling := range []string{word, name} {
+			if manager, err := fspath.LookPath(spelling, path, top); err == nil {
+				return manager
+			}
+		}
+	}
+	return ""
+}
+
+func sameFile(a, b string) bool {
+	first, errA := os.Stat(a)
+	second, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(first, second)
+}
+
+// readStart returns the start of a regular file.
+func readStart(path string) (string, bool) {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return "", false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return "", false
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, 64<<10))
+	return string(text), err == nil
+}
+
+// managerPrefixes start the names of the variables that configure a version manager for Go, or choose its version.
+var managerPrefixes = []string{"ASDF_", "MISE_", "__MISE_", "RTX_", "GOENV_", "PROTO_", "AQUA_", "VFOX_", "HERMIT_"}
+
+// ShimVariables names the variables that a shim for go needs from the caller to choose the same version as it does in
+// the caller's shell. Those that the caller has not set must stay unset.
+func ShimVariables() []string {
+	names := []string{
+		"HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME",
+	}
+	for _, entry := range os.Environ() {
+		name, _, _ := strings.Cut(entry, "=")
+		hasPrefix := func(prefix string) bool { return strings.HasPrefix(name, prefix) }
+		// A token, such as MISE_GITHUB_TOKEN, serves only to download.
+		if slices.ContainsFunc(managerPrefixes, hasPrefix) && !strings.HasSuffix(name, "_TOKEN") {
+			names = append(names, name)
+		}
+	}
+	return names
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
@@ -53,4 +54,67 @@ func setupNode(_ context.Context, b *builder, in install) error {
 		b.allowNodeCaches()
 	}
 	return nil
+}
+
+// nodeTools lists the packages that keep generated files in the project, and where.
+var nodeTools = []struct {
+	packages []string
+	outputs  []string
+}{
+	{[]string{"vite", "vitest", "astro", "nuxt"}, []string{"node_modules/.vite", "node_modules/.vite-temp"}},
+	{[]string{"next"}, []string{".next", "next-env.d.ts"}},
+	{[]string{"nuxt"}, []string{".nuxt"}},
+	{[]string{"astro"}, []string{".astro", "node_modules/.astro"}},
+	{[]string{"@sveltejs/kit"}, []string{".svelte-kit"}},
+	{[]string{"@angular/cli"}, []string{".angular"}},
+	{[]string{"@react-router/dev"}, []string{".react-router"}},
+	{[]string{"@docusaurus/core"}, []string{".docusaurus"}},
+	{[]string{"parcel"}, []string{".parcel-cache"}},
+	{[]string{"turbo"}, []string{".turbo"}},
+}
+
+// nodeToolOutputs returns the outputs of all nodeTools, as parts of a path.
+func nodeToolOutputs() (fragments []string) {
+	for _, tool := range nodeTools {
+		for _, name := range tool.outputs {
+			fragments = append(fragments, "/"+name+"/")
+		}
+	}
+	return fragments
+}
+
+// packageDirs are where a package may be installed. pnpm and Bun keep the dependencies of dependencies apart.
+var packageDirs = []string{"node_modules", "node_modules/.pnpm/node_modules", "node_modules/.bun/node_modules"}
+
+// hasNodePackage reports whether a package is installed for the command's folder.
+func (b *builder) hasNodePackage(name string) bool {
+	return slices.ContainsFunc(packageDirs, func(dir string) bool { return b.projectHas(filepath.Join(dir, name)) })
+}
+
+// allowNodeCaches lets the tools that are installed write their generated files.
+func (b *builder) allowNodeCaches() {
+	// Many packages share this one, by convention.
+	outputs := []string{"node_modules/.cache"}
+	for _, tool := range nodeTools {
+		if slices.ContainsFunc(tool.packages, b.hasNodePackage) {
+			addNew(&outputs, tool.outputs...)
+		}
+	}
+	for _, dir := range b.projectDirs() {
+		if fspath.Exists(filepath.Join(dir, "node_modules")) || fspath.Exists(filepath.Join(dir, "package.json")) {
+			b.allowOutputs(dir, outputs...)
+		}
+	}
+}
+
+// allowOutputs makes names in a folder of the project writable. It leaves out one that is a link to anywhere else,
+// since the grant would open what the link leads to.
+func (b *builder) allowOutputs(dir string, names ...string) {
+	for _, name := range names {
+		path := filepath.Join(dir, name)
+		parent := filepath.Dir(path)
+		if fspath.Exists(parent) && fspath.Resolve(path) == filepath.Join(fspath.Resolve(parent), filepath.Base(path)) {
+			addNew(&b.Write, path)
+		}
+	}
 }

@@ -9,12 +9,15 @@ import (
 	"errors"
 	"fmt"
 	"os/user"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 )
 
 // Request describes the command that needs the toolchains.
@@ -141,4 +144,62 @@ func Resolve(ctx context.Context, req Request) (Kit, error) {
 		}
 	}
 	return b.Kit, nil
+}
+
+var errNotInstalled = errors.New("not installed")
+
+// Others prepares the toolchains that the request does not name, as the policy standard gives them to tests.
+// It leaves out one that is missing or broken, since most tests use none of them.
+func Others(ctx context.Context, req Request) []Kit { return others(ctx, req, false) }
+
+// Survey returns the paths that Others would grant, as far as they show without making a file or starting a process.
+func Survey(ctx context.Context, req Request) []Kit { return others(ctx, req, true) }
+
+func others(ctx context.Context, req Request, surveying bool) (kits []Kit) {
+	blank := newBuilder(req)
+	for _, t := range known {
+		if slices.Contains(withIncluded(req.Names), t.name) {
+			continue
+		}
+		b := *blank
+		b.Kit = Kit{Name: t.name, Env: map[string]string{}}
+		b.unnamed, b.surveying = true, surveying
+		if b.add(ctx, t) != nil {
+			continue
+		}
+		// Outside the real home tests may read anything, so a project file there keeps its content.
+		b.Hidden = slices.DeleteFunc(b.Hidden, func(path string) bool { return !fspath.WithinAny(path, b.homes) })
+		kits = append(kits, b.Kit)
+	}
+	return kits
+}
+
+// HomeCaches lists the folders of a home that toolchains fill on their own.
+func HomeCaches(home string) (dirs []string) {
+	for _, t := range known {
+		for _, name := range t.caches {
+			dirs = append(dirs, filepath.Join(home, name))
+		}
+	}
+	return dirs
+}
+
+// installParts are the directories of an install that its programs read. Its etc and var are left out, because they
+// hold the settings and data of the developer's own servers.
+var installParts = []string{"bin", "sbin", "lib", "lib64", "libexec", "share", "ssl"}
+
+// InstallInHome returns what a program in dir must be able to read of its install, if that lies in the real home.
+// It returns nothing for a directory that many programs share, such as ~/.local/bin.
+func InstallInHome(dir, repo string) (parts []string) {
+	b, top := newBuilder(Request{Repo: repo}), filepath.Dir(dir)
+	isBin := filepath.Base(dir) == "bin" || filepath.Base(dir) == "sbin"
+	if !isBin || !fspath.WithinAny(top, b.homes) && !fspath.WithinAny(fspath.Resolve(top), b.homes) || b.tooBroad(top) {
+		return nil
+	}
+	for _, name := range installParts {
+		if part := filepath.Join(top, name); fspath.Exists(part) && !b.tooBroad(part) {
+			parts = append(parts, part)
+		}
+	}
+	return parts
 }

@@ -3,6 +3,9 @@ package logfile
 import (
 	"errors"
 	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/windows"
 )
 
 // Create makes a log that several processes can write to.
@@ -20,4 +23,11 @@ func Create(path string) (File, error) {
 		return File{}, errors.Join(err, f.Close())
 	}
 	return File{File: f, forReading: forReading}, nil
+}
+
+// DiskFull reports whether output may have been lost because the disk is full.
+func (f File) DiskFull() bool {
+	var free uint64
+	dir, err := windows.UTF16PtrFromString(filepath.Dir(f.Name()))
+	return err == nil && windows.GetDiskFreeSpaceEx(dir, &free, nil, nil) == nil && free == 0
 }
