@@ -72,3 +72,8 @@ func Exec(ctx context.Context, app string) error {
 func Shell(ctx context.Context, app string) error {
 	return target.Do(target.NoWords(func(c verbs.Caller) error { return c.Shell(ctx, app) }), "shell", app)
 }
+
+// Services shows the services that an app can use, and which are installed.
+func Services(ctx context.Context) error {
+	return target.Do(target.NoWords(func(c verbs.Caller) error { return c.Services(ctx) }), "services")
+}

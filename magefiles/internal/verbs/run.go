@@ -2,6 +2,7 @@ package verbs
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness"
@@ -55,4 +56,48 @@ func (c Caller) Run(ctx context.Context, subject string, args []string) error {
 		return p.LocateApp(live.RunSuite(ctx, spec, suite))
 	}
 	return c.runInMode(ctx, console.Subject{App: app}, work)
+}
+
+// The flags that run and test share.
+var (
+	Learn = Flag{Name: "--learn", Variable: "SCRATCH_LEARN", Help: "find in one run all that scratch.yaml lacks"}
+	Write = Flag{Name: "--write", Help: "with --learn, add that to scratch.yaml (or set SCRATCH_LEARN=write)"}
+	Quiet = Flag{Name: "--quiet", Variable: "SCRATCH_QUIET", Help: "add nothing to the output of a run that passes"}
+)
+
+// A mode is what those flags ask for.
+type mode struct{ learn, write, quiet bool }
+
+func (c Caller) mode() (m mode, err error) {
+	var known bool
+	if value := c.Value(Learn); strings.EqualFold(value, "write") {
+		m.learn, m.write = true, true
+	} else if m.learn, known = parseSwitch(value); !known {
+		return mode{}, Usage("%s is %q; use 1, write or 0", Learn.Variable, value)
+	}
+	m.write = m.write || c.On(Write)
+	if m.write && !m.learn {
+		return mode{}, Usage("%s writes what a learning run finds; add %s", Write.Name, Learn.Name)
+	}
+	m.quiet, err = c.Switch(Quiet)
+	return m, err
+}
+
+// runInMode is [Caller.runWithReport] for the verbs that take these flags.
+func (c Caller) runInMode(ctx context.Context, subject console.Subject, work projectWork) error {
+	return c.runWithReport(ctx, subject, func(ctx context.Context, p *project.Project, run *console.Run) error {
+		m, err := c.mode()
+		if err != nil {
+			return err
+		}
+		run.Learning = m.learn
+		if m.quiet {
+			run.Quiet()
+		}
+		err = work(ctx, p, run)
+		if m.write && ctx.Err() == nil { // An interrupted run has seen only a part.
+			return errors.Join(err, run.WriteLearned(err))
+		}
+		return err
+	})
 }
