@@ -9,7 +9,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/ports/yamltree"
 
-	"github.com/scratchkit/scratchkit/ports/internal/lazy"
+	"github.com/scratchkit/scratchkit/internal/lazy"
 )
 
 var (

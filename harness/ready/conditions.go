@@ -18,8 +18,8 @@ import (
 	"unicode"
 
 	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
-	"github.com/scratchkit/scratchkit/harness/internal/lazy"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/apphttp"
+	"github.com/scratchkit/scratchkit/internal/lazy"
 )
 
 // TCP holds when the app's port accepts a connection, on 127.0.0.1 or ::1.

@@ -10,7 +10,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"github.com/scratchkit/scratchkit/ports/internal/lazy"
+	"github.com/scratchkit/scratchkit/internal/lazy"
 )
 
 // Width is the column at which lists in brackets are wrapped.

@@ -10,7 +10,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"github.com/scratchkit/scratchkit/ports/internal/lazy"
+	"github.com/scratchkit/scratchkit/internal/lazy"
 )
 
 // Parse parses data, which came from file. A file without content gives a

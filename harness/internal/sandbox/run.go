@@ -20,10 +20,10 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/event"
 	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
-	"github.com/scratchkit/scratchkit/harness/internal/lazy"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/expand"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/shim"
+	"github.com/scratchkit/scratchkit/internal/lazy"
 )
 
 // A Job is one command that is guarded, with all that it starts, in a sandbox for tests of its own: an app's suite,

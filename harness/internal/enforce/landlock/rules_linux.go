@@ -14,7 +14,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/backend"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/syspaths"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
-	"github.com/scratchkit/scratchkit/harness/internal/lazy"
+	"github.com/scratchkit/scratchkit/internal/lazy"
 )
 
 // scope says what Landlock is to refuse besides writes.

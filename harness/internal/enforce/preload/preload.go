@@ -15,7 +15,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scratchkit/scratchkit/harness/internal/lazy"
+	"github.com/scratchkit/scratchkit/internal/lazy"
 )
 
 //go:embed python/*.py python/scratchkit_asker/*.py node/*.cjs

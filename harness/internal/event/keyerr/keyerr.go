@@ -1,9 +1,11 @@
-// Package keyerr ties an error to the setting that caused it.
+// Package keyerr ties an error to the setting that caused it. Of this repository it imports only joined.
 package keyerr
 
 import (
 	"errors"
 	"strings"
+
+	"github.com/scratchkit/scratchkit/internal/joined"
 )
 
 // Error is a bad setting. Key is its path as scratch.yaml spells it, with list indexes from 0.
@@ -26,16 +28,12 @@ func At(err error, key ...string) error {
 
 // Each calls visit for each of the errors joined in err. The key is nil for an error that has none.
 func Each(err error, visit func(key []string, err error)) {
-	switch e := err.(type) { //nolint:errorlint // a wrapped error must stay whole
-	case nil:
-	case *Error:
-		visit(e.Key, e.Err)
-	case interface{ Unwrap() []error }:
-		for _, one := range e.Unwrap() {
-			Each(one, visit)
+	for _, one := range joined.Split(err) {
+		if e, ok := one.(*Error); ok { //nolint:errorlint // a wrapped error must stay whole
+			visit(e.Key, e.Err)
+		} else {
+			visit(nil, one)
 		}
-	default:
-		visit(nil, err)
 	}
 }
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scratchkit/scratchkit/harness/internal/lazy"
+	"github.com/scratchkit/scratchkit/internal/lazy"
 )
 
 // Command expands the words of a command, except for the script after a shell's -c. The shell expands that itself,

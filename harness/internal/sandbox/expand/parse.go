@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scratchkit/scratchkit/harness/internal/lazy"
+	"github.com/scratchkit/scratchkit/internal/lazy"
 )
 
 // Parse turns a command string into the words that [Command] takes. A plain command, which has only words, quotes

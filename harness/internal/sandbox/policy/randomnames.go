@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
-	"github.com/scratchkit/scratchkit/harness/internal/lazy"
+	"github.com/scratchkit/scratchkit/internal/lazy"
 )
 
 var (

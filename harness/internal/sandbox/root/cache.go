@@ -16,7 +16,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/files/tree"
-	"github.com/scratchkit/scratchkit/harness/internal/lazy"
+	"github.com/scratchkit/scratchkit/internal/lazy"
 )
 
 // CacheKind is a kind of directory that outlives a run.

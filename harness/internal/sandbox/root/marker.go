@@ -11,8 +11,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/scratchkit/scratchkit/harness/internal/lazy"
 	"github.com/scratchkit/scratchkit/harness/internal/process/proc"
+	"github.com/scratchkit/scratchkit/internal/lazy"
 )
 
 // Private is the harness's own directory in every root.

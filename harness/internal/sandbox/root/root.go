@@ -18,9 +18,9 @@ import (
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/files/tree"
-	"github.com/scratchkit/scratchkit/harness/internal/lazy"
 	"github.com/scratchkit/scratchkit/harness/internal/process/proc"
 	"github.com/scratchkit/scratchkit/harness/internal/process/shm"
+	"github.com/scratchkit/scratchkit/internal/lazy"
 )
 
 // Options says whose root it is.

@@ -3,7 +3,7 @@
 package display
 
 import (
-	"crypto/rand"
+	cryptorand "crypto/rand"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -38,7 +38,7 @@ type Display struct {
 
 // New reserves a display number, and makes dir with the servers' files. The caller must Close the result.
 func New(dir string) (*Display, error) {
-	d := &Display{Dir: dir, bus: "unix:abstract=scratchkit-bus-" + rand.Text()}
+	d := &Display{Dir: dir, bus: "unix:abstract=scratchkit-bus-" + cryptorand.Text()}
 	err := os.Mkdir(dir, 0o700)
 	if err == nil {
 		err = errors.Join(
@@ -112,7 +112,7 @@ const busConfig = `<busconfig>
 func newAuthority() []byte {
 	const anyFamily, anyAddress, anyDisplay = 0xffff, "", ""
 	secret := make([]byte, 16)
-	rand.Read(secret)
+	cryptorand.Read(secret)
 	file := binary.BigEndian.AppendUint16(nil, anyFamily)
 	for _, field := range []string{anyAddress, anyDisplay, "MIT-MAGIC-COOKIE-1", string(secret)} {
 		file = append(binary.BigEndian.AppendUint16(file, uint16(len(field))), field...)

@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
-	"github.com/scratchkit/scratchkit/harness/internal/lazy"
+	"github.com/scratchkit/scratchkit/internal/lazy"
 )
 
 // systemDirs are where Debian, Fedora and Homebrew put programs. An ordinary user's PATH often lacks some.

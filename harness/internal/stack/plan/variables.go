@@ -12,12 +12,12 @@ import (
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
-	"github.com/scratchkit/scratchkit/harness/internal/lazy"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/expand"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/root"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/display"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/password"
+	"github.com/scratchkit/scratchkit/internal/lazy"
 )
 
 // Unknown stands for a value that only a run has. No file has this path.

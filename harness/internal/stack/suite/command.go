@@ -15,7 +15,6 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/event"
 	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/files/logfile"
-	"github.com/scratchkit/scratchkit/harness/internal/lazy"
 	"github.com/scratchkit/scratchkit/harness/internal/process/proc"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/environ"
@@ -26,6 +25,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/stack/control"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/display"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"
+	"github.com/scratchkit/scratchkit/internal/lazy"
 )
 
 // runCommand runs one suite, guarded or not.

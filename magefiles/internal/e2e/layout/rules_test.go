@@ -16,7 +16,7 @@ import (
 const module = "github.com/scratchkit/scratchkit"
 
 // layers may import only those before them.
-var layers = []string{"ports", "harness", "platform", "magefiles"}
+var layers = []string{"internal", "ports", "harness", "platform", "magefiles"}
 
 // stackOrder lists the packages that run a stack, each of which may import only those before it. No other package
 // of harness/internal may import any but the first.
