@@ -12,7 +12,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/scratchkit/scratchkit/ports/yamltree"
+	"github.com/scratchkit/scratchkit/internal/yamltree"
 )
 
 // Registry is the content of a dev-ports.yaml.

@@ -11,7 +11,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 	"github.com/scratchkit/scratchkit/harness/ready"
-	"github.com/scratchkit/scratchkit/ports/yamltree"
+	"github.com/scratchkit/scratchkit/internal/yamltree"
 )
 
 // Each file in data is one service. docs/services.md lists the keys.

@@ -13,11 +13,11 @@ import (
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/ready"
 	"github.com/scratchkit/scratchkit/harness/services"
+	"github.com/scratchkit/scratchkit/internal/yamltree"
 	"github.com/scratchkit/scratchkit/magefiles/internal/stacks"
 	"github.com/scratchkit/scratchkit/magefiles/internal/words"
 	"github.com/scratchkit/scratchkit/platform"
 	"github.com/scratchkit/scratchkit/ports"
-	"github.com/scratchkit/scratchkit/ports/yamltree"
 )
 
 type app struct {

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness"
-	"github.com/scratchkit/scratchkit/ports/yamltree"
+	"github.com/scratchkit/scratchkit/internal/yamltree"
 )
 
 const wantCommand = `a command, as a string (quote one that holds ": ") or a list of words`

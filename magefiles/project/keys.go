@@ -8,8 +8,8 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/internal/yamltree"
 	"github.com/scratchkit/scratchkit/magefiles/internal/words"
-	"github.com/scratchkit/scratchkit/ports/yamltree"
 )
 
 // This file is the one table of keys: the loader reads by it, and a test

@@ -8,7 +8,7 @@ import (
 	"strconv"
 
 	"github.com/scratchkit/scratchkit/harness"
-	"github.com/scratchkit/scratchkit/ports/yamltree"
+	"github.com/scratchkit/scratchkit/internal/yamltree"
 )
 
 // Error is a fault at a line of scratch.yaml.

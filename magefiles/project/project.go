@@ -12,8 +12,8 @@ import (
 	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/safetest"
+	"github.com/scratchkit/scratchkit/internal/yamltree"
 	"github.com/scratchkit/scratchkit/magefiles/internal/words"
-	"github.com/scratchkit/scratchkit/ports/yamltree"
 )
 
 // Project is a loaded scratch.yaml. Every spec that it returns is a copy that

@@ -10,8 +10,8 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/internal/yamltree"
 	"github.com/scratchkit/scratchkit/magefiles/internal/words"
-	"github.com/scratchkit/scratchkit/ports/yamltree"
 )
 
 // A shape reads one kind of value into the variable that it was made for. Its

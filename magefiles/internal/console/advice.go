@@ -9,8 +9,8 @@ import (
 	"sync"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/internal/yamltree"
 	"github.com/scratchkit/scratchkit/magefiles/internal/suggest"
-	"github.com/scratchkit/scratchkit/ports/yamltree"
 )
 
 // advice says how to avoid a violation, and which setting clears it.

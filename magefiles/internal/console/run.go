@@ -9,7 +9,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/harness/guard"
-	"github.com/scratchkit/scratchkit/ports/yamltree"
+	"github.com/scratchkit/scratchkit/internal/yamltree"
 )
 
 // Subject is what a run is about.

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
-	"github.com/scratchkit/scratchkit/ports/yamltree"
+	"github.com/scratchkit/scratchkit/internal/yamltree"
 )
 
 // generalise returns the fixes of one section's violations, with fewer and more general ones where there are many.

@@ -8,7 +8,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
-	"github.com/scratchkit/scratchkit/ports/yamltree"
+	"github.com/scratchkit/scratchkit/internal/yamltree"
 )
 
 func TestASuiteWrittenAsItsCommandKeepsItWhenItGetsSettings(t *testing.T) {

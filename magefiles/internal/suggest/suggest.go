@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/internal/yamltree"
 	"github.com/scratchkit/scratchkit/magefiles/internal/words"
-	"github.com/scratchkit/scratchkit/ports/yamltree"
 )
 
 // Patch gathers fixes into the sections of a scratch.yaml.

@@ -12,9 +12,9 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/internal/yamltree"
 	"github.com/scratchkit/scratchkit/magefiles/internal/suggest"
 	"github.com/scratchkit/scratchkit/magefiles/internal/words"
-	"github.com/scratchkit/scratchkit/ports/yamltree"
 )
 
 func TestMain(m *testing.M) {

@@ -10,7 +10,7 @@ import (
 	"slices"
 
 	"github.com/scratchkit/scratchkit/harness"
-	"github.com/scratchkit/scratchkit/ports/yamltree"
+	"github.com/scratchkit/scratchkit/internal/yamltree"
 )
 
 // Write adds the patch to the scratch.yaml at path, which it creates if need be, and reports whether the file has

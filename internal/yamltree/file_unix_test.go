@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/scratchkit/scratchkit/ports/yamltree"
+	"github.com/scratchkit/scratchkit/internal/yamltree"
 )
 
 func TestLoadRefusesAFIFOWithoutWaitingForAWriter(t *testing.T) {
