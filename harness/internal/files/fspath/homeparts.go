@@ -4,7 +4,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -51,16 +50,11 @@ var (
 // mediaDir is where a desktop mounts its user's disks. It lies in a system directory, but is none.
 const mediaDir = "/run/media"
 
-// The search of AllHomeParts lists at most this many more directories, and passes over one with more entries than
-// this, which is usually a cache. Together they bound its delay.
-const deepSearchDirs, deepSearchEntries = 500, 128
-
 // HomeParts returns the real homes, and then their parts that lie elsewhere. Every run calls it, so it looks for links
 // only at the top of a home and of its state directories.
 func HomeParts() []HomePart { return findHomeParts(false) }
 
-// AllHomeParts is HomeParts with a search for links that lie deeper, nearest first. It leaves out checkouts.
-// It is for directories that will be written, so what looks installed counts too.
+// AllHomeParts is HomeParts for a directory that will be written, so a part that looks installed counts too.
 func AllHomeParts() []HomePart { return findHomeParts(true) }
 
 // isSystemPath reports whether path lies where things are installed or mounted for all users.
@@ -71,8 +65,6 @@ type homeSearch struct {
 	homes  []string
 	parts  []HomePart
 	listed map[string]bool
-	// queue has the directories that the deep search has yet to list.
-	queue []string
 }
 
 func findHomeParts(all bool) []HomePart {
@@ -92,9 +84,6 @@ func findHomeParts(all bool) []HomePart {
 			s.searchStateDir(dir, "$"+name)
 		}
 	}
-	if all {
-		s.searchDeep()
-	}
 	for _, part := range slices.Clone(s.parts) {
 		for _, other := range mounts.otherNames(part.Path) {
 			if all || other.Name == part.Path || !s.installed(other) {
@@ -105,14 +94,8 @@ func findHomeParts(all bool) []HomePart {
 	return s.parts
 }
 
-func (s *homeSearch) searchDeep() {
-	for i := 0; i < min(deepSearchDirs, len(s.queue)); i++ {
-		s.list(s.queue[i], true)
-	}
-}
-
 func (s *homeSearch) searchHome(home string) {
-	s.list(home, false)
+	s.list(home)
 	for _, name := range stateDirs {
 		if dir := filepath.Join(home, name); s.listed[filepath.Dir(dir)] && Exists(dir) {
 			s.searchStateDir(dir, dir)
@@ -123,86 +106,36 @@ func (s *homeSearch) searchHome(home string) {
 func (s *homeSearch) searchStateDir(dir, name string) {
 	if path := Resolve(dir); !s.shared(path) {
 		s.add(HomePart{Path: path, Name: name})
-		s.list(dir, false)
+		s.list(dir)
 	}
 }
 
-// list adds what the links in dir lead to.
-func (s *homeSearch) list(dir string, deep bool) {
+// list adds the targets of the symlinks in dir.
+func (s *homeSearch) list(dir string) {
 	if s.listed[dir] {
 		return
 	}
 	s.listed[dir] = true
-	limit := 0
-	if deep {
-		limit = deepSearchEntries
-	}
-	entries := readDir(dir, limit)
-	if deep && slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == ".git" }) {
-		return
-	}
+	entries, _ := os.ReadDir(dir) // the user reaches nothing through a directory that cannot be read
 	for _, entry := range entries {
 		// Windows reports a junction as irregular.
-		isLink := entry.Type()&(fs.ModeSymlink|fs.ModeIrregular) != 0
-		if !isLink && !entry.IsDir() {
+		if entry.Type()&(fs.ModeSymlink|fs.ModeIrregular) == 0 {
 			continue
 		}
 		path := filepath.Join(dir, entry.Name())
-		if isLink {
-			shortcut := !isHidden(path) && slices.Contains(s.homes, dir)
-			if !s.addLink(HomePart{Path: Resolve(path), Name: path, Shortcut: shortcut}) {
-				continue
-			}
-		}
-		// macOS asks the user before a program may list Documents and its like.
-		asks := runtime.GOOS == "darwin" && !isHidden(path) && slices.Contains(s.homes, dir)
-		if !asks && filepath.Base(dir) != ".cache" {
-			s.queue = append(s.queue, path)
+		part := HomePart{Path: Resolve(path), Name: path, Shortcut: !isHidden(path) && slices.Contains(s.homes, dir)}
+		if s.all || !s.installed(part) {
+			s.add(part)
 		}
 	}
 }
 
-// addLink adds the target of a link, and reports whether to search it. The links in an install are not the user's.
-func (s *homeSearch) addLink(part HomePart) bool {
-	if s.known(part) {
-		return false
+// add adds a part unless another part covers it. A shortcut covers nothing, because some callers leave shortcuts out.
+func (s *homeSearch) add(part HomePart) {
+	covers := func(known HomePart) bool { return !known.Shortcut && Within(part.Path, known.Path) }
+	if !slices.ContainsFunc(s.parts, covers) && !s.shared(part.Path) {
+		s.parts = append(s.parts, part)
 	}
-	installed := s.installed(part)
-	return (s.all || !installed) && s.add(part) && !installed
-}
-
-// readDir returns the sorted entries of dir, or none if there are more than a limit other than 0.
-func readDir(dir string, limit int) []fs.DirEntry {
-	if limit == 0 {
-		entries, _ := os.ReadDir(dir) // the user reaches nothing through what cannot be read
-		return entries
-	}
-	f, err := os.Open(dir + separator + ".") // to open a FIFO itself would block
-	if err != nil {
-		return nil
-	}
-	defer f.Close()
-	entries, _ := f.ReadDir(limit + 1)
-	if len(entries) > limit {
-		return nil
-	}
-	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
-	return entries
-}
-
-// known reports whether another part covers this one. A shortcut covers no other, because some callers leave it out.
-func (s *homeSearch) known(part HomePart) bool {
-	return slices.ContainsFunc(s.parts, func(known HomePart) bool {
-		return !known.Shortcut && Within(part.Path, known.Path)
-	})
-}
-
-func (s *homeSearch) add(part HomePart) bool {
-	if s.known(part) || s.shared(part.Path) {
-		return false
-	}
-	s.parts = append(s.parts, part)
-	return true
 }
 
 // shared reports whether path is, or holds, a directory that cannot be one user's own, such as /tmp or /home.

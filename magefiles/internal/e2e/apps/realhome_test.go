@@ -52,14 +52,14 @@ func TestTheRealHomeIsKnownUnderAnyName(t *testing.T) {
 	}
 }
 
-func TestAGivenRootIsRefusedThroughAboveAndBehindADeepLink(t *testing.T) {
+func TestAGivenRootIsRefusedThroughAndAboveASymlink(t *testing.T) {
 	each(t, func(t *testing.T, w *world.World) {
 		w.Symlink(w.Mkdir(w.Dir+"/disk/local"), "~/.local")
 		link := w.Symlink(w.Mkdir(w.Dir+"/vault"), "~/Documents/notes/2024/vault")
 		for given, text := range map[string]string{
 			"~/.local/share/app": "inside the real home",
 			w.Dir + "/disk":      "above the real home",
-			w.Dir + "/vault/new": link,
+			link + "/new":        "inside the real home",
 		} {
 			app(w, "run: testapp", "homes: {data: "+given+"}")
 			suite(w, "true").Expect(3, text).Lacks("boot")
