@@ -67,15 +67,15 @@ func parseGoArgs(args []string) (parsed goArgs, err error) {
 		if hasValue {
 			_, value, _ = strings.Cut(value, "=")
 		}
+		on, _ := strconv.ParseBool(value)
+		on = on || !hasValue
 		switch strings.TrimPrefix(name, "test.") {
 		case "failfast":
-			on, _ := strconv.ParseBool(value)
-			parsed.failFast = on || !hasValue
+			parsed.failFast = on
 		case "list":
 			parsed.runsNothing = parsed.runsNothing || value != ""
 		case "c", "n":
-			on, _ := strconv.ParseBool(value)
-			parsed.runsNothing = parsed.runsNothing || on || !hasValue
+			parsed.runsNothing = parsed.runsNothing || on
 		case "coverprofile":
 			parsed.coverProfile = value
 		case "coverpkg":

@@ -27,6 +27,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/files/gobfile"
 	"github.com/scratchkit/scratchkit/harness/internal/process/reexec"
+	"github.com/scratchkit/scratchkit/harness/internal/process/reexec/early"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/root"
@@ -191,7 +192,7 @@ func (d *Driver) Commands() ([]command.Cmd, error) {
 	var commands []command.Cmd
 	for _, t := range d.targets {
 		t.vars.Prepend(bin)
-		t.vars[planVariable], t.vars[reexec.StartingVariable] = planFile, startingDir(p.Cell.Root)
+		t.vars[planVariable], t.vars[early.StartingVariable] = planFile, startingDir(p.Cell.Root)
 		args := slices.Concat([]string{"test", exec}, t.overlay, t.packages, flags)
 		commands = append(commands, t.goCommand(t.vars, args...))
 	}
@@ -201,7 +202,7 @@ func (d *Driver) Commands() ([]command.Cmd, error) {
 // StopsAtFailure reports whether the modules after a failed one are to be left out.
 func (d *Driver) StopsAtFailure() bool { return d.args.failFast }
 
-func startingDir(root string) string { return filepath.Join(root, reexec.StartingFolder) }
+func startingDir(root string) string { return filepath.Join(root, early.StartingDir) }
 
 // StrandedWrapper returns an error if a wrapper exited before it could run its tests. go takes that for a pass if
 // the exit code is 0.

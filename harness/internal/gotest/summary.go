@@ -81,7 +81,7 @@ func (d *Driver) ModulesNotRun() (dirs []string) {
 		// The packages of the first target's own module may have other names, as a list of files does.
 		isOwn := len(d.summaries) > 0 && moduleTop(m.Dir) == moduleTop(d.targets[0].dir)
 		if !ran[m.Path] && !isOwn {
-			dirs = append(dirs, folderPattern(d.repo, m.Dir))
+			dirs = append(dirs, dirPattern(d.repo, m.Dir))
 		}
 	}
 	return dirs

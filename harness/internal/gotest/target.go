@@ -80,7 +80,7 @@ func (t *target) allPackages() []string {
 			return all
 		}
 		if fspath.Below(m.Dir, t.dir) {
-			below = append(below, folderPattern(t.dir, m.Dir)+"/...")
+			below = append(below, dirPattern(t.dir, m.Dir)+"/...")
 		}
 	}
 	if len(below) == 0 {
@@ -89,8 +89,8 @@ func (t *target) allPackages() []string {
 	return below
 }
 
-// folderPattern spells a directory at or below top as go's patterns do.
-func folderPattern(top, dir string) string {
+// dirPattern spells a directory at or below top as go's patterns do.
+func dirPattern(top, dir string) string {
 	if dir == top {
 		return "."
 	}
@@ -217,7 +217,7 @@ func (t *target) modulesBelow(dir, pattern string) (dirs []string) {
 
 // tests reports whether the target covers all of the module in dir.
 func (t *target) tests(dir string) bool {
-	return t.dir == dir || slices.Contains(t.packages, folderPattern(t.dir, dir)+"/...")
+	return t.dir == dir || slices.Contains(t.packages, dirPattern(t.dir, dir)+"/...")
 }
 
 // noteModulesLeftOut names the nested modules that the patterns pass over in silence. dir is where they start.
@@ -235,7 +235,7 @@ func (d *Driver) noteModulesLeftOut(dir string) {
 	var names []string
 	for _, pattern := range patterns {
 		for _, found := range d.targets[0].modulesBelow(dir, pattern) {
-			name := folderPattern(dir, found)
+			name := dirPattern(dir, found)
 			tested := slices.ContainsFunc(d.targets, func(t *target) bool { return t.tests(found) })
 			if !tested && !slices.Contains(names, name) {
 				names = append(names, name)

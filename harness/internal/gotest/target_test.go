@@ -30,7 +30,7 @@ func TestTreePatternsAreSplitByModule(t *testing.T) {
 		var got []string
 		dir := filepath.Join(top, c.dir)
 		for _, run := range splitPatterns(dir, strings.Fields(c.patterns), modulesWithTests(top)) {
-			got = append(got, folderPattern(top, run.dir)+" "+strings.Join(run.packages, " "))
+			got = append(got, dirPattern(top, run.dir)+" "+strings.Join(run.packages, " "))
 		}
 		assert.Equal(t, c.want, strings.Join(got, "; "), "%s in %s", c.patterns, c.dir)
 	}

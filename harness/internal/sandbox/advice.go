@@ -59,13 +59,6 @@ func (s *Sandbox) policyOf(cell string) *guard.Policy {
 	return &p
 }
 
-// gitIndexes holds, by checkout, the sorted keys of the paths in git's index. git runs only after a
-// violation, or if an earlier run has left a file.
-type gitIndexes struct {
-	mu    sync.Mutex
-	lists map[string]func() ([]string, error)
-}
-
 // tracked reports whether a pattern covers a path in git's index, even one that is missing from the disk.
 // It is also true if git cannot say, because such a path must not be opened.
 func (s *Sandbox) tracked(pattern string) bool {
@@ -73,7 +66,7 @@ func (s *Sandbox) tracked(pattern string) bool {
 	if checkout == "" {
 		return false
 	}
-	paths, err := s.indexOf(checkout)()
+	paths, err := s.indexOf(checkout)
 	if err != nil {
 		return true
 	}
@@ -87,17 +80,12 @@ func (s *Sandbox) tracked(pattern string) bool {
 	return false
 }
 
-func (s *Sandbox) indexOf(checkout string) func() ([]string, error) {
-	g := &s.indexes
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.lists == nil {
-		g.lists = map[string]func() ([]string, error){}
-	}
-	if g.lists[checkout] == nil {
-		g.lists[checkout] = sync.OnceValues(func() ([]string, error) { return readIndex(s.Spec.Runner, checkout) })
-	}
-	return g.lists[checkout]
+// indexOf returns the sorted keys of the paths in git's index. It runs git once for each checkout, and only after a
+// violation or if an earlier run has left a file.
+func (s *Sandbox) indexOf(checkout string) ([]string, error) {
+	read := sync.OnceValues(func() ([]string, error) { return readIndex(s.Spec.Runner, checkout) })
+	first, _ := s.indexes.LoadOrStore(checkout, read)
+	return first.(func() ([]string, error))()
 }
 
 func readIndex(runner command.Runner, checkout string) (paths []string, _ error) {

@@ -221,15 +221,13 @@ func (s *Sandbox) findToolchains(ctx context.Context, goInstall *toolchain.GoIns
 	if s.kit, err = toolchain.Resolve(ctx, request); err != nil {
 		return err
 	}
-	if s.EnforcesStandard() {
-		for _, kit := range toolchain.Others(ctx, request) {
-			s.addGrant(kit)
-			s.addSettings(kit)
+	if s.Spec.Test {
+		others := toolchain.Others
+		if !s.EnforcesStandard() {
+			others = toolchain.Survey // strict grants none of them, but says which violations standard would clear
 		}
-	} else if s.Spec.Test {
-		// Strict grants none of these. It needs them to say which violations standard would clear.
-		for _, kit := range toolchain.Survey(ctx, request) {
-			s.addGrant(kit)
+		for _, kit := range others(ctx, request) {
+			s.addOtherToolchain(kit)
 		}
 	}
 	if request.Cache == "" {
@@ -242,17 +240,15 @@ func (s *Sandbox) findToolchains(ctx context.Context, goInstall *toolchain.GoIns
 	return s.Spec.Account.Give(request.Cache)
 }
 
-// addGrant keeps the paths of a toolchain that the spec does not name apart from the rest, so that a learning run can
-// tell that it was used.
-func (s *Sandbox) addGrant(kit toolchain.Kit) {
-	grant := guard.ToolchainGrant{
+// addOtherToolchain adds a toolchain that the spec does not name. Its paths are kept apart from those of the named
+// toolchains, so that a learning run can tell that they were used. Only the policy standard gets its settings.
+func (s *Sandbox) addOtherToolchain(kit toolchain.Kit) {
+	s.otherToolchains = append(s.otherToolchains, guard.ToolchainGrant{
 		Name: kit.Name, Read: kit.Read, Write: kit.Write, Hidden: kit.Hidden, Probes: kit.Probes,
+	})
+	if !s.EnforcesStandard() {
+		return
 	}
-	s.otherToolchains = append(s.otherToolchains, grant)
-}
-
-// addSettings adds the parts of such a toolchain that grant nothing.
-func (s *Sandbox) addSettings(kit toolchain.Kit) {
 	maps.Copy(s.kit.Env, kit.Env)
 	s.kit.Path = append(s.kit.Path, kit.Path...)
 	s.kit.AddOnly = append(s.kit.AddOnly, kit.AddOnly...)

@@ -114,7 +114,7 @@ type Sandbox struct {
 	inputs          policy.Inputs
 	inventory       shim.Inventory
 	violations      collector
-	indexes         gitIndexes
+	indexes         sync.Map // see indexOf
 }
 
 // New returns a sandbox that has no root yet. The caller must Close it.

@@ -111,13 +111,6 @@ func Dir() string {
 	return early.Dir
 }
 
-// These tell a copy that another program starts where to record that it is still starting. See package early.
-const (
-	StartingVariable = early.StartingVariable
-	StartingFolder   = early.StartingFolder
-	LinkFolder       = early.LinkFolder
-)
-
 // Stranded returns an error for a copy that recorded its start in dir and never reached its role. Call it when all
 // copies have ended. With onlyIfPrinted it passes over a silent copy, for roles that are often killed on purpose.
 func Stranded(dir, role string, onlyIfPrinted bool) error {

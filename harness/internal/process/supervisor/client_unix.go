@@ -116,7 +116,7 @@ func StartHere(ctx context.Context, cmd Command) (Process, error) {
 		return Start(ctx, cmd, nil)
 	}
 	cmd.Terminal = false
-	tree, err := StartTree(cmd)
+	tree, err := startTree(cmd, func() {})
 	if err != nil {
 		return nil, err
 	}

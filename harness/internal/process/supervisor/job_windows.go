@@ -11,7 +11,6 @@ import (
 
 	"golang.org/x/sys/windows"
 
-	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/backend"
 )
 
@@ -60,11 +59,7 @@ func Start(_ context.Context, cmd Command, _ *Spare) (Process, error) {
 	// Suspended, so that it cannot start a child before it is in the job.
 	c.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP | windows.CREATE_SUSPENDED}
 	ProtectBatchArguments(c)
-	config := backend.Config{Policy: cmd.Policy, Status: cmd.Guard, Stdio: cmd.Stdio, OnViolation: cmd.OnViolation}
-	if config.OnViolation == nil {
-		config.OnViolation = func(guard.Violation) {}
-	}
-	recorder, err := guarded.Launch(config, c.Start)
+	recorder, err := guarded.Launch(cmd.guardConfig(), c.Start)
 	if err == nil {
 		if err = addToJob(handle, c.Process.Pid); err != nil {
 			err = errors.Join(err, c.Process.Kill(), c.Wait(), recorder.End())
@@ -119,11 +114,7 @@ func addToJob(job windows.Handle, pid int) error {
 
 func (j *job) watch(stopping <-chan struct{}, exited <-chan int) {
 	defer close(j.done)
-	defer func() {
-		if err := j.recorder.End(); err != nil && j.result.Failure == "" && !j.result.Stopped {
-			j.result.Failure = "the guard failed: " + err.Error()
-		}
-	}()
+	defer j.result.endGuard(j.recorder)
 	defer func() { _ = windows.CloseHandle(j.handle) }()
 	select {
 	case j.result.Code = <-exited:

@@ -83,6 +83,21 @@ func (r *Result) setStatus(status syscall.WaitStatus) {
 	}
 }
 
+// endGuard ends the guard. Its failure becomes the result's, unless the tree has already failed or was stopped.
+func (r *Result) endGuard(recorder backend.Recorder) {
+	if err := recorder.End(); err != nil && r.Failure == "" && !r.Stopped {
+		r.Failure = "the guard failed: " + err.Error()
+	}
+}
+
+// guardConfig returns the settings for the command's back end.
+func (c Command) guardConfig() backend.Config {
+	if c.OnViolation == nil {
+		c.OnViolation = func(guard.Violation) {}
+	}
+	return backend.Config{Policy: c.Policy, Status: c.Guard, User: c.User, Stdio: c.Stdio, OnViolation: c.OnViolation}
+}
+
 // backend returns what guards the program.
 func (c Config) backend() (backend.Backend, error) {
 	if c.Policy == nil {

@@ -7,12 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"slices"
 	"sync"
 	"syscall"
 	"time"
 
-	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/backend"
 	"github.com/scratchkit/scratchkit/harness/internal/process/proc"
 	"github.com/scratchkit/scratchkit/harness/internal/process/shm"
@@ -30,7 +30,6 @@ type Tree struct {
 	Command
 	program  int
 	recorder backend.Recorder
-	listens  chan struct{}
 
 	exited chan syscall.WaitStatus // gets the program's status
 	empty  chan struct{}           // is closed when no process is left
@@ -48,19 +47,10 @@ type stopRequest struct {
 	signal  syscall.Signal
 }
 
-// StartTree starts a program in this process's working directory, whatever Dir says.
+// startTree starts a program in this process's working directory, whatever Dir says. The guard calls onListen.
 //
 // Until the tree is gone, this process must have no other children: it adopts the tree's orphans, and collects the
 // status of every child. Descriptors above the standard three are marked close-on-exec.
-func StartTree(c Command) (*Tree, error) {
-	listens := c.listenChannel()
-	t, err := startTree(c, func() { offer(listens, struct{}{}) })
-	if err == nil {
-		t.listens = listens
-	}
-	return t, err
-}
-
 func startTree(c Command, onListen func()) (*Tree, error) {
 	t := &Tree{
 		Command: c, exited: make(chan syscall.WaitStatus, 1), stop: make(chan stopRequest, 1),
@@ -78,9 +68,7 @@ func startTree(c Command, onListen func()) (*Tree, error) {
 	go func() {
 		defer close(t.done)
 		t.result = t.wait()
-		if err := t.recorder.End(); err != nil && t.result.Failure == "" && !t.result.Stopped {
-			t.result.Failure = "the guard failed: " + err.Error()
-		}
+		t.result.endGuard(t.recorder)
 		shm.SettleAll()
 	}()
 	return t, nil
@@ -92,8 +80,8 @@ func (t *Tree) PID() int { return os.Getpid() }
 // Done implements [Process].
 func (t *Tree) Done() <-chan struct{} { return t.done }
 
-// Listens implements [Process].
-func (t *Tree) Listens() <-chan struct{} { return t.listens }
+// Listens implements [Process]. Only the client of a supervisor reports listens.
+func (t *Tree) Listens() <-chan struct{} { return nil }
 
 // HeldSockets implements [Process].
 func (t *Tree) HeldSockets() map[uint64]bool { return heldSockets(t.User) }
@@ -246,13 +234,9 @@ func (t *Tree) launch(onListen func()) error {
 	if err != nil {
 		return err
 	}
-	config := backend.Config{
-		Policy: t.Policy, Status: t.Guard, User: t.User, Stdio: t.Stdio, OnViolation: t.OnViolation, OnListen: onListen,
-		OnFailure: func(err error) { t.Abort("the guard failed: " + err.Error()) },
-	}
-	if config.OnViolation == nil {
-		config.OnViolation = func(guard.Violation) {}
-	}
+	config := t.guardConfig()
+	config.OnListen = onListen
+	config.OnFailure = func(err error) { t.Abort("the guard failed: " + err.Error()) }
 	attr := &syscall.ProcAttr{Env: t.Env, Sys: childAttr(t.GroupOnly)}
 	attr.Sys.Setpgid = !t.Terminal
 	for fd, file := range t.Stdio {
@@ -302,3 +286,6 @@ func explainStart(err error) error {
 }
 
 func ownSession() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+
+// ProtectBatchArguments does nothing, because only Windows has batch files.
+func ProtectBatchArguments(*exec.Cmd) {}

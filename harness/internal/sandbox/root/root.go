@@ -57,11 +57,11 @@ func New(ctx context.Context, o Options) (*Root, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Root{Path: filepath.Join(base, newName(o.App)), Tag: proc.NewTag(), unlock: func() {}}
+	r := &Root{Path: filepath.Join(base, newName(o.App)), Tag: proc.NewTag()}
+	r.unlock, r.stopJanitor = func() {}, func() error { return nil }
 	if id := o.Identity; id != (Identity{}) {
 		r.Path, r.Tag = r.Path[:len(r.Path)-suffixLength]+id.suffix, id.tag
 	}
-	r.stopJanitor = func() error { return nil }
 	if err = r.reserve(); err == nil {
 		err = os.Mkdir(r.Path, 0o700)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/files/gobfile"
 	"github.com/scratchkit/scratchkit/harness/internal/process/reexec"
+	"github.com/scratchkit/scratchkit/harness/internal/process/reexec/early"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/expand"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/shim/shimname"
@@ -46,7 +47,7 @@ func Link(root, cell string, names []string, status guard.Status, p guard.Policy
 	return errors.Join(err, gobfile.Save(filepath.Join(Dir(cell), configFile), c))
 }
 
-func startingDir(cell string) string { return filepath.Join(cell, reexec.StartingFolder) }
+func startingDir(cell string) string { return filepath.Join(cell, early.StartingDir) }
 
 // Stranded returns an error if a shim of a cell exited, with a message, before it could start its program.
 func Stranded(cell string) error {

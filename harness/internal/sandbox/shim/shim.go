@@ -18,13 +18,14 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/files/gobfile"
 	"github.com/scratchkit/scratchkit/harness/internal/process/reexec"
+	"github.com/scratchkit/scratchkit/harness/internal/process/reexec/early"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/expand"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/shim/shimname"
 )
 
 const (
 	// shimDir, in a cell, holds the shims and configFile.
-	shimDir    = reexec.LinkFolder
+	shimDir    = early.LinkDir
 	configFile = ".plan"
 	// binaryFile, in the root, is the copy of this binary to which every shim is a link.
 	binaryFile = "shim"

@@ -34,14 +34,12 @@ func (t *toolchain) explains(v guard.Violation) bool {
 		v.Reason != guard.ReasonSource && slices.Contains(t.processes, v.Process)
 }
 
-// Missing names the toolchain that would replace the shim at the path program. It returns "" if program is no shim,
+// Missing names the toolchain that would replace the shim at the path program. It returns "" if program is not a shim,
 // or if that toolchain is in have or does not exist.
 func Missing(program string, have []string) string {
-	for _, t := range known {
-		provides := slices.Contains(t.programs, filepath.Base(program))
-		if provides && !slices.Contains(withIncluded(have), t.name) && managerOf(program) != "" {
-			return t.name
-		}
+	name := Providing(program)
+	if name != "" && !slices.Contains(withIncluded(have), name) && managerOf(program) != "" {
+		return name
 	}
 	return ""
 }

@@ -12,11 +12,11 @@ const (
 	// StartingVariable names a directory. A copy that finds it set keeps a file there, with all that it prints,
 	// until it calls Arrive.
 	StartingVariable = "SCRATCHKIT_STARTING"
-	// LinkFolder is the name of a directory that holds links to the binary. A copy that is started from one
-	// cannot rely on its variables, and uses the sibling directory StartingFolder.
-	LinkFolder = "scratchkit-programs"
-	// StartingFolder is the name of that directory.
-	StartingFolder = "starting"
+	// LinkDir is the name of a directory that holds links to the binary. A copy that is started from one
+	// cannot rely on its variables, and uses the sibling directory StartingDir.
+	LinkDir = "scratchkit-programs"
+	// StartingDir is the name of that directory.
+	StartingDir = "starting"
 )
 
 var (
@@ -33,7 +33,7 @@ func init() {
 	if _, idle := syscall.Getenv(IdleVariable); idle {
 		waitToBeKilled()
 	}
-	dir := startingFolderOfLink()
+	dir := startingDirOfLink()
 	if dir == "" {
 		dir, _ = syscall.Getenv(StartingVariable)
 	}

@@ -8,18 +8,18 @@ func waitToBeKilled() {
 	}
 }
 
-// startingFolderOfLink returns "" unless the executable lies in a LinkFolder.
-func startingFolderOfLink() string {
+// startingDirOfLink returns "" unless the executable lies in a LinkDir.
+func startingDirOfLink() string {
 	var buf [syscall.PathMax]byte
 	end, _ := syscall.Readlink("/proc/self/exe", buf[:])
 	for end > 0 && buf[end-1] != '/' {
 		end--
 	}
-	const suffix = "/" + LinkFolder + "/"
+	const suffix = "/" + LinkDir + "/"
 	if end < len(suffix) || string(buf[end-len(suffix):end]) != suffix {
 		return ""
 	}
-	return string(buf[:end-len(suffix)]) + "/" + StartingFolder
+	return string(buf[:end-len(suffix)]) + "/" + StartingDir
 }
 
 // redirectOutput points standard output and standard error at a file.

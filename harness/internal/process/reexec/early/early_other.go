@@ -6,6 +6,6 @@ package early
 
 func waitToBeKilled() {}
 
-func startingFolderOfLink() string { return "" }
+func startingDirOfLink() string { return "" }
 
 func redirectOutput(uintptr) (restore func()) { return func() {} }
