@@ -1,8 +1,10 @@
-// Package command is the seam through which every process starts.
+// Package command starts every process that the toolkit runs.
 //
-// [Supervised] runs each command under a supervisor of its own: a copy of the
-// running binary that ends the command's whole process tree when it is told
-// to, or when the caller dies in any way. The supervisor also holds the guard.
+// [Supervised] runs each command under a supervisor of its own. The supervisor is a copy of the running binary that
+// ends the command's whole process tree when it is told to, or when the caller dies in any way. The supervisor also
+// runs the guard.
+//
+// It may import guard, and the internal packages in enforce, process and files. It may not import harness.
 package command
 
 import (
@@ -22,7 +24,7 @@ import (
 type Cmd struct {
 	// Args starts with the program, which is looked up along the PATH in Env.
 	Args []string
-	// Dir is the working folder. Default: the caller's.
+	// Dir is the working directory. Default: the caller's.
 	Dir string
 	// Env is the whole environment. Nothing is inherited.
 	Env []string
@@ -33,11 +35,11 @@ type Cmd struct {
 	StopSignal syscall.Signal
 	// StopGrace is the time between that signal and KILL. Default: 3 seconds.
 	StopGrace time.Duration
-	// Daemon keeps the tree running after the program has exited with 0, for as
-	// long as a descendant lives. Otherwise what the program leaves is ended.
+	// Daemon keeps the tree running after the program has exited with 0, for as long as a descendant lives. Otherwise
+	// the processes that the program leaves are ended.
 	Daemon bool
-	// Terminal lets the program use the caller's controlling terminal, on Linux. It can then open /dev/tty, and gets
-	// Ctrl-C and Ctrl-Z. Any tree is stopped while the caller is.
+	// Terminal lets the program use the caller's controlling terminal, on Linux. The program can then open /dev/tty,
+	// and gets Ctrl-C and Ctrl-Z. With or without Terminal, the tree is suspended while the caller is suspended.
 	Terminal bool
 	// OwnGroup keeps such a program out of the caller's process group, so that its `kill 0` reaches nothing else.
 	// A program without a Policy always has a group of its own.
@@ -48,13 +50,13 @@ type Cmd struct {
 	// Policy is enforced at the level of Guard. Default: the tree is unguarded.
 	Policy *guard.Policy
 	Guard  guard.Status
-	// OnViolation hears of each distinct violation at once, even if Start then
-	// fails. It must not wait for the Process.
+	// OnViolation is called for each distinct violation at once, even if Start then fails. It must not wait for the
+	// Process.
 	OnViolation func(guard.Violation)
 
 	// Tag marks the tree as part of a scratch root, so that a sweep can find it.
 	Tag uint64
-	// Hold is kept open until the tree is gone, and never given to it.
+	// Hold is kept open until the tree is gone. The tree does not inherit it.
 	Hold *os.File
 	// Detached starts one process without a supervisor, which outlives the
 	// caller. Only Args, Dir, Env and the three files apply, and Stop kills it.
@@ -83,7 +85,7 @@ type Process interface {
 	Stop()
 	// Done is closed when the tree is gone.
 	Done() <-chan struct{}
-	// Result is complete after Done. Before that it holds every violation so far.
+	// Result is complete after Done. Before Done it holds every violation so far.
 	Result() Result
 }
 
@@ -92,14 +94,14 @@ type Result struct {
 	// Code is the program's exit code, or 128+n if Signal n ended it.
 	Code   int
 	Signal syscall.Signal
-	// Stopped is set if Stop came before the program's own end.
+	// Stopped is set if Stop was called before the program ended by itself.
 	Stopped bool
 	// Leftovers holds the command line of each process that the program left running.
 	Leftovers []string
 	// Failure is set if supervision itself failed. The run then proves nothing.
 	Failure string
 
-	// Violations are distinct. Omitted counts blocked calls past the limit on those.
+	// Violations are distinct. Omitted counts the blocked calls that did not fit into that list.
 	Violations []guard.Violation
 	Omitted    int
 	// Noted holds what a learning run permitted and the configured policy would refuse.
@@ -113,9 +115,8 @@ type Result struct {
 	// Written holds what tests wrote in their scratch home or created in the checkout, by absolute path. Some of it
 	// may have been removed again.
 	Written []guard.Written
-	// Touched holds the paths used in the policy's Watch folders: true if opened,
-	// false if only looked at. External is set if the tree used something else
-	// that the test cache cannot see.
+	// Touched holds the paths that the tree used in the policy's Watch directories: true if opened, false if only
+	// looked at. External is set if the tree used something else that the test cache cannot see.
 	Touched  map[string]bool
 	External bool
 }
@@ -134,9 +135,9 @@ func (r Result) Err() error {
 }
 
 // Choose finds a guard level by trying it. Auto means the level in SCRATCH_GUARD, or else the strongest that this
-// machine has, however weak: call [guard.Status.CheckAccepted] before you rely on it. A named level that cannot be had
-// is an error, and so is a trial that fails for any other reason than a missing mechanism. Auto never gives Hook, which
-// works only in a test runner that package safetest has prepared.
+// machine has, however weak: call [guard.Status.CheckAccepted] before you rely on it. A named level that is not
+// available is an error, and so is a trial that fails for any other reason than a missing mechanism. Auto never gives
+// Hook, which works only in a test runner that package safetest has prepared.
 func Choose(ctx context.Context, want guard.Level) (guard.Status, error) {
 	return choose.Level(ctx, choose.Request{Level: want, Trusted: true})
 }

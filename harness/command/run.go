@@ -18,9 +18,8 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/process/supervisor"
 )
 
-// Run starts a command and waits until its tree is gone. If the context ends
-// first, it stops the tree and returns the context's cause. How the program
-// itself ended is in the Result. A nil Runner means Supervised.
+// Run starts a command and waits until its tree is gone. If the context ends first, it stops the tree and returns the
+// context's cause. The Result says how the program itself ended. A nil Runner means Supervised.
 func Run(ctx context.Context, runner Runner, cmd Cmd) (Result, error) {
 	if runner == nil {
 		runner = Supervised
@@ -39,8 +38,8 @@ func Run(ctx context.Context, runner Runner, cmd Cmd) (Result, error) {
 	}
 }
 
-// awaitOwnCleanUp lets Ctrl-C reach a program on the terminal, and gives it its grace period. The stop signal would cut
-// short the clean-up that it has just begun.
+// awaitOwnCleanUp passes Ctrl-C to a program on the terminal, and waits for up to the grace period. Sending the stop
+// signal at once would interrupt the clean-up that the program has just begun.
 func awaitOwnCleanUp(p Process, cmd Cmd, cause error) {
 	var interrupt interface{ MayBeCtrlC() bool }
 	if cmd.Terminal && errors.As(cause, &interrupt) && interrupt.MayBeCtrlC() && supervisor.HasTerminal() {
@@ -78,7 +77,7 @@ func Output(ctx context.Context, runner Runner, cmd Cmd) ([]byte, error) {
 	return out, fmt.Errorf("%s: %w%s", strings.Join(cmd.Args, " "), result.Err(), complaint)
 }
 
-// capture gives a pipe, and a function that closes it and returns what was written.
+// capture returns the write end of a pipe, and a function that closes the pipe and returns what was written to it.
 func capture(limit int64) (*os.File, func() []byte, error) {
 	r, w, err := os.Pipe()
 	if err != nil {
@@ -179,7 +178,7 @@ func (cmd Cmd) resolve() (c supervisor.Command, err error) {
 
 func (cmd Cmd) stopGrace() time.Duration { return cmp.Or(max(cmd.StopGrace, 0), 3*time.Second) }
 
-// process gives a supervisor's tree the types of this package.
+// process adapts a supervisor's tree to the types of this package.
 type process struct{ supervisor.Process }
 
 func (p process) passCtrlC() {
@@ -188,7 +187,8 @@ func (p process) passCtrlC() {
 	}
 }
 
-// StopWith is Stop with another stop signal, where the system has signals and sig is not 0.
+// StopWith is like Stop, but sends sig as the stop signal. It is the same as Stop if sig is 0 or the system has no
+// signals.
 func (p process) StopWith(sig syscall.Signal) {
 	if client, ok := p.Process.(interface{ StopWith(syscall.Signal) }); ok {
 		client.StopWith(sig)

@@ -186,8 +186,8 @@ func (l logMatch) newAttempt(w *waiter) attempt {
 	}
 }
 
-// Command holds when a command exits with 0. It runs as the app does: in its
-// folder and environment, from which the words expand, and under its guard.
+// Command holds when a command exits with 0. It runs as the app does: in its directory and environment, from which the
+// words expand, and under its guard.
 func Command(words ...string) Probe { return Probe{[]condition{command(slices.Clone(words))}} }
 
 type command []string

@@ -1,7 +1,9 @@
-// Package ready says when an app is up.
+// Package ready has the probes that tell when an app is ready.
 //
-// A probe never accepts an answer from a server that the run did not start,
-// and when it gives up it says what it last saw.
+// A probe never accepts an answer from a server that the run did not start. When a probe gives up, its error says what
+// it last saw.
+//
+// It may import the internal packages keyerr and apphttp. It may not import harness.
 package ready
 
 import (

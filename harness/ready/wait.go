@@ -32,7 +32,7 @@ type Target struct {
 	Failed func(error)
 }
 
-// An attempt returns nil once its condition holds, and else how soon to try again.
+// An attempt returns nil once its condition holds, and otherwise how soon to try again.
 type attempt func(context.Context) (pollRate, error)
 
 type waiter struct {
@@ -117,8 +117,8 @@ func (w *waiter) verify(address netip.AddrPort) error {
 	return w.Verify(address)
 }
 
-// A pollRate sets the pause between attempts to the time waited so far over divisor, within two bounds.
-// A quick start is then noticed quickly, and a long wait uses little processor time.
+// A pollRate sets the pause between attempts to the time waited so far divided by divisor, but between shortest and
+// longest. A quick start is then noticed quickly, and a long wait uses little processor time.
 type pollRate struct{ divisor, shortest, longest time.Duration }
 
 var (
@@ -139,8 +139,8 @@ func expired(ctx context.Context) bool {
 	return ctx.Err() != nil || ok && !time.Now().Before(deadline)
 }
 
-// attemptTimeout is the time-out of one attempt. It doubles whenever it runs out, so
-// that one hung attempt costs little and a slow answer still arrives.
+// attemptTimeout is the time-out of one attempt. It doubles whenever it expires, so that one hung attempt costs little
+// and a slow answer still arrives.
 type attemptTimeout time.Duration
 
 func (p *attemptTimeout) try(ctx context.Context, do func(context.Context) error) error {

@@ -34,7 +34,7 @@ func (r *run) runGo(ctx context.Context, box *sandbox.Sandbox) error {
 	return r.reportGo(ctx, box, driver, r.failure(ctx, result, err))
 }
 
-// prepareGo builds the sandbox, so that every bad setting shows before any test runs.
+// prepareGo builds the sandbox and the go test commands, so that every bad setting is reported before any test runs.
 func (r *run) prepareGo(ctx context.Context, box *sandbox.Sandbox) (*gotest.Driver, []command.Cmd, error) {
 	// go writes the test binaries into the root, unless it has a directory of its own for them.
 	if err := box.CheckExec(); err != nil && environ.GoBuildSettings()["GOTMPDIR"] == "" {
@@ -97,7 +97,7 @@ func (r *run) reportGo(ctx context.Context, box *sandbox.Sandbox, driver *gotest
 	if failure == nil && readErr == nil {
 		failure = r.judgePass(driver, outcomes)
 	}
-	// The toolkit's own variables are meant for this run, and not for a run that a test starts.
+	// The toolkit's own environment variables are meant for this run, and not for a run that a test starts.
 	unset = slices.DeleteFunc(unset, func(name string) bool {
 		return os.Getenv(name) == "" || strings.HasPrefix(name, "SCRATCH_")
 	})
@@ -113,7 +113,8 @@ func (r *run) emitNames(kind event.Kind, names []string) {
 	}
 }
 
-// judgePass says whether a test ran. It returns an error if there was none to run, unless none was meant to.
+// judgePass sends an event that says whether any test ran. It returns an error if no test matched, unless the arguments
+// only asked to list or compile tests.
 func (r *run) judgePass(driver *gotest.Driver, outcomes []gotest.Outcome) error {
 	tested := driver.Tested()
 	if len(tested) == 0 && driver.MeansToRunTests() {

@@ -1,9 +1,10 @@
-// Package safetest runs unit tests in a built environment under the guard, and
-// names the test behind each violation.
+// Package safetest runs unit tests in a built environment under the guard, and names the test behind each violation.
 //
-// It guards trusted tests against accidents; it is no sandbox for hostile code.
-// For Go, the go command runs unguarded and starts each test binary through a
-// wrapper, which is a copy of the running binary. Another runner is guarded whole.
+// It guards trusted tests against accidents, and is not a sandbox for hostile code. For Go tests, the go command runs
+// unguarded and starts each test binary through a wrapper, which is a copy of the running binary. Any other test runner
+// is guarded together with its tests.
+//
+// It may import harness and every package that harness may import.
 package safetest
 
 import (
@@ -70,7 +71,7 @@ func Diagnose(ctx context.Context, spec Spec) error {
 	if !strings.Contains(expanded, "$") && len(spec.Modules)+len(spec.Lease) == 0 {
 		return nil
 	}
-	// The runner and the toolchains set variables too, so only a real sandbox knows them all.
+	// The test runner and the toolchains also set environment variables, so only a real sandbox knows them all.
 	r.dryRun = true
 	var found keyerr.List
 	keyerr.Each(r.run(ctx), func(_ []string, err error) {
@@ -144,7 +145,7 @@ func (r *run) begin() {
 	r.progress.Emit(event.Event{Kind: event.StepBegan, Step: "test"})
 }
 
-// failure says how a runner's command has failed, if it has.
+// failure returns the error for a test runner that failed or was cancelled, and nil for one that passed.
 func (r *run) failure(ctx context.Context, result command.Result, err error) error {
 	switch {
 	case ctx.Err() != nil:
@@ -155,7 +156,7 @@ func (r *run) failure(ctx context.Context, result command.Result, err error) err
 	return r.progress.Classify(ctx, "test", err)
 }
 
-// noticeLeftovers tells the user of the processes that a package or a suite left.
+// noticeLeftovers tells the user about the processes that a package or a suite left running.
 func (r *run) noticeLeftovers(who string, processes []string) {
 	for _, process := range processes {
 		r.progress.Notice(fmt.Sprintf("%s left a process running, which was ended: %s", who, process))

@@ -22,19 +22,20 @@ import (
 
 // Spec describes a guarded test run. The zero value runs ./... in the working directory.
 type Spec struct {
-	// Name names a suite of another runner. It is empty for Go tests.
+	// Name is the name of a suite that has a test runner other than go test. It is empty for Go tests.
 	Name string
-	// Run is that runner's command. Default: go test.
+	// Run is the command of that test runner. Default: go test.
 	Run []string
 	// Repo is where relative paths start and the tests run. Default: the working directory.
 	Repo string
-	// Dir is where go test runs if Args name packages. If nothing names any and
-	// Repo is in no module, the module that holds Dir is tested. Default: Repo.
+	// Dir is where go test runs if Args name packages. If no package is named and Repo is not in a module, the module
+	// that holds Dir is tested. Default: Repo.
 	Dir string
 	// Packages are the Go packages to test, unless Args names some. Default: ./...
 	Packages []string
-	// Modules are the folders of the Go modules to test, or the one word "all" for every module in Repo that has
-	// tests. Packages applies only to Repo's own, and packages in Args win over both. Default: Repo's own module.
+	// Modules are the directories of the Go modules to test, or the one word "all" for every module in Repo that has
+	// tests. Packages applies only to Repo's own module, and packages in Args override both fields. Default: Repo's own
+	// module.
 	Modules []string
 	// Args go to go test, or to the end of Run. They are never expanded.
 	Args []string
@@ -45,7 +46,7 @@ type Spec struct {
 	// Learn enforces guard.Standard, and reports in a harness.Learned event what Policy would have refused.
 	// Only harmful accesses fail the run. It needs a guard level that reports, and is never cached.
 	Learn bool
-	// Sources are more readable source roots. They expand from the caller's variables.
+	// Sources are more readable source roots. They expand from the caller's environment variables.
 	Sources []string
 	// Lease lists who may listen on loopback: go patterns (./desk, ./...),
 	// single Go tests (./desk::TestApprove), or for another runner files,
@@ -78,8 +79,8 @@ type Spec struct {
 	Runner command.Runner
 }
 
-// Check reports every error in the spec that shows without looking at a file, as joined
-// [harness.ConfigError] values.
+// Check reports every error in the spec that can be found without reading a file, as joined [harness.ConfigError]
+// values.
 func (s Spec) Check() error {
 	_, strictness := guard.ParseStrictness(string(s.Policy))
 	errs := []error{s.sandboxSpec().Check(), keyerr.At(strictness, "policy"), keyerr.At(checkWords(s.Run), "run")}

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// The flags of go test. It also accepts those for the test binary with "test." in front.
+// These are the flags of go test. go also accepts the flags of the test binary with the prefix "test.".
 const (
 	goValueFlags = " C asmflags buildmode compiler covermode coverpkg exec gccgoflags gcflags installsuffix ldflags" +
 		" mod modfile o overlay p pgo pkgdir tags toolexec vet debug-actiongraph debug-runtime-trace debug-trace" +
@@ -96,11 +96,11 @@ func parseGoArgs(args []string) (parsed goArgs, err error) {
 	return parsed, nil
 }
 
-// cleanGoFlags takes out of GOFLAGS the flags that bypass the guard, and names them.
+// cleanGoFlags removes the flags that bypass the guard from GOFLAGS, and returns their names.
 func cleanGoFlags(value string) (kept string, dropped []string) {
 	var words []string
 	for value = strings.TrimSpace(value); value != ""; value = strings.TrimSpace(value) {
-		// As go splits it: a quote counts only at the start of a word.
+		// This splits words as go does: a quote counts only at the start of a word.
 		end := strings.IndexAny(value+" ", " \t\r\n")
 		word := value[:end]
 		if quote := value[0]; quote == '"' || quote == '\'' {
@@ -118,7 +118,8 @@ func cleanGoFlags(value string) (kept string, dropped []string) {
 	return strings.Join(words, " "), dropped
 }
 
-// testFlags are the arguments that go gives a test binary: its own as -test.NAME=VALUE, then the user's.
+// testFlags are the arguments that go gives a test binary: first go's own flags, as -test.NAME=VALUE, and then the
+// user's arguments.
 type testFlags []string
 
 // get returns a flag's last value, which is the one that counts.
@@ -142,7 +143,7 @@ func (f testFlags) value(name string) string {
 	return value
 }
 
-// with replaces a flag, or for "" removes it.
+// with returns a copy in which a flag has a new value. An empty value removes the flag.
 func (f testFlags) with(name, value string) testFlags {
 	rest := slices.DeleteFunc(slices.Clone(f), func(word string) bool {
 		return strings.HasPrefix(word, "-test."+name+"=")

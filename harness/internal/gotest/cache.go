@@ -70,14 +70,14 @@ func buildID() (string, error) {
 	return fspath.Digest(f.Name()), nil
 }
 
-// testInputs joins the test logs of one package's passes.
+// testInputs merges the test logs of all passes of one package.
 type testInputs struct {
 	lines bytes.Buffer
 	// uncacheable is set once the package has depended on something that go cannot check.
 	uncacheable bool
 }
 
-// hasUnrecordedInputs reports whether tests may use something that go cannot check, and the guard would not tell.
+// hasUnrecordedInputs reports whether tests may use something that go cannot check, and that the guard does not record.
 func (p *plan) hasUnrecordedInputs() bool {
 	allowed := p.Cell.Policy
 	reachesOut := allowed.EnforcesStandard() ||
@@ -85,11 +85,13 @@ func (p *plan) hasUnrecordedInputs() bool {
 	return !p.Cell.Status.Can().RecordFiles && (p.ReadsBeyondModule || reachesOut)
 }
 
-// add takes the log of one pass, and the files that the guard saw in use, also by child processes and C code.
+// add merges the test log of one pass, and the files that the guard saw in use. Those include the files that child
+// processes and C code used.
 func (in *testInputs) add(data []byte, touched map[string]bool, moduleDir string) {
 	in.uncacheable = in.uncacheable || !bytes.HasSuffix(data, []byte("\n"))
 	for line := range bytes.Lines(data) {
-		// go would compare variables with its own environment. The cache key already covers the test's.
+		// go would compare the logged environment variables with its own environment. The cache key already covers the
+		// environment of the tests.
 		if !bytes.HasPrefix(line, []byte("getenv ")) && line[0] != '#' {
 			in.lines.Write(line)
 		}
@@ -107,10 +109,11 @@ func (in *testInputs) add(data []byte, touched map[string]bool, moduleDir string
 }
 
 // dependOn makes go reuse the result only while a file outside the module keeps its size and time, or stays missing.
-// Of such a path go checks only a chdir, so no relative path may follow.
+// Outside the module go checks only the paths of chdir lines. So the file is logged as a chdir, and no relative path
+// may be logged after it.
 func (in *testInputs) dependOn(file string) { in.lines.WriteString("chdir " + file + "\n") }
 
-// write leaves go a log only if the result may be reused.
+// write writes the test log for go if the result may be cached, and otherwise removes the log.
 func (in *testInputs) write(log string) error {
 	if err := os.RemoveAll(log); err != nil || in.uncacheable {
 		return err
@@ -118,7 +121,7 @@ func (in *testInputs) write(log string) error {
 	return os.WriteFile(log, append([]byte("# test log\n"), in.lines.Bytes()...), 0o600)
 }
 
-// unsetVariables returns the environment variables that the tests asked for and did not have. logged are those in
+// unsetVariables returns the environment variables that the tests asked for and did not have. logged are the names in
 // the test log.
 func (w *wrapper) unsetVariables(logged []string) []string {
 	vars := environ.Parse(w.Cell.Policy.Env)
@@ -194,8 +197,9 @@ func askedOutsideTests(dir string) (names []string) {
 // userDatabase names the real home, whatever HOME says. A test that compares the two fails without a violation.
 const userDatabase = "/etc/passwd"
 
-// lookedUserUp reports whether the package's own code may have asked for the user's home. Shells and git read the
-// database too, so the binary must also hold such code. Where the guard may miss that read, that alone decides.
+// lookedUserUp reports whether the package's own code may have looked up the user's home. Shells and git also read the
+// user database, so the test binary must contain the lookup code too. At a guard level that may miss the read, the
+// binary alone decides.
 func (w *wrapper) lookedUserUp() bool {
 	if w.Cell.Status.Can().SeeAllCalls && !w.readUserDatabase {
 		return false

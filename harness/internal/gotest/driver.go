@@ -1,8 +1,11 @@
 // Package gotest drives go test in a sandbox.
 //
-// The go command runs unguarded and offline. Its -exec flag names the wrapper, a copy of the running binary that
-// runs each test binary under the guard, in a cell of its own. The [Driver] leaves a plan in the root for the
-// wrappers, and each wrapper leaves an [Outcome] there for the Driver.
+// The go command runs unguarded and offline. Its -exec flag names the wrapper, a copy of the running binary that runs
+// each test binary under the guard, in a cell of its own. The [Driver] leaves a plan in the root for the wrappers, and
+// each wrapper leaves an [Outcome] there for the Driver.
+//
+// It may import command, guard, and the packages in sandbox, enforce, event, process and files. It may not import the
+// packages in stack.
 package gotest
 
 import (
@@ -55,13 +58,13 @@ type Driver struct {
 	main, replacements []module
 	// coverageDir holds the [Coverage] of cached passes.
 	coverageDir string
-	// summaries are go's last lines about the packages so far.
+	// summaries holds go's summary line for each package so far.
 	summaries []summary
 }
 
 // plan is what every wrapper of a run needs.
 type plan struct {
-	// Cell is the one that the sandbox built. Each wrapper uses a copy.
+	// Cell is the cell that the sandbox built. Each wrapper uses a copy.
 	Cell    sandbox.Cell
 	Repo    string
 	Modules []module
@@ -127,7 +130,7 @@ func (d *Driver) chooseDir() (string, error) {
 	return d.repo, nil
 }
 
-// Additions returns what Go tests need in the sandbox. A go that they start is that of the first target.
+// Additions returns what Go tests need in the sandbox. A test that starts go gets the toolchain of the first target.
 func (d *Driver) Additions() sandbox.Additions {
 	first := d.targets[0]
 	add := sandbox.Additions{Path: []string{filepath.Join(first.goEnv.GOROOT, "bin")}, RecordFiles: true}
@@ -148,7 +151,7 @@ func (d *Driver) Additions() sandbox.Additions {
 		if slices.Contains(add.Ordinary, filepath.Clean(t.goEnv.GOROOT)) {
 			continue
 		}
-		// Each part is named, because Debian's GOROOT holds links to directories outside it.
+		// Each part is named, because Debian's GOROOT holds symlinks to directories outside it.
 		for _, part := range []string{".", "src", "lib", "api", "misc", "test"} {
 			add.Ordinary = append(add.Ordinary, filepath.Join(t.goEnv.GOROOT, part))
 		}
@@ -199,19 +202,19 @@ func (d *Driver) Commands() ([]command.Cmd, error) {
 	return commands, err
 }
 
-// StopsAtFailure reports whether the modules after a failed one are to be left out.
+// StopsAtFailure reports whether the remaining modules are skipped once a module has failed.
 func (d *Driver) StopsAtFailure() bool { return d.args.failFast }
 
 func startingDir(root string) string { return filepath.Join(root, early.StartingDir) }
 
-// StrandedWrapper returns an error if a wrapper exited before it could run its tests. go takes that for a pass if
-// the exit code is 0.
+// StrandedWrapper returns an error if a wrapper exited before it could run its tests. go counts that as a pass if the
+// exit code is 0.
 func (d *Driver) StrandedWrapper() error {
 	return reexec.Stranded(startingDir(d.box.Root.Path), "wrapper of a test binary", false)
 }
 
-// linkWrapper gives this binary a fixed name in bin, which is on go's PATH. Its own path may differ from run to run,
-// and the words of -exec are part of go's cache key.
+// linkWrapper gives this binary a fixed name in bin, which is on go's PATH. The binary's own path may differ from run
+// to run, and the words of -exec are part of go's cache key.
 func linkWrapper(bin string) error {
 	if err := os.Mkdir(bin, 0o700); err != nil {
 		return err
@@ -279,8 +282,8 @@ func (d *Driver) buildEnv() (environ.Vars, error) {
 	return vars, os.WriteFile(filepath.Join(telemetry, "mode"), []byte("off"), 0o600)
 }
 
-// addCacheProgramVariables gives go the caller's home and variables, because a cache program inherits go's and may
-// need any of them to find its store. Tests get none of them.
+// addCacheProgramVariables gives go the caller's home and environment variables. A GOCACHEPROG program inherits go's
+// environment, and may need any of them to find its store. Tests get none of them.
 func addCacheProgramVariables(vars environ.Vars) {
 	for _, name := range []string{"XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"} {
 		delete(vars, name)
@@ -295,7 +298,7 @@ func addCacheProgramVariables(vars environ.Vars) {
 
 // hook makes a target build its tests with a hooked standard library, if the level is hook.
 func (d *Driver) hook(ctx context.Context, t *target) error {
-	if status, _ := d.box.Level(); status.Level != guard.Hook { // the caller reports a level that cannot be had
+	if status, _ := d.box.Level(); status.Level != guard.Hook { // the caller reports a level that is not available
 		return nil
 	}
 	// go's cover tool ignores overlays, so a package that it measures would lose its hooks.
@@ -346,7 +349,8 @@ func (t *target) mustCompileLibrary(ctx context.Context) bool {
 	return strings.TrimSpace(string(stale)) == "true"
 }
 
-// leaveJudgesAddress puts the address where the test binary, and each copy that tests make of it, will look.
+// leaveJudgesAddress writes the judge's address to the files where the test binary, and any copy that tests make of
+// that binary, will look for it.
 func (w *wrapper) leaveJudgesAddress() error {
 	if w.Cell.Status.Level != guard.Hook {
 		return nil

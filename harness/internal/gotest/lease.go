@@ -56,8 +56,8 @@ func (d *Driver) LeaseErrors(o Outcome) error {
 	return errors.Join(errs...)
 }
 
-// leaseFor returns the entry of `lease` to suggest for a package. A refused listen often ends the test binary, so a
-// lease for one test would uncover only the next.
+// leaseFor returns the entry of `lease` to suggest for a package. A refused listen often ends the test binary, so after
+// a lease for one test the next run would only fail at the next test.
 func (d *Driver) leaseFor(o Outcome) string {
 	if fspath.Within(o.Dir, d.repo) {
 		return "./..."
@@ -65,8 +65,8 @@ func (d *Driver) leaseFor(o Outcome) string {
 	return o.Package
 }
 
-// leasesOf reads the spec's leases for one package: whether all of it has one,
-// which tests do, and which entries name a test that it lacks.
+// leasesOf returns the leases of one package: whether the whole package has a lease, which single tests have one, and
+// the indexes of the entries that name a test that the package lacks.
 func (p *plan) leasesOf(dir, importPath string) (whole bool, tests []string, lacking []int) {
 	for i, entry := range p.Leases {
 		pattern, test, single := strings.Cut(entry, "::")
@@ -88,7 +88,8 @@ func (p *plan) leasesOf(dir, importPath string) (whole bool, tests []string, lac
 	return whole, tests, lacking
 }
 
-// declares reports whether a package has a test. It reads the sources, as build tags may keep one out of the binary.
+// declares reports whether a package has a test. It reads the sources, because build tags may keep a test out of the
+// binary.
 func declares(dir, test string) bool {
 	entries, _ := os.ReadDir(dir)
 	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool {

@@ -18,10 +18,11 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 )
 
-// module is a Go module, or another directory of packages. Dir is free of links.
+// module is a Go module, or another directory of packages. Dir is free of symlinks.
 type module struct{ Path, Dir string }
 
-// moduleTop is the directory of the module, else of the workspace, that holds dir, or "".
+// moduleTop returns the directory of the module that holds dir, or else that of the workspace. It returns "" if there
+// is neither.
 func moduleTop(dir string) string {
 	return cmp.Or(fspath.Upward(dir, "go.mod"), fspath.Upward(dir, "go.work"))
 }
@@ -60,7 +61,8 @@ func readModules(gomod, gowork string) (main, replacements []module) {
 	return main, replacements
 }
 
-// replacementsIn reads the syntax alone, so that a directive from a newer Go does no harm.
+// replacementsIn returns the replace directives of a go.mod. It parses only those, so that a directive from a newer
+// version of Go causes no error.
 func replacementsIn(gomod []byte) (found []*modfile.Replace) {
 	parsed, err := modfile.ParseLax("go.mod", gomod, nil)
 	if err != nil {
@@ -108,7 +110,7 @@ func locate(modules []module, dir string) (importPath string, holder module) {
 	return importPath, holder
 }
 
-// matches reports whether a go pattern, given from repo, covers a package.
+// matches reports whether a go package pattern, relative to repo, covers a package.
 func matches(pattern, repo, dir, importPath string) bool {
 	subject := importPath
 	if modfile.IsDirectoryPath(pattern) {
@@ -144,7 +146,7 @@ type goRun struct {
 	ofModules bool
 }
 
-// planRuns returns the runs of go test. usual is the directory of the only one without Options.Modules.
+// planRuns returns the runs of go test. Without Options.Modules there is one run, in the directory usual.
 func (d *Driver) planRuns(usual string) (runs []goRun, err error) {
 	given := d.args.packages
 	if len(d.Modules) == 0 || len(given) > 0 && !slices.ContainsFunc(given, isTreePattern) {
@@ -205,11 +207,11 @@ func checkModule(dir string) error {
 func HasTests(dir string) bool { return len(modulesWithTests(dir)) > 0 }
 
 // modulesWithTests lists the modules below top that have a test file, and top itself if it has one and lies in a
-// module. It skips the folders that ./... skips, and node_modules.
+// module. It skips the directories that ./... skips, and node_modules.
 func modulesWithTests(top string) (dirs []string) {
 	var walk func(dir, holder string)
 	walk = func(dir, holder string) {
-		entries, _ := os.ReadDir(dir) // go reports a folder that it cannot read
+		entries, _ := os.ReadDir(dir) // go reports a directory that it cannot read
 		if slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() == "go.mod" && !e.IsDir() }) {
 			holder = dir
 		}

@@ -34,7 +34,7 @@ type Outcome struct {
 	// Noted is what a learning run permitted and the configured policy would refuse.
 	Noted []guard.Violation
 	Left  sandbox.Left
-	// Withheld names the variables that listed programs did not get. It is set only after a failure.
+	// Withheld names the environment variables that listed programs did not get. It is set only after a failure.
 	Withheld []string
 	// LookedUserUp is set if the package failed without a violation, and asked the user database.
 	LookedUserUp bool
@@ -47,7 +47,7 @@ type Outcome struct {
 
 func outcomeDir(root string) string { return filepath.Join(root, "outcomes") }
 
-// add takes the result of one pass.
+// add merges the result of one pass into the outcome.
 func (o *Outcome) add(result command.Result) {
 	var all violation.Set
 	all.Merge(o.Violations, o.Omitted)
@@ -109,7 +109,7 @@ func (d *Driver) Outcomes() ([]Outcome, error) {
 	return all, err
 }
 
-// advise completes the lists of an outcome in place.
+// advise adds the package and advice to the entries of an outcome's lists, in place.
 func (d *Driver) advise(o Outcome) {
 	for _, list := range [][]guard.Violation{o.Violations, o.Noted} {
 		for i, v := range list {
@@ -185,11 +185,11 @@ func loadOutcome(file string) (o Outcome, _ error) {
 	return o, nil
 }
 
-// Coverage is what limits the meaning of a package's pass.
+// Coverage records what a package's passing tests may not have exercised, such as accesses that were ignored.
 //
-// go starts no wrapper for a package whose pass is cached, and its cache keeps nothing that a wrapper could add. So
-// the wrapper saves the Coverage in a file of the checkout's cache, and names that file in the test log. go then
-// reuses the pass only while the file is unchanged. A missing file stands for the zero value.
+// go starts no wrapper for a package whose pass is cached, and its cache keeps nothing that a wrapper could add. So the
+// wrapper saves the Coverage in a file of the checkout's cache, and names that file in the test log. go then reuses the
+// pass only while the file is unchanged. A missing file stands for the zero value.
 type Coverage struct {
 	// Ignored counts the accesses that `ignore` refused.
 	Ignored int `json:",omitempty"`
@@ -208,7 +208,7 @@ func coverageFile(dir, importPath string) string {
 	return filepath.Join(dir, hex.EncodeToString(sum[:16]))
 }
 
-// save leaves a file that has the same content alone, so that the passes that depend on it stay cached.
+// save does not touch a file that already has the same content, so that the passes that depend on it stay cached.
 func (c Coverage) save(file string) error {
 	if c.empty() {
 		return os.RemoveAll(file)

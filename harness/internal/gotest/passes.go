@@ -5,15 +5,15 @@ import (
 	"strings"
 )
 
-// pass is one run of a test binary. The kernel cannot tell goroutines apart,
-// so a test with a lease of its own runs alone.
+// A pass is one run of a test binary. The kernel cannot tell goroutines apart, so a test with a lease of its own runs
+// alone, in its own pass.
 type pass struct {
 	flags  testFlags
 	leased bool
 }
 
-// passes splits a run so that each selected test runs exactly once. The rest
-// come last, and print the package's coverage.
+// passes splits a run so that each selected test runs exactly once. The tests without a lease run in the last pass,
+// which prints the package's coverage.
 func passes(flags testFlags, leased []string) []pass {
 	if len(leased) == 0 || flags.value("list") != "" {
 		return []pass{{flags: flags}}

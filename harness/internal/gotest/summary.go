@@ -14,8 +14,8 @@ import (
 	"github.com/scratchkit/scratchkit/harness/command"
 )
 
-// Run runs one of the Commands, and reads its output on the way to learn which packages ran. Nothing else tells,
-// since go starts no wrapper for a package whose result is cached.
+// Run runs one of the Commands, and reads its output to learn which packages ran. The output is the only source for
+// that, because go starts no wrapper for a package whose result is cached.
 func (d *Driver) Run(ctx context.Context, cmd command.Cmd) (command.Result, error) {
 	source, sink, err := os.Pipe()
 	if err != nil {
@@ -34,7 +34,7 @@ func (d *Driver) Run(ctx context.Context, cmd command.Cmd) (command.Result, erro
 	select {
 	case summaries := <-found:
 		d.summaries = append(d.summaries, summaries...)
-	case <-ctx.Done(): // whoever reads out may have stopped
+	case <-ctx.Done(): // the reader of out may be blocked
 	}
 	return result, err
 }
@@ -63,7 +63,7 @@ func (d *Driver) Tested() (importPaths []string) {
 func (d *Driver) ModulesNotRun() (dirs []string) {
 	var all []module
 	for _, dir := range modulesWithTests(d.repo) {
-		data, _ := os.ReadFile(filepath.Join(moduleTop(dir), "go.mod")) // without it, no package is its own
+		data, _ := os.ReadFile(filepath.Join(moduleTop(dir), "go.mod")) // a missing file names no module
 		all = append(all, module{modfile.ModulePath(data), dir})
 	}
 	ran := map[string]bool{}

@@ -89,7 +89,7 @@ func (t *target) allPackages() []string {
 	return below
 }
 
-// dirPattern spells a directory at or below top as go's patterns do.
+// dirPattern returns the go package pattern for a directory at or below top.
 func dirPattern(top, dir string) string {
 	if dir == top {
 		return "."
@@ -126,7 +126,7 @@ func (t *target) findGo(ctx context.Context, chosen string) (err error) {
 	if err := t.readGoEnv(ctx); err != nil {
 		return err
 	}
-	// That call has selected the toolchain. Later calls use it directly.
+	// go env has selected the toolchain. Later calls use it directly.
 	if t.tool, err = fspath.LookPath("go", filepath.Join(t.goEnv.GOROOT, "bin"), here); err != nil {
 		return fmt.Errorf("%s: %w", t.goEnv.GOROOT, err)
 	}
@@ -155,7 +155,7 @@ func (t *target) readGoEnv(ctx context.Context) error {
 	return err
 }
 
-// isTreePattern reports whether a pattern stands for a folder and all below it, as ./... does.
+// isTreePattern reports whether a pattern stands for a directory and everything below it, as ./... does.
 func isTreePattern(pattern string) bool {
 	folder, wild := strings.CutSuffix(filepath.ToSlash(pattern), "/...")
 	return wild && modfile.IsDirectoryPath(folder) && !strings.Contains(folder, "...")
@@ -195,7 +195,7 @@ func splitPatterns(dir string, patterns, modules []string) (runs []goRun) {
 	return runs
 }
 
-// modulesBelow lists the modules with tests that lie below a pattern with a wildcard, and that go passes over.
+// modulesBelow lists the modules with tests that lie below a pattern with a wildcard, and that go skips.
 func (t *target) modulesBelow(dir, pattern string) (dirs []string) {
 	if !strings.Contains(pattern, "...") {
 		return nil
@@ -209,7 +209,7 @@ func (t *target) modulesBelow(dir, pattern string) (dirs []string) {
 			dirs = append(dirs, t.modulesBelow(m.Dir, "./"+rest+"...")...)
 		}
 	}
-	// Unlike a folder, an import path matches in every module of a workspace.
+	// Unlike a directory, an import path matches in every module of a workspace.
 	return slices.DeleteFunc(dirs, func(found string) bool {
 		return slices.ContainsFunc(t.main, func(m module) bool { return m.Dir == found })
 	})
@@ -220,7 +220,8 @@ func (t *target) tests(dir string) bool {
 	return t.dir == dir || slices.Contains(t.packages, dirPattern(t.dir, dir)+"/...")
 }
 
-// noteModulesLeftOut names the nested modules that the patterns pass over in silence. dir is where they start.
+// noteModulesLeftOut names the nested modules that go silently skips for these patterns. dir is the directory to which
+// the patterns are relative.
 func (d *Driver) noteModulesLeftOut(dir string) {
 	patterns := d.args.packages
 	switch {

@@ -18,8 +18,8 @@ const (
 	noTests = "testing: warning: no tests to run"
 )
 
-// transcript passes on a test binary's output as it comes. It makes several
-// passes read as one, and shows a test that committed a violation as failed.
+// A transcript copies a test binary's output as it is written. It makes several passes read as one run, and shows a
+// test that committed a violation as failed.
 type transcript struct {
 	out io.Writer
 	// framed is set under -json, and verbose under that or -v.
@@ -39,7 +39,8 @@ type transcript struct {
 	verdicts map[string]string
 }
 
-// relay copies one pass. It holds a line back until it is complete only if package testing may have written it.
+// relay copies the output of one pass. It buffers an incomplete line only if package testing may have written that
+// line.
 func (t *transcript) relay(r io.Reader) {
 	const longestHeld = 4 << 10
 	w := bufio.NewWriter(t.out)
@@ -145,7 +146,8 @@ func (t *transcript) skippedAll() bool {
 	return len(t.verdicts) > 0 && !t.benchmarks
 }
 
-// failure returns the lines of a failed test. Under -json they list the violations, as a tool may hide the report.
+// failure returns the lines of a failed test. Under -json they list the violations, because a tool that reads the JSON
+// may hide the final report.
 func (t *transcript) failure(test, nameAndTime string, all []guard.Violation) string {
 	t.marked = append(t.marked, test)
 	verdict, why := t.mark()+"--- FAIL: "+nameAndTime+"\n", "    blocked by the guard; see the report at the end\n"
@@ -180,7 +182,7 @@ func (t *transcript) unmarked() (text string) {
 	return text
 }
 
-// conclude ends the output of a package that failed only after, or without, its last line.
+// conclude writes the final FAIL line for a package that failed after its last line, or that never printed one.
 func (t *transcript) conclude() {
 	text := t.unmarked()
 	if !t.concluded && (text != "" || !t.last || len(t.violations()) > 0) {

@@ -103,7 +103,7 @@ func wrap(args []string) (int, error) {
 	if !w.Keep.Applies(code != 0) {
 		err = errors.Join(err, tree.Remove(w.Cell.Dir))
 	}
-	// The outcome comes after that too, as the cell may have filled the disk.
+	// Save the outcome after removing the cell too, because the cell may have filled the disk.
 	if err = errors.Join(err, saveOutcome(w.outcomeFile(), w.outcome), w.inputs.write(log)); err != nil {
 		code = max(code, 1)
 	}

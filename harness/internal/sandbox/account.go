@@ -13,13 +13,14 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/root"
 )
 
-// Account is who guarded commands run as. Nil means the caller.
+// Account is the user account that guarded commands run as. A nil Account means the caller's.
 type Account struct {
 	entry *user.User
 	ids   command.User
 }
 
-// FindAccount looks up a name or a number. It returns nil unless the caller is root, who alone can change accounts.
+// FindAccount looks up an account by name or user id. It returns nil unless the caller is root, because only root can
+// change accounts.
 func FindAccount(name string) (*Account, error) {
 	if name == "" || os.Geteuid() != 0 {
 		return nil, nil
@@ -36,7 +37,7 @@ func FindAccount(name string) (*Account, error) {
 	if a.ids.UID, err = strconv.Atoi(entry.Uid); err == nil {
 		a.ids.GID, err = strconv.Atoi(entry.Gid)
 	}
-	groups, _ := entry.GroupIds() // without them it only has fewer rights
+	groups, _ := entry.GroupIds() // without its groups the account only has fewer rights
 	for _, group := range groups {
 		if id, err := strconv.Atoi(group); err == nil {
 			a.ids.Groups = append(a.ids.Groups, id)
@@ -72,7 +73,8 @@ func (a *Account) Give(paths ...string) error {
 	return nil
 }
 
-// canReach explains what the app would report as a bare "permission denied".
+// canReach returns an error if the account cannot enter a directory above its root. The app itself would only report
+// "permission denied".
 func (a *Account) canReach(base, setting string) error {
 	if a == nil || a.ids.UID == 0 {
 		return nil

@@ -18,12 +18,12 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/policy"
 )
 
-// Advise adds to a violation how to avoid it, and the settings that keep it from failing the next run.
-// cell is the directory of the cell in which it happened.
+// Advise adds two things to a violation: advice on how to avoid it, and the settings that keep it from failing the next
+// run. cell is the directory of the cell in which the violation happened.
 func (s *Sandbox) Advise(v guard.Violation, cell string) (advised guard.Violation) {
 	defer func() { advised = masked(advised) }()
 	v.App, v.Suite = s.Spec.App, s.Spec.Progress.Suite
-	if v.Reason == guard.ReasonUnfollowed { // no exception mends it, and the back end has said what does
+	if v.Reason == guard.ReasonUnfollowed { // no setting fixes it, and the back end has given advice
 		v.File = s.Relative(v.File)
 		return v
 	}
@@ -45,7 +45,8 @@ func (s *Sandbox) Advise(v guard.Violation, cell string) (advised guard.Violatio
 	return v
 }
 
-// masked keeps the values of `pass` out of a violation. In its fix they become variables, so that the fix still works.
+// masked removes the values of `pass` from a violation. In the violation's fix they become references to their
+// environment variables, so that the fix still works.
 func masked(v guard.Violation) guard.Violation {
 	v.Target, v.Advice, v.Case = mask.Text(v.Target), mask.Text(v.Advice), mask.Text(v.Case)
 	v.Args, v.Fix = policy.MapStrings(v.Args, mask.Text), policy.MapStrings(v.Fix, mask.Setting)
@@ -59,8 +60,8 @@ func (s *Sandbox) policyOf(cell string) *guard.Policy {
 	return &p
 }
 
-// tracked reports whether a pattern covers a path in git's index, even one that is missing from the disk.
-// It is also true if git cannot say, because such a path must not be opened.
+// tracked reports whether a pattern covers a path in git's index, even a path that is missing from the disk. It also
+// reports true if git fails, because a path that might be tracked must not become writable.
 func (s *Sandbox) tracked(pattern string) bool {
 	checkout := fspath.Upward(filepath.Dir(pattern), ".git")
 	if checkout == "" {
@@ -93,7 +94,7 @@ func readIndex(runner command.Runner, checkout string) (paths []string, _ error)
 	if !slices.ContainsFunc(fspath.GitDirs(checkout), hasIndex) {
 		return nil, nil
 	}
-	// A run that was interrupted also gives advice.
+	// The context is new, because an interrupted run also gives advice.
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 	defer cancel()
 	out, err := command.Output(ctx, runner, command.Cmd{

@@ -23,29 +23,29 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/toolchain"
 )
 
-// Additions is what the caller adds to the user's settings. Paths are absolute and may contain links.
+// Additions is what the caller adds to the user's settings. Paths are absolute and may contain symlinks.
 type Additions struct {
-	// Vars are set before the toolchains' variables, Pass and Env, which all win over them.
+	// Vars are set before the toolchains' variables, Pass and Env, which all override them.
 	Vars environ.Vars
 	// Path goes on PATH after the toolchains' directories and before the caller's.
 	Path []string
-	// Go is the toolchain that runs go test, if that is the runner.
+	// Go is the toolchain that runs go test. It is nil for other test runners.
 	Go *toolchain.GoInstall
 
-	// Own are directories outside the root that the harness made. Given are those that the user named.
-	// Both are writable.
+	// Own are directories outside the root that the harness made, and Given are directories that the user named. Both
+	// are writable.
 	Own, Given []string
 	// Sources are readable source directories.
 	Sources []string
 	// Executables are the programs that the caller will start, which may be in the real home.
 	Executables []string
-	// Ordinary is readable, and is not listed in Exceptions because every run needs it.
+	// Ordinary are readable paths that every run needs, so they are not listed in Exceptions.
 	Ordinary []string
 	// RecordFiles asks the guard to report which sources and allowed files were used, for the test cache.
 	RecordFiles bool
 }
 
-// Build builds the environment and the policy. It reports the bad settings of both together.
+// Build builds the environment and the policy. Its error lists the bad settings of both.
 func (s *Sandbox) Build(ctx context.Context, add Additions) error {
 	if err := s.makeHome(ctx, add); err != nil {
 		return err
@@ -116,7 +116,7 @@ func (s *Sandbox) BuildPolicy(add Additions) error {
 	return nil
 }
 
-// finishTestPolicy adds the scratch home and the listed programs, and so settles PATH.
+// finishTestPolicy adds the scratch home and the listed programs, after which PATH is final.
 func (s *Sandbox) finishTestPolicy() error {
 	cell, p := &s.Cell, &s.Cell.Policy
 	p.Grant.Write = append(p.Grant.Write, s.Home(), filepath.Join(cell.Dir, RuntimeDir))
@@ -132,8 +132,9 @@ func (s *Sandbox) finishTestPolicy() error {
 	return s.finishLevel()
 }
 
-// hardenGit keeps every git that tests start from running the checkout's hooks or refreshing its index. Its global
-// configuration stays in the scratch home, where tests may write one. What the spec sets wins.
+// hardenGit keeps any git that tests start from running the checkout's hooks or refreshing its index. Git's global
+// configuration stays in the scratch home, where tests may write it. An environment variable that the spec sets is left
+// as it is.
 func (s *Sandbox) hardenGit() {
 	hardening := environ.Parse(guard.Rule{Path: "git"}.Hardening())
 	_, hasOwnEntries := s.Vars["GIT_CONFIG_COUNT"]
@@ -159,13 +160,13 @@ func (s *Sandbox) addShims() error {
 	}
 	startsAny := func(r guard.Rule) bool { return r.Run[0] == guard.AnyProgram }
 	if !cell.Status.Can().Block && !slices.ContainsFunc(cell.Policy.Programs, startsAny) {
-		// Nothing would stop a program that is not listed, so at least tests cannot find one.
+		// This guard level cannot block a program that is not listed, so at least keep tests from finding one on PATH.
 		s.Vars["PATH"] = shim.Dir(cell.Dir)
 	}
 	return nil
 }
 
-// findSources expands Spec.Sources from the caller's variables.
+// findSources expands Spec.Sources from the caller's environment variables.
 func (s *Sandbox) findSources() ([]string, error) {
 	var dirs []string
 	var errs []error
@@ -180,7 +181,7 @@ func (s *Sandbox) findSources() ([]string, error) {
 		case slices.Contains(fspath.RealHomes(), fspath.Resolve(dir)):
 			err = fmt.Errorf("%s is the real home; name the folders in it that tests read", fspath.Resolve(dir))
 		case !fspath.Exists(dir):
-			// This is no error, because tests may skip when a sibling checkout is missing.
+			// This is not an error, because tests may skip when a sibling checkout is missing.
 			s.Spec.Progress.Notice("sources: " + filepath.Clean(dir) + " does not exist")
 		}
 		dirs = append(dirs, dir)
@@ -192,7 +193,7 @@ func (s *Sandbox) findSources() ([]string, error) {
 // testsCache names the toolchains' cache that all tests of a repo share. No app can have this name.
 const testsCache = "all+tests"
 
-// EnforcesStandard reports whether the sandbox is for tests that run under the policy standard, or that learn.
+// EnforcesStandard reports whether the sandbox is for tests that run under the policy standard, or for a learning run.
 func (s *Sandbox) EnforcesStandard() bool {
 	p := guard.Policy{Test: s.Spec.Test, Strictness: s.Spec.Strictness, Learn: s.Spec.Learn}
 	return p.EnforcesStandard()
@@ -256,8 +257,8 @@ func (s *Sandbox) addOtherToolchain(kit toolchain.Kit) {
 	s.kit.Ignore.Write = append(s.kit.Ignore.Write, kit.Ignore.Write...)
 }
 
-// RemakeHome makes the scratch home again, with the toolchains' files, in a root that has been emptied.
-// The environment and the policy stay as they are, so others may go on reading them.
+// RemakeHome makes the scratch home again, with the toolchains' files, in a root that has been emptied. It does not
+// change the environment or the policy, so other goroutines may go on reading them.
 func (s *Sandbox) RemakeHome(ctx context.Context) error {
 	twin := &Sandbox{Spec: s.Spec, Dir: s.Dir, Root: s.Root, Cell: s.Cell}
 	err := twin.makeHome(ctx, Additions{})

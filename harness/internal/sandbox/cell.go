@@ -13,12 +13,12 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/shim"
 )
 
-// The directories of a cell to which the environment points.
+// These are the directories of a cell that its environment variables point to.
 const (
 	HomeDir    = "home"
 	TmpDir     = "tmp"
 	RuntimeDir = "xdg"
-	// testTmpDir replaces TmpDir for tests. It is short because they make Unix sockets below it.
+	// testTmpDir replaces TmpDir for tests. Its name is short because tests make Unix sockets below it.
 	testTmpDir = "t"
 )
 
@@ -36,7 +36,8 @@ type Cell struct {
 	Shims []string
 }
 
-// Copy makes another cell for tests in the same root, with the same files and a policy that names its own paths.
+// Copy makes another cell for tests in the same root, with the same files. The new cell's policy names the new cell's
+// paths.
 func (c Cell) Copy() (Cell, error) {
 	dir, err := makeCellDir(c.Root)
 	if err != nil {
@@ -52,7 +53,8 @@ func (c Cell) Copy() (Cell, error) {
 	return policy.MapStrings(c, rename), rewriteFiles(filepath.Join(dir, HomeDir), rename)
 }
 
-// rewriteFiles changes the text of the files in a new scratch home. They are toolchains' settings, which hold paths.
+// rewriteFiles changes the text of the files in a new scratch home. Those files are the settings of toolchains, which
+// contain the cell's paths.
 func rewriteFiles(home string, change func(string) string) error {
 	return filepath.WalkDir(home, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() {
@@ -66,7 +68,8 @@ func rewriteFiles(home string, change func(string) string) error {
 	})
 }
 
-// makeCellDir takes a short name that is free. Starting from the process id, two processes seldom try the same one.
+// makeCellDir makes a directory with a short, unused name. The search starts from the process id, so that two processes
+// seldom try the same name.
 func makeCellDir(root string) (string, error) {
 	for n := int64(os.Getpid() % (36 * 36)); ; n++ {
 		dir := filepath.Join(root, "_"+strconv.FormatInt(n, 36))
@@ -84,5 +87,5 @@ func (c *Cell) LinkShims() error {
 	return shim.Link(c.Root, c.Dir, c.Shims, c.Status, c.Policy)
 }
 
-// Withheld returns a line for each listed program that did not get some of a test's variables.
+// Withheld returns a line for each listed program that did not get some of a test's environment variables.
 func (c *Cell) Withheld() []string { return shim.Withheld(c.Dir) }

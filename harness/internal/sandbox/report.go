@@ -20,7 +20,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/root"
 )
 
-// Findings is what one Go package, or one command, has done. Its violations have their advice.
+// Findings is what one Go package, or one command, has done. Its violations already have their advice.
 type Findings struct {
 	// Who names the package or the command in notices.
 	Who        string
@@ -43,7 +43,7 @@ type Report struct {
 // NewReport returns an empty report.
 func (s *Sandbox) NewReport() *Report { return &Report{box: s} }
 
-// Add takes the findings of one package or command, and sends the notices about it.
+// Add adds the findings of one package or command to the report, and sends the notices about them.
 func (r *Report) Add(f Findings) {
 	all, progress := &r.all, r.box.Spec.Progress
 	all.Violations, all.Noted = append(all.Violations, f.Violations...), append(all.Noted, f.Noted...)
@@ -67,7 +67,7 @@ func (r *Report) Add(f Findings) {
 	}
 }
 
-// Finish sends the lists of all that was added, and returns an event.IsolationError if there was a violation.
+// Finish sends the events that summarize all findings. It returns an event.IsolationError if there was a violation.
 func (r *Report) Finish() error {
 	all, progress := &r.all, r.box.Spec.Progress
 	inCheckout := slices.DeleteFunc(all.Left.Checkout, func(w guard.Written) bool {
@@ -97,8 +97,8 @@ func (r *Report) Finish() error {
 // Left is what tests wrote and did not remove.
 type Left struct{ Home, Checkout []guard.Written }
 
-// Left picks from what the guard saw written those files that still exist. It names a folder in the scratch home only
-// if it names nothing in that folder. Call it before the cell is removed.
+// Left returns the written files that still exist. It lists a directory of the scratch home only if it lists nothing
+// inside that directory. Call it before the cell is removed.
 func (c *Cell) Left(written []guard.Written) (left Left) {
 	written = slices.DeleteFunc(slices.Clone(written), func(w guard.Written) bool {
 		_, err := os.Lstat(w.Path)
@@ -130,7 +130,7 @@ func (c *Cell) Left(written []guard.Written) (left Left) {
 	return left
 }
 
-// Relative returns an absolute path from the repo if it lies in the checkout, and any other path as it is.
+// Relative makes an absolute path in the checkout relative to the repo. It returns any other path unchanged.
 func (s *Sandbox) Relative(path string) string {
 	if !filepath.IsAbs(path) {
 		return path
@@ -145,10 +145,10 @@ func (s *Sandbox) Relative(path string) string {
 // A collector holds the violations of all commands of a sandbox.
 type collector struct {
 	mu sync.Mutex
-	// ended holds those of the commands that have ended.
+	// ended holds the violations of the commands that have ended.
 	ended violation.Set
-	// announced holds each one as it happened. If a violation cancels the start of its own command, that command has
-	// no Result, and this is the only record.
+	// announced holds each violation as it happened. If a violation cancels the start of its own command, that command
+	// has no Result, and this is the only record.
 	announced violation.Set
 }
 
@@ -165,7 +165,7 @@ func (s *Sandbox) announce(v guard.Violation) {
 	}
 }
 
-// Record takes the violations of a command that has ended. Call it once for each command.
+// Record collects the violations of a command that has ended. Call it once for each command.
 func (s *Sandbox) Record(result command.Result) {
 	s.violations.mu.Lock()
 	defer s.violations.mu.Unlock()
@@ -199,14 +199,14 @@ func (c *collector) with(running []command.Result) *violation.Set {
 	return all
 }
 
-// leftCache names the cache whose file leftList holds what runs have left in a checkout. No app can have this name,
-// and no guarded program can write there.
+// leftCache names a cache, and leftList its file that lists what runs have left in a checkout. No app can have this
+// name, and no guarded program can write to that cache.
 const leftCache, leftList = "left+files", "left.json"
 
 func (s *Sandbox) journal() leftfiles.Journal { return leftfiles.Journal(s.Private("created")) }
 
-// startJournal makes the run's journal, and puts into it the list of what earlier runs have left. A file that git
-// tracks has become the user's, although it has not changed.
+// startJournal makes the run's journal, and copies into it the list of files that earlier runs have left. A file that
+// git now tracks is dropped from the list: it has become the user's, although it has not changed.
 func (s *Sandbox) startJournal() error {
 	if err := os.MkdirAll(string(s.journal()), 0o700); err != nil {
 		return err

@@ -26,23 +26,23 @@ import (
 	"github.com/scratchkit/scratchkit/internal/lazy"
 )
 
-// A Job is one command that is guarded, with all that it starts, in a sandbox for tests of its own: an app's suite,
-// a test runner other than go test, or the command of `exec`.
+// A Job is one command that runs under the guard, with all its child processes, in a test sandbox of its own. An app's
+// suite, a test runner other than go test, and the command of `exec` are jobs.
 type Job struct {
 	Spec Spec
 	// Who names the command in notices, as "the suite".
 	Who string
-	// Dir is where it runs. Default: Spec.Repo.
+	// Dir is the command's working directory. Default: Spec.Repo.
 	Dir string
-	// Words are the command, in which variables expand. Args follow it as they are.
+	// Words are the command, and variables in them are expanded. Args are appended without expansion.
 	Words, Args []string
 	// Leased names the tests that may listen on loopback, and "." stands for all.
 	Leased []string
-	// Add is added to the checkout and to the variables that every test runner gets.
+	// Add is granted in addition to the checkout and the environment variables that every test runner gets.
 	Add Additions
 	// Widen, if set, changes the policy once it is built.
 	Widen func(*guard.Policy)
-	// Locate, if set, gives the errors of settings their whole key.
+	// Locate, if set, adds the full key in scratch.yaml to the error of a bad setting.
 	Locate func(error) error
 	// Start runs the command to its end, as command.Run does. It chooses the standard files, and what counts as failure.
 	Start func(context.Context, command.Cmd) (command.Result, error)
@@ -71,8 +71,8 @@ func Run(ctx context.Context, job Job) (result command.Result, err error) {
 	return result, err
 }
 
-// With calls use with a new sandbox that has a root, and then closes that. Meanwhile it sweeps the base.
-// use may say that the run has failed without an error, which matters to Spec.Keep.
+// With makes a sandbox with a root, calls use, and closes the sandbox. It sweeps the base while use runs. use may
+// report that the run failed without returning an error, so that Spec.Keep keeps the root.
 func With(ctx context.Context, spec Spec, use func(*Sandbox) (failed bool, _ error)) (err error) {
 	s, failed := New(ctx, spec), true
 	defer func() { err = errors.Join(err, spec.Progress.Classify(ctx, "stop", s.Close(failed || err != nil))) }()
@@ -91,7 +91,7 @@ func With(ctx context.Context, spec Spec, use func(*Sandbox) (failed bool, _ err
 	return err
 }
 
-// CanLearn fails if the sandbox's guard level names no access.
+// CanLearn returns an error if the sandbox's guard level cannot report accesses, which a learning run needs.
 func (s *Sandbox) CanLearn() error {
 	status, err := s.Level()
 	if err == nil && !status.Can().Report {
@@ -100,7 +100,8 @@ func (s *Sandbox) CanLearn() error {
 	return err
 }
 
-// CheckLevel returns a ConfigError if the guard level cannot be had, or cannot learn although it should.
+// CheckLevel returns a ConfigError if the guard level is not available, or if a learning run cannot learn at that
+// level.
 func (s *Sandbox) CheckLevel() error {
 	_, err := s.Level()
 	if s.Spec.Learn {
@@ -109,7 +110,8 @@ func (s *Sandbox) CheckLevel() error {
 	return event.ConfigErrors(s.Spec.App, err)
 }
 
-// BuildForTests builds the environment and the policy of a sandbox for tests, and announces its guard.
+// BuildForTests builds the environment and the policy of a sandbox for tests, and sends the event that names its guard
+// level.
 func (s *Sandbox) BuildForTests(ctx context.Context, add Additions) error {
 	if err := s.CheckLevel(); err != nil {
 		return err
@@ -181,7 +183,8 @@ func (s *Sandbox) findings(who string, result command.Result, failed bool) Findi
 	return f
 }
 
-// runnerVars are for every test runner, because any of them may start pytest or go test.
+// runnerVars returns the environment variables that every test runner gets, because any runner may start pytest or go
+// test.
 func (s *Sandbox) runnerVars() environ.Vars {
 	quote := func(word string) string { return "'" + strings.ReplaceAll(word, "'", `'"'"'`) + "'" }
 	vars := environ.Vars{
@@ -189,7 +192,8 @@ func (s *Sandbox) runnerVars() environ.Vars {
 		"PYTEST_ADDOPTS": quote("--rootdir=" + s.Spec.Repo),
 		// This moves the default of cache_dir. Setting the option itself is an error if the cache plugin is off.
 		"TOX_ENV_DIR": s.Tmp(),
-		// go keeps the pass of a test that was blocked. GODEBUG is part of that result's key, and of no build's.
+		// go would cache the pass of a test that the guard blocked. GODEBUG is part of the cache key of test results
+		// but not of builds, so a new value makes the tests run again without a rebuild.
 		"GODEBUG": "scratchrun=" + rand.Text(),
 	}
 	if setsPytestCache(s.Spec.Repo) {
@@ -201,7 +205,7 @@ func (s *Sandbox) runnerVars() environ.Vars {
 	return vars
 }
 
-// cacheSetting matches a section of pytest's, as far as a line that sets cache_dir.
+// cacheSetting matches a pytest section of a configuration file, up to a line that sets cache_dir.
 var cacheSetting = lazy.Regexp(`(?m)^\[(tool[.:])?pytest[^\n]*\n(([^\[\n][^\n]*)?\n)*[ \t]*cache_dir\s*=`)
 
 func setsPytestCache(repo string) bool {

@@ -1,13 +1,13 @@
-// Package sandbox gives commands a scratch root, a built environment and a guard policy, and collects their
-// violations. Apps and tests both run in one.
+// Package sandbox gives commands a scratch root, a built environment and a guard policy, and collects their violations.
+// Both apps and tests run in a sandbox.
 //
-// [Run] is the one way to run a guarded command that has a sandbox of its own. Go tests use [With], because each
-// package gets a cell of the one sandbox. An app has work to do between the stages, and calls them itself: [New],
-// [Sandbox.MakeRoot], [Sandbox.BuildEnv] and [Sandbox.BuildPolicy].
+// [Run] is the one way to run a guarded command that has a sandbox of its own. Go tests use [With], because each Go
+// package gets a [Cell] of one shared sandbox. An app has work to do between the stages, so it calls them itself:
+// [New], [Sandbox.MakeRoot], [Sandbox.BuildEnv] and [Sandbox.BuildPolicy]. An error that a setting caused is a
+// *keyerr.Error.
 //
-// It imports nothing that knows of a stack.
-//
-// An error that a setting caused is a *keyerr.Error.
+// It may import command, guard, event, its own subpackages, and the packages in enforce, process and files. It may not
+// import the packages in stack.
 package sandbox
 
 import (
@@ -35,22 +35,22 @@ import (
 
 // Spec holds the user's settings for a sandbox. Name and Repo are required.
 type Spec struct {
-	// Name starts the root's name. App is put into each violation.
+	// Name is the first part of the root's name. App is recorded in each violation.
 	Name, App string
-	// Repo is where relative paths start. It is absolute and free of links.
+	// Repo is where relative paths start. It is absolute and free of symlinks.
 	Repo string
 	// Test selects the policy and the directory layout of tests instead of those of apps.
 	Test bool
-	// Hooked is set if the caller can make its test runner ask the judge of level hook.
+	// Hooked is set if the caller can add hooks to its test runner, which guard level hook needs.
 	Hooked bool
 	// Trusted is set if none of the user's commands will run, so that a weak guard level needs no acceptance.
 	Trusted bool
 	Base    root.Base
-	// Keep is used as it is: the caller has read SCRATCH_KEEP.
+	// Keep is final: the caller has already applied SCRATCH_KEEP.
 	Keep root.Keep
 	// Identity is set if the root is the sibling of another.
 	Identity root.Identity
-	// Account is who guarded commands run as. Default: the caller.
+	// Account is the user account that guarded commands run as. A nil Account means the caller's.
 	Account *Account
 
 	// These are as in harness.Spec and safetest.Spec.
@@ -73,7 +73,7 @@ type Spec struct {
 	OnViolation func()
 }
 
-// Check reports the errors in the settings that show without looking at this machine.
+// Check reports the errors in the settings that can be found without looking at this machine.
 func (s Spec) Check() error {
 	_, levelErr := guard.ParseLevel(string(s.Guard))
 	return errors.Join(
@@ -83,7 +83,7 @@ func (s Spec) Check() error {
 	)
 }
 
-// Level tries the guard level that a sandbox with these settings gets.
+// Level finds the guard level that a sandbox with these settings gets, by trying it.
 func (s Spec) Level(ctx context.Context) (guard.Status, error) {
 	if s.Guard == guard.Hook && !s.Hooked {
 		return guard.Status{}, errors.New("guard level hook works inside a test runner for Go, Python or Node, " +
@@ -117,8 +117,8 @@ type Sandbox struct {
 	indexes         sync.Map // see indexOf
 }
 
-// New returns a sandbox that has no root yet. The caller must Close it.
-// Trying the guard level takes a process, so that starts now, in the background, and ends with ctx.
+// New returns a sandbox that has no root yet. The caller must Close it. Trying the guard level needs a process, so New
+// starts that trial in the background. Cancelling ctx ends the trial.
 func New(ctx context.Context, spec Spec) *Sandbox {
 	if spec.Runner == nil {
 		spec.Runner = command.Supervised
@@ -203,7 +203,7 @@ func (s *Sandbox) finishLevel() error {
 	}
 	if status.Level == guard.Hook && !status.Accepted && len(s.Spec.Allow.Write)+len(s.Spec.Allow.Create) > 0 {
 		p := s.Cell.Policy
-		p.Wider.Toolchains = nil // their caches are no choice of the user's
+		p.Wider.Toolchains = nil // the user did not choose the toolchains' caches
 		if open := hook.UnprotectedInHome(status, &p); len(open) > 0 {
 			return keyerr.At(fmt.Errorf("at guard level hook (%s), these entries would let native code and other "+
 				"programs change all of %s, because Landlock can only open whole directories. Move the files "+
@@ -214,7 +214,8 @@ func (s *Sandbox) finishLevel() error {
 	return choose.MarkSandbox(filepath.Join(s.Cell.Dir, RuntimeDir))
 }
 
-// Unguarded returns a command without a policy or an environment. It belongs to the root, so it is ended with it.
+// Unguarded returns a command without a policy or an environment. The command has the root's tag, so a sweep of the
+// root ends it.
 func (s *Sandbox) Unguarded(args []string) command.Cmd {
 	return command.Cmd{Args: args, Dir: s.Dir, Tag: uint64(s.Root.Tag), Hold: s.Root.Hold}
 }

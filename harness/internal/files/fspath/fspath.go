@@ -1,4 +1,6 @@
-// Package fspath compares and resolves paths the way a kernel would see them.
+// Package fspath compares and resolves paths as the kernel would, and finds the caller's real home.
+//
+// Of this repository it may import only proc.
 package fspath
 
 import (
@@ -27,7 +29,7 @@ func Within(path, dir string) bool {
 	return head == dir || foldsCase() && strings.EqualFold(head, dir)
 }
 
-// Below is Within without dir itself.
+// Below is like Within, but reports false for dir itself.
 func Below(path, dir string) bool { return len(path) > len(dir) && Within(path, dir) }
 
 // WithinAny reports whether path lies within one of dirs.
@@ -56,7 +58,7 @@ var System = runtime.GOOS
 // foldsCase reports whether the usual file systems of this system ignore case.
 func foldsCase() bool { return System == "darwin" || System == "windows" }
 
-// Key is the same for two spellings of one clean path.
+// Key returns a string that is equal for all spellings of one clean path.
 func Key(path string) string {
 	if foldsCase() {
 		return strings.ToLower(path)
@@ -69,8 +71,8 @@ func Among(path string, paths []string) bool {
 	return slices.ContainsFunc(paths, func(other string) bool { return len(other) == len(path) && Within(path, other) })
 }
 
-// dataVolume is where macOS mounts all that can be written. /Users, /private and their kin are other names for its
-// directories, but are not symbolic links.
+// dataVolume is where macOS mounts all that can be written. /Users, /private and similar paths are other names for its
+// directories, but are not symlinks.
 const dataVolume = "/System/Volumes/Data"
 
 // withoutDataVolume returns the usual name of a clean path.
@@ -81,13 +83,13 @@ func withoutDataVolume(path string) string {
 	return path
 }
 
-// Exists reports whether path leads to something.
+// Exists reports whether path exists, after following symlinks.
 func Exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
 }
 
-// Nearest is path if it exists, else the nearest folder above it that does.
+// Nearest returns path if it exists, and otherwise the nearest directory above it that does.
 func Nearest(path string) string {
 	for !Exists(path) && path != filepath.Dir(path) {
 		path = filepath.Dir(path)
@@ -95,7 +97,7 @@ func Nearest(path string) string {
 	return path
 }
 
-// Upward returns the first folder, from dir up, that holds name, or "".
+// Upward returns the first directory, from dir up, that holds name, or "".
 func Upward(dir, name string) string {
 	for {
 		if Exists(filepath.Join(dir, name)) {
@@ -115,8 +117,8 @@ func IsDir(path string) bool {
 	return err == nil && info.IsDir()
 }
 
-// LookPath finds a program as a child would: along the given PATH, or from dir
-// if the name holds a separator. The result is absolute, with its links kept.
+// LookPath finds a program as a child would: along the given PATH, or from dir if the name holds a separator. The
+// result is absolute, with its symlinks kept.
 func LookPath(name, path, dir string) (string, error) {
 	if strings.ContainsAny(name, "/"+separator) {
 		return executable(Abs(dir, name))
@@ -173,7 +175,7 @@ func GitDirs(checkout string) []string {
 	return dirs
 }
 
-// Digest is a regular file's SHA-256 in hex, or "" if it cannot be read.
+// Digest returns a regular file's SHA-256 in hex, or "" if it cannot be read.
 func Digest(path string) string {
 	// Opening a FIFO would block.
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {

@@ -35,7 +35,7 @@ func MatchedPart(path, pattern string) (part string, ok bool) {
 	return strings.Join(have[:len(want)], separator), true
 }
 
-// CoveredByAny is WithinAny for patterns.
+// CoveredByAny is like WithinAny, for patterns.
 func CoveredByAny(path string, patterns []string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
 		_, ok := MatchedPart(path, pattern)
@@ -51,7 +51,7 @@ func MatchedByAny(path string, patterns []string) bool {
 	})
 }
 
-// LeadsToAny is AboveAny for patterns: it reports whether a pattern can match dir or something below it.
+// LeadsToAny is like AboveAny, for patterns: it reports whether a pattern can match dir or something below it.
 func LeadsToAny(dir string, patterns []string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
 		if !IsGlob(pattern) {
@@ -103,9 +103,9 @@ func MatchElement(name, pattern string) bool {
 // AnyDepth is the element of a pattern that stands for any number of elements.
 const AnyDepth = "**"
 
-// MatchDeep returns the places to which the elements of a pattern lead from a start. down returns the places directly
-// below one that an element matches. At the end of the pattern, AnyDepth matches the place before it, which covers
-// all below.
+// MatchDeep walks a tree along the elements of a pattern, and returns the nodes that the whole pattern matches. down
+// returns the children of a node that one element matches. At the end of the pattern, AnyDepth matches the node before
+// it, which stands for everything below that node.
 func MatchDeep[P any](from P, pattern []string, down func(from P, element string) []P) (found []P) {
 	if len(pattern) == 0 || len(pattern) == 1 && pattern[0] == AnyDepth {
 		return []P{from}
@@ -120,8 +120,8 @@ func MatchDeep[P any](from P, pattern []string, down func(from P, element string
 	return found
 }
 
-// ExpandDeep returns the existing paths that a pattern matches, which may have AnyDepth. That enters no .git, and
-// of several links to one directory only the first, so that loops end.
+// ExpandDeep returns the existing paths that a pattern matches. The pattern may contain AnyDepth, which never enters
+// .git. Of several symlinks to one directory AnyDepth enters only the first, so that it cannot loop.
 func ExpandDeep(pattern string) []string {
 	top := FixedPart(pattern)
 	elements := strings.FieldsFunc(pattern[len(top):], func(c rune) bool { return c == filepath.Separator })

@@ -25,7 +25,7 @@ var Account = sync.OnceValue(func() *user.User {
 	return u
 })
 
-// Home is what ~ means to the caller, or "".
+// Home returns the directory that ~ means to the caller, or "" if there is none.
 func Home() string {
 	if home, err := os.UserHomeDir(); err == nil && filepath.IsAbs(home) {
 		return filepath.Clean(home)
@@ -37,7 +37,7 @@ func Home() string {
 }
 
 // RealHomes are the caller's $HOME and the account's home, resolved, and the other paths at which they are mounted.
-// HomeParts adds what belongs to them but lies elsewhere.
+// HomeParts adds the parts of those homes that lie elsewhere.
 func RealHomes() []string {
 	homes, mounts := namedHomes(), readMounts()
 	for _, home := range slices.Clone(homes) {

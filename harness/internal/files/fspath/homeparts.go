@@ -11,14 +11,15 @@ import (
 )
 
 // A HomePart is a directory or file of the real home. The real home is what the user reaches through the home
-// directory, under any name, and the directories that the caller's variables set aside for programs' state.
+// directory, under any name, and the directories that the caller's environment variables set aside for programs' state.
 type HomePart struct {
-	// Path is free of links.
+	// Path is free of symlinks.
 	Path string
-	// Name is how the user knows it: a path through the home, or a variable. It is empty for a home itself.
+	// Name is how the user knows the part: a path through the home, or an environment variable. It is empty for a home
+	// itself.
 	Name string
-	// Shortcut is set for the target of a link at the top of a home that is not hidden, such as ~/projects.
-	// That is often a whole disk, on which checkouts and the base lie too.
+	// Shortcut is set for the target of a symlink at the top of a home that is not hidden, such as ~/projects. Such a
+	// target is often a whole disk, on which checkouts and the base lie too.
 	Shortcut bool
 }
 
@@ -40,18 +41,18 @@ var (
 		".config", ".cache", ".local", ".local/share", ".local/state",
 		"Library", "Library/Application Support", "AppData", "AppData/Local", "AppData/Roaming",
 	}
-	// systemDirs hold what is installed or mounted for all users. Homes often have links into them.
+	// systemDirs hold what is installed or mounted for all users. Homes often have symlinks into them.
 	systemDirs = []string{
 		"/bin", "/sbin", "/lib", "/lib32", "/lib64", "/usr", "/opt", "/etc", "/dev", "/proc", "/sys", "/run",
 		"/nix", "/gnu", "/snap", "/var/lib/flatpak", "/home/linuxbrew", "/System", "/Library", "/Applications",
 	}
 )
 
-// mediaDir is where a desktop mounts its user's disks. It lies in a system directory, but is none.
+// mediaDir is where a desktop mounts its user's disks. It lies in a system directory, but is not one itself.
 const mediaDir = "/run/media"
 
-// HomeParts returns the real homes, and then their parts that lie elsewhere. Every run calls it, so it looks for links
-// only at the top of a home and of its state directories.
+// HomeParts returns the real homes, and then their parts that lie elsewhere. It looks for symlinks only at the top of a
+// home and of its state directories.
 func HomeParts() []HomePart { return findHomeParts(false) }
 
 // AllHomeParts is HomeParts for a directory that will be written, so a part that looks installed counts too.
@@ -164,7 +165,7 @@ func (s *homeSearch) installed(part HomePart) bool {
 
 func isHidden(path string) bool { return strings.HasPrefix(filepath.Base(path), ".") }
 
-// InsideHome returns the part that holds the end of a route, or a link on the way there.
+// InsideHome returns the part that holds the end of a route, or a symlink on the way there.
 func InsideHome(route Route, parts []HomePart) (HomePart, bool) {
 	for _, path := range append([]string{route.Path}, route.Via...) {
 		for _, part := range parts {
@@ -177,7 +178,7 @@ func InsideHome(route Route, parts []HomePart) (HomePart, bool) {
 }
 
 // SameAsHome returns the part that is the same directory as path, or as one above it. It finds the second names that
-// neither a link nor the mount table shows, such as /System/Volumes/Data/Users on macOS.
+// neither a symlink nor the mount table shows, such as /System/Volumes/Data/Users on macOS.
 func SameAsHome(path string, parts []HomePart) (HomePart, bool) {
 	var chain []fs.FileInfo
 	for ; filepath.Dir(path) != path; path = filepath.Dir(path) {

@@ -8,7 +8,8 @@ import (
 	"strings"
 )
 
-// A mount shows the directory top of a file system at point. parent is the id of the mount that it covers a part of.
+// A mount makes the directory top of a file system visible at the path point. parent is the id of the mount that holds
+// point.
 type mount struct{ id, parent, fileSystem, top, point, options string }
 
 type mountTable []mount
@@ -42,8 +43,8 @@ func parseMounts(text string) (table mountTable) {
 	return table
 }
 
-// holder returns the index of the mount that shows path, or -1. Like the kernel, it starts at / and enters the first
-// mount that it meets, so it never finds one that another covers.
+// holder returns the index of the mount through which path is reached, or -1. Like the kernel, it starts at / and
+// enters the first mount that it meets, so it never finds a mount that a later mount hides.
 func (table mountTable) holder(path string) int {
 	var onTheWay []int
 	for i, m := range table {
@@ -64,7 +65,8 @@ func (table mountTable) holder(path string) int {
 	}
 }
 
-// otherNames returns the other paths at which mounts show dir, or something in it. Each has its name within dir.
+// otherNames returns the other paths at which dir, or something in dir, is mounted. The Name of each is its path within
+// dir.
 func (table mountTable) otherNames(dir string) (names []HomePart) {
 	tops := []string{dir}
 	for _, m := range table {
@@ -99,5 +101,5 @@ func (table mountTable) otherNames(dir string) (names []HomePart) {
 	return names
 }
 
-// move returns what path, which lies within from, is called if from is called to.
+// move replaces the leading directory from in path with to.
 func move(path, from, to string) string { return filepath.Join(to, path[len(from):]) }

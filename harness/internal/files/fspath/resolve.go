@@ -15,17 +15,16 @@ const (
 
 // Route is where a path leads.
 type Route struct {
-	// Path is clean and holds no link. From the first element that does not
-	// exist, the rest is taken as written.
+	// Path is clean and holds no symlink. From the first element that does not exist, the rest is taken as written.
 	Path string
-	// Via lists the links followed on the way.
+	// Via lists the symlinks that were followed.
 	Via []string
-	// Loop is set when the links never end; Path is then one of them.
+	// Loop is set when the symlinks never end; Path is then one of them.
 	Loop bool
 }
 
-// Walk follows an absolute path one element at a time, so that ".." after a link is the parent of the link's
-// target. The last element is followed only if followLast is set. readlink returns an error for anything but a link.
+// Walk follows an absolute path one element at a time, so that ".." after a symlink is the parent of the symlink's
+// target. The last element is followed only if followLast is set. readlink returns an error for anything but a symlink.
 func Walk(path string, followLast bool, readlink func(string) (string, error)) Route {
 	var r Route
 	at, rest := splitRoot(path)
@@ -88,11 +87,11 @@ func longName(path string) string {
 	return path
 }
 
-// Resolve returns an absolute path with all its links followed. The path need not exist.
+// Resolve returns an absolute path with all its symlinks followed. The path need not exist.
 func Resolve(path string) string { return Follow(path).Path }
 
-// Abs makes path absolute, as the system would for a process that works in dir. Unlike filepath.Join it keeps ".."
-// on Unix, where its meaning depends on the links before it.
+// Abs makes path absolute, as the system would for a process that works in dir. Unlike filepath.Join it keeps ".." on
+// Unix, where its meaning depends on the symlinks before it.
 func Abs(dir, path string) string {
 	if runtime.GOOS == "windows" {
 		return windowsAbs(dir, path)
@@ -103,10 +102,10 @@ func Abs(dir, path string) string {
 	return dir + separator + path
 }
 
-// This file holds the rules of Windows paths as plain string functions, so that they are tested on every system.
+// The rules of Windows paths are plain string functions, so that they are tested on every system.
 
-// windowsAbs is Abs by the rules of Windows. The result is clean, because Windows removes ".." before it looks at
-// any link.
+// windowsAbs is like Abs, by the rules of Windows. The result is clean, because Windows removes ".." before it looks at
+// any symlink.
 func windowsAbs(dir, name string) string {
 	volume, rest := splitVolume(name)
 	dirVolume, dirRest := splitVolume(dir)

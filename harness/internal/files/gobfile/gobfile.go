@@ -1,5 +1,7 @@
-// Package gobfile passes a value to another copy of the running binary through a file.
-// It uses gob, which unlike JSON keeps every byte of a path.
+// Package gobfile passes a value to another copy of the running binary through a file. It uses gob, which unlike JSON
+// keeps every byte of a path.
+//
+// It imports no other package of this repository.
 package gobfile
 
 import (

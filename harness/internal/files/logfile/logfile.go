@@ -1,5 +1,7 @@
-// Package logfile holds the output of a process tree in a file, and reads it in
-// bounded memory. With a pipe, stopping would hang for as long as any grandchild kept it open.
+// Package logfile holds the output of a process tree in a file, and reads that file in bounded memory. A pipe would
+// make stopping hang for as long as any grandchild kept the pipe open.
+//
+// Of this repository it may import only mask.
 package logfile
 
 import (

@@ -22,8 +22,8 @@ type Source struct {
 	File File
 }
 
-// A Timeline merges logs. Processes write straight to the files, so their lines have no times: it looks at the files
-// often, and notes how long each is and when it was last written. A nil Timeline is empty.
+// A Timeline merges logs. Processes write directly to the log files, so their lines have no timestamps. The Timeline
+// therefore polls the files, and records the size and modification time of each. A nil Timeline is empty.
 type Timeline struct {
 	sources       []Source
 	stop, stopped chan struct{}
@@ -33,7 +33,7 @@ type Timeline struct {
 	marks [][]mark
 }
 
-// A mark says that all before an offset had been written at a time.
+// A mark records that a log had been written up to the offset end by the time at.
 type mark struct {
 	end int64
 	at  time.Time

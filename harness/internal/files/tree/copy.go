@@ -1,5 +1,7 @@
-// Package tree copies and removes directory trees, and changes their owner.
-// It follows no link below the top directory. Removing and changing the owner stop at mount points.
+// Package tree copies and removes directory trees, and changes their owner. It follows no symlink below the top
+// directory. Removing and changing the owner stop at mount points.
+//
+// Of this repository it may import only fspath and proc.
 package tree
 
 import (
@@ -29,10 +31,9 @@ func (e *SourceError) Error() string { return e.Err.Error() }
 
 func (e *SourceError) Unwrap() error { return e.Err }
 
-// Copy copies a file or folder with its modes and times, and the links in it
-// as links. It merges folders and replaces anything else that is in the way.
-// If rewrite is set, the text of every file goes through it. The path to must
-// be free of links, and nothing else may be changing it.
+// Copy copies a file or directory with its modes and times, and the symlinks in it as symlinks. It merges directories
+// and replaces anything else that is in the way. If rewrite is set, the text of every file goes through it. The
+// destination must be free of symlinks, and no other process may be changing it.
 func Copy(ctx context.Context, from, to string, rewrite func(string) (string, error)) error {
 	info, err := os.Stat(from)
 	if err != nil {
@@ -64,8 +65,8 @@ func CheckTexts(ctx context.Context, from string, rewrite func(string) (string, 
 	})
 }
 
-// makeWritable makes dir, or the nearest folder above it, writable until restore is
-// called: an earlier copy may have left it read-only.
+// makeWritable makes dir, or the nearest directory above it, writable until restore is called: an earlier copy may have
+// left it read-only.
 func makeWritable(dir string) (restore func()) {
 	dir = fspath.Nearest(dir)
 	info, err := os.Lstat(dir)
@@ -193,7 +194,7 @@ func copyModeAndTime(path string, like fs.FileInfo) error {
 	return os.Chmod(path, like.Mode().Perm())
 }
 
-// batch is how many entries of a folder one worker takes at a time.
+// batch is how many entries of a directory one worker takes at a time.
 const batch = 64
 
 // workers limits the extra goroutines of a recursive walk. When all are busy, the caller does the work itself, so the

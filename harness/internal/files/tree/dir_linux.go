@@ -23,13 +23,13 @@ func mountOf(fd int) (mount, error) {
 	return mount{uint64(st.Dev), id}, err //nolint:unconvert // narrower on some processors
 }
 
-// makeAccessible gives the owner every right to a folder that it cannot open.
+// makeAccessible gives the owner every permission on a directory that it cannot open.
 func (d *dir) makeAccessible(name string) error {
 	sub, err := d.enter(name, unix.O_PATH)
 	if err != nil {
 		return err
 	}
 	defer sub.Close()
-	// fchmod refuses such a descriptor, and fchmodat follows links before Linux 6.6.
+	// fchmod refuses such a descriptor, and fchmodat follows symlinks before Linux 6.6.
 	return d.pathError("chmod", name, unix.Chmod("/proc/self/fd/"+strconv.Itoa(sub.fd), 0o700))
 }

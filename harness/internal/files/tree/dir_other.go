@@ -12,7 +12,7 @@ func mountOf(fd int) (mount, error) {
 	return mount{device: uint64(st.Dev)}, err
 }
 
-// makeAccessible gives the owner every right to a folder that it cannot open.
+// makeAccessible gives the owner every permission on a directory that it cannot open.
 func (d *dir) makeAccessible(name string) error {
 	var st unix.Stat_t
 	err := unix.Fstatat(d.fd, name, &st, unix.AT_SYMLINK_NOFOLLOW)

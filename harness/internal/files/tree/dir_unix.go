@@ -15,8 +15,8 @@ import (
 
 var errMount = errors.New("something is mounted there; unmount it first")
 
-// dir is an open folder. Every call starts from its descriptor, so replacing one of its parents with a link cannot
-// redirect the walk.
+// dir is an open directory. Every call starts from its descriptor, so replacing one of its parents with a symlink
+// cannot redirect the walk.
 type dir struct {
 	*os.File
 	fd    int
@@ -25,7 +25,7 @@ type dir struct {
 
 type mount struct{ device, id uint64 }
 
-// openParent opens the folder that holds path.
+// openParent opens the directory that holds path.
 func openParent(path string) (*dir, error) {
 	parent := filepath.Dir(path)
 	return openDir(unix.AT_FDCWD, parent, parent, searchOnly)
@@ -48,7 +48,7 @@ func openDir(at int, name, path string, flags int) (*dir, error) {
 	return d, nil
 }
 
-// enter opens a folder in d that is neither a link nor a mount.
+// enter opens a directory in d that is neither a symlink nor a mount.
 func (d *dir) enter(name string, flags int) (*dir, error) {
 	sub, err := openDir(d.fd, name, filepath.Join(d.Name(), name), flags|unix.O_NOFOLLOW)
 	if err == nil && sub.mount != d.mount {
@@ -58,8 +58,8 @@ func (d *dir) enter(name string, flags int) (*dir, error) {
 	return sub, err
 }
 
-// List returns the names in a folder. It fails if path is a link, or if something is mounted there.
-// A folder that its owner cannot read, search and write is first given those rights.
+// List returns the names in a directory. It fails if path is a symlink, or if something is mounted there. A directory
+// that its owner cannot read, search and write is first given those permissions.
 func List(path string) ([]string, error) {
 	parent, err := openParent(path)
 	if err != nil {
@@ -74,7 +74,7 @@ func List(path string) ([]string, error) {
 	return d.Readdirnames(-1)
 }
 
-// enterAsOwner is enter for a folder in which entries will be read, made or removed.
+// enterAsOwner is like enter, for a directory in which entries will be read, made or removed.
 func (d *dir) enterAsOwner(name string) (*dir, error) {
 	sub, err := d.enter(name, unix.O_RDONLY)
 	if errors.Is(err, unix.EACCES) {
@@ -87,7 +87,7 @@ func (d *dir) enterAsOwner(name string) (*dir, error) {
 	}
 	var st unix.Stat_t
 	if unix.Fstat(sub.fd, &st) == nil && st.Mode&0o700 != 0o700 {
-		_ = unix.Fchmod(sub.fd, 0o700) // if this fails, the next use of the folder reports the error
+		_ = unix.Fchmod(sub.fd, 0o700) // if this fails, the next use of the directory reports the error
 	}
 	return sub, nil
 }
@@ -108,8 +108,8 @@ func retry(call func() error) error {
 	}
 }
 
-// Remove deletes path and all below it, read-only folders too. last holds the path elements of a file
-// below path, which is deleted only after everything else.
+// Remove deletes path and everything below it, read-only directories too. last holds the path elements of a file below
+// path, which is deleted only after everything else.
 func Remove(path string, last ...string) error {
 	parent, err := openParent(path)
 	if err != nil {
@@ -170,8 +170,8 @@ func ignoreNotExist(err error) error {
 	return err
 }
 
-// Chown makes an account the owner of path and all below it, except for the entry of path named skip.
-// A directory that the account already owns is not entered.
+// Chown makes an account the owner of path and everything below it, except for the entry of path named skip. A
+// directory that the account already owns is not entered.
 func Chown(path string, uid, gid int, skip string) error {
 	parent, err := openParent(path)
 	if err != nil {
@@ -214,7 +214,7 @@ func (w workers) chown(in *dir, name string, uid, gid int, skip string) error {
 	if err != nil {
 		return err
 	}
-	// The folder goes last, so that the account cannot change it during the walk.
+	// The directory itself is changed last, so that the account cannot change it during the walk.
 	return d.Chown(uid, gid)
 }
 

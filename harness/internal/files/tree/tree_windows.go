@@ -6,10 +6,10 @@ import (
 	"path/filepath"
 )
 
-// Remove deletes path and all below it, read-only files too. last holds the path elements of a file
-// below path, which is deleted only after everything else.
+// Remove deletes path and everything below it, read-only files too. last holds the path elements of a file below path,
+// which is deleted only after everything else.
 func Remove(path string, last ...string) error {
-	// RemoveAll does not enter links, junctions or mounted volumes.
+	// RemoveAll does not enter symlinks, junctions or mounted volumes.
 	if info, err := os.Lstat(path); err != nil || len(last) == 0 || info.Mode().Type() != os.ModeDir {
 		return os.RemoveAll(path)
 	}
@@ -28,7 +28,7 @@ func Remove(path string, last ...string) error {
 	return os.RemoveAll(path)
 }
 
-// List returns the names in a folder. It fails if path is a link, a junction or a mounted volume.
+// List returns the names in a directory. It fails if path is a symlink, a junction or a mounted volume.
 func List(path string) ([]string, error) {
 	if info, err := os.Lstat(path); err == nil && info.Mode().Type() != os.ModeDir {
 		return nil, errors.New(path + " is not a plain folder")

@@ -168,7 +168,7 @@ type symbol struct {
 	absolute bool // the value is an address, not an offset from where the file is loaded
 }
 
-// Of returns a process's environment, or nil if it has no variable environ, as a static program has not.
+// Of returns a process's environment, or nil if the process has no C variable environ, as in a static program.
 func (e Environs) Of(pid int) []string {
 	exe, _ := os.Readlink(Path(pid, "exe"))
 	maps := Mappings(pid)

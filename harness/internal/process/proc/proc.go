@@ -1,5 +1,7 @@
-// Package proc reads what Linux tells about other processes: their parents and children, memory and sockets, and
-// the scratch root that they belong to. On other systems the answers are empty.
+// Package proc reads what Linux tells about other processes: their parents and children, memory and sockets, and the
+// scratch root that they belong to. On other systems the answers are empty.
+//
+// It imports no other package of this repository.
 package proc
 
 import (
@@ -8,9 +10,9 @@ import (
 	"net/netip"
 )
 
-// Tag marks a process as belonging to a scratch root, and to one process tree of that root.
-// It is stored in RLIMIT_LOCKS, which Linux has ignored since 2.4. A daemon may clear its variables, close its
-// descriptors and leave its session, but it keeps its limits.
+// Tag marks a process as belonging to a scratch root, and to one process tree of that root. It is stored in
+// RLIMIT_LOCKS, which Linux has ignored since 2.4. A daemon may clear its environment, close its descriptors and leave
+// its session, but it keeps its limits.
 type Tag uint64
 
 // A tag is a marker bit, 40 random bits for the root, and the process id of the tree's supervisor or 0.
@@ -33,7 +35,7 @@ func (t Tag) Valid() bool { return t>>62 == 1 }
 // Tree returns the tag of the process tree that a supervisor runs in t's root.
 func (t Tag) Tree(supervisor int) Tag { return t&^treeMask | Tag(supervisor)&treeMask }
 
-// Sibling returns the tag of another root, which follows from t and a number from 0.
+// Sibling returns the tag of another root, which is derived from t and the index n.
 func (t Tag) Sibling(n int) Tag { return t ^ Tag(n+1)<<treeBits }
 
 // covers reports whether other equals t or, if t is a root's tag, is the tag of a process tree in that root.

@@ -14,11 +14,12 @@ func (Tag) End() (int, error) { return 0, nil }
 // Listeners lists the TCP listeners on a port, or on every port for 0.
 func Listeners(int) []Socket { return nil }
 
-// HeldSockets gives the inodes of the sockets that the processes below pid have open.
+// HeldSockets returns the inodes of the sockets that the processes below pid have open.
 func HeldSockets(int) map[uint64]bool { return nil }
 
 // Descendants lists every process below pid, parents first.
 func Descendants(int) []int { return nil }
 
-// Exiting reports whether a process is gone, or will never run its own code again. In doubt it reports false.
+// Exiting reports whether a process is gone, or will never run its own code again. If that is uncertain, it reports
+// false.
 func Exiting(int) bool { return false }

@@ -14,10 +14,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Path is a file in a process's or thread's /proc folder.
+// Path is a file in a process's or thread's /proc directory.
 func Path(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
 
-// readFile is os.ReadFile in half the system calls, which matters while a trapped call waits for the answer.
+// readFile is like os.ReadFile, but makes half the system calls, which matters while a trapped call waits for the
+// answer.
 func readFile(path string) ([]byte, error) {
 	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
@@ -62,7 +63,7 @@ func Args(pid int) []string {
 	return strings.Split(strings.TrimRight(string(data), "\x00"), "\x00")
 }
 
-// Numbers lists the numeric entries of a folder: processes, threads or descriptors.
+// Numbers lists the numeric entries of a directory: processes, threads or descriptors.
 func Numbers(dir string) ([]int, error) {
 	fd, err := unix.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0) // quicker than os.Open, as in readFile
 	if err != nil {
@@ -220,7 +221,8 @@ const (
 	pendingKill = 1 << (syscall.SIGKILL - 1)
 )
 
-// Exiting reports whether a process is gone, or will never run its own code again. In doubt it reports false.
+// Exiting reports whether a process is gone, or will never run its own code again. If that is uncertain, it reports
+// false.
 func Exiting(pid int) bool {
 	if pending, _ := strconv.ParseUint(Field(pid, "status", "ShdPnd"), 16, 64); pending&pendingKill != 0 {
 		return true
@@ -248,7 +250,7 @@ func Catches(pid, signal int) bool {
 	return caught&(1<<(signal-1)) != 0
 }
 
-// StackPointer returns that of a thread which sleeps in a system call, and else 0.
+// StackPointer returns the stack pointer of a thread that sleeps in a system call, and otherwise 0.
 func StackPointer(tid int) (sp uint64, running bool) {
 	fd, err := unix.Open(Path(tid, "syscall"), unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {

@@ -147,10 +147,10 @@ func SocketInode(pid, fd int) (uint64, error) {
 	return strconv.ParseUint(strings.TrimSuffix(number, "]"), 10, 64)
 }
 
-// HeldSockets gives the inodes of the sockets that the processes below pid have open.
+// HeldSockets returns the inodes of the sockets that the processes below pid have open.
 func HeldSockets(pid int) map[uint64]bool { return socketsOf(Descendants(pid)) }
 
-// TaggedSockets gives the inodes of the sockets that the processes with one of the tags have open.
+// TaggedSockets returns the inodes of the sockets that the processes with one of the tags have open.
 func TaggedSockets(tags []Tag) map[uint64]bool {
 	pids, _ := Numbers("/proc")
 	return socketsOf(slices.DeleteFunc(pids, func(pid int) bool {

@@ -55,7 +55,8 @@ func (t Tag) End() (int, error) {
 }
 
 func (t Tag) kill(pid int) {
-	// The id may have been reused. The handle refers to one process for good, so check the tag again once we have it.
+	// The id may have been reused. The handle always refers to the same process, so check the tag again after opening
+	// the handle.
 	p, err := os.FindProcess(pid)
 	if err != nil {
 		return

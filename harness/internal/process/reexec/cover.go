@@ -14,7 +14,7 @@ import (
 // coverDir is set by the linker. It has a directory for each user id. Most copies get no GOCOVERDIR of their own.
 var coverDir string
 
-// PlayDeferred plays the role that Play has put off, if there is one.
+// PlayDeferred plays the role that Play has deferred, if there is one.
 var PlayDeferred = func() {}
 
 func play(main func() (int, error)) {

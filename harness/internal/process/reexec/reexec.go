@@ -1,10 +1,12 @@
 // Package reexec lets the running binary start copies of itself that do one job and exit, so that a program that
 // imports the toolkit needs no second program installed. That job is the copy's role.
 //
-// The package that owns a role calls [Play] in its init function. The init functions of the user's packages may run
-// in the copy before that, and may print, exit or hang. So every copy confirms that it has reached its role, and what
-// it printed until then is kept apart from its real output: see [Handshake] for a copy that the toolkit starts, and
+// The package that owns a role calls [Play] in its init function. The init functions of the user's packages may run in
+// the copy before that, and may print, exit or hang. So every copy confirms that it has reached its role, and what it
+// printed until then is kept apart from its real output: see [Handshake] for a copy that the toolkit starts, and
 // [Stranded] for one that go test or a test starts.
+//
+// Of this repository it may import only early.
 package reexec
 
 import (
@@ -34,7 +36,8 @@ func Play(role string, main func(args []string) (int, error)) {
 	}
 }
 
-// Arrive confirms that this copy has reached its role. Only a copy that has no role in its arguments calls it itself.
+// Arrive confirms that this copy has reached its role. Play calls it, so only a copy that has no role in its arguments
+// must call it directly.
 func Arrive() {
 	early.Arrive()
 	if slices.Contains(early.Environ, handshakeEntry) {
@@ -42,7 +45,7 @@ func Arrive() {
 	}
 }
 
-// Exit ends a copy. It has no caller to return an error to, so that goes to stderr.
+// Exit ends a copy. A copy has no caller to return an error to, so Exit prints the error to stderr.
 func Exit(code int, err error) {
 	if err != nil {
 		_, _ = os.Stderr.WriteString("scratchkit: " + err.Error() + "\n")
@@ -93,8 +96,8 @@ func PreserveSelf(path string) error {
 	return nil
 }
 
-// Env is the environment for a copy with a [Handshake]. It is the one that this process began with, because the
-// dynamic loader and every init function are known to work in that. Settings of Go's runtime are left out.
+// Env is the environment for a copy with a [Handshake]. It is the environment that this process started with, because
+// the dynamic loader and every init function are known to work in it. Settings of Go's runtime are left out.
 func Env() []string {
 	env := slices.DeleteFunc(slices.Clone(early.Environ), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
@@ -112,7 +115,8 @@ func Dir() string {
 }
 
 // Stranded returns an error for a copy that recorded its start in dir and never reached its role. Call it when all
-// copies have ended. With onlyIfPrinted it passes over a silent copy, for roles that are often killed on purpose.
+// copies have ended. With onlyIfPrinted it ignores a copy that printed nothing, for roles that are often killed on
+// purpose.
 func Stranded(dir, role string, onlyIfPrinted bool) error {
 	entries, _ := os.ReadDir(dir) // without the directory there was no copy
 	for _, entry := range entries {

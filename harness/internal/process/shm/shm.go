@@ -1,8 +1,10 @@
 // Package shm records which entries of the machine's temporary directories (/dev/shm, /tmp and /var/tmp) belong to a
 // scratch root, so that they can be removed with it.
 //
-// A record is a file with the entry's name in the root's private directory. It names the entry's inode, so an entry
-// of someone else who has used the name again is not the root's. Until the entry exists, the record is pending.
+// A record is a file with the entry's name in the root's private directory. It names the entry's inode, so if another
+// process later reuses the name, its entry does not count as the root's. Until the entry exists, the record is pending.
+//
+// Of this repository it may import only syspaths and the packages in files.
 package shm
 
 import (
@@ -98,9 +100,9 @@ func (e entry) writeClaim(claim string) error {
 // ErrTaken says that an entry which was missing has been created by someone else.
 var ErrTaken = errors.New("the entry exists")
 
-// Creating records that a process of the root is about to create an entry, or to replace one.
-// The guard does not see the call end, so the entry is waited for in the background. Until then the name is reserved,
-// so that two runs which both find it missing do not both take the entry for their own.
+// Creating records that a process of the root is about to create an entry, or to replace one. The guard does not see
+// the call end, so the entry is waited for in the background. Until then the name is reserved, so that two runs which
+// both find it missing do not both claim the entry.
 func Creating(root, path string, replaces bool) error {
 	e := entry{root, path}
 	recordsMu.Lock()
@@ -138,8 +140,8 @@ func Creating(root, path string, replaces bool) error {
 	return nil
 }
 
-// settle puts the entry's inode in place of a pending claim, once there is a new entry or if this is the last try.
-// It reports whether the wait is over.
+// settle replaces a pending claim with the entry's inode, once there is a new entry or if this is the last try. It
+// reports whether the wait is over.
 func (e entry) settle(last bool) bool {
 	recordsMu.Lock()
 	defer recordsMu.Unlock()
@@ -157,8 +159,8 @@ func (e entry) settle(last bool) bool {
 	return true
 }
 
-// SettleAll ends every wait of this process, whose tree is gone and so creates nothing more. A claim that stayed
-// pending would take whatever someone else then puts under that name for the root's.
+// SettleAll ends every wait of this process, whose tree is gone and so creates nothing more. If a claim stayed pending,
+// a file that another process later creates under that name would count as the root's.
 func SettleAll() {
 	recordsMu.Lock()
 	entries := slices.Collect(maps.Keys(awaited))

@@ -50,8 +50,8 @@ type client struct {
 // Start starts a program under a supervisor of its own. It uses the spare one if there is one; spare may be nil.
 // The context bounds only the start, which may still succeed once it has ended.
 func Start(ctx context.Context, cmd Command, spare *Spare) (_ Process, err error) {
-	// The program runs before this process hears of it. A Ctrl-C in between must end it like any running program,
-	// with time for its own clean-up, so only a start that is stuck is cut short.
+	// The program runs before this process learns that it has started. A Ctrl-C in between must end it like any running
+	// program, with time for its own clean-up. So cancelling the context aborts only a start that is stuck.
 	ctx, release := delayEnd(ctx, startGrace)
 	defer release()
 	cmd.FollowCaller = !cmd.GroupOnly && HasTerminal()
@@ -109,8 +109,10 @@ func delayEnd(parent context.Context, delay time.Duration) (_ context.Context, r
 	}
 }
 
-// StartHere is for a copy of the binary that exists to run this one command, in its own working directory. It saves
-// the start of a supervisor where the supervisor above this process can end what is left if this process is killed.
+// StartHere supervises a program from within this process, which saves starting a supervisor. It is only for a copy of
+// the binary that exists to run this one command, in its own working directory. If this process is killed, the
+// supervisor above it ends what is left. On a system without subreapers that is not possible, and StartHere is the same
+// as Start.
 func StartHere(ctx context.Context, cmd Command) (Process, error) {
 	if !hasSubreaper {
 		return Start(ctx, cmd, nil)
@@ -173,7 +175,7 @@ func (c *client) sendCommand(ctx context.Context) error {
 		sent <- err
 	}()
 	if err := c.handshake.Wait(); err != nil {
-		kill() // which ends a send that it never read
+		kill() // this unblocks a send that the supervisor never read
 		<-sent
 		return cmp.Or(context.Cause(ctx), err)
 	}
@@ -253,7 +255,7 @@ func (c *client) PassCtrlC() { c.send(order{CtrlC: true}) }
 
 func (c *client) Stop() { c.StopWith(0) }
 
-// StopWith is Stop with another stop signal, unless that is 0.
+// StopWith is like Stop, but sends sig as the stop signal unless sig is 0.
 func (c *client) StopWith(sig syscall.Signal) {
 	c.send(order{Stop: true, Signal: sig})
 	select {

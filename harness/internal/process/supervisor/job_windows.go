@@ -36,7 +36,7 @@ func NewSpare(bool, time.Duration) *Spare { return nil }
 // Dismiss does nothing.
 func (*Spare) Dismiss() {}
 
-// HasTerminal is always false here.
+// HasTerminal is always false on this system.
 func HasTerminal() bool { return false }
 
 // StartHere is Start.

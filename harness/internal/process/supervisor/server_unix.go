@@ -104,10 +104,10 @@ func (s *server) start() (*Tree, error) {
 func (s *server) report(r report) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	_ = s.reports.Encode(r) // if the caller has died, obey notices
+	_ = s.reports.Encode(r) // if the client has died, obey notices
 }
 
-// obey carries out the caller's orders, and ends the tree if the caller dies.
+// obey carries out the client's orders, and ends the tree if the client dies.
 func (s *server) obey(tree *Tree) {
 	for {
 		var o order
@@ -129,15 +129,15 @@ func (s *server) obey(tree *Tree) {
 	}
 }
 
-// A caller and its supervisor talk over a socket that is the supervisor's descriptor 3. When either one dies, the
-// other sees the socket close. The caller first sends the command's files, then a request, and then any number of
-// orders. Messages are gob, which unlike JSON keeps every byte of a path.
+// A client and its supervisor talk over a socket that is the supervisor's descriptor 3. When either one dies, the other
+// sees the socket close. The client first sends the command's files, then its Config, and then any number of orders.
+// Messages are gob, which unlike JSON keeps every byte of a path.
 const (
 	supervisorRole = "supervisor"
 	socketFD       = 3
 )
 
-// An order is a message from the caller about a running tree.
+// An order is a message from the client about a running tree.
 type order struct {
 	// Signal goes to the program. With Stop, it replaces the stop signal instead.
 	Signal                syscall.Signal
@@ -148,7 +148,7 @@ type order struct {
 
 // A report is a message from the supervisor.
 type report struct {
-	// Started is the program's process id, and Refused says why there is none.
+	// Started is the program's process id. Refused says why the program could not start.
 	Started   int
 	Refused   string
 	Violation *guard.Violation
@@ -185,7 +185,7 @@ func (files commandFiles) send(socket *os.File) error {
 	}
 }
 
-// receiveFiles returns io.EOF if the caller has gone.
+// receiveFiles returns io.EOF if the client has gone.
 func receiveFiles(socket *os.File) (files commandFiles, err error) {
 	present, control := make([]byte, 1), make([]byte, unix.CmsgSpace(4*len(files)))
 	var n, size int

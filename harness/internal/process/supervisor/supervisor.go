@@ -1,9 +1,11 @@
-// Package supervisor starts a program, and makes sure that it ends together with every process that it starts.
-// Those processes are its tree.
+// Package supervisor starts a program, and makes sure that it ends together with every process that it starts. Those
+// processes are its tree.
 //
-// On Unix a [Tree] does that work in the calling process, which must have no other children. [Start] runs a Tree in
-// a copy of the binary, so any program can use it and the tree also ends when that program is killed. On Windows a
-// job object does the same without a copy.
+// On Unix a [Tree] does that work in the calling process, which must have no other children. [Start] runs a Tree in a
+// copy of the binary, so any program can use it and the tree also ends when that program is killed. On Windows a job
+// object does the same without a copy.
+//
+// It may import guard, and the packages in enforce and process.
 package supervisor
 
 import (
@@ -98,7 +100,7 @@ func (c Command) guardConfig() backend.Config {
 	return backend.Config{Policy: c.Policy, Status: c.Guard, User: c.User, Stdio: c.Stdio, OnViolation: c.OnViolation}
 }
 
-// backend returns what guards the program.
+// backend returns the back end that guards the program.
 func (c Config) backend() (backend.Backend, error) {
 	if c.Policy == nil {
 		return backend.Env{}, nil
@@ -151,7 +153,7 @@ func Detach(c Command) (Process, error) {
 	return p, nil
 }
 
-// execCmd prepares a plain process with the command's words, variables, directory and files.
+// execCmd prepares a plain process with the command's arguments, environment, directory and files.
 func (c Command) execCmd() *exec.Cmd {
 	// A nil Env would inherit the caller's.
 	cmd := &exec.Cmd{Path: c.Path, Args: c.Args, Dir: c.Dir, Env: append([]string{}, c.Env...)}

@@ -52,8 +52,8 @@ func closeOnExecFrom(first int) {
 
 func descendants() []int { return proc.Descendants(os.Getpid()) }
 
-// heldSockets looks as the tree's account. In a container even root may not
-// read another account's descriptors, as that takes CAP_SYS_PTRACE.
+// heldSockets lists the tree's sockets, using the file system ids of the tree's account. In a container even root may
+// not read another account's descriptors, because that needs CAP_SYS_PTRACE.
 func heldSockets(u *backend.User) map[uint64]bool {
 	if u != nil {
 		runtime.LockOSThread()

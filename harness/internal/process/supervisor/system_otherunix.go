@@ -37,7 +37,7 @@ func commandLines([]int) []string { return nil }
 
 // A tree that is known by its process group cannot share the caller's, and so cannot share its terminal.
 
-// HasTerminal is always false here.
+// HasTerminal is always false on this system.
 func HasTerminal() bool { return false }
 
 func surviveStopSignals() {}

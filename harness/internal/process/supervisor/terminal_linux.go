@@ -73,7 +73,7 @@ func descendantsAmong(set map[int]bool) []int {
 }
 
 // SaveTerminal notes the state of the terminal, if this process is in its foreground. Call done once a program that
-// shared the terminal has ended. If that was killed, it could not put the terminal back, so done does.
+// shared the terminal has ended. A program that was killed could not restore the terminal, so done restores it.
 func SaveTerminal() (done func(killed bool)) {
 	tty, err := unix.Open("/dev/tty", unix.O_RDWR|unix.O_CLOEXEC, 0)
 	if err != nil {

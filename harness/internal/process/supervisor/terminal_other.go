@@ -2,5 +2,5 @@
 
 package supervisor
 
-// SaveTerminal does nothing here, as no program shares the terminal.
+// SaveTerminal does nothing on this system, because no program shares the terminal.
 func SaveTerminal() (done func(killed bool)) { return func(bool) {} }

@@ -115,7 +115,8 @@ func (t *Tree) Result() (r Result) {
 	return r
 }
 
-// reap collects every child. As orphans become our children, none is left only when the whole tree is gone.
+// reap collects every child. Orphans become children of this process, so it runs out of children only when the whole
+// tree is gone.
 func (t *Tree) reap() {
 	for {
 		var status syscall.WaitStatus
@@ -157,8 +158,8 @@ func (t *Tree) wait() (r Result) {
 			r.Leftovers, ending = t.members(), true
 		case stop := <-t.stop:
 			r.Failure, signal = stop.failure, cmp.Or(stop.signal, signal)
-			// A client can notice a crash, and cause this stop, before the crashed program can be waited for.
-			// That must still count as a crash.
+			// A client of the app can notice a crash, and cause this stop, before the crashed program can be waited
+			// for. That must still count as a crash.
 			wasExiting = !t.byGroup() && empty == nil && proc.Exiting(t.program)
 			r.Stopped, ending = r.Failure == "" && settled == nil && (t.byGroup() || !allExiting()), true
 		}
@@ -180,7 +181,7 @@ func (t *Tree) wait() (r Result) {
 // endsTree reports whether the program's exit ends the tree. It does not if the program only launched a daemon.
 func (t *Tree) endsTree(r Result) bool { return !t.Daemon || r.Code != 0 }
 
-// end sends a signal, waits for the grace period, and then sends KILL repeatedly, as the tree may be forking.
+// end sends a signal, waits for the grace period, and then sends KILL repeatedly, because the tree may be forking.
 func (t *Tree) end(signal syscall.Signal) bool {
 	t.signalAll(signal, syscall.SIGCONT)
 	pause := t.StopGrace
@@ -271,7 +272,7 @@ func (t *Tree) launch(onListen func()) error {
 	return <-launched
 }
 
-// explainStart adds the cause to the errors of starting a process that mislead.
+// explainStart adds the likely cause to the misleading errors that starting a process can give.
 func explainStart(err error) error {
 	switch {
 	case errors.Is(err, syscall.ENOENT):

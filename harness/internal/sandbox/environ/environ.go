@@ -1,4 +1,7 @@
-// Package environ builds the environment of apps and tests from nothing.
+// Package environ builds the environment variables of apps and tests. It starts from an empty environment, so nothing
+// of the caller's is inherited by accident.
+//
+// It may import expand, toolchain, and the packages in event and files.
 package environ
 
 import (
@@ -21,13 +24,13 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/toolchain"
 )
 
-// Vars is an environment.
+// Vars holds environment variables by name.
 type Vars map[string]string
 
 // Caller is this process's own environment.
 func Caller() Vars { return Parse(os.Environ()) }
 
-// Parse reads NAME=value entries. The last of a name wins.
+// Parse reads NAME=value entries. If a name is repeated, its last entry wins.
 func Parse(entries []string) Vars {
 	v := Vars{}
 	for _, entry := range entries {
@@ -47,7 +50,7 @@ func (v Vars) List() []string {
 	return list
 }
 
-// Lookup finds a variable.
+// Lookup returns the value of a variable, and whether it is set.
 func (v Vars) Lookup(name string) (string, bool) {
 	value, ok := v[name]
 	if !ok {
@@ -56,7 +59,7 @@ func (v Vars) Lookup(name string) (string, bool) {
 	return value, ok
 }
 
-// Key is how Vars spells a name. Windows ignores the case of names.
+// Key returns a name as Vars stores it. That is upper case on Windows, which ignores the case of names.
 func Key(name string) string {
 	if system == "windows" {
 		return strings.ToUpper(name)
@@ -64,10 +67,10 @@ func Key(name string) string {
 	return name
 }
 
-// Name turns a name such as my-db into part of a variable, MY_DB.
+// Name turns a name such as my-db into part of an environment variable's name, MY_DB.
 func Name(name string) string { return strings.ToUpper(strings.ReplaceAll(name, "-", "_")) }
 
-// Check reports the errors in `pass` and `env` that show without any value.
+// Check reports the errors in `pass` and `env` that can be found without the value of any variable.
 func Check(pass []string, env map[string]string) error {
 	var errs []error
 	for i, name := range pass {
@@ -151,8 +154,8 @@ var windowsVariables = []string{
 	"OS", "PROCESSOR_ARCHITECTURE", "NUMBER_OF_PROCESSORS",
 }
 
-// Scratch makes a home and a temporary directory, and gives the variables that
-// lead there. A nil account means the caller's.
+// Scratch makes a home and a temporary directory, and returns the environment variables that point to them. A nil
+// account means the caller's.
 func Scratch(home, tmp string, account *user.User) (Vars, error) {
 	v := Layout(home, tmp, account)
 	// Programs make the other directories themselves, as they must in a new account.
@@ -173,7 +176,7 @@ func Scratch(home, tmp string, account *user.User) (Vars, error) {
 	return v, f.Close()
 }
 
-// Layout is Scratch without making anything.
+// Layout returns the same environment variables as Scratch, but makes no directory.
 func Layout(home, tmp string, account *user.User) Vars {
 	if account == nil {
 		account = fspath.Account()
@@ -212,7 +215,7 @@ func Layout(home, tmp string, account *user.User) Vars {
 		v.copyFromCaller(windowsVariables)
 	}
 	v["USER"], v["LOGNAME"] = name, name
-	v.copyFromCaller([]string{"CI"}) // test runners change their verdicts by it
+	v.copyFromCaller([]string{"CI"}) // test runners behave differently when it is set
 	return v
 }
 
@@ -229,7 +232,7 @@ func SavedGoSettings() Vars {
 	return Parse(strings.FieldsFunc(string(data), func(r rune) bool { return r == '\n' || r == '\r' }))
 }
 
-// goBuildSettings are the caller's variables that say how to build, and hold no secret.
+// goBuildSettings are the caller's environment variables that say how to build, and hold no secret.
 const goBuildSettings = `
 	GOROOT GOPATH GOCACHE GOCACHEPROG GOMODCACHE GOTMPDIR GOFLAGS GOWORK GOTOOLCHAIN
 	GO111MODULE GOEXPERIMENT GOFIPS140 GOMAXPROCS
@@ -243,7 +246,8 @@ func isGoBuildSetting(name string) bool {
 		func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
-// GoBuildSettings returns those variables, from the caller's environment or else from `go env -w`.
+// GoBuildSettings returns the settings that tell go how to build, from the caller's environment or else from `go env
+// -w`.
 func GoBuildSettings() Vars {
 	vars := Vars{}
 	for _, settings := range []Vars{SavedGoSettings(), Caller()} {
@@ -267,7 +271,7 @@ func GoSettingsForChildren() Vars {
 }
 
 // DisableGoTestCache makes go run every test, for tests that depend on a server, which go cannot know of. It changes
-// two variables, as a Makefile may replace one of them.
+// two environment variables, because a Makefile may replace one of them.
 func (v Vars) DisableGoTestCache() {
 	v["GOFLAGS"] = strings.TrimSpace("-count=1 " + v["GOFLAGS"]) // a later -count still wins
 	// GODEBUG is part of the key of every test result, and of no build's. Programs ignore a setting that is unknown.

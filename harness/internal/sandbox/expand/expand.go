@@ -1,4 +1,6 @@
-// Package expand replaces variables in the words of a spec.
+// Package expand parses command strings, and replaces variables in the words of a spec.
+//
+// It may import only the helpers in the module's top-level internal directory.
 package expand
 
 import (
@@ -7,7 +9,7 @@ import (
 	"strings"
 )
 
-// Lookup finds a variable.
+// Lookup returns the value of a variable, and whether it is set.
 type Lookup func(name string) (value string, ok bool)
 
 // AnyName is a Lookup that gives every name an empty value. It serves to check syntax before values are known.
@@ -107,10 +109,11 @@ func nameLen(text string) int {
 	return len(text)
 }
 
-// AllUnknown stands, among the literal names of a template, for all that is not a known variable.
+// AllUnknown is a literal name of a template that stands for every reference that is not to a known variable.
 const AllUnknown = "*"
 
-// Template is Word for a file that has dollars of its own. It leaves references to the literal names as they are.
+// Template is like Word, for a file that has dollar signs of its own. It leaves references to the literal names as they
+// are.
 func Template(text string, lookup Lookup, literal []string) (string, error) {
 	allUnknown := slices.Contains(literal, AllUnknown)
 	isKnown := func(name string) bool {

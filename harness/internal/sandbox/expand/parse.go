@@ -31,7 +31,7 @@ var shellWords = strings.Fields(`! { } [[ case do done elif else esac fi for fun
 	set shift source times trap type ulimit umask unalias unset wait`)
 
 // backslashSeparates is set where a backslash is part of a path, as in .\app.exe. It then escapes only what is in
-// escapable, so that a line that escapes those reads the same on every system.
+// escapable, so that a line that escapes those characters means the same on every system.
 var backslashSeparates = runtime.GOOS == "windows"
 
 const escapable = "|&;<>()'\"`\\" + blanks

@@ -100,8 +100,8 @@ func (a adviser) inGitDir(path string) bool {
 	return fspath.WithinAny(path, a.policy.Wider.GitDirs) || strings.Contains(filepath.ToSlash(path), "/.git/")
 }
 
-// throughToolchain gives the advice for a violation that a missing toolchain or a version manager's shim caused.
-// It corrects the class of one that the toolchain mends.
+// throughToolchain returns the advice for a violation that a missing toolchain or a version manager's shim caused. If
+// adding the toolchain fixes the violation, it also changes the violation's class to unlisted.
 func (a adviser) throughToolchain(v *guard.Violation) (advice string, fix guard.Fix, ok bool) {
 	name := v.Fix.Toolchain
 	switch {
@@ -117,7 +117,7 @@ func (a adviser) throughToolchain(v *guard.Violation) (advice string, fix guard.
 		if advice, name = toolchain.ExplainShim(*v, a.Programs, a.Toolchains); advice == "" {
 			name = toolchain.Suggest(*v, a.Toolchains)
 		}
-		// A runtime can also touch what is private, so the name of the process is no evidence for the class.
+		// A runtime can also access private files, so the name of the process does not decide the class.
 		byPath := guard.Violation{Op: v.Op, Target: v.Target, Reason: v.Reason}
 		isCertain := advice != "" || toolchain.Suggest(byPath, a.Toolchains) != ""
 		if name != "" && v.Reason == guard.ReasonHome && isCertain {
@@ -153,7 +153,7 @@ func (a adviser) allow(v guard.Violation) (fix guard.Fix) {
 	return fix
 }
 
-// readsAsMissing reports whether Standard would answer a look in the real home as if nothing were there.
+// readsAsMissing reports whether Standard would answer a stat in the real home as if nothing were there.
 func (a adviser) readsAsMissing(v guard.Violation) bool {
 	standard := *a.policy
 	standard.Strictness = guard.Standard
@@ -224,7 +224,7 @@ func (a adviser) staysBehind(v guard.Violation) bool {
 
 func (a adviser) allowRead(v guard.Violation) guard.Rules {
 	path, wider := v.Target, a.policy.Wider
-	// The files in a git folder differ from clone to clone, and a hidden file must be named to become visible.
+	// The files in a git directory differ from clone to clone, and a hidden file must be named to become visible.
 	for _, whole := range slices.Concat(wider.GitDirs, a.policy.Hidden) {
 		if fspath.Within(path, whole) && fspath.WithinAny(whole, slices.Concat(wider.Checkouts, wider.GitDirs)) {
 			return guard.Rules{Read: []string{a.Spell(whole)}}
@@ -240,14 +240,15 @@ func (a adviser) allowRead(v guard.Violation) guard.Rules {
 	switch {
 	case fspath.IsGlob(pattern) && fspath.LeadsToAny("/proc", []string{pattern}):
 		return guard.Rules{} // it would cover the variables of other processes
-	case fspath.IsDir(path) && len(v.Fix.Allow.Read) == 0: // a learning run sets Read for a folder that it noted whole
+	case fspath.IsDir(path) && len(v.Fix.Allow.Read) == 0:
+		// A learning run sets Read for a directory that it noted as a whole.
 		return guard.Rules{List: []string{a.Spell(pattern)}}
 	}
 	return guard.Rules{Read: []string{a.Spell(pattern)}}
 }
 
-// ignore returns the entry that keeps an access refused without a violation. There is none if it would have to cover
-// a whole home or checkout.
+// ignore returns the entry that keeps an access refused without a violation. It returns no entry if the entry would
+// have to cover a whole home or checkout.
 func (a adviser) ignore(v guard.Violation) (rules guard.Rules) {
 	pattern := linkItself(globRandom(v.Target))
 	if createsAnew := len(v.Fix.Ignore.Write) > 0; createsAnew {
@@ -302,7 +303,8 @@ func ignoredAddress(v guard.Violation) string {
 	return v.Target
 }
 
-// Spell writes a path as scratch.yaml wants it, so that it also works in another checkout.
+// Spell writes a path in the form for scratch.yaml, relative to the repo or the home, so that it also works in another
+// checkout.
 func (in Inputs) Spell(path string) string {
 	in = in.withDefaults()
 	repo, home := fspath.Resolve(in.Repo), fspath.Resolve(in.Home)
@@ -358,14 +360,15 @@ func (a adviser) allowProgram(v guard.Violation) guard.Fix {
 		}
 	}
 	fix.Program = &rule
-	// Standard gives a runtime the variables of its toolchain, and Strict only if the toolchain is named.
+	// Standard always gives a runtime the environment variables of its toolchain. Strict does so only if the toolchain
+	// is named.
 	if name := toolchain.Providing(wanted.Run[0]); fix.Toolchain == "" && !slices.Contains(a.Toolchains, name) {
 		fix.Toolchain = name
 	}
 	return fix
 }
 
-// firstWord names a program so that the next run finds it, also on another machine.
+// firstWord returns the first word of a program's rule, in a form that the next run finds, also on another machine.
 func (a adviser) firstWord(v guard.Violation, seen string) string {
 	name := filepath.Base(seen)
 	calledAs := name
@@ -381,7 +384,7 @@ func (a adviser) firstWord(v guard.Violation, seen string) string {
 	case seen == guard.FixtureScript:
 		return seen
 	case calledAs != name && calledAs != filepath.Base(v.Target):
-		// It runs under another name, which a rule for one program does not permit.
+		// The program runs under another name, which a rule for one program does not permit.
 	case leadsToTarget(name) && !strings.ContainsAny(name, `<\~`):
 		return expand.Quote(name)
 	case filepath.IsAbs(seen) && leadsToTarget(seen) && !fspath.WithinAny(seen, a.policy.Own):

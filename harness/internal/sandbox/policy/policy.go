@@ -1,5 +1,6 @@
-// Package policy turns a spec into the guard's policy, and a violation back
-// into advice in the spec's terms.
+// Package policy turns a spec into the guard's policy, and a violation back into advice in the spec's terms.
+//
+// It may import guard, environ, expand, toolchain, and the packages in enforce, event and files.
 package policy
 
 import (
@@ -14,7 +15,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/toolchain"
 )
 
-// Inputs is what a policy is made from. Paths are absolute and may hold links.
+// Inputs is what a policy is made from. Paths are absolute and may hold symlinks.
 type Inputs struct {
 	Test       bool
 	Strictness guard.Strictness
@@ -29,7 +30,7 @@ type Inputs struct {
 	Own, Given []string
 	// Sources are readable, besides the checkout.
 	Sources []string
-	// Ordinary is readable too, but is not listed as an exception, because every run needs it.
+	// Ordinary are readable paths that every run needs, so they are not listed as exceptions.
 	Ordinary []string
 	// Programs are executables as found on PATH.
 	Programs []string
@@ -104,8 +105,8 @@ func (in Inputs) Build() (p *guard.Policy, exceptions []string, err error) {
 	return p, exceptions, errors.Join(allowErr, ignoreErr)
 }
 
-// withParts adds their parts to the homes. A link from the home does not make the run's own directories part of it,
-// nor does a shortcut make their neighbours so.
+// withParts returns the homes together with their parts that lie elsewhere. It leaves out a part that lies in one of
+// the run's own directories, and a shortcut whose target holds such a directory.
 func withParts(homes []string, parts []fspath.HomePart, own []string) []string {
 	all := slices.Clone(homes)
 	for _, part := range parts {
@@ -117,8 +118,8 @@ func withParts(homes []string, parts []fspath.HomePart, own []string) []string {
 	return all
 }
 
-// installsIn returns the installs that lie in parts of the home, but that PATH names from outside it.
-// They stay readable, as they would be without the link that makes them part of the home.
+// installsIn returns the installations that lie in a part of the home, but that PATH names by a path outside the home.
+// They stay readable, as they would be without the symlink that makes them part of the home.
 func installsIn(parts []string, path string) (installs []string) {
 	for _, dir := range filepath.SplitList(path) {
 		if dir = filepath.Clean(dir); filepath.Base(dir) == "bin" {
@@ -158,7 +159,7 @@ func hiddenFiles(wanted, sources, readable []string) []string {
 	return hidden
 }
 
-// listExceptions lists the grants inside the real home, without those that a wider one covers.
+// listExceptions lists the grants inside the real home, without those that a wider grant covers.
 func listExceptions(p *guard.Policy) (list []string) {
 	add := func(op guard.Op, paths, ordinary, wider []string) {
 		for _, path := range paths {

@@ -21,7 +21,7 @@ var (
 	wildcards  = lazy.Regexp(`\*([-_.]?\*)+`)
 )
 
-// globName replaces by * the parts of a file's name that look as if they change from run to run.
+// globName replaces each part of a file name that looks random with *.
 func globName(name string) string {
 	name = tempName().ReplaceAllString(name, "$1$2*$3")
 	name = longWord().ReplaceAllStringFunc(name, func(word string) string {
@@ -34,7 +34,8 @@ func globName(name string) string {
 	return wildcards().ReplaceAllString(number().ReplaceAllString(name, "*"), "*")
 }
 
-// globRandom applies globName to the elements of path that do not exist. What exists has a lasting name.
+// globRandom applies globName to the elements of path that do not exist. An element that exists is assumed to keep its
+// name.
 func globRandom(path string) string {
 	dir := filepath.Dir(path)
 	if dir == path || dir == "." || exists(path) {
@@ -56,7 +57,7 @@ var (
 func globTemporary(path string) string {
 	name := globTemporaryName(filepath.Base(path))
 	pattern := filepath.Join(globRandom(filepath.Dir(path)), name)
-	// What an unguarded run of the same call has left may match, but nothing else.
+	// The pattern may match the files that an unguarded run of the same call has left, but no other file.
 	isOther := func(match string) bool {
 		return len(match) != len(path) || globTemporaryName(filepath.Base(match)) != name
 	}
@@ -104,8 +105,8 @@ func randomStart(run string, hasPrefix bool) int {
 	return start
 }
 
-// linkItself returns a pattern for a symbolic link, and any other path as it is. A plain entry of a rule stands for
-// where the link leads, which may be the real home. One with a wildcard is not followed.
+// linkItself returns a pattern for a symlink, and any other path as it is. A plain entry of a rule stands for where the
+// symlink leads, which may be the real home. An entry with a wildcard is not followed.
 func linkItself(path string) string {
 	if _, err := os.Readlink(path); err != nil || strings.HasSuffix(path, "*") {
 		return path

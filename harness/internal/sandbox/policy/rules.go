@@ -48,7 +48,7 @@ var ruleKinds = []ruleKind{
 	},
 }
 
-// CheckRules reports the errors in `allow` and `ignore` that show without the value of any variable.
+// CheckRules reports the errors in `allow` and `ignore` that can be found without the value of any variable.
 func CheckRules(allow, ignore guard.Rules) error {
 	check := func(key string, rules guard.Rules) error {
 		_, err := mapRules(key, rules, func(kind ruleKind, entry string) (string, error) {
@@ -102,7 +102,7 @@ func mergeRules(a, b guard.Rules) (merged guard.Rules) {
 	return merged
 }
 
-// checkAddress also accepts one port at every host, which only `ignore` may name.
+// checkAddress checks a HOST:PORT entry. Under `ignore` it also accepts * as the host, with a single port.
 func checkAddress(kind ruleKind, text string) error {
 	if port, ok := strings.CutPrefix(text, guard.AnyHost+":"); ok && kind.underIgnore {
 		if _, err := strconv.ParseUint(port, 10, 16); err != nil {
@@ -117,7 +117,7 @@ func isUnixSocket(entry string) bool {
 	return strings.HasPrefix(entry, "@") || strings.Contains(entry, "/")
 }
 
-// A resolver makes paths absolute and free of links, and remembers the links that it followed.
+// A resolver makes paths absolute and free of symlinks, and remembers the symlinks that it followed.
 type resolver struct {
 	Inputs
 	links []string

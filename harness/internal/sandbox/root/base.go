@@ -14,7 +14,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 )
 
-// passable is a mode that lets an app that runs as another account reach its root, but list nothing.
+// passable is a file mode that lets an app that runs as another account reach its root, but not list the other roots.
 const passable = 0o711
 
 // Base names the directory that holds the roots. The empty string means SCRATCH_BASE, or else a default for each user.
@@ -28,7 +28,7 @@ func (b Base) Setting() string {
 	return "SCRATCH_BASE"
 }
 
-// Check refuses a value that cannot be a path. It looks at no file.
+// Check refuses a value that cannot be a path. It does not look at any file.
 func (b Base) Check() error {
 	if strings.ContainsRune(string(b), 0) {
 		return keyerr.At(errors.New("Base: a path cannot hold a zero byte"))
@@ -36,8 +36,8 @@ func (b Base) Check() error {
 	return nil
 }
 
-// Make checks the base, makes it if it is missing, and returns its path, free of links.
-// A base that cannot be used is a *keyerr.Error without a key.
+// Make checks the base, makes it if it is missing, and returns its path, free of symlinks. A base that cannot be used
+// is a *keyerr.Error without a key.
 func (b Base) Make() (string, error) { return b.find(true) }
 
 // CheckExec returns an error if no program can run from path, which is where the base lies.
@@ -74,7 +74,7 @@ func (b Base) find(create bool) (string, error) {
 
 func locate(given string) (string, error) {
 	if given == "" {
-		// Any user can put a link under this name, so it is not followed.
+		// Any user can put a symlink under this name, so it is not followed.
 		parent, name := defaultBase()
 		return filepath.Join(fspath.Resolve(parent), name), nil
 	}
@@ -102,7 +102,7 @@ func locate(given string) (string, error) {
 	return route.Path, nil
 }
 
-// Holds reports whether path lies in a root, which never counts as the real home.
+// Holds reports whether path lies in a root. A root never counts as part of the real home.
 func Holds(path string) bool {
 	for ; filepath.Dir(path) != path; path = filepath.Dir(path) {
 		if rootName().MatchString(filepath.Base(path)) {
@@ -114,7 +114,7 @@ func Holds(path string) bool {
 	return false
 }
 
-// makeAll is os.MkdirAll whatever the umask.
+// makeAll is like os.MkdirAll, but gives each new directory the mode passable, whatever the umask is.
 func makeAll(path string) error {
 	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) || filepath.Dir(path) == path {
 		return err
@@ -130,8 +130,8 @@ func makeAll(path string) error {
 	return os.Chmod(path, passable)
 }
 
-// checkDir makes sure that no other user can replace what is in a directory.
-// With public it accepts one like /tmp.
+// checkDir makes sure that no other user can replace what is in a directory. If public is set, it also accepts a sticky
+// directory that root owns, such as /tmp.
 func checkDir(path string, public bool) error {
 	info, err := os.Lstat(path)
 	if err != nil {
@@ -151,7 +151,7 @@ func checkDir(path string, public bool) error {
 	return nil
 }
 
-// CheckPrivate fails if a link has taken the place of a root or of its private directory. An app can put one there,
+// CheckPrivate fails if a symlink has taken the place of a root or of its private directory. An app can put one there,
 // so call it before any use of a path in that directory, once the app has run.
 func CheckPrivate(root string) error {
 	if err := CheckNoLink(root); err != nil {
@@ -160,7 +160,7 @@ func CheckPrivate(root string) error {
 	return CheckNoLink(filepath.Join(root, Private))
 }
 
-// CheckNoLink fails if a directory that the harness made is now a link. One that is missing leads nowhere, and passes.
+// CheckNoLink fails if a directory that the harness made is now a symlink. A missing directory is not an error.
 func CheckNoLink(dir string) error {
 	// A junction on Windows is irregular.
 	if info, err := os.Lstat(dir); err == nil && info.Mode()&(fs.ModeSymlink|fs.ModeIrregular) != 0 {

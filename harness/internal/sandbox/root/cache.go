@@ -22,7 +22,7 @@ import (
 // CacheKind is a kind of directory that outlives a run.
 type CacheKind string
 
-// The kinds of cache. Shared is named after a home, and the others after an app.
+// The kinds of cache. A Shared cache is named after a home, and every other cache after an app.
 const (
 	Build      CacheKind = "build"
 	Passwords  CacheKind = "passwords"
@@ -39,8 +39,8 @@ type Cache struct {
 	Close func()
 }
 
-// LastingVariable names a second base. Guarded tests get it, because their own base is removed with the run, and a
-// service that they start would be initialised again in every run.
+// LastingVariable is the environment variable that names a second base. Guarded tests get it because their own base is
+// removed with the run, so a service that they start would be initialised again in every run.
 const LastingVariable = "SCRATCH_LASTING_BASE"
 
 // Lasting returns the base for snapshots and for the passwords that they hold.
@@ -68,7 +68,7 @@ func (b Base) OpenCache(ctx context.Context, checkout string, kind CacheKind, na
 	return nil, fmt.Errorf("open the %s folder %q: %w", kind, name, err)
 }
 
-// CachePath is where a cache in the root's base lies, if it exists. It makes nothing.
+// CachePath returns the path that a cache has in the root's base. It does not create the cache.
 func (r *Root) CachePath(checkout string, kind CacheKind, name string) string {
 	return filepath.Join(findCheckout(checkout).cacheDir(filepath.Dir(r.Path)), string(kind), name)
 }
@@ -110,7 +110,7 @@ func openCache(ctx context.Context, base string, owner checkout, kind, name stri
 
 func makeCache(path string) error {
 	if info, err := os.Lstat(path); err == nil && !info.IsDir() {
-		if err := os.Remove(path); err != nil { // an app put a link there
+		if err := os.Remove(path); err != nil { // an app put a symlink there
 			return err
 		}
 	}
@@ -139,7 +139,7 @@ func lockPath(cache, suffix string) string {
 	return filepath.Join(filepath.Dir(cache), "."+filepath.Base(cache)+suffix)
 }
 
-// lockFile returns the path of one of those files, and makes it if it is missing.
+// lockFile returns the path of one of a cache's lock files, and makes it if it is missing.
 func lockFile(cache, suffix string) (string, error) {
 	f, err := os.OpenFile(lockPath(cache, suffix), os.O_RDONLY|os.O_CREATE, 0o600)
 	if err != nil {
@@ -192,7 +192,7 @@ func (s *sweep) cache(base, path string, wanted bool) error {
 	if unlock == nil {
 		return err
 	}
-	// The locked file goes last: once it is gone, the lock excludes nobody.
+	// Remove the locked file last, because the lock excludes nobody once its file is gone.
 	for _, next := range []string{lockPath(path, writeSuffix), lockPath(path, recordSuffix), path, use} {
 		err = errors.Join(err, tree.Remove(next))
 	}
@@ -206,7 +206,7 @@ func (s *sweep) cache(base, path string, wanted bool) error {
 	return s.removed(path, nil)
 }
 
-// subdirs lists the directories in dir, if the caller owns dir and it is not a link.
+// subdirs lists the directories in dir, if the caller owns dir and it is not a symlink.
 func subdirs(dir string) []string {
 	if checkDir(dir, false) != nil {
 		return nil
@@ -221,8 +221,9 @@ func subdirs(dir string) []string {
 	return found
 }
 
-// Trim looks at the other caches of c's kind whose names have a prefix, and for whose paths counts reports true.
-// It removes all but the keep that were used last, unless they are in use. A failure leaves a cache to the sweep.
+// Trim removes old caches of c's kind. It considers those other than c whose names have the prefix and for which counts
+// reports true. Of these it spares the keep most recently used, and any that are in use. A cache that cannot be removed
+// is left for a later sweep.
 func (c *Cache) Trim(prefix string, keep int, counts func(path string) bool) {
 	var others []string
 	used := map[string]time.Time{}
@@ -241,7 +242,8 @@ func (c *Cache) Trim(prefix string, keep int, counts func(path string) bool) {
 	}
 }
 
-// A checkout is known by more than its path, because containers that share a base may each have a project at /src.
+// A checkout is identified by its path and its origin, because containers that share a base may each have a different
+// project at /src.
 type checkout struct {
 	path string
 	// origin is a hash of fspath.Origin, or "" if that is unknown.
@@ -289,7 +291,8 @@ func readClaim(dir string) string {
 	return first
 }
 
-// claim returns fs.ErrNotExist if another checkout was quicker, so that the caller starts again.
+// claim records that dir holds this checkout's caches. It returns fs.ErrNotExist if another checkout claimed dir first,
+// so that the caller starts again.
 func (c checkout) claim(dir string) error {
 	if c.origin == "" {
 		return nil

@@ -19,14 +19,14 @@ import (
 
 const janitorRole = "janitor"
 
-// janitorDelay keeps the janitor's start from slowing that of the first supervisor. What a run leaves that is killed
-// within this time waits for the next sweep.
+// janitorDelay keeps the start of the janitor from slowing the start of the first supervisor. If the run is killed
+// within this time, its root stays until the next sweep.
 const janitorDelay = 8 * time.Millisecond
 
 func init() { reexec.Play(janitorRole, janitor) }
 
-// startJanitor starts a process that outlives the run. It reads a pipe whose
-// other end the run and its supervisors hold, so it wakes when all are gone.
+// startJanitor starts a process that cleans up if the run is killed. The janitor reads a pipe whose write end the run
+// and its supervisors hold, so the read ends when all of them are gone.
 func (r *Root) startJanitor(ctx context.Context, runner command.Runner, keep bool) error {
 	if runner == nil {
 		runner = command.Supervised
@@ -90,7 +90,7 @@ func janitor(args []string) (int, error) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
-	// Any other failure means that the app removed the root, replaced it or took its rights away.
+	// Any other failure means that the app removed the root, replaced it or removed its permissions.
 	if unlock, err := lock(ctx, root, false); err == nil {
 		defer unlock()
 	} else if ctx.Err() != nil {

@@ -12,7 +12,7 @@ import (
 
 var errLocked = errors.New("in use")
 
-// lock waits for tryLock. It polls because a blocked lock call cannot be cancelled.
+// lock calls tryLock until it succeeds. It polls because a blocked lock call cannot be cancelled.
 func lock(ctx context.Context, path string, shared bool) (unlock func(), err error) {
 	for pause := time.Millisecond; ; pause = min(2*pause, 16*time.Millisecond) {
 		if unlock, err = tryLock(path, shared); !errors.Is(err, errLocked) {
@@ -26,8 +26,8 @@ func lock(ctx context.Context, path string, shared bool) (unlock func(), err err
 	}
 }
 
-// LockStart waits until no other process of this user holds the lock for an app of a checkout. It calls waiting if
-// one does. The lock's file is in the base until unlock is called.
+// LockStart waits until no other process of this user holds the start lock for an app of a checkout. It calls waiting
+// if it has to wait. The lock's file is in the base until unlock is called.
 func (b Base) LockStart(ctx context.Context, checkout, app string, waiting func()) (unlock func(), err error) {
 	base, err := b.Make()
 	if err != nil {
@@ -41,9 +41,10 @@ func (b Base) LockStart(ctx context.Context, checkout, app string, waiting func(
 	return unlock, err
 }
 
-// lockAndRemove locks a file that unlock removes. It returns nil and no error if the last holder has just done that.
+// lockAndRemove locks a file that unlock removes. It returns nil and no error if the previous holder has just removed
+// the file.
 func lockAndRemove(ctx context.Context, path string, waiting func()) (unlock func(), err error) {
-	// While the file is open, no later one can get its inode.
+	// While the file is open, no new file can get its inode.
 	f, err := os.OpenFile(path, os.O_RDONLY|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err

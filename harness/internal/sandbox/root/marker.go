@@ -20,22 +20,23 @@ const Private = ".scratchkit"
 
 const (
 	markerName = "marker"
-	// keptName is a file of its own so that a sweep passes a kept root with one stat.
+	// keptName is a file of its own so that a sweep can skip a kept root after one stat.
 	keptName      = "kept"
 	markerVersion = 1
 )
 
 var rootName = lazy.Regexp(`^.+-sk[a-z2-7]{8}$`)
 
-// Marker says that a directory is a root, and whose. On disk it is lines of JSON,
-// each adding to those before it, so that it is never rewritten.
+// A Marker identifies a directory as a root, and says whose root it is. On disk it is lines of JSON. Each line adds to
+// those before it, so that the file is never rewritten.
 type Marker struct {
 	Version int `json:"version,omitempty"`
-	// Name is the directory's own, so that a copy of a root is not a root.
+	// Name is the name of the root's directory, so that a copy under another name does not count as a root.
 	Name     string `json:"name,omitempty"`
 	App      string `json:"app,omitempty"`
 	Checkout string `json:"checkout,omitempty"`
-	// Origin tells apart checkouts of one path, and Directory a root from its copy in another base.
+	// Origin distinguishes checkouts that have the same path. Directory distinguishes a root from its copy in another
+	// base.
 	Origin    string         `json:"origin,omitempty"`
 	Directory string         `json:"directory,omitempty"`
 	Tag       proc.Tag       `json:"tag,omitempty,string"`
@@ -44,7 +45,7 @@ type Marker struct {
 	Ports     map[string]int `json:"ports,omitempty"`
 	// Keep asks whoever cleans up after a killed run to keep the root.
 	Keep bool `json:"keep,omitempty"`
-	// PartOf is set for an app that another needs. It is the name of the root of the app that was asked for.
+	// PartOf is set for an app that another app needs. It is the name of the root of the app that the user asked for.
 	PartOf string `json:"partOf,omitempty"`
 	// Stack is set once the root is part of a live stack.
 	Stack Stack `json:"stack,omitzero"`
@@ -93,12 +94,13 @@ func readMarker(root string) (Marker, error) {
 	return m, nil
 }
 
-// isCopy reports whether root is a copy of the directory that was marked, whose processes are then not its own.
+// isCopy reports whether root is a copy of the directory that was marked. The processes with the marker's tag then
+// belong to the original, and must not be ended.
 func (m Marker) isCopy(root string) bool {
 	if m.Directory != "" {
 		return m.Directory != directoryID(root)
 	}
-	// An older marker does not say, but a run that still lives has its own root open.
+	// The marker of an older release has no Directory. If its run is still alive, that run has the original root open.
 	return holdsOpen(m.PID, m.Name)
 }
 
@@ -119,7 +121,7 @@ func (m Marker) appendTo(root string) error {
 	return errors.Join(err, f.Close())
 }
 
-// keptSince is the zero time for a root that is not kept.
+// keptSince returns when a root was marked as kept, or the zero time if it was not.
 func keptSince(root string) time.Time {
 	info, err := os.Lstat(filepath.Join(root, Private, keptName))
 	if err != nil {
@@ -128,7 +130,7 @@ func keptSince(root string) time.Time {
 	return info.ModTime()
 }
 
-// markKept fails if the app has taken the marker away, or put a link in the root's place.
+// markKept fails if the app has removed the marker, or put a symlink in the root's place.
 func markKept(root string) error {
 	if _, err := readMarker(root); err != nil {
 		return err
@@ -153,7 +155,7 @@ type Stack struct {
 
 // SetStack records that the root is part of a live stack.
 func (r *Root) SetStack(s Stack) error {
-	// The app has run, and may have removed the marker or put a link on the way to it.
+	// The app has run, and may have removed the marker or put a symlink on the way to it.
 	if _, err := readMarker(r.Path); err != nil {
 		return fmt.Errorf("the app has changed %s in its root, without which nobody can find it: %w", Private, err)
 	}

@@ -1,4 +1,6 @@
 // Package root makes, lists and sweeps scratch roots, and the caches beside them.
+//
+// It may import command, and the packages in event, process and files.
 package root
 
 import (
@@ -23,7 +25,7 @@ import (
 	"github.com/scratchkit/scratchkit/internal/lazy"
 )
 
-// Options says whose root it is.
+// Options describes the root to make.
 type Options struct {
 	App, Checkout string
 	Base          Base
@@ -37,7 +39,7 @@ type Options struct {
 
 // Root is a directory that one run holds locked for as long as it lives.
 type Root struct {
-	// Path is free of links.
+	// Path is free of symlinks.
 	Path string
 	// Tag and Hold go into every command of the root. A sweep finds the root's processes
 	// by Tag. The janitor knows that they are gone when no process has Hold open.
@@ -79,7 +81,7 @@ func New(ctx context.Context, o Options) (*Root, error) {
 	return r, nil
 }
 
-// reserve sets descriptors aside, so that a run that has used up the rest can still remove its root.
+// reserve opens a few spare file descriptors, so that a run that has used up all others can still remove its root.
 func (r *Root) reserve() error {
 	for range 4 {
 		f, err := os.Open(os.DevNull)
@@ -108,7 +110,8 @@ func newName(app string) string {
 	return app[:min(len(app), 24)] + "-sk" + strings.ToLower(rand.Text()[:suffixLength])
 }
 
-// lockAndMark locks first, so that no sweep finds the marker of a live root unlocked.
+// lockAndMark locks the root, writes its marker and starts its janitor. The lock comes first, so that no sweep finds
+// the marker of a live root unlocked.
 func (r *Root) lockAndMark(ctx context.Context, o Options) error {
 	unlock, err := lock(ctx, r.Path, false)
 	if err != nil {
@@ -132,7 +135,7 @@ func (r *Root) lockAndMark(ctx context.Context, o Options) error {
 // SetPorts records the run's ports, for List. Call it before the app starts.
 func (r *Root) SetPorts(ports map[string]int) error { return Marker{Ports: ports}.appendTo(r.Path) }
 
-// SetPartOf records the root of the app for whose stack this root was made.
+// SetPartOf records the root of the main app of the stack that this root belongs to.
 func (r *Root) SetPartOf(main *Root) error {
 	return Marker{PartOf: filepath.Base(main.Path)}.appendTo(r.Path)
 }
@@ -148,7 +151,8 @@ func (r *Root) Close(keep bool) error {
 	return r.closeErr
 }
 
-// removeOrKeep also removes a root that cannot be marked as kept, because no sweep would recognise it later.
+// removeOrKeep removes a root, or marks it as kept. If the root cannot be marked, it is removed after all, because no
+// sweep would recognise it later.
 func removeOrKeep(root string, keep bool) error {
 	if keep && markKept(root) == nil {
 		return shm.RemoveAll(root) // the next run may need the same names
@@ -196,7 +200,7 @@ func (k Keep) OrVariable() (Keep, error) {
 	return KeepNever, keyerr.At(fmt.Errorf("SCRATCH_KEEP is %q; use 1 to keep every root, or failed", value))
 }
 
-// Applies reports whether the root of a run that passed or failed is to stay.
+// Applies reports whether the root of a run that passed or failed is kept.
 func (k Keep) Applies(failed bool) bool { return k == KeepAlways || k == KeepFailed && failed }
 
 // The siblings of a root are roots whose names and tags follow from its own. A policy can therefore permit them
@@ -205,7 +209,7 @@ func (k Keep) Applies(failed bool) bool { return k == KeepAlways || k == KeepFai
 // MaxSiblings is how many siblings of one root can exist at a time.
 const MaxSiblings = 255
 
-// A root's name ends in suffixLength random characters. Its siblings have the same first sharedLength of them.
+// A root's name ends in suffixLength random characters. Its siblings share the first sharedLength of those characters.
 const suffixLength, sharedLength = 8, 5
 
 // Identity is the end of a root's name, and its tag. The zero value stands for a random one.
@@ -214,8 +218,8 @@ type Identity struct {
 	tag    proc.Tag
 }
 
-// Sibling returns the identity for a sibling. Two that exist at a time need different slots, below MaxSiblings.
-// serial counts all siblings from 1, so that a new one does not get the name of one that was kept.
+// Sibling returns the identity for a sibling. Two siblings that exist at the same time need different slots, below
+// MaxSiblings. serial counts all siblings from 1, so that a new one does not get the name of one that was kept.
 func (r *Root) Sibling(slot, serial int) Identity {
 	const serials = 1<<(5*(suffixLength-sharedLength)) - 1
 	serial = (serial-1)%serials + 1

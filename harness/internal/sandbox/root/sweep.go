@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// The ages at which a sweep removes a half-made root, a kept root and an unused cache.
+// These are the ages at which a sweep removes a half-made root, a kept root and an unused cache.
 const (
 	halfMadeAge = time.Minute
 	keptAge     = 24 * time.Hour
@@ -24,8 +24,8 @@ type Swept struct {
 	Ended          int
 }
 
-// Sweep removes stale roots and ends their processes. If all names a checkout, it also
-// removes that checkout's kept roots and caches. It carries on past a failure.
+// Sweep removes stale roots and ends their processes. If all names a checkout, it also removes that checkout's kept
+// roots and caches. It continues after a failure.
 func (b Base) Sweep(ctx context.Context, all string) (Swept, error) {
 	s := sweep{all: findCheckout(all)}
 	base, roots, err := b.candidates()
@@ -47,7 +47,7 @@ func (b Base) Sweep(ctx context.Context, all string) (Swept, error) {
 
 type sweep struct {
 	Swept
-	// all is the zero value unless the sweep takes all that one checkout has.
+	// all is the checkout whose kept roots and caches the sweep also removes, or the zero value.
 	all checkout
 	// live is set if that checkout has a live root.
 	live bool
@@ -127,9 +127,9 @@ func (s *sweep) removed(path string, err error) error {
 	return err
 }
 
-// halfMade removes what a run left when it was killed before it had written
-// its marker, or just after it had removed it: a private directory with nothing
-// else in it. The name is not enough: a user's my-sketchbook matches it too.
+// halfMade removes the root of a run that was killed before it had written its marker, or just after it had removed the
+// marker. Such a root holds nothing but its private directory. The name alone proves nothing, because a user's
+// my-sketchbook matches it too.
 func (s *sweep) halfMade(root string) error {
 	info, err := os.Lstat(root)
 	if err != nil || time.Since(info.ModTime()) < halfMadeAge || !mine(info) && os.Geteuid() != 0 {
@@ -154,7 +154,7 @@ func holdsOnly(dir, name string) bool {
 	return !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() != name })
 }
 
-// Info describes a root. One that is neither live nor kept is stale.
+// Info describes a root. A root that is neither live nor kept is stale.
 type Info struct {
 	Marker
 	Path       string

@@ -12,8 +12,9 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/process/proc"
 )
 
-// markInUse takes a record lock on a directory. Unlike flock, that cannot get in the way of an app's own lock:
-// only a write lock conflicts with it, and no directory can have one. If it fails, the lock file still protects.
+// markInUse takes a record lock on a directory. Unlike flock, a record lock cannot block an app's own lock: only a
+// write lock conflicts with it, and a directory cannot have a write lock. If locking fails, the lock file still
+// protects the cache.
 func markInUse(dir string) (unmark func()) {
 	f, err := os.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY, 0)
 	if err != nil {
@@ -46,7 +47,7 @@ func directoryID(dir string) string {
 	return fmt.Sprintf("%d:%d", stat.Dev, stat.Ino)
 }
 
-// holdsOpen reports whether another process has something of that name open.
+// holdsOpen reports whether another process has a file or directory with that name open.
 func holdsOpen(pid int, name string) bool {
 	fds, _ := proc.Numbers(proc.Path(pid, "fd")) // a process that is gone holds nothing
 	return pid != os.Getpid() && slices.ContainsFunc(fds, func(fd int) bool {

@@ -2,13 +2,13 @@
 
 package root
 
-// Here only its lock file shows that a cache is in use.
+// On these systems only its lock file shows that a cache is in use.
 
 func markInUse(string) (unmark func()) { return func() {} }
 
 func markedInUse(string) bool { return false }
 
-// Here a sweep ends no process, so it need not tell a root from its copy.
+// On these systems a sweep ends no process, so it need not tell a root from its copy.
 
 func directoryID(string) string { return "" }
 

@@ -7,7 +7,7 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// The temporary directory is private to its user here, so owners need no check.
+// The temporary directory is private to its user on Windows, so owners need no check.
 func defaultBase() (parent, name string) { return os.TempDir(), "scratchkit" }
 
 func owner(fs.FileInfo) int { return -1 }
@@ -18,7 +18,7 @@ func openToAll(fs.FileInfo) bool { return false }
 
 func ownerOnly(fs.FileInfo) bool { return true }
 
-// tryLock locks a file beside path: a directory cannot be locked here.
+// tryLock locks a file beside path: Windows cannot lock a directory.
 func tryLock(path string, shared bool) (unlock func(), err error) {
 	lock := flock.New(path + ".lock")
 	try := lock.TryLock

@@ -54,7 +54,8 @@ func Stranded(cell string) error {
 	return reexec.Stranded(startingDir(cell), "shim of a program", true)
 }
 
-// Withheld returns a line for each program that did not get some of a test's variables from the shims of a cell.
+// Withheld returns a line for each program that did not get some of a test's environment variables from the shims of a
+// cell.
 func Withheld(cell string) (lines []string) {
 	entries, _ := os.ReadDir(filepath.Join(cell, withheldDir))
 	variables := map[string][]string{}
@@ -103,8 +104,8 @@ type Inventory struct {
 // A pin is one pinned file of one rule.
 type pin struct{ rule, file string }
 
-// Find looks up the programs and their pinned files. It adds to vars the settings that keep git from reading
-// the user's configuration, because a git that no shim starts needs them too.
+// Find looks up the programs and their pinned files. It adds to vars the environment variables that keep git from
+// reading the user's configuration, because git also needs them when it is not started through a shim.
 func Find(programs []guard.Program, vars environ.Vars, repo string) (Inventory, error) {
 	inv := Inventory{spellings: map[pin]string{}}
 	configuresGit := slices.ContainsFunc(vars.List(), func(entry string) bool {
@@ -157,7 +158,7 @@ func (inv *Inventory) findPins(rule *guard.Rule, vars environ.Vars, repo string)
 	for _, key := range slices.Sorted(maps.Keys(given)) {
 		file, err := expand.Word(key, vars.Lookup)
 		if err == nil && key != guard.FixtureScript && given[key] != guard.AnyDigest {
-			// Links are not resolved, so that pointing one at another file breaks the pin.
+			// Symlinks are not resolved, so that pointing one at another file breaks the pin.
 			file = fspath.Abs(repo, fspath.Tilde(file, fspath.Home()))
 			if fspath.Digest(file) == "" {
 				err = fmt.Errorf("%s is not a file that can be read", filepath.Clean(file))

@@ -1,7 +1,9 @@
 // Package shim starts the programs that a spec lists under `programs`.
 //
-// A shim is a copy of the running binary, first on PATH under the name of a listed program. It rebuilds the
-// environment and then executes the real program, which the guard checks against the rules.
+// A shim is a copy of the running binary, first on PATH under the name of a listed program. It rebuilds the environment
+// and then executes the real program, which the guard checks against the rules.
+//
+// It may import command, guard, environ, expand, shimname, and the packages in enforce, event, process and files.
 package shim
 
 import (
@@ -27,9 +29,10 @@ const (
 	// shimDir, in a cell, holds the shims and configFile.
 	shimDir    = early.LinkDir
 	configFile = ".plan"
-	// binaryFile, in the root, is the copy of this binary to which every shim is a link.
+	// binaryFile, in the root, is the copy of this binary to which every shim is a hard link.
 	binaryFile = "shim"
-	// withheldDir, in a cell, gets an empty file PROGRAM=VARIABLE for each variable that a shim did not pass on.
+	// withheldDir, in a cell, gets an empty file PROGRAM=VARIABLE for each environment variable that a shim did not
+	// pass on.
 	withheldDir = "withheld"
 )
 
@@ -40,7 +43,8 @@ type config struct {
 	Policy guard.Policy
 }
 
-// A test chooses the arguments and variables of a shim, so only its directory can tell it that it is one.
+// A test chooses the arguments and the environment of a shim, so a copy of the binary can only tell from its directory
+// that it is a shim.
 func init() {
 	if self, err := os.Executable(); err == nil && filepath.Base(filepath.Dir(self)) == shimDir {
 		const cannotRun = 126 // the exit code that a shell gives
@@ -57,7 +61,8 @@ func run(self string) error {
 	}
 	name := shimname.Program(filepath.Base(self), c.Policy.Programs)
 	can := c.Status.Can()
-	// Such a guard has judged this start if a test made it, but not if another program did.
+	// A guard that reports but does not judge programs has checked this start if a test made it, but not if another
+	// program did.
 	judgedForTests := can.Report && !can.JudgePrograms
 	startsAny := slices.ContainsFunc(c.Policy.Programs, func(r guard.Rule) bool { return r.AnyChildren })
 	guardChecks := can.JudgePrograms || judgedForTests && startsAny
@@ -84,14 +89,15 @@ func run(self string) error {
 	return fmt.Errorf("%s: %w", name, command.Exec(path, args, env))
 }
 
-// interpretsScript reports whether the arguments are those that a script's line #!/usr/bin/env NAME leads to.
-// A rule for the script covers its interpreter.
+// interpretsScript reports whether the arguments are those that the kernel passes for a script that starts with
+// #!/usr/bin/env NAME. A rule for the script covers its interpreter.
 func interpretsScript(name string, args []string) bool {
 	script := slices.IndexFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "-") })
 	return script >= 0 && backend.EnvInterpreter(args[script]) == name
 }
 
-// checkPins does the guard's check at a level that lacks it. A shim cannot know who started it, so `from` is ignored.
+// checkPins checks a program's pins at a guard level that cannot do so itself. A shim cannot know who started it, so
+// `from` is ignored.
 func (c *config) checkPins(path string, args, env []string) guard.Verdict {
 	for i := range c.Policy.Programs {
 		c.Policy.Programs[i].From = nil
@@ -108,8 +114,8 @@ func (c *config) resolve(arg string) string {
 		dir, _ := os.Getwd()
 		return fspath.Resolve(fspath.Abs(dir, arg))
 	}
-	// Follow only the links that tests may look at. Looking at another would itself be reported as a violation,
-	// and such a path fits no rule anyway.
+	// Follow only the symlinks that tests may look at. Looking at another would itself be reported as a violation, and
+	// such a path fits no rule anyway.
 	dir, _ := os.Readlink("/proc/self/cwd")
 	return fspath.Walk(fspath.Abs(dir, arg), true, func(path string) (string, error) {
 		if c.Policy.File(guard.FileAccess{Op: guard.Stat, Path: path}).Errno != 0 {

@@ -9,7 +9,8 @@ import (
 	"github.com/scratchkit/scratchkit/harness/guard"
 )
 
-// Suggest names the toolchain that would fix v, or "" if it is in have or there is none.
+// Suggest returns the name of the toolchain that would fix v. It returns "" if there is none, or if that toolchain is
+// in have.
 func Suggest(v guard.Violation, have []string) string {
 	for _, t := range known {
 		if t.explains(v) && !slices.Contains(withIncluded(have), t.name) {
@@ -57,7 +58,7 @@ func Providing(program string) string {
 // A version manager looks for its installs in $HOME, so its shims fail under a scratch home whatever they may read.
 // Advice to allow one file after another would only lead to that failure.
 
-// ShimAdvice says why the program at a path cannot work and what to do, or returns "" if it is no shim.
+// ShimAdvice says why the program at a path cannot work and what to do, or returns "" if the program is not a shim.
 func ShimAdvice(program string, have []string) string {
 	manager, name := managerOf(program), filepath.Base(program)
 	if manager == "" || name == filepath.Base(manager) {

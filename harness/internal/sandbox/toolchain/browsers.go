@@ -27,7 +27,7 @@ var playwright = toolchain{
 	outputs: []string{"/playwright-report/", "/test-results/.last-run.json/"},
 }
 
-// playwrightOutputs are the folders beside its configuration that Playwright empties and fills on every run.
+// playwrightOutputs are the directories beside its configuration that Playwright empties and fills on every run.
 var playwrightOutputs = []string{"test-results", "playwright-report", "blob-report"}
 
 // playwrightBrowsers is where the caller's `playwright install` puts browsers.
@@ -65,11 +65,11 @@ func setupPlaywright(_ context.Context, b *builder, _ install) error {
 		}
 		return nil
 	}
-	// Its own browsers are on no PATH, so the toolchain chromium may have been left out.
+	// Playwright's own browsers are not on PATH, so the toolchain chromium may have been left out.
 	maps.Copy(b.Env, chromium.env)
 	b.Probes = append(b.Probes, browserProbes)
-	// Under standard a suite may create its outputs anyway, so it only lacks leave to replace those of the last run.
-	// Go tests do not get that unasked.
+	// Under standard a suite may create its outputs anyway, so it only needs permission to replace those of the last
+	// run. Go tests get that permission only if the spec names the toolchain.
 	for _, dir := range b.projectDirs() {
 		for _, name := range playwrightOutputs {
 			if b.req.Go == nil && hasPlaywrightConfig(dir) && fspath.Exists(filepath.Join(dir, name)) {
@@ -106,23 +106,25 @@ var chromiumFlags = []string{
 	"--password-store=basic",
 	"--disable-background-networking",
 	"--disable-component-update",
-	// It signs in at a host that pages use too, so that is replaced by a port which it refuses to dial.
+	// Chromium signs in at a host that pages use too, so the host cannot be blocked. This replaces it with a port that
+	// Chromium refuses to dial.
 	"--gaia-url=http://127.0.0.1:9",
 	// Unlike --host-resolver-rules and --disable-features, this does not replace the same flag of the user's.
 	"'--host-rules=MAP " + strings.Join(chromiumServices, " ~NOTFOUND,MAP ") + " ~NOTFOUND'",
 }
 
-// chromiumServices are hosts that the browser looks up in spite of those flags, and that pages do not use. They fail
-// inside it, so that any query which reaches the guard is a page's, and can be reported.
+// chromiumServices are hosts that the browser looks up in spite of those flags, and that pages do not use. The lookups
+// fail inside the browser, so any DNS query that reaches the guard comes from a page, and can be reported.
 var chromiumServices = []string{
 	"*.gvt1.com", "clients2.google.com", "android.clients.google.com", "mtalk.google.com", "update.googleapis.com",
 	"clientservices.googleapis.com", "content-autofill.googleapis.com", "optimizationguide-pa.googleapis.com",
 	"passwordsleakcheck-pa.googleapis.com", "safebrowsing.googleapis.com",
-	// It tries DNS over HTTPS if the machine uses one of these resolvers.
+	// Chromium tries DNS over HTTPS if the machine uses one of these resolvers.
 	"dns.google", "chrome.cloudflare-dns.com", "dns.quad9.net",
 }
 
-// browserProbes are excused only for a browser. The same access by a test or an app is a violation.
+// browserProbes are accesses that are tolerated only from a browser. The same access by a test or an app is a
+// violation.
 var browserProbes = guard.Probes{
 	Programs: []string{
 		"chromium", "chromium-browser", "chromium-headless-shell", "chrome", "chrome-headless-shell", "headless_shell",
@@ -131,7 +133,7 @@ var browserProbes = guard.Probes{
 	Sockets: append([]string{
 		"/run/dbus/system_bus_socket", "/var/run/dbus/system_bus_socket", "/run/pulse/native", "/var/run/pulse/native",
 	}, SyslogSockets...),
-	// This is how it finds out whether IPv6 works.
+	// This is how Chromium finds out whether IPv6 works.
 	Routes:      []string{"[2001:4860:4860::8888]:443"},
 	SourcePorts: true,
 	Devices:     slices.Concat(GraphicsDevices, []string{"/dev/snd"}),

@@ -26,8 +26,8 @@ type builder struct {
 	shared   func() []string
 	// current is the toolchain being added.
 	current *toolchain
-	// unnamed is set for a toolchain that the spec does not name.
-	// A survey makes no file and starts no process.
+	// unnamed is set for a toolchain that the spec does not name. surveying is set by Survey, and keeps the builder
+	// from making a file or starting a process.
 	unnamed, surveying bool
 }
 
@@ -74,14 +74,13 @@ func addNew(list *[]string, paths ...string) {
 	}
 }
 
-// hideCredentials hides a file or folder inside an install.
+// hideCredentials hides a file or directory inside an install.
 func (b *builder) hideCredentials(path string) {
 	addNew(&b.Hidden, path)
 	addNew(&b.Credentials, path)
 }
 
-// hideAbove hides names in every folder above the checkout, so that a run does
-// not depend on where the checkout is.
+// hideAbove hides names in every directory above the checkout, so that a run does not depend on where the checkout is.
 func (b *builder) hideAbove(names ...string) {
 	// A linked work tree may lie inside the repository that it belongs to.
 	link, _ := readStart(filepath.Join(b.checkout, ".git"))
@@ -98,7 +97,7 @@ func (b *builder) hideAbove(names ...string) {
 	}
 }
 
-// projectDirs lists the folders from Dir up to the checkout, then Repo.
+// projectDirs lists the directories from Dir up to the checkout, then Repo.
 func (b *builder) projectDirs() []string {
 	dirs := []string{b.req.Dir}
 	for dir := b.req.Dir; fspath.Below(dir, b.checkout); {
@@ -115,7 +114,7 @@ func (b *builder) projectHas(name string) bool {
 	return slices.ContainsFunc(b.projectDirs(), has)
 }
 
-// cacheDir makes a writable folder for build outputs. It outlives the run if the request has a Cache.
+// cacheDir makes a writable directory for build outputs. It outlives the run if the request has a Cache.
 func (b *builder) cacheDir(name string) (string, error) {
 	if b.req.Cache == "" {
 		name = filepath.Join(".cache", name)
@@ -129,8 +128,8 @@ func (b *builder) cacheDir(name string) (string, error) {
 	return dir, b.mkdirIn(b.req.Cache, name, nil)
 }
 
-// mkdirIn makes the folder dir below top, for the account, and calls fill if it is set.
-// An earlier run may have left links there, so no link that leads out of top is followed.
+// mkdirIn makes the directory dir below top, for the account, and calls fill if it is set. An earlier run may have left
+// symlinks there, so no symlink that leads out of top is followed.
 func (b *builder) mkdirIn(top, dir string, fill func(*os.Root) error) error {
 	if b.surveying {
 		return nil
@@ -157,7 +156,7 @@ func (b *builder) mkdirIn(top, dir string, fill func(*os.Root) error) error {
 	return nil
 }
 
-// link makes name, below top, lead to target. Several runs may do so at once.
+// link makes name, below top, a symlink to target. Several runs may do so at once.
 func (b *builder) link(top, name, target string) error {
 	return b.mkdirIn(top, filepath.Dir(name), func(root *os.Root) error {
 		if old, err := root.Readlink(name); err == nil && old != target {
@@ -170,7 +169,8 @@ func (b *builder) link(top, name, target string) error {
 	})
 }
 
-// callerDir returns the folder that the caller's variable names or, if it is not set, inHome in the real home.
+// callerDir returns the directory that one of the caller's environment variables names. If the variable is not set, it
+// returns inHome below the real home.
 func callerDir(variable, inHome string) string {
 	if dir := os.Getenv(variable); filepath.IsAbs(dir) {
 		return filepath.Clean(dir)
@@ -178,7 +178,7 @@ func callerDir(variable, inHome string) string {
 	return filepath.Join(fspath.Home(), inHome)
 }
 
-// sharedDirs are the folders of a home that hold more than one program's files.
+// sharedDirs are the directories of a home that hold more than one program's files.
 var sharedDirs = []string{
 	".local", ".local/share", ".local/state", ".local/opt", ".config", ".cache", ".cargo", ".nix-profile",
 	"bin", "opt", "usr", "local", "Applications", "Library", "AppData", "AppData/Local", "AppData/Roaming",
@@ -194,7 +194,7 @@ func (b *builder) tooBroad(dir string) bool {
 // findSharedDirs lists sharedDirs in each of the homes.
 func findSharedDirs(homes []string) (dirs []string) {
 	for _, name := range sharedDirs {
-		// Links are followed in $HOME alone: inside a safe test, the account's home may not be looked at.
+		// Symlinks are followed in $HOME alone: inside a safe test, the account's home may not be looked at.
 		addNew(&dirs, fspath.Resolve(filepath.Join(fspath.Home(), name)))
 		for _, home := range homes {
 			addNew(&dirs, filepath.Join(home, name))

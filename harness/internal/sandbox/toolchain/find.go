@@ -17,14 +17,14 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/files/gobfile"
 )
 
-// install is a toolchain's main program, with no link followed.
+// An install is a toolchain's main program, as it was found. Symlinks in its path are not resolved.
 type install struct {
 	program string
 	// shimmed is set if PATH leads to a manager's shim, not to program.
 	shimmed bool
 }
 
-// prefix is the folder that program was installed into.
+// prefix is the directory that program was installed into.
 func prefix(program string) string {
 	dir := filepath.Dir(fspath.Resolve(program))
 	if filepath.Base(dir) == "bin" {
@@ -33,8 +33,8 @@ func prefix(program string) string {
 	return dir
 }
 
-// find looks along the caller's PATH. A shim is resolved here, outside the
-// guard, because its manager reads and writes all over the real home.
+// find looks for a toolchain's program along the caller's PATH. A shim is resolved here, outside the guard, because its
+// manager reads and writes all over the real home.
 func (b *builder) find(ctx context.Context, t *toolchain) (install, error) {
 	if t == &golang && b.req.Go != nil {
 		return install{program: b.req.Go.Program}, nil
@@ -113,7 +113,7 @@ func (b *builder) putOnPath(bin string) error {
 		addNew(&b.Path, bin)
 		return nil
 	}
-	// Moving a folder such as /usr/bin to the front would change what other names mean.
+	// Moving a directory such as /usr/bin to the front would change what other names mean.
 	links := filepath.Join(".local", "toolchains")
 	for _, name := range b.current.programs {
 		if program := filepath.Join(bin, name); fspath.Exists(program) {
@@ -126,19 +126,20 @@ func (b *builder) putOnPath(bin string) error {
 	return nil
 }
 
-// Asking a version manager takes a process, which a run should not pay for a toolchain that it may never use.
-// So each answer is saved with a hash of what can change it. It also expires, as no list of such things is complete.
+// Asking a version manager needs a process, and a run should not pay that for a toolchain that it may never use. So
+// each answer is saved with a hash of the inputs that can change it. An answer also expires, because no list of those
+// inputs is complete.
 const (
 	answerLife    = 24 * time.Hour
 	answerTimeout = 10 * time.Second
 )
 
 var (
-	// versionVariables start the names of the variables that choose a version, besides managerPrefixes.
+	// versionVariables start the names of the environment variables that choose a version, besides managerPrefixes.
 	versionVariables = []string{
 		"PATH=", "HOME=", "XDG_CONFIG", "XDG_DATA", "GO", "RUSTUP_", "PYENV_", "NODENV_", "JENV_",
 	}
-	// versionFiles choose a version in their folder and below, besides a toolchain's own project files.
+	// versionFiles choose a version in their directory and below, besides a toolchain's own project files.
 	versionFiles = []string{".tool-versions", "mise.toml", ".mise.toml", "mise.local.toml", "go.mod", "go.work"}
 	// managerFiles, in the home, change when the user picks or installs a version.
 	managerFiles = []string{
@@ -155,7 +156,7 @@ type answer struct {
 	Failed bool
 }
 
-// savedOutput is output, from the cache if possible.
+// savedOutput is like output, but reuses a saved answer if that is still valid.
 func (b *builder) savedOutput(ctx context.Context, env, args []string) ([]byte, error) {
 	if b.surveying || b.req.Cache == "" {
 		return nil, errors.New("no answer is saved")
@@ -270,11 +271,12 @@ func readStart(path string) (string, bool) {
 	return string(text), err == nil
 }
 
-// managerPrefixes start the names of the variables that configure a version manager for Go, or choose its version.
+// managerPrefixes start the names of the environment variables that configure a version manager for Go, or choose its
+// version.
 var managerPrefixes = []string{"ASDF_", "MISE_", "__MISE_", "RTX_", "GOENV_", "PROTO_", "AQUA_", "VFOX_", "HERMIT_"}
 
-// ShimVariables names the variables that a shim for go needs from the caller to choose the same version as it does in
-// the caller's shell. Those that the caller has not set must stay unset.
+// ShimVariables names the environment variables that a shim for go needs from the caller to choose the same version as
+// it does in the caller's shell. Those that the caller has not set must stay unset.
 func ShimVariables() []string {
 	names := []string{
 		"HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME",

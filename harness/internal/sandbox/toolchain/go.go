@@ -81,14 +81,15 @@ func setupGo(ctx context.Context, b *builder, in install) error {
 	return nil
 }
 
-// buildCache returns the caller's build cache, because with a new one go would first compile the standard library.
-// Another account cannot write to it, and gets one of its own.
+// buildCache returns the caller's build cache, because with a new cache go would first compile the standard library.
+// Another account cannot write to the caller's cache, and gets a cache of its own.
 func buildCache(b *builder, callers string) (string, error) {
 	if b.req.Account != nil || !filepath.IsAbs(callers) || b.tooBroad(callers) {
 		return b.cacheDir("go-build")
 	}
 	if !fspath.Exists(callers) && !b.surveying {
-		// Landlock can open only a directory that exists. A project without Go code should not leave one in the home.
+		// Landlock can open only a directory that exists. A project without Go code should not leave a build cache in
+		// the home.
 		if b.unnamed && b.req.Go == nil && !b.projectHas("go.mod") || os.MkdirAll(callers, 0o777) != nil {
 			return b.cacheDir("go-build")
 		}
@@ -98,7 +99,7 @@ func buildCache(b *builder, callers string) (string, error) {
 	return callers, nil
 }
 
-// askGo runs go env. config is the scratch home's config folder.
+// askGo runs go env. config is the scratch home's config directory.
 func askGo(ctx context.Context, b *builder, program, config string) (*GoInstall, error) {
 	// go env itself must not download a toolchain, or write telemetry to the real home.
 	quiet := []string{"GOPROXY=off", "GONOPROXY=none", "XDG_CONFIG_HOME=" + filepath.Join(b.req.Home, config)}
@@ -123,7 +124,7 @@ func setupGoForTests(b *builder, config, modules string, settings map[string]str
 	// when a test sets GOPATH, so it is used only for a cache that no GOPATH leads to.
 	if gopath, ok := strings.CutSuffix(modules, filepath.FromSlash("/pkg/mod")); ok {
 		settings["GOPATH"] = gopath
-		// go looks for these on its own.
+		// go looks for these paths without being asked.
 		addNew(&b.Hidden, filepath.Join(fspath.Resolve(gopath), "go.mod"), filepath.Join(fspath.Resolve(gopath), "src"))
 	} else if modules != "" {
 		settings["GOMODCACHE"] = modules
@@ -147,14 +148,14 @@ func setupGoForTests(b *builder, config, modules string, settings map[string]str
 	})
 }
 
-// fileURL spells a folder as an entry of GOPROXY, in which a comma ends the entry.
+// fileURL spells a directory as an entry of GOPROXY, in which a comma ends the entry.
 func fileURL(dir string) string {
 	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(dir), "/")}
 	return strings.ReplaceAll(address.String(), ",", "%2C")
 }
 
-// telemetryOff writes go's mode file, because no variable turns telemetry off.
-// It returns the config folder, relative to the scratch home.
+// telemetryOff writes go's mode file, because no environment variable turns telemetry off. It returns the config
+// directory, relative to the scratch home.
 func telemetryOff(b *builder) (string, error) {
 	config := ".config"
 	switch runtime.GOOS {

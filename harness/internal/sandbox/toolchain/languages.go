@@ -63,8 +63,8 @@ func setupPython(_ context.Context, b *builder, in install) error {
 
 func isVenv(dir string) bool { return fspath.Exists(filepath.Join(dir, "pyvenv.cfg")) }
 
-// hideMissingLandmarks hides the files that Python looks for around its executable to find its install, where they
-// do not exist. Otherwise looking for them in a folder that is not granted would be a violation.
+// hideMissingLandmarks hides the files that Python looks for around its executable to find its install, where they do
+// not exist. Otherwise looking for them in a directory that is not granted would be a violation.
 func hideMissingLandmarks(b *builder, program string) {
 	hide := func(dir string, names ...string) {
 		for _, name := range names {
@@ -77,7 +77,7 @@ func hideMissingLandmarks(b *builder, program string) {
 		dir := fspath.Resolve(filepath.Dir(path))
 		hide(dir, "../pyvenv.cfg", "pyvenv.cfg", "pybuilddir.txt", filepath.Base(path)+"._pth")
 	}
-	// Before lib/python3.12, it tries lib/python312.zip in every folder above.
+	// Before lib/python3.12, it tries lib/python312.zip in every directory above.
 	top := prefix(program)
 	libraries, _ := fs.Glob(os.DirFS(top), "lib*/python3.*")
 	for _, library := range libraries {
@@ -101,7 +101,7 @@ var rust = toolchain{
 	processes: []string{"cargo", "rustc", "rustup"},
 	inputs:    []string{"/.rustup/", "/.cargo/bin/", "/.cargo/registry/"},
 	alsoFixes: func(v guard.Violation) bool {
-		// Cargo makes its target folder under a longer name, then renames it.
+		// Cargo makes its target directory under a longer name, then renames it.
 		return v.Op == guard.Write && v.Process == "cargo" && strings.Contains(filepath.ToSlash(v.Target), "/target")
 	},
 }
@@ -118,7 +118,7 @@ func setupRust(_ context.Context, b *builder, in install) error {
 		return err
 	}
 	b.Env["CARGO_HOME"] = filepath.Join(top, "cargo")
-	// A test that builds a crate in its temporary folder expects the output there.
+	// A test that builds a crate in its temporary directory expects the output there.
 	if !b.unnamed || b.projectHas("Cargo.toml") {
 		b.Env["CARGO_TARGET_DIR"] = filepath.Join(top, "target")
 	}

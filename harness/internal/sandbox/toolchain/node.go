@@ -86,14 +86,14 @@ func nodeToolOutputs() (fragments []string) {
 // packageDirs are where a package may be installed. pnpm and Bun keep the dependencies of dependencies apart.
 var packageDirs = []string{"node_modules", "node_modules/.pnpm/node_modules", "node_modules/.bun/node_modules"}
 
-// hasNodePackage reports whether a package is installed for the command's folder.
+// hasNodePackage reports whether a package is installed for the command's directory.
 func (b *builder) hasNodePackage(name string) bool {
 	return slices.ContainsFunc(packageDirs, func(dir string) bool { return b.projectHas(filepath.Join(dir, name)) })
 }
 
 // allowNodeCaches lets the tools that are installed write their generated files.
 func (b *builder) allowNodeCaches() {
-	// Many packages share this one, by convention.
+	// Many packages share this directory, by convention.
 	outputs := []string{"node_modules/.cache"}
 	for _, tool := range nodeTools {
 		if slices.ContainsFunc(tool.packages, b.hasNodePackage) {
@@ -107,8 +107,8 @@ func (b *builder) allowNodeCaches() {
 	}
 }
 
-// allowOutputs makes names in a folder of the project writable. It leaves out one that is a link to anywhere else,
-// since the grant would open what the link leads to.
+// allowOutputs makes names in a directory of the project writable. It skips a name that is a symlink, because the grant
+// would make the symlink's target writable.
 func (b *builder) allowOutputs(dir string, names ...string) {
 	for _, name := range names {
 		path := filepath.Join(dir, name)

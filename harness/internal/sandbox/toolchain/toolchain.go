@@ -1,7 +1,7 @@
-// Package toolchain works out what a language's tools need under a scratch
-// home: their variables, and the few paths that they use outside it.
+// Package toolchain works out what a language's tools need under a scratch home: their environment variables, and the
+// few paths that they use outside that home. To add a toolchain, declare a toolchain value and list it in known.
 //
-// To add a toolchain, describe it in a file of its own and list it in known.
+// It may import command, guard, and the packages in enforce, event and files.
 package toolchain
 
 import (
@@ -31,11 +31,11 @@ type Request struct {
 	Cache string
 	// Test keeps every write inside Home, Tmp, Cache and go's build cache.
 	Test bool
-	// Go is set if go test runs the command, and saves asking go for it again.
+	// Go is set if go test runs the command, so that go env need not run again.
 	Go *GoInstall
-	// GoSettings are the caller's variables that tell go how to build.
+	// GoSettings are the caller's environment variables that tell go how to build.
 	GoSettings map[string]string
-	// Account is who runs the command. Default: the caller.
+	// Account is the user account that guarded commands run as. A nil Account means the caller's.
 	Account *user.User
 	Runner  command.Runner
 }
@@ -55,7 +55,7 @@ type Kit struct {
 	Credentials []string
 	Ignore      guard.Rules
 	Probes      []guard.Probes
-	// ListAbove lets the folders above the checkout be listed.
+	// ListAbove lets the directories above the checkout be listed.
 	ListAbove bool
 }
 
@@ -64,19 +64,19 @@ type toolchain struct {
 	name string
 	// includes are the toolchains that come with this one when it is named.
 	includes []*toolchain
-	// programs are looked up on PATH. The first one found tells where the install is.
+	// programs are looked up on PATH. The first program that is found locates the installation.
 	programs []string
-	// offPath reports whether it is installed although none of programs is on PATH. It may be nil.
+	// offPath reports whether the toolchain is installed although none of programs is on PATH. It may be nil.
 	offPath func(*builder) bool
-	// parts are patterns below the install's prefix. A folder counts as an install if one of them matches.
-	// If the folder holds other things too, only the matches are granted.
+	// parts are patterns below the install's prefix. A directory counts as an install if one of them matches. If the
+	// directory holds other things too, only the matches are granted.
 	parts []string
 	// hidden are files below the prefix that may hold credentials.
 	hidden []string
-	// project names what the tools look for in every folder above the checkout.
+	// project names what the tools look for in every directory above the checkout.
 	project []string
 	env     map[string]string
-	// caches are the folders of a home that the tools fill on their own.
+	// caches are the directories of a home that the tools fill on their own.
 	caches []string
 	// setup adds what depends on the machine. Its install is empty if no program was found.
 	setup func(context.Context, *builder, install) error
@@ -84,7 +84,7 @@ type toolchain struct {
 	// This toolchain is suggested for a read of a path that contains one of inputs, for a write of a path that
 	// contains one of outputs, and for any use of a file outside the sources by one of processes.
 	inputs, outputs, processes []string
-	// alsoFixes reports whether it should be suggested for some other violation. It may be nil.
+	// alsoFixes reports whether the toolchain should be suggested for some other violation. It may be nil.
 	alsoFixes func(guard.Violation) bool
 }
 
@@ -112,7 +112,7 @@ func withIncluded(names []string) (all []string) {
 	return all
 }
 
-// Check reports every name that is no toolchain.
+// Check reports every name that is not a toolchain.
 func Check(names []string) error {
 	var errs []error
 	for i, name := range names {
@@ -129,9 +129,9 @@ func Check(names []string) error {
 	return errors.Join(errs...)
 }
 
-// Resolve finds the named toolchains as the caller's shell would in Dir, and
-// prepares the scratch folders for them. One that is not installed still gives
-// its variables, since a command may name its program by path.
+// Resolve finds the named toolchains as the caller's shell would in Dir, and prepares the scratch directories for them.
+// A toolchain that is not installed still sets its environment variables, because a command may name its program by
+// path.
 func Resolve(ctx context.Context, req Request) (Kit, error) {
 	if err := Check(req.Names); err != nil {
 		return Kit{}, err
@@ -148,11 +148,12 @@ func Resolve(ctx context.Context, req Request) (Kit, error) {
 
 var errNotInstalled = errors.New("not installed")
 
-// Others prepares the toolchains that the request does not name, as the policy standard gives them to tests.
-// It leaves out one that is missing or broken, since most tests use none of them.
+// Others prepares the toolchains that the request does not name, as the policy standard gives them to tests. It skips a
+// toolchain that is missing or broken, because most tests use none of them.
 func Others(ctx context.Context, req Request) []Kit { return others(ctx, req, false) }
 
-// Survey returns the paths that Others would grant, as far as they show without making a file or starting a process.
+// Survey returns the paths that Others would grant, as far as they can be found without making a file or starting a
+// process.
 func Survey(ctx context.Context, req Request) []Kit { return others(ctx, req, true) }
 
 func others(ctx context.Context, req Request, surveying bool) (kits []Kit) {
@@ -174,7 +175,7 @@ func others(ctx context.Context, req Request, surveying bool) (kits []Kit) {
 	return kits
 }
 
-// HomeCaches lists the folders of a home that toolchains fill on their own.
+// HomeCaches lists the directories of a home that toolchains fill on their own.
 func HomeCaches(home string) (dirs []string) {
 	for _, t := range known {
 		for _, name := range t.caches {

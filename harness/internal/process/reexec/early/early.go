@@ -12,15 +12,15 @@ const (
 	// StartingVariable names a directory. A copy that finds it set keeps a file there, with all that it prints,
 	// until it calls Arrive.
 	StartingVariable = "SCRATCHKIT_STARTING"
-	// LinkDir is the name of a directory that holds links to the binary. A copy that is started from one
-	// cannot rely on its variables, and uses the sibling directory StartingDir.
+	// LinkDir is the name of a directory that holds hard links to the binary. A copy that is started from there cannot
+	// rely on its environment, and uses the sibling directory StartingDir.
 	LinkDir = "scratchkit-programs"
-	// StartingDir is the name of that directory.
+	// StartingDir is the name of the directory in which a copy keeps its file.
 	StartingDir = "starting"
 )
 
 var (
-	// Environ holds the variables with which this process began.
+	// Environ holds the environment variables with which this process started.
 	Environ = syscall.Environ()
 	// Dir is the working directory in which it began.
 	Dir, _ = syscall.Getwd()

@@ -1,4 +1,6 @@
 // Package shimname maps between the name of a listed program and that of its shim.
+//
+// It is separate from package shim so that the packages in enforce can import it. It may import only guard.
 package shimname
 
 import (
