@@ -12,10 +12,10 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/internal/yamltree"
 	"github.com/scratchkit/scratchkit/magefiles/internal/console"
 	"github.com/scratchkit/scratchkit/magefiles/internal/words"
 	"github.com/scratchkit/scratchkit/magefiles/project"
-	"github.com/scratchkit/scratchkit/ports/yamltree"
 )
 
 // The flags of restart and logs. SCRATCH_BUILD cannot be the first one's variable, as it names the build's directory.
