@@ -49,9 +49,9 @@ func TestAViolationIsRefusedAndBlamedOnWhomTheAskerNames(t *testing.T) {
 	assert.Equal(t, url.Values{"permit": s.policy.Own[:1]}.Encode(), ask(url.Values{"op": {"hello"}}),
 		"a directory that holds the home gets no permit")
 	ask(aboutFile("look", filepath.Join(s.address, trialName)))
-	assert.Empty(t, ask(aboutFile("write", filepath.Join(s.policy.Own[0], "file"))))
+	assert.Empty(t, ask(aboutFile("create", filepath.Join(s.policy.Own[0], "file"))))
 	secret := filepath.Join(s.policy.Homes[0], "a&b; 100%+")
-	assert.Contains(t, ask(aboutFile("read", secret)), "error=EACCES&")
+	assert.Contains(t, ask(aboutFile("alter", secret)), "error=EACCES&")
 
 	require.NoError(t, s.End())
 	require.Len(t, s.Findings().Violations, 1)
@@ -65,8 +65,12 @@ func TestATreeThatMayHaveGoneUnjudgedFails(t *testing.T) {
 	assert.ErrorContains(t, s.End(), "never asked")
 
 	s, ask := conversation(t)
-	assert.Contains(t, ask(aboutFile("read", "relative")), "error=EACCES&")
+	assert.Contains(t, ask(aboutFile("look", "relative")), "error=EACCES&")
 	assert.ErrorContains(t, s.End(), "not absolute")
+
+	s, ask = conversation(t)
+	assert.Contains(t, ask(aboutFile("open", s.policy.Own[0])), "error=EACCES&", "an open needs its flags")
+	assert.ErrorContains(t, s.End(), "cannot answer")
 
 	s, _ = conversation(t)
 	require.NoError(t, os.Mkdir(filepath.Join(s.address, lostName), 0o700))

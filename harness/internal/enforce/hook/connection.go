@@ -142,6 +142,15 @@ func (m message) number(key string) int {
 	return n
 }
 
+// openFlags reads the arguments of a call that opens a file. Only Windows sends access and disposition.
+func (m message) openFlags() (judge.OpenFlags, error) {
+	flags, flagsErr := strconv.ParseUint(m.Get("flags"), 10, 32)
+	access, accessErr := strconv.ParseUint(cmp.Or(m.Get("access"), "0"), 10, 32)
+	disposition, dispositionErr := strconv.ParseUint(cmp.Or(m.Get("disposition"), "0"), 10, 32)
+	return judge.OpenFlags{Flags: uint32(flags), Access: uint32(access), Disposition: uint32(disposition)},
+		errors.Join(flagsErr, accessErr, dispositionErr)
+}
+
 var errorNames = map[syscall.Errno]string{
 	syscall.EPERM: "EPERM", syscall.ENOENT: "ENOENT", syscall.EEXIST: "EEXIST", syscall.EXDEV: "EXDEV",
 	syscall.EISDIR: "EISDIR", syscall.ENOTDIR: "ENOTDIR", syscall.ELOOP: "ELOOP", syscall.EROFS: "EROFS",

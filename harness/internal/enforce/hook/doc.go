@@ -33,7 +33,7 @@
 //
 // # Messages
 //
-// A message is one line in the form of a URL's query, such as op=file&use=read&path=%2Fetc%2Fhosts. A list repeats its
+// A message is one line in the form of a URL's query, such as op=file&use=look&path=%2Fetc%2Fhosts. A list repeats its
 // key, and a switch is set by the value 1. Values are bytes, and UTF-8 on Windows. Only %, &, + and the newline must be
 // escaped. Every question gets one answer. An empty line permits the call. Otherwise error holds the name of the error
 // with which the call must fail, such as EACCES, and errno its number as a syscall.Errno.
@@ -44,8 +44,8 @@
 //	hello    pid, parent, exe, arg (a list, as the process was started). It comes first. The answer lists permit.
 //	         Python and Node set preloaded, and also get suite (the directory from which tests are named), source
 //	         (a list of the project's directories) and origin (the test that started the process, if one did).
-//	file     path and use, both twice for a rename or a link. open is set if the call opens the file, and nofollow
-//	         if a link in the last element is not followed.
+//	file     path and use, both twice for a rename or a hard link. nofollow is set if a symlink in the last element
+//	         is not followed.
 //	exec     path (after the search along PATH), arg and env (lists), dir (the child's working directory), fd (a list
 //	         of the inherited descriptors above 2). replace is set if this process itself becomes the program.
 //	         The answer to Python and Node may list arg or env, which replace those given, so that a child is hooked.
@@ -65,18 +65,16 @@
 //
 // The values of use:
 //
-//	look          stat, access, readlink, chdir
-//	read          open to read, or list a directory
-//	rewrite       open to write, or truncate, what must exist
-//	write         open to write, with O_CREAT
-//	create        make what must not exist: O_EXCL, a symbolic link, the new name of a hard link
-//	readOrCreate  O_RDONLY|O_CREAT
-//	makeDir       mkdir
-//	remove        unlink, rmdir, the old name of a rename
-//	replace       the new name of a rename
-//	alter         change the mode, owner, times or attributes
-//	share         the old name of a hard link
-//	nameless      O_TMPFILE in this directory
+//	open     open a file or list a directory. flags holds the flags of open as an unsigned number, from which the
+//	         judge works out the kind of access. On Windows, flags, access and disposition are those of CreateFile.
+//	look     stat, access, readlink, chdir
+//	rewrite  truncate
+//	create   make a symlink, a FIFO, or the new name of a hard link
+//	makeDir  mkdir
+//	remove   unlink, rmdir, the old name of a rename
+//	replace  the new name of a rename
+//	alter    change the mode, owner, times or attributes
+//	share    the old name of a hard link
 //
 // create, makeDir, remove and replace never follow a link in the last element, and share does only on macOS. A call
 // that works through a whole directory, such as a recursive removal in native code, asks about each entry that it will

@@ -17,9 +17,8 @@ import (
 )
 
 var uses = map[string]judge.Use{
-	"look": judge.Look, "read": judge.Read, "rewrite": judge.Rewrite, "write": judge.Write, "create": judge.Create,
-	"readOrCreate": judge.ReadOrCreate, "makeDir": judge.MakeDir, "remove": judge.Remove, "replace": judge.Replace,
-	"alter": judge.Alter, "share": judge.Share, "nameless": judge.Nameless,
+	"look": judge.Look, "rewrite": judge.Rewrite, "create": judge.Create, "makeDir": judge.MakeDir,
+	"remove": judge.Remove, "replace": judge.Replace, "alter": judge.Alter, "share": judge.Share,
 }
 
 // keepsLink reports whether a use never follows a symbolic link in the last element.
@@ -36,9 +35,19 @@ func (c *call) file() (syscall.Errno, error) {
 	if len(paths) == 0 || len(paths) != len(names) {
 		return 0, errors.New("each path needs a use")
 	}
-	files := make([]judge.File, len(paths))
+	files, opening := make([]judge.File, len(paths)), false
 	for i, path := range paths {
 		use, known := uses[names[i]]
+		follow := !q.isSet("nofollow") && !keepsLink(use)
+		if names[i] == "open" {
+			flags, err := q.openFlags()
+			if err != nil {
+				return 0, err
+			}
+			use, follow = flags.Use()
+			// On Windows, a stat opens the file without any rights.
+			known, opening = true, use != judge.Look || runtime.GOOS != "windows"
+		}
 		if !known || !filepath.IsAbs(path) {
 			return 0, errors.New("a use is unknown, or a path is not absolute")
 		}
@@ -46,10 +55,9 @@ func (c *call) file() (syscall.Errno, error) {
 			c.passedTrial.Store(true)
 			return syscall.ENOENT, nil
 		}
-		follow := !q.isSet("nofollow") && !keepsLink(use)
 		files[i] = judge.File{Route: judge.Walk(c.pid, path, follow), Use: use}
 	}
-	return c.Files(q.isSet("open"), files...), nil
+	return c.Files(opening, files...), nil
 }
 
 func (c *call) socket(op string) (syscall.Errno, error) {

@@ -32,6 +32,15 @@ const (
 	Nameless // make a file that has no name, in this folder
 )
 
+// OpenFlags are the arguments of a call that opens a file, exactly as the caller passed them. Their Use method is the
+// only code that turns them into a kind of access.
+type OpenFlags struct {
+	// Flags are the flags of open on Unix, and those of CreateFile on Windows.
+	Flags uint32
+	// Access and Disposition are the other arguments of CreateFile. They are zero on Unix.
+	Access, Disposition uint32
+}
+
 // A File is one that a call names. Its Path is empty for a pipe, a socket or the like.
 type File struct {
 	fspath.Route

@@ -14,6 +14,12 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/process/proc"
 )
 
+// These flags of open exist only on Linux. O_TMPFILE is a bit of its own together with O_DIRECTORY.
+const (
+	pathOnlyFlag = unix.O_PATH
+	namelessFlag = unix.O_TMPFILE &^ unix.O_DIRECTORY
+)
+
 // Deleted ends the target of a link in /proc once that file has been removed.
 const Deleted = " (deleted)"
 

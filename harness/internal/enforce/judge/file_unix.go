@@ -10,6 +10,27 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// Use returns what the call does to the file, and whether it follows a symlink in the last element of the path.
+func (o OpenFlags) Use() (use Use, follow bool) {
+	flags := o.Flags
+	follow = flags&unix.O_NOFOLLOW == 0
+	switch {
+	case flags&pathOnlyFlag != 0:
+		return Look, follow
+	case flags&(unix.O_CREAT|unix.O_EXCL) == unix.O_CREAT|unix.O_EXCL:
+		return Create, false
+	case flags&(unix.O_CREAT|unix.O_ACCMODE|unix.O_TRUNC) == unix.O_CREAT:
+		return ReadOrCreate, follow
+	case flags&unix.O_CREAT != 0:
+		return Write, follow
+	case flags&namelessFlag != 0:
+		return Nameless, follow
+	case flags&(unix.O_ACCMODE|unix.O_TRUNC) != 0:
+		return Rewrite, follow
+	}
+	return Read, follow
+}
+
 // WouldFail is the error that a use of a path gives without the guard, or 0 if it may work.
 func WouldFail(path string, u Use) unix.Errno {
 	if path == "" {

@@ -47,23 +47,8 @@ func openHow(c *call) unix.Errno {
 }
 
 func (c *call) open(o operand, flags int) unix.Errno {
-	o.keepLink = flags&unix.O_NOFOLLOW != 0
-	switch {
-	case flags&unix.O_PATH != 0:
-		o.use = judge.Look
-	case flags&(unix.O_CREAT|unix.O_EXCL) == unix.O_CREAT|unix.O_EXCL:
-		o = o.as(judge.Create)
-	case flags&(unix.O_CREAT|unix.O_ACCMODE|unix.O_TRUNC) == unix.O_CREAT:
-		o.use = judge.ReadOrCreate
-	case flags&unix.O_CREAT != 0:
-		o.use = judge.Write
-	case flags&unix.O_TMPFILE == unix.O_TMPFILE:
-		o.use = judge.Nameless
-	case flags&(unix.O_ACCMODE|unix.O_TRUNC) != 0:
-		o.use = judge.Rewrite
-	default:
-		o.use = judge.Read
-	}
+	use, follow := judge.OpenFlags{Flags: uint32(flags)}.Use()
+	o.use, o.keepLink = use, !follow
 	return c.files(true, o)
 }
 

@@ -15,6 +15,10 @@ const { cwd } = process;
 const { random } = Math;
 const { setImmediate } = globalThis;
 
+// These are the flags of the calls that open a file in native code.
+const reading = { flags: constants.O_RDONLY };
+const writing = constants.O_WRONLY | constants.O_CREAT;
+
 /** @typedef {NodeJS.ErrnoException | undefined} Refusal */
 
 /**
@@ -52,7 +56,7 @@ function errorFor(code, syscall, ...names) {
  * Returns the name of the error with which a use of a file must fail, or "".
  * @param {string} use
  * @param {unknown} name
- * @param {{open?: boolean, nofollow?: boolean}} [switches]
+ * @param {{flags?: number, nofollow?: boolean}} [switches]
  */
 function ask(use, name, switches) {
   const path = absolute(name);
@@ -73,11 +77,7 @@ function askPair(use, names) {
  * @param {number} flags
  */
 function askOpen(name, flags) {
-  const writes = flags & (constants.O_WRONLY | constants.O_RDWR | constants.O_TRUNC);
-  let use = writes ? "rewrite" : "read";
-  if (flags & constants.O_CREAT) use = writes ? "write" : "readOrCreate";
-  if (flags & constants.O_CREAT && flags & constants.O_EXCL) use = "create";
-  return errorFor(ask(use, name, { open: true, nofollow: Boolean(flags & constants.O_NOFOLLOW) }), "open", name);
+  return errorFor(ask("open", name, { flags: flags >>> 0 }), "open", name);
 }
 
 /**
@@ -111,9 +111,11 @@ function askTree(top, check, stat = lstatSync, rest = "") {
 /**
  * @param {unknown} from
  * @param {unknown} to
+ * @param {string} [use] What the copy does to its destination.
+ * @param {number} [flags] The flags with which it opens the destination.
  */
-function askCopy(from, to, use = "write") {
-  return errorFor(ask("read", from, { open: true }) || ask(use, to, { open: true }), "copyfile", from, to);
+function askCopy(from, to, use = "open", flags = writing) {
+  return errorFor(ask("open", from, reading) || ask(use, to, { flags }), "copyfile", from, to);
 }
 
 /** @param {unknown} fd */
@@ -142,7 +144,7 @@ const checks = {
   realpath: first("look", "realpath"),
   lstat: first("look", "lstat", nofollow),
   readlink: first("look", "readlink", nofollow),
-  readdir: first("read", "scandir", { open: true }),
+  readdir: first("open", "scandir", reading),
   unlink: first("remove", "unlink"),
   rmdir: first("remove", "rmdir"),
   chmod: first("alter", "chmod"),
@@ -157,7 +159,8 @@ const checks = {
   rename: (from, to) => errorFor(askPair(["remove", "replace"], [from, to]), "rename", from, to),
   link: (from, to) => errorFor(askPair(["share", "create"], [from, to]), "link", from, to),
   symlink: (target, name) => errorFor(ask("create", name), "symlink", target, name),
-  copyFile: (from, to, mode) => askCopy(from, to, mode & constants.COPYFILE_EXCL ? "create" : "write"),
+  copyFile: (from, to, mode) =>
+    askCopy(from, to, "open", mode & constants.COPYFILE_EXCL ? writing | constants.O_EXCL : writing),
 };
 
 /** @type {Record<string, Check>} Versions of Node that lack one of these do its work with the functions above. */
@@ -180,7 +183,7 @@ const newerChecks = {
   cpSyncOverrideFile: (from, to) => askCopy(from, to),
   cpSyncCopyDir: (from, to) =>
     askTree(from, (rest, isDirectory) => {
-      const refusal = askCopy(`${from}${rest}`, `${to}${rest}`, isDirectory ? "makeDir" : "write");
+      const refusal = askCopy(`${from}${rest}`, `${to}${rest}`, isDirectory ? "makeDir" : "open");
       // The directories of the copy have not been made yet.
       return refusal?.code === "ENOENT" || refusal?.code === "EEXIST" ? undefined : refusal;
     }),
@@ -324,8 +327,8 @@ function hookPublic(holder, name, check, fail) {
 function install() {
   hookBinding();
   hookJobs();
-  const list = first("read", "opendir", { open: true });
-  const read = first("read", "open", { open: true });
+  const list = first("open", "opendir", reading);
+  const read = first("open", "open", reading);
   hookPublic(fs, "fs.opendirSync", list);
   hookPublic(fs, "fs.opendir", list, (error, args) => void setImmediate(args.at(-1), error));
   hookPublic(fs.promises, "fs.promises.opendir", list, (error) => Promise.reject(error));

@@ -1,7 +1,7 @@
 """Asks about SQLite's files, which C opens."""
 
 import sys
-from posix import fspath, stat
+from posix import O_CREAT, O_RDONLY, O_RDWR, fspath, stat
 
 from . import files, judge, replace
 
@@ -11,19 +11,19 @@ URI_POSITION = 6  # among the arguments of connect that follow the database
 
 
 def on_connect(database):
-    name, use, query = judge.to_bytes(fspath(database)), "write", ""
+    name, flags, query = judge.to_bytes(fspath(database)), O_RDWR | O_CREAT, ""
     if name.startswith(b"file:"):
         from urllib.parse import parse_qs, unquote, urlsplit
 
         uri = urlsplit(judge.to_text(name))
         name, query = judge.to_bytes(unquote(uri.path)), uri.query
-        use = {"ro": "read", "rw": "rewrite", "memory": None}.get(parse_qs(query).get("mode", [""])[0], use)
+        flags = {"ro": O_RDONLY, "rw": O_RDWR, "memory": None}.get(parse_qs(query).get("mode", [""])[0], flags)
     try:
-        if use and name != b":memory:":
-            files.ask(use, name, opens=True)
+        if flags is not None and name != b":memory:":
+            files.ask("open", name, flags=flags)
     except OSError:
         error = sys.modules["_sqlite3"].OperationalError("unable to open database file")
-        if use != "read":
+        if flags != O_RDONLY:
             error.read_only_uri = read_only_uri(name, query)
         raise error from None
 

@@ -2,15 +2,11 @@
 
 import posix
 import sys
-from posix import O_CREAT, O_EXCL, O_NOFOLLOW, O_RDWR, O_TRUNC, O_WRONLY, fspath, getcwdb, readlink, stat
+from posix import O_CREAT, O_RDONLY, O_WRONLY, fspath, getcwdb, readlink, stat
 
 from . import judge, opener, replace
 
 __tracebackhide__ = True
-
-# Only Linux has these.
-O_PATH = getattr(posix, "O_PATH", 0)
-O_TMPFILE = getattr(posix, "O_TMPFILE", 0)
 
 
 def path_of(fd):
@@ -47,12 +43,12 @@ def is_directory(path):
         return False
 
 
-def ask(use, path, dir_fd=None, follow=True, opens=False):
+def ask(use, path, dir_fd=None, follow=True, flags=None):
     if isinstance(path, int) and use != "alter":
         return  # its open has been judged
     whole = absolute(path, dir_fd)
     if whole:
-        answer = judge.ask(op="file", use=use, path=whole, nofollow=not follow, open=opens)
+        answer = judge.ask(op="file", use=use, path=whole, nofollow=not follow, flags=flags)
         judge.check(answer, path if isinstance(path, int) else fspath(path))
 
 
@@ -62,20 +58,9 @@ def ask_pair(uses, old, new, old_dir_fd, new_dir_fd):
         judge.check(judge.ask(op="file", use=uses, path=paths), old, new)
 
 
-def use_of(flags):
-    if flags & O_PATH:
-        return "look"
-    if O_TMPFILE and flags & O_TMPFILE == O_TMPFILE:
-        return "nameless"
-    writes = flags & (O_WRONLY | O_RDWR | O_TRUNC)
-    if flags & O_CREAT:
-        return "create" if flags & O_EXCL else "write" if writes else "readOrCreate"
-    return "rewrite" if writes else "read"
-
-
 def before_open(path=None, flags=None, *_, dir_fd=None, **__):
     if isinstance(flags, int):
-        ask(use_of(flags), path, dir_fd, follow=not flags & O_NOFOLLOW, opens=True)
+        ask("open", path, dir_fd, flags=int(flags) & 0xFFFFFFFF)
 
 
 def on_open(path, mode, flags):
@@ -90,7 +75,7 @@ def on_open(path, mode, flags):
 
 
 def on_list(path):
-    ask("read", "." if path is None else path, opens=True)
+    ask("open", "." if path is None else path, flags=O_RDONLY)
 
 
 def on_mkdir(path, _, dir_fd):
@@ -100,7 +85,7 @@ def on_mkdir(path, _, dir_fd):
 
 def on_dlopen(name):
     if isinstance(name, str) and "/" in name:
-        ask("read", name, opens=True)
+        ask("open", name, flags=O_RDONLY)
 
 
 EVENTS = {
