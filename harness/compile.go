@@ -38,18 +38,33 @@ func (s Spec) Check() error {
 	return err
 }
 
+// CheckAll is [Spec.Check] for all the apps of a project, and reports each error once. An app may use the variables of
+// an app that it does not need, if they are in the stack of every app that needs it and that nothing else needs.
+func CheckAll(specs ...Spec) error { return compileAll(specs).err() }
+
 // compile validates a spec and all that it needs, and fills in the defaults. It does no I/O, and takes time in
 // proportion to the size of the specs. What depends on the machine or the caller is left to the preflight.
 func compile(top Spec) (*plan.App, error) {
-	c := compiler{byName: map[string]*unit{}, portNames: map[string]string{}}
-	main := c.visit(top, &plan.App{Runner: command.Supervised})
-	stack := plan.Outlines(main.app.Stack())
-	var errs []error
+	c := newCompiler(top)
+	main := c.byName[top.Name].app
+	stack := plan.Outlines(main.Stack())
 	for _, u := range c.units {
-		u.checkVariables(stack)
-		errs = append(errs, event.ConfigErrors(u.spec.Name, u.errs.Err()))
+		u.errs.Add(u.checkVariables(stack))
 	}
-	return main.app, errors.Join(errs...)
+	return main, c.err()
+}
+
+// compileAll is compile for specs that may belong to several stacks.
+func compileAll(specs []Spec) *compiler {
+	c := newCompiler(specs...)
+	failures := c.checkInStacks(func(apps []*plan.App) func(*unit) error {
+		stack := plan.Outlines(apps)
+		return func(u *unit) error { return u.checkVariables(stack) }
+	})
+	for u, err := range failures {
+		u.errs.Add(err)
+	}
+	return c
 }
 
 // A compiler walks the graph of needs.
@@ -57,7 +72,7 @@ type compiler struct {
 	// units has each app after those that it needs.
 	units  []*unit
 	byName map[string]*unit
-	// chain names the apps that are being visited.
+	// chain names the apps that are being visited, each of which needs the next.
 	chain []string
 	// portNames maps the variable that overrides a port to that port's name.
 	portNames map[string]string
@@ -65,15 +80,68 @@ type compiler struct {
 
 // A unit is one app with its errors.
 type unit struct {
-	spec     Spec
-	app      *plan.App
-	errs     keyerr.List
-	visiting bool
+	spec Spec
+	app  *plan.App
+	errs keyerr.List
+	// depth is the app's position in the chain, counted from 1. It is 0 once the app has been visited.
+	depth int
+}
+
+// newCompiler compiles the specs and their needs, but does not check their variables.
+func newCompiler(specs ...Spec) *compiler {
+	c := &compiler{byName: map[string]*unit{}, portNames: map[string]string{}}
+	for _, spec := range specs {
+		if _, err := c.need(spec, &plan.App{Runner: command.Supervised}); err != nil {
+			c.byName[spec.Name].errs.Add(err, "name")
+		}
+	}
+	return c
+}
+
+func (c *compiler) err() error {
+	var errs []error
+	for _, u := range c.units {
+		errs = append(errs, event.ConfigErrors(u.spec.Name, u.errs.Err()))
+	}
+	return errors.Join(errs...)
+}
+
+// checkInStacks runs a check that depends on an app's stack, and returns the error of each app that fails it.
+// newCheck makes the check for the apps of one stack.
+//
+// To check every stack would take quadratic time. So each app is first checked with only its direct needs. An app that
+// fails there may only have lacked the variables of other apps, and is checked again in the largest stacks that hold it.
+func (c *compiler) checkInStacks(newCheck func([]*plan.App) func(*unit) error) map[*unit]error {
+	suspects, holdsSuspect, isNeeded := map[*plan.App]*unit{}, map[*plan.App]bool{}, map[*plan.App]bool{}
+	for _, u := range c.units {
+		if newCheck(append(slices.Clone(u.app.Needs), u.app))(u) != nil {
+			suspects[u.app], holdsSuspect[u.app] = u, true
+		}
+		for _, need := range u.app.Needs {
+			isNeeded[need], holdsSuspect[u.app] = true, holdsSuspect[u.app] || holdsSuspect[need]
+		}
+	}
+	failures := map[*unit]error{}
+	for _, top := range c.units {
+		if isNeeded[top.app] || !holdsSuspect[top.app] || len(failures) == len(suspects) {
+			continue
+		}
+		apps := top.app.Stack()
+		check := newCheck(apps)
+		for _, a := range apps {
+			if u := suspects[a]; u != nil && failures[u] == nil {
+				if err := check(u); err != nil {
+					failures[u] = err
+				}
+			}
+		}
+	}
+	return failures
 }
 
 // visit compiles a spec and its needs. user is the app that needs it.
 func (c *compiler) visit(s Spec, user *plan.App) *unit {
-	u := &unit{spec: s, visiting: true}
+	u := &unit{spec: s, depth: len(c.chain) + 1}
 	c.byName[s.Name], c.chain = u, append(c.chain, s.Name)
 	u.compile()
 	inherit(u.app, user)
@@ -94,17 +162,22 @@ func (c *compiler) visit(s Spec, user *plan.App) *unit {
 			added[need], u.app.Needs = true, append(u.app.Needs, need.app)
 		}
 	}
-	u.visiting, c.chain, c.units = false, c.chain[:len(c.chain)-1], append(c.units, u)
+	u.depth, c.chain, c.units = 0, c.chain[:len(c.chain)-1], append(c.units, u)
 	return u
 }
 
+// need returns the unit for a spec, which it compiles unless that has been done.
 func (c *compiler) need(spec Spec, user *plan.App) (*unit, error) {
 	known := c.byName[spec.Name]
 	switch {
 	case known == nil:
 		return c.visit(spec, user), nil
-	case known.visiting:
-		cycle := strings.Join(c.chain[slices.Index(c.chain, spec.Name):], " -> ")
+	case known.depth > 0:
+		names := c.chain[known.depth-1:]
+		if len(names) > 20 {
+			names = slices.Concat(names[:10], []string{fmt.Sprintf("(%d more)", len(names)-15)}, names[len(names)-5:])
+		}
+		cycle := strings.Join(names, " -> ")
 		return nil, fmt.Errorf("the apps need each other in a cycle: %s -> %s", cycle, spec.Name)
 	case !reflect.DeepEqual(known.spec.comparable(), spec.comparable()):
 		return nil, fmt.Errorf("two different apps are named %q; rename one", spec.Name)
@@ -247,6 +320,10 @@ func refuse(errs *keyerr.List, why string, isSet map[string]bool) {
 
 func (u *unit) compilePorts() {
 	a, name := u.app, cmp.Or(u.spec.Port, u.spec.Name)
+	if _, notNumber := strconv.Atoi(u.spec.Port); notNumber == nil {
+		const format = "want a name, found the number %s; give the app that port in dev-ports.yaml, and pass it $PORT"
+		u.errs.Add(fmt.Errorf(format, name), "port")
+	}
 	if a.Kind == plan.Server {
 		a.Ports = []plan.Port{{Key: plan.MainPort, Name: name}}
 	}
@@ -473,10 +550,11 @@ func (u *unit) checkLogin() {
 
 // checkVariables refuses the variables that the app cannot have on any machine. Only the preflight knows those of
 // toolchains, and whether the caller has those in pass.
-func (u *unit) checkVariables(stack plan.Addresses) {
+func (u *unit) checkVariables(stack plan.Addresses) error {
+	var errs keyerr.List
 	a := u.app
 	names, err := a.Variables(a.Outline(), stack, "")
-	u.errs.Add(err)
+	errs.Add(err)
 	maps.Copy(names, environ.Layout("", "", new(user.User)))
 	for _, name := range slices.AppendSeq(append([]string{"CI"}, a.Pass...), maps.Keys(a.Env)) {
 		names[environ.Key(name)] = ""
@@ -488,17 +566,18 @@ func (u *unit) checkVariables(stack plan.Addresses) {
 	}
 	for c := range a.Commands() {
 		_, err := c.Expand(known)
-		u.errs.Add(err)
+		errs.Add(err)
 	}
 	_, err = expand.Words(a.Ready.HeaderValues(), known)
-	u.errs.Add(err, "ready", "headers")
+	errs.Add(err, "ready", "headers")
 	for _, c := range a.Copies {
 		_, err := expand.Word(c.Source, known)
-		u.errs.Add(err, c.Key()...)
+		errs.Add(err, c.Key()...)
 		first, _, _ := strings.Cut(filepath.ToSlash(c.Place), "/")
 		if _, isVariable := lookup(strings.Trim(first, "${}")); isVariable && strings.HasPrefix(first, "$") {
 			const advice = "a place is relative to the root, where home/ is the scratch home"
-			u.errs.Add(fmt.Errorf("%s does not expand here; %s", first, advice), c.Key()...)
+			errs.Add(fmt.Errorf("%s does not expand here; %s", first, advice), c.Key()...)
 		}
 	}
+	return errs.Err()
 }

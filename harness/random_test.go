@@ -47,7 +47,9 @@ func boot(ctx context.Context, t *testing.T) *booting {
 	spec := b.spec("web", b.of(harness.Job, "seed", db))
 	spec.Repo = t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(spec.Repo, "go.mod"), nil, 0o600))
-	go func() { b.result <- harness.Up(ctx, spec, harness.UpOptions{Ready: func(a *harness.App) { b.ready <- a }}) }()
+	go func() {
+		b.result <- harness.Up(ctx, spec, harness.UpOptions{Ready: func(a *harness.App) { b.ready <- a }})
+	}()
 	select {
 	case <-waiting:
 	case err := <-b.result:

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/scratchkit/scratchkit/harness"
+	"github.com/scratchkit/scratchkit/internal/joined"
 )
 
 // faultsOf gives each fault without the folder of its file.
@@ -22,7 +23,7 @@ func faultsOf(t *testing.T, text string) []string {
 	}
 	require.Equal(t, 2, harness.ExitCode(err), "%v", err)
 	var faults []string
-	for _, fault := range splitJoined(err) {
+	for _, fault := range joined.Split(err) {
 		faults = append(faults, strings.TrimPrefix(fault.Error(), dir+string(filepath.Separator)))
 	}
 	return faults
@@ -101,6 +102,27 @@ apps:
 		"scratch.yaml:5: db: homes.data:"} {
 		assert.Contains(t, faults[i], start)
 	}
+}
+
+func TestOnlyPortsThatAppsHaveCanClash(t *testing.T) {
+	for _, keys := range []string{"kind: job, run: x", "kind: worker, run: x", "needs: db"} {
+		p := load(t, fmt.Sprintf("apps:\n  db: {run: x}\n  db-seed: {%s}\n  db_seed: {%[1]s}\n", keys))
+		assert.NoError(t, p.Check(), keys)
+		appSpec(t, p, "db_seed")
+	}
+	faults := faultsOf(t, "apps:\n  a-b: {kind: job, run: x, ports: c}\n  a_b: {kind: job, run: x, ports: c}\n")
+	require.Len(t, faults, 1)
+	assert.Contains(t, faults[0], `scratch.yaml:3: a_b: port: the ports "a-b-c" and "a_b-c" both give`)
+}
+
+func TestAVariableMustBeInEveryWholeStackThatHoldsItsApp(t *testing.T) {
+	const apps = "apps:\n  db: {run: x $WEB_URL}\n  web: {run: x, needs: db}\n"
+	assert.NoError(t, load(t, apps).Check())
+	faults := faultsOf(t, apps+"  api: {run: x, needs: db}\n  cron: {run: x, needs: db}\n")
+	require.Len(t, faults, 1)
+	assert.Contains(t, faults[0], "scratch.yaml:2: db: run: unknown variable $WEB_URL")
+	_, err := load(t, apps).App("db")
+	assert.ErrorContains(t, err, "web is not in the stack of db")
 }
 
 func TestABadValueStopsOnlyWhatUsesIt(t *testing.T) {

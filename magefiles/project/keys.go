@@ -2,12 +2,14 @@ package project
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
+	"sync"
 
 	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/safetest"
+	"github.com/scratchkit/scratchkit/harness/services"
 	"github.com/scratchkit/scratchkit/internal/yamltree"
 	"github.com/scratchkit/scratchkit/magefiles/internal/words"
 )
@@ -16,6 +18,12 @@ import (
 // derives the JSON Schema from it.
 
 func fileShape(p *Project) shape {
+	tests := testShape(new(safetest.Spec))
+	readTests := tests.read
+	tests.read = func(_ place, n *yamltree.Node) {
+		p.test.line, p.test.node = n.Line, n
+		readTests(place{p: p, owner: &p.test}, n)
+	}
 	return object(
 		key{"version", choice(func(string) {}, "1"), "The version of this format."},
 		key{"guard", level(&p.guard), "The guard level, unless an app, test or a suite sets its own."},
@@ -24,11 +32,9 @@ func fileShape(p *Project) shape {
 			"The weakest guard level to accept on a machine that has nothing better. Default: none."},
 		key{"prefix", text(&p.prefix), "Starts <PREFIX>_ROOT and <PREFIX>_<HOME>_DIR. Default: FLEET."},
 		key{"apps", named(func() shape { return appShape(new(app)) }, func(_ place, pair yamltree.Pair) (shape, place) {
-			a := &app{section: section{name: pair.Key, line: pair.Line, node: pair.Value}}
-			p.apps = append(p.apps, a)
-			return appShape(a), place{p: p, owner: &a.section}
+			return appShape(new(app)), place{p: p, owner: p.apps.add(pair)}
 		}), "The apps that can be booted, by name."},
-		key{"test", testShape(p), "The policy for Go unit tests, and the suites of other runners."},
+		key{"test", tests, "The policy for Go unit tests, and the suites of other runners."},
 	)
 }
 
@@ -47,7 +53,7 @@ func appShape(a *app) shape {
 		{"stdin", choice(func(state string) { s.OpenStdin = state == "open" }, "open", "closed"),
 			"With open, the app's standard input never ends. Default: closed."},
 		{"use", serviceName(&a.use), "A ready-made service: fills in the keys that the app does not set."},
-		{"args", arguments(&a.use.args), "More arguments for the service's server."},
+		{"args", arguments(&a.args), "More arguments for the service's server."},
 		{"dsn", text(&s.DSN),
 			"What clients connect to, given as $<NAME>_DSN. $PORT, $PORT_<NAME> and $SCRATCH_ROOT expand. " +
 				"A service's password is added, or goes where $PASSWORD or $PASSWORD_URL stands."},
@@ -71,12 +77,13 @@ func appShape(a *app) shape {
 		{"reset", command(&s.Reset), "Resets the app in place, without a restart."},
 		{"needs", texts(&a.needs),
 			"Apps that boot first and stop last. Each app of a stack gives all others $<NAME>_PORT, _URL and _ROOT."},
-		{"dir", text(&s.Dir), "Where the commands run. Default: the folder of this file."},
-		{"port", portName(&s.Port), "The app's name in dev-ports.yaml. Default: its own."},
+		{"dir", text(&s.Dir), "Where the commands run. Default: the directory of this file."},
+		{"port", scalar("text", "a name in dev-ports.yaml", func(name string) error { s.Port = name; return nil }),
+			"The app's name in dev-ports.yaml. Default: its own."},
 		{"ports", texts(&s.Ports), "Names of more ports, given as $PORT_<NAME>."},
 		{"scheme", choice(func(scheme string) { s.Scheme = scheme }, "http", "https"),
 			"For probes, the proof and the app's URL. Any certificate is accepted. Default: http."},
-		{"fixtures", textMap(&s.Fixtures), "Maps a place in the root to the file or folder that is copied there."},
+		{"fixtures", textMap(&s.Fixtures), "Maps a place in the root to the file or directory that is copied there."},
 		{"templates", textMap(&s.Templates), "The same as fixtures, with variables expanded in every file."},
 		{"literal", texts(&s.Literal),
 			"Names that stay as they are in templates, such as host for $host. \"*\" is all but the app's variables."},
@@ -109,30 +116,30 @@ func appShape(a *app) shape {
 func snapshot(to **harness.Snapshot) shape {
 	var on *bool
 	var settings harness.Snapshot
-	s := textOrMap(boolean(&on), object(
-		key{"inputs", texts(&settings.Inputs), "More files and folders that the data depends on. They take * and **."},
+	return textOrMap(boolean(&on), object(
+		key{"inputs", texts(&settings.Inputs),
+			"More files and directories that the data depends on. They take * and **."},
 		key{"expires", duration(&settings.Expires), "How long a snapshot with a job's data is used. Default: 24h."},
-	))
-	read := s.read
-	s.read = func(at place, n *yamltree.Node) {
-		read(at, n)
+	)).then(func(place, *yamltree.Node) {
 		if on == nil || *on {
 			*to = &settings
 		}
-	}
+	})
+}
+
+func serviceName(to *string) shape {
+	names := serviceNames()
+	s := scalar("choice", "the name of a service", func(name string) error {
+		if *to = name; !slices.Contains(names, name) {
+			return fmt.Errorf("there is no service %q; %s", name, words.Hint(name, names))
+		}
+		return nil
+	})
+	s.choices = names
 	return s
 }
 
-func portName(to *string) shape {
-	return scalar("text", "a name in dev-ports.yaml", func(s string) error {
-		if _, err := strconv.Atoi(s); err == nil {
-			return fmt.Errorf("want a name, found the number %s; give the app that port in dev-ports.yaml, "+
-				"and pass it $PORT", s)
-		}
-		*to = s
-		return nil
-	})
-}
+var serviceNames = sync.OnceValue(services.Names)
 
 func statuses(to *[]int) shape {
 	return shape{form: "texts", read: func(at place, n *yamltree.Node) {
@@ -151,36 +158,28 @@ func statuses(to *[]int) shape {
 	}}
 }
 
-func testShape(p *Project) shape {
-	s := object(append([]key{
-		{"packages", texts(&p.test.spec.Packages), "The packages to test, unless the command line names some. " +
+func testShape(s *safetest.Spec) shape {
+	return object(append([]key{
+		{"packages", texts(&s.Packages), "The packages to test, unless the command line names some. " +
 			"Default: ./...; [] says that the repo has no Go tests."},
-		{"modules", texts(&p.test.spec.Modules), "The folders of the Go modules to test, or all. " +
+		{"modules", texts(&s.Modules), "The directories of the Go modules to test, or all. " +
 			"Default: this module."},
-		{"suites",
-			named(func() shape { return suiteShape(new(suite)) }, func(at place, pair yamltree.Pair) (shape, place) {
-				s := &suite{section: section{name: pair.Key, line: pair.Line, node: pair.Value}}
-				if s.name == "" {
+		{"suites", named(
+			func() shape { return suiteShape(new(safetest.Spec)) },
+			func(at place, pair yamltree.Pair) (shape, place) {
+				if pair.Key == "" {
 					at.malformed(pair.Line, "a suite needs a name")
 				}
-				p.suites = append(p.suites, s)
-				return suiteShape(s), place{p: p, owner: &s.section}
+				return suiteShape(new(safetest.Spec)), place{p: at.p, owner: at.p.suites.add(pair)}
 			}), "Other test runners under the same guard, by name. They inherit nothing from test."},
-	}, runnerKeys(&p.test)...)...)
-	read := s.read
-	s.read = func(_ place, n *yamltree.Node) {
-		p.test.line, p.test.node = n.Line, n
-		read(place{p: p, owner: &p.test.section}, n)
-	}
-	return s
+	}, runnerKeys(s)...)...)
 }
 
-func suiteShape(s *suite) shape {
-	return object(append([]key{{"run", command(&s.spec.Run), "The runner's command."}}, runnerKeys(s)...)...)
+func suiteShape(s *safetest.Spec) shape {
+	return object(append([]key{{"run", command(&s.Run), "The runner's command."}}, runnerKeys(s)...)...)
 }
 
-func runnerKeys(owner *suite) []key {
-	s := &owner.spec
+func runnerKeys(s *safetest.Spec) []key {
 	return append([]key{
 		{"policy", strictness(&s.Policy), "standard refuses only harm; strict refuses all that is not listed. " +
 			"Default: SCRATCH_POLICY; else strict with lease or programs; else standard."},
@@ -239,10 +238,11 @@ func policyKeys(env *map[string]string, pass, toolchains *[]string, l *guard.Lev
 
 func ruleKeys(r *guard.Rules) []key {
 	return []key{
-		{"read", texts(&r.Read), "Files and folders; a folder covers what is below it. * matches within one element."},
-		{"write", texts(&r.Write), "Files and folders; implies read."},
-		{"list", texts(&r.List), "Folders whose listing may be read, but nothing below them."},
-		{"create", texts(&r.Create), "Folders in which new files may be made, changed and removed; implies read."},
+		{"read", texts(&r.Read),
+			"Files and directories; a directory covers what is below it. * matches within one element."},
+		{"write", texts(&r.Write), "Files and directories; implies read."},
+		{"list", texts(&r.List), "Directories whose listing may be read, but nothing below them."},
+		{"create", texts(&r.Create), "Directories in which new files may be made, changed and removed; implies read."},
 		{"connect", texts(&r.Connect), "HOST:PORT (PORT may be LOW-HIGH or *), the path of a Unix socket, or @NAME."},
 		{"bind", texts(&r.Bind), "Addresses, as for connect."},
 		{"signal", texts(&r.Signal), "Names of outside processes, as ps prints them."},
@@ -252,7 +252,7 @@ func ruleKeys(r *guard.Rules) []key {
 // onlySuite reads an app's `suite`: a command, or the map form of an entry of its `suites`.
 func onlySuite(spec *harness.Spec) shape {
 	long := appSuiteShape(new(harness.Suite))
-	long.read = func(at place, n *yamltree.Node) { addSuite(spec, "").read(at, n) }
+	long.read = func(at place, n *yamltree.Node) { appSuiteShape(addSuite(spec, "")).read(at, n) }
 	return textOrMap(command(&spec.Suite), long)
 }
 
@@ -262,14 +262,13 @@ func namedSuites(spec *harness.Spec) shape {
 		if pair.Key == "" {
 			at.malformed(pair.Line, "a suite needs a name")
 		}
-		spec.Suites = append(spec.Suites, harness.Suite{Name: pair.Key})
-		return commandOrSuite(&spec.Suites[len(spec.Suites)-1]), at.down(pair.Key)
+		return commandOrSuite(addSuite(spec, pair.Key)), at.down(pair.Key)
 	})
 }
 
-func addSuite(spec *harness.Spec, name string) shape {
+func addSuite(spec *harness.Spec, name string) *harness.Suite {
 	spec.Suites = append(spec.Suites, harness.Suite{Name: name})
-	return appSuiteShape(&spec.Suites[len(spec.Suites)-1])
+	return &spec.Suites[len(spec.Suites)-1]
 }
 
 func commandOrSuite(s *harness.Suite) shape { return textOrMap(command(&s.Run), appSuiteShape(s)) }
@@ -279,27 +278,10 @@ func appSuiteShape(s *harness.Suite) shape {
 	// A suite has the guard level of its app.
 	policy := slices.DeleteFunc(policyKeys(&s.Env, &s.Pass, &s.Toolchains, new(guard.Level), &s.Allow, &s.Ignore),
 		func(k key) bool { return k.name == "guard" })
-	all := object(append([]key{
+	return object(append([]key{
 		{"run", command(&s.Run), "The suite's command."},
 		{"timeout", duration(&s.Timeout), "Ends the suite and fails it. Default: no limit."},
 		{"isolate", boolean(&isolate), "With false, the suite runs unguarded, in the caller's environment and home. " +
 			"Default: true."},
-	}, policy...)...)
-	read := all.read
-	all.read = func(at place, n *yamltree.Node) {
-		read(at, n)
-		s.Unguarded = isolate != nil && !*isolate
-	}
-	return all
-}
-
-func cloneSuites(suites []harness.Suite) []harness.Suite {
-	suites = slices.Clone(suites)
-	for i := range suites {
-		s := &suites[i]
-		s.Env = maps.Clone(s.Env)
-		cloneLists(&s.Run, &s.Pass, &s.Toolchains)
-		cloneRules(&s.Allow, &s.Ignore)
-	}
-	return suites
+	}, policy...)...).then(func(place, *yamltree.Node) { s.Unguarded = isolate != nil && !*isolate })
 }

@@ -8,13 +8,14 @@ import (
 	"strconv"
 
 	"github.com/scratchkit/scratchkit/harness"
+	"github.com/scratchkit/scratchkit/internal/joined"
 	"github.com/scratchkit/scratchkit/internal/yamltree"
 )
 
-// Error is a fault at a line of scratch.yaml.
+// Error is an error at a line of scratch.yaml.
 type Error struct {
 	File string
-	// Line counts from 1. It is 0 for a fault of the whole file.
+	// Line counts from 1. It is 0 for an error that concerns the whole file.
 	Line int
 	// Err is, or wraps, a *harness.ConfigError.
 	Err error
@@ -35,26 +36,16 @@ func (e *Error) Unwrap() error { return e.Err }
 // LocateApp adds the file and line to each *harness.ConfigError in the error of
 // an app's run. It leaves other errors as they are.
 func (p *Project) LocateApp(err error) error {
-	return p.locate(err, func(name string) *section {
-		if a := p.app(name); a != nil {
-			return &a.section
-		}
-		return &p.top
-	})
+	return p.locate(err, func(name string) *section { return cmp.Or(p.apps.byName[name], &p.top) })
 }
 
 // LocateTest is [Project.LocateApp] for the error of a run of tests or of a suite.
 func (p *Project) LocateTest(err error) error {
-	return p.locate(err, func(name string) *section {
-		if s := p.suite(name); s != nil {
-			return &s.section
-		}
-		return &p.test.section
-	})
+	return p.locate(err, func(name string) *section { return cmp.Or(p.suites.byName[name], &p.test) })
 }
 
 func (p *Project) locate(err error, owner func(name string) *section) error {
-	all := splitJoined(err)
+	all := joined.Split(err)
 	for i, leaf := range all {
 		var config *harness.ConfigError
 		if errors.As(leaf, &config) && !errors.As(leaf, new(*Error)) {
@@ -69,30 +60,31 @@ func (p *Project) locate(err error, owner func(name string) *section) error {
 	return errors.Join(all...)
 }
 
-// locateFaults adds the file and line to the errors of a spec's Check. It drops those that are
-// caused by a value which could not be read, because that is reported already.
+// appFaults is locateFaults for the errors of apps.
+func (p *Project) appFaults(err error) []*Error {
+	return p.locateFaults(err, func(name string) *section { return p.apps.byName[name] })
+}
+
+// locateFaults adds the file and line to the errors of a spec's Check. It drops those that are caused by a value which
+// could not be read, because that is reported already. owner returns nil for an error of the machine.
 func (p *Project) locateFaults(err error, owner func(name string) *section) []*Error {
 	var faults []*Error
-	for _, leaf := range splitJoined(err) {
-		var config *harness.ConfigError
-		if !errors.As(leaf, &config) {
-			config = &harness.ConfigError{Err: leaf}
-			leaf = config
-		}
-		s := owner(config.App)
-		line := p.line(s, config.Key)
-		if s.explains(config.Key, line > 0) {
+	for _, leaf := range joined.Split(err) {
+		config, isConfig := errors.AsType[*harness.ConfigError](leaf)
+		if !isConfig || owner(config.App) == nil {
+			faults = append(faults, &Error{Err: leaf})
 			continue
 		}
-		if line == 0 {
-			line = s.line
+		s := owner(config.App)
+		if line := p.line(s, config.Key); !s.explains(config.Key, line > 0) {
+			faults = append(faults, &Error{File: p.File, Line: cmp.Or(line, s.line), Err: leaf})
 		}
-		faults = append(faults, &Error{File: p.File, Line: line, Err: leaf})
 	}
 	return faults
 }
 
-// explains reports whether an error about key is a result of one that the section already has.
+// explains reports whether an error about key follows from an error that the section already has.
+// present says whether the file has the key.
 func (s *section) explains(key []string, present bool) bool {
 	if len(key) == 0 {
 		return false
@@ -162,17 +154,10 @@ func child(n *yamltree.Node, name string) (value *yamltree.Node, line int) {
 	return nil, 0
 }
 
-func hasKey(err error, name string) bool {
-	return slices.ContainsFunc(splitJoined(err), func(leaf error) bool {
-		var config *harness.ConfigError
-		return errors.As(leaf, &config) && slices.Equal(config.Key, []string{name})
-	})
-}
-
 // fileErrors converts the errors from reading or parsing the file to [*Error].
 func fileErrors(err error) error {
 	var faults []*Error
-	for _, leaf := range splitJoined(err) {
+	for _, leaf := range joined.Split(err) {
 		fault := &Error{Err: &harness.ConfigError{Err: leaf}}
 		if syntax := (*yamltree.Error)(nil); errors.As(leaf, &syntax) {
 			fault = &Error{File: syntax.File, Line: syntax.Line, Err: &harness.ConfigError{Err: errors.New(syntax.Msg)}}
@@ -182,7 +167,7 @@ func fileErrors(err error) error {
 	return join(faults)
 }
 
-// join orders faults by line and drops repeats, as several apps may share a need.
+// join orders errors by line and drops repeats, as several apps may have the same error of the machine.
 func join(faults []*Error) error {
 	slices.SortStableFunc(faults, func(a, b *Error) int { return cmp.Compare(a.Line, b.Line) })
 	var errs []error
@@ -194,19 +179,4 @@ func join(faults []*Error) error {
 		}
 	}
 	return errors.Join(errs...)
-}
-
-func splitJoined(err error) []error {
-	if err == nil {
-		return nil
-	}
-	joined, ok := err.(interface{ Unwrap() []error })
-	if !ok {
-		return []error{err}
-	}
-	var all []error
-	for _, e := range joined.Unwrap() {
-		all = append(all, splitJoined(e)...)
-	}
-	return all
 }

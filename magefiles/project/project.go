@@ -1,11 +1,15 @@
 // Package project turns scratch.yaml into the specs of packages harness and
 // safetest. A target of your own can load one, change it and run it.
+//
+// This package checks only the form of the file. The specs check their own meaning, and this package adds the file and
+// the line to their errors. Of this repository it may import any package but those of magefiles that use it.
 package project
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
 
@@ -21,20 +25,22 @@ import (
 type Project struct {
 	// File is the absolute path of the file. It is empty if there is none.
 	File string
-	// Dir is where relative paths start: the file's folder, else the one given to Load.
+	// Dir is where relative paths start: the file's directory, else the one given to Load.
 	Dir string
 
-	top       section
-	guard     guard.Level
-	fallback  guard.Level
-	prefix    string
-	apps      []*app
-	test      suite
-	suites    []*suite
+	top      section
+	guard    guard.Level
+	fallback guard.Level
+	prefix   string
+	apps     sections
+	test     section
+	suites   sections
+	// malformed is set by an error in the file's structure, which stops every run.
 	malformed bool
 }
 
-// A section is a part of the file whose errors stop only the runs that use it.
+// A section is a part of the file whose errors stop only the runs that use it. It is read once to find those errors,
+// and again for each spec that is asked for, so that no two specs share a list or a map.
 type section struct {
 	name          string
 	line          int
@@ -43,9 +49,26 @@ type section struct {
 	hasUnknownKey bool // an unknown key may be the one that seems to be missing
 }
 
-type suite struct {
-	section
-	spec safetest.Spec
+// sections holds the apps or the suites.
+type sections struct {
+	names  []string // in the order of the file
+	byName map[string]*section
+}
+
+func (s *sections) add(pair yamltree.Pair) *section {
+	if s.byName == nil {
+		s.byName = map[string]*section{}
+	}
+	s.names = append(s.names, pair.Key)
+	s.byName[pair.Key] = &section{name: pair.Key, line: pair.Line, node: pair.Value}
+	return s.byName[pair.Key]
+}
+
+// reread reads the section into the variables of a shape. It drops the errors, which Load has recorded.
+func (s *section) reread(into shape) {
+	if s.node != nil {
+		into.read(place{p: new(Project), owner: new(section)}, s.node)
+	}
 }
 
 // Load reads the scratch.yaml or scratch.yml in dir or the nearest directory above it, up to the top of the git
@@ -71,7 +94,6 @@ func Load(dir string) (*Project, error) {
 		return nil, fileErrors(err)
 	}
 	fileShape(p).read(place{p: p, owner: &p.top}, p.top.node)
-	p.checkPortNames()
 	if p.malformed || len(p.top.faults) > 0 {
 		return nil, p.Check()
 	}
@@ -79,70 +101,66 @@ func Load(dir string) (*Project, error) {
 }
 
 // Apps lists the names of the apps, in the order of the file.
-func (p *Project) Apps() []string {
-	var names []string
-	for _, a := range p.apps {
-		names = append(names, a.name)
-	}
-	return names
-}
+func (p *Project) Apps() []string { return slices.Clone(p.apps.names) }
 
 // Suites lists the names under test.suites, in the order of the file.
-func (p *Project) Suites() []string {
-	var names []string
-	for _, s := range p.suites {
-		names = append(names, s.name)
-	}
-	return names
-}
+func (p *Project) Suites() []string { return slices.Clone(p.suites.names) }
 
 // App returns the checked spec of an app, with the apps that it needs inside.
 func (p *Project) App(name string) (harness.Spec, error) {
-	a := p.app(name)
-	if a == nil {
-		return harness.Spec{}, p.unknown("app", name, p.Apps())
+	if p.apps.byName[name] == nil {
+		return harness.Spec{}, p.unknown("app", name, p.apps.names)
 	}
-	spec, faults := p.specWithNeeds(a)
-	if len(faults) > 0 {
-		return harness.Spec{}, join(faults)
+	specs, faults := p.appSpecs([]string{name})
+	err := specs[0].Check()
+	if err != nil {
+		p.explainAddresses(err, specs)
 	}
-	return spec, nil
+	if err := join(append(faults, p.appFaults(err)...)); err != nil {
+		return harness.Spec{}, err
+	}
+	return specs[0], nil
 }
 
-// Specs returns the spec of every app, in the order of the file. Unlike [Project.App] it checks nothing, so it is
-// quick for any number of apps. An app that several need shares its lists and maps between them.
+// Specs returns the spec of every app, in the order of the file. Unlike [Project.App] it checks nothing, so the needs
+// may form a cycle. An app that several need shares its lists and maps between them.
 func (p *Project) Specs() []harness.Spec {
-	g := needsGraph{p: p, specs: map[*app]harness.Spec{}}
-	specs := make([]harness.Spec, len(p.apps))
-	for i, a := range p.apps {
-		specs[i] = g.visit(a)
-	}
+	specs, _ := p.appSpecs(p.apps.names)
 	return specs
 }
 
 // Test returns the checked spec of the Go unit tests.
-func (p *Project) Test() (safetest.Spec, error) { return p.checked(&p.test) }
+func (p *Project) Test() (safetest.Spec, error) { return p.checkedTestSpec(&p.test) }
 
 // Suite returns the checked spec of an entry of test.suites.
 func (p *Project) Suite(name string) (safetest.Spec, error) {
-	s := p.suite(name)
+	s := p.suites.byName[name]
 	if s == nil {
-		return safetest.Spec{}, p.unknown("suite", name, p.Suites())
+		return safetest.Spec{}, p.unknown("suite", name, p.suites.names)
 	}
-	return p.checked(s)
+	return p.checkedTestSpec(s)
 }
 
-// Check returns every fault in the file, joined in the order of their lines.
-func (p *Project) Check() error {
-	faults := slices.Concat(p.top.faults, p.checkApps())
-	for _, s := range append([]*suite{&p.test}, p.suites...) {
-		_, found := p.testSpec(s)
-		faults = append(faults, found...)
+// Check returns every error in the file, joined in the order of their lines.
+func (p *Project) Check() error { return p.check(harness.CheckAll) }
+
+// Diagnose is [Project.Check], and adds the errors that the apps have on this machine. See [harness.DiagnoseAll].
+func (p *Project) Diagnose(ctx context.Context) error {
+	return p.check(func(specs ...harness.Spec) error { return harness.DiagnoseAll(ctx, specs...) })
+}
+
+func (p *Project) check(checkApps func(...harness.Spec) error) error {
+	specs, faults := p.appSpecs(p.apps.names)
+	_, ofTests := p.testSpec(&p.test)
+	faults = slices.Concat(p.top.faults, faults, p.appFaults(checkApps(specs...)), ofTests)
+	for _, name := range p.suites.names {
+		_, ofSuite := p.testSpec(p.suites.byName[name])
+		faults = append(faults, ofSuite...)
 	}
 	return join(faults)
 }
 
-func (p *Project) checked(s *suite) (safetest.Spec, error) {
+func (p *Project) checkedTestSpec(s *section) (safetest.Spec, error) {
 	spec, faults := p.testSpec(s)
 	if len(faults) > 0 {
 		return safetest.Spec{}, join(faults)
@@ -150,43 +168,22 @@ func (p *Project) checked(s *suite) (safetest.Spec, error) {
 	return spec, nil
 }
 
-func (p *Project) testSpec(s *suite) (safetest.Spec, []*Error) {
-	spec := s.spec
-	spec.Name, spec.Repo, spec.Fallback = s.name, p.Dir, p.fallback
-	if spec.Guard == "" {
-		spec.Guard = p.guard
+func (p *Project) testSpec(s *section) (safetest.Spec, []*Error) {
+	spec := safetest.Spec{Name: s.name, Repo: p.Dir, Fallback: p.fallback}
+	if s == &p.test {
+		s.reread(testShape(&spec))
+	} else {
+		s.reread(suiteShape(&spec))
 	}
-	spec.Env = maps.Clone(spec.Env)
-	spec.Programs = slices.Clone(spec.Programs)
-	for i := range spec.Programs {
-		rule := &spec.Programs[i]
-		rule.Pins = maps.Clone(rule.Pins)
-		cloneLists(&rule.Run, &rule.From, &rule.Pass)
-	}
-	cloneLists(&spec.Run, &spec.Packages, &spec.Modules, &spec.Sources, &spec.Lease, &spec.Pass, &spec.Toolchains)
-	cloneRules(&spec.Allow, &spec.Ignore)
+	spec.Guard = cmp.Or(spec.Guard, p.guard)
 
 	err := spec.Check()
-	if s != &p.test && len(spec.Run) == 0 && !hasKey(err, "run") {
+	if s != &p.test && len(spec.Run) == 0 {
 		err = errors.Join(err, &harness.ConfigError{
 			App: s.name, Key: []string{"run"}, Err: errors.New("a suite needs the command of its runner"),
 		})
 	}
-	return spec, append(slices.Clone(s.faults), p.locateFaults(err, func(string) *section { return &s.section })...)
-}
-
-func (p *Project) app(name string) *app {
-	if i := slices.IndexFunc(p.apps, func(a *app) bool { return a.name == name }); i >= 0 {
-		return p.apps[i]
-	}
-	return nil
-}
-
-func (p *Project) suite(name string) *suite {
-	if i := slices.IndexFunc(p.suites, func(s *suite) bool { return s.name == name }); i >= 0 {
-		return p.suites[i]
-	}
-	return nil
+	return spec, slices.Concat(s.faults, p.locateFaults(err, func(string) *section { return s }))
 }
 
 func (p *Project) unknown(kind, name string, known []string) error {
@@ -195,16 +192,4 @@ func (p *Project) unknown(kind, name string, known []string) error {
 			"it in its checkout; scratch init writes one", kind, name, p.Dir)}
 	}
 	return &harness.ConfigError{Err: fmt.Errorf("%s has no %s %q; %s", p.File, kind, name, words.Hint(name, known))}
-}
-
-func cloneLists(lists ...*[]string) {
-	for _, list := range lists {
-		*list = slices.Clone(*list)
-	}
-}
-
-func cloneRules(rules ...*guard.Rules) {
-	for _, r := range rules {
-		cloneLists(&r.Read, &r.Write, &r.List, &r.Create, &r.Connect, &r.Bind, &r.Signal, &r.Call)
-	}
 }

@@ -27,6 +27,17 @@ type shape struct {
 	readsNull bool
 }
 
+// then returns a shape that calls after once it has read a value.
+func (s shape) then(after func(place, *yamltree.Node)) shape {
+	read := s.read
+	s.read = func(at place, n *yamltree.Node) {
+		read(at, n)
+		after(at, n)
+	}
+	return s
+}
+
+// A key is one entry of an object. doc is its description in the schema.
 type key struct {
 	name  string
 	shape shape
@@ -66,13 +77,7 @@ func boolean(to **bool) shape {
 // onOrOff is boolean for a key that is false by default.
 func onOrOff(to *bool) shape {
 	var value *bool
-	s := boolean(&value)
-	read := s.read
-	s.read = func(at place, n *yamltree.Node) {
-		read(at, n)
-		*to = value != nil && *value
-	}
-	return s
+	return boolean(&value).then(func(place, *yamltree.Node) { *to = value != nil && *value })
 }
 
 func duration(to *time.Duration) shape {
@@ -125,7 +130,7 @@ func texts(to *[]string) shape {
 	}}
 }
 
-// textMap reads a map of strings. A null value is empty, but a bare ~ is that path.
+// textMap reads a map of strings. A null value is the empty string, but a bare ~ is the path of the home.
 func textMap(to *map[string]string) shape {
 	return shape{form: "textMap", read: func(at place, n *yamltree.Node) {
 		if !at.expect(n, yamltree.Map, "a map of names to strings") {
@@ -229,12 +234,12 @@ func (at place) fault(line int, format string, args ...any) *Error {
 	}}
 }
 
-// invalid records a bad value, which stops only what uses its section.
+// invalid records a bad value, which stops only the runs that use its section.
 func (at place) invalid(n *yamltree.Node, format string, args ...any) {
 	at.owner.faults = append(at.owner.faults, at.fault(n.Line, format, args...))
 }
 
-// malformed records a fault in the file's structure, which stops everything.
+// malformed records an error in the file's structure, which stops every run.
 func (at place) malformed(line int, format string, args ...any) {
 	at.p.malformed = true
 	at.owner.faults = append(at.owner.faults, at.fault(line, format, args...))
@@ -265,7 +270,7 @@ func (at place) untagged(n *yamltree.Node) bool {
 	return n.Tag == ""
 }
 
-// word reads a list item or a map value. There, YAML's ~ and null are what was typed.
+// word reads a list item or a map value. In those places ~ and null are plain words, and not YAML's null.
 func (at place) word(n *yamltree.Node) string {
 	at.untagged(n)
 	if n.Kind != yamltree.Null && !at.expect(n, yamltree.Scalar, "a string (quote one that holds \": \", [ or {)") {

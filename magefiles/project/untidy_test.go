@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/scratchkit/scratchkit/harness"
+	"github.com/scratchkit/scratchkit/internal/joined"
 )
 
 const tidy = `apps:
@@ -121,7 +122,7 @@ func FuzzLoad(f *testing.F) {
 			require.NotNil(t, p)
 			err = p.Check()
 		}
-		for _, fault := range splitJoined(err) {
+		for _, fault := range joined.Split(err) {
 			require.Equal(t, 2, harness.ExitCode(fault))
 			require.True(t, strings.HasPrefix(fault.Error(), filepath.Join(dir, "scratch.yaml")), fault)
 		}
