@@ -1,46 +1,46 @@
 package guard
 
 import (
-	"strconv"
 	"strings"
+
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 )
 
-// Op is the kind of access that a process tried.
-type Op string
+// Op is the kind of access that a process tried. Its value is the name of the constant in lower case.
+type Op = decision.Op
 
 // The kinds of access.
 const (
-	Read    Op = "read"
-	Write   Op = "write"
-	Stat    Op = "stat"
-	Exec    Op = "exec"
-	Connect Op = "connect"
-	Bind    Op = "bind"
-	Signal  Op = "signal"
+	Read    = decision.Read
+	Write   = decision.Write
+	Stat    = decision.Stat
+	Exec    = decision.Exec
+	Connect = decision.Connect
+	Bind    = decision.Bind
+	Signal  = decision.Signal
 	// Call is a system call that the guard cannot judge, and so refuses.
-	Call Op = "call"
+	Call = decision.Call
 )
 
-// Rules lists exceptions: the `allow` and `ignore` keys of scratch.yaml.
-type Rules struct {
-	// Read and Write hold files and folders; a folder covers what is below it,
-	// and Write implies Read. In all paths, * matches any part of one element.
-	Read  []string `json:"read,omitempty"`
-	Write []string `json:"write,omitempty"`
-	// List holds folders whose listing may be read, but nothing below them.
-	List []string `json:"list,omitempty"`
-	// Create holds folders in which new files may be created, and then changed or removed, as under Standard in the
-	// checkout. It implies Read. It never covers a file that was there before the run, or a git folder.
-	Create []string `json:"create,omitempty"`
-	// Connect and Bind hold HOST:PORT (HOST is an IP address or localhost, PORT
-	// may be LOW-HIGH or *), the path of a Unix socket, or @NAME for an abstract one.
-	Connect []string `json:"connect,omitempty"`
-	Bind    []string `json:"bind,omitempty"`
-	// Signal holds the names of outside processes, as ps prints them.
-	Signal []string `json:"signal,omitempty"`
-	// Call holds the targets of Call violations. They can only be ignored.
-	Call []string `json:"call,omitempty"`
-}
+// Class says how serious a violation is.
+type Class = decision.Class
+
+// The classes.
+const (
+	// Harmful violations are refused under both policies.
+	Harmful = decision.Harmful
+	// Unlisted violations are refused only under Strict.
+	Unlisted = decision.Unlisted
+)
+
+// These values of [Violation.Reason] are the ones that callers act on.
+const (
+	ReasonHome    = decision.ReasonHome
+	ReasonSource  = decision.ReasonSource
+	ReasonOutside = decision.ReasonOutside
+	ReasonNoLease = decision.ReasonNoLease
+	ReasonDNS     = decision.ReasonDNS
+)
 
 // Violation is one distinct access that the guard blocked.
 type Violation struct {
@@ -95,17 +95,21 @@ type Fix struct {
 // What describes the access on one line, such as "write /home/dev/x".
 // Control characters in a path or argument are quoted, never printed raw.
 func (v Violation) What() string {
-	words := []string{string(v.Op), show(v.Target)}
+	words := []string{string(v.Op), decision.QuoteWord(v.Target)}
 	for i := 1; i < len(v.Args); i++ {
-		words = append(words, show(v.Args[i]))
+		words = append(words, decision.QuoteWord(v.Args[i]))
 	}
 	return strings.Join(words, " ")
 }
 
-func show(word string) string {
-	quoted := strconv.Quote(word)
-	if word == "" || strings.Contains(word, " ") || quoted[1:len(quoted)-1] != word {
-		return quoted
-	}
-	return word
+// Written is a file or folder that a test was allowed to create, and left behind.
+type Written struct {
+	// Path starts with ~/ for the scratch home, and is relative to the repo for the checkout.
+	Path string `json:"path"`
+	// Suite, Package, Test, File and Line say who wrote it, as in a Violation.
+	Suite   string `json:"suite,omitempty"`
+	Package string `json:"package,omitempty"`
+	Test    string `json:"test,omitempty"`
+	File    string `json:"file,omitempty"`
+	Line    int    `json:"line,omitempty"`
 }

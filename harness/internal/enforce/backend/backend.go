@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 )
 
 // A Backend enforces a policy at one level.
@@ -27,7 +28,7 @@ func (u *Unavailable) Error() string { return u.Reason }
 
 // Config is what a back end needs to guard one process tree.
 type Config struct {
-	Policy *guard.Policy
+	Policy *decision.Policy
 	Status guard.Status
 	// User is the account that the program runs as, or nil for this process's.
 	User *User

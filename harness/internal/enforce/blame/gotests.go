@@ -10,19 +10,19 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/gostack"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 )
 
 // GoTests finds tests in the stacks of goroutines. It is not safe for concurrent use.
 type GoTests struct {
-	policy *guard.Policy
+	policy *decision.Policy
 	specs  specFiles
 }
 
 // NewGoTests prepares for a test binary that runs under a policy.
-func NewGoTests(p *guard.Policy) *GoTests { return &GoTests{policy: p, specs: specFiles{}} }
+func NewGoTests(p *decision.Policy) *GoTests { return &GoTests{policy: p, specs: specFiles{}} }
 
 // Site finds the test behind a goroutine's frames. ancestry is as gostack.Binary.Ancestry. testName gives t.Name() for
 // one of the stacks, where the goroutine's own has the index 0 and its ancestry follows.

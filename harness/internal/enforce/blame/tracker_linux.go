@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/gostack"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/process/proc"
@@ -23,7 +24,7 @@ type Tracker struct {
 }
 
 // NewTracker prepares for a tree that runs under a policy.
-func NewTracker(p *guard.Policy) *Tracker {
+func NewTracker(p *decision.Policy) *Tracker {
 	return &Tracker{
 		family: family{policy: p}, binaries: gostack.Cache{}, environs: proc.Environs{},
 		goTests: NewGoTests(p),
@@ -166,7 +167,7 @@ type Process struct {
 
 // family remembers the programs that a tree has started.
 type family struct {
-	policy    *guard.Policy
+	policy    *decision.Policy
 	first     int
 	processes map[int]Process
 	// pruneAt is the size at which ended processes are forgotten.
@@ -232,10 +233,10 @@ func (f *family) ruleOfOrphan(pid int) string {
 	if exe == f.policy.Self {
 		return guard.FromTests
 	}
-	for _, fits := range []func(guard.Rule) bool{
-		func(r guard.Rule) bool { return r.Path == exe },
-		func(r guard.Rule) bool { return r.AnyChildren },
-		func(guard.Rule) bool { return true },
+	for _, fits := range []func(decision.Rule) bool{
+		func(r decision.Rule) bool { return r.Path == exe },
+		func(r decision.Rule) bool { return r.AnyChildren },
+		func(decision.Rule) bool { return true },
 	} {
 		for _, r := range f.policy.Programs {
 			if f.usedRules[r.Name] && fits(r) {

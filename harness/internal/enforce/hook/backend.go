@@ -12,6 +12,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/backend"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/blame"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/judge"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/preload"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
@@ -28,7 +29,7 @@ const (
 func AddressIn(cell string) string { return filepath.Join(cell, "hook") }
 
 // Address is that of the judge of a policy for tests.
-func Address(p *guard.Policy) string { return AddressIn(filepath.Dir(p.ScratchHome)) }
+func Address(p *decision.Policy) string { return AddressIn(filepath.Dir(p.ScratchHome)) }
 
 // Backend blocks and reports the violations about which a hooked runtime asks.
 type Backend struct{}
@@ -62,7 +63,7 @@ func (Backend) Launch(c backend.Config, start func() error) (backend.Recorder, e
 
 // A server answers the askers of one tree.
 type server struct {
-	policy  *guard.Policy
+	policy  *decision.Policy
 	tree    *judge.Tree
 	address string
 	stop    func()

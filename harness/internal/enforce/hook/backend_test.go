@@ -15,13 +15,14 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/backend"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 )
 
 // conversation returns a judge, and a function that asks it one question.
 func conversation(t *testing.T) (*server, func(question url.Values) string) {
 	dir := fspath.Resolve(t.TempDir())
-	s, err := serve(backend.Config{OnViolation: func(guard.Violation) {}, Policy: &guard.Policy{
+	s, err := serve(backend.Config{OnViolation: func(guard.Violation) {}, Policy: &decision.Policy{
 		Test: true, Suite: dir, ScratchHome: filepath.Join(dir, "scratch"),
 		Homes: []string{filepath.Join(dir, "big", "home")},
 		Own:   []string{filepath.Join(dir, "own"), filepath.Join(dir, "big")},

@@ -16,6 +16,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/backend"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/judge"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 )
@@ -28,7 +29,7 @@ func TestAHardLinkToASymbolicLinkReachesItsTargetOnlyOnMacOS(t *testing.T) {
 	defer func(system string) { fspath.System = system }(fspath.System)
 	for system, refused := range map[string]bool{"linux": false, "darwin": true} {
 		fspath.System = system
-		p := &guard.Policy{Test: true, Homes: []string{home}, Own: []string{own}}
+		p := &decision.Policy{Test: true, Homes: []string{home}, Own: []string{own}}
 		s := &server{policy: p, tree: judge.NewTree(backend.Config{Policy: p, OnViolation: func(guard.Violation) {}})}
 		conn := &connection{server: s, in: bufio.NewReader(strings.NewReader("")), out: io.Discard}
 		answer, err := conn.answer(question.Encode())

@@ -3,7 +3,7 @@ package hook
 import (
 	"golang.org/x/sys/unix"
 
-	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 )
 
 // parentOf is 0 if the process is gone.
@@ -16,4 +16,4 @@ func parentOf(pid int) int {
 }
 
 // listeners is empty, as macOS has no stable way to tell without cgo.
-func listeners(guard.NetAccess) []int { return nil }
+func listeners(decision.NetAccess) []int { return nil }

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/windows"
 
-	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 )
 
 // parentOf is 0 if the process is gone, or belongs to another account.
@@ -80,7 +80,7 @@ func (t socketTable) rows() []byte {
 }
 
 // listeners returns the processes whose sockets an address reaches. One that the system cannot name is 0.
-func listeners(a guard.NetAccess) (pids []int) {
+func listeners(a decision.NetAccess) (pids []int) {
 	wanted := a.Addr.Addr().Unmap()
 	for _, t := range socketTables {
 		if a.Socket != "" || t.datagram != a.Datagram {

@@ -13,6 +13,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/backend"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/blame"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/judge"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/preload"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
@@ -26,7 +27,7 @@ func (c *call) exec() (syscall.Errno, error) {
 		return 0, errors.New("path and dir must be absolute")
 	}
 	c.Lock()
-	a := guard.ExecAccess{Args: q.Values["arg"], Env: q.Values["env"], From: c.launch().rule, Digest: fspath.Digest}
+	a := decision.ExecAccess{Args: q.Values["arg"], Env: q.Values["env"], From: c.launch().rule, Digest: fspath.Digest}
 	a.Resolve = func(arg string) string { return judge.Walk(c.pid, fspath.Abs(dir, arg), true).Path }
 	locate := func(path string) {
 		route := judge.Walk(c.pid, path, true)
@@ -46,9 +47,10 @@ func (c *call) exec() (syscall.Errno, error) {
 	}
 	v := c.Program(&a, c.inherited, func() []fspath.Route { return c.interpreters(a, dir) })
 	if v.Errno == 0 && a.Fails == 0 && c.policy.EnforcesStandard() && !c.accepted && !c.follows(a.Path) {
-		v = guard.Verdict{
+		v = decision.Verdict{
 			Errno: syscall.EACCES, Reason: guard.ReasonUnfollowed, Class: guard.Harmful,
-			Detail: "Level hook would not see this program's files, sockets or children.\n" + guard.HowToAccept(guard.Hook),
+			Detail: "Level hook would not see this program's files, sockets or children.\n" +
+				guard.HowToAccept(guard.Hook),
 		}
 	}
 	if v.Errno == 0 && a.Fails == 0 {
@@ -75,7 +77,7 @@ func (c *call) follows(path string) bool {
 }
 
 // interpreters lists the programs that a script leads to. env is not hooked, so the one that it will find is included.
-func (c *call) interpreters(a guard.ExecAccess, dir string) []fspath.Route {
+func (c *call) interpreters(a decision.ExecAccess, dir string) []fspath.Route {
 	locate := func(name string) fspath.Route { return judge.Walk(c.pid, fspath.Abs(dir, name), true) }
 	routes := backend.Interpreters(a.Path, locate)
 	name := backend.EnvInterpreter(a.Path)

@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/judge"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 )
@@ -89,7 +90,7 @@ func (c *call) socket(op string) (syscall.Errno, error) {
 }
 
 // socketAddress reads network and address. The route is set for the path of a Unix socket.
-func (c *call) socketAddress(follow bool) (a guard.NetAccess, route fspath.Route, err error) {
+func (c *call) socketAddress(follow bool) (a decision.NetAccess, route fspath.Route, err error) {
 	switch network, address := c.question.Get("network"), c.question.Get("address"); {
 	case network == "unix" && strings.HasPrefix(address, "@"):
 		a.Socket = address
@@ -106,7 +107,7 @@ func (c *call) socketAddress(follow bool) (a guard.NetAccess, route fspath.Route
 	return a, route, err
 }
 
-func (c *call) bind(a guard.NetAccess, route fspath.Route, s judge.Socket) (refusal syscall.Errno) {
+func (c *call) bind(a decision.NetAccess, route fspath.Route, s judge.Socket) (refusal syscall.Errno) {
 	a.Op = guard.Bind
 	c.requested[c.question.number("fd")] = a.Addr
 	if route.Path != "" {
@@ -124,7 +125,7 @@ func (c *call) bind(a guard.NetAccess, route fspath.Route, s judge.Socket) (refu
 	return refusal
 }
 
-func (c *call) listen(a guard.NetAccess, s judge.Socket) syscall.Errno {
+func (c *call) listen(a decision.NetAccess, s judge.Socket) syscall.Errno {
 	if a.Socket != "" {
 		return 0 // its bind has been judged
 	}
@@ -138,11 +139,11 @@ func (c *call) listen(a guard.NetAccess, s judge.Socket) syscall.Errno {
 
 // holder takes a port that the tree has had, and that nobody else holds, for the tree's. The system refuses a dial
 // if it is closed, and a sandbox around this one may hide the sockets that are open.
-func (c *call) holder(a guard.NetAccess) guard.Holder {
-	if holder := c.listener(a); holder != guard.Closed {
+func (c *call) holder(a decision.NetAccess) decision.Holder {
+	if holder := c.listener(a); holder != decision.Closed {
 		return holder
 	}
-	return guard.Tree
+	return decision.Tree
 }
 
 // lookup judges a question to the system's resolver, whose own calls are not seen. Unless the machine knows the
@@ -152,7 +153,7 @@ func (c *call) lookup() syscall.Errno {
 	if !q.isSet("dns") && knownWithoutDNS(q.Get("name"), q.isSet("reverse"), hostsFile()) {
 		return 0
 	}
-	a := guard.NetAccess{Op: guard.Connect, Addr: netip.AddrPortFrom(nameServer(), 53), Datagram: true}
+	a := decision.NetAccess{Op: guard.Connect, Addr: netip.AddrPortFrom(nameServer(), 53), Datagram: true}
 	return c.Net(a, judge.Socket{Holder: c.holder})
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/backend"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/judge"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/landlock"
 	"github.com/scratchkit/scratchkit/harness/internal/process/proc"
@@ -22,7 +23,7 @@ func backstop(c backend.Config, address string) error {
 }
 
 // UnprotectedInHome lists the folders of the real home that the backstop has to leave open to other programs.
-func UnprotectedInHome(status guard.Status, p *guard.Policy) []string {
+func UnprotectedInHome(status guard.Status, p *decision.Policy) []string {
 	return landlock.UnprotectedInHome(status, p)
 }
 
@@ -35,7 +36,7 @@ func socketID(pid, fd int) uint64 {
 }
 
 // listener finds out who listens at an address.
-func (c *call) listener(a guard.NetAccess) guard.Holder { return c.Sockets.HolderFor(c.pid, a) }
+func (c *call) listener(a decision.NetAccess) decision.Holder { return c.Sockets.HolderFor(c.pid, a) }
 
 // kill judges a signal to the processes that kill takes an id for.
 func (c *call) kill(pid int) syscall.Errno { return c.Kill(pid) }

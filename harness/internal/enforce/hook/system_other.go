@@ -10,6 +10,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/backend"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/judge"
 )
 
@@ -21,18 +22,18 @@ func expectUnseenSockets(*judge.Tree)       {}
 func socketID(int, int) uint64              { return 0 }
 
 // UnprotectedInHome is empty, as there is no backstop.
-func UnprotectedInHome(guard.Status, *guard.Policy) []string { return nil }
+func UnprotectedInHome(guard.Status, *decision.Policy) []string { return nil }
 
-func (c *call) listener(a guard.NetAccess) guard.Holder {
+func (c *call) listener(a decision.NetAccess) decision.Holder {
 	noted := c.Sockets.Holder(a)
-	isStranger := func(pid int) bool { return !c.inTree(pid) && (pid != 0 || noted != guard.Tree) }
+	isStranger := func(pid int) bool { return !c.inTree(pid) && (pid != 0 || noted != decision.Tree) }
 	switch pids := listeners(a); {
 	case len(pids) == 0:
 		return noted
 	case slices.ContainsFunc(pids, isStranger):
-		return guard.Stranger
+		return decision.Stranger
 	}
-	return guard.Tree
+	return decision.Tree
 }
 
 // inTree reports whether a process is one that the judge has heard of, or descends from one.

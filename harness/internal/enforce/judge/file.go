@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/process/shm"
 )
@@ -83,7 +84,7 @@ func (c *Call) file(p fspath.Route, u Use, opening bool, fails func() syscall.Er
 	if u == Share && p.Path == c.policy.Self && (!c.policy.EnforcesStandard() || c.policy.Learn) {
 		return syscall.EXDEV // a test that installs its own binary, as testscript does, then copies it
 	}
-	a := guard.FileAccess{Op: guard.Write, Path: p.Path, Via: p.Via, Open: opening, Mkdir: u == MakeDir}
+	a := decision.FileAccess{Op: guard.Write, Path: p.Path, Via: p.Via, Open: opening, Mkdir: u == MakeDir}
 	a.Link, a.Removes = u == Share, u == Remove
 	switch u {
 	case Look:
@@ -174,7 +175,7 @@ func (c *Call) throughCheckout(p fspath.Route) []string {
 }
 
 // addExcuses adds the facts that can excuse a violation. They cost system calls, so most calls go without.
-func (c *Call) addExcuses(a *guard.FileAccess, u Use) {
+func (c *Call) addExcuses(a *decision.FileAccess, u Use) {
 	if info, err := os.Stat(a.Path); err == nil {
 		a.IsDir, a.Executable = info.IsDir(), executable(info)
 	}
@@ -195,7 +196,7 @@ func (c *Call) addExcuses(a *guard.FileAccess, u Use) {
 }
 
 // notePermitted records the creation of a file in the checkout or in the scratch home.
-func (c *Call) notePermitted(path string, u Use, v guard.Verdict) {
+func (c *Call) notePermitted(path string, u Use, v decision.Verdict) {
 	if v.Creates || v.Own && u != Remove {
 		c.Lock()
 		c.created.add(path, u == Replace)
@@ -271,7 +272,7 @@ func ErrnoOf(err error) (errno syscall.Errno) {
 
 // optionalWrite reports whether a violation is a write that a tool makes on its own and can do without.
 // It stays refused, but is not reported.
-func (c *Call) optionalWrite(path string, u Use, v guard.Verdict) bool {
+func (c *Call) optionalWrite(path string, u Use, v decision.Verdict) bool {
 	if v.Reason == "" || v.Errno == 0 {
 		return false
 	}
@@ -309,7 +310,7 @@ func (c *Call) refreshesGitIndex(path string) bool {
 
 // passesOnlyWhileMissing reports whether a test has looked for a missing file or program whose use would be a
 // violation. go does not notice when a file outside the module appears, so such a pass must not be cached.
-func (c *Call) passesOnlyWhileMissing(a guard.FileAccess, v guard.Verdict) bool {
+func (c *Call) passesOnlyWhileMissing(a decision.FileAccess, v decision.Verdict) bool {
 	p := c.policy
 	switch {
 	case len(p.Watch) == 0, !p.Test, v.Errno == 0 && (a.Op != guard.Stat || p.EnforcesStandard()):

@@ -10,6 +10,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/blame"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/violation"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 )
@@ -19,13 +20,13 @@ type Socket struct {
 	// Multipath is set for Multipath TCP.
 	Multipath bool
 	// Holder finds out who listens at the address.
-	Holder func(guard.NetAccess) guard.Holder
+	Holder func(decision.NetAccess) decision.Holder
 	// Sorting is set only for a connect. It reports whether a resolver makes it to rank the addresses of a name.
 	Sorting func() bool
 }
 
 // Net judges a bind, listen, connect or send.
-func (c *Call) Net(a guard.NetAccess, s Socket) syscall.Errno {
+func (c *Call) Net(a decision.NetAccess, s Socket) syscall.Errno {
 	c.Lock()
 	if len(c.policy.LeasedTests) > 0 {
 		a.Test = c.Caller.Site().Test
@@ -43,7 +44,7 @@ func (c *Call) Net(a guard.NetAccess, s Socket) syscall.Errno {
 	if (v.Errno != 0 || v.Reason != "") && a.Op == guard.Connect {
 		a.Holder = s.Holder(a)
 		a.Sorting = maySort && s.Sorting()
-		a.Local = a.Socket == "" && (a.Holder == guard.Tree || a.Holder == guard.Closed) && isLocal(a.Addr.Addr())
+		a.Local = a.Socket == "" && (a.Holder == decision.Tree || a.Holder == decision.Closed) && isLocal(a.Addr.Addr())
 		a.SendsNothing, a.Program = s.Sorting != nil, c.Caller.Executable()
 		v = c.policy.Net(a)
 	}
@@ -91,7 +92,7 @@ type attempt struct {
 
 // fallsBack recognises another try at a listener whose refusal has been counted:
 // Go goes on from Multipath TCP to TCP, and httptest from IPv4 to IPv6.
-func (c *Call) fallsBack(a guard.NetAccess, multipath bool) bool {
+func (c *Call) fallsBack(a decision.NetAccess, multipath bool) bool {
 	if a.Datagram || a.Socket != "" || !c.mayReadStack() {
 		return false
 	}
@@ -132,7 +133,7 @@ type port struct {
 	datagram bool
 }
 
-func localAddressOf(a guard.NetAccess) localAddress {
+func localAddressOf(a decision.NetAccess) localAddress {
 	if a.Socket != "" {
 		return localAddress{socket: a.Socket}
 	}
@@ -140,7 +141,7 @@ func localAddressOf(a guard.NetAccess) localAddress {
 }
 
 // addPending records a dial. If too many addresses are pending already, it returns false.
-func (c *Call) addPending(a guard.NetAccess, tried guard.Violation) bool {
+func (c *Call) addPending(a decision.NetAccess, tried guard.Violation) bool {
 	address := localAddressOf(a)
 	l := c.pending.byAddress[address]
 	if l == nil {
@@ -157,7 +158,7 @@ func (c *Call) addPending(a guard.NetAccess, tried guard.Violation) bool {
 }
 
 // AnnouncePending warns of the dials to an address, unless the tree has bound it by now.
-func (t *Tree) AnnouncePending(a guard.NetAccess) {
+func (t *Tree) AnnouncePending(a decision.NetAccess) {
 	address := localAddressOf(a)
 	t.mu.Lock()
 	defer t.mu.Unlock()

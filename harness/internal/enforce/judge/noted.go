@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/violation"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/process/shm"
@@ -34,7 +35,7 @@ type noteKey struct {
 }
 
 // note records an access, unless an earlier one needs the same setting.
-func (c *Call) note(v guard.Verdict, tried guard.Violation) {
+func (c *Call) note(v decision.Verdict, tried guard.Violation) {
 	n, key := &c.notes, noteKey{op: tried.Op, reason: v.Reason, detail: tried.Target}
 	reads := tried.Op == guard.Read || tried.Op == guard.Stat
 	switch {
@@ -82,7 +83,7 @@ func (c *Call) widen(path string) string {
 	n, dir := &c.notes, filepath.Dir(path)
 	n.entries[dir]++
 	if n.entries[dir] <= widenAfter || filepath.Dir(dir) == dir ||
-		c.policy.File(guard.FileAccess{Op: guard.Read, Path: dir}).Class != guard.Unlisted {
+		c.policy.File(decision.FileAccess{Op: guard.Read, Path: dir}).Class != guard.Unlisted {
 		return path
 	}
 	n.dirs = append(n.dirs, dir)

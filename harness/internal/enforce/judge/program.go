@@ -6,17 +6,20 @@ import (
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 )
 
 // Program adds the remaining facts to the start of a program, and returns the verdict for Conclude.
 // inherited lists the descriptors past the standard three that the program would get. interpreters lists
 // the programs that a script leads to, for [Call.Interpreters].
-func (c *Call) Program(a *guard.ExecAccess, inherited func() []int, interpreters func() []fspath.Route) guard.Verdict {
+func (c *Call) Program(
+	a *decision.ExecAccess, inherited func() []int, interpreters func() []fspath.Route,
+) decision.Verdict {
 	c.Lock()
 	p := c.policy
 	if c.danglesOnPath(*a) {
-		return guard.Verdict{Errno: a.Fails}
+		return decision.Verdict{Errno: a.Fails}
 	}
 	checksRules := p.Strictness != guard.Standard
 	if checksRules && a.From == guard.FromTests && a.Fails == 0 && c.copyOfSelf(a.Path) {
@@ -42,9 +45,9 @@ func (c *Call) Program(a *guard.ExecAccess, inherited func() []int, interpreters
 }
 
 // Interpreters judges the programs that run a permitted script. If one is refused, a becomes the start of that one.
-func (c *Call) Interpreters(a *guard.ExecAccess, routes []fspath.Route) guard.Verdict {
+func (c *Call) Interpreters(a *decision.ExecAccess, routes []fspath.Route) decision.Verdict {
 	for _, route := range routes {
-		next := guard.ExecAccess{Path: route.Path, Via: route.Via, Args: a.Args, Fails: CannotRun(route.Path)}
+		next := decision.ExecAccess{Path: route.Path, Via: route.Via, Args: a.Args, Fails: CannotRun(route.Path)}
 		if v := c.policy.Interpreter(next); v.Errno != 0 && !c.danglesOnPath(next) {
 			if next.Path != a.Path {
 				next.Args = []string{next.Path, a.Path}
@@ -53,10 +56,10 @@ func (c *Call) Interpreters(a *guard.ExecAccess, routes []fspath.Route) guard.Ve
 			return v
 		}
 	}
-	return guard.Verdict{}
+	return decision.Verdict{}
 }
 
-func (c *Call) danglesOnPath(a guard.ExecAccess) bool {
+func (c *Call) danglesOnPath(a decision.ExecAccess) bool {
 	return a.Fails != 0 && len(a.Via) > 0 && slices.Contains(c.policy.Path, filepath.Dir(a.Via[0]))
 }
 
@@ -81,7 +84,7 @@ func (c *Call) leadsAlongPath(name, path string) bool {
 	if filepath.Base(name) != name {
 		return false
 	}
-	dirs := slices.DeleteFunc(slices.Clone(c.policy.Path), func(dir string) bool { return dir == c.policy.Shims })
+	dirs := c.policy.PathWithoutShims()
 	found, err := fspath.LookPath(name, strings.Join(dirs, string(filepath.ListSeparator)), "/")
 	return err == nil && fspath.Resolve(found) == path
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/process/proc"
 )
@@ -36,7 +37,7 @@ type ownSocket struct {
 }
 
 // Note records a socket that the tree has bound, or from which it has sent.
-func (s *Sockets) Note(inode uint64, a guard.NetAccess) {
+func (s *Sockets) Note(inode uint64, a decision.NetAccess) {
 	if s.own == nil {
 		s.own, s.ports, s.names = map[uint64]*ownSocket{}, map[port]bool{}, map[string]bool{}
 	}
@@ -137,10 +138,10 @@ func (s *Sockets) ofFriend(inodes []uint64) bool {
 }
 
 // HolderFor finds out who listens at an address, as a thread sees it.
-func (s *Sockets) HolderFor(tid int, a guard.NetAccess) guard.Holder {
+func (s *Sockets) HolderFor(tid int, a decision.NetAccess) decision.Holder {
 	ip := a.Addr.Addr().Unmap()
 	if (strings.HasPrefix(a.Socket, "@") || ip.IsLoopback() || ip.IsUnspecified()) && inOwnNetwork(tid) {
-		return guard.Tree
+		return decision.Tree
 	}
 	return s.holder(a)
 }
@@ -153,16 +154,16 @@ func inOwnNetwork(tid int) bool {
 }
 
 // holder finds out who listens at the address of a connect.
-func (s *Sockets) holder(a guard.NetAccess) guard.Holder {
+func (s *Sockets) holder(a decision.NetAccess) decision.Holder {
 	had := s.names[a.Socket]
 	if a.Socket != "" && !strings.HasPrefix(a.Socket, "@") {
 		switch {
 		case had:
-			return guard.Tree
+			return decision.Tree
 		case fspath.Exists(a.Socket):
-			return guard.Stranger
+			return decision.Stranger
 		}
-		return guard.Nobody
+		return decision.Nobody
 	}
 	inodes, nearby := s.receivers(a)
 	if a.Socket == "" {
@@ -176,30 +177,30 @@ func (s *Sockets) holder(a guard.NetAccess) guard.Holder {
 		inodes = slices.DeleteFunc(inodes, func(inode uint64) bool { return !slices.Contains(still, inode) })
 		for _, inode := range inodes {
 			if held[inode] {
-				s.Note(inode, guard.NetAccess{Op: guard.Bind, Addr: a.Addr, Socket: a.Socket, Datagram: a.Datagram})
+				s.Note(inode, decision.NetAccess{Op: guard.Bind, Addr: a.Addr, Socket: a.Socket, Datagram: a.Datagram})
 			}
 		}
 	}
 	switch {
 	case a.Socket != "" && slices.ContainsFunc(inodes, own): // accepted connections bear the name too
-		return guard.Tree
+		return decision.Tree
 	case slices.ContainsFunc(inodes, func(inode uint64) bool { return !own(inode) }):
 		if s.ofFriend(inodes) {
-			return guard.Tree
+			return decision.Tree
 		}
-		return guard.Stranger
+		return decision.Stranger
 	case len(inodes) > 0:
 		s.ports[port{a.Addr.Port(), a.Datagram}] = true
-		return guard.Tree
+		return decision.Tree
 	case had, a.Op == guard.Connect && a.Socket == "" && s.takeAsUnlearned(port{a.Addr.Port(), a.Datagram}):
-		return guard.Closed
+		return decision.Closed
 	}
-	return guard.Nobody
+	return decision.Nobody
 }
 
 // receivers lists the sockets at an IP address or an abstract name. nearby is set if the tree has that port on the
 // other address of localhost.
-func (s *Sockets) receivers(a guard.NetAccess) (inodes []uint64, nearby bool) {
+func (s *Sockets) receivers(a decision.NetAccess) (inodes []uint64, nearby bool) {
 	kind := proc.TCPListening
 	if a.Datagram {
 		kind = proc.UDP
@@ -226,7 +227,7 @@ func (s *Sockets) hasBound(address localAddress) bool {
 
 // newSockets takes as friends an app's own root, in which its probes and its init run as other trees, and those of
 // its stack.
-func newSockets(p *guard.Policy) (s Sockets) {
+func newSockets(p *decision.Policy) (s Sockets) {
 	for _, tag := range p.PeerTags {
 		s.friends = append(s.friends, proc.Tag(tag))
 	}

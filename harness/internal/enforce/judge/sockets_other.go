@@ -4,6 +4,7 @@ package judge
 
 import (
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 )
 
@@ -13,10 +14,10 @@ type Sockets struct {
 	bound map[localAddress]bool
 }
 
-func newSockets(*guard.Policy) Sockets { return Sockets{bound: map[localAddress]bool{}} }
+func newSockets(*decision.Policy) Sockets { return Sockets{bound: map[localAddress]bool{}} }
 
 // Note records a socket that the tree has bound.
-func (s *Sockets) Note(_ uint64, a guard.NetAccess) {
+func (s *Sockets) Note(_ uint64, a decision.NetAccess) {
 	if a.Op == guard.Bind {
 		s.bound[localAddressOf(a)] = true
 	}
@@ -24,14 +25,14 @@ func (s *Sockets) Note(_ uint64, a guard.NetAccess) {
 
 // Holder says who listens at an address. It cannot tell a stranger's port from one that nobody holds. A dial to either
 // is refused, and counts unless the tree binds the port.
-func (s *Sockets) Holder(a guard.NetAccess) guard.Holder {
+func (s *Sockets) Holder(a decision.NetAccess) decision.Holder {
 	switch {
 	case s.hasBound(localAddressOf(a)):
-		return guard.Tree
+		return decision.Tree
 	case a.Socket != "" && fspath.Exists(a.Socket):
-		return guard.Stranger
+		return decision.Stranger
 	}
-	return guard.Nobody
+	return decision.Nobody
 }
 
 func (s *Sockets) hasBound(address localAddress) bool { return s.bound[address] }

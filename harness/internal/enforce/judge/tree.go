@@ -10,12 +10,13 @@ import (
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/backend"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/blame"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/violation"
 )
 
 // A Tree holds what is known of one process tree.
 type Tree struct {
-	policy      *guard.Policy
+	policy      *decision.Policy
 	onViolation func(guard.Violation)
 	stdio       []string // the paths of the program's standard files
 	used        usedFiles
@@ -110,7 +111,7 @@ func (c *Call) Done() {
 }
 
 // Conclude records the violation if the verdict is one, and returns the answer to the call.
-func (c *Call) Conclude(v guard.Verdict, tried guard.Violation) syscall.Errno {
+func (c *Call) Conclude(v decision.Verdict, tried guard.Violation) syscall.Errno {
 	c.Lock()
 	c.ledger.external = c.ledger.external || v.External
 	if v.Ignored {
@@ -145,7 +146,7 @@ func (c *Call) noteIgnored(tried guard.Violation) {
 }
 
 // described adds what a verdict says about a violation.
-func described(tried guard.Violation, v guard.Verdict) guard.Violation {
+func described(tried guard.Violation, v decision.Verdict) guard.Violation {
 	tried.Reason, tried.Class, tried.Advice = v.Reason, v.Class, v.Detail
 	tried.Fix.Program, tried.Fix.Toolchain = v.Wanted, v.Toolchain
 	if v.Creates {

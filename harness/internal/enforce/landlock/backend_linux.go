@@ -12,6 +12,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/backend"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/leftfiles"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 )
@@ -87,7 +88,7 @@ func Backstop(c backend.Config) error {
 
 // backstopDirs lists the folders in which the policy lets a path be created, replaced or removed.
 // Landlock can only permit that for a whole folder, with all that is below it.
-func backstopDirs(p *guard.Policy) (dirs []string) {
+func backstopDirs(p *decision.Policy) (dirs []string) {
 	for _, path := range slices.Concat(p.Grant.Write, toolchainWrites(p)) {
 		dirs = append(dirs, fspath.Nearest(fspath.FixedPart(filepath.Dir(path))))
 	}
@@ -111,7 +112,7 @@ func backstopDirs(p *guard.Policy) (dirs []string) {
 
 // UnprotectedInHome lists the folders of the real home, outside the checkout, in which [Backstop] permits more than
 // the policy does.
-func UnprotectedInHome(status guard.Status, p *guard.Policy) []string {
+func UnprotectedInHome(status guard.Status, p *decision.Policy) []string {
 	if status.LandlockABI < leastBackstopABI {
 		return nil
 	}

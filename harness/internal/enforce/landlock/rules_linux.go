@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/backend"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/syspaths"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 	"github.com/scratchkit/scratchkit/internal/lazy"
@@ -38,7 +38,7 @@ func rulesFor(c backend.Config, s scope) (*ruleset, error) {
 	dial, anyDial := rulePorts(p.Grant.Connect)
 	if alone {
 		want.files |= rightsRead
-		if strict && !slices.ContainsFunc(p.Programs, func(r guard.Rule) bool { return r.AnyChildren }) {
+		if strict && !slices.ContainsFunc(p.Programs, func(r decision.Rule) bool { return r.AnyChildren }) {
 			want.files |= rightRun
 		}
 		leased := p.Lease || len(p.LeasedTests) > 0 || p.EnforcesStandard()
@@ -73,7 +73,7 @@ func rulesFor(c backend.Config, s scope) (*ruleset, error) {
 }
 
 // grantWrites is for Landlock alone. That cannot tell a new file from an old one, so the checkout stays read-only.
-func (r *ruleset) grantWrites(p *guard.Policy) {
+func (r *ruleset) grantWrites(p *decision.Policy) {
 	for _, path := range p.Grant.Write {
 		if fspath.IsGlob(path) {
 			r.grant(rightsRead|rightsWrite, fspath.Expand(path)...)
@@ -86,7 +86,7 @@ func (r *ruleset) grantWrites(p *guard.Policy) {
 	}
 }
 
-func toolchainWrites(p *guard.Policy) (paths []string) {
+func toolchainWrites(p *decision.Policy) (paths []string) {
 	if p.EnforcesStandard() {
 		for _, t := range p.Wider.Toolchains {
 			paths = append(paths, t.Write...)
@@ -97,7 +97,7 @@ func toolchainWrites(p *guard.Policy) (paths []string) {
 
 // writable returns a path if it exists, and else the folder that must be granted so that it can be created.
 // It never gives more of the real home than the checkout.
-func writable(path string, p *guard.Policy) string {
+func writable(path string, p *decision.Policy) string {
 	dir := fspath.Nearest(filepath.Dir(path))
 	if fspath.Exists(path) || fspath.WithinAny(dir, p.Homes) && !fspath.WithinAny(dir, p.Sources) {
 		return path
@@ -105,7 +105,7 @@ func writable(path string, p *guard.Policy) string {
 	return dir
 }
 
-func (r *ruleset) grantReads(p *guard.Policy) {
+func (r *ruleset) grantReads(p *decision.Policy) {
 	if p.Test && !p.EnforcesStandard() {
 		r.grant(rightsRead, syspaths.Trees...)
 		for _, pattern := range syspaths.Settings {
@@ -137,7 +137,7 @@ func (r *ruleset) grantReads(p *guard.Policy) {
 }
 
 // runnable lists what tests may start, with the interpreters and loaders that those need.
-func runnable(p *guard.Policy) []string {
+func runnable(p *decision.Policy) []string {
 	if !p.Test {
 		return nil
 	}
@@ -156,7 +156,7 @@ func runnable(p *guard.Policy) []string {
 	for i := 0; i < len(files); i++ {
 		next := []string{loader(files[i])}
 		if words := backend.Shebang(files[i]); len(words) > 0 {
-			dirs := slices.DeleteFunc(slices.Clone(p.Path), func(dir string) bool { return dir == p.Shims })
+			dirs := p.PathWithoutShims()
 			found, _ := fspath.LookPath(backend.EnvInterpreter(files[i]), strings.Join(dirs, ":"), "/")
 			next = []string{words[0], found}
 		}

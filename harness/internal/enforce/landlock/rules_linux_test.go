@@ -11,6 +11,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/backend"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 	"github.com/scratchkit/scratchkit/testdata/ci"
 )
@@ -30,9 +31,9 @@ func setting(t *testing.T) (dir string, c backend.Config) {
 		require.NoError(t, os.WriteFile(dir+"/"+file, nil, 0o644))
 	}
 	checkout := []string{dir + "/home/app"}
-	return dir, backend.Config{Status: guard.Status{LandlockABI: ABI()}, Policy: &guard.Policy{
+	return dir, backend.Config{Status: guard.Status{LandlockABI: ABI()}, Policy: &decision.Policy{
 		Test: true, Homes: []string{dir + "/home"}, Own: []string{dir + "/base/own"}, Sources: checkout,
-		Wider: guard.Wider{Checkouts: checkout},
+		Wider: decision.Wider{Checkouts: checkout},
 		Grant: guard.Rules{Read: []string{dir + "/home/tool"}}, Hidden: []string{dir + "/home/tool/token"},
 	}}
 }
@@ -131,7 +132,7 @@ func TestAnOlderKernelIsAskedOnlyForWhatItKnows(t *testing.T) {
 func TestAScriptBringsItsInterpreterAndLoader(t *testing.T) {
 	script := filepath.Join(t.TempDir(), "script")
 	require.NoError(t, os.WriteFile(script, []byte("#!/usr/bin/env -S A=b sh -e\n"), 0o755))
-	p := &guard.Policy{Test: true, Self: script, Path: []string{"/bin"}}
+	p := &decision.Policy{Test: true, Self: script, Path: []string{"/bin"}}
 	assert.Subset(t, runnable(p), []string{script, "/usr/bin/env", "/bin/sh", loader("/bin/sh")})
 	assert.FileExists(t, loader("/bin/sh"))
 }
@@ -147,7 +148,7 @@ func TestPortsAreReadFromRules(t *testing.T) {
 func TestTheBackstopPermitsWhatIsCreatedLaterOrLiesOnAnUnknownFileSystem(t *testing.T) {
 	dir, c := setting(t)
 	c.Policy.Strictness = guard.Standard
-	c.Policy.Wider.Toolchains = []guard.ToolchainGrant{{Write: []string{dir + "/other/cache"}}}
+	c.Policy.Wider.Toolchains = []decision.ToolchainGrant{{Write: []string{dir + "/other/cache"}}}
 	restricted(t, func() error { return Backstop(c) }, func() {
 		assert.NoError(t, os.Mkdir(dir+"/other/cache", 0o700))
 	})

@@ -10,6 +10,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/backend"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/blame"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/judge"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/process/proc"
@@ -38,7 +39,7 @@ func exec(o operand, argv int) func(*call) unix.Errno {
 		} else if p.Path == "" {
 			return unix.ENOENT
 		}
-		a := guard.ExecAccess{Path: p.Path, Via: p.Via, Fails: judge.CannotRun(p.Path)}
+		a := decision.ExecAccess{Path: p.Path, Via: p.Via, Fails: judge.CannotRun(p.Path)}
 		a.Resolve, a.Digest = c.argumentPath, fspath.Digest
 		if a.Args, err = c.mem.Strings(c.args[argv]); err == nil {
 			a.Env, err = c.mem.Strings(c.args[argv+1])
@@ -50,7 +51,7 @@ func exec(o operand, argv int) func(*call) unix.Errno {
 	}
 }
 
-func (c *call) exec(a guard.ExecAccess) unix.Errno {
+func (c *call) exec(a decision.ExecAccess) unix.Errno {
 	pid, p := proc.Leader(c.tid), c.policy
 	caller, itself := c.blame.Process(pid)
 	interpreters := func() []fspath.Route { return backend.Interpreters(a.Path, c.argumentRoute) }

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 )
 
 func TestOpenFlagsDecideBetweenLookReadAndWrite(t *testing.T) {
@@ -29,7 +30,7 @@ func TestOpenFlagsDecideBetweenLookReadAndWrite(t *testing.T) {
 }
 
 func TestAPermittedFileCallTakesNoLock(t *testing.T) {
-	for _, change := range []func(*guard.Policy){nil, standard, app} {
+	for _, change := range []func(*decision.Policy){nil, standard, app} {
 		r := newRig(t, change)
 		other := r.newCall(0)
 		other.Lock() // a call that took it would hang
@@ -42,7 +43,7 @@ func TestAPermittedFileCallTakesNoLock(t *testing.T) {
 
 func TestOnlyWhatTheRunCreatedInTheCheckoutMayBeChanged(t *testing.T) {
 	records := t.TempDir()
-	r := newRig(t, func(p *guard.Policy) { p.Strictness, p.CreatedRecords = guard.Standard, records })
+	r := newRig(t, func(p *decision.Policy) { p.Strictness, p.CreatedRecords = guard.Standard, records })
 	require.Zero(t, r.ask(unix.SYS_MKDIRAT, unix.AT_FDCWD, r.checkout+"/out"))
 	writeFile(t, r.checkout+"/out/file")
 	assert.Equal(t, []guard.Written{{Path: r.checkout + "/out"}}, withoutSites(r.Findings().Written))
@@ -65,7 +66,7 @@ func TestAVerdictInTheCheckoutDoesNotDependOnWhereItLies(t *testing.T) {
 	for _, strictness := range []guard.Strictness{guard.Strict, guard.Standard} {
 		var outcomes [2][]string
 		for i := range outcomes {
-			r := newRig(t, func(p *guard.Policy) {
+			r := newRig(t, func(p *decision.Policy) {
 				p.Strictness, p.Sources, p.Homes = strictness, []string{p.Sources[0] + "/module"}, p.Homes[:i]
 			})
 			writeFile(t, r.checkout+"/module/old")
@@ -84,7 +85,7 @@ func TestAVerdictInTheCheckoutDoesNotDependOnWhereItLies(t *testing.T) {
 }
 
 func TestALinkInTheHomeCountsAsTheHomeWhereverItLeads(t *testing.T) {
-	for _, change := range []func(*guard.Policy){nil, standard, app} {
+	for _, change := range []func(*decision.Policy){nil, standard, app} {
 		r := newRig(t, change)
 		require.NoError(t, os.Symlink(r.checkout, r.home+"/config"))
 		assert.Equal(t, unix.EACCES, r.open(r.home+"/config/old", unix.O_RDONLY))
@@ -102,7 +103,7 @@ func TestALinkInTheHomeCountsAsTheHomeWhereverItLeads(t *testing.T) {
 
 func TestALearningRunNotesADirectoryInPlaceOfManyFilesAndStillBlocksHarm(t *testing.T) {
 	const widenAfter = 8
-	r := newRig(t, func(p *guard.Policy) { p.Learn = true })
+	r := newRig(t, func(p *decision.Policy) { p.Learn = true })
 	for i := range 3 * widenAfter {
 		file := r.dir + "/other/" + strconv.Itoa(i)
 		writeFile(t, file)

@@ -9,8 +9,8 @@ import (
 	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
 
-	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/backend"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 )
 
 // A callGroup is a set of bits, one for each group of calls that only some policies need to see.
@@ -32,7 +32,7 @@ const (
 )
 
 // groupsFor says which optional calls a policy needs to see.
-func groupsFor(p *guard.Policy) callGroup {
+func groupsFor(p *decision.Policy) callGroup {
 	switch {
 	case p.Test && (p.Lease || len(p.LeasedTests) > 0 || p.EnforcesStandard()):
 		return trapExec | trapSocketNames
@@ -44,7 +44,7 @@ func groupsFor(p *guard.Policy) callGroup {
 
 // onlyRecordedFor says which calls are trapped only because a policy watches files. They are not judged, so that a
 // program gets the same answers whether it is watched or not.
-func onlyRecordedFor(p *guard.Policy) callGroup {
+func onlyRecordedFor(p *decision.Policy) callGroup {
 	if len(p.Watch) == 0 {
 		return 0
 	}

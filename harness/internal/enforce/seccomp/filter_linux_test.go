@@ -13,6 +13,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/backend"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 )
 
 const (
@@ -107,9 +108,9 @@ func TestGosPreemptionWaitsForTheMonitorWhereHandlersDo(t *testing.T) {
 }
 
 func TestAPolicyTrapsOnlyTheGroupsThatItNeeds(t *testing.T) {
-	assert.Zero(t, groupsFor(&guard.Policy{}))
-	assert.Equal(t, trapExec, groupsFor(&guard.Policy{Test: true}))
-	for _, p := range []guard.Policy{{Lease: true}, {Learn: true}, {Strictness: guard.Standard}} {
+	assert.Zero(t, groupsFor(&decision.Policy{}))
+	assert.Equal(t, trapExec, groupsFor(&decision.Policy{Test: true}))
+	for _, p := range []decision.Policy{{Lease: true}, {Learn: true}, {Strictness: guard.Standard}} {
 		p.Test = true
 		assert.Equal(t, trapExec|trapSocketNames, groupsFor(&p))
 	}

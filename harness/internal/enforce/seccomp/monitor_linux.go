@@ -11,6 +11,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/backend"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/blame"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/judge"
 	"github.com/scratchkit/scratchkit/harness/internal/process/proc"
 )
@@ -18,7 +19,7 @@ import (
 // A monitor judges the calls of one process tree.
 type monitor struct {
 	backend.Config
-	policy   *guard.Policy
+	policy   *decision.Policy
 	tree     *judge.Tree
 	handlers map[int]handler
 	workers  workers

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/judge"
 	"github.com/scratchkit/scratchkit/harness/internal/process/proc"
 )
@@ -98,7 +99,7 @@ func (c *call) judgeAddress(op guard.Op, pointer, size uint64, connecting bool) 
 	if refusal != 0 {
 		return refusal
 	}
-	a := guard.NetAccess{Op: op, Addr: to.addr, Socket: to.socket, Datagram: !isTCP(protocol) && to.socket == ""}
+	a := decision.NetAccess{Op: op, Addr: to.addr, Socket: to.socket, Datagram: !isTCP(protocol) && to.socket == ""}
 	if to.socket != "" && !to.abstract {
 		route, err := c.resolve(unix.AT_FDCWD, to.socket, op == guard.Connect)
 		if err != nil {
@@ -124,7 +125,7 @@ func (c *call) judgeAddress(op guard.Op, pointer, size uint64, connecting bool) 
 	return refusal
 }
 
-func (c *call) net(a guard.NetAccess, protocol string, connecting bool, pointer uint64) unix.Errno {
+func (c *call) net(a decision.NetAccess, protocol string, connecting bool, pointer uint64) unix.Errno {
 	s := judge.Socket{Multipath: strings.HasPrefix(protocol, "MPTCP"), Holder: c.holder}
 	if connecting {
 		s.Sorting = func() bool { return c.sorting(a.Addr, pointer) }
@@ -132,7 +133,7 @@ func (c *call) net(a guard.NetAccess, protocol string, connecting bool, pointer 
 	return c.Net(a, s)
 }
 
-func (c *call) holder(a guard.NetAccess) guard.Holder { return c.Sockets.HolderFor(c.tid, a) }
+func (c *call) holder(a decision.NetAccess) decision.Holder { return c.Sockets.HolderFor(c.tid, a) }
 
 // sorting recognises the UDP connect by which a resolver ranks the addresses of a name.
 func (c *call) sorting(to netip.AddrPort, pointer uint64) bool {
@@ -154,7 +155,7 @@ func listen(c *call) unix.Errno {
 	if refusal != 0 || strings.HasPrefix(protocol, "UNIX") {
 		return refusal
 	}
-	a := guard.NetAccess{Op: guard.Bind, Listen: true, Addr: c.Sockets.BoundTo(inode)}
+	a := decision.NetAccess{Op: guard.Bind, Listen: true, Addr: c.Sockets.BoundTo(inode)}
 	if refusal = c.net(a, protocol, false, 0); refusal == 0 {
 		c.Sockets.Note(inode, a)
 		if !c.policy.Test {

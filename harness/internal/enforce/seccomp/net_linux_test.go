@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 )
 
 func TestADialIsJudgedByWhoHoldsThePortNow(t *testing.T) {
@@ -35,7 +36,7 @@ func TestADialIsJudgedByWhoHoldsThePortNow(t *testing.T) {
 }
 
 func TestAUnixSocketIsTheTreesOnlyIfItBoundIt(t *testing.T) {
-	r := newRig(t, func(p *guard.Policy) { p.Strictness = guard.Standard })
+	r := newRig(t, func(p *decision.Policy) { p.Strictness = guard.Standard })
 	for name, watched := range map[string]bool{
 		"@" + r.dir + "/ours": true, "@" + r.dir + "/theirs": false,
 		r.checkout + "/a": true, r.checkout + "/b": false,
@@ -88,7 +89,7 @@ func TestADialToNobodyCountsUnlessTheTreeBindsThePortLater(t *testing.T) {
 	assert.Empty(t, r.found())
 
 	for _, number := range []int{early, never} {
-		r.tree.AnnouncePending(guard.NetAccess{Addr: netip.MustParseAddrPort(loopbackTarget(number))})
+		r.tree.AnnouncePending(decision.NetAccess{Addr: netip.MustParseAddrPort(loopbackTarget(number))})
 	}
 	require.NotEmpty(t, r.heard)
 	assert.True(t, r.heard[0].Pending)
@@ -152,7 +153,7 @@ func TestAClosedPortIsKnownOnKernelsThatDoNotListBoundSockets(t *testing.T) {
 }
 
 func TestABindThatFailsDoesNotMakeASocketTheTrees(t *testing.T) {
-	r := newRig(t, func(p *guard.Policy) { p.Lease, p.Grant.Write = true, []string{filepath.Dir(p.Own[0]) + "/other"} })
+	r := newRig(t, func(p *decision.Policy) { p.Lease, p.Grant.Write = true, []string{filepath.Dir(p.Own[0]) + "/other"} })
 	address, stranger := raw(familyUnix, r.dir+"/other/s"), r.socket(unix.AF_UNIX, unix.SOCK_STREAM)
 	defer unix.Close(stranger)
 	require.NoError(t, unix.Bind(stranger, &unix.SockaddrUnix{Name: r.dir + "/other/s"}))

@@ -16,6 +16,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/backend"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 	"github.com/scratchkit/scratchkit/testdata/ci"
 )
@@ -32,7 +33,7 @@ type rig struct {
 }
 
 // newRig makes a home with a checkout in it, a scratch root, and a strict policy for tests, which change may edit.
-func newRig(t *testing.T, change func(*guard.Policy)) *rig {
+func newRig(t *testing.T, change func(*decision.Policy)) *rig {
 	// Not t.TempDir: it holds the test's name, and a socket's path must fit in 108 bytes.
 	dir, err := os.MkdirTemp("", "rig")
 	require.NoError(t, err)
@@ -42,9 +43,9 @@ func newRig(t *testing.T, change func(*guard.Policy)) *rig {
 	for _, file := range []string{r.home + "/secret", r.checkout + "/old", r.own + "/file", r.dir + "/other/file"} {
 		writeFile(t, file)
 	}
-	p := &guard.Policy{
+	p := &decision.Policy{
 		Test: true, Homes: []string{r.home}, Own: []string{r.own}, Sources: []string{r.checkout},
-		Wider: guard.Wider{Checkouts: []string{r.checkout}},
+		Wider: decision.Wider{Checkouts: []string{r.checkout}},
 	}
 	if change != nil {
 		change(p)
@@ -56,8 +57,8 @@ func newRig(t *testing.T, change func(*guard.Policy)) *rig {
 	return r
 }
 
-func standard(p *guard.Policy) { p.Strictness = guard.Standard }
-func app(p *guard.Policy)      { p.Test = false }
+func standard(p *decision.Policy) { p.Strictness = guard.Standard }
+func app(p *decision.Policy)      { p.Test = false }
 
 func writeFile(t *testing.T, path string) {
 	t.Helper()

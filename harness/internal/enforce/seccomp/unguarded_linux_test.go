@@ -14,6 +14,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/backend"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/blame"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/judge"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 )
@@ -23,9 +24,9 @@ import (
 // Before Linux 5.19 a signal can restart an execve that has been permitted. It can also fail on any kernel.
 func TestAnExecThatHasNotHappenedLeavesTheCallerWhatItWas(t *testing.T) {
 	child, program := sleeper(t), fspath.Resolve("/bin/true")
-	r := newRig(t, func(p *guard.Policy) {
+	r := newRig(t, func(p *decision.Policy) {
 		p.Self = fspath.Resolve("/bin/sh")
-		p.Programs = []guard.Rule{{
+		p.Programs = []decision.Rule{{
 			Program: guard.Program{Name: "listed", Run: []string{"true"}, AnyDescriptors: true},
 			Path:    program, Found: program,
 		}}
@@ -33,7 +34,7 @@ func TestAnExecThatHasNotHappenedLeavesTheCallerWhatItWas(t *testing.T) {
 	r.blame.Started(os.Getppid(), blame.Process{Rule: guard.FromTests})
 	for range 3 {
 		c := r.newCall(child)
-		a := guard.ExecAccess{Path: program, Args: []string{"true"}, Resolve: c.argumentPath}
+		a := decision.ExecAccess{Path: program, Args: []string{"true"}, Resolve: c.argumentPath}
 		assert.Equal(t, unix.Errno(0), c.exec(a))
 		c.Done()
 	}

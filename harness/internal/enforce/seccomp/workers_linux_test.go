@@ -12,15 +12,15 @@ import (
 	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
 
-	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/backend"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 )
 
 func TestWorkersAreAddedWhileCallsQueueAndRetireAfterwards(t *testing.T) {
 	if backend.Nested() { // as under test:safe, also in CI
 		t.Skip("a process can have only one seccomp listener")
 	}
-	m := newMonitor(backend.Config{Policy: &guard.Policy{}, OnFailure: func(err error) { t.Error(err) }})
+	m := newMonitor(backend.Config{Policy: &decision.Policy{}, OnFailure: func(err error) { t.Error(err) }})
 	// A slow judge lets the other callers queue.
 	m.handlers[unix.SYS_CHDIR] = handler{parallel: true, judge: func(*call) unix.Errno {
 		m.workers.listener.poll(1)

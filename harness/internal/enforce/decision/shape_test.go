@@ -1,4 +1,4 @@
-package guard_test
+package decision_test
 
 import (
 	"fmt"
@@ -10,10 +10,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 )
 
-func judge(shape, args []string) guard.Verdict {
+func judge(shape, args []string) decision.Verdict {
 	return withRules(rule("r", append([]string{"tool"}, shape...)...)).Exec(start(append([]string{"tool"}, args...)...))
 }
 
@@ -68,11 +68,11 @@ func TestAShapeThatCannotMeanWhatItSaysIsAnError(t *testing.T) {
 		"git <fixture>/out":  "no placeholder",
 		"git <source>/a.txt": "no placeholder",
 	} {
-		assert.ErrorContains(t, guard.CheckShape(strings.Fields(shape)), want, shape)
+		assert.ErrorContains(t, decision.CheckShape(strings.Fields(shape)), want, shape)
 	}
 	for _, shape := range []string{"<fixture> <rest>", "git --out=<fixture> <any>", `git \<html>`,
 		"git <a@example.com>", "test 1 < 2"} {
-		assert.NoError(t, guard.CheckShape(strings.Fields(shape)), shape)
+		assert.NoError(t, decision.CheckShape(strings.Fields(shape)), shape)
 	}
 }
 
@@ -128,7 +128,7 @@ func TestOnlyRestTakesMoreWordsAndNothingTakesFewer(t *testing.T) {
 
 func checkSuggestion(t require.TestingT, args []string) {
 	wanted := testPolicy().Exec(start(append([]string{"tool"}, args...)...)).Wanted
-	require.NoError(t, guard.CheckShape(wanted.Run))
+	require.NoError(t, decision.CheckShape(wanted.Run))
 	shape := wanted.Run[1:]
 	require.Equal(t, allowed, outcome(judge(shape, args)), "shape %q", shape)
 	require.NotZero(t, judge(shape, append(slices.Clone(args), "more")).Errno)

@@ -1,4 +1,4 @@
-package guard_test
+package decision_test
 
 import (
 	"path"
@@ -10,17 +10,17 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 )
 
-type file = guard.FileAccess
+type file = decision.FileAccess
 
-func read(path string) file  { return file{Op: guard.Read, Path: path, Open: true} }
-func write(path string) file { return file{Op: guard.Write, Path: path, Open: true} }
-func stat(path string) file  { return file{Op: guard.Stat, Path: path} }
+func read(path string) file  { return file{Op: decision.Read, Path: path, Open: true} }
+func write(path string) file { return file{Op: decision.Write, Path: path, Open: true} }
+func stat(path string) file  { return file{Op: decision.Stat, Path: path} }
 
 func mkdir(path string, fails syscall.Errno) file {
-	return file{Op: guard.Write, Path: path, Mkdir: true, Fails: fails, IsDir: fails == syscall.EEXIST}
+	return file{Op: decision.Write, Path: path, Mkdir: true, Fails: fails, IsDir: fails == syscall.EEXIST}
 }
 
 func missing(a file) file          { a.Fails = syscall.ENOENT; return a }
@@ -28,7 +28,7 @@ func folder(a file) file           { a.IsDir = true; return a }
 func via(link string, a file) file { a.Via = []string{link}; return a }
 
 func TestFilesOfTestsAndApps(t *testing.T) {
-	const inHome, inSource, outside = guard.ReasonHome, guard.ReasonSource, guard.ReasonOutside
+	const inHome, inSource, outside = decision.ReasonHome, decision.ReasonSource, decision.ReasonOutside
 	for _, c := range []struct {
 		name      string
 		access    file
@@ -62,15 +62,15 @@ func TestFilesOfTestsAndApps(t *testing.T) {
 		{"read the machine's config", read("/etc/app.conf"), outside, allowed},
 		{"read a user with a longer name", read(home + "2/notes"), outside, allowed},
 		{"read a stranger's environment", read("/proc/1/environ"), outside, allowed},
-		{"read its own environment", file{Op: guard.Read, Path: "/proc/7/environ", Inside: true}, allowed, allowed},
+		{"read its own environment", file{Op: decision.Read, Path: "/proc/7/environ", Inside: true}, allowed, allowed},
 		{"write in /tmp", write("/tmp/x"), outside, outside},
 		{"open /nonexistent", missing(read("/nonexistent")), quiet, allowed},
 		{"write below /nonexistent", missing(write("/nonexistent/x")), quiet, quiet},
 		{"open the folder above the root", folder(read("/tmp")), allowed, allowed},
 		{"write to /dev/null", write("/dev/null"), allowed, allowed},
-		{"remove /dev/null", file{Op: guard.Write, Path: "/dev/null"}, outside, outside},
+		{"remove /dev/null", file{Op: decision.Write, Path: "/dev/null"}, outside, outside},
 		{"write to a disk", write("/dev/sda"), outside, outside},
-		{"new shared memory", guard.FileAccess{Op: guard.Write, Path: "/dev/shm/x", Missing: true}, outside, allowed},
+		{"new shared memory", decision.FileAccess{Op: decision.Write, Path: "/dev/shm/x", Missing: true}, outside, allowed},
 		{"write another's shared memory", write("/dev/shm/PostgreSQL.1"), outside, outside},
 		{"mkdir -p through the home", mkdir(home+"/src", syscall.EEXIST), quiet, quiet},
 		{"mkdir -p of a config folder that exists", mkdir(home+"/.config", syscall.EEXIST), inHome, inHome},
@@ -89,33 +89,33 @@ func TestFilesOfTestsAndApps(t *testing.T) {
 
 func TestFileExceptionsReachNoFurtherThanTheySay(t *testing.T) {
 	p := testPolicy()
-	p.Grant = guard.Rules{Read: []string{home + "/.fonts", home + "/.cargo", "/home"},
+	p.Grant = decision.Rules{Read: []string{home + "/.fonts", home + "/.cargo", "/home"},
 		Write: []string{home + "/.cache/app", "/var"}}
-	p.Ignore = guard.Rules{Read: []string{home + "/.netrc"}, Write: []string{home + "/.history", home + "/.config/app"}}
+	p.Ignore = decision.Rules{Read: []string{home + "/.netrc"}, Write: []string{home + "/.history", home + "/.config/app"}}
 	p.Hidden = []string{home + "/.cargo/credentials.toml", home + "/go.work"}
 	for name, c := range map[string]struct {
 		access file
 		want   string
 	}{
 		"read what may be read":               {read(home + "/.fonts/a.ttf"), allowed},
-		"write what may only be read":         {write(home + "/.fonts/a.ttf"), guard.ReasonHome},
+		"write what may only be read":         {write(home + "/.fonts/a.ttf"), decision.ReasonHome},
 		"read what may be written":            {read(home + "/.cache/app/x"), allowed},
-		"write beside what may be written":    {write(home + "/.cache/app2"), guard.ReasonHome},
+		"write beside what may be written":    {write(home + "/.cache/app2"), decision.ReasonHome},
 		"make its missing parent":             {mkdir(home+"/.cache", 0), allowed},
-		"remove its parent":                   {write(home + "/.cache"), guard.ReasonHome},
-		"read a home through a grant above":   {read(home + "/.ssh/key"), guard.ReasonHome},
-		"write a home through a grant above":  {write(account + "/x"), guard.ReasonHome},
+		"remove its parent":                   {write(home + "/.cache"), decision.ReasonHome},
+		"read a home through a grant above":   {read(home + "/.ssh/key"), decision.ReasonHome},
+		"write a home through a grant above":  {write(account + "/x"), decision.ReasonHome},
 		"write beside that home":              {write("/var/log/x"), allowed},
 		"read what is ignored":                {read(home + "/.netrc"), quiet},
-		"write what is ignored only for read": {write(home + "/.netrc"), guard.ReasonHome},
+		"write what is ignored only for read": {write(home + "/.netrc"), decision.ReasonHome},
 		"write what is ignored":               {write(home + "/.history"), quiet},
 		"stat the parent of what is ignored":  {stat(home + "/.config"), quiet},
 		"make that parent":                    {mkdir(home+"/.config", 0), quiet},
-		"remove that parent":                  {write(home + "/.config"), guard.ReasonHome},
-		"list that parent":                    {folder(read(home + "/.config")), guard.ReasonHome},
+		"remove that parent":                  {write(home + "/.config"), decision.ReasonHome},
+		"list that parent":                    {folder(read(home + "/.config")), decision.ReasonHome},
 		"read a toolchain's credentials":      {read(home + "/.cargo/credentials.toml"), quiet},
 		"look for a project file above":       {stat(home + "/go.work"), quiet},
-		"write that project file":             {write(home + "/go.work"), guard.ReasonHome},
+		"write that project file":             {write(home + "/go.work"), decision.ReasonHome},
 	} {
 		assert.Equal(t, c.want, outcome(p.File(c.access)), name)
 	}
@@ -123,8 +123,8 @@ func TestFileExceptionsReachNoFurtherThanTheySay(t *testing.T) {
 
 func TestAQuietRefusalGivesTheErrorThatWasDue(t *testing.T) {
 	for _, errno := range []syscall.Errno{syscall.ENOENT, syscall.ENOTDIR, syscall.EISDIR, syscall.EROFS} {
-		assert.Equal(t, guard.Verdict{Errno: errno},
-			testPolicy().File(file{Op: guard.Write, Path: "/srv/x", Fails: errno}))
+		assert.Equal(t, decision.Verdict{Errno: errno},
+			testPolicy().File(file{Op: decision.Write, Path: "/srv/x", Fails: errno}))
 	}
 }
 
@@ -132,28 +132,28 @@ func anyFile(t *rapid.T, starts ...string) file {
 	elements := rapid.SliceOfN(rapid.SampledFrom([]string{"a", "src", "app", "bin", "tmp", "dev", "null",
 		"__pycache__", "a.pyc", "a b"}), 0, 3)
 	a := file{
-		Op: rapid.SampledFrom([]guard.Op{guard.Read, guard.Write, guard.Stat}).Draw(t, "op"),
+		Op: rapid.SampledFrom([]decision.Op{decision.Read, decision.Write, decision.Stat}).Draw(t, "op"),
 		Path: path.Join(append([]string{rapid.SampledFrom(starts).Draw(t, "start")},
 			elements.Draw(t, "elements")...)...),
 		Fails: rapid.SampledFrom([]syscall.Errno{0, syscall.ENOENT, syscall.EEXIST, syscall.EACCES}).Draw(t, "fails"),
 		IsDir: rapid.Bool().Draw(t, "dir"), Open: rapid.Bool().Draw(t, "open"),
 	}
-	a.Mkdir = a.Op == guard.Write && !a.Open && rapid.Bool().Draw(t, "mkdir")
+	a.Mkdir = a.Op == decision.Write && !a.Open && rapid.Bool().Draw(t, "mkdir")
 	return a
 }
 
 func TestEveryAccessToAPrivateFolderIsAViolation(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		a := anyFile(t, home+"/.config", home+"/src/other", account+"/.ssh")
-		require.Equal(t, guard.ReasonHome, outcome(testPolicy().File(a)))
+		require.Equal(t, decision.ReasonHome, outcome(testPolicy().File(a)))
 	})
 }
 
 func TestNothingOutsideTheRootIsWritten(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		a := anyFile(t, home, checkout, root, root+"x", "/usr", "/tmp", "/etc")
-		a.Op = guard.Write
-		for _, p := range []*guard.Policy{testPolicy(), appPolicy()} {
+		a.Op = decision.Write
+		for _, p := range []*decision.Policy{testPolicy(), appPolicy()} {
 			require.Equal(t, strings.HasPrefix(a.Path+"/", root+"/"), p.File(a).Errno == 0)
 		}
 	})
@@ -177,13 +177,49 @@ func TestAllowingARefusedPathPermitsItAndIgnoringItDoesNot(t *testing.T) {
 		if testPolicy().File(a).Reason == "" {
 			return
 		}
-		rules := guard.Rules{Read: []string{a.Path}}
-		if a.Op == guard.Write {
-			rules = guard.Rules{Write: []string{a.Path}}
+		rules := decision.Rules{Read: []string{a.Path}}
+		if a.Op == decision.Write {
+			rules = decision.Rules{Write: []string{a.Path}}
 		}
 		allowing, ignoring := testPolicy(), testPolicy()
 		allowing.Grant, ignoring.Ignore = rules, rules
 		require.Equal(t, allowed, outcome(allowing.File(a)))
 		require.Equal(t, quiet, outcome(ignoring.File(a)))
 	})
+}
+
+func TestOnlyTheHomesOwnGrantsAndToolchainsHoldThroughALinkInIt(t *testing.T) {
+	const link, inHome = home + "/.config/app/link", decision.ReasonHome
+	p := testPolicy()
+	p.Wider.Checkouts = []string{checkout}
+	p.Allow = decision.Rules{
+		Read: []string{"/etc", "/opt/go", checkout, home + "/dotfiles"}, Write: []string{checkout + "/out"},
+		List: []string{"/srv"}, Create: []string{"/mnt"},
+	}
+	p.Grant = p.Allow
+	p.Grant.Read = append([]string{"/opt/go"}, p.Allow.Read...) // a toolchain's
+	for name, c := range map[string]struct {
+		access file
+		want   string
+	}{
+		"allowed outside":         {read("/etc/app.conf"), inHome},
+		"allowed in the checkout": {read(checkout + "/go.mod"), inHome},
+		"writable":                {write(checkout + "/out/a"), inHome},
+		"listable":                {folder(read("/srv")), inHome},
+		"open to new files":       {read("/mnt/a"), inHome},
+		"the checkout's top":      {stat(checkout), inHome},
+		"above the checkout":      {stat(home + "/src"), inHome},
+		"above the root":          {folder(read("/tmp")), inHome},
+		"a folder of PATH":        {stat("/usr/bin"), inHome},
+		"allowed in the home":     {read(home + "/dotfiles/gitconfig"), allowed},
+		"also a toolchain's":      {read("/opt/go/VERSION"), allowed},
+	} {
+		for _, p.Strictness = range []decision.Strictness{decision.Strict, decision.Standard} {
+			assert.Equal(t, allowed, outcome(p.File(c.access)), "%s, directly, under %s", name, p.Strictness)
+			if c.access.Op == decision.Stat && p.Strictness == decision.Standard {
+				c.want = quiet
+			}
+			assert.Equal(t, c.want, outcome(p.File(via(link, c.access))), "%s, under %s", name, p.Strictness)
+		}
+	}
 }

@@ -1,4 +1,4 @@
-package guard
+package decision
 
 import (
 	"fmt"
@@ -12,7 +12,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 )
 
-// Holder says who listens at an address. It is not for users.
+// Holder says who listens at an address.
 type Holder int
 
 // The holders.
@@ -27,7 +27,7 @@ const (
 	Stranger
 )
 
-// NetAccess holds the facts of a bind, listen, connect or send. It is not for users.
+// NetAccess holds the facts of a bind, listen, connect or send.
 type NetAccess struct {
 	// Op is Bind or Connect.
 	Op Op

@@ -1,4 +1,4 @@
-package guard_test
+package decision_test
 
 import (
 	"net/netip"
@@ -10,32 +10,32 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 )
 
-type socket = guard.NetAccess
+type socket = decision.NetAccess
 
-func at(op guard.Op, address string) socket {
+func at(op decision.Op, address string) socket {
 	if strings.ContainsAny(address[:1], "/@") {
 		return socket{Op: op, Socket: address}
 	}
 	return socket{Op: op, Addr: netip.MustParseAddrPort(address)}
 }
 
-func dial(address string, holder guard.Holder) socket {
-	a := at(guard.Connect, address)
+func dial(address string, holder decision.Holder) socket {
+	a := at(decision.Connect, address)
 	a.Holder = holder
 	return a
 }
 
-func listen(address string) socket { a := at(guard.Bind, address); a.Listen = true; return a }
+func listen(address string) socket { a := at(decision.Bind, address); a.Listen = true; return a }
 func udp(a socket) socket          { a.Datagram, a.Listen = true, false; return a }
 
-func leasedPolicy() *guard.Policy { p := testPolicy(); p.Lease = true; return p }
+func leasedPolicy() *decision.Policy { p := testPolicy(); p.Lease = true; return p }
 
 func TestSocketsOfTestsAndApps(t *testing.T) {
 	const (
-		noLease, dns     = guard.ReasonNoLease, guard.ReasonDNS
+		noLease, dns     = decision.ReasonNoLease, decision.ReasonDNS
 		foreign, nobodys = "socket that someone else opened", "address that this run did not open"
 		remote, public   = "remote address", "not a loopback address"
 	)
@@ -53,36 +53,36 @@ func TestSocketsOfTestsAndApps(t *testing.T) {
 		{"listen everywhere by IPv6", listen("[::]:0"), public, public, allowed},
 		{"bind UDP on loopback", udp(listen("[::1]:0")), noLease, allowed, allowed},
 		{"bind UDP everywhere", udp(listen("0.0.0.0:0")), public, public, allowed},
-		{"bind a Unix socket", at(guard.Bind, root+"/s"), noLease, allowed, allowed},
-		{"Go's first IPv6 probe", at(guard.Bind, "[::1]:0"), allowed, allowed, allowed},
-		{"Go's second IPv6 probe", at(guard.Bind, "[::ffff:127.0.0.1]:0"), allowed, allowed, allowed},
+		{"bind a Unix socket", at(decision.Bind, root+"/s"), noLease, allowed, allowed},
+		{"Go's first IPv6 probe", at(decision.Bind, "[::1]:0"), allowed, allowed, allowed},
+		{"Go's second IPv6 probe", at(decision.Bind, "[::ffff:127.0.0.1]:0"), allowed, allowed, allowed},
 
-		{"dial its own listener", dial("127.0.0.1:4000", guard.Tree), noLease, allowed, allowed},
-		{"dial its own closed listener", dial("127.0.0.1:4000", guard.Closed), noLease, quiet, quiet},
-		{"dial a running database", dial("127.0.0.1:5432", guard.Stranger), foreign, foreign, foreign},
-		{"dial an absent database", dial("127.0.0.1:5432", guard.Nobody), nobodys, nobodys, nobodys},
-		{"dial it by the wildcard", dial("0.0.0.0:5432", guard.Stranger), foreign, foreign, foreign},
-		{"dial it by a mapped address", dial("[::ffff:127.0.0.1]:5432", guard.Stranger), foreign, foreign, foreign},
-		{"send it a datagram", udp(dial("127.0.0.1:8125", guard.Stranger)), foreign, foreign, foreign},
-		{"dial a needed app", dial("127.0.0.1:15200", guard.Stranger), "", "", allowed},
-		{"dial a needed app's socket", dial("/tmp/base/db-1/s", guard.Stranger), "", "", allowed},
-		{"dial its port on another host", dial("192.0.2.1:15200", guard.Nobody), remote, remote, remote},
-		{"dial port 0", dial("127.0.0.1:0", guard.Nobody), quiet, quiet, quiet},
-		{"dial port 1", dial("[::1]:1", guard.Nobody), quiet, quiet, quiet},
-		{"dial port 9, which is served", dial("127.0.0.1:9", guard.Stranger), quiet, quiet, quiet},
-		{"dial port 9 of another host", dial("192.0.2.1:9", guard.Nobody), remote, remote, remote},
-		{"ask a name server", udp(dial("192.0.2.53:53", guard.Nobody)), dns, dns, dns},
-		{"ask a local name server", udp(dial("127.0.0.53:53", guard.Stranger)), dns, dns, dns},
-		{"dial a daemon's socket", dial("/run/daemon.sock", guard.Stranger), foreign, foreign, foreign},
-		{"dial an absent daemon's socket", dial("/run/daemon.sock", guard.Nobody), nobodys, nobodys, nobodys},
-		{"dial an abstract socket", dial("@bus", guard.Stranger), foreign, foreign, foreign},
-		{"dial a socket in the root", dial(root+"/s", guard.Nobody), noLease, allowed, allowed},
-		{"glibc's look for nscd", dial("/run/nscd/socket", guard.Stranger), quiet, quiet, quiet},
+		{"dial its own listener", dial("127.0.0.1:4000", decision.Tree), noLease, allowed, allowed},
+		{"dial its own closed listener", dial("127.0.0.1:4000", decision.Closed), noLease, quiet, quiet},
+		{"dial a running database", dial("127.0.0.1:5432", decision.Stranger), foreign, foreign, foreign},
+		{"dial an absent database", dial("127.0.0.1:5432", decision.Nobody), nobodys, nobodys, nobodys},
+		{"dial it by the wildcard", dial("0.0.0.0:5432", decision.Stranger), foreign, foreign, foreign},
+		{"dial it by a mapped address", dial("[::ffff:127.0.0.1]:5432", decision.Stranger), foreign, foreign, foreign},
+		{"send it a datagram", udp(dial("127.0.0.1:8125", decision.Stranger)), foreign, foreign, foreign},
+		{"dial a needed app", dial("127.0.0.1:15200", decision.Stranger), "", "", allowed},
+		{"dial a needed app's socket", dial("/tmp/base/db-1/s", decision.Stranger), "", "", allowed},
+		{"dial its port on another host", dial("192.0.2.1:15200", decision.Nobody), remote, remote, remote},
+		{"dial port 0", dial("127.0.0.1:0", decision.Nobody), quiet, quiet, quiet},
+		{"dial port 1", dial("[::1]:1", decision.Nobody), quiet, quiet, quiet},
+		{"dial port 9, which is served", dial("127.0.0.1:9", decision.Stranger), quiet, quiet, quiet},
+		{"dial port 9 of another host", dial("192.0.2.1:9", decision.Nobody), remote, remote, remote},
+		{"ask a name server", udp(dial("192.0.2.53:53", decision.Nobody)), dns, dns, dns},
+		{"ask a local name server", udp(dial("127.0.0.53:53", decision.Stranger)), dns, dns, dns},
+		{"dial a daemon's socket", dial("/run/daemon.sock", decision.Stranger), foreign, foreign, foreign},
+		{"dial an absent daemon's socket", dial("/run/daemon.sock", decision.Nobody), nobodys, nobodys, nobodys},
+		{"dial an abstract socket", dial("@bus", decision.Stranger), foreign, foreign, foreign},
+		{"dial a socket in the root", dial(root+"/s", decision.Nobody), noLease, allowed, allowed},
+		{"glibc's look for nscd", dial("/run/nscd/socket", decision.Stranger), quiet, quiet, quiet},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			for _, one := range []struct {
 				who, want string
-				policy    *guard.Policy
+				policy    *decision.Policy
 			}{{"test", c.test, testPolicy()}, {"leased test", c.leased, leasedPolicy()}, {"app", c.app, appPolicy()}} {
 				if one.want == "" {
 					one.want = foreign // a test needs no app
@@ -94,8 +94,8 @@ func TestSocketsOfTestsAndApps(t *testing.T) {
 }
 
 func TestADialThatIsMeantToFailIsRefusedAsUsual(t *testing.T) {
-	for _, a := range []socket{dial("127.0.0.1:1", guard.Nobody), dial("127.0.0.1:4000", guard.Closed)} {
-		assert.Equal(t, guard.Verdict{Errno: syscall.ECONNREFUSED}, leasedPolicy().Net(a))
+	for _, a := range []socket{dial("127.0.0.1:1", decision.Nobody), dial("127.0.0.1:4000", decision.Closed)} {
+		assert.Equal(t, decision.Verdict{Errno: syscall.ECONNREFUSED}, leasedPolicy().Net(a))
 	}
 }
 
@@ -142,7 +142,7 @@ func TestAddressRulesMatchWhatTheyName(t *testing.T) {
 	} {
 		p := testPolicy()
 		p.Grant.Connect = []string{c.rule}
-		v := p.Net(dial(c.address, guard.Stranger))
+		v := p.Net(dial(c.address, decision.Stranger))
 		assert.Equal(t, c.want, v.Errno == 0, "%s for %s", c.rule, c.address)
 		assert.Equal(t, c.want, v.External, "the cache cannot see %s", c.address)
 		assert.NotZero(t, p.Net(listen(c.address)).Errno, "a rule to connect is none to bind")
@@ -155,7 +155,7 @@ func TestAMalformedAddressRuleSaysWhatIsWrong(t *testing.T) {
 		"localhost:65536": "the port", "localhost:-1": "the port", ":80": "the host", "*:80": "the host",
 		"example.com:443": "addresses, not names", "::1:80": "in brackets", "192.0.2.0/24:80": "the host",
 	} {
-		assert.ErrorContains(t, guard.CheckAddress(text), want, text)
+		assert.ErrorContains(t, decision.CheckAddress(text), want, text)
 	}
 }
 
@@ -164,8 +164,8 @@ func anySocket(t *rapid.T) socket {
 		"2001:db8::1"})
 	port := rapid.OneOf(rapid.Uint16(), rapid.SampledFrom([]uint16{0, 1, 9, 53}))
 	a := socket{
-		Op: rapid.SampledFrom([]guard.Op{guard.Bind, guard.Connect}).Draw(t, "op"),
-		Holder: rapid.SampledFrom([]guard.Holder{guard.Nobody, guard.Tree, guard.Closed, guard.Stranger}).Draw(t,
+		Op: rapid.SampledFrom([]decision.Op{decision.Bind, decision.Connect}).Draw(t, "op"),
+		Holder: rapid.SampledFrom([]decision.Holder{decision.Nobody, decision.Tree, decision.Closed, decision.Stranger}).Draw(t,
 			"holder"),
 		Socket: rapid.SampledFrom([]string{"", "", "", "@a", "/run/a b.sock"}).Draw(t, "socket"),
 	}
@@ -173,7 +173,7 @@ func anySocket(t *rapid.T) socket {
 		a.Addr = netip.AddrPortFrom(netip.MustParseAddr(ip.Draw(t, "ip")), port.Draw(t, "port"))
 		a.Datagram = rapid.Bool().Draw(t, "datagram")
 	}
-	a.Listen = a.Op == guard.Bind && !a.Datagram
+	a.Listen = a.Op == decision.Bind && !a.Datagram
 	return a
 }
 
@@ -188,8 +188,8 @@ func TestALeaseNeverReachesAStrangerOrAnotherHost(t *testing.T) {
 			return
 		}
 		ip := a.Addr.Addr().Unmap()
-		require.True(t, a.Socket != "" || ip.IsLoopback() || a.Op == guard.Connect && ip.IsUnspecified())
-		require.True(t, a.Op == guard.Bind || a.Holder == guard.Tree || a.Holder == guard.Closed)
+		require.True(t, a.Socket != "" || ip.IsLoopback() || a.Op == decision.Connect && ip.IsUnspecified())
+		require.True(t, a.Op == decision.Bind || a.Holder == decision.Tree || a.Holder == decision.Closed)
 	})
 }
 
@@ -197,9 +197,9 @@ func TestTheTargetOfARefusalIsARuleThatCoversIt(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		a := anySocket(t)
 		if a.Socket == "" {
-			require.NoError(t, guard.CheckAddress(a.Target()))
+			require.NoError(t, decision.CheckAddress(a.Target()))
 		}
-		rules := guard.Rules{Connect: []string{a.Target()}, Bind: []string{a.Target()}}
+		rules := decision.Rules{Connect: []string{a.Target()}, Bind: []string{a.Target()}}
 		allowing, ignoring := testPolicy(), testPolicy()
 		allowing.Grant, ignoring.Ignore = rules, rules
 		require.Equal(t, allowed, outcome(allowing.Net(a)))
@@ -215,8 +215,8 @@ func FuzzAnAddressRuleOpensOnlyWhatItSpells(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		p := testPolicy()
 		p.Grant.Connect = []string{text}
-		if p.Net(dial("192.0.2.7:443", guard.Nobody)).Errno == 0 {
-			require.NoError(t, guard.CheckAddress(text))
+		if p.Net(dial("192.0.2.7:443", decision.Nobody)).Errno == 0 {
+			require.NoError(t, decision.CheckAddress(text))
 			require.Regexp(t, `(?is)(192\.0\.2\.7|c000:0?207).*:(0*443|\*)$`, text)
 		}
 	})
@@ -225,9 +225,20 @@ func FuzzAnAddressRuleOpensOnlyWhatItSpells(f *testing.F) {
 func TestSignalsAndUnknownCallsAreRefusedUnlessListed(t *testing.T) {
 	p := testPolicy()
 	p.Grant.Signal, p.Ignore.Signal, p.Ignore.Call = []string{"nginx"}, []string{"cron"}, []string{"mount"}
-	assert.Equal(t, guard.Verdict{External: true}, p.Signal("nginx"))
+	assert.Equal(t, decision.Verdict{External: true}, p.Signal("nginx"))
 	assert.Equal(t, quiet, outcome(p.Signal("cron")))
 	assert.Equal(t, "process that this run did not start", outcome(p.Signal("nginx2")))
 	assert.Equal(t, quiet, outcome(p.Unjudged("mount")))
 	assert.Equal(t, "the guard cannot judge it", outcome(p.Unjudged("chroot")))
+}
+
+func TestOnlyStrictCountsADialToTheSystemLog(t *testing.T) {
+	standard := testPolicy()
+	standard.Strictness = decision.Standard
+	for _, socket := range []string{"/dev/log", "/run/systemd/journal/socket", "/private/var/run/syslog"} {
+		dial := decision.NetAccess{Op: decision.Connect, Socket: socket, Holder: decision.Stranger}
+		assert.Equal(t, quiet, outcome(standard.Net(dial)), socket)
+		assert.Equal(t, quiet, outcome(appPolicy().Net(dial)), socket)
+		assert.Equal(t, decision.Unlisted, testPolicy().Net(dial).Class, socket)
+	}
 }

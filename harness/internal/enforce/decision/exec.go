@@ -1,4 +1,4 @@
-package guard
+package decision
 
 import (
 	"fmt"
@@ -15,7 +15,7 @@ const FromTests = "tests"
 // learnedRule is the rule of a program that a learning run has noted. Advice lets such a program start any other.
 const learnedRule = "<learned>"
 
-// Rule is a Program with its variables expanded and its files found. It is not for users.
+// Rule is a Program with its variables expanded and its files found.
 type Rule struct {
 	Program
 	// Path is the executable with links resolved, and Found as it was found.
@@ -23,7 +23,7 @@ type Rule struct {
 	Path, Found string
 }
 
-// ExecAccess holds the facts of a test's tree starting a program. It is not for users.
+// ExecAccess holds the facts of a test's tree starting a program.
 type ExecAccess struct {
 	// Path is the executable, with links resolved.
 	Path      string
@@ -146,11 +146,11 @@ func (p *Policy) try(rule Rule, a ExecAccess) (v Verdict, nearness int) {
 		return violation(""), -1
 	case rule.Path != "" && rule.Path != a.Path:
 		return refuse("another executable under an allowed name",
-			"it allows %s, not %s", show(rule.Path), show(a.Path)), 0
+			"it allows %s, not %s", QuoteWord(rule.Path), QuoteWord(a.Path)), 0
 	case rule.Path != "" && !named:
 		// One executable can be many programs, told apart by this word.
 		return refuse("arguments that no rule allows",
-			"word 1 is %s, not %s", show(name), show(filepath.Base(rule.Found))), 0
+			"word 1 is %s, not %s", QuoteWord(name), QuoteWord(filepath.Base(rule.Found))), 0
 	}
 	shape, args := rule.withoutHardening(rule.Run[1:]), rule.withoutHardening(a.Args[1:])
 	at, fixtures := p.fit(shape, args, a.Resolve)
@@ -246,7 +246,7 @@ func (r Rule) starters() string {
 func (r Rule) changedPins(a ExecAccess, fixtures []string, want *Program) (changed []string) {
 	if r.SHA256 != "" && r.SHA256 != AnyDigest {
 		if digest := a.Digest(a.Path); !strings.EqualFold(digest, r.SHA256) {
-			changed, want.SHA256 = append(changed, show(a.Path)), digest
+			changed, want.SHA256 = append(changed, QuoteWord(a.Path)), digest
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(r.Pins)) {
@@ -265,7 +265,7 @@ func (r Rule) changedPins(a ExecAccess, fixtures []string, want *Program) (chang
 				if want.Pins == nil {
 					want.Pins = map[string]string{}
 				}
-				changed, want.Pins[key] = append(changed, show(file)), digest
+				changed, want.Pins[key] = append(changed, QuoteWord(file)), digest
 			}
 		}
 	}
@@ -276,7 +276,7 @@ func wordAt(words []string, i int) string {
 	if i >= len(words) {
 		return "nothing"
 	}
-	return show(words[i])
+	return QuoteWord(words[i])
 }
 
 // ExecFromMemory judges the start of a program that has no file, and so fits no rule. call names that in a violation.
@@ -287,4 +287,128 @@ func (p *Policy) ExecFromMemory(call string) Verdict {
 		}
 		return p.Unjudged(call)
 	})
+}
+
+// gitHardening turns off whatever would make a git query run or write something else.
+var gitHardening = []string{
+	"GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null", "GIT_OPTIONAL_LOCKS=0", "GIT_TERMINAL_PROMPT=0",
+	"GIT_CONFIG_COUNT=3",
+	"GIT_CONFIG_KEY_0=core.hooksPath", "GIT_CONFIG_VALUE_0=/dev/null",
+	"GIT_CONFIG_KEY_1=core.fsmonitor", "GIT_CONFIG_VALUE_1=false",
+	"GIT_CONFIG_KEY_2=maintenance.auto", "GIT_CONFIG_VALUE_2=false",
+}
+
+var bashHardening = []string{"--noprofile", "--norc"}
+
+// runtimeVariables are set by shells and runners for their children, not by a test.
+var runtimeVariables = []string{
+	"PWD", "OLDPWD", "SHLVL", "_", "GOCOVERDIR", "PYTEST_CURRENT_TEST", "PYTEST_VERSION",
+	"NODE_TEST_CONTEXT", "NODE_TEST_WORKER_ID",
+}
+
+func (r Rule) is(program string) bool {
+	return strings.TrimSuffix(filepath.Base(r.Found), ".exe") == program || filepath.Base(r.Path) == program
+}
+
+// Hardening lists the variables that the rule's program must have.
+func (r Rule) Hardening() []string {
+	if r.is("git") {
+		return slices.Clone(gitHardening)
+	}
+	return nil
+}
+
+func (r Rule) withoutHardening(args []string) []string {
+	if n := len(bashHardening); r.is("bash") && len(args) >= n && slices.Equal(args[:n], bashHardening) {
+		return args[n:]
+	}
+	return args
+}
+
+// Passes reports whether the program may see the test's value of a variable.
+// What undoes the hardening must be listed by its name.
+func (r Rule) Passes(name string) bool {
+	if slices.Contains(r.Pass, name) {
+		return true
+	}
+	undoes := name == "BASH_ENV" || lookup(r.Hardening(), name) != "" ||
+		r.is("git") && strings.HasPrefix(name, "GIT_CONFIG")
+	return slices.Contains(r.Pass, "*") && !undoes
+}
+
+// strayVariables names what in env differs from the fresh environment and is not passed.
+func (p *Policy) strayVariables(r Rule, env []string) []string {
+	var stray []string
+	note := func(entry string) {
+		name, _, _ := strings.Cut(entry, "=")
+		if !r.Passes(name) && !slices.Contains(runtimeVariables, name) {
+			stray = append(stray, name)
+		}
+	}
+	for _, entry := range env {
+		if !slices.Contains(p.Env, entry) {
+			note(entry)
+		}
+	}
+	for _, entry := range r.Hardening() {
+		// A learning run lacks one of the variables that the strict run will have.
+		if (p.Learn || slices.Contains(p.Env, entry)) && !slices.Contains(env, entry) {
+			note(entry)
+		}
+	}
+	slices.Sort(stray)
+	return slices.Compact(stray)
+}
+
+// Launch says how a program that a test found on PATH is really started: its
+// executable, its hardened arguments and its fresh environment. Fits is false
+// if no rule of that name has this shape; the call is then prepared as for the
+// first such rule, for the guard to refuse. Path is empty if there is none.
+func (p *Policy) Launch(
+	name string, args, env []string, resolve func(string) string,
+) (path string, argv, envv []string, fits bool) {
+	var rule Rule
+	for _, r := range p.Programs {
+		if r.Path == "" || filepath.Base(r.Found) != name {
+			continue
+		}
+		if at, _ := p.fit(r.withoutHardening(r.Run[1:]), r.withoutHardening(args), resolve); at < 0 {
+			rule, fits = r, true
+			break
+		}
+		if rule.Path == "" {
+			rule = r
+		}
+	}
+	argv = append([]string{rule.Found}, args...)
+	if rule.is("bash") {
+		argv = slices.Concat(argv[:1], bashHardening, rule.withoutHardening(args))
+	}
+	passed := func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return rule.Passes(name) && lookup(env, name) != ""
+	}
+	envv = slices.DeleteFunc(slices.Clone(p.Env), passed)
+	for _, entry := range env {
+		if passed(entry) {
+			envv = append(envv, entry)
+		}
+	}
+	return rule.Found, argv, envv, fits
+}
+
+// Withheld names the variables that a test set in env, and that are not among those kept by [Policy.Launch].
+func (p *Policy) Withheld(env, kept []string) []string {
+	dropped := slices.DeleteFunc(slices.Clone(env), func(entry string) bool { return slices.Contains(kept, entry) })
+	return p.strayVariables(Rule{}, dropped)
+}
+
+// lookup returns the whole entry of a variable, or "".
+func lookup(env []string, name string) string {
+	for _, entry := range env {
+		if len(entry) > len(name) && entry[len(name)] == '=' && strings.HasPrefix(entry, name) {
+			return entry
+		}
+	}
+	return ""
 }

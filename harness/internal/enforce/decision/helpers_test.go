@@ -1,4 +1,4 @@
-package guard_test
+package decision_test
 
 import (
 	"flag"
@@ -6,7 +6,7 @@ import (
 	"path"
 	"testing"
 
-	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 )
 
 func TestMain(m *testing.M) {
@@ -28,15 +28,15 @@ const (
 	self     = "/tmp/build/app.test"
 )
 
-func testPolicy() *guard.Policy {
-	return &guard.Policy{
+func testPolicy() *decision.Policy {
+	return &decision.Policy{
 		Test: true, Homes: []string{home, account}, Own: []string{root}, Sources: []string{checkout},
 		Path: []string{"/usr/bin", home + "/bin"}, Self: self,
 		Env: []string{"HOME=" + root + "/home", "PATH=/usr/bin"},
 	}
 }
 
-func appPolicy() *guard.Policy {
+func appPolicy() *decision.Policy {
 	p := testPolicy()
 	p.Test, p.Ports, p.Peers, p.PeerRoots = false, []int{15100}, []int{15200}, []string{"/tmp/base/db-1"}
 	return p
@@ -48,7 +48,7 @@ const (
 	quiet   = "quietly refused"
 )
 
-func outcome(v guard.Verdict) string {
+func outcome(v decision.Verdict) string {
 	switch {
 	case v.Errno == 0 && v.Reason == "":
 		return allowed
@@ -72,24 +72,24 @@ func resolve(arg string) string {
 }
 
 // rule is for a program in /usr/bin.
-func rule(name string, run ...string) guard.Rule {
+func rule(name string, run ...string) decision.Rule {
 	file := "/usr/bin/" + run[0]
-	if run[0] == guard.FixtureScript {
+	if run[0] == decision.FixtureScript {
 		file = ""
 	}
-	return guard.Rule{Program: guard.Program{Name: name, Run: run}, Path: file, Found: file}
+	return decision.Rule{Program: decision.Program{Name: name, Run: run}, Path: file, Found: file}
 }
 
-func withRules(rules ...guard.Rule) *guard.Policy {
+func withRules(rules ...decision.Rule) *decision.Policy {
 	p := testPolicy()
 	p.Programs = rules
 	return p
 }
 
 // start is a test starting a program of /usr/bin, or the one at a path.
-func start(args ...string) guard.ExecAccess {
-	a := guard.ExecAccess{
-		Path: args[0], Args: args, Env: testPolicy().Env, From: guard.FromTests,
+func start(args ...string) decision.ExecAccess {
+	a := decision.ExecAccess{
+		Path: args[0], Args: args, Env: testPolicy().Env, From: decision.FromTests,
 		Resolve: resolve, Digest: digest,
 	}
 	if a.OnPath = !path.IsAbs(a.Path); a.OnPath {

@@ -1,4 +1,4 @@
-package guard
+package decision
 
 import (
 	"path/filepath"
@@ -9,7 +9,7 @@ import (
 )
 
 // Probes are what some programs try on their own to find out what the machine offers. Each stays refused, with the
-// error of a machine that does not offer it, and is no violation. It is not for users.
+// error of a machine that does not offer it, and is no violation.
 type Probes struct {
 	// Programs are the file names of the executables that are excused. If it is empty, all are.
 	Programs []string

@@ -1,4 +1,4 @@
-package guard_test
+package decision_test
 
 import (
 	"syscall"
@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 )
 
 const (
@@ -17,9 +17,9 @@ const (
 	wrongPin  = "pinned file changed"
 )
 
-func from(rule string, a guard.ExecAccess) guard.ExecAccess { a.From = rule; return a }
+func from(rule string, a decision.ExecAccess) decision.ExecAccess { a.From = rule; return a }
 
-func changed(a guard.ExecAccess, change func(*guard.ExecAccess)) guard.ExecAccess {
+func changed(a decision.ExecAccess, change func(*decision.ExecAccess)) decision.ExecAccess {
 	change(&a)
 	return a
 }
@@ -29,9 +29,9 @@ func TestOnlyListedProgramsStart(t *testing.T) {
 		rule("double", "<fixture>", "--dry-run")
 	history.From, build.AnyChildren, double.SHA256 = []string{"checker"}, true, digest("double.sh")
 	p := withRules(rule("checker", "check"), history, build, double)
-	absent := func(a *guard.ExecAccess) { a.Fails = syscall.ENOENT }
+	absent := func(a *decision.ExecAccess) { a.Fails = syscall.ENOENT }
 	for name, c := range map[string]struct {
-		call guard.ExecAccess
+		call decision.ExecAccess
 		want string
 	}{
 		"a listed program":          {start("check"), allowed},
@@ -40,10 +40,10 @@ func TestOnlyListedProgramsStart(t *testing.T) {
 		"a shell around it":         {start("sh", "-c", "check"), unlisted},
 		"another file of its name":  {start(root + "/check"), wrongArgs},
 		"the same outside the root": {start("/opt/check"), "another executable under an allowed name"},
-		"its file by another name": {changed(start("rm"), func(a *guard.ExecAccess) { a.Path = "/usr/bin/check" }),
+		"its file by another name": {changed(start("rm"), func(a *decision.ExecAccess) { a.Path = "/usr/bin/check" }),
 			wrongArgs},
-		"no arguments at all": {changed(start("docker"), func(a *guard.ExecAccess) { a.Args = nil }), unlisted},
-		"an extra descriptor": {changed(start("check"), func(a *guard.ExecAccess) { a.Descriptors = []int{3} }),
+		"no arguments at all": {changed(start("docker"), func(a *decision.ExecAccess) { a.Args = nil }), unlisted},
+		"an extra descriptor": {changed(start("check"), func(a *decision.ExecAccess) { a.Descriptors = []int{3} }),
 			"extra inherited descriptors"},
 		"git from the checker":       {from("checker", start("git", "log")), allowed},
 		"git from a test":            {start("git", "log"), wrongFrom},
@@ -52,7 +52,7 @@ func TestOnlyListedProgramsStart(t *testing.T) {
 		"the checker from itself":    {from("checker", start("check")), wrongFrom},
 		"the test binary from it":    {from("checker", start(self)), unlisted},
 		"anything from make":         {from("build", start("cc", "a.c")), allowed},
-		"the home's from make":       {from("build", start(home+"/tools/cc")), guard.ReasonHome},
+		"the home's from make":       {from("build", start(home+"/tools/cc")), decision.ReasonHome},
 		"one along PATH from make":   {from("build", start(home+"/bin/cc")), allowed},
 		"a pinned double":            {start(root+"/double.sh", "--dry-run"), allowed},
 		"a double with other bytes":  {start(root+"/other.sh", "--dry-run"), wrongPin},
@@ -60,9 +60,9 @@ func TestOnlyListedProgramsStart(t *testing.T) {
 		"a double's other arguments": {start(root+"/double.sh", "--force"), wrongArgs},
 		"a missing program":          {changed(start("/nonexistent"), absent), quiet},
 		"one missing along PATH":     {changed(start(home+"/bin/docker"), absent), quiet},
-		"one missing in the home":    {changed(start(home+"/.app/helper"), absent), guard.ReasonHome},
+		"one missing in the home":    {changed(start(home+"/.app/helper"), absent), decision.ReasonHome},
 		"one missing in the sources": {changed(start(checkout+"/missing"), absent), quiet},
-		"the test binary, with anything": {changed(start(self, "-test.run=X"), func(a *guard.ExecAccess) {
+		"the test binary, with anything": {changed(start(self, "-test.run=X"), func(a *decision.ExecAccess) {
 			a.Env, a.Descriptors = []string{"HELPER=1"}, []int{3}
 		}), allowed},
 	} {
@@ -73,18 +73,18 @@ func TestOnlyListedProgramsStart(t *testing.T) {
 
 func TestAListedProgramTurnsTheCacheOffAndTheTestBinaryDoesNot(t *testing.T) {
 	p := withRules(rule("checker", "check"))
-	assert.Equal(t, guard.Verdict{Rule: "checker", External: true}, p.Exec(start("check")))
-	assert.Equal(t, guard.Verdict{}, p.Exec(start(self)))
+	assert.Equal(t, decision.Verdict{Rule: "checker", External: true}, p.Exec(start("check")))
+	assert.Equal(t, decision.Verdict{}, p.Exec(start(self)))
 }
 
 func TestARefusalShowsTheNearestRuleInAnyOrder(t *testing.T) {
-	rules := []guard.Rule{rule("state", "git", "status"), rule("history", "git", "log", "-1", "<source>"),
+	rules := []decision.Rule{rule("state", "git", "status"), rule("history", "git", "log", "-1", "<source>"),
 		rule("list", "ls", "log", "-1", "/etc")}
 	for range rules {
 		rules = append(rules[1:], rules[0])
 		v := withRules(rules...).Exec(start("git", "log", "-1", "/etc"))
 		assert.Equal(t, `Nearest rule "history": word 4 is /etc where the rule has <source>.`, v.Detail)
-		assert.Equal(t, &guard.Program{Name: "git", Run: []string{"git", "log", "-1", "/etc"}}, v.Wanted)
+		assert.Equal(t, &decision.Program{Name: "git", Run: []string{"git", "log", "-1", "/etc"}}, v.Wanted)
 	}
 }
 
@@ -92,7 +92,7 @@ func TestALaterRuleMayAllowWhatAnEarlierOneRefuses(t *testing.T) {
 	first := rule("first", "git", "log")
 	first.From = []string{"checker"}
 	v := withRules(first, rule("second", "git", "log")).Exec(start("git", "log"))
-	assert.Equal(t, guard.Verdict{Rule: "second", External: true}, v)
+	assert.Equal(t, decision.Verdict{Rule: "second", External: true}, v)
 }
 
 func TestEveryPinIsCheckedAtEveryStart(t *testing.T) {
@@ -123,7 +123,7 @@ func TestARefusalAsksForAllThatTheRuleLacks(t *testing.T) {
 	r.SHA256, r.Pins = "old", map[string]string{checkout + "/a": "old", checkout + "/b": digest("b")}
 	a := from("build", start("check"))
 	a.Env, a.Descriptors = append(a.Env, "MODE=1"), []int{4}
-	assert.Equal(t, &guard.Program{
+	assert.Equal(t, &decision.Program{
 		Name: "checker", SHA256: digest("check"), Pins: map[string]string{checkout + "/a": digest("a")},
 		From: []string{"build"}, Pass: []string{"MODE"}, AnyDescriptors: true,
 	}, withRules(r).Exec(a).Wanted)
@@ -131,6 +131,6 @@ func TestARefusalAsksForAllThatTheRuleLacks(t *testing.T) {
 
 func TestTheRuleSuggestedForAScriptOfATestIsPinned(t *testing.T) {
 	assert.Equal(t,
-		&guard.Program{Name: "double.sh", Run: []string{"<fixture>", "--out=<fixture>"}, SHA256: digest("double.sh")},
+		&decision.Program{Name: "double.sh", Run: []string{"<fixture>", "--out=<fixture>"}, SHA256: digest("double.sh")},
 		testPolicy().Exec(start(root+"/double.sh", "--out="+root+"/a")).Wanted)
 }

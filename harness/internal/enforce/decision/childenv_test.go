@@ -1,4 +1,4 @@
-package guard_test
+package decision_test
 
 import (
 	"slices"
@@ -9,11 +9,11 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 )
 
 // passing is a policy of one rule, with that rule's hardening in the fresh environment.
-func passing(program string, pass ...string) *guard.Policy {
+func passing(program string, pass ...string) *decision.Policy {
 	r := rule("r", program, "<rest>")
 	r.Pass = pass
 	p := withRules(r)
