@@ -1,140 +1,140 @@
-# scratchkit's verbs as tasks. In your Taskfile:
+# scratchkit's verbs as tasks. This file is generated. In your Taskfile:
 #
 #   includes:
 #     scratchkit: {taskfile: Taskfile.scratch.yml, flatten: true}
 #
 # They run `scratch` from PATH, or the command in the variable SCRATCH_CMD.
-# Variables such as SCRATCH_LEARN and SCRATCH_REUSE go before the command: SCRATCH_LEARN=1 task test:safe
+# Flags go in the variable SCRATCH_FLAGS: task test:safe SCRATCH_FLAGS='--policy strict' -- -run X
+# A task that takes no ARGS also takes its flags after --: task scratch:up:web -- -d
 # Use `task -x` to get its exit code.
 version: '3'
 
 silent: true
 
 tasks:
-  scratch:backup:
-    desc: Boot the app named backup, prove its isolation and run its suite
-    cmd: '{{.SCRATCH_CMD | default "scratch"}} run backup -- {{.CLI_ARGS}}'
-
   scratch:run:
-    desc: Boot the app APP, prove its isolation and run its suite
+    desc: "Boots an app, proves its isolation, runs its suite and cleans up"
     requires: {vars: [APP]}
-    cmd: '{{.SCRATCH_CMD | default "scratch"}} run {{shellQuote .APP}} -- {{.CLI_ARGS}}'
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} run {{shellQuote .APP}} {{.SCRATCH_FLAGS}} -- {{.CLI_ARGS}}'
 
   scratch:run:*:
-    desc: scratch:run for the app that the name ends in
-    cmd: '{{.SCRATCH_CMD | default "scratch"}} run {{shellQuote (index .MATCH 0)}} -- {{.CLI_ARGS}}'
+    desc: "scratch:run for the app that the name ends in"
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} run {{shellQuote (index .MATCH 0)}} {{.SCRATCH_FLAGS}} -- {{.CLI_ARGS}}'
+
+  scratch:backup:
+    desc: "Boots the app named backup, proves its isolation and runs its suite"
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} run backup {{.SCRATCH_FLAGS}} -- {{.CLI_ARGS}}'
 
   scratch:up:
-    desc: Boot the app APP and show its log until Ctrl-C; takes -- -d
+    desc: "Boots an app as a live stack, and shows its log until Ctrl-C"
     requires: {vars: [APP]}
-    cmd: '{{.SCRATCH_CMD | default "scratch"}} up {{shellQuote .APP}} {{.CLI_ARGS}}'
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} up {{shellQuote .APP}} {{.SCRATCH_FLAGS}} {{.CLI_ARGS}}'
 
   scratch:up:*:
-    desc: scratch:up for the app that the name ends in
-    cmd: '{{.SCRATCH_CMD | default "scratch"}} up {{shellQuote (index .MATCH 0)}} {{.CLI_ARGS}}'
+    desc: "scratch:up for the app that the name ends in"
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} up {{shellQuote (index .MATCH 0)}} {{.SCRATCH_FLAGS}} {{.CLI_ARGS}}'
 
   scratch:down:
-    desc: Stop the live stack, or the one that has the app APP
+    desc: "Stops a live stack and removes its roots"
     cmd: '{{.SCRATCH_CMD | default "scratch"}} down {{if .APP}}{{shellQuote .APP}}{{end}}'
 
   scratch:down:*:
-    desc: scratch:down for the app that the name ends in
+    desc: "scratch:down for the app that the name ends in"
     cmd: '{{.SCRATCH_CMD | default "scratch"}} down {{shellQuote (index .MATCH 0)}}'
 
   scratch:restart:
-    desc: Restart the live app APP; takes -- --build
-    cmd: '{{.SCRATCH_CMD | default "scratch"}} restart {{if .APP}}{{shellQuote .APP}}{{end}} {{.CLI_ARGS}}'
+    desc: "Restarts an app that is up, with the same root and ports"
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} restart {{if .APP}}{{shellQuote .APP}}{{end}} {{.SCRATCH_FLAGS}} {{.CLI_ARGS}}'
 
   scratch:restart:*:
-    desc: scratch:restart for the app that the name ends in
-    cmd: '{{.SCRATCH_CMD | default "scratch"}} restart {{shellQuote (index .MATCH 0)}} {{.CLI_ARGS}}'
+    desc: "scratch:restart for the app that the name ends in"
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} restart {{shellQuote (index .MATCH 0)}} {{.SCRATCH_FLAGS}} {{.CLI_ARGS}}'
 
   scratch:reset:
-    desc: Put the live stack back as it was when first ready
+    desc: "Puts a whole stack back as it was when first ready"
     cmd: '{{.SCRATCH_CMD | default "scratch"}} reset {{if .APP}}{{shellQuote .APP}}{{end}}'
 
   scratch:reset:*:
-    desc: scratch:reset for the app that the name ends in
+    desc: "scratch:reset for the app that the name ends in"
     cmd: '{{.SCRATCH_CMD | default "scratch"}} reset {{shellQuote (index .MATCH 0)}}'
 
   scratch:status:
-    desc: Describe the live app APP, and fail after a crash or a violation
+    desc: "Describes an app that is up, as up --json does"
     cmd: '{{.SCRATCH_CMD | default "scratch"}} status {{if .APP}}{{shellQuote .APP}}{{end}}'
 
   scratch:status:*:
-    desc: scratch:status for the app that the name ends in
+    desc: "scratch:status for the app that the name ends in"
     cmd: '{{.SCRATCH_CMD | default "scratch"}} status {{shellQuote (index .MATCH 0)}}'
 
   scratch:logs:
-    desc: Show the logs of the live stack, or of its app APP; takes -- -f
-    cmd: '{{.SCRATCH_CMD | default "scratch"}} logs {{if .APP}}{{shellQuote .APP}}{{end}} {{.CLI_ARGS}}'
+    desc: "Shows the log of an app that is up, or of its whole stack"
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} logs {{if .APP}}{{shellQuote .APP}}{{end}} {{.SCRATCH_FLAGS}} {{.CLI_ARGS}}'
 
   scratch:logs:*:
-    desc: scratch:logs for the app that the name ends in
-    cmd: '{{.SCRATCH_CMD | default "scratch"}} logs {{shellQuote (index .MATCH 0)}} {{.CLI_ARGS}}'
+    desc: "scratch:logs for the app that the name ends in"
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} logs {{shellQuote (index .MATCH 0)}} {{.SCRATCH_FLAGS}} {{.CLI_ARGS}}'
 
   scratch:env:
-    desc: Print the variables that lead to the live app APP
-    requires: {vars: [APP]}
-    cmd: '{{.SCRATCH_CMD | default "scratch"}} env {{shellQuote .APP}}'
+    desc: "Prints the variables that lead to an app that is up"
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} env {{if .APP}}{{shellQuote .APP}}{{end}}'
 
   scratch:env:*:
-    desc: scratch:env for the app that the name ends in
+    desc: "scratch:env for the app that the name ends in"
     cmd: '{{.SCRATCH_CMD | default "scratch"}} env {{shellQuote (index .MATCH 0)}}'
 
   scratch:exec:
-    desc: Run the command after -- under the guard of the live app APP, or in a new sandbox
+    desc: "Runs a command under a live app's guard, or in a new sandbox"
     interactive: true
-    cmd: '{{.SCRATCH_CMD | default "scratch"}} exec {{if .APP}}{{shellQuote .APP}}{{end}} -- {{.CLI_ARGS}}'
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} exec {{if .APP}}{{shellQuote .APP}}{{end}} {{.SCRATCH_FLAGS}} -- {{.CLI_ARGS}}'
 
   scratch:exec:*:
-    desc: scratch:exec for the app that the name ends in
+    desc: "scratch:exec for the app that the name ends in"
     interactive: true
-    cmd: '{{.SCRATCH_CMD | default "scratch"}} exec {{shellQuote (index .MATCH 0)}} -- {{.CLI_ARGS}}'
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} exec {{shellQuote (index .MATCH 0)}} {{.SCRATCH_FLAGS}} -- {{.CLI_ARGS}}'
 
   scratch:shell:
-    desc: Open your shell under the guard of the live app APP, or in a new sandbox
+    desc: "Opens your shell under a live app's guard, or in a new sandbox"
     interactive: true
     cmd: '{{.SCRATCH_CMD | default "scratch"}} shell {{if .APP}}{{shellQuote .APP}}{{end}}'
 
   scratch:shell:*:
-    desc: scratch:shell for the app that the name ends in
+    desc: "scratch:shell for the app that the name ends in"
     interactive: true
     cmd: '{{.SCRATCH_CMD | default "scratch"}} shell {{shellQuote (index .MATCH 0)}}'
 
+  test:safe:
+    desc: "Runs the Go tests away from the real home, and names any that violate the isolation"
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} test {{.SCRATCH_FLAGS}} -- {{.CLI_ARGS}}'
+
+  test:suite:
+    desc: "Runs an entry of test.suites in scratch.yaml under the guard"
+    requires: {vars: [SUITE]}
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} test {{shellQuote .SUITE}} {{.SCRATCH_FLAGS}} -- {{.CLI_ARGS}}'
+
+  test:suite:*:
+    desc: "test:suite for the suite that the name ends in"
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} test {{shellQuote (index .MATCH 0)}} {{.SCRATCH_FLAGS}} -- {{.CLI_ARGS}}'
+
   scratch:list:
-    desc: Show live, stale and kept roots
+    desc: "Shows live, detached, stale and kept roots"
     cmd: '{{.SCRATCH_CMD | default "scratch"}} list'
 
   scratch:sweep:
-    desc: Remove stale roots and end their processes; takes -- --all
-    cmd: '{{.SCRATCH_CMD | default "scratch"}} sweep {{.CLI_ARGS}}'
+    desc: "Removes stale roots and ends their processes"
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} sweep {{.SCRATCH_FLAGS}} {{.CLI_ARGS}}'
 
   scratch:ports:
-    desc: Show dev-ports.yaml, who holds each port, and conflicts
+    desc: "Shows dev-ports.yaml, who holds each port, and conflicts"
     cmd: '{{.SCRATCH_CMD | default "scratch"}} ports'
 
   scratch:services:
-    desc: Show the services that `use` takes, and which are installed
+    desc: "Shows the services that an app can use, and which are installed"
     cmd: '{{.SCRATCH_CMD | default "scratch"}} services'
 
   scratch:doctor:
-    desc: Show the guard level and every fault in the configuration
-    cmd: '{{.SCRATCH_CMD | default "scratch"}} doctor'
+    desc: "Shows the guard level and every fault in the configuration"
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} doctor {{.SCRATCH_FLAGS}} {{.CLI_ARGS}}'
 
   scratch:init:
-    desc: Write the starter files that this repo lacks
+    desc: "Writes the starter files that this repo lacks"
     cmd: '{{.SCRATCH_CMD | default "scratch"}} init'
-
-  test:safe:
-    desc: Run the Go tests under the guard
-    cmd: '{{.SCRATCH_CMD | default "scratch"}} test -- {{.CLI_ARGS}}'
-
-  test:suite:
-    desc: Run the suite SUITE under the guard
-    requires: {vars: [SUITE]}
-    cmd: '{{.SCRATCH_CMD | default "scratch"}} test {{shellQuote .SUITE}} -- {{.CLI_ARGS}}'
-
-  test:suite:*:
-    desc: test:suite for the suite that the name ends in
-    cmd: '{{.SCRATCH_CMD | default "scratch"}} test {{shellQuote (index .MATCH 0)}} -- {{.CLI_ARGS}}'

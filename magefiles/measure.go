@@ -32,7 +32,7 @@ func Systems(ctx context.Context) error {
 	return goTest(ctx, "systems", "-tags", "systems", "-v", "-run", os.Getenv("SYSTEMS"))
 }
 
-// goTest runs go test in a folder of magefiles/internal.
+// goTest runs go test in a directory of magefiles/internal.
 // Given no package pattern, go test streams the output and caches nothing.
 func goTest(ctx context.Context, name string, args ...string) error {
 	result, err := command.Run(ctx, nil, command.Cmd{

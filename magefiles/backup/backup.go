@@ -1,17 +1,28 @@
-// Package backup holds the mage target scratch:backup, for a repo with an app
-// of that name. Import it in a magefile with the comment "//mage:import scratch".
+// Code generated from the table in magefiles/internal/verbs. DO NOT EDIT.
+
+// Package backup holds the mage target scratch:backup, for a repo with an app of that name.
+//
+// Import it in a magefile with the comment "//mage:import scratch". A target shows its own failure, and its error
+// carries the exit code. Return that error unwrapped, or mage exits with 1.
 package backup
 
 import (
 	"context"
 
 	"github.com/scratchkit/scratchkit/magefiles/internal/target"
-	"github.com/scratchkit/scratchkit/magefiles/internal/verbs"
 )
 
-// Backup boots the app named backup in a scratch root and runs its suite.
-// Words after -- and in SUITE_ARGS are appended to the suite's command.
+// Backup boots the app named backup, proves its isolation and runs its suite.
+// Run it as: mage scratch:backup [--learn] [--write] [--quiet] [--reuse] [-- ARGS].
+// ARGS, after those in SUITE_ARGS, are appended to the suite's command.
+// An app with no suite takes them as the command. APP:NAME runs one of the app's suites.
+// --learn or SCRATCH_LEARN:
+// find in one run all that scratch.yaml lacks.
+// --write:
+// with --learn, add that to scratch.yaml (or set SCRATCH_LEARN=write).
+// --quiet or SCRATCH_QUIET:
+// add nothing to the output of a run that passes.
+// --reuse or SCRATCH_REUSE:
+// run the suite against the live stack, which stays up.
 // This target comes from scratchkit.
-func Backup(ctx context.Context) error {
-	return target.Do(func(c verbs.Caller, words []string) error { return c.Run(ctx, "backup", words) }, "backup")
-}
+func Backup(ctx context.Context) error { return target.Do(ctx, "backup", "") }

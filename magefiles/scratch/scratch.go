@@ -1,70 +1,68 @@
+// Code generated from the table in magefiles/internal/verbs. DO NOT EDIT.
+
 // Package scratch holds the mage targets that boot the apps of scratch.yaml.
-// Import it in a magefile with the comment "//mage:import scratch".
 //
-// A target shows its own failure, and its error carries the exit code. Return
-// that error unwrapped, or mage exits with 1.
+// Import it in a magefile with the comment "//mage:import scratch". A target shows its own failure, and its error
+// carries the exit code. Return that error unwrapped, or mage exits with 1.
 package scratch
 
 import (
 	"context"
-	"slices"
 
 	"github.com/scratchkit/scratchkit/magefiles/internal/target"
-	"github.com/scratchkit/scratchkit/magefiles/internal/verbs"
 )
 
-// Run boots an app in a scratch root, proves its isolation, runs its suite and cleans up.
-// Words after -- and in SUITE_ARGS are appended to the suite's command.
-// SCRATCH_KEEP=1 or SCRATCH_KEEP=failed keeps the root.
-// SCRATCH_REUSE=1 runs the suite against the live stack that scratch:up holds.
-// SCRATCH_LEARN=1 goes on past violations, and SCRATCH_LEARN=write also edits scratch.yaml.
+// Run boots an app, proves its isolation, runs its suite and cleans up.
+// Run it as: mage scratch:run APP [--learn] [--write] [--quiet] [--reuse] [-- ARGS].
+// ARGS, after those in SUITE_ARGS, are appended to the suite's command.
+// An app with no suite takes them as the command. APP:NAME runs one of the app's suites.
+// --learn or SCRATCH_LEARN:
+// find in one run all that scratch.yaml lacks.
+// --write:
+// with --learn, add that to scratch.yaml (or set SCRATCH_LEARN=write).
+// --quiet or SCRATCH_QUIET:
+// add nothing to the output of a run that passes.
+// --reuse or SCRATCH_REUSE:
+// run the suite against the live stack, which stays up.
 // This target comes from scratchkit.
-func Run(ctx context.Context, app string) error {
-	return target.Do(func(c verbs.Caller, words []string) error { return c.Run(ctx, app, words) }, "run", app)
-}
+func Run(ctx context.Context, app string) error { return target.Do(ctx, "run", app) }
 
-// Up boots an app in a scratch root and shows its log until Ctrl-C.
-// SCRATCH_DETACH=1 returns once it is ready, and leaves it running until it has been idle for SCRATCH_IDLE (2h).
-func Up(ctx context.Context, app string) error {
-	return target.Do(target.NoWords(func(c verbs.Caller) error { return c.Up(ctx, app) }), "up", app)
-}
-
-// List shows the live, stale and kept scratch roots.
-func List(ctx context.Context) error {
-	return target.Do(target.NoWords(func(c verbs.Caller) error { return c.List(ctx) }), "list")
-}
-
-// Sweep removes stale scratch roots and ends their processes.
-// With "-- --all" it also removes this checkout's kept roots, build outputs and shared homes.
+// Up boots an app as a live stack, and shows its log until Ctrl-C.
+// Run it as: mage scratch:up APP [-d] [--idle D] [--json] [--until-stdin-closes].
+// --detach or SCRATCH_DETACH:
+// return once it is ready, and leave it running.
+// --idle D or SCRATCH_IDLE:
+// stop when no verb has used it for that long; 2h with -d, and 0 is never.
+// --json:
+// print name, baseURL, root, ports, control, log and needs on stdout once ready.
+// --until-stdin-closes:
+// stop when stdin ends; a clean stop once the app is ready.
 // This target comes from scratchkit.
-func Sweep(ctx context.Context) error {
-	return target.Do(withFlag(verbs.All, func(c verbs.Caller) error { return c.Sweep(ctx) }), "sweep")
-}
+func Up(ctx context.Context, app string) error { return target.Do(ctx, "up", app) }
 
-// withFlag is for a target whose only word after -- may be one flag.
-func withFlag(flag verbs.Flag, verb func(verbs.Caller) error) func(verbs.Caller, []string) error {
-	return func(c verbs.Caller, words []string) error {
-		if slices.Equal(words, []string{flag.Name}) {
-			c.Flags, words = map[string]string{flag.Name: "1"}, nil
-		}
-		return target.NoWords(verb)(c, words)
-	}
-}
-
-// Ports shows dev-ports.yaml, who holds each port, and any conflict.
-func Ports(ctx context.Context) error {
-	return target.Do(target.NoWords(func(c verbs.Caller) error { return c.Ports(ctx) }), "ports")
-}
-
-// Doctor shows this machine's guard level and every fault in the configuration.
-// With "-- --check" or SCRATCH_CHECK=1 it also commits real accidents against a stand-in home, and shows which are
-// blocked and named.
+// List shows live, detached, stale and kept roots.
 // This target comes from scratchkit.
-func Doctor(ctx context.Context) error {
-	return target.Do(withFlag(verbs.Check, func(c verbs.Caller) error { return c.Doctor(ctx) }), "doctor")
-}
+func List(ctx context.Context) error { return target.Do(ctx, "list", "") }
 
-// Init writes the starter files that this repo lacks, and overwrites none.
-func Init(ctx context.Context) error {
-	return target.Do(target.NoWords(func(c verbs.Caller) error { return c.Init(ctx) }), "init")
-}
+// Sweep removes stale roots and ends their processes.
+// Run it as: mage scratch:sweep [--all].
+// --all:
+// also remove this checkout's kept roots, build outputs and shared homes, unless in use.
+// This target comes from scratchkit.
+func Sweep(ctx context.Context) error { return target.Do(ctx, "sweep", "") }
+
+// Ports shows dev-ports.yaml, who holds each port, and conflicts.
+// This target comes from scratchkit.
+func Ports(ctx context.Context) error { return target.Do(ctx, "ports", "") }
+
+// Doctor shows the guard level and every fault in the configuration.
+// Run it as: mage scratch:doctor [--check].
+// --check or SCRATCH_CHECK:
+// commit real accidents against a stand-in home, and show which are blocked and named.
+// This target comes from scratchkit.
+func Doctor(ctx context.Context) error { return target.Do(ctx, "doctor", "") }
+
+// Init writes the starter files that this repo lacks.
+// No file is ever overwritten.
+// This target comes from scratchkit.
+func Init(ctx context.Context) error { return target.Do(ctx, "init", "") }

@@ -1,79 +1,73 @@
-// Package stack holds the mage targets that work on a live stack: one that "scratch:up" holds.
-// Import it in a magefile with the comment "//mage:import scratch".
+// Code generated from the table in magefiles/internal/verbs. DO NOT EDIT.
+
+// Package stack holds the mage targets that work on a live stack, which scratch:up starts.
+// They are apart from package scratch, because a magefile may have its own Scratch.Reset or Scratch.Down.
+// mage has no optional arguments, so give "" where the scratch command takes no app.
 //
-// They are apart from package scratch, because a name such as Reset may be taken by a magefile's own Scratch namespace.
-// mage has no optional words, so give "" where the scratch command takes no app.
+// Import it in a magefile with the comment "//mage:import scratch". A target shows its own failure, and its error
+// carries the exit code. Return that error unwrapped, or mage exits with 1.
 package stack
 
 import (
 	"context"
-	"os"
-	"os/signal"
-	"time"
 
 	"github.com/scratchkit/scratchkit/magefiles/internal/target"
-	"github.com/scratchkit/scratchkit/magefiles/internal/verbs"
 )
 
-// Down stops the live stack that has the app, and removes its roots.
-// SCRATCH_DETACH=1 makes scratch:up leave such a stack running.
-func Down(ctx context.Context, app string) error {
-	return target.Do(target.NoWords(func(c verbs.Caller) error { return c.Down(ctx, app) }), "down", app)
-}
-
-// Restart restarts one app of a live stack, with the same root and ports.
-// SCRATCH_REBUILD=1 runs its build first.
-func Restart(ctx context.Context, app string) error {
-	return target.Do(target.NoWords(func(c verbs.Caller) error { return c.Restart(ctx, app) }), "restart", app)
-}
-
-// Reset puts the live stack that has the app back as it was when first ready.
-func Reset(ctx context.Context, app string) error {
-	return target.Do(target.NoWords(func(c verbs.Caller) error { return c.Reset(ctx, app) }), "reset", app)
-}
-
-// Status describes an app of a live stack in JSON, and fails after a crash or a violation.
-func Status(ctx context.Context, app string) error {
-	return target.Do(target.NoWords(func(c verbs.Caller) error { return c.Status(ctx, app) }), "status", app)
-}
-
-// Logs shows the log of an app of a live stack.
-// SCRATCH_FOLLOW=1 goes on until the stack ends.
-func Logs(ctx context.Context, app string) error {
-	return target.Do(target.NoWords(func(c verbs.Caller) error { return c.Logs(ctx, app) }), "logs", app)
-}
-
-// Env prints the variables that lead to an app of a live stack, for a shell to evaluate.
-func Env(ctx context.Context, app string) error {
-	return target.Do(target.NoWords(func(c verbs.Caller) error { return c.Env(ctx, app) }), "env", app)
-}
-
-// Exec runs the command after -- in a live app's environment, under its guard.
-// With no app, as in "scratch:exec -- npm test", it runs in a new sandbox.
+// Down stops a live stack and removes its roots.
+// The exit code is that of status.
+// It uses the stack of the suite that calls it, or of SCRATCH_CONTROL; else the one live stack
+// of this checkout that has APP. Without APP it means the app that the stack was started for.
 // This target comes from scratchkit.
-func Exec(ctx context.Context, app string) error {
-	args := []string{app}
-	if app == "--" { // mage has taken the separator for the app
-		app, args = "", nil
-	}
-	return target.Do(func(c verbs.Caller, words []string) error {
-		if len(words) > 0 {
-			// Ctrl-C is the command's. mage would cancel the context, and exit a few seconds later.
-			// It asks for the signal just after it starts this goroutine, and gives no sign when it has.
-			time.Sleep(100 * time.Millisecond)
-			signal.Reset(os.Interrupt)
-		}
-		return c.Exec(ctx, app, words)
-	}, "exec", args...)
-}
+func Down(ctx context.Context, app string) error { return target.Do(ctx, "down", app) }
 
-// Shell opens your shell in a live app's environment, under its guard.
-// With "" as the app it opens in a new sandbox.
-func Shell(ctx context.Context, app string) error {
-	return target.Do(target.NoWords(func(c verbs.Caller) error { return c.Shell(ctx, app) }), "shell", app)
-}
+// Restart restarts an app that is up, with the same root and ports.
+// Run it as: mage scratch:restart [APP] [--build].
+// It uses the stack of the suite that calls it, or of SCRATCH_CONTROL; else the one live stack
+// of this checkout that has APP. Without APP it means the app that the stack was started for.
+// --build or SCRATCH_REBUILD:
+// run the app's build first.
+// This target comes from scratchkit.
+func Restart(ctx context.Context, app string) error { return target.Do(ctx, "restart", app) }
+
+// Reset puts a whole stack back as it was when first ready.
+// It uses the stack of the suite that calls it, or of SCRATCH_CONTROL; else the one live stack
+// of this checkout that has APP. Without APP it means the app that the stack was started for.
+// This target comes from scratchkit.
+func Reset(ctx context.Context, app string) error { return target.Do(ctx, "reset", app) }
+
+// Status describes an app that is up, as up --json does.
+// The exit code is 3 if its stack has violated its isolation, and 4 if it has crashed.
+// It uses the stack of the suite that calls it, or of SCRATCH_CONTROL; else the one live stack
+// of this checkout that has APP. Without APP it means the app that the stack was started for.
+// This target comes from scratchkit.
+func Status(ctx context.Context, app string) error { return target.Do(ctx, "status", app) }
+
+// Logs shows the log of an app that is up, or of its whole stack.
+// Run it as: mage scratch:logs [APP] [-f].
+// --follow or SCRATCH_FOLLOW:
+// go on until the stack ends.
+// This target comes from scratchkit.
+func Logs(ctx context.Context, app string) error { return target.Do(ctx, "logs", app) }
+
+// Env prints the variables that lead to an app that is up.
+// Use it as eval "$(scratch env APP)".
+// This target comes from scratchkit.
+func Env(ctx context.Context, app string) error { return target.Do(ctx, "env", app) }
+
+// Exec runs a command under a live app's guard, or in a new sandbox.
+// Run it as: mage scratch:exec [APP] [--quiet] -- COMMAND.
+// Without APP it needs no scratch.yaml, and has the policy standard.
+// The exit code is the command's, or 3 after a violation.
+// --quiet or SCRATCH_QUIET:
+// add nothing to the output of a run that passes.
+// This target comes from scratchkit.
+func Exec(ctx context.Context, app string) error { return target.Do(ctx, "exec", app) }
+
+// Shell opens your shell under a live app's guard, or in a new sandbox.
+// This target comes from scratchkit.
+func Shell(ctx context.Context, app string) error { return target.Do(ctx, "shell", app) }
 
 // Services shows the services that an app can use, and which are installed.
-func Services(ctx context.Context) error {
-	return target.Do(target.NoWords(func(c verbs.Caller) error { return c.Services(ctx) }), "services")
-}
+// This target comes from scratchkit.
+func Services(ctx context.Context) error { return target.Do(ctx, "services", "") }

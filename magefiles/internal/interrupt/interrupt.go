@@ -1,5 +1,5 @@
 // Package interrupt cancels a context on a signal, or when a launcher exits.
-// A launcher is a mage or go command that started this process.
+// A launcher is a mage or go command that started this process. The package imports nothing of this repository.
 package interrupt
 
 import (
@@ -13,7 +13,7 @@ import (
 	"time"
 )
 
-// Error is the cause of a context that Watch ended.
+// Error is the cause of a context that Watch cancelled.
 type Error struct {
 	Signal syscall.Signal
 	// LauncherExited is set when no signal came, but a launcher exited. Signal is then HUP.
@@ -39,16 +39,16 @@ type Options struct {
 	Parent int
 	// Detached is for a process that is meant to outlive its launchers.
 	Detached bool
-	// LeaveKeys is for a process that shares its terminal with a command. While it is in the foreground it takes INT
-	// and QUIT for keys, which the command gets too and may well survive.
+	// LeaveKeys is for a process that shares its terminal with a command. While the process is in the foreground, it
+	// ignores INT and QUIT. They then come from the keyboard, so the command gets them too and may well survive them.
 	LeaveKeys bool
 }
 
-// Watch returns a context that ends on INT, TERM and HUP, and when a mage or go
-// command above this process exits: they leave their child running.
+// Watch returns a context that is cancelled on INT, TERM and HUP, and when a launcher exits. mage and go leave their
+// child running when they are killed.
 //
-// Later signals change nothing, as `go tool` repeats a terminal's INT and the
-// clean-up has a time limit. The function stop ends the watch, and returns the cause if there was one.
+// Later signals change nothing, because `go tool` repeats a terminal's INT and the clean-up has a time limit.
+// The function stop ends the watch, and returns the cause if there was one.
 func Watch(ctx context.Context, o Options) (_ context.Context, stop func() *Error) {
 	signals := make(chan os.Signal, 4)
 	if o.LeaveKeys {

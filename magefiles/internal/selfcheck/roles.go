@@ -18,7 +18,7 @@ const (
 	waitRole    = "wait"
 )
 
-// roleFlag follows a word that is no flag, so that an init function that calls flag.Parse does not exit at it.
+// roleFlag comes after a plain word, so that flag.Parse in a user's init function stops before it.
 const roleFlag = "--scratchkit-check"
 
 // answerMark starts a copy's answer. The init functions of a magefile may print other lines.

@@ -1,9 +1,11 @@
 // Package selfcheck commits a few real accidents, and finds out which of them this machine's guard blocks and names.
 //
-// The toolkit knows the real home by the variables of its own process. So [Run] starts a copy of the running binary,
-// the checker, as a suite at level env, and the scratch home of that suite is the stand-in for the real home. It is
-// removed like any other, even after a KILL. The checker sets up each accident, and has another copy commit it twice:
-// without the toolkit, to show that it can happen here, and as a guarded suite.
+// The toolkit finds the real home through the environment variables of its own process. So [Run] starts a copy of the
+// running binary, the checker, as a suite at level env. The scratch home of that suite is the stand-in for the real
+// home, and is removed like any other scratch home, even after a KILL. The checker sets up each accident, and has
+// another copy commit it twice: without the toolkit, to show that it can happen here, and as a guarded suite.
+//
+// The package may import harness and its public packages.
 package selfcheck
 
 import (
@@ -120,7 +122,7 @@ func (c *checker) unguarded(ctx context.Context, args []string) (failure string,
 	return failure, err
 }
 
-// guarded does the same in a suite.
+// guarded has a copy commit an accident as a guarded suite, and also returns the violations.
 func (c *checker) guarded(ctx context.Context, args []string) (failure string, found []guard.Violation, err error) {
 	err = readAnswer(&failure, func(output *os.File) error {
 		err := safetest.Run(ctx, safetest.Spec{

@@ -1,4 +1,4 @@
-// Package stacks finds the whole stacks among the apps of a project.
+// Package stacks finds the whole stacks among the apps of a project. It may import only harness.
 package stacks
 
 import (
@@ -7,7 +7,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness"
 )
 
-// Holding returns the apps that no other app needs, and whose stack has an app for which names is true.
+// Holding returns the top app of each stack that contains one of the named apps. No other app needs a top app.
 func Holding(all []harness.Spec, names map[string]bool) (tops []harness.Spec) {
 	needed, holds := map[string]bool{}, map[string]bool{}
 	for _, spec := range all {

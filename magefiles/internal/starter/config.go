@@ -14,13 +14,14 @@ import (
 	"golang.org/x/mod/modfile"
 
 	"github.com/scratchkit/scratchkit/harness/services"
+	"github.com/scratchkit/scratchkit/internal/shell"
 )
 
 // A candidate is something in the repo that may be a server.
 type candidate struct {
 	name, keys string
-	// listens is set if it shows signs of listening on $PORT. If not, a run
-	// would only time out, so it is written as a comment.
+	// listens is set if the candidate shows signs of listening on $PORT. Any other candidate is written as a comment,
+	// because its run would only time out.
 	listens bool
 }
 
@@ -88,18 +89,18 @@ func config(dir string, isGo bool) string {
 // goApps offers one main package: the first that reads PORT, else the first.
 func goApps(dir string, isGo bool) []candidate {
 	var found []candidate
-	for _, folder := range append([]string{"."}, list(dir, "cmd", "")...) {
+	for _, sub := range append([]string{"."}, list(dir, "cmd", "")...) {
 		var source string
-		for _, f := range list(dir, folder, ".go") {
+		for _, f := range list(dir, sub, ".go") {
 			if text := read(dir, f); !strings.HasSuffix(f, "_test.go") && !strings.Contains(text, "//go:build mage") {
 				source += "\n" + text
 			}
 		}
-		if !isGo || !strings.Contains(source, "\nfunc main()") || quote(folder) != folder {
+		if !isGo || !strings.Contains(source, "\nfunc main()") || shell.Quote(sub) != sub {
 			continue
 		}
 		c := candidate{name: "go-server", listens: strings.Contains(source, `"PORT"`),
-			keys: "build: go build -o " + builtApp() + " " + strings.TrimSuffix("./"+folder, "/.") +
+			keys: "build: go build -o " + builtApp() + " " + strings.TrimSuffix("./"+sub, "/.") +
 				"\nrun: " + builtApp() + "\n" + placeholderSuite()}
 		if c.listens {
 			return []candidate{c}
@@ -129,7 +130,7 @@ func nodeApps(dir string) []candidate {
 	}
 	c := candidate{name: "web", keys: "run: npm run " + name + "\ntoolchains: [node]\n"}
 	switch script[0] {
-	case "vite": // It ignores PORT.
+	case "vite": // Vite ignores PORT.
 		c.listens = true
 		c.keys = "run: npm run " + name + " -- --host 127.0.0.1 --port $PORT --strictPort\ntoolchains: [node]\n"
 	case "next":
@@ -244,7 +245,8 @@ func innerModules(dir string) []string {
 }
 
 // runnerSuites gives a suite for each project of another language. The suite runs the project's own test command,
-// since only that knows where the tests are. A project that has one stands for those of its language below it.
+// since only that knows where the tests are. A project's suite also covers the projects of the same language
+// in its subdirectories.
 func runnerSuites(dir string) (suites []runnerSuite) {
 	covered := map[string][]string{}
 	for _, sub := range projectDirs(dir, ".") {
@@ -256,7 +258,7 @@ func runnerSuites(dir string) (suites []runnerSuite) {
 			covered[s.toolchain] = append(covered[s.toolchain], sub)
 			if sub != "." {
 				s.name += "-" + strings.Map(nameCharacter, sub)
-				s.run = "cd " + quote(sub) + " && " + s.run
+				s.run = "cd " + shell.Quote(sub) + " && " + s.run
 			}
 			suites = append(suites, s)
 		}
@@ -288,7 +290,7 @@ func suitesIn(dir string) (suites []runnerSuite) {
 	return suites
 }
 
-// projectDirs lists sub and the directories below it, but for dependencies, test data and other checkouts.
+// projectDirs lists sub and the directories below it, except for dependencies, test data and other checkouts.
 func projectDirs(top, sub string) []string {
 	dirs := []string{sub}
 	entries, _ := os.ReadDir(filepath.Join(top, sub))

@@ -10,6 +10,8 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+
+	"github.com/scratchkit/scratchkit/internal/shell"
 )
 
 const (
@@ -68,8 +70,8 @@ func required(mod, path string) string {
 	return ""
 }
 
-// completeModule adds to go.mod and go.sum what the tools need. For a checkout it
-// replaces go get, which would ask the proxy about a module that it lacks.
+// completeModule adds to go.mod and go.sum what the tools need. It is used in place of go get when the
+// toolkit comes from a checkout, because go get would ask the proxy about a module that the proxy lacks.
 const completeModule = "list -mod=mod tool"
 
 // addModule makes sure that some module requires mage and the toolkit, and
@@ -116,7 +118,7 @@ func (p *Plan) addTools(goCommand, dir string, release Release) {
 		steps = []string{edit, fetch}
 	case !have && release.Checkout != "":
 		steps = []string{
-			"mod edit -require " + module + "@v0.0.0 -replace " + quote(module+"="+release.Checkout), edit, fetch,
+			"mod edit -require " + module + "@v0.0.0 -replace " + shell.Quote(module+"="+release.Checkout), edit, fetch,
 		}
 		p.noteCheckout(release)
 	default:

@@ -1,8 +1,8 @@
 // Package starter looks at a repo and decides which starter files it lacks. It writes nothing.
+// It may import internal and harness/services.
 package starter
 
 import (
-	_ "embed" // for the Taskfile
 	"os"
 	"path/filepath"
 	"strings"
@@ -17,20 +17,23 @@ type Plan struct {
 	Fetch []string
 	// Notes are what the user has to do by hand, and Next the commands to run.
 	Notes, Next []string
-	// Direct are the commands that do without mage what the targets in Next do.
+	// Direct are the scratch commands that do the same as the mage targets in Next.
 	Direct []string
 
-	// scratch and test start the names of the imported targets.
+	// scratch and test are the prefixes of the imported targets, such as "scratch:".
 	scratch, test string
 }
 
 // File is a new file, named relative to the repo.
 type File struct{ Name, Text string }
 
-// This is a copy of magefiles/Taskfile.yml, which embed cannot reach. A test checks that they are equal.
-//
-//go:embed tasks.yml
-var tasks string
+// Targets is what a plan needs from the table of verbs.
+type Targets struct {
+	// Names lists the mage targets of each package in magefiles.
+	Names map[string][]string
+	// Taskfile is the text of the tasks.
+	Taskfile string
+}
 
 const registry = `# Ports by name. An app that is not listed, or whose port is taken, gets a free one of the band.
 band: 15100-15999
@@ -52,7 +55,7 @@ func Top(dir string) string {
 }
 
 // For makes the plan for the repo in dir.
-func For(dir string, release Release) Plan {
+func For(dir string, release Release, targets Targets) Plan {
 	var p Plan
 	goDir := above(dir, "go.mod")
 	isGo := goDir != "" || exists(dir, "go.work")
@@ -65,8 +68,8 @@ func For(dir string, release Release) Plan {
 		p.add(dir, registry, "dev-ports.yaml", "dev-ports.yml")
 	}
 	mage := p.addModule(dir, goDir, release)
-	p.addMagefile(dir)
-	p.addTasks(dir)
+	p.addMagefile(dir, targets.Names)
+	p.addTasks(dir, targets.Taskfile)
 	if !fresh && !exists(dir, "go.work") {
 		p.noteModules(dir)
 	}
@@ -113,7 +116,7 @@ func (p *Plan) noteModules(dir string) {
 	}
 }
 
-func (p *Plan) addTasks(dir string) {
+func (p *Plan) addTasks(dir, tasks string) {
 	const ours = "Taskfile.scratch.yml"
 	theirs := first(dir, "Taskfile.yml", "taskfile.yml", "Taskfile.yaml", "taskfile.yaml",
 		"Taskfile.dist.yml", "taskfile.dist.yml", "Taskfile.dist.yaml", "taskfile.dist.yaml")
@@ -127,7 +130,7 @@ func (p *Plan) addTasks(dir string) {
 	}
 }
 
-// above finds the folder, from dir up to the top of its git checkout, that has one of the files.
+// above finds the directory, from dir up to the top of its git checkout, that has one of the files.
 func above(dir string, names ...string) string {
 	for first(dir, names...) == "" {
 		if exists(dir, ".git") || dir == filepath.Dir(dir) {
@@ -138,6 +141,7 @@ func above(dir string, names ...string) string {
 	return dir
 }
 
+// first returns the first of the names that exists in dir, or "".
 func first(dir string, names ...string) string {
 	for _, name := range names {
 		if exists(dir, name) {
@@ -162,13 +166,13 @@ func read(dir, name string) string {
 	return string(data)
 }
 
-// list names the entries of a folder that end in suffix, relative to dir.
-func list(dir, folder, suffix string) []string {
-	entries, _ := os.ReadDir(filepath.Join(dir, folder))
+// list names the entries of a subdirectory that end in suffix, relative to dir.
+func list(dir, sub, suffix string) []string {
+	entries, _ := os.ReadDir(filepath.Join(dir, sub))
 	var names []string
 	for _, e := range entries {
 		if strings.HasSuffix(e.Name(), suffix) {
-			names = append(names, filepath.ToSlash(filepath.Join(folder, e.Name())))
+			names = append(names, filepath.ToSlash(filepath.Join(sub, e.Name())))
 		}
 	}
 	return names

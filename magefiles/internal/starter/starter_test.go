@@ -17,6 +17,11 @@ type files = map[string]string
 
 const adopted = "module x\n\ntool " + mage + "\n\nrequire " + module + " v1.2.3\n"
 
+var targets = Targets{
+	Names:    map[string][]string{"scratch": {"run", "up"}, "stack": {"down", "reset"}, "test": {"safe", "suite"}},
+	Taskfile: "tasks: {}\n",
+}
+
 func write(t *testing.T, dir string, all files) {
 	for name, text := range all {
 		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
@@ -29,7 +34,7 @@ func apply(t *testing.T, have files) (p Plan, dir string, written files) {
 	dir, written = t.TempDir(), files{}
 	write(t, dir, have)
 	write(t, dir, files{".git": ""})
-	p = For(dir, Release{Version: "v1.2.3"})
+	p = For(dir, Release{Version: "v1.2.3"}, targets)
 	for _, f := range p.Files {
 		require.NotContains(t, have, f.Name)
 		written[f.Name] = f.Text
@@ -71,7 +76,7 @@ func TestTheFirstAppIsWhatTheRepoServesAndTheFilesLoad(t *testing.T) {
 			assert.Contains(t, strings.Join(append(spec.Build, spec.Run...), " "), c.run)
 			_, err = ports.Load(filepath.Join(dir, "dev-ports.yaml"))
 			assert.NoError(t, err)
-			assert.Empty(t, For(dir, Release{}).Files, "a second init has nothing to write")
+			assert.Empty(t, For(dir, Release{}, targets).Files, "a second init has nothing to write")
 		})
 	}
 }
@@ -142,12 +147,12 @@ func TestOnlyANewModuleIsCompletedWithoutAsking(t *testing.T) {
 func TestWhatTheCommandsDoToGoModIsSaidFirst(t *testing.T) {
 	dir := t.TempDir()
 	write(t, dir, files{".git": "", "go.mod": "module x\n\ngo 1.21\n"})
-	notes := strings.Join(For(dir, Release{Checkout: "/src/kit"}).Notes, "\n")
+	notes := strings.Join(For(dir, Release{Checkout: "/src/kit"}, targets).Notes, "\n")
 	assert.Contains(t, notes, "from 1.21 to "+goVersion)
 	assert.Contains(t, notes, "/src/kit, by a replace line")
 
 	write(t, dir, files{"go.mod": "module x\n\ngo " + goVersion + "\n"})
-	assert.Empty(t, For(dir, Release{Version: "v1.2.3"}).Notes)
+	assert.Empty(t, For(dir, Release{Version: "v1.2.3"}, targets).Notes)
 }
 
 func TestNodeTestsAreAmongTheNextCommands(t *testing.T) {
@@ -158,8 +163,7 @@ func TestNodeTestsAreAmongTheNextCommands(t *testing.T) {
 
 func TestATaskfileGetsOneToInclude(t *testing.T) {
 	p, _, written := apply(t, files{"Taskfile.yml": "version: '3'\n"})
-	assert.Equal(t, read("../..", "Taskfile.yml"), written["Taskfile.scratch.yml"],
-		"copy magefiles/Taskfile.yml over tasks.yml")
+	assert.Equal(t, targets.Taskfile, written["Taskfile.scratch.yml"])
 	assert.Contains(t, p.Notes[0], "taskfile: Taskfile.scratch.yml")
 }
 

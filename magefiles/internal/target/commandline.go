@@ -1,164 +1,120 @@
 package target
 
 import (
-	"context"
-	"os"
-	"path"
-	"reflect"
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
-	_ "unsafe" // for go:linkname
 
-	"github.com/scratchkit/scratchkit/harness/command"
+	"github.com/scratchkit/scratchkit/magefiles/internal/verbs"
 )
 
-// mage takes -- for an unknown target and fails when it gets there. Our targets avoid that in two ways, and neither
-// touches the arguments of a user's own target or program:
+// A commandLine holds the arguments of a magefile, and decides which call of a target gets the tail: the flags and
+// the words that follow the last target.
 //
-//   - If ours is the only target named, under any alias, it ends the process when it has passed. See [Do].
+// mage takes a flag or -- for an unknown target, and fails when it gets there. Our targets avoid that in two ways,
+// and neither touches the arguments of a user's own target or program:
+//
+//   - If the tail starts with -- and ours is the only target named, under any alias, the target ends the process
+//     when it has passed. See [Do].
 //   - Otherwise a call cannot tell whether it is the last one, and ending the process could skip a target. So the
-//     words are removed from os.Args before mage starts, once mage's help has shown that the last target is ours.
+//     tail is removed from os.Args before mage starts, once mage's help has shown that the last target is ours.
+type commandLine struct {
+	// targets holds the targets and their arguments.
+	targets, tail []string
+	// hidden is set if mage was kept from seeing the tail. owner is then the index of the target that gets the tail,
+	// or -1 for the default target.
+	hidden bool
+	owner  int
 
-// signature is in the doc comment of each target in wordTakers.
-const signature = "This target comes from scratchkit."
-
-var line = parseCommandLine(nil)
-
-func init() {
-	if len(os.Args) < 2 || !isMagefile() {
-		return
-	}
-	line = parseCommandLine(os.Args[1:])
-	if line.separator >= 0 && needsHiding(line) {
-		line.hidden = true
-		os.Args = os.Args[:1+line.separator]
-	}
+	mu     sync.Mutex
+	calls  int // of the owner, with its operand
+	warned bool
 }
 
 var defaultTarget = regexp.MustCompile(`(?m)^  (\S+)\*`)
 
-func needsHiding(l *commandLine) bool {
-	var name string
-	if len(l.targets) == 0 {
-		if match := defaultTarget.FindStringSubmatch(askMage("-l")); match != nil {
-			name = match[1]
-		}
-	} else if i := l.lastTaker(); i > 0 {
-		name = l.targets[i]
-	}
-	return name != "" && strings.Contains(askMage("-h", name), signature)
-}
-
-// askMage returns what this magefile prints for a flag that runs no target. After a failure it returns nothing, so
-// the words stay and mage reports them.
-func askMage(args ...string) string {
-	self, err := os.Executable()
-	if err != nil {
-		return ""
-	}
-	out, err := command.Output(context.Background(), nil, command.Cmd{
-		Args: append([]string{self}, args...),
-		Env:  append(os.Environ(), "MAGEFILE_ENABLE_COLOR=0"),
-	})
-	if err != nil {
-		return ""
-	}
-	return string(out)
-}
-
-// programMain is only looked at, never called. During init, main is not on the stack yet.
-//
-//go:linkname programMain main.main
-func programMain()
-
-// isMagefile reports whether mage wrote this program's main function.
-func isMagefile() bool {
-	f := runtime.FuncForPC(reflect.ValueOf(programMain).Pointer())
-	file, _ := f.FileLine(f.Entry())
-	return isGeneratedByMage(file)
-}
-
-func isGeneratedByMage(file string) bool { return path.Base(file) == "mage_output_file.go" }
-
-// wordTakers lists the targets that take words after --, each with the number of its own arguments.
-var wordTakers = map[string]int{"safe": 0, "backup": 0, "sweep": 0, "run": 1, "suite": 1, "exec": 1}
-
-// appTakers lists the other targets whose one argument is an app.
-var appTakers = []string{"up", "down", "restart", "reset", "status", "logs", "env", "shell"}
-
-// commandLine holds the arguments of a magefile, and decides which call of a target gets the words after --.
-type commandLine struct {
-	// targets holds the targets and their arguments, and words what follows the separator.
-	targets, words []string
-	// separator is the index of -- in the arguments, or -1.
-	separator int
-	// hidden is set if mage was kept from seeing the separator and the words.
-	hidden bool
-
-	mu     sync.Mutex
-	calls  int // of the last target named
-	warned bool
-}
-
-func parseCommandLine(args []string) *commandLine {
-	l := &commandLine{separator: slices.Index(args, "--")}
-	if l.separator < 0 {
-		return l
-	}
-	l.targets, l.words = slices.Clone(args[:l.separator]), slices.Clone(args[l.separator+1:])
+// parseCommandLine also returns the arguments that mage is to see. ask returns what the magefile prints for a flag.
+func parseCommandLine(args []string, ask func(...string) string) (_ *commandLine, visible []string) {
 	// A compiled magefile has flags of its own. Only -t takes a value.
-	for len(l.targets) > 0 && strings.HasPrefix(l.targets[0], "-") {
-		flag := l.targets[0]
-		l.targets = l.targets[1:]
-		if strings.TrimLeft(flag, "-") == "t" && len(l.targets) > 0 {
-			l.targets = l.targets[1:]
+	start := 0
+	for ; start < len(args) && isFlag(args[start]) && args[start] != "--"; start++ {
+		if strings.TrimLeft(args[start], "-") == "t" {
+			start++
 		}
 	}
-	return l
-}
-
-// lastTaker returns the index of the last target if it has the name of one that takes words, else -1.
-// The user may have a target of the same name.
-func (l *commandLine) lastTaker() int {
-	for _, count := range []int{1, 0} {
-		i := len(l.targets) - 1 - count
-		if want, ok := wordTakers[l.name(i)]; ok && want == count {
-			return i
+	for end := start; end < len(args); end++ {
+		if !isFlag(args[end]) {
+			continue
+		}
+		l := &commandLine{targets: slices.Clone(args[start:end]), tail: slices.Clone(args[end:])}
+		if l.hidden = l.findOwner(ask); l.hidden {
+			return l, slices.Concat(args[:start], l.targets)
+		}
+		if args[end] == "--" {
+			return l, args
 		}
 	}
-	return -1
+	return new(commandLine), args
 }
 
-// take reports whether a call gets the words. It is called once for each target that mage itself runs, in their order.
-func (l *commandLine) take(name string, args []string) bool {
+// findOwner reports whether the last target is ours and the tail must be hidden from mage. If that target lacks its
+// optional operand, findOwner adds an empty one, because mage has no optional arguments.
+func (l *commandLine) findOwner(ask func(...string) string) bool {
+	isOurs := func(name string) bool { return strings.Contains(ask("-h", name), verbs.Signature) }
+	if len(l.targets) == 0 {
+		l.owner = -1
+		match := defaultTarget.FindStringSubmatch(ask("-l"))
+		return match != nil && isOurs(match[1])
+	}
+	// The last target is the word before the last if that takes an operand, or else the last word.
+	last := len(l.targets) - 1
+	var candidates []int
+	if t, _ := l.targetAt(last - 1); t.Operand != "" {
+		candidates = append(candidates, last-1)
+	}
+	lastTarget, known := l.targetAt(last)
+	if known && !lastTarget.NeedsOperand() {
+		candidates = append(candidates, last)
+	}
+	if slices.Equal(candidates, []int{0}) && l.tail[0] == "--" {
+		return false
+	}
+	for _, l.owner = range candidates {
+		if isOurs(l.targets[l.owner]) {
+			if l.owner == last && lastTarget.Operand != "" {
+				l.targets = append(l.targets, "")
+			}
+			return true
+		}
+	}
+	return false
+}
+
+// take reports whether a call gets the tail. It is called once for each target that mage itself runs, in their order.
+func (l *commandLine) take(t verbs.Target, operand string) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	last := len(l.targets) - 1 - len(args)
-	switch {
-	case last == 0:
-		return true // The only target, perhaps under an alias.
-	case !l.hidden:
-		return false
-	case last < 0:
-		return true // The default target.
-	}
-	matches := func(i int) bool {
-		// In "scratch:run backup", the second word is an app.
-		before := l.name(i - 1)
-		if !strings.Contains(l.targets[i], ":") && (wordTakers[before] > 0 || l.takesApp(i-1)) {
-			return false
+	if !l.hidden {
+		length := 1
+		if t.Operand != "" && operand != "--" {
+			length = 2
 		}
-		return l.name(i) == name && slices.Equal(l.targets[i+1:i+1+len(args)], args)
+		return len(l.targets) == length // The only target, perhaps under an alias.
 	}
-	if !matches(last) {
+	if l.owner < 0 {
+		return true
+	}
+	isThisCall := func(i int) bool {
+		named, _ := l.targetAt(i)
+		return named.Name == t.Name && (t.Operand == "" || l.targets[i+1] == operand)
+	}
+	if !isThisCall(l.owner) {
 		return false
 	}
 	earlier := 0
-	for i := range last {
-		if matches(i) && strings.EqualFold(l.targets[i], l.targets[last]) {
+	for i := range l.owner {
+		if strings.EqualFold(l.targets[i], l.targets[l.owner]) && isThisCall(i) && !l.isOperand(i) {
 			earlier++
 		}
 	}
@@ -166,28 +122,38 @@ func (l *commandLine) take(name string, args []string) bool {
 	return l.calls > earlier
 }
 
-// takesApp reports whether word i is one of the appTakers. A user's own target may well be called reset or down, and
-// take no argument, so those count only under the usual alias.
-func (l *commandLine) takesApp(i int) bool {
-	name := l.name(i)
-	return name == "up" || slices.Contains(appTakers, name) && strings.EqualFold(l.targets[i], "scratch:"+name)
+// isOperand reports whether word i is an operand, as "backup" is in "run backup" where the imports have no alias.
+func (l *commandLine) isOperand(i int) bool {
+	before, _ := l.targetAt(i - 1)
+	return before.Operand != "" && !strings.Contains(l.targets[i], ":")
 }
 
-// name returns word i in lower case, without the alias of its import.
-func (l *commandLine) name(i int) string {
+// targetAt returns our target whose name word i has, whatever its alias. The word may still mean a user's own target.
+func (l *commandLine) targetAt(i int) (verbs.Target, bool) {
 	if i < 0 {
-		return ""
+		return verbs.Target{}, false
 	}
-	return strings.ToLower(l.targets[i][strings.LastIndexByte(l.targets[i], ':')+1:])
+	return find(strings.ToLower(l.targets[i][strings.LastIndexByte(l.targets[i], ':')+1:]))
 }
 
-// shouldWarn reports, only once, that there are words which none of our targets will take.
+// shouldWarn reports, only once, that there are words after -- which none of our targets will take.
 func (l *commandLine) shouldWarn() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.warned || len(l.words) == 0 || l.hidden {
+	if l.warned || len(l.tail) < 2 || l.hidden {
 		return false
 	}
 	l.warned = true
 	return true
 }
+
+func find(name string) (verbs.Target, bool) {
+	for _, t := range verbs.Targets() {
+		if t.Name == name {
+			return t, true
+		}
+	}
+	return verbs.Target{}, false
+}
+
+func isFlag(arg string) bool { return strings.HasPrefix(arg, "-") }

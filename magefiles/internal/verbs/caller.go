@@ -1,18 +1,16 @@
-// Package verbs holds what the mage targets and the scratch command both do.
-//
-// A verb shows its own failure in full and returns an [*Exit].
 package verbs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/scratchkit/scratchkit/harness"
+	"github.com/scratchkit/scratchkit/internal/boolean"
+	"github.com/scratchkit/scratchkit/internal/joined"
 	"github.com/scratchkit/scratchkit/magefiles/internal/console"
 	"github.com/scratchkit/scratchkit/magefiles/internal/interrupt"
 	"github.com/scratchkit/scratchkit/magefiles/internal/words"
@@ -26,9 +24,9 @@ type Caller struct {
 	Stdin, Stdout, Stderr *os.File
 	// Launcher is the pid of the mage that started this process, or 0.
 	Launcher int
-	// Flags maps the name of each flag on the command line to its value. See [Caller.Value].
-	Flags map[string]string
 
+	// flags maps the name of each flag on the command line to its value. See [Caller.Value].
+	flags map[string]string
 	// watch says what ends a verb. Launcher is added to it.
 	watch interrupt.Options
 }
@@ -57,23 +55,10 @@ func (c Caller) projectDir() string {
 	return c.Dir
 }
 
-// A Flag is an option of a verb. Each is declared in the file of the verb that reads it.
-type Flag struct {
-	// Name includes the two dashes, and Short, if the flag has one, its dash.
-	Name, Short string
-	// Value is how help shows the flag's value, such as "P". It is empty for a flag that takes none.
-	Value string
-	// Variable, if set, gives the value when the flag is absent. It is how mage and Task users set the flag.
-	Variable string
-	Help     string
-	// Repeats is set if the flag may be given several times. Its values are then joined as in PATH.
-	Repeats bool
-}
-
-// Value returns a flag's value from the command line, else from its variable.
+// Value returns a flag's value from the command line, else from its environment variable.
 // A flag that takes no value gives "1" when it is present.
 func (c Caller) Value(f Flag) string {
-	if value, given := c.Flags[f.Name]; given || f.Variable == "" {
+	if value, given := c.flags[f.Name]; given || f.Variable == "" {
 		return value
 	}
 	return os.Getenv(f.Variable)
@@ -94,14 +79,13 @@ func (c Caller) Switch(f Flag) (bool, error) {
 	return on, nil
 }
 
+// parseSwitch reads the value of a flag or of an environment variable. An empty value means off.
 func parseSwitch(value string) (on, known bool) {
-	value = strings.ToLower(value)
-	on = slices.Contains([]string{"1", "true", "yes", "on"}, value)
-	return on, on || slices.Contains([]string{"", "0", "false", "no", "off"}, value)
+	return boolean.Parse(cmp.Or(value, "off"))
 }
 
-// arguments puts the words of a variable before those of the command line,
-// where the last of a repeated flag wins.
+// arguments puts the words of an environment variable before those of the command line. The command line then wins,
+// because the last of a repeated flag counts.
 func arguments(variable string, args []string) ([]string, error) {
 	first, err := words.Arguments(os.Getenv(variable))
 	if err != nil {
@@ -122,25 +106,16 @@ func (c Caller) untilSignal(ctx context.Context, work func(context.Context) erro
 		return err
 	}
 	console.LimitWaiting()
-	return errors.Join(cause, withoutCancellation(err, cause))
-}
-
-// withoutCancellation drops the parts of err that only repeat that the run was cancelled.
-func withoutCancellation(err, cause error) error {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok {
-		var rest []error
-		for _, one := range joined.Unwrap() {
-			rest = append(rest, withoutCancellation(one, cause))
+	// Drop the errors that only repeat that the run was cancelled.
+	return errors.Join(cause, joined.Map(err, func(err error) error {
+		if errors.Is(err, cause) || errors.Is(err, context.Canceled) {
+			return nil
 		}
-		return errors.Join(rest...)
-	}
-	if errors.Is(err, cause) || errors.Is(err, context.Canceled) {
-		return nil
-	}
-	return err
+		return err
+	}))
 }
 
-// Exit is a failure that has been shown already.
+// Exit is a failure that has been shown to the user already.
 type Exit struct {
 	title string
 	code  int
@@ -156,6 +131,14 @@ func (e *Exit) Error() string {
 func (e *Exit) ExitStatus() int { return e.code }
 
 func (e *Exit) Unwrap() error { return e.err }
+
+// ExitStatus returns the exit code for what a verb has returned.
+func ExitStatus(err error) int {
+	if exit, failed := errors.AsType[*Exit](err); failed {
+		return exit.code
+	}
+	return 0
+}
 
 // exitCode returns the code for an error. A violation wins over a signal, and a signal over the rest.
 func exitCode(err error) int {
@@ -176,7 +159,7 @@ func (c Caller) Fail(title string, err error) error {
 	}
 	subject := console.Subject{Repo: c.projectDir()}
 	if isolation, ok := errors.AsType[*harness.IsolationError](err); ok {
-		subject.App = isolation.App // from the app of another run
+		subject.App = isolation.App // The violation happened in a stack that another process holds.
 	}
 	run := console.New(c.Stderr).Begin(subject)
 	run.Failed(err)

@@ -17,10 +17,10 @@ import (
 )
 
 // A detached stack is held by its keeper: a copy of this program in a session of its own. The keeper's output goes to
-// a pipe, which `up -d` shows until the keeper says that the stack is ready. Its input is a pipe too, so that it
-// gives up the boot if `up -d` is killed.
+// a pipe, which `up -d` shows until the keeper says that the stack is ready. The keeper's input is a pipe too,
+// so that the keeper cancels the boot if `up -d` is killed.
 
-// keeperFlag follows a word that is no flag, so that an init function that calls flag.Parse does not exit at it.
+// keeperFlag comes after a plain word, so that flag.Parse in a user's init function stops before it.
 const keeperFlag = "--scratchkit-keeper"
 
 // readyMark starts the line on which the keeper describes its app.
@@ -30,10 +30,7 @@ func init() {
 	if len(os.Args) != 5 || os.Args[1] != "copy" || os.Args[2] != keeperFlag {
 		return
 	}
-	if exit, failed := errors.AsType[*Exit](Process().keep(os.Args[3], os.Args[4])); failed {
-		os.Exit(exit.ExitStatus())
-	}
-	os.Exit(0)
+	os.Exit(ExitStatus(Process().keep(os.Args[3], os.Args[4])))
 }
 
 // keep is the main function of a keeper.
@@ -66,7 +63,7 @@ func (c Caller) upDetached(ctx context.Context, name string, idle time.Duration)
 			return err
 		}
 		console.New(c.Stderr).Printf("%s: already %s; `scratch down %[1]s` ends it", name, whereUp(app))
-		if c.On(JSON) {
+		if c.On(jsonFlag) {
 			err = describe(out, app)
 		}
 		return errors.Join(err, app.Err())
@@ -89,7 +86,7 @@ func (c Caller) startKeeper(ctx context.Context, name string, idle time.Duration
 	defer output.Close()
 	defer context.AfterFunc(ctx, func() {
 		if runtime.GOOS == "windows" {
-			input.Close() // it has no signal to catch
+			input.Close() // Windows has no signal that the keeper could catch.
 		}
 		keeper.Signal(syscall.SIGTERM)
 	})()
@@ -99,7 +96,7 @@ func (c Caller) startKeeper(ctx context.Context, name string, idle time.Duration
 		line, err := lines.ReadString('\n')
 		text, description, isReady := strings.Cut(line, readyMark)
 		_, _ = screen.Write([]byte(text)) // The stack stays up even if the output is closed.
-		if isReady && c.On(JSON) {
+		if isReady && c.On(jsonFlag) {
 			_, _ = console.New(c.Stdout).Write([]byte(description))
 		}
 		if isReady {
@@ -119,7 +116,7 @@ func (c Caller) startKeeper(ctx context.Context, name string, idle time.Duration
 func (c Caller) spawnKeeper(
 	ctx context.Context, name string, idle time.Duration,
 ) (_ command.Process, input, output *os.File, err error) {
-	self := "/proc/self/exe" // which works even after mage has replaced the file
+	self := "/proc/self/exe" // This path works even after mage has replaced the file.
 	if runtime.GOOS != "linux" {
 		if self, err = os.Executable(); err != nil {
 			return nil, nil, nil, err

@@ -13,6 +13,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/safetest"
+	"github.com/scratchkit/scratchkit/internal/joined"
 	"github.com/scratchkit/scratchkit/magefiles/internal/console"
 	"github.com/scratchkit/scratchkit/magefiles/internal/selfcheck"
 	"github.com/scratchkit/scratchkit/magefiles/internal/stacks"
@@ -23,12 +24,12 @@ import (
 // Doctor checks the machine and the project, and reports every fault at once.
 func (c Caller) Doctor(ctx context.Context) error {
 	return c.runPlain(ctx, "doctor", func(ctx context.Context, out *console.Console) error {
-		check, known := parseSwitch(c.Value(Check))
-		if !known {
-			return Usage("%s is %q; use 1 or 0", Check.Variable, c.Value(Check))
+		check, err := c.Switch(checkFlag)
+		if err != nil {
+			return err
 		}
 		machineErr := errors.Join(checkGuard(ctx, out), checkBase(out))
-		err := errors.Join(machineErr, checkRegistry(ctx, out, c.projectDir()), checkConfig(ctx, out, c.Dir))
+		err = errors.Join(machineErr, checkRegistry(ctx, out, c.projectDir()), checkConfig(ctx, out, c.Dir))
 		if check && machineErr != nil {
 			out.Printf("check: not run, as it needs the guard and the base")
 		} else if check {
@@ -113,7 +114,8 @@ func checkConfig(ctx context.Context, out *console.Console, dir string) error {
 	return err
 }
 
-// checkFile returns the faults in the file, and those that its apps have on this machine. A setting gets only one.
+// checkFile returns the faults in the file, and those that its apps have on this machine.
+// Each setting is reported once.
 func checkFile(ctx context.Context, p *project.Project) error {
 	errs, reported := []error{p.Check()}, map[string]bool{}
 	isNew := func(err error) bool {
@@ -124,7 +126,7 @@ func checkFile(ctx context.Context, p *project.Project) error {
 		defer func() { reported[setting] = true }()
 		return !reported[setting]
 	}
-	for _, err := range splitJoined(errs[0]) {
+	for _, err := range joined.Split(errs[0]) {
 		isNew(err)
 	}
 	// An app that fails alone may only have lacked the variables of the apps that need it.
@@ -133,7 +135,7 @@ func checkFile(ctx context.Context, p *project.Project) error {
 		suspects[spec.Name] = harness.Diagnose(ctx, spec) != nil
 	}
 	for _, spec := range stacks.Holding(specs, suspects) {
-		for _, err := range splitJoined(harness.DiagnoseStack(ctx, spec)) {
+		for _, err := range joined.Split(harness.DiagnoseStack(ctx, spec)) {
 			if isNew(err) {
 				errs = append(errs, p.LocateApp(err))
 			}
@@ -152,23 +154,12 @@ func checkTests(ctx context.Context, p *project.Project) error {
 	return errors.Join(errs...)
 }
 
-func splitJoined(err error) (all []error) {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok {
-		for _, one := range joined.Unwrap() {
-			all = append(all, splitJoined(one)...)
-		}
-	} else if err != nil {
-		all = append(all, err)
-	}
-	return all
-}
-
-// showMissing names the folders and fixtures that are not there. They are not
+// showMissing names the directories and fixtures that are not there. They are not
 // errors, because a build may make them before the run needs them.
 func showMissing(out *console.Console, p *project.Project) {
 	for _, spec := range p.Specs() {
 		look := func(path string, key ...string) {
-			if path == "" || strings.ContainsAny(path, "$~") { // known only to a run
+			if path == "" || strings.ContainsAny(path, "$~") { // Only a run can expand the path.
 				return
 			}
 			if !filepath.IsAbs(path) {
@@ -186,12 +177,6 @@ func showMissing(out *console.Console, p *project.Project) {
 			look(spec.Templates[place], "templates", place)
 		}
 	}
-}
-
-// Check is a flag of [Caller.Doctor].
-var Check = Flag{
-	Name: "--check", Variable: "SCRATCH_CHECK",
-	Help: "commit real accidents against a stand-in home, and show which are blocked and named",
 }
 
 // checkAccidents shows what becomes of each accident at the level that runs get on this machine.

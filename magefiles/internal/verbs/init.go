@@ -19,10 +19,10 @@ func (c Caller) Init(ctx context.Context) error {
 	return c.runPlain(ctx, "init", func(ctx context.Context, out *console.Console) error {
 		dir, err := filepath.Abs(c.Dir)
 		if err != nil {
-			return Usage("find the working folder: %w", err)
+			return Usage("find the working directory: %w", err)
 		}
 		dir = starter.Top(dir)
-		plan := starter.For(dir, starter.Running())
+		plan := starter.For(dir, starter.Running(), starterTargets())
 		for _, name := range plan.Kept {
 			out.Printf("kept   %s", name)
 		}
@@ -56,11 +56,20 @@ func (c Caller) Init(ctx context.Context) error {
 	})
 }
 
-// create writes a new file. It fails if the name is taken, even by a broken link.
+// starterTargets tells package starter what it needs from the table.
+func starterTargets() starter.Targets {
+	names := map[string][]string{}
+	for _, t := range Targets() {
+		names[t.Package] = append(names[t.Package], t.Name)
+	}
+	return starter.Targets{Names: names, Taskfile: taskfile()}
+}
+
+// create writes a new file. It fails if the name is taken, even by a broken symlink.
 func create(path, text string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		//nolint:errorlint // Wrapped, an ErrExist would look as if the file itself were there.
-		return fmt.Errorf("make the folder of %s: %v", path, err)
+		return fmt.Errorf("make the directory of %s: %v", path, err)
 	}
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {

@@ -12,20 +12,14 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/internal/shell"
 	"github.com/scratchkit/scratchkit/internal/yamltree"
 	"github.com/scratchkit/scratchkit/magefiles/internal/console"
-	"github.com/scratchkit/scratchkit/magefiles/internal/words"
 	"github.com/scratchkit/scratchkit/magefiles/project"
 )
 
-// The flags of restart and logs. SCRATCH_BUILD cannot be the first one's variable, as it names the build's directory.
-var (
-	Build  = Flag{Name: "--build", Variable: "SCRATCH_REBUILD", Help: "run the app's build first"}
-	Follow = Flag{Name: "--follow", Short: "-f", Variable: "SCRATCH_FOLLOW", Help: "go on until the stack ends"}
-)
-
-// shellControl is a copy of SCRATCH_CONTROL that only Env gives. While the two are equal, a shell has kept that
-// variable, and neither a suite's run nor the user has set it for this command.
+// shellControl names a copy of SCRATCH_CONTROL that only Env sets. While the two environment variables are equal,
+// SCRATCH_CONTROL is left over from `eval "$(scratch env)"`, and was not set for this command by a run or by the user.
 const shellControl = "SCRATCH_SHELL_CONTROL"
 
 // hasLeftShellsProject reports whether a shell that evaluated Env's output has since gone to another scratch.yaml,
@@ -67,6 +61,7 @@ func (c Caller) find(ctx context.Context, name string) (*harness.App, error) {
 		"unset it to use the checkout's live stack", app.Name(), name)
 }
 
+// attached runs a verb on an app of a live stack.
 func (c Caller) attached(ctx context.Context, verb, name string, work func(context.Context, *harness.App) error) error {
 	return c.runPlain(ctx, verb, func(ctx context.Context, _ *console.Console) error {
 		app, err := c.find(ctx, name)
@@ -83,7 +78,7 @@ func (c Caller) attached(ctx context.Context, verb, name string, work func(conte
 // Restart restarts one app of a stack that is up.
 func (c Caller) Restart(ctx context.Context, name string) error {
 	return c.attached(ctx, "restart", name, func(ctx context.Context, app *harness.App) error {
-		switch build, err := c.Switch(Build); {
+		switch build, err := c.Switch(buildFlag); {
 		case err != nil:
 			return err
 		case build:
@@ -102,7 +97,7 @@ func (c Caller) Reset(ctx context.Context, name string) error {
 
 // confirm shows a line if err is nil, and returns err. It uses stderr, as a suite's stdout may be read by a program.
 func (c Caller) confirm(err error, line string) error {
-	if quiet, _ := c.Switch(Quiet); err == nil && !quiet { // a bad value must not fail work that is done
+	if quiet, _ := c.Switch(quietFlag); err == nil && !quiet { // A bad value must not fail finished work.
 		console.New(c.Stderr).Text(line)
 	}
 	return err
@@ -125,7 +120,7 @@ func (c Caller) Down(ctx context.Context, name string) error {
 // Logs shows the log of one app or, with no name, those of the whole stack.
 func (c Caller) Logs(ctx context.Context, name string) error {
 	return c.attached(ctx, "logs", name, func(ctx context.Context, app *harness.App) error {
-		follow, err := c.Switch(Follow)
+		follow, err := c.Switch(followFlag)
 		if err != nil {
 			return err
 		}
@@ -144,7 +139,7 @@ func (c Caller) Logs(ctx context.Context, name string) error {
 			return log
 		}})
 		if errors.Is(err, context.Canceled) {
-			return nil // a reader such as head has seen enough
+			return nil // A reader such as head has closed the pipe.
 		}
 		return err
 	})
@@ -183,8 +178,8 @@ func (c Caller) Env(ctx context.Context, name string) error {
 		maps.Copy(vars, given)
 		var lines strings.Builder
 		for _, name := range slices.Sorted(maps.Keys(vars)) {
-			if words.IsVariableName(name) { // an app may have others, which no shell can set
-				fmt.Fprintf(&lines, "export %s=%s\n", name, words.Quote(vars[name]))
+			if shell.IsVariableName(name) { // An app may have variables that no shell can set.
+				fmt.Fprintf(&lines, "export %s=%s\n", name, shell.Quote(vars[name]))
 			}
 		}
 		_, err = out.Write([]byte(lines.String()))
@@ -208,7 +203,7 @@ func (c Caller) Shell(ctx context.Context, name string) error {
 func (c Caller) execute(ctx context.Context, subject console.Subject, args []string) error {
 	c.watch.LeaveKeys = true
 	return c.runWithReport(ctx, subject, func(ctx context.Context, p *project.Project, run *console.Run) error {
-		quiet, err := c.Switch(Quiet)
+		quiet, err := c.Switch(quietFlag)
 		if err != nil {
 			return err
 		}
@@ -239,7 +234,7 @@ func (c Caller) execOptions(ctx context.Context, p *project.Project, name string
 		return harness.ExecOptions{App: app}, err
 	}
 	test, err := p.Test()
-	if test.Guard == guard.Hook { // that level is only for test runners
+	if test.Guard == guard.Hook { // That level is only for test runners.
 		test.Guard = ""
 	}
 	return harness.ExecOptions{

@@ -46,7 +46,7 @@ func (c Caller) Ports(ctx context.Context) error {
 }
 
 // checkEntries returns the faults of the entries that the apps of the project in dir use, or all faults if the
-// apps are not known. It only shows the others, because the file may also hold numbers that are not ports.
+// apps are not known. It only prints the other faults, because the file may also hold numbers that are not ports.
 func checkEntries(out *console.Console, r *ports.Registry, dir string) error {
 	var names []string
 	if p, err := project.Load(dir); err == nil {

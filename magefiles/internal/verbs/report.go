@@ -81,7 +81,7 @@ func (r *reportFile) Write(record []byte) (int, error) {
 	return max(n-1, 0), err
 }
 
-// lock keeps a record that another run is writing from being taken for an unfinished one.
+// lock waits for other writers, so that a record that is being written does not look like an unfinished line.
 // The worst result of going on without the lock is an empty line, so a failure is ignored.
 func (r *reportFile) lock() (unlock func()) {
 	if runtime.GOOS == "windows" { // There, the lock would also block our own write.

@@ -1,6 +1,7 @@
 package verbs
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -61,22 +62,12 @@ func portList(ports map[string]int) string {
 	return strings.Join(list, ",")
 }
 
-func orDash(text string) string {
-	if text == "" {
-		return "-"
-	}
-	return text
-}
+func orDash(text string) string { return cmp.Or(text, "-") }
 
-// All is the flag of sweep.
-var All = Flag{
-	Name: "--all", Help: "also remove this checkout's kept roots, build outputs and shared homes, unless in use",
-}
-
-// Sweep removes stale roots and, with [All], what this checkout has kept.
+// Sweep removes stale roots and, with --all, what this checkout has kept.
 func (c Caller) Sweep(ctx context.Context) error {
 	return c.runPlain(ctx, "sweep", func(ctx context.Context, out *console.Console) error {
-		swept, err := harness.Sweep(ctx, harness.SweepOptions{All: c.On(All), Repo: c.projectDir()})
+		swept, err := harness.Sweep(ctx, harness.SweepOptions{All: c.On(allFlag), Repo: c.projectDir()})
 		for _, path := range swept.Removed {
 			out.Printf("removed %s", path)
 		}

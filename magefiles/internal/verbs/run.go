@@ -10,11 +10,6 @@ import (
 	"github.com/scratchkit/scratchkit/magefiles/project"
 )
 
-// Reuse is a flag of [Caller.Run].
-var Reuse = Flag{
-	Name: "--reuse", Variable: "SCRATCH_REUSE", Help: "run the suite against the live stack, which stays up",
-}
-
 // Run boots an app, runs its suite with args appended, and cleans up. subject is APP or APP:SUITE.
 func (c Caller) Run(ctx context.Context, subject string, args []string) error {
 	app, suiteName, namesSuite := strings.Cut(subject, ":")
@@ -42,7 +37,7 @@ func (c Caller) Run(ctx context.Context, subject string, args []string) error {
 		suite := harness.SuiteOptions{
 			Name: suiteName, Args: args, Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr, Learn: run.Learning,
 		}
-		switch reuse, err := c.Switch(Reuse); {
+		switch reuse, err := c.Switch(reuseFlag); {
 		case err != nil:
 			return err
 		case !reuse:
@@ -58,32 +53,25 @@ func (c Caller) Run(ctx context.Context, subject string, args []string) error {
 	return c.runInMode(ctx, console.Subject{App: app}, work)
 }
 
-// The flags that run and test share.
-var (
-	Learn = Flag{Name: "--learn", Variable: "SCRATCH_LEARN", Help: "find in one run all that scratch.yaml lacks"}
-	Write = Flag{Name: "--write", Help: "with --learn, add that to scratch.yaml (or set SCRATCH_LEARN=write)"}
-	Quiet = Flag{Name: "--quiet", Variable: "SCRATCH_QUIET", Help: "add nothing to the output of a run that passes"}
-)
-
-// A mode is what those flags ask for.
+// A mode is what the flags that run and test share ask for.
 type mode struct{ learn, write, quiet bool }
 
 func (c Caller) mode() (m mode, err error) {
 	var known bool
-	if value := c.Value(Learn); strings.EqualFold(value, "write") {
+	if value := c.Value(learnFlag); strings.EqualFold(value, "write") {
 		m.learn, m.write = true, true
 	} else if m.learn, known = parseSwitch(value); !known {
-		return mode{}, Usage("%s is %q; use 1, write or 0", Learn.Variable, value)
+		return mode{}, Usage("%s is %q; use 1, write or 0", learnFlag.Variable, value)
 	}
-	m.write = m.write || c.On(Write)
+	m.write = m.write || c.On(writeFlag)
 	if m.write && !m.learn {
-		return mode{}, Usage("%s writes what a learning run finds; add %s", Write.Name, Learn.Name)
+		return mode{}, Usage("%s writes what a learning run finds; add %s", writeFlag.Name, learnFlag.Name)
 	}
-	m.quiet, err = c.Switch(Quiet)
+	m.quiet, err = c.Switch(quietFlag)
 	return m, err
 }
 
-// runInMode is [Caller.runWithReport] for the verbs that take these flags.
+// runInMode is [Caller.runWithReport] for the verbs that have a mode.
 func (c Caller) runInMode(ctx context.Context, subject console.Subject, work projectWork) error {
 	return c.runWithReport(ctx, subject, func(ctx context.Context, p *project.Project, run *console.Run) error {
 		m, err := c.mode()
@@ -95,7 +83,7 @@ func (c Caller) runInMode(ctx context.Context, subject console.Subject, work pro
 			run.Quiet()
 		}
 		err = work(ctx, p, run)
-		if m.write && ctx.Err() == nil { // An interrupted run has seen only a part.
+		if m.write && ctx.Err() == nil { // An interrupted run has seen only some of the violations.
 			return errors.Join(err, run.WriteLearned(err))
 		}
 		return err

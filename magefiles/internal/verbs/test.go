@@ -11,19 +11,11 @@ import (
 	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/safetest"
+	"github.com/scratchkit/scratchkit/internal/joined"
 	"github.com/scratchkit/scratchkit/magefiles/internal/console"
 	"github.com/scratchkit/scratchkit/magefiles/internal/interrupt"
 	"github.com/scratchkit/scratchkit/magefiles/project"
 )
-
-// Policy is a flag of [Caller.Test]. It has no Variable, because it wins over scratch.yaml and SCRATCH_POLICY does not.
-var Policy = Flag{Name: "--policy", Value: "P", Help: "standard or strict, whatever scratch.yaml says"}
-
-// AllowWrite is a flag of [Caller.Test].
-var AllowWrite = Flag{
-	Name: "--allow-write", Value: "PATH", Variable: "SCRATCH_ALLOW_WRITE", Repeats: true,
-	Help: "let this run change a file or directory, such as golden files; may be repeated",
-}
 
 // Test runs the named entry of test.suites under the guard. With no name it runs the Go tests or, in a repo that has
 // none, every entry.
@@ -57,7 +49,7 @@ func selectsNoPackage(spec safetest.Spec) bool {
 	return spec.Packages != nil && len(spec.Packages)+len(spec.Modules)+len(spec.Args) == 0
 }
 
-// testEach goes on after a suite that fails, so that one run gives all results. Only a signal ends it.
+// testEach goes on after a suite that fails, so that one run gives all results. Only a signal ends it early.
 func (c Caller) testEach(ctx context.Context, suites, args []string) error {
 	var errs []error
 	var failed []string
@@ -91,13 +83,13 @@ func (c Caller) testOne(ctx context.Context, suite string, args, together []stri
 		if spec.Args, err = arguments("TEST_ARGS", args); err != nil {
 			return err
 		}
-		if name := c.Value(Policy); name != "" {
+		if name := c.Value(policyFlag); name != "" {
 			if spec.Policy, err = guard.ParseStrictness(name); err != nil {
-				return Usage("%s: %w", Policy.Name, err)
+				return Usage("%s: %w", policyFlag.Name, err)
 			}
 		}
 		spec.Learn, run.JSONOutput = run.Learning, suite == "" && asksForJSON(spec.Args)
-		if run.JSONOutput && !run.Learning && c.Value(Quiet) == "" {
+		if run.JSONOutput && !run.Learning && c.Value(quietFlag) == "" {
 			run.QuietIfGuarded()
 		}
 		if suite == "" && selectsNoPackage(spec) {
@@ -108,13 +100,13 @@ func (c Caller) testOne(ctx context.Context, suite string, args, together []stri
 			return name == suite || slices.Contains(together, name)
 		})
 		configured := len(spec.Allow.Write)
-		for _, path := range filepath.SplitList(c.Value(AllowWrite)) {
+		for _, path := range filepath.SplitList(c.Value(allowWriteFlag)) {
 			if path == "" {
 				continue
 			}
 			if !filepath.IsAbs(path) && path != "~" && !strings.HasPrefix(path, "~/") {
 				if path, err = filepath.Abs(filepath.Join(c.Dir, path)); err != nil {
-					return Usage("%s: %w", AllowWrite.Name, err)
+					return Usage("%s: %w", allowWriteFlag.Name, err)
 				}
 			}
 			spec.Allow.Write = append(spec.Allow.Write, strings.ReplaceAll(path, "$", "$$"))
@@ -125,23 +117,18 @@ func (c Caller) testOne(ctx context.Context, suite string, args, together []stri
 	return c.runInMode(ctx, console.Subject{Suite: suite}, work)
 }
 
-// blameAllowWrite names the flag in the errors about entries of allow.write after the first few, which the file gave.
+// blameAllowWrite names the flag in the errors about the entries of allow.write that the flag added. The first
+// configured entries come from scratch.yaml.
 func blameAllowWrite(err error, configured int) error {
-	switch e := err.(type) { //nolint:errorlint // This walks the tree itself.
-	case interface{ Unwrap() []error }:
-		var errs []error
-		for _, inner := range e.Unwrap() {
-			errs = append(errs, blameAllowWrite(inner, configured))
-		}
-		return errors.Join(errs...)
-	case *harness.ConfigError:
-		if len(e.Key) == 3 && e.Key[0] == "allow" && e.Key[1] == "write" {
+	return joined.Map(err, func(err error) error {
+		e, ok := errors.AsType[*harness.ConfigError](err)
+		if ok && len(e.Key) == 3 && e.Key[0] == "allow" && e.Key[1] == "write" {
 			if index, _ := strconv.Atoi(e.Key[2]); index >= configured {
-				return Usage("%s: %w", AllowWrite.Name, e.Err)
+				return Usage("%s: %w", allowWriteFlag.Name, e.Err)
 			}
 		}
-	}
-	return err
+		return err
+	})
 }
 
 // asksForJSON reports whether the arguments of go test hold -json.

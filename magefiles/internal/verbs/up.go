@@ -13,38 +13,19 @@ import (
 	"github.com/scratchkit/scratchkit/magefiles/project"
 )
 
-// The flags of up.
-var (
-	JSON = Flag{Name: "--json", Help: "print name, baseURL, root, ports, control, log and needs on stdout once ready"}
-
-	UntilStdinCloses = Flag{
-		Name: "--until-stdin-closes", Help: "stop when stdin ends; a clean stop once the app is ready",
-	}
-	Detach = Flag{
-		Name: "--detach", Short: "-d", Variable: "SCRATCH_DETACH",
-		Help: "return once it is ready, and leave it running",
-	}
-	Idle = Flag{
-		Name: "--idle", Value: "D", Variable: "SCRATCH_IDLE",
-		Help: "stop when no verb has used it for that long; 2h with -d, and 0 is never",
-	}
-)
-
-// defaultIdle is how long a detached stack stays unused.
+// defaultIdle is how long a detached stack may go unused before it stops.
 const defaultIdle = 2 * time.Hour
 
-// Up boots an app and shows its log until it crashes or is told to stop. With [Detach] it returns once it is ready.
+// Up boots an app and shows its log until it crashes or is told to stop.
+// With --detach it returns once the app is ready.
 func (c Caller) Up(ctx context.Context, name string) error {
-	if name == "" {
-		return c.Fail("up", Usage("the name of the app is empty"))
-	}
 	o, err := c.upOptions()
 	switch {
 	case err != nil:
 		return c.Fail("up", err)
 	case o.Detached:
 		return c.upDetached(ctx, name, o.Idle)
-	case c.On(JSON):
+	case c.On(jsonFlag):
 		// The app keeps running even if stdout is closed.
 		o.Ready = func(app *harness.App) { _ = describe(console.New(c.Stdout), app) }
 	}
@@ -52,17 +33,17 @@ func (c Caller) Up(ctx context.Context, name string) error {
 }
 
 func (c Caller) upOptions() (o harness.UpOptions, err error) {
-	if c.On(UntilStdinCloses) {
+	if c.On(untilStdinClosesFlag) {
 		// A program holds this stack, so the variables that the user has exported are not meant for it.
-		if c.Flags[Detach.Name]+c.Flags[Idle.Name] != "" {
+		if c.flags[detachFlag.Name]+c.flags[idleFlag.Name] != "" {
 			err = Usage("--until-stdin-closes says when the stack ends; leave out -d and --idle")
 		}
 		return o, err
 	}
-	if o.Detached, err = c.Switch(Detach); err != nil {
+	if o.Detached, err = c.Switch(detachFlag); err != nil {
 		return o, err
 	}
-	text := c.Value(Idle)
+	text := c.Value(idleFlag)
 	if text == "" && o.Detached {
 		o.Idle = defaultIdle
 	} else if o.Idle, err = time.ParseDuration(cmp.Or(text, "0")); err != nil || o.Idle < 0 {
@@ -107,7 +88,7 @@ func (c Caller) stayUp(outer context.Context, spec harness.Spec, o harness.UpOpt
 	ctx, cancel := context.WithCancelCause(outer)
 	defer cancel(nil)
 	var isReady atomic.Bool
-	if c.On(UntilStdinCloses) || o.Detached {
+	if c.On(untilStdinClosesFlag) || o.Detached {
 		go func() {
 			_, _ = io.Copy(io.Discard, c.Stdin)
 			if !o.Detached || !isReady.Load() {
@@ -149,7 +130,7 @@ type description struct {
 	Control string         `json:"control"`
 	Log     string         `json:"log"`
 	DSN     string         `json:"dsn,omitempty"`
-	// Needs has all that the app needs, directly or not. Their own Needs are empty.
+	// Needs lists every app that this app needs, directly or not. The Needs of those entries are empty.
 	Needs []description `json:"needs,omitempty"`
 }
 

@@ -1,4 +1,5 @@
 // Package words splits command lines and finds the word that a typo meant.
+// It imports nothing of this repository.
 package words
 
 import (
@@ -131,19 +132,4 @@ func needsShell(op string) error {
 		return fmt.Errorf("unquoted < starts none of %s; quote it", strings.Join(placeholders, " "))
 	}
 	return fmt.Errorf("unquoted %s is shell syntax, and a rule is for the words of one command; quote it", op)
-}
-
-const nameCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789"
-
-// Quote quotes one word for a shell, if it needs that.
-func Quote(word string) string {
-	if word != "" && strings.Trim(word, nameCharacters+"./:=@-") == "" {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-}
-
-// IsVariableName reports whether a shell can set a variable of that name.
-func IsVariableName(name string) bool {
-	return name != "" && strings.Trim(name, nameCharacters) == "" && (name[0] < '0' || name[0] > '9')
 }

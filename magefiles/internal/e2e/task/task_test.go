@@ -70,8 +70,11 @@ func TestTaskRunsTheVerbsThroughAnInclude(t *testing.T) {
 		w.Run("task", "scratch:up", "APP=app", "--", "--help").Expect(0, "usage: scratch up")
 		w.Run("task", "test:suite:words", "--", "a b").Expect(0, "words got <a b>")
 		w.Run("task", "test:suite", "SUITE=words").Expect(0, "words got <>")
-		w.Run("task", "scratch:list", "scratch:ports", "scratch:doctor", "scratch:sweep", "--", "--all").
-			Expect(0, "kernel")
+		w.Run("task", "scratch:list", "scratch:ports", "scratch:sweep", "--", "--all").Expect(0, "sweep: removed")
+		w.Run("task", "scratch:doctor").Expect(0, "kernel")
+		w.Run("task", "SCRATCH_CMD=echo", "scratch:doctor", "--", "--check").Expect(0, "doctor --check")
+		w.Run("task", "SCRATCH_CMD=echo", "SCRATCH_FLAGS=--policy strict", "test:safe", "--", "-v").
+			Expect(0, "test --policy strict -- -v")
 		w.Run("task", "SCRATCH_CMD=echo own", "scratch:init").Expect(0, "own init")
 		w.Run("task", "scratch:up:app", "--", "-d").Expect(0, "app: up at")
 		w.Run("task", "scratch:status", "scratch:restart:app", "scratch:reset", "scratch:logs", "scratch:env:app").

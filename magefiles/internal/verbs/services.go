@@ -2,11 +2,9 @@ package verbs
 
 import (
 	"context"
-	"runtime"
 
 	"github.com/scratchkit/scratchkit/harness/services"
 	"github.com/scratchkit/scratchkit/magefiles/internal/console"
-	"github.com/scratchkit/scratchkit/magefiles/internal/starter"
 )
 
 // Services shows what `use` takes, with the program that each service would run or the command that installs it.
@@ -23,14 +21,6 @@ func (c Caller) Services(ctx context.Context) error {
 			}
 		}
 		out.Table(rows)
-		return nil
-	})
-}
-
-// Version shows the version of the toolkit.
-func (c Caller) Version(ctx context.Context) error {
-	return c.runPlain(ctx, "version", func(_ context.Context, out *console.Console) error {
-		out.Printf("scratch %s %s %s/%s", starter.Running().Version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 		return nil
 	})
 }
