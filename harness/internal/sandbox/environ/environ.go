@@ -119,7 +119,15 @@ func (v Vars) Finish(kit toolchain.Kit, pass []string, env map[string]string) er
 			return v.Lookup(name)
 		}
 		busy[key] = true
-		value, err := expand.Word(env[written], resolve)
+		lacksItself := false
+		value, err := expand.Word(env[written], func(used string) (string, bool) {
+			value, ok := resolve(used)
+			lacksItself = lacksItself || !ok && Key(used) == key
+			return value, ok
+		})
+		if lacksItself && !slices.Contains(pass, written) && (err != nil || os.Getenv(written) != "") {
+			err = notPassedError{&expand.UnknownError{Name: written}}
+		}
 		done[key] = value
 		errs = append(errs, keyerr.At(err, "env", written))
 		return value, true
@@ -129,6 +137,17 @@ func (v Vars) Finish(kit toolchain.Kit, pass []string, env map[string]string) er
 	}
 	maps.Copy(v, done)
 	return errors.Join(errs...)
+}
+
+// A notPassedError is an entry of env that uses its own name, as in FOO: ${FOO:-x}, to read the caller's environment
+// variable. Only `pass` brings that variable into the run.
+type notPassedError struct{ unknown *expand.UnknownError }
+
+func (e notPassedError) Unwrap() error { return e.unknown }
+
+func (e notPassedError) Error() string {
+	return fmt.Sprintf("$%s does not read your own %[1]s; to use yours, list %[1]s in pass, "+
+		"or else write the value without it", e.unknown.Name)
 }
 
 // Prepend puts directories at the front of PATH.

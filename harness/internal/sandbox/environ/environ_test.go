@@ -71,3 +71,34 @@ func TestWindowsIgnoresTheCaseOfNames(t *testing.T) {
 	assert.Equal(t, `C:\Program Files\tool;bin`, v["PATH"])
 	assert.NotContains(t, v, "Path")
 }
+
+func TestAnEntryThatWouldIgnoreTheCallersValuePointsToPass(t *testing.T) {
+	const advice = "list FOO in pass"
+	for _, c := range []struct {
+		name, callers, entry string
+		pass                 []string
+		run                  Vars
+		want                 string
+	}{
+		{name: "not passed", callers: "mine", entry: "${FOO:-x}", want: advice},
+		{name: "inside a value", callers: "mine", entry: "a:${UNSET_HERE:-${FOO:-}}", want: advice},
+		{name: "no default", entry: "$FOO", want: advice},
+		{name: "passed", callers: "mine", entry: "${FOO:-x}", pass: []string{"FOO"}, want: "mine"},
+		{name: "nothing to ignore", entry: "${FOO:-x}", want: "x"},
+		{name: "set by the run", callers: "mine", entry: "${FOO:-x}", run: Vars{"FOO": "run"}, want: "run"},
+		{name: "replaced", callers: "mine", entry: "x", want: "x"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Setenv("FOO", c.callers)
+			v := Vars{}
+			err := v.Finish(toolchain.Kit{Env: c.run}, c.pass, map[string]string{"FOO": c.entry})
+			if c.want == advice {
+				assert.ErrorContains(t, err, advice)
+				assert.ErrorAs(t, err, new(*expand.UnknownError))
+				return
+			}
+			require.NoError(t, err)
+			assert.Equal(t, c.want, v["FOO"])
+		})
+	}
+}
