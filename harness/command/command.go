@@ -110,7 +110,7 @@ type Result struct {
 	// IgnoredCount counts them all.
 	Ignored      []guard.Violation
 	IgnoredCount int
-	// Looks holds the paths in the real home that a stat, an access or a readlink asked about, and that read as missing.
+	// Looks holds the paths in the real home that stat, access or readlink asked about, and that read as missing.
 	Looks []guard.Written
 	// Written holds what tests wrote in their scratch home or created in the checkout, by absolute path. Some of it
 	// may have been removed again.

@@ -55,7 +55,9 @@ func (r *run) prepareGo(ctx context.Context, box *sandbox.Sandbox) (*gotest.Driv
 }
 
 // runModules runs one command for each module. Its result is that of a command that failed, if one did.
-func (r *run) runModules(ctx context.Context, driver *gotest.Driver, commands []command.Cmd) (worst command.Result, _ error) {
+func (r *run) runModules(
+	ctx context.Context, driver *gotest.Driver, commands []command.Cmd,
+) (worst command.Result, _ error) {
 	for _, cmd := range commands {
 		cmd.Stdout, cmd.Stderr = r.spec.Stdout, r.spec.Stderr
 		result, err := driver.Run(ctx, cmd)
@@ -95,7 +97,7 @@ func (r *run) reportGo(ctx context.Context, box *sandbox.Sandbox, driver *gotest
 		badLeases.Add(driver.LeaseErrors(o))
 	}
 	if failure == nil && readErr == nil {
-		failure = r.judgePass(driver, outcomes)
+		failure = r.checkThatTestsRan(driver, outcomes)
 	}
 	// The toolkit's own environment variables are meant for this run, and not for a run that a test starts.
 	unset = slices.DeleteFunc(unset, func(name string) bool {
@@ -113,9 +115,9 @@ func (r *run) emitNames(kind event.Kind, names []string) {
 	}
 }
 
-// judgePass sends an event that says whether any test ran. It returns an error if no test matched, unless the arguments
-// only asked to list or compile tests.
-func (r *run) judgePass(driver *gotest.Driver, outcomes []gotest.Outcome) error {
+// checkThatTestsRan sends an event that says whether any test ran. It returns an error if no test matched, unless the
+// arguments only asked to list or compile tests.
+func (r *run) checkThatTestsRan(driver *gotest.Driver, outcomes []gotest.Outcome) error {
 	tested := driver.Tested()
 	if len(tested) == 0 && driver.MeansToRunTests() {
 		return event.ConfigErrors(r.spec.Name, errors.New("no test ran: the packages have no test that matches; "+

@@ -129,7 +129,7 @@ func (w *wrapper) unsetVariables(logged []string) []string {
 		_, set := vars.Lookup(name)
 		return set
 	}
-	early := slices.DeleteFunc(askedOutsideTests(w.outcome.Dir), isSet)
+	early := slices.DeleteFunc(variablesReadOutsideTests(w.outcome.Dir), isSet)
 	if len(early) > 0 {
 		// Build constraints may have kept a file out of the binary.
 		binary, _ := os.ReadFile(w.binary)
@@ -150,9 +150,9 @@ func loggedVariables(log []byte) (names []string) {
 	return names
 }
 
-// askedOutsideTests returns the constant arguments of Getenv and LookupEnv in a package's test files, outside the tests
-// themselves. The test log begins only with m.Run, and so misses TestMain, init and the package's variables.
-func askedOutsideTests(dir string) (names []string) {
+// variablesReadOutsideTests returns the constant arguments of Getenv and LookupEnv in a package's test files, outside
+// the tests themselves. The test log begins only with m.Run, and so misses TestMain, init and the package's variables.
+func variablesReadOutsideTests(dir string) (names []string) {
 	constants := map[string]ast.Expr{}
 	var arguments []ast.Expr
 	visit := func(node ast.Node) bool {

@@ -326,7 +326,8 @@ func (d *Driver) hook(ctx context.Context, t *target) error {
 	}
 	t.overlay, t.vars["GOROOT"] = []string{"-overlay=" + made.File}, made.GOROOT
 	if made.New && t.mustCompileLibrary(ctx) {
-		d.box.Spec.Progress.Notice("the first build at guard level hook is slower: go compiles its standard library again")
+		const notice = "the first build at guard level hook is slower: go compiles its standard library again"
+		d.box.Spec.Progress.Notice(notice)
 	}
 	return nil
 }
@@ -349,9 +350,9 @@ func (t *target) mustCompileLibrary(ctx context.Context) bool {
 	return strings.TrimSpace(string(stale)) == "true"
 }
 
-// leaveJudgesAddress writes the judge's address to the files where the test binary, and any copy that tests make of
+// writeJudgeAddress writes the judge's address to the files where the test binary, and any copy that tests make of
 // that binary, will look for it.
-func (w *wrapper) leaveJudgesAddress() error {
+func (w *wrapper) writeJudgeAddress() error {
 	if w.Cell.Status.Level != guard.Hook {
 		return nil
 	}

@@ -21,16 +21,16 @@ func (d *Driver) checkLeases() error {
 	var errs []error
 	for i, entry := range d.Lease {
 		pattern, test, single := strings.Cut(entry, "::")
-		folder, wild := strings.CutSuffix(pattern, "/...")
+		top, wild := strings.CutSuffix(pattern, "/...")
 		var err error
-		switch dir := fspath.Resolve(fspath.Abs(d.repo, folder)); {
-		case strings.Contains(folder, "..."):
+		switch dir := fspath.Resolve(fspath.Abs(d.repo, top)); {
+		case strings.Contains(top, "..."):
 		case !modfile.IsDirectoryPath(pattern):
-			if folder != "all" && fspath.Exists(dir) && !d.isImportPath(folder) {
+			if top != "all" && fspath.Exists(dir) && !d.isImportPath(top) {
 				err = fmt.Errorf("go takes %s for an import path; for the folder, write ./%[1]s", pattern)
 			}
 		case !fspath.Exists(dir):
-			err = fmt.Errorf("there is no folder %s in %s", folder, d.repo)
+			err = fmt.Errorf("there is no folder %s in %s", top, d.repo)
 		case wild && single && !declaredBelow(dir, test):
 			err = fmt.Errorf("no package in %s has a test %s", pattern, test)
 		}

@@ -114,13 +114,13 @@ func locate(modules []module, dir string) (importPath string, holder module) {
 func matches(pattern, repo, dir, importPath string) bool {
 	subject := importPath
 	if modfile.IsDirectoryPath(pattern) {
-		folder, _, _ := strings.Cut(filepath.ToSlash(pattern), "...")
-		wildcard := pattern[len(folder):]
+		top, _, _ := strings.Cut(filepath.ToSlash(pattern), "...")
+		wildcard := pattern[len(top):]
 		if wildcard != "" {
-			cut := strings.LastIndexByte(folder, '/')
-			folder, wildcard = folder[:cut], pattern[cut:]
+			cut := strings.LastIndexByte(top, '/')
+			top, wildcard = top[:cut], pattern[cut:]
 		}
-		rest, within := strings.CutPrefix(dir, fspath.Resolve(fspath.Abs(repo, folder)))
+		rest, within := strings.CutPrefix(dir, fspath.Resolve(fspath.Abs(repo, top)))
 		if !within {
 			return false
 		}

@@ -157,8 +157,8 @@ func (t *target) readGoEnv(ctx context.Context) error {
 
 // isTreePattern reports whether a pattern stands for a directory and everything below it, as ./... does.
 func isTreePattern(pattern string) bool {
-	folder, wild := strings.CutSuffix(filepath.ToSlash(pattern), "/...")
-	return wild && modfile.IsDirectoryPath(folder) && !strings.Contains(folder, "...")
+	top, wild := strings.CutSuffix(filepath.ToSlash(pattern), "/...")
+	return wild && modfile.IsDirectoryPath(top) && !strings.Contains(top, "...")
 }
 
 // patternTop returns the part of a pattern that comes before the first element with a wildcard.

@@ -44,7 +44,7 @@ type wrapper struct {
 	inputs           testInputs
 	stopped          bool
 	written          []guard.Written
-	askedFor         []string
+	readVariables    []string
 	announced        int
 	readUserDatabase bool
 }
@@ -77,7 +77,7 @@ func wrap(args []string) (int, error) {
 
 	code, err := w.runAll(passes(flags, tests), whole, log)
 	w.outcome.Left = w.Cell.Left(w.written)
-	w.outcome.Coverage.Unset = w.unsetVariables(w.askedFor)
+	w.outcome.Coverage.Unset = w.unsetVariables(w.readVariables)
 	// m.Run creates the log.
 	w.outcome.Coverage.Skipped = !fuzzes && !fspath.Exists(log) || w.transcript.skippedAll()
 	err = errors.Join(err, shim.Stranded(w.Cell.Dir))
@@ -150,7 +150,7 @@ func (w *wrapper) prepare(binary string, flags testFlags) error {
 		p.Env = append(p.Env, "GOCOVERDIR="+cover)
 	}
 	p.Watch = append(p.Watch, fspath.Resolve(userDatabase))
-	return errors.Join(reserveOutcome(w.outcomeFile()), w.Cell.LinkShims(), w.leaveJudgesAddress())
+	return errors.Join(reserveOutcome(w.outcomeFile()), w.Cell.LinkShims(), w.writeJudgeAddress())
 }
 
 // outputs lists what package testing itself writes under these flags.
@@ -192,7 +192,7 @@ func (w *wrapper) runAll(all []pass, whole bool, log string) (code int, _ error)
 		delete(result.Touched, database) // it would keep the package out of the cache
 		w.written = append(w.written, result.Written...)
 		logged, _ := os.ReadFile(log) // a missing log keeps the package out of the cache
-		w.askedFor = append(w.askedFor, loggedVariables(logged)...)
+		w.readVariables = append(w.readVariables, loggedVariables(logged)...)
 		w.transcript.violations = func() []guard.Violation { return w.outcome.Violations }
 		if err != nil || w.stopped {
 			return 1, err

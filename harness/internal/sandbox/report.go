@@ -49,7 +49,8 @@ func (r *Report) Add(f Findings) {
 	all.Violations, all.Noted = append(all.Violations, f.Violations...), append(all.Noted, f.Noted...)
 	all.Omitted, all.IgnoredCount = all.Omitted+f.Omitted, all.IgnoredCount+f.IgnoredCount
 	all.Looks = append(all.Looks, f.Looks...)
-	all.Left.Home, all.Left.Checkout = append(all.Left.Home, f.Left.Home...), append(all.Left.Checkout, f.Left.Checkout...)
+	all.Left.Home = append(all.Left.Home, f.Left.Home...)
+	all.Left.Checkout = append(all.Left.Checkout, f.Left.Checkout...)
 
 	const rule = "a program sees a test's variable only if its rule lists it in pass"
 	for _, line := range f.Withheld {
@@ -219,19 +220,20 @@ func (s *Sandbox) startJournal() error {
 	return list.Write(s.journal().Earlier())
 }
 
-// rememberLeft records what this run leaves in the checkout. Every command must have ended.
-func (s *Sandbox) rememberLeft() {
+// recordLeftFiles records what this run leaves in the checkout. Every command must have ended.
+func (s *Sandbox) recordLeftFiles() {
 	left := s.journal().Left()
 	maps.DeleteFunc(left, func(path, _ string) bool { return !fspath.Within(path, s.Checkout()) })
 	if len(left) == 0 {
 		return
 	}
-	if err := s.addLeft(left); err != nil {
-		s.Spec.Progress.Notice("the next run cannot change the files that this one left in the checkout: " + err.Error())
+	if err := s.addLeftFiles(left); err != nil {
+		const effect = "the next run cannot change the files that this one left in the checkout: "
+		s.Spec.Progress.Notice(effect + err.Error())
 	}
 }
 
-func (s *Sandbox) addLeft(left leftfiles.List) error {
+func (s *Sandbox) addLeftFiles(left leftfiles.List) error {
 	ctx := context.Background() // a run that was interrupted also leaves files
 	cache, err := s.Spec.Base.OpenCache(ctx, s.Spec.Repo, root.Toolchains, leftCache)
 	if err != nil {

@@ -24,6 +24,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/expand"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/shim"
 	"github.com/scratchkit/scratchkit/internal/lazy"
+	"github.com/scratchkit/scratchkit/internal/shell"
 )
 
 // A Job is one command that runs under the guard, with all its child processes, in a test sandbox of its own. An app's
@@ -44,7 +45,8 @@ type Job struct {
 	Widen func(*guard.Policy)
 	// Locate, if set, adds the full key in scratch.yaml to the error of a bad setting.
 	Locate func(error) error
-	// Start runs the command to its end, as command.Run does. It chooses the standard files, and what counts as failure.
+	// Start runs the command to its end, as command.Run does. It chooses the standard files, and what counts as
+	// failure.
 	Start func(context.Context, command.Cmd) (command.Result, error)
 }
 
@@ -95,7 +97,8 @@ func With(ctx context.Context, spec Spec, use func(*Sandbox) (failed bool, _ err
 func (s *Sandbox) CanLearn() error {
 	status, err := s.Level()
 	if err == nil && !status.Can().Report {
-		err = fmt.Errorf("nothing can be learned at guard level %s, which names no access: %s", status.Level, status.Why)
+		err = fmt.Errorf("nothing can be learned at guard level %s, which names no access: %s",
+			status.Level, status.Why)
 	}
 	return err
 }
@@ -186,10 +189,9 @@ func (s *Sandbox) findings(who string, result command.Result, failed bool) Findi
 // runnerVars returns the environment variables that every test runner gets, because any runner may start pytest or go
 // test.
 func (s *Sandbox) runnerVars() environ.Vars {
-	quote := func(word string) string { return "'" + strings.ReplaceAll(word, "'", `'"'"'`) + "'" }
 	vars := environ.Vars{
 		// With this rootdir, pytest names its tests as `lease` does.
-		"PYTEST_ADDOPTS": quote("--rootdir=" + s.Spec.Repo),
+		"PYTEST_ADDOPTS": shell.Quote("--rootdir=" + s.Spec.Repo),
 		// This moves the default of cache_dir. Setting the option itself is an error if the cache plugin is off.
 		"TOX_ENV_DIR": s.Tmp(),
 		// go would cache the pass of a test that the guard blocked. GODEBUG is part of the cache key of test results
@@ -197,7 +199,7 @@ func (s *Sandbox) runnerVars() environ.Vars {
 		"GODEBUG": "scratchrun=" + rand.Text(),
 	}
 	if setsPytestCache(s.Spec.Repo) {
-		vars["PYTEST_ADDOPTS"] += " -o " + quote("cache_dir="+filepath.Join(s.Tmp(), ".pytest_cache"))
+		vars["PYTEST_ADDOPTS"] += " -o " + shell.Quote("cache_dir="+filepath.Join(s.Tmp(), ".pytest_cache"))
 	}
 	if !s.EnforcesStandard() {
 		vars["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"

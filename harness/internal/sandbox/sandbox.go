@@ -50,7 +50,7 @@ type Spec struct {
 	Keep root.Keep
 	// Identity is set if the root is the sibling of another.
 	Identity root.Identity
-	// Account is the user account that guarded commands run as. A nil Account means the caller's.
+	// Account is the account that guarded commands run as. Default: the caller's.
 	Account *Account
 
 	// These are as in harness.Spec and safetest.Spec.
@@ -181,7 +181,7 @@ func (s *Sandbox) OpenCache(ctx context.Context, kind root.CacheKind, name strin
 func (s *Sandbox) Close(failed bool) (err error) {
 	_, _ = s.level() // wait for the process that tries the level
 	if s.Root != nil {
-		s.rememberLeft()
+		s.recordLeftFiles()
 		keep := s.Spec.Keep.Applies(failed)
 		err = s.Root.Close(keep)
 		if err == nil && keep && fspath.Exists(s.Root.Path) {
@@ -207,8 +207,8 @@ func (s *Sandbox) finishLevel() error {
 		if open := hook.UnprotectedInHome(status, &p); len(open) > 0 {
 			return keyerr.At(fmt.Errorf("at guard level hook (%s), these entries would let native code and other "+
 				"programs change all of %s, because Landlock can only open whole directories. Move the files "+
-				"deeper, or out of the home. %s", status.Why, strings.Join(open, " and "), guard.HowToAccept(guard.Hook)),
-				"allow")
+				"deeper, or out of the home. %s",
+				status.Why, strings.Join(open, " and "), guard.HowToAccept(guard.Hook)), "allow")
 		}
 	}
 	return choose.MarkSandbox(filepath.Join(s.Cell.Dir, RuntimeDir))

@@ -123,11 +123,11 @@ func LookPath(name, path, dir string) (string, error) {
 	if strings.ContainsAny(name, "/"+separator) {
 		return executable(Abs(dir, name))
 	}
-	for _, folder := range filepath.SplitList(path) {
-		if folder == "" {
+	for _, entry := range filepath.SplitList(path) {
+		if entry == "" {
 			continue
 		}
-		if found, err := executable(Abs(dir, filepath.Join(folder, name))); err == nil {
+		if found, err := executable(Abs(dir, filepath.Join(entry, name))); err == nil {
 			return found, nil
 		}
 	}

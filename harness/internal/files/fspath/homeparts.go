@@ -156,7 +156,7 @@ func (s *homeSearch) installed(part HomePart) bool {
 		// A hidden directory such as ~/.cargo also holds the user's settings, so it stays part of the home unless
 		// PATH has its other name.
 		if Within(dir, part.Name) && !isHidden(part.Name) {
-			dir = move(dir, part.Name, part.Path)
+			dir = replacePrefix(dir, part.Name, part.Path)
 		}
 		dir = filepath.Clean(dir)
 		return dir == part.Path || dir == filepath.Join(part.Path, "bin")

@@ -79,16 +79,16 @@ func (table mountTable) otherNames(dir string) (names []HomePart) {
 		if own < 0 {
 			continue
 		}
-		inFileSystem := move(top, table[own].point, table[own].top)
+		inFileSystem := replacePrefix(top, table[own].point, table[own].top)
 		for i, m := range table {
 			var other HomePart
 			switch {
 			case i == own || m.fileSystem != table[own].fileSystem:
 				continue
 			case Within(inFileSystem, m.top):
-				other = HomePart{Path: move(inFileSystem, m.top, m.point), Name: top}
+				other = HomePart{Path: replacePrefix(inFileSystem, m.top, m.point), Name: top}
 			case Within(m.top, inFileSystem):
-				other = HomePart{Path: m.point, Name: move(m.top, inFileSystem, top)}
+				other = HomePart{Path: m.point, Name: replacePrefix(m.top, inFileSystem, top)}
 			default:
 				continue
 			}
@@ -101,5 +101,5 @@ func (table mountTable) otherNames(dir string) (names []HomePart) {
 	return names
 }
 
-// move replaces the leading directory from in path with to.
-func move(path, from, to string) string { return filepath.Join(to, path[len(from):]) }
+// replacePrefix replaces the leading directory from in path with to.
+func replacePrefix(path, from, to string) string { return filepath.Join(to, path[len(from):]) }

@@ -25,7 +25,7 @@ func Origin(dir string) string {
 	default:
 		fileSystem = m.fileSystem
 	}
-	return fileSystem + " " + move(dir, m.point, m.top)
+	return fileSystem + " " + replacePrefix(dir, m.point, m.top)
 }
 
 // NoExec reports whether dir lies on a file system that is mounted so that no program can run from it.

@@ -89,7 +89,7 @@ func (c *copier) copy(from, to string, kind fs.FileMode) error {
 	var create func(from, to string) error
 	switch {
 	case kind.IsDir():
-		return c.folder(from, to)
+		return c.copyDir(from, to)
 	case kind == fs.ModeSymlink:
 		create = copyLink
 	case !kind.IsRegular():
@@ -112,7 +112,7 @@ func (c *copier) copy(from, to string, kind fs.FileMode) error {
 	return err
 }
 
-func (c *copier) folder(from, to string) error {
+func (c *copier) copyDir(from, to string) error {
 	source, err := os.Open(from)
 	if err != nil {
 		return err

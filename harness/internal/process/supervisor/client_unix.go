@@ -52,7 +52,7 @@ type client struct {
 func Start(ctx context.Context, cmd Command, spare *Spare) (_ Process, err error) {
 	// The program runs before this process learns that it has started. A Ctrl-C in between must end it like any running
 	// program, with time for its own clean-up. So cancelling the context aborts only a start that is stuck.
-	ctx, release := delayEnd(ctx, startGrace)
+	ctx, release := delayCancel(ctx, startGrace)
 	defer release()
 	cmd.FollowCaller = !cmd.GroupOnly && HasTerminal()
 	cmd.Terminal = cmd.Terminal && cmd.FollowCaller
@@ -93,8 +93,8 @@ func Start(ctx context.Context, cmd Command, spare *Spare) (_ Process, err error
 	}
 }
 
-// delayEnd returns a context that ends some time after its parent, with the same cause.
-func delayEnd(parent context.Context, delay time.Duration) (_ context.Context, release func()) {
+// delayCancel returns a context that ends some time after its parent, with the same cause.
+func delayCancel(parent context.Context, delay time.Duration) (_ context.Context, release func()) {
 	ctx, cancel := context.WithCancelCause(context.WithoutCancel(parent))
 	stop := context.AfterFunc(parent, func() {
 		select {

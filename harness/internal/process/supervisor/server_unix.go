@@ -58,7 +58,7 @@ func serve([]string) (int, error) {
 		go tree.followCaller(caller)
 	}
 	s.report(report{Started: tree.program})
-	go s.obey(tree)
+	go s.serveOrders(tree)
 	select {
 	case sig := <-signals:
 		tree.Abort(fmt.Sprintf("the supervisor got the signal %q", sig))
@@ -104,11 +104,11 @@ func (s *server) start() (*Tree, error) {
 func (s *server) report(r report) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	_ = s.reports.Encode(r) // if the client has died, obey notices
+	_ = s.reports.Encode(r) // if the client has died, serveOrders notices
 }
 
-// obey carries out the client's orders, and ends the tree if the client dies.
-func (s *server) obey(tree *Tree) {
+// serveOrders carries out the client's orders, and ends the tree if the client dies.
+func (s *server) serveOrders(tree *Tree) {
 	for {
 		var o order
 		switch {

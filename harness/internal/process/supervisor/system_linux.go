@@ -58,14 +58,14 @@ func heldSockets(u *backend.User) map[uint64]bool {
 	if u != nil {
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
-		lookAs(u.UID, u.GID)
-		defer lookAs(os.Geteuid(), os.Getegid())
+		setFileSystemIDs(u.UID, u.GID)
+		defer setFileSystemIDs(os.Geteuid(), os.Getegid())
 	}
 	return proc.HeldSockets(os.Getpid())
 }
 
-// lookAs sets the ids by which this thread opens files. If it fails, fewer sockets are found.
-func lookAs(uid, gid int) {
+// setFileSystemIDs sets the ids by which this thread opens files. If it fails, fewer sockets are found.
+func setFileSystemIDs(uid, gid int) {
 	_ = unix.Setfsgid(gid)
 	_ = unix.Setfsuid(uid)
 }

@@ -16,8 +16,8 @@ import (
 
 // A terminal lets only its foreground process group read it, and sends Ctrl-C and Ctrl-Z to that group. So the command
 // of `exec`, which shares the terminal, runs in the caller's group. Its supervisor starts there too, for the program to
-// inherit the group, and then leaves for a session of its own. A build or a suite gets an [ownGroup]. A supervisor stops
-// whatever the terminal does not reach, for as long as the caller is stopped.
+// inherit the group, and then leaves for a session of its own. A build or a suite gets an [ownGroup]. A supervisor
+// stops whatever the terminal does not reach, for as long as the caller is stopped.
 
 // followInterval is how often a supervisor looks at its caller. Linux tells only a parent when a process stops.
 const followInterval = 100 * time.Millisecond

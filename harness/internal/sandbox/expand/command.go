@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/scratchkit/scratchkit/internal/lazy"
+	"github.com/scratchkit/scratchkit/internal/shell"
 )
 
 // Command expands the words of a command, except for the script after a shell's -c. The shell expands that itself,
@@ -81,7 +82,7 @@ func AppendArgs(command, args []string) ([]string, error) {
 			`write "$@" where they belong`)
 	}
 	for _, arg := range args {
-		script += " '" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
+		script += " " + shell.Quote(arg)
 	}
 	return slices.Concat(command[:at], []string{script}, command[at+1:]), nil
 }

@@ -1,4 +1,4 @@
-package expand
+package expand_test
 
 import (
 	"strings"
@@ -114,10 +114,10 @@ func TestATemplateLeavesLiteralNamesAlone(t *testing.T) {
 		{"*", "${a.b} ${PORT.x} ${X:-y} ${ $", "${a.b} ${PORT.x} ${X:-y} ${ $"},
 		{"* HOME", "$HOME $PORT", "$HOME 80"},
 	} {
-		got, err := Template(c.text, lookup, strings.Fields(c.literal))
+		got, err := expand.Template(c.text, lookup, strings.Fields(c.literal))
 		assert.NoError(t, err, c.text)
 		assert.Equal(t, c.want, got)
 	}
-	_, err := Template("$host $hots", lookup, []string{"host"})
+	_, err := expand.Template("$host $hots", lookup, []string{"host"})
 	assert.ErrorContains(t, err, "unknown variable $hots")
 }

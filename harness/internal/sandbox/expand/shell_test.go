@@ -33,7 +33,8 @@ func commandStrings() *rapid.Generator[string] {
 	)
 	syntax := rapid.SampledFrom([]string{
 		"*", "?", "[fg]", "[", "]", " ~", "~", " #", "#", "$#", "$?", "${A#x}", "${#A}", "$((1+1))", "$(echo b)",
-		"`echo b`", "; show ", " && show ", " || show ", "\nshow ", " | cat; show ", "; false; show ", "'", `"`, "$NONE",
+		"`echo b`", "; show ", " && show ", " || show ", "\nshow ", " | cat; show ", "; false; show ",
+		"'", `"`, "$NONE",
 	})
 	return rapid.Custom(func(t *rapid.T) string {
 		start := rapid.SampledFrom([]string{

@@ -30,8 +30,8 @@ type adviser struct {
 // p is the policy that was built from in.
 func (in Inputs) Advise(p *guard.Policy, v guard.Violation) guard.Violation {
 	a := adviser{in.withDefaults(), p}
-	advice := a.inCode(v)
-	if text, fix, ok := a.throughToolchain(&v); ok {
+	advice := a.codeAdvice(v)
+	if text, fix, ok := a.toolchainAdvice(&v); ok {
 		advice, v.Fix = text, fix
 	} else if v.Class == guard.Unlisted {
 		v.Fix = a.allow(v)
@@ -49,8 +49,8 @@ func (in Inputs) Advise(p *guard.Policy, v guard.Violation) guard.Violation {
 	return v
 }
 
-// inCode says how to change the test or the app.
-func (a adviser) inCode(v guard.Violation) string {
+// codeAdvice says how to change the test or the app.
+func (a adviser) codeAdvice(v guard.Violation) string {
 	const useRoot = "Point the app at a path in $SCRATCH_ROOT"
 	tempDir := "$TMPDIR"
 	if a.policy.Suite == "" || strings.HasSuffix(v.File, "_test.go") {
@@ -100,9 +100,9 @@ func (a adviser) inGitDir(path string) bool {
 	return fspath.WithinAny(path, a.policy.Wider.GitDirs) || strings.Contains(filepath.ToSlash(path), "/.git/")
 }
 
-// throughToolchain returns the advice for a violation that a missing toolchain or a version manager's shim caused. If
+// toolchainAdvice returns the advice for a violation that a missing toolchain or a version manager's shim caused. If
 // adding the toolchain fixes the violation, it also changes the violation's class to unlisted.
-func (a adviser) throughToolchain(v *guard.Violation) (advice string, fix guard.Fix, ok bool) {
+func (a adviser) toolchainAdvice(v *guard.Violation) (advice string, fix guard.Fix, ok bool) {
 	name := v.Fix.Toolchain
 	switch {
 	case v.Op == guard.Exec && (v.Reason != guard.ReasonHome || a.policy.EnforcesStandard()):
@@ -188,7 +188,7 @@ func (a adviser) allowWrite(v guard.Violation) (fix guard.Fix) {
 		fix.Allow.Create = []string{a.Spell(checkout)}
 		if a.Test && a.staysBehind(v) {
 			// A symlink can be named only by a pattern, which must match nothing else.
-			pattern := linkItself(path)
+			pattern := symlinkPattern(path)
 			if !fspath.IsGlob(path) && len(fspath.Expand(pattern)) == 1 && !a.tracked(pattern) {
 				fix.Allow.Write = []string{a.Spell(pattern)}
 			}
@@ -250,9 +250,9 @@ func (a adviser) allowRead(v guard.Violation) guard.Rules {
 // ignore returns the entry that keeps an access refused without a violation. It returns no entry if the entry would
 // have to cover a whole home or checkout.
 func (a adviser) ignore(v guard.Violation) (rules guard.Rules) {
-	pattern := linkItself(globRandom(v.Target))
+	pattern := symlinkPattern(globRandom(v.Target))
 	if createsAnew := len(v.Fix.Ignore.Write) > 0; createsAnew {
-		pattern = linkItself(globTemporary(v.Target))
+		pattern = symlinkPattern(globTemporary(v.Target))
 	}
 	if a.coversTooMuch(pattern) {
 		pattern = v.Target

@@ -105,9 +105,9 @@ func randomStart(run string, hasPrefix bool) int {
 	return start
 }
 
-// linkItself returns a pattern for a symlink, and any other path as it is. A plain entry of a rule stands for where the
-// symlink leads, which may be the real home. An entry with a wildcard is not followed.
-func linkItself(path string) string {
+// symlinkPattern returns a pattern for a symlink, and any other path as it is. A plain entry of a rule stands for where
+// the symlink leads, which may be the real home. An entry with a wildcard is not followed.
+func symlinkPattern(path string) string {
 	if _, err := os.Readlink(path); err != nil || strings.HasSuffix(path, "*") {
 		return path
 	}

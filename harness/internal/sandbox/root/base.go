@@ -14,8 +14,9 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 )
 
-// passable is a file mode that lets an app that runs as another account reach its root, but not list the other roots.
-const passable = 0o711
+// traversable is a file mode that lets an app that runs as another account reach its root, but not list the other
+// roots.
+const traversable = 0o711
 
 // Base names the directory that holds the roots. The empty string means SCRATCH_BASE, or else a default for each user.
 type Base string
@@ -91,7 +92,7 @@ func locate(given string) (string, error) {
 		return "", fmt.Errorf("%s is a loop of links", given)
 	}
 	for _, link := range route.Via {
-		if info, err := os.Lstat(link); err == nil && !mine(info) && owner(info) != 0 {
+		if info, err := os.Lstat(link); err == nil && !ownedByCaller(info) && owner(info) != 0 {
 			return "", fmt.Errorf("%s is a link that belongs to user %d", link, owner(info))
 		}
 	}
@@ -114,7 +115,7 @@ func Holds(path string) bool {
 	return false
 }
 
-// makeAll is like os.MkdirAll, but gives each new directory the mode passable, whatever the umask is.
+// makeAll is like os.MkdirAll, but gives each new directory the mode traversable, whatever the umask is.
 func makeAll(path string) error {
 	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) || filepath.Dir(path) == path {
 		return err
@@ -122,12 +123,12 @@ func makeAll(path string) error {
 	if err := makeAll(filepath.Dir(path)); err != nil {
 		return err
 	}
-	if err := os.Mkdir(path, passable); errors.Is(err, fs.ErrExist) {
+	if err := os.Mkdir(path, traversable); errors.Is(err, fs.ErrExist) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	return os.Chmod(path, passable)
+	return os.Chmod(path, traversable)
 }
 
 // checkDir makes sure that no other user can replace what is in a directory. If public is set, it also accepts a sticky
@@ -143,7 +144,7 @@ func checkDir(path string, public bool) error {
 		return fmt.Errorf("%s is a link", path)
 	case !info.IsDir():
 		return fmt.Errorf("%s is not a folder", path)
-	case !mine(info) && (!public || !sticky || owner(info) != 0):
+	case !ownedByCaller(info) && (!public || !sticky || owner(info) != 0):
 		return fmt.Errorf("%s belongs to user %d", path, owner(info))
 	case openToAll(info) && !sticky:
 		return fmt.Errorf("%s can be changed by every user", path)

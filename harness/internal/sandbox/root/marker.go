@@ -70,7 +70,7 @@ func readMarker(root string) (Marker, error) {
 		case err != nil:
 			return m, err
 		// The root itself may have been given to the app's account.
-		case next != "" && !mine(info):
+		case next != "" && !ownedByCaller(info):
 			return m, errForeign
 		case next != markerName && !info.IsDir(), next == markerName && !info.Mode().IsRegular():
 			return m, errForeign

@@ -132,10 +132,10 @@ func (s *sweep) removed(path string, err error) error {
 // my-sketchbook matches it too.
 func (s *sweep) halfMade(root string) error {
 	info, err := os.Lstat(root)
-	if err != nil || time.Since(info.ModTime()) < halfMadeAge || !mine(info) && os.Geteuid() != 0 {
+	if err != nil || time.Since(info.ModTime()) < halfMadeAge || !ownedByCaller(info) && os.Geteuid() != 0 {
 		return nil
 	}
-	if !ownerOnly(info) || !holdsOnly(root, Private) || !holdsOnly(filepath.Join(root, Private), markerName) {
+	if !closedToOthers(info) || !holdsOnly(root, Private) || !holdsOnly(filepath.Join(root, Private), markerName) {
 		return nil
 	}
 	unlock, err := s.tryLock(root, root, false)

@@ -17,11 +17,11 @@ func defaultBase() (parent, name string) { return "/tmp", "scratchkit-" + strcon
 
 func owner(info fs.FileInfo) int { return int(info.Sys().(*syscall.Stat_t).Uid) }
 
-func mine(info fs.FileInfo) bool { return owner(info) == os.Geteuid() }
+func ownedByCaller(info fs.FileInfo) bool { return owner(info) == os.Geteuid() }
 
 func openToAll(info fs.FileInfo) bool { return info.Mode()&0o002 != 0 }
 
-func ownerOnly(info fs.FileInfo) bool { return info.Mode()&0o077 == 0 }
+func closedToOthers(info fs.FileInfo) bool { return info.Mode()&0o077 == 0 }
 
 // tryLock locks a directory or file itself, so that there is no lock file to lose.
 func tryLock(path string, shared bool) (unlock func(), err error) {

@@ -12,11 +12,11 @@ func defaultBase() (parent, name string) { return os.TempDir(), "scratchkit" }
 
 func owner(fs.FileInfo) int { return -1 }
 
-func mine(fs.FileInfo) bool { return true }
+func ownedByCaller(fs.FileInfo) bool { return true }
 
 func openToAll(fs.FileInfo) bool { return false }
 
-func ownerOnly(fs.FileInfo) bool { return true }
+func closedToOthers(fs.FileInfo) bool { return true }
 
 // tryLock locks a file beside path: Windows cannot lock a directory.
 func tryLock(path string, shared bool) (unlock func(), err error) {

@@ -220,8 +220,8 @@ func managerOf(program string) string {
 	}
 	for _, name := range managers {
 		// Either the shim is the manager under another name, or a script that calls it.
-		for _, folder := range []string{filepath.Dir(target), dir} {
-			manager, err := fspath.LookPath(filepath.Join(folder, name), "", "")
+		for _, place := range []string{filepath.Dir(target), dir} {
+			manager, err := fspath.LookPath(filepath.Join(place, name), "", "")
 			if err == nil && (sameFile(manager, program) || filepath.Base(target) == name+"-shim") {
 				return manager
 			}
