@@ -2,7 +2,6 @@ package yamltree
 
 import (
 	"cmp"
-	"encoding/binary"
 	"slices"
 	"sort"
 	"strings"
@@ -16,15 +15,14 @@ import (
 // Width is the column at which lists in brackets are wrapped.
 const Width = 120
 
-// Editor changes a file by inserting text, so its comments, anchors, order, indentation, line ends and encoding stay.
+// Editor changes a file by inserting text, so its comments, anchors, order, indentation and line ends stay.
+// A UTF-16 file becomes UTF-8.
 // New values are given as YAML text. A path is a list of keys from the top. Every failure is an [*Error].
 //
 // YAML has more layouts than the editor knows, so the caller must parse the result and check its meaning.
-// It is not for users.
 type Editor struct {
-	file  string
-	order binary.ByteOrder
-	mark  string
+	file string
+	mark string
 	text
 	root *yaml.Node // nil for a file without content
 }
@@ -34,16 +32,15 @@ func NewEditor(file string, data []byte) (*Editor, error) {
 	if _, err := Parse(file, data); err != nil {
 		return nil, err
 	}
-	e := &Editor{file: file, order: utf16Order(data)}
-	content, marked := strings.CutPrefix(decode(data, e.order), byteOrderMark)
-	if marked {
+	e := &Editor{file: file}
+	if strings.HasPrefix(string(data), byteOrderMark) {
 		e.mark = byteOrderMark
 	}
-	return e, e.load(content, 0)
+	return e, e.load(toUTF8(data), 0)
 }
 
 // Bytes returns the edited file.
-func (e *Editor) Bytes() []byte { return encode(e.mark+e.content, e.order) }
+func (e *Editor) Bytes() []byte { return []byte(e.mark + e.content) }
 
 // load makes content the file's text. line is where it was edited.
 func (e *Editor) load(content string, line int) error {

@@ -2,11 +2,14 @@ package yamltree
 
 import (
 	"encoding/base64"
+	"encoding/binary"
 	"errors"
 	"io"
 	"slices"
 	"sort"
 	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	"gopkg.in/yaml.v3"
 
@@ -19,10 +22,7 @@ func Parse(file string, data []byte) (*Node, error) {
 	if len(data) > maxFileSize {
 		return nil, errorf(file, 0, "is larger than the limit of %d MiB", maxFileSize>>20)
 	}
-	text, err := decodeText(file, data)
-	if err != nil {
-		return nil, err
-	}
+	text := newlines.Replace(toUTF8(data))
 	docs, err := documents(text)
 	switch {
 	case err != nil:
@@ -35,6 +35,23 @@ func Parse(file string, data []byte) (*Node, error) {
 	}
 	b := builder{file: file, source: newSource(text), open: map[*yaml.Node]bool{}}
 	return b.build(docs[0].Content[0], 0)
+}
+
+var newlines = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+const byteOrderMark = "\uFEFF"
+
+// toUTF8 returns the text of a file without its byte order mark. yaml.v3 reads UTF-16 by itself, but it does not hand
+// out the text, which [source], [faultyLine] and the [Editor] need.
+func toUTF8(data []byte) string {
+	for _, order := range []binary.ByteOrder{binary.LittleEndian, binary.BigEndian} {
+		if len(data) >= 2 && len(data)%2 == 0 && order.Uint16(data) == 0xFEFF {
+			units := make([]uint16, len(data)/2)
+			_, _ = binary.Decode(data, order, units) // the sizes match
+			return string(utf16.Decode(units[1:]))
+		}
+	}
+	return strings.TrimPrefix(string(data), byteOrderMark)
 }
 
 // documents returns the documents that have content.
@@ -60,6 +77,7 @@ var libraryPrefix = lazy.Regexp(`^yaml: (line \d+: )?`)
 
 // advice turns the library's most common errors into a remedy.
 var advice = map[string]string{
+	"control characters are not allowed":                    "remove them, or save the file as UTF-8",
 	"did not find expected key":                             "check this line's indentation and quotes",
 	"did not find expected '-' indicator":                   "check this line's indentation",
 	"mapping values are not allowed in this context":        `check the indentation, or quote a value that holds ": "`,
@@ -73,6 +91,9 @@ var advice = map[string]string{
 
 func syntaxError(file, text string, err error) error {
 	lines := slices.Collect(strings.Lines(text))
+	if i := slices.IndexFunc(lines, func(s string) bool { return !utf8.ValidString(s) }); i >= 0 {
+		return errorf(file, i+1, "this line is not valid UTF-8; save the file as UTF-8")
+	}
 	index := faultyLine(lines)
 	line := lines[index]
 	if indent := line[:len(line)-len(strings.TrimLeft(line, " \t-"))]; strings.Contains(indent, "\t") {

@@ -1,15 +1,12 @@
 // Package yamltree reads a YAML file into a plain tree that knows its lines, and adds to such a file
 // without changing the rest of its text.
 //
-// This package is not for users. It is exported only because packages in
-// several top-level directories of scratchkit share it.
+// It gives scratch.yaml and dev-ports.yaml the same tolerance and the same messages. Its [Node] has what the nodes of
+// yaml.v3 lack: aliases and merge keys resolved within limits, no duplicate keys, and the lines that YAML has folded.
+// Of this repository it imports only internal/lazy.
 //
-// It is the only package that imports a YAML library, so that every file gets
-// the same tolerance and the same messages, and the library can be swapped.
-//
-// A file may be UTF-8 or UTF-16, with or without a byte order mark. It may hold
-// at most 1 MiB. With aliases expanded it may hold at most 200,000 values and
-// 16 MiB of text, nested at most 64 deep.
+// A file may be UTF-8, or UTF-16 with a byte order mark. It may hold at most 1 MiB. With aliases expanded it may hold
+// at most 200,000 values and 16 MiB of text, nested at most 64 deep.
 package yamltree
 
 import (
@@ -29,7 +26,7 @@ const (
 	maxDepth    = 64
 )
 
-// Kind is the shape of a [Node]. It is not for users.
+// Kind is the shape of a [Node].
 type Kind int
 
 // The kinds of node.
@@ -40,7 +37,7 @@ const (
 	Map
 )
 
-// Node is one value, with aliases and merge keys resolved. It is not for users.
+// Node is one value, with aliases and merge keys resolved.
 type Node struct {
 	Kind Kind
 	// Value is a scalar's text as written, so 010, 1.10 and yes stay as they
@@ -60,7 +57,7 @@ type Node struct {
 	Pairs []Pair
 }
 
-// Pair is one entry of a map. It is not for users.
+// Pair is one entry of a map.
 type Pair struct {
 	Key string
 	// Line is the key's line.
@@ -68,7 +65,7 @@ type Pair struct {
 	Value *Node
 }
 
-// Error is a fault in a file. Line is 0 when it concerns the whole file. It is not for users.
+// Error is an error in a file. Line is 0 when it concerns the whole file.
 type Error struct {
 	File string
 	Line int
@@ -97,7 +94,7 @@ func Find(dir, stem string) (string, error) {
 	var found string
 	for _, ext := range []string{".yaml", ".yml"} {
 		path := filepath.Join(dir, stem+ext)
-		// Lstat, so that a broken link is reported by Load and not skipped.
+		// Lstat, so that a broken symlink is reported by Load and not skipped.
 		_, err := os.Lstat(path)
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
@@ -144,7 +141,6 @@ func unreadable(path string, err error) error {
 }
 
 // FindInCheckout is [Find] for an absolute dir and the directories above it, up to the top of its checkout.
-// It is not for users.
 func FindInCheckout(dir, name string) (string, error) {
 	for top := Checkout(dir); ; dir = filepath.Dir(dir) {
 		if path, err := Find(dir, name); path != "" || err != nil || dir == top || dir == filepath.Dir(dir) {
@@ -154,7 +150,6 @@ func FindInCheckout(dir, name string) (string, error) {
 }
 
 // Checkout returns the top of the git checkout, worktree or submodule that holds an absolute dir, or "".
-// It is not for users.
 func Checkout(dir string) string {
 	for ; ; dir = filepath.Dir(dir) {
 		// In a worktree or submodule, .git is a file.

@@ -49,8 +49,6 @@ func TestEveryEncodingGivesTheSameTreeAndLines(t *testing.T) {
 		"UTF-8":          []byte(text),
 		"UTF-8, mark":    []byte("\uFEFF" + text),
 		"CRLF":           []byte(crlf),
-		"UTF-16LE":       inUTF16(binary.LittleEndian, crlf),
-		"UTF-16BE":       inUTF16(binary.BigEndian, text),
 		"UTF-16LE, mark": inUTF16(binary.LittleEndian, "\uFEFF"+crlf),
 		"UTF-16BE, mark": inUTF16(binary.BigEndian, "\uFEFF"+text),
 	} {
@@ -102,7 +100,8 @@ func TestFaultsNameTheirLineAndCause(t *testing.T) {
 		"unknown anchor":      {"a: 1\nb: 1\nc: *x\nd: 1\n", 3, "unknown anchor"},
 		"Latin-1":             {"a: 1\nb: caf\xe9\n", 2, "UTF-8"},
 		"control character":   {"a: 1\nb: 1\nc: \x00\nd: 1\n", 3, "control"},
-		"cut UTF-16":          {"\xff\xfea", 0, "UTF-16"},
+		"cut UTF-16":          {"\xff\xfea", 1, "save the file as UTF-8"},
+		"UTF-16, no mark":     {"a\x00:\x00", 1, "save the file as UTF-8"},
 		"merge of text":       {"a:\n  <<: x\n", 2, "merges only"},
 		"map as key":          {"a: 1\nb: {{x}}\n", 2, "plain text"},
 		"bad binary":          {"a: !!binary '*'\n", 1, "base64"},

@@ -38,15 +38,14 @@ func TestFilesAsPeopleWriteThemGiveTheSameSpec(t *testing.T) {
 	require.Equal(t, map[string]string{"données privées": "test data/été"}, want.Fixtures)
 	crlf := strings.ReplaceAll(tidy, "\n", "\r\n")
 	for name, text := range map[string]string{
-		"byte order mark":       "\uFEFF" + tidy,
-		"UTF-16 little endian":  utf16Text("\uFEFF"+crlf, binary.LittleEndian),
-		"UTF-16 big endian":     utf16Text("\uFEFF"+tidy, binary.BigEndian),
-		"UTF-16 without a mark": utf16Text(tidy, binary.LittleEndian),
-		"CRLF":                  crlf,
-		"comments":              "# top\n" + strings.ReplaceAll(tidy, "\n", " # why\n\n# more\n"),
-		"document marks":        "---\n" + tidy + "...\n",
-		"no last newline":       strings.TrimSpace(tidy),
-		"version":               "version: 1\n" + tidy,
+		"byte order mark":      "\uFEFF" + tidy,
+		"UTF-16 little endian": utf16Text("\uFEFF"+crlf, binary.LittleEndian),
+		"UTF-16 big endian":    utf16Text("\uFEFF"+tidy, binary.BigEndian),
+		"CRLF":                 crlf,
+		"comments":             "# top\n" + strings.ReplaceAll(tidy, "\n", " # why\n\n# more\n"),
+		"document marks":       "---\n" + tidy + "...\n",
+		"no last newline":      strings.TrimSpace(tidy),
+		"version":              "version: 1\n" + tidy,
 		"quoted numbers": "version: \"1\"\n" +
 			strings.NewReplacer("tcp: true", `tcp: "true"`, "5s", `"5s"`).Replace(tidy),
 		"bare env values": strings.NewReplacer(`"4"`, "4", `"true"`, "true", `"1.10"`, "1.10", `"0755"`,

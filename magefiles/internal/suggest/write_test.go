@@ -67,7 +67,7 @@ func TestWriteOnlyInserts(t *testing.T) {
 	}
 	after, err := rewrite(t, t.TempDir(), utf16("version: 1\n"), guard.Fix{Lease: "./..."})
 	require.NoError(t, err)
-	assert.Equal(t, utf16("version: 1\n"+section), after)
+	assert.Equal(t, "version: 1\n"+section, after)
 }
 
 func TestWriteRefusesWhatItCannotEditSafely(t *testing.T) {
