@@ -11,16 +11,23 @@ import (
 	"github.com/scratchkit/scratchkit/internal/yamltree"
 )
 
+// A section gets this many new entries of each kind before more general ones replace them.
+const (
+	maxReads    = 8
+	maxPrograms = 12
+	maxIgnores  = 40
+)
+
 // generalise returns the fixes of one section's violations, with fewer and more general ones where there are many.
 // rules is the section's `programs` in the file, or nil.
-func generalise(violations []guard.Violation, limit limits, rules *yamltree.Node) []guard.Fix {
+func generalise(violations []guard.Violation, rules *yamltree.Node) []guard.Fix {
 	var fixes []guard.Fix
 	var outside, ignored guard.Rules
 	var programs []guard.Program
 	readsCheckout := false
 	for _, v := range violations {
 		fix := v.Fix
-		// Other reads are of a file in the real home, whose folder is private, or of one that must be named.
+		// Other reads stay exact: the file is in a private directory of the real home, or a rule must name it.
 		if v.Reason == guard.ReasonOutside {
 			outside.Read = append(outside.Read, fix.Allow.Read...)
 			outside.List = append(outside.List, fix.Allow.List...)
@@ -40,10 +47,10 @@ func generalise(violations []guard.Violation, limit limits, rules *yamltree.Node
 		outside.List = slices.DeleteFunc(outside.List, inCheckout)
 	}
 	fixes = append(fixes, guard.Fix{
-		Allow:  commonFolders(outside, limit.reads),
-		Ignore: guard.Rules{Read: siblings(ignored.Read, limit.ignores), Write: siblings(ignored.Write, limit.ignores)},
+		Allow:  commonDirectories(outside),
+		Ignore: guard.Rules{Read: siblings(ignored.Read), Write: siblings(ignored.Write)},
 	})
-	for _, program := range anyProgram(programs, limit.programs, rules) {
+	for _, program := range anyProgram(programs, rules) {
 		fixes = append(fixes, guard.Fix{Program: &program})
 	}
 	return fixes
@@ -52,8 +59,8 @@ func generalise(violations []guard.Violation, limit limits, rules *yamltree.Node
 func inCheckout(entry string) bool { return strings.HasPrefix(entry, ".") }
 func isCheckout(entry string) bool { return strings.Trim(entry, "./") == "" && inCheckout(entry) }
 
-// parents lists the folders above an entry that may stand for it, nearest first. They are in the checkout, or outside
-// the home, where the guard never lets a folder open a home below it.
+// parents lists the directories above an entry that may replace it, nearest first. They are in the checkout or outside
+// the home. A rule for a directory outside the home never opens a home below that directory.
 func parents(entry string) (dirs []string) {
 	if !inCheckout(entry) && !strings.HasPrefix(entry, "/") {
 		return nil
@@ -65,8 +72,8 @@ func parents(entry string) (dirs []string) {
 	return dirs
 }
 
-// commonFolders replaces entries by the folders that hold them, deepest first, until at most limit are left.
-func commonFolders(r guard.Rules, limit int) guard.Rules {
+// commonDirectories replaces entries by the directories that hold them, deepest first, until at most maxReads are left.
+func commonDirectories(r guard.Rules) guard.Rules {
 	whole := map[string]bool{} // false for an entry that is only listed
 	for _, entry := range slices.Concat(r.List, r.Read) {
 		whole[entry] = false
@@ -85,7 +92,7 @@ func commonFolders(r guard.Rules, limit int) guard.Rules {
 			}
 		}
 		maps.DeleteFunc(held, func(_ string, count int) bool { return count < 2 })
-		if len(whole) <= limit || len(held) == 0 {
+		if len(whole) <= maxReads || len(held) == 0 {
 			break
 		}
 		whole[slices.MaxFunc(slices.Sorted(maps.Keys(held)), func(a, b string) int {
@@ -103,11 +110,11 @@ func commonFolders(r guard.Rules, limit int) guard.Rules {
 	return r
 }
 
-// siblings shortens a list of ignored paths that is longer than limit: files of one type in one folder share a
-// pattern. The top of the home or the checkout gets none, as it would hide too much.
-func siblings(entries []string, limit int) []string {
+// siblings shortens a list of more than maxIgnores paths: the files of one type in one directory share a pattern.
+// The top of the home or of the checkout gets no pattern, which would hide too much.
+func siblings(entries []string) []string {
 	entries = slices.Compact(slices.Sorted(slices.Values(entries)))
-	if len(entries) <= limit {
+	if len(entries) <= maxIgnores {
 		return entries
 	}
 	pattern := func(entry string) string {
@@ -130,9 +137,10 @@ func siblings(entries []string, limit int) []string {
 	return entries
 }
 
-// anyProgram replaces the new rules by one for any program, if there are more than limit or if one is such a rule
-// already. A program that the file names keeps its own rule, because its shim uses only the rules of that name.
-func anyProgram(programs []guard.Program, limit int, rules *yamltree.Node) []guard.Program {
+// anyProgram replaces the new rules by one rule for any program, if there are more than maxPrograms or if one of them
+// is such a rule already. A program that the file names keeps its own rule, because its shim uses only the rules of
+// that name.
+func anyProgram(programs []guard.Program, rules *yamltree.Node) []guard.Program {
 	var listed []string
 	for _, rule := range new(node).copy(rules).children {
 		if words := command(rule); len(words) > 0 && words[0] != guard.FixtureScript {
@@ -147,7 +155,7 @@ func anyProgram(programs []guard.Program, limit int, rules *yamltree.Node) []gua
 		}
 	}
 	for i, p := range programs {
-		if isNew(p) && (len(firstWords) > limit || firstWords[guard.AnyProgram]) {
+		if isNew(p) && (len(firstWords) > maxPrograms || firstWords[guard.AnyProgram]) {
 			programs[i] = guard.Program{
 				Name: "any", Run: []string{guard.AnyProgram, "<rest>"}, From: p.From,
 				AnyChildren: true, AnyDescriptors: p.AnyDescriptors, Pass: []string{"*"},

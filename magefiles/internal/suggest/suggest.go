@@ -1,4 +1,5 @@
 // Package suggest writes the fixes of violations as YAML for scratch.yaml: as a block to paste, or into the file.
+// Of this repository it imports harness, harness/guard, internal/yamltree and magefiles/internal/words.
 package suggest
 
 import (
@@ -119,7 +120,7 @@ func addRules(section *node, key string, r guard.Rules) {
 	n.add("call", r.Call...)
 }
 
-// Findings is all that one run has to say about its configuration.
+// Findings holds the violations of one run, and says where their fixes belong.
 type Findings struct {
 	// Section names the part of scratch.yaml that a violation concerns, such as {"test"} or {"apps", "web"}.
 	Section func(guard.Violation) []string
@@ -129,20 +130,11 @@ type Findings struct {
 	Policy guard.Strictness
 }
 
-// maxLines is how many lines a patch should add at most.
-const maxLines = 25
-
-// limits says how many entries of each kind a section gets before more general ones replace them.
-type limits struct{ reads, programs, ignores int }
-
-// attempts are tried in turn, until the patch is short enough.
-var attempts = []limits{{8, 16, 40}, {4, 16, 40}, {4, 2, 40}, {2, 2, 8}}
-
 // New returns the settings that make the next run free of violations. file is the content of scratch.yaml, or nil.
-func New(file *yamltree.Node, f Findings) (p *Patch) {
+func New(file *yamltree.Node, f Findings) *Patch {
 	var sections [][]string
 	var groups [][]guard.Violation
-	add := func(v guard.Violation) {
+	for _, v := range slices.Concat(f.Learned, f.Violations) {
 		section := f.Section(v)
 		i := slices.IndexFunc(sections, func(s []string) bool { return slices.Equal(s, section) })
 		if i < 0 {
@@ -150,20 +142,12 @@ func New(file *yamltree.Node, f Findings) (p *Patch) {
 		}
 		groups[i] = append(groups[i], v)
 	}
-	for _, v := range slices.Concat(f.Learned, f.Violations) {
-		add(v)
-	}
-	for _, limit := range attempts {
-		p = &Patch{File: file}
-		for i, section := range sections {
-			for _, fix := range generalise(groups[i], limit, find(find(file, section), []string{"programs"})) {
-				p.Add(section, fix)
-			}
-			p.namePolicy(section, f.Policy)
+	p := &Patch{File: file}
+	for i, section := range sections {
+		for _, fix := range generalise(groups[i], find(find(file, section), []string{"programs"})) {
+			p.Add(section, fix)
 		}
-		if strings.Count(p.root.additions().block(layout{step: "  "}, nil, ""), "\n") <= maxLines {
-			break
-		}
+		p.namePolicy(section, f.Policy)
 	}
 	return p
 }

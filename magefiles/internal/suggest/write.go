@@ -112,7 +112,7 @@ func firstDifferentLine(a, b []byte) int {
 }
 
 // replaceFile writes a file so that a reader sees its old content or its new, never a part. The file keeps its mode
-// and owner, and a link to it stays a link.
+// and owner, and a symlink to it stays a symlink.
 func replaceFile(path string, content []byte) (err error) {
 	_, statErr := os.Lstat(path)
 	isNew, flags := errors.Is(statErr, fs.ErrNotExist), os.O_WRONLY
