@@ -110,7 +110,7 @@ func (d *decoder) list(name string, list *yamltree.Node) {
 	for _, item := range list.Items {
 		switch {
 		case item.Kind == yamltree.Scalar && isNumber(item.Value):
-			// A bare number has no name to ask for, but the band must still avoid it.
+			// A bare number has no name by which to lease it, but the band must still avoid it.
 			d.add(found{Entry: Entry{Name: join(name, number(item.Value)), Line: item.Line}}, item)
 		case item.Kind == yamltree.Scalar:
 			d.tightPairs(name, item.Value, item.Line)

@@ -189,7 +189,7 @@ func Inspect(ctx context.Context, port int) Use {
 	return use
 }
 
-// explain completes "the port is ..." for a reason that take gave.
+// explain completes the sentence "the port is ..." for an error from take.
 func explain(ctx context.Context, port int, reason error) string {
 	var who string
 	switch {

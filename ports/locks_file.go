@@ -14,11 +14,11 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// fileLocks holds a port as a lock on a file in a folder that all users share.
+// fileLocks holds a port as a lock on a file in a directory that all users share.
 // It serves systems without abstract sockets.
 //
 // Lock files are never removed: two processes could then lock different files
-// of one name. No file is written in place, as another user may have put a link there.
+// of one name. No file is written in place, as another user may have put a symlink there.
 type fileLocks struct{ dir string }
 
 // An existing file is opened without O_CREATE, which some systems refuse for
@@ -50,7 +50,7 @@ func (f fileLocks) lock(port int, holder string) (func() error, error) {
 	}, nil
 }
 
-// prepare makes the folder and the lock file usable by all, whatever the umask.
+// prepare makes the directory and the lock file usable by all users, whatever the umask.
 func (f fileLocks) prepare(path string) error {
 	err := os.Mkdir(f.dir, 0o777)
 	if err == nil {

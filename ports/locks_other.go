@@ -6,5 +6,5 @@ import "context"
 
 func machineLocks() locks { return fileLocks{dir: lockDir()} }
 
-// listener names nobody: without /proc that takes cgo or another program.
+// listener returns "". Without /proc, finding the process would need cgo or another program.
 func listener(context.Context, int) string { return "" }

@@ -3,6 +3,8 @@
 // A name gets the port in its override variable, else the one that the registry
 // gives it, else the first free port of the band. A lease excludes every other
 // process and user on the machine, and ends when its holder exits.
+//
+// Of this repository the package imports only the packages of the top-level internal directory.
 package ports
 
 import (
@@ -42,15 +44,15 @@ type Entry struct {
 	Line        int
 }
 
-// ConfigError is a fault in the registry, or an override that cannot be used.
+// ConfigError is an error in the registry, or an override that cannot be used.
 type ConfigError struct{ Err error }
 
 func (e *ConfigError) Error() string { return e.Err.Error() }
 
 func (e *ConfigError) Unwrap() error { return e.Err }
 
-// Find loads dev-ports.yaml or dev-ports.yml from dir or a folder above it, up
-// to the top of the git checkout. Without one, the registry is empty.
+// Find loads dev-ports.yaml or dev-ports.yml from dir or a directory above it,
+// up to the top of the git checkout. Without one, the registry is empty.
 func Find(dir string) (*Registry, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {

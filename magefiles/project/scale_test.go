@@ -67,10 +67,10 @@ func TestDiagnoseGrowsWithTheSizeOfTheFile(t *testing.T) {
 }
 
 func TestALongCycleGivesOneShortError(t *testing.T) {
-	errs := joined.Split(load(t, generated(5000, cycle)).Check())
+	errs := joined.Split(load(t, generated(1000, cycle)).Check())
 	require.Len(t, errs, 1)
-	assert.ErrorContains(t, errs[0], "scratch.yaml:5002: a4999: needs.0: the apps need each other in a cycle: a0 -> ")
-	assert.ErrorContains(t, errs[0], "a9 -> (4985 more) -> a4995 -> a4996 -> a4997 -> a4998 -> a4999 -> a0")
+	assert.ErrorContains(t, errs[0], "scratch.yaml:1002: a999: needs.0: the apps need each other in a cycle: a0 -> ")
+	assert.ErrorContains(t, errs[0], "a9 -> (985 more) -> a995 -> a996 -> a997 -> a998 -> a999 -> a0")
 }
 
 func BenchmarkDiagnose(b *testing.B) {

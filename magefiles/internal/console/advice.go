@@ -68,7 +68,7 @@ func (r *Run) addBlock(m *message, patch *suggest.Patch) {
 // editing keeps mage targets that run side by side from losing each other's edits.
 var editing sync.Mutex
 
-// WriteLearned adds to scratch.yaml, which it creates if need be, what the run has found. err is the run's error.
+// WriteLearned adds the run's fixes to scratch.yaml, and creates the file if need be. err is the run's error.
 // It leaves out the entries for harmful accesses: with one, a test that reaches for the developer's state would go on
 // doing so unnoticed.
 func (r *Run) WriteLearned(err error) error {
@@ -97,14 +97,14 @@ func (r *Run) splitPatch(f failure) (safe, toReview *suggest.Patch) {
 	return r.patch(found), r.patch(suggest.Findings{Violations: rest})
 }
 
-// needsReview holds for harm that no toolchain mends. It also holds for a look in the real home, whose entry of
-// `ignore` would hide an attempt to open the file too.
+// needsReview reports whether a fix must not be written unasked. That is so for a harmful access that no toolchain
+// fixes. It is also so for a stat in the real home, whose entry in `ignore` would hide an attempt to open the file too.
 func needsReview(v guard.Violation) bool {
 	return v.Class == guard.Harmful && v.Fix.Toolchain == "" ||
 		v.Reason == guard.ReasonHome && !reflect.ValueOf(v.Fix.Ignore).IsZero()
 }
 
-// addLearned ends a learning run with its one block, or with what was written.
+// addLearned ends a learning run with the block of YAML to paste, or with the settings that were written.
 func (r *Run) addLearned(m *message, f failure) {
 	if !r.testsEnded && len(f.violations) == 0 {
 		return

@@ -1,5 +1,7 @@
 // Package console shows runs to people and to CI: progress, violations, GitHub
 // annotations and the SCRATCH_REPORT file.
+//
+// Of this repository it imports harness, harness/guard, magefiles/project, magefiles/internal/suggest and internal.
 package console
 
 import (

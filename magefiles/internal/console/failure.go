@@ -8,6 +8,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/internal/joined"
 )
 
 // A failure is an error split into its parts, without duplicates.
@@ -25,14 +26,10 @@ func splitError(err error) failure {
 		defer func() { seen[key] = true }()
 		return !seen[key]
 	}
-	var walk func(error)
-	walk = func(err error) {
-		switch e := err.(type) { //nolint:errorlint // This walks the tree itself.
-		case nil:
-		case interface{ Unwrap() []error }:
-			for _, inner := range e.Unwrap() {
-				walk(inner)
-			}
+	for queue := joined.Split(err); len(queue) > 0; {
+		err := queue[0]
+		queue = queue[1:]
+		switch e := err.(type) { //nolint:errorlint // The default case unwraps.
 		case *harness.IsolationError:
 			for _, p := range e.Problems {
 				p = strings.TrimPrefix(e.App+": "+p, ": ")
@@ -52,13 +49,12 @@ func splitError(err error) failure {
 			f.omitted = max(f.omitted, e.Omitted)
 		default:
 			if inner := errors.Unwrap(err); errors.As(inner, new(*harness.IsolationError)) {
-				walk(inner)
+				queue = append(joined.Split(inner), queue...)
 			} else if first(err.Error()) {
 				f.others = append(f.others, err)
 			}
 		}
 	}
-	walk(err)
 	slices.SortStableFunc(f.violations, func(a, b guard.Violation) int { return rank(a) - rank(b) })
 	return f
 }
@@ -87,7 +83,7 @@ func (r *Run) Failed(err error) {
 	r.endQuiet()
 	r.addLimits(m)
 	for _, err := range f.others {
-		// After a violation, leave out the suite's exit code: it is not the run's, and its step already says failed.
+		// After a violation, leave out the suite's exit code. The run exits with another, and the step says failed.
 		if len(f.violations) == 0 || !errors.As(err, new(*harness.SuiteError)) {
 			m.addError(err, len(r.logTails) == 0)
 		}
@@ -123,7 +119,7 @@ func (r *Run) levelNote() string {
 	return ""
 }
 
-// status is the guard of the subject itself, else of the first app that it needs.
+// status returns the guard status of the subject itself, or else that of the first app that the subject needs.
 func (r *Run) status() guard.Status {
 	if len(r.proofs) == 0 {
 		return guard.Status{}

@@ -113,7 +113,7 @@ func JSON(w io.Writer, value any) error {
 	return enc.Encode(value)
 }
 
-// CommandError is an exit code other than 0 from the command of exec or shell. It becomes the run's own.
+// CommandError is an exit code other than 0 from the command of exec or shell. The run exits with that code.
 type CommandError struct {
 	Title string
 	Code  int

@@ -14,7 +14,7 @@ import (
 
 // Subject is what a run is about.
 type Subject struct {
-	// App or Suite is its name. Both are empty for Go tests.
+	// App or Suite is the subject's name. Both are empty for Go tests.
 	App, Suite string
 	// Verb is exec or shell, for a run of one command.
 	Verb string
@@ -54,7 +54,7 @@ func (s Subject) section(v guard.Violation) []string {
 // Run follows one run from its first event to its summary.
 type Run struct {
 	Subject
-	// ShowViolationsAtOnce shows each in full, for a run that has no end of its own.
+	// ShowViolationsAtOnce shows each violation in full as it happens, for a run that lasts until it is stopped.
 	ShowViolationsAtOnce bool
 	// Learning is set for a run with --learn.
 	Learning bool
@@ -77,7 +77,7 @@ type Run struct {
 	homeWrites, checkoutWrites []guard.Written
 
 	limits limits
-	// testsEnded is set once a learning run of tests has its result. edited is the file that it was written to.
+	// testsEnded is set once a learning run of tests has its result. edited is the file that received the result.
 	testsEnded bool
 	learned    []guard.Violation
 	edited     string
@@ -95,7 +95,7 @@ type Run struct {
 
 // A proof is what is known about the isolation of one app or test run.
 type proof struct {
-	// name is for programs, and label for people.
+	// name appears in the JSON report, and label on the console.
 	name, label string
 	guard       guard.Status
 	exceptions  []string
@@ -238,77 +238,6 @@ func (m *message) addPaths(name string, paths []harness.StatePath) {
 	m.addTable("  ", rows)
 }
 
-// verdict claims a proof only for what the guard enforced and reported, and only if an app or a test is known to
-// have run under it.
-func (p *proof) verdict() (string, style) {
-	can, level := p.guard.Can(), string(p.guard.Level)
-	by := "the " + level + " guard"
-	if !can.SeeAllCalls {
-		by += ", but for the gaps above"
-	}
-	switch {
-	case p.ranNoTest:
-		return "no test ran, so nothing was proven", yellow
-	case !can.Block:
-		return "isolation was not proven: the guard level " + level + " blocks nothing", yellow
-	case !can.Report:
-		return "isolation was not proven: the guard level " + level + " has gaps, and reports nothing", yellow
-	case p.ofCommand && !p.ranTests:
-		return "no violation under " + by, unstyled
-	case len(p.paths) > 0:
-		by = "the paths endpoint (" + Count(len(p.paths), "path") + ") and " + by
-	}
-	return "isolation proven by " + by, unstyled
-}
-
-// Summary says for each app what was proven, by which means, and with which
-// exceptions inside the real home.
-func (r *Run) Summary() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	m := r.c.message()
-	for _, p := range r.proofs {
-		switch text, s := p.verdict(); {
-		case p.ranNoTest:
-			r.Warn(text)
-		case r.Learning && r.App == "": // addLearned says that nothing was proven.
-		default:
-			m.add(s, "%s: %s", p.label, text)
-		}
-		if len(p.exceptions) > 0 {
-			m.add(unstyled, "%s: %s inside the real home:", p.label, Count(len(p.exceptions), "exception"))
-		}
-		for _, e := range p.exceptions {
-			m.add(unstyled, "  %s", e)
-		}
-	}
-	r.show(m)
-}
-
-// Passed ends a run that passed.
-func (r *Run) Passed() {
-	r.Summary()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	m := r.c.message()
-	r.addLimits(m)
-	if r.quiet && r.showsWeakGuard && len(r.limits.notPassed) > 0 { // the user has not asked for silence
-		r.Warn(r.limits.notPassedAdvice())
-	}
-	if r.Learning {
-		r.addLearned(m, failure{})
-		if r.edited == "" && r.fullPatch(failure{}).Line() != "" {
-			r.endQuiet() // The block is the result that was asked for.
-		}
-	}
-	var but string
-	if notCovered := r.notCovered(); notCovered != "" {
-		but = ", but " + notCovered
-	}
-	m.add(green, "%s: passed in %s%s", r.Title(), Span(time.Since(r.started)), but)
-	r.show(m)
-}
-
 const suitePrefix = "suite "
 
 // suiteLabel tells an app's suite, given as APP or APP:NAME, from the app. It is "" for none.
@@ -319,8 +248,8 @@ func suiteLabel(suite string) string {
 	return suitePrefix + suite
 }
 
-// label starts the lines about an event of the app or the tests called name. An app that the subject needs is shown
-// as web/db, because stacks that run side by side may each have a db.
+// label returns the prefix of the lines about an event of the named app or tests. An app that the subject needs is
+// shown as web/db, because stacks that run side by side may each have a db.
 func (r *Run) label(e harness.Event, name string) string {
 	switch {
 	case e.Suite != "":
@@ -331,20 +260,6 @@ func (r *Run) label(e harness.Event, name string) string {
 	return name
 }
 
-// notGuarded ends the last line of a run in which a suite had no guard.
-func (r *Run) notGuarded() string {
-	var names []string
-	for _, suite := range r.unguarded {
-		if _, name, isNamed := strings.Cut(suite, ":"); isNamed {
-			names = append(names, name)
-		}
-	}
-	if len(names) == 0 {
-		return "the suite was not guarded, as it has isolate: false"
-	}
-	return "the suite was not guarded (" + strings.Join(names, ", ") + "), as it has isolate: false"
-}
-
 // Quiet holds back all progress until it is known that the run fails.
 func (r *Run) Quiet() {
 	r.mu.Lock()
@@ -352,7 +267,7 @@ func (r *Run) Quiet() {
 	r.quiet = true
 }
 
-// QuietIfGuarded is [Run.Quiet] for a user who has not asked for it, and so must still be told of a weak guard.
+// QuietIfGuarded is [Run.Quiet] for a user who has not asked for silence, and so must still be told of a weak guard.
 func (r *Run) QuietIfGuarded() {
 	r.mu.Lock()
 	defer r.mu.Unlock()

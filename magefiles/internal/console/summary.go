@@ -4,12 +4,98 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/harness/guard"
 )
 
-// limits holds what a pass does not cover, besides the suites.
+// verdict says whether isolation was proven. It claims a proof only if the guard both blocked and reported, and only if
+// an app or a test is known to have run under the guard.
+func (p *proof) verdict() (string, style) {
+	can, level := p.guard.Can(), string(p.guard.Level)
+	by := "the " + level + " guard"
+	if !can.SeeAllCalls {
+		by += ", but for the gaps above"
+	}
+	switch {
+	case p.ranNoTest:
+		return "no test ran, so nothing was proven", yellow
+	case !can.Block:
+		return "isolation was not proven: the guard level " + level + " blocks nothing", yellow
+	case !can.Report:
+		return "isolation was not proven: the guard level " + level + " has gaps, and reports nothing", yellow
+	case p.ofCommand && !p.ranTests:
+		return "no violation under " + by, unstyled
+	case len(p.paths) > 0:
+		by = "the paths endpoint (" + Count(len(p.paths), "path") + ") and " + by
+	}
+	return "isolation proven by " + by, unstyled
+}
+
+// Summary says for each app what was proven, by which means, and with which
+// exceptions inside the real home.
+func (r *Run) Summary() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	m := r.c.message()
+	for _, p := range r.proofs {
+		switch text, s := p.verdict(); {
+		case p.ranNoTest:
+			r.Warn(text)
+		case r.Learning && r.App == "": // addLearned says that nothing was proven.
+		default:
+			m.add(s, "%s: %s", p.label, text)
+		}
+		if len(p.exceptions) > 0 {
+			m.add(unstyled, "%s: %s inside the real home:", p.label, Count(len(p.exceptions), "exception"))
+		}
+		for _, e := range p.exceptions {
+			m.add(unstyled, "  %s", e)
+		}
+	}
+	r.show(m)
+}
+
+// Passed ends a run that passed.
+func (r *Run) Passed() {
+	r.Summary()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	m := r.c.message()
+	r.addLimits(m)
+	if r.quiet && r.showsWeakGuard && len(r.limits.notPassed) > 0 { // the user has not asked for silence
+		r.Warn(r.limits.notPassedAdvice())
+	}
+	if r.Learning {
+		r.addLearned(m, failure{})
+		if r.edited == "" && r.fullPatch(failure{}).Line() != "" {
+			r.endQuiet() // The block is the result that was asked for.
+		}
+	}
+	var but string
+	if notCovered := r.notCovered(); notCovered != "" {
+		but = ", but " + notCovered
+	}
+	m.add(green, "%s: passed in %s%s", r.Title(), Span(time.Since(r.started)), but)
+	r.show(m)
+}
+
+// notGuarded returns the end of the last line of a run in which a suite had no guard.
+func (r *Run) notGuarded() string {
+	var names []string
+	for _, suite := range r.unguarded {
+		if _, name, isNamed := strings.Cut(suite, ":"); isNamed {
+			names = append(names, name)
+		}
+	}
+	if len(names) == 0 {
+		return "the suite was not guarded, as it has isolate: false"
+	}
+	return "the suite was not guarded (" + strings.Join(names, ", ") + "), as it has isolate: false"
+}
+
+// limits holds what a passing run does not cover, apart from the suites that it did not run.
 type limits struct {
 	ignored                  int
 	looks                    []guard.Written
@@ -38,7 +124,7 @@ func (l *limits) notPassedAdvice() string {
 		strings.Join(l.notPassed, ", ") + "\nA test may skip without one. To give it your value, list it in test.pass."
 }
 
-// addLimits shows the limits that need more than the last line.
+// addLimits shows the limits that do not fit in the last line of the run.
 func (r *Run) addLimits(m *message) {
 	if len(r.limits.looks) > 0 {
 		r.addWritten(m, "%s at the real home found nothing, as on any machine:", "look", r.limits.looks)
@@ -48,7 +134,7 @@ func (r *Run) addLimits(m *message) {
 	}
 }
 
-// notCovered ends the last line of a run. It is empty if the run covered everything.
+// notCovered returns the end of the last line of a run. It is empty if the run covered everything.
 func (r *Run) notCovered() string {
 	var parts []string
 	if len(r.unguarded) > 0 {
