@@ -110,7 +110,8 @@ func (c *compiler) err() error {
 // newCheck makes the check for the apps of one stack.
 //
 // To check every stack would take quadratic time. So each app is first checked with only its direct needs. An app that
-// fails there may only have lacked the variables of other apps, and is checked again in the largest stacks that hold it.
+// fails there may only have lacked the variables of other apps, and is checked again in the largest stacks that
+// hold it.
 func (c *compiler) checkInStacks(newCheck func([]*plan.App) func(*unit) error) map[*unit]error {
 	suspects, holdsSuspect, isNeeded := map[*plan.App]*unit{}, map[*plan.App]bool{}, map[*plan.App]bool{}
 	for _, u := range c.units {

@@ -155,7 +155,8 @@ func (p *Project) complete(a *app) error {
 			*spec = filled
 		}
 	}
-	if err == nil && a.ready.tcp != nil && spec.Ready.IsZero() && spec.Kind != harness.Worker && spec.Kind != harness.Job {
+	hasPort := spec.Kind != harness.Worker && spec.Kind != harness.Job
+	if err == nil && hasPort && a.ready.tcp != nil && spec.Ready.IsZero() {
 		err = a.refuse("without tcp, nothing says when the app is up; give http, log or command", "ready", "tcp")
 	}
 	if len(spec.Run) == 0 && (a.sets("use") || a.sets("args") || a.sets("platform")) {
