@@ -22,6 +22,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/files/tree"
 	"github.com/scratchkit/scratchkit/harness/internal/process/proc"
 	"github.com/scratchkit/scratchkit/harness/internal/process/shm"
+	"github.com/scratchkit/scratchkit/internal/boolean"
 	"github.com/scratchkit/scratchkit/internal/lazy"
 )
 
@@ -189,12 +190,12 @@ func (k Keep) OrVariable() (Keep, error) {
 		return k, k.Check()
 	}
 	value := os.Getenv("SCRATCH_KEEP")
-	switch strings.ToLower(value) {
-	case "", "0", "false":
-		return KeepNever, nil
-	case "1", "true":
+	switch on, isBoolean := boolean.Parse(value); {
+	case on:
 		return KeepAlways, nil
-	case "failed":
+	case isBoolean, value == "":
+		return KeepNever, nil
+	case strings.EqualFold(value, "failed"):
 		return KeepFailed, nil
 	}
 	return KeepNever, keyerr.At(fmt.Errorf("SCRATCH_KEEP is %q; use 1 to keep every root, or failed", value))

@@ -216,3 +216,17 @@ func TestTheDefaultBaseIsShortWhateverTMPDIRSays(t *testing.T) {
 	require.NoError(t, err)
 	assert.Regexp(t, `^(/private)?/tmp/scratchkit-\d+$`, base)
 }
+
+func TestTheKeepVariableTakesEverySpellingOfABoolean(t *testing.T) {
+	for value, want := range map[string]Keep{
+		"1": KeepAlways, "yes": KeepAlways, "On": KeepAlways, "": KeepNever, "no": KeepNever, "FAILED": KeepFailed,
+	} {
+		t.Setenv("SCRATCH_KEEP", value)
+		got, err := Keep("").OrVariable()
+		require.NoError(t, err, value)
+		assert.Equal(t, want, got, value)
+	}
+	t.Setenv("SCRATCH_KEEP", "maybe")
+	_, err := Keep("").OrVariable()
+	assert.ErrorContains(t, err, `SCRATCH_KEEP is "maybe"`)
+}
