@@ -63,6 +63,7 @@ func firstOperand(args []string) (index int, isScript bool) {
 
 // AppendArgs gives an expanded command the words that the user has put after --. A script that reads its parameters
 // gets the words as "$@". Any other script gets them at the end of its last command, as an npm script does.
+// That is an error if the last command is part of a pipeline, where tee would take a test file for its output.
 func AppendArgs(command, args []string) ([]string, error) {
 	scripts := scriptIndexes(command)
 	if len(scripts) == 0 || len(args) == 0 {
@@ -81,6 +82,10 @@ func AppendArgs(command, args []string) ([]string, error) {
 		return nil, errors.New(`the script does not end in a command that can take the words after --; ` +
 			`write "$@" where they belong`)
 	}
+	if pipedEnd().MatchString(withoutSubstitutions(code)) {
+		return nil, errors.New(`the script ends in a pipeline, whose last command would get the words after --; ` +
+			`write "$@" where they belong`)
+	}
 	for _, arg := range args {
 		script += " " + shell.Quote(arg)
 	}
@@ -92,9 +97,14 @@ var (
 	// closedEnd matches a here-document, and a script that ends in a comment, a separator, an assignment,
 	// a compound command or exit.
 	closedEnd = lazy.Regexp(`<<|(^|\s)#$|[;&)\\]$|(^|[;&|\n])\s*(fi|done|esac|\}|\w+=\S*|(exit|wait)\b[^;&|\n]*)$`)
+	// pipedEnd matches a script whose last command follows a | or a |&. A line break may follow the pipe, and the
+	// command may have redirections such as 2>&1 and >|file.
+	pipedEnd = lazy.Regexp(`(^|[^|>])\|&?(\s|#)*([<>]&|&>|>\||[^;&|\n])*$`)
 	// quoting matches an escape, a double-quoted text, a single-quoted text or a comment.
 	quoting = lazy.Regexp(`(?s)\\.|"(\\.|[^"\\])*"|'[^']*'|(^|\s)#[^\n]*`)
-	escape  = lazy.Regexp(`(?s)\\.`)
+	// substitution matches an innermost pair of parentheses, or a pair of backquotes.
+	substitution = lazy.Regexp("\\([^()]*\\)|`[^`]*`")
+	escape       = lazy.Regexp(`(?s)\\.`)
 )
 
 // withoutLiterals replaces the text that a shell does not interpret by _, and each comment by #.
@@ -108,6 +118,15 @@ func withoutLiterals(script string) string {
 		}
 		return " #"
 	})
+}
+
+// withoutSubstitutions replaces each command substitution by _, because a pipe inside one does not end the command
+// around it.
+func withoutSubstitutions(code string) string {
+	for substitution().MatchString(code) {
+		code = substitution().ReplaceAllString(code, "_")
+	}
+	return code
 }
 
 // NeedsShell reports whether a command is what [Parse] makes of a string with shell syntax.

@@ -62,8 +62,8 @@ func TestVariablesExpandInAListExceptInAScript(t *testing.T) {
 func TestTheWordsAfterTheDashesReachAScriptOrAreRefused(t *testing.T) {
 	args := []string{"-g", "it's"}
 	for script, want := range map[string][]string{
-		"a && b\n":              {`a && b '-g' 'it'\''s'`},
-		"# $1\nawk '$1' \"#\"":  {"# $1\nawk '$1' \"#\" '-g' 'it'\\''s'"},
+		"a && b\n":              {`a && b -g 'it'\''s'`},
+		"# $1\nawk '$1' \"#\"":  {"# $1\nawk '$1' \"#\" -g 'it'\\''s'"},
 		`a "it's" "$@" | tee f`: {`a "it's" "$@" | tee f`, "sh", "-g", "it's"},
 	} {
 		got, err := AppendArgs([]string{"sh", "-euc", script}, args)
@@ -79,4 +79,20 @@ func TestTheWordsAfterTheDashesReachAScriptOrAreRefused(t *testing.T) {
 func TestAScriptIsShownOnOneLine(t *testing.T) {
 	assert.Equal(t, "a && b", Show([]string{"sh", "-euc", "a && b"}))
 	assert.Equal(t, "a ... (3 lines)", Show([]string{"sh", "-euc", "a\nb\nc\n"}))
+}
+
+func TestTheWordsAfterTheDashesAreNotAppendedToAPipeline(t *testing.T) {
+	for script, isPiped := range map[string]bool{
+		"a | tee f": true, "a|b": true, "a 2>&1 | tee f 2>&1": true, "a |& b": true, "a |\n  b": true,
+		"a | # why\n  b": true, "a | b \\\n c": true, "x && a | b &>f": true, "a | b $(c; d) e": true, "(a) | b": true,
+		"a || b": false, "a | b && c": false, "a | b; c": false, "a | b\nc": false, "a | b || c": false,
+		"a '|' b": false, `a "x|y"`: false, `a \| b`: false, "a $(b | c) d": false, "a `b | c`": false, "a >|f": false,
+	} {
+		_, err := AppendArgs([]string{"sh", "-euc", script}, []string{"t.py"})
+		if isPiped {
+			assert.ErrorContains(t, err, `ends in a pipeline`, script)
+		} else {
+			assert.NoError(t, err, script)
+		}
+	}
 }
