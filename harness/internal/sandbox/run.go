@@ -149,8 +149,7 @@ func (s *Sandbox) jobCommand(ctx context.Context, job Job) (cmd command.Cmd, err
 		return cmd, keyerr.At(err, "run")
 	}
 	// The runner itself is found on the whole PATH, and never through a shim.
-	dirs := slices.DeleteFunc(slices.Clone(p.Path), func(dir string) bool { return dir == p.Shims })
-	path := strings.Join(dirs, string(filepath.ListSeparator))
+	path := strings.Join(p.PathWithoutShims(), string(filepath.ListSeparator))
 	if args[0], err = fspath.LookPath(fspath.Tilde(args[0], fspath.Home()), path, s.Dir); err != nil {
 		return cmd, keyerr.At(err, "run")
 	}

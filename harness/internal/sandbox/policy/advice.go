@@ -375,7 +375,7 @@ func (a adviser) firstWord(v guard.Violation, seen string) string {
 	if len(v.Args) > 0 {
 		calledAs = filepath.Base(v.Args[0])
 	}
-	dirs := slices.DeleteFunc(slices.Clone(a.policy.Path), func(dir string) bool { return dir == a.policy.Shims })
+	dirs := a.policy.PathWithoutShims()
 	leadsToTarget := func(word string) bool {
 		found, err := fspath.LookPath(word, strings.Join(dirs, string(filepath.ListSeparator)), a.Repo)
 		return err == nil && fspath.Resolve(found) == v.Target
