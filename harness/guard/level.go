@@ -15,9 +15,10 @@ const (
 	Auto Level = "auto"
 	// Kernel blocks, names and fails on every violation.
 	Kernel Level = "kernel"
-	// Hook does the same for all that goes through the standard library of the test runner. It is for tests only.
+	// Hook blocks, names and fails on every violation that goes through the standard library of the test runner. It is
+	// for tests only.
 	Hook Level = "hook"
-	// Landlock blocks what Landlock can and names nothing.
+	// Landlock blocks what the kernel's Landlock module can block, and reports no violations.
 	Landlock Level = "landlock"
 	// Env gives a built environment and a scratch home, and blocks nothing.
 	Env Level = "env"
@@ -129,7 +130,8 @@ type Abilities struct {
 	Block bool
 	// Report is set if each blocked access is named, and fails the run.
 	Report bool
-	// SeeAllCalls is set if that also holds for raw system calls, native code and every program that is started.
+	// SeeAllCalls is set if Block and Report also hold for raw system calls, native code and every program that is
+	// started.
 	SeeAllCalls bool
 	// JudgePrograms is set if every start of a program is checked against the
 	// rules, however the program was found.

@@ -64,8 +64,8 @@ type Violation struct {
 	Package string `json:"package,omitempty"`
 	// Suite is set with App for an isolated suite of that app: APP:NAME, or APP for the one without a name.
 	Suite string `json:"suite,omitempty"`
-	// Test, File and Line are set where the guilty test is known. Otherwise
-	// Running lists the tests that were running.
+	// Test, File and Line are set if the test that made the call is known. Otherwise Running lists the tests that were
+	// running.
 	Test    string   `json:"test,omitempty"`
 	File    string   `json:"file,omitempty"`
 	Line    int      `json:"line,omitempty"`
@@ -102,7 +102,7 @@ func (v Violation) What() string {
 	return strings.Join(words, " ")
 }
 
-// Written is a file or folder that a test was allowed to create, and left behind.
+// Written is a file or directory that a test was allowed to create, and left behind.
 type Written struct {
 	// Path starts with ~/ for the scratch home, and is relative to the repo for the checkout.
 	Path string `json:"path"`

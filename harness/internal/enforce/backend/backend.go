@@ -1,5 +1,7 @@
-// Package backend defines how a guard level is enforced. Each mechanism is a package below this one, and package
+// Package backend defines how a guard level is enforced. Packages seccomp, hook and landlock implement it, and package
 // choose lists them.
+//
+// Of this repository it may import only guard, enforce/decision and fspath.
 package backend
 
 import (
@@ -58,7 +60,7 @@ type Recorder interface {
 	End() error
 }
 
-// Findings is explained at the fields of the same names in command.Result.
+// Findings holds what a back end has seen. The fields of the same names in command.Result explain each one.
 type Findings struct {
 	Violations   []guard.Violation
 	Omitted      int

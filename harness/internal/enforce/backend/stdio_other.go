@@ -2,5 +2,5 @@
 
 package backend
 
-// StdioPaths is empty here, where no link leads from a descriptor to its file.
+// StdioPaths is empty here, where no symlink leads from a descriptor to its file.
 func (Config) StdioPaths() []string { return nil }

@@ -12,7 +12,8 @@ import (
 )
 
 // OnOwnThread calls f in a new goroutine, on a thread that runs nothing else and ends when f returns. So f may change
-// what Linux keeps for each thread, such as its filters and its user. Go starts no new thread from such a one.
+// what Linux keeps for each thread, such as its filters and its user. Go never starts a new thread from a locked
+// thread.
 func OnOwnThread(f func()) {
 	go func() {
 		runtime.LockOSThread()

@@ -24,8 +24,8 @@ type GoTests struct {
 // NewGoTests prepares for a test binary that runs under a policy.
 func NewGoTests(p *decision.Policy) *GoTests { return &GoTests{policy: p, specs: specFiles{}} }
 
-// Site finds the test behind a goroutine's frames. ancestry is as gostack.Binary.Ancestry. testName gives t.Name() for
-// one of the stacks, where the goroutine's own has the index 0 and its ancestry follows.
+// Site finds the test behind a goroutine's frames. ancestry returns the stacks that gostack.Binary.Ancestry describes.
+// testName returns t.Name() for one of the stacks, where the goroutine's own has the index 0 and its ancestry follows.
 func (g *GoTests) Site(
 	frames []gostack.Frame, ancestry func() [][]gostack.Frame, testName func(index int, stack []gostack.Frame) string,
 ) Site {
@@ -64,7 +64,7 @@ func (g *GoTests) inSources(f gostack.Frame) bool {
 		filepath.IsAbs(f.File) && fspath.WithinAny(fspath.Resolve(f.File), g.policy.Sources)
 }
 
-// siteIn gives the innermost line in a test file, and the outermost test.
+// siteIn returns the innermost line that is in a test file, and the name of the outermost test.
 func siteIn(frames []gostack.Frame) (s Site) {
 	for _, f := range frames {
 		inTest := strings.HasSuffix(f.File, "_test.go")
@@ -89,7 +89,7 @@ func siteIn(frames []gostack.Frame) (s Site) {
 	return s
 }
 
-// topFunction gives TestSave for example.com/app.TestSave.func1.
+// topFunction returns TestSave for example.com/app.TestSave.func1.
 func topFunction(symbol string) string {
 	symbol, _, _ = strings.Cut(symbol, "[")
 	_, name, _ := strings.Cut(symbol[strings.LastIndexByte(symbol, '/')+1:], ".")
@@ -186,7 +186,7 @@ func (files specFiles) textAt(f gostack.Frame) string {
 
 func readSpecNodes(path string) (nodes []specNode) {
 	if !filepath.IsAbs(path) {
-		path = filepath.Base(path) // -trimpath has cut it, and the guard runs in the package's folder
+		path = filepath.Base(path) // -trimpath has cut it, and the guard runs in the package's directory
 	}
 	source, err := os.ReadFile(path)
 	if err != nil {

@@ -1,7 +1,9 @@
 // Package blame finds out who made a system call: which process, which test and which line.
 //
-// For Go it reads the stack of the stopped thread. For pytest and node --test it reads the process's variables.
-// For a child process it remembers which test started it.
+// For Go it reads the stack of the stopped thread. For pytest and node --test it reads the process's environment. For a
+// child process it remembers which test started the process.
+//
+// Of this repository it may import guard, the enforce packages decision and gostack, and fspath and proc.
 package blame
 
 // Site is the test, and the line, behind a call. Any part may be unknown.

@@ -110,8 +110,8 @@ func (t *Tracker) InGoPackages(tid int, prefix string) bool {
 	return slices.ContainsFunc(frames, func(f gostack.Frame) bool { return strings.HasPrefix(f.Func, prefix) })
 }
 
-// RunnerTest asks another runner what it is running: pytest keeps that in a
-// variable, node gives each file a process of its own, and go builds a test binary.
+// RunnerTest asks another runner what it is running: pytest keeps that in an environment variable, node gives each file
+// a process of its own, and go builds a test binary.
 func (t *Tracker) RunnerTest(tid int) Site {
 	pid := proc.Leader(tid)
 	m, _ := t.Process(pid)
@@ -119,7 +119,7 @@ func (t *Tracker) RunnerTest(tid int) Site {
 		return m.Origin
 	}
 	if isGoTestBinary(tid) {
-		// A test that starts its own binary again stays the origin of that.
+		// A test that starts its own binary again stays the origin of the new process.
 		if s := t.goSite(tid); s.File != "" && m.Origin.Test == "" {
 			return s
 		}
@@ -149,7 +149,7 @@ func isGoTestBinary(tid int) bool {
 	return strings.HasSuffix(strings.TrimSuffix(executable(tid), " (deleted)"), ".test")
 }
 
-// Process is what is remembered of a program from its start.
+// Process is the record that is made when a program starts.
 type Process struct {
 	// Rule is the program rule that it runs under, or guard.FromTests.
 	Rule string
@@ -158,7 +158,7 @@ type Process struct {
 	// Awaits is the interpreter that /usr/bin/env has yet to start, if the program is such a script.
 	Awaits string
 
-	started uint64 // tells it from a later process with the same id
+	started uint64 // tells the process from a later one with the same id
 	// The record is made when an execve is permitted, but that call may fail, or be interrupted and made again. For
 	// as long as the process still has oldImage, it is what it was before: nil for a fork of its parent.
 	oldImage proc.Image

@@ -1,4 +1,6 @@
 // Package choose picks the guard level of a run, and the back end that enforces it.
+//
+// Of this repository it may import guard, enforce/backend and the back ends. No back end may import it.
 package choose
 
 import (
@@ -26,7 +28,7 @@ func Backend(level guard.Level) (backend.Backend, error) {
 	return backends[i], nil
 }
 
-// A Request says which levels will do for a run.
+// A Request says which guard levels are acceptable for a run.
 type Request struct {
 	// Level and Fallback are the user's settings.
 	Level, Fallback guard.Level
@@ -36,8 +38,9 @@ type Request struct {
 	Trusted bool
 }
 
-// Level finds the level of a run by trying it. It fails if the best one is below hook, and nobody has accepted that.
-// Level hook needs no acceptance to start, but without it refuses what it could not follow.
+// Level finds the guard level of a run by trying each back end. It fails if the best level is below hook and the user
+// has not accepted that level. Level hook starts without acceptance, but then refuses the programs that it cannot
+// follow.
 func Level(ctx context.Context, r Request) (guard.Status, error) {
 	want, by, err := wanted(r.Level, r.Hooked)
 	if err != nil {
@@ -63,7 +66,7 @@ func Level(ctx context.Context, r Request) (guard.Status, error) {
 // accepts reports whether a level is at least as strong as a fallback. The empty fallback accepts none.
 func accepts(fallback, level guard.Level) bool { return rank(level) <= rank(fallback) }
 
-// rank is the place of a level in backends, or -1.
+// rank returns the index of a level in backends, or -1.
 func rank(level guard.Level) int {
 	return slices.IndexFunc(backends, func(b backend.Backend) bool { return b.Level() == level })
 }
@@ -85,7 +88,7 @@ func firstThatWorks(candidates []backend.Backend, want guard.Level, by string) (
 			status.Why = strings.Join(slices.Compact(reasons), "; ")
 			return status, nil
 		case !errors.As(err, new(*backend.Unavailable)):
-			// A failure that may pass, such as too many open files, is no reason to run with less.
+			// A temporary failure, such as too many open files, is no reason to use a weaker level.
 			return guard.Status{}, fmt.Errorf("try guard level %s: %w", status.Level, err)
 		}
 		reasons = append(reasons, err.Error())
@@ -94,7 +97,7 @@ func firstThatWorks(candidates []backend.Backend, want guard.Level, by string) (
 		"name a lower level to run with less", by, want, strings.Join(reasons, "; "))
 }
 
-// wanted resolves Auto as far as the environment does, and says who asks for the level.
+// wanted replaces Auto with the level in SCRATCH_GUARD, if there is one. It also says which setting asks for the level.
 func wanted(level guard.Level, hooked bool) (_ guard.Level, by string, err error) {
 	if level, err = guard.ParseLevel(string(level)); err != nil || level != guard.Auto {
 		return level, "the configuration", err

@@ -7,7 +7,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/seccomp"
 )
 
-// backends lists the strongest first.
+// backends lists the back ends, strongest first.
 var backends = []backend.Backend{seccomp.Backend{}, hook.Backend{}, landlock.Backend{}, backend.Env{}}
 
 func underKernelGuard() bool { return backend.Nested() }

@@ -8,7 +8,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/hook"
 )
 
-// backends lists the strongest first.
+// backends lists the back ends, strongest first.
 var backends = []backend.Backend{linuxOnly(guard.Kernel), hook.Backend{}, linuxOnly(guard.Landlock), backend.Env{}}
 
 func underKernelGuard() bool { return false }

@@ -18,17 +18,17 @@ const learnedRule = "<learned>"
 // Rule is a Program with its variables expanded and its files found.
 type Rule struct {
 	Program
-	// Path is the executable with links resolved, and Found as it was found.
-	// Both are empty for a script in the fixture root, and for AnyProgram.
+	// Path is the executable with symlinks resolved, and Found is the path at which it was found. Both are empty for a
+	// script in the fixture root, and for AnyProgram.
 	Path, Found string
 }
 
 // ExecAccess holds the facts of a test's tree starting a program.
 type ExecAccess struct {
-	// Path is the executable, with links resolved.
+	// Path is the executable, with symlinks resolved.
 	Path      string
 	Args, Env []string
-	// Via lists the links that lead to Path.
+	// Via lists the symlinks that lead to Path.
 	Via []string
 	// Created is set if this run has created the executable in the checkout.
 	Created bool
@@ -36,12 +36,11 @@ type ExecAccess struct {
 	From string
 	// OnPath is set when the first word leads to Path along the policy's PATH.
 	OnPath bool
-	// Descriptors are those past the standard three that would be inherited.
+	// Descriptors are the file descriptors above 2 that the program would inherit.
 	Descriptors []int
 	// Fails is the error that the call would give without the guard.
 	Fails syscall.Errno
-	// Resolve says where an argument leads as a path. Digest gives a file's
-	// SHA-256 in hex, or "" if it cannot be read.
+	// Resolve resolves an argument as a path. Digest gives a file's SHA-256 in hex, or "" if it cannot be read.
 	Resolve, Digest func(string) string
 }
 
@@ -94,7 +93,7 @@ func (p *Policy) strictExec(a ExecAccess) Verdict {
 		return Verdict{Rule: a.From, External: true}
 	}
 	if a.Fails != 0 {
-		// Nothing can start, and no rule can name a missing program, so this is only a look.
+		// Nothing can start, and no rule can name a missing program, so the call counts as a stat.
 		if p.file(FileAccess{Op: Stat, Path: a.Path}, false).Reason == "" {
 			return quiet(a.Fails)
 		}
@@ -209,7 +208,7 @@ func (p *Policy) unlisted(a ExecAccess) Verdict {
 		first = p.Programs[listed].Run[0] // a shim has put the whole path there
 	case p.covers(p.Own, a.Path):
 		first, rule.SHA256 = fixtureWord, AnyDigest
-		if !p.Learn { // a learning run sees many, and its advice pins none
+		if !p.Learn { // a learning run sees many scripts, and its advice pins none
 			rule.SHA256 = a.Digest(a.Path)
 		}
 	case p.builtByTests(a):
@@ -300,7 +299,7 @@ var gitHardening = []string{
 
 var bashHardening = []string{"--noprofile", "--norc"}
 
-// runtimeVariables are set by shells and runners for their children, not by a test.
+// runtimeVariables are the environment variables that are set by shells and runners for their children, not by a test.
 var runtimeVariables = []string{
 	"PWD", "OLDPWD", "SHLVL", "_", "GOCOVERDIR", "PYTEST_CURRENT_TEST", "PYTEST_VERSION",
 	"NODE_TEST_CONTEXT", "NODE_TEST_WORKER_ID",
@@ -310,7 +309,7 @@ func (r Rule) is(program string) bool {
 	return strings.TrimSuffix(filepath.Base(r.Found), ".exe") == program || filepath.Base(r.Path) == program
 }
 
-// Hardening lists the variables that the rule's program must have.
+// Hardening lists the environment variables that the rule's program must have.
 func (r Rule) Hardening() []string {
 	if r.is("git") {
 		return slices.Clone(gitHardening)
@@ -325,8 +324,8 @@ func (r Rule) withoutHardening(args []string) []string {
 	return args
 }
 
-// Passes reports whether the program may see the test's value of a variable.
-// What undoes the hardening must be listed by its name.
+// Passes reports whether the program may see the test's value of an environment variable. A variable that would undo
+// the hardening must be listed by its name, because "*" does not cover it.
 func (r Rule) Passes(name string) bool {
 	if slices.Contains(r.Pass, name) {
 		return true
@@ -336,7 +335,8 @@ func (r Rule) Passes(name string) bool {
 	return slices.Contains(r.Pass, "*") && !undoes
 }
 
-// strayVariables names what in env differs from the fresh environment and is not passed.
+// strayVariables names the environment variables in env that differ from the fresh environment, and that the rule does
+// not pass.
 func (p *Policy) strayVariables(r Rule, env []string) []string {
 	var stray []string
 	note := func(entry string) {
@@ -397,13 +397,13 @@ func (p *Policy) Launch(
 	return rule.Found, argv, envv, fits
 }
 
-// Withheld names the variables that a test set in env, and that are not among those kept by [Policy.Launch].
+// Withheld names the environment variables that a test set in env, and that were dropped by [Policy.Launch].
 func (p *Policy) Withheld(env, kept []string) []string {
 	dropped := slices.DeleteFunc(slices.Clone(env), func(entry string) bool { return slices.Contains(kept, entry) })
 	return p.strayVariables(Rule{}, dropped)
 }
 
-// lookup returns the whole entry of a variable, or "".
+// lookup returns the NAME=VALUE entry of an environment variable, or "".
 func lookup(env []string, name string) string {
 	for _, entry := range env {
 		if len(entry) > len(name) && entry[len(name)] == '=' && strings.HasPrefix(entry, name) {

@@ -131,6 +131,7 @@ func TestARefusalAsksForAllThatTheRuleLacks(t *testing.T) {
 
 func TestTheRuleSuggestedForAScriptOfATestIsPinned(t *testing.T) {
 	assert.Equal(t,
-		&decision.Program{Name: "double.sh", Run: []string{"<fixture>", "--out=<fixture>"}, SHA256: digest("double.sh")},
+		&decision.Program{Name: "double.sh", Run: []string{"<fixture>", "--out=<fixture>"},
+			SHA256: digest("double.sh")},
 		testPolicy().Exec(start(root+"/double.sh", "--out="+root+"/a")).Wanted)
 }

@@ -14,30 +14,32 @@ import (
 type FileAccess struct {
 	// Op is Read, Write or Stat.
 	Op Op
-	// Path is where the call leads, and Via the links that it follows.
+	// Path is the resolved path, and Via lists the symlinks that were followed to reach it.
 	Path string
 	Via  []string
-	// Open is set for a call that opens the file, Mkdir for one that makes a folder.
+	// Open is set for a call that opens the file, Mkdir for one that makes a directory.
 	Open, Mkdir bool
-	// Inside is set for the /proc folder of a process in the tree.
+	// Inside is set for the /proc directory of a process in the tree.
 	Inside bool
 
-	// Link is set for the file to which a call makes a hard link.
+	// Link is set for the existing file to which a call makes a hard link.
 	Link bool
 	// Removes is set for the file that a call deletes or moves away.
 	Removes bool
 
-	// The rest can only excuse a violation. So a caller may leave it out at first, and ask again if it gets one.
+	// The remaining fields can only excuse a violation. A caller may therefore leave them out at first, and fill them
+	// in and ask again if the verdict is a violation.
 
 	// Fails is the error that the call would give without the guard.
 	Fails syscall.Errno
 	// IsDir and Executable describe what is at Path. Missing is set if nothing is, or the call makes a nameless file.
 	IsDir, Executable, Missing bool
-	// Created is set if this run has created Path, or a folder above it.
+	// Created is set if this run has created Path, or a directory above it.
 	Created bool
 	// Left is set if an earlier run left Path in the checkout, and nobody has changed it or anything below it.
 	Left bool
-	// ByGoTest is set if the caller is a Go test binary. Tools look above the checkout unasked, but a test does not.
+	// ByGoTest is set if the caller is a Go test binary. Tools search the directories above the checkout on their own,
+	// but a test does not.
 	ByGoTest bool
 	// Program is the path of the caller's executable.
 	Program string
@@ -47,7 +49,7 @@ type FileAccess struct {
 func (p *Policy) File(a FileAccess) Verdict {
 	v := p.decide(func(standard bool) Verdict { return p.file(a, standard) })
 	if p.Learn && v.Class == Harmful && a.Op != Write && a.Fails == syscall.ENOENT {
-		v.Errno = a.Fails // as under the `ignore` that advice will give, so that this run shows what comes next
+		v.Errno = a.Fails // the advised `ignore` will give this error, so the run goes on as it would then
 	}
 	return v
 }
@@ -57,7 +59,7 @@ func (p *Policy) file(a FileAccess, standard bool) Verdict {
 		return Verdict{}
 	}
 	if a.Removes && fspath.WithinAny(a.Path, p.AddOnly) {
-		return quiet(syscall.EACCES) // go trims its cache unasked, and goes on after this error
+		return quiet(syscall.EACCES) // go trims its cache on its own, and goes on after this error
 	}
 	link := p.homeLink(a, standard)
 	if link != "" {
@@ -124,13 +126,13 @@ func (p *Policy) file(a FileAccess, standard bool) Verdict {
 	case a.Fails != 0 && !home:
 		return quiet(a.Fails)
 	case a.Link && (mayCreate || standard && p.file(FileAccess{Op: Read, Path: a.Path}, true).Errno == 0):
-		// A write through the new name would change the file. Programs that link are ready for this error, which
-		// they get whenever the temporary folder is on another disk, and copy the file instead.
+		// A write through the new name would change the file. Programs that link are ready for this error, which they
+		// get whenever the temporary directory is on another disk, and copy the file instead.
 		return quiet(syscall.EXDEV)
 	case a.Mkdir && a.Fails == syscall.EEXIST && (p.above(a.Path, standard) || p.readable(a.Path)):
 		return quiet(a.Fails) // mkdir -p tries to create every parent, even one that exists
 	case (a.Mkdir || a.Op == Stat) && fspath.LeadsToAny(a.Path, p.Ignore.Write):
-		return quiet(syscall.EACCES) // when an ignored folder is refused, mkdir -p tries its parents
+		return quiet(syscall.EACCES) // when an ignored directory is refused, mkdir -p tries its parents
 	case p.covers(p.Sources, a.Path), inCheckout && a.Op == Write:
 		return violation(ReasonSource)
 	case home && !fspath.WithinAny(a.Path, p.Homes):
@@ -151,12 +153,12 @@ func (p *Policy) ownTemporary(a FileAccess) bool {
 		a.Created && fspath.WithinAny(a.Path, dirs)
 }
 
-// listable reports whether the access only lists, or looks at, one of the given folders.
+// listable reports whether the access only lists, or looks at, one of the given directories.
 func (p *Policy) listable(a FileAccess, dirs []string) bool {
 	return a.Op != Write && (a.IsDir || a.Missing) && fspath.MatchedByAny(a.Path, dirs)
 }
 
-// inGitDir also knows the git folders of submodules and nested repositories.
+// inGitDir also knows the git directories of submodules and nested repositories.
 func (p *Policy) inGitDir(path string) bool {
 	return fspath.WithinAny(path, p.Wider.GitDirs) || strings.Contains(filepath.ToSlash(fspath.Key(path)), "/.git/")
 }
@@ -171,14 +173,14 @@ func (p *Policy) toolchainFor(a FileAccess) string {
 	return ""
 }
 
-// ordinary reports whether access outside every root is permitted all the same.
+// ordinary reports whether an access is permitted although no root or grant covers it, as for a system library.
 func (p *Policy) ordinary(a FileAccess, home, standard bool) bool {
 	switch a.Op {
 	case Stat:
 		return !home || p.above(a.Path, standard) || p.alongPath(a)
 	case Write:
 		if a.Mkdir && a.Fails != syscall.EEXIST && fspath.LeadsToAny(a.Path, p.Grant.Write) {
-			return true // the missing parents of an allowed folder
+			return true // the missing parents of an allowed directory
 		}
 		return !home && (a.Inside || a.Open && syspaths.Device(a.Path) || p.ownSharedMemory(a))
 	}
@@ -217,8 +219,9 @@ func (p *Policy) readable(path string) bool {
 	return p.covers(p.Sources, path) || p.covers(p.Grant.Read, path) || p.covers(p.Grant.Create, path)
 }
 
-// covers reports whether one of the patterns holds path. Only a pattern that names a home, or something in it, opens
-// that home: neither a folder above it does, nor a wildcard that happens to match it.
+// covers reports whether one of the patterns matches path or a directory above it. Inside a real home, a pattern counts
+// only if it names that home or something in it. A directory above the home does not count, and neither does a wildcard
+// that happens to match the home.
 func (p *Policy) covers(patterns []string, path string) bool {
 	for _, pattern := range patterns {
 		if _, ok := fspath.MatchedPart(path, pattern); ok && !slices.ContainsFunc(p.Homes, func(home string) bool {
@@ -230,15 +233,15 @@ func (p *Policy) covers(patterns []string, path string) bool {
 	return false
 }
 
-// PrivateToHome reports whether a path is in the real home, and is nothing that the tree has been given.
+// PrivateToHome reports whether a path is in the real home, and no root or grant covers it.
 func (p *Policy) PrivateToHome(path string) bool {
 	return fspath.WithinAny(path, p.Homes) && !p.covers(p.Own, path) && !p.readable(path) &&
 		!p.covers(p.Grant.Write, path) && !p.covers(p.Wider.Checkouts, path) &&
 		!fspath.Among(path, p.Ways) && !p.onPath(path)
 }
 
-// above reports whether dir lies on the way to something that the tree may use.
-// The home itself counts, so that a run does not depend on where the checkout is.
+// above reports whether dir is a parent directory of something that the tree may use. The home itself counts, so that a
+// run does not depend on where the checkout is.
 func (p *Policy) above(dir string, standard bool) bool {
 	leadsTo := func(lists ...[]string) bool {
 		return slices.ContainsFunc(lists, func(list []string) bool { return fspath.LeadsToAny(dir, list) })
@@ -258,7 +261,7 @@ func (p *Policy) alongPath(a FileAccess) bool {
 
 func (p *Policy) onPath(path string) bool { return fspath.Among(filepath.Dir(path), p.Path) }
 
-// refuseIgnored answers an access for which ignoredFile holds.
+// refuseIgnored returns the verdict for an access that ignoredFile has matched.
 func (p *Policy) refuseIgnored(a FileAccess) Verdict {
 	listed := fspath.CoveredByAny(a.Path, slices.Concat(p.Ignore.Write, p.Ignore.Read, p.Ignore.Create)) ||
 		p.listable(a, p.Ignore.List)
@@ -283,7 +286,7 @@ func (p *Policy) ignoredFile(a FileAccess) bool {
 	if syspaths.FontCache(a.Path) {
 		return true
 	}
-	// Python caches bytecode beside any source that it can read, and carries on if it cannot. In a folder that the
+	// Python caches bytecode beside any source that it can read, and carries on if it cannot. In a directory that the
 	// run has created, the writer is as likely a test that copies a package.
 	cache := filepath.Base(a.Path) == "__pycache__" && a.Mkdir ||
 		filepath.Base(filepath.Dir(a.Path)) == "__pycache__" && strings.Contains(filepath.Base(a.Path), ".pyc")
@@ -291,9 +294,10 @@ func (p *Policy) ignoredFile(a FileAccess) bool {
 		p.toolchainFor(FileAccess{Op: Read, Path: a.Path}) != "" || !fspath.WithinAny(a.Path, p.Homes))
 }
 
-// A link in the real home counts as the home wherever it leads, because whether it is there depends on the developer.
+// A symlink in the real home counts as the home wherever it leads, because whether it is there depends on the
+// developer.
 
-// homeLink returns a link in the home that the access follows, as dotfile managers make them, or "".
+// homeLink returns a symlink in the home that the access follows, as dotfile managers make them, or "".
 func (p *Policy) homeLink(a FileAccess, standard bool) string {
 	for _, link := range a.Via {
 		if p.PrivateToHome(link) && (!standard || p.toolchainFor(FileAccess{Op: Read, Path: link}) == "") {
@@ -303,8 +307,8 @@ func (p *Policy) homeLink(a FileAccess, standard bool) string {
 	return ""
 }
 
-// forHomeLink returns the policy for an access that follows such a link. It lacks the entries of `allow` that name
-// nothing in the real home: advice writes those, and they must not open it.
+// forHomeLink returns the policy for an access that follows a symlink in the home. That policy lacks the entries of
+// `allow` that name nothing in the real home, because advice suggests such entries and they must not open the home.
 func (p *Policy) forHomeLink() *Policy {
 	without := func(granted, allowed []string) []string {
 		granted = slices.Clone(granted)
@@ -326,8 +330,9 @@ func (p *Policy) inHomeApartFromCheckout(path string) bool {
 	return fspath.WithinAny(path, p.Homes) && !p.covers(p.Wider.Checkouts, path) && !p.covers(p.Wider.GitDirs, path)
 }
 
-// looksOutOfHome reports whether a program follows such a link to a folder at which it may look only because that lies
-// above something that it may use. After a chdir to that folder, the link would show in no later path.
+// looksOutOfHome reports whether a program follows a symlink in the home to a directory that it may stat only because
+// the directory is a parent of something that it may use. After a chdir to that directory, the symlink would not show
+// in any later path.
 func (p *Policy) looksOutOfHome(a FileAccess) bool {
 	if a.Op == Write || p.readable(a.Path) || p.toolchainFor(FileAccess{Op: Read, Path: a.Path}) != "" {
 		return false
@@ -335,7 +340,8 @@ func (p *Policy) looksOutOfHome(a FileAccess) bool {
 	return fspath.AboveAny(a.Path, p.Sources) || p.above(a.Path, true) && !fspath.WithinAny(a.Path, p.Homes)
 }
 
-// throughHome judges an access that would be permitted, or be no access to the home, without the link.
+// throughHome judges an access that follows a symlink in the home, and that would otherwise be permitted or lie outside
+// the home.
 func (p *Policy) throughHome(a FileAccess, link string, standard bool) Verdict {
 	switch {
 	case a.Op == Stat && p.alongPath(a):

@@ -70,7 +70,8 @@ func TestFilesOfTestsAndApps(t *testing.T) {
 		{"write to /dev/null", write("/dev/null"), allowed, allowed},
 		{"remove /dev/null", file{Op: decision.Write, Path: "/dev/null"}, outside, outside},
 		{"write to a disk", write("/dev/sda"), outside, outside},
-		{"new shared memory", decision.FileAccess{Op: decision.Write, Path: "/dev/shm/x", Missing: true}, outside, allowed},
+		{"new shared memory", decision.FileAccess{Op: decision.Write, Path: "/dev/shm/x", Missing: true},
+			outside, allowed},
 		{"write another's shared memory", write("/dev/shm/PostgreSQL.1"), outside, outside},
 		{"mkdir -p through the home", mkdir(home+"/src", syscall.EEXIST), quiet, quiet},
 		{"mkdir -p of a config folder that exists", mkdir(home+"/.config", syscall.EEXIST), inHome, inHome},
@@ -91,7 +92,7 @@ func TestFileExceptionsReachNoFurtherThanTheySay(t *testing.T) {
 	p := testPolicy()
 	p.Grant = decision.Rules{Read: []string{home + "/.fonts", home + "/.cargo", "/home"},
 		Write: []string{home + "/.cache/app", "/var"}}
-	p.Ignore = decision.Rules{Read: []string{home + "/.netrc"}, Write: []string{home + "/.history", home + "/.config/app"}}
+	p.Ignore.Read, p.Ignore.Write = []string{home + "/.netrc"}, []string{home + "/.history", home + "/.config/app"}
 	p.Hidden = []string{home + "/.cargo/credentials.toml", home + "/go.work"}
 	for name, c := range map[string]struct {
 		access file

@@ -60,7 +60,7 @@ func outcome(v decision.Verdict) string {
 	return v.Reason
 }
 
-// resolve works from the checkout, and knows one link out of the fixture root.
+// resolve works from the checkout, and knows one symlink out of the fixture root.
 func resolve(arg string) string {
 	if !path.IsAbs(arg) {
 		arg = checkout + "/" + arg

@@ -13,7 +13,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 )
 
-// readMacLink knows the links that every Mac has, and one that a test has made.
+// readMacLink knows the symlinks that every Mac has, and one that a test has made.
 func readMacLink(path string) (string, error) {
 	target, isLink := map[string]string{
 		"/tmp": "private/tmp", "/var": "private/var", "/etc": "private/etc",
@@ -77,7 +77,8 @@ func TestPathsAreJudgedAsOnMacOS(t *testing.T) {
 		route := fspath.Walk(c.path, true, readMacLink)
 		access := decision.FileAccess{Op: c.op, Path: route.Path, Via: route.Via, Missing: c.op == decision.Write}
 		access.Open = c.op != decision.Stat
-		for strictness, want := range map[decision.Strictness]string{decision.Strict: c.strict, decision.Standard: c.standard} {
+		wants := map[decision.Strictness]string{decision.Strict: c.strict, decision.Standard: c.standard}
+		for strictness, want := range wants {
 			policy.Strictness = strictness
 			verdict := policy.File(access)
 			assert.Equal(t, want, verdict.Reason, "%s %s under %s", c.op, c.path, strictness)

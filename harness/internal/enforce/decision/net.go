@@ -17,13 +17,13 @@ type Holder int
 
 // The holders.
 const (
-	// Nobody listens, and the tree never did.
+	// Nobody means that no process listens there, and that the tree never did.
 	Nobody Holder = iota
-	// Tree is the guarded tree itself.
+	// Tree means that the guarded tree itself listens there.
 	Tree
-	// Closed is nobody, at a port or name that the tree has had.
+	// Closed means that no process listens there now, but the tree did earlier.
 	Closed
-	// Stranger is any other process.
+	// Stranger means that a process outside the tree listens there.
 	Stranger
 )
 
@@ -31,7 +31,7 @@ const (
 type NetAccess struct {
 	// Op is Bind or Connect.
 	Op Op
-	// Addr is set for IP, and Socket, a path or @name, for a Unix socket.
+	// Addr is set for an IP socket. Socket is set for a Unix socket, and is a path or @name.
 	Addr   netip.AddrPort
 	Socket string
 	// Datagram is set for anything but TCP.
@@ -41,9 +41,9 @@ type NetAccess struct {
 	// Test is the running test of another runner, if it is known.
 	Test string
 
-	// Holder is who listens there. Sorting is set for the UDP connect, which
-	// sends nothing, by which a resolver ranks the addresses of a name.
-	// They can only excuse a violation, so a caller may leave them out until it gets one.
+	// Holder says who listens at the address. Sorting is set for a UDP connect that a resolver makes, without sending
+	// anything, to rank the addresses of a name. Both fields can only excuse a violation, so a caller may leave them
+	// out until the verdict is a violation.
 	Holder  Holder
 	Sorting bool
 	// Local is set if Addr belongs to one of this machine's interfaces.
@@ -61,7 +61,7 @@ func (a NetAccess) Target() string {
 	return netip.AddrPortFrom(a.Addr.Addr().Unmap(), a.Addr.Port()).String()
 }
 
-// Net judges access to a socket. Binding a path is also a Write, judged apart.
+// Net judges access to a socket. Binding a path is also a Write, which File judges.
 func (p *Policy) Net(a NetAccess) Verdict {
 	return p.decide(func(standard bool) Verdict { return p.net(a, standard) })
 }
@@ -137,7 +137,7 @@ func (p *Policy) connect(a NetAccess, standard bool) Verdict {
 	case local && (slices.Contains(p.Ports, port) || slices.Contains(p.Peers, port)):
 		return Verdict{}
 	case a.Sorting:
-		return quiet(syscall.ENETUNREACH) // musl fails the whole look-up for most other errors
+		return quiet(syscall.ENETUNREACH) // musl fails the whole lookup for most other errors
 	case local && a.Holder != Tree && p.otherLocalhostGranted(a):
 		return quiet(syscall.ECONNREFUSED)
 	case port == 53 && (!local || a.Holder != Tree):
@@ -162,8 +162,8 @@ func (p *Policy) connectLocal(a NetAccess, standard bool) Verdict {
 	return Verdict{}
 }
 
-// nobodyListens refuses a connect to a local address. A test may be waiting for its own server to come up, so it
-// gets the usual error, and the violation waits to see whether it does.
+// nobodyListens refuses a connect to a local address. A test may be waiting for its own server to come up, so it gets
+// the usual error. The violation is pending, and is dropped if the tree binds the address later.
 func (p *Policy) nobodyListens(a NetAccess, standard bool) Verdict {
 	v := violation("address that this run did not open")
 	isPath := a.Socket != "" && a.Socket[0] != '@'

@@ -165,7 +165,9 @@ func anySocket(t *rapid.T) socket {
 	port := rapid.OneOf(rapid.Uint16(), rapid.SampledFrom([]uint16{0, 1, 9, 53}))
 	a := socket{
 		Op: rapid.SampledFrom([]decision.Op{decision.Bind, decision.Connect}).Draw(t, "op"),
-		Holder: rapid.SampledFrom([]decision.Holder{decision.Nobody, decision.Tree, decision.Closed, decision.Stranger}).Draw(t,
+		Holder: rapid.SampledFrom([]decision.Holder{
+			decision.Nobody, decision.Tree, decision.Closed, decision.Stranger,
+		}).Draw(t,
 			"holder"),
 		Socket: rapid.SampledFrom([]string{"", "", "", "@a", "/run/a b.sock"}).Draw(t, "socket"),
 	}

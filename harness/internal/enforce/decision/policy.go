@@ -12,8 +12,8 @@ import (
 	"syscall"
 )
 
-// Policy is what one process tree may do. Its paths are absolute, clean and
-// free of links. The harness and safetest packages build it from a spec.
+// Policy is what one process tree may do. Its paths are absolute, clean and free of symlinks. The harness and safetest
+// packages build it from a spec.
 type Policy struct {
 	// Test selects the narrow policy of tests over the wider one of apps.
 	Test bool
@@ -26,17 +26,17 @@ type Policy struct {
 	Homes []string
 	// Root is the scratch root, which records what the tree creates in the machine's temporary directories.
 	Root string
-	// Own are the folders that the harness made for this tree, all writable.
+	// Own are the directories that the harness made for this tree. The tree may write to all of them.
 	Own []string
-	// ScratchHome is the tests' home. What they write there is recorded, except in HomeCaches.
+	// ScratchHome is the tests' home. What the tests write there is recorded, except in HomeCaches.
 	ScratchHome string
 	HomeCaches  []string
 	// CreatedRecords is the directory of the run's leftfiles.Journal.
 	CreatedRecords string
-	// Sources are the checkout and the other source roots, all readable.
+	// Sources are the checkout and the other source roots. The tree may read all of them.
 	Sources []string
-	// Grant holds what the tree gets beyond those: toolchains, its own program,
-	// given roots, and the user's `allow`.
+	// Grant holds what the tree may use besides Own and Sources: toolchains, its own program, given roots, and the
+	// user's `allow`.
 	Grant Rules
 	// AddOnly are the developer's build caches. The tree may write there, but remove nothing.
 	AddOnly []string
@@ -46,43 +46,44 @@ type Policy struct {
 	Ignore Rules
 	// ToolIgnore holds the paths of Ignore that come from toolchains, not from the user.
 	ToolIgnore []string
-	// Probes stay denied too, and are no violation.
+	// Probes also stay denied without being a violation.
 	Probes []Probes
 	// Hidden files read as missing: credentials in a toolchain, and project
 	// files above the checkout, which toolchains look for on their own.
 	Hidden []string
-	// Ways are the symbolic links through which the folders above are reached.
+	// Symlinks are the symlinks that were followed to resolve Own, Sources and Grant.
 	Ways []string
-	// IgnoredWays are those through which the entries of Ignore are reached. They may be looked at, but open nothing.
+	// IgnoredSymlinks are the symlinks that were followed to resolve Ignore. The tree may stat them, but they grant no
+	// access.
 	IgnoredWays []string
-	// Path holds the folders of PATH, in which anyone may look for a program.
+	// Path holds the directories of PATH, in which anyone may look for a program.
 	Path []string
-	// ListAbove lets the tree list the folders above its sources, as bundlers do. Standard always may.
+	// ListAbove lets the tree list the directories above its sources, as bundlers do. Standard always may.
 	ListAbove bool
-	// Watch names the folders in which access that is no violation is recorded, for the test cache and for
-	// snapshots. For an app, the programs that it starts and the targets of those folders' links are recorded too.
+	// Watch names the directories in which access that is no violation is recorded, for the test cache and for
+	// snapshots. For an app, the programs that it starts and the targets of the symlinks in those directories are
+	// recorded too.
 	Watch []string
 
-	// Ports are leased to an app. Peers are the ports, and PeerRoots the
-	// roots, of the other apps of its stack.
+	// Ports are the ports that are leased to an app. Peers and PeerRoots are the ports and the roots of the other apps
+	// of its stack.
 	Ports, Peers []int
 	PeerRoots    []string
-	// PeerTags mark the processes of those roots and of the app's own, which it may dial and signal.
+	// PeerTags mark the processes of PeerRoots and of the app's own root. The app may dial and signal those processes.
 	PeerTags []uint64
 
 	// Lease lets every test of the tree listen on loopback. LeasedTests does so
 	// for the tests of another runner whose names start with one of its entries.
 	Lease       bool
 	LeasedTests []string
-	// Suite is set for a runner other than go test, and is the folder it runs in.
+	// Suite is the directory in which a runner other than go test runs. It is empty for go test.
 	Suite string
 
 	// Self is the test binary or the runner, which may start itself.
 	Self string
-	// Programs is what else tests may start.
+	// Programs are the rules for the other programs that tests may start.
 	Programs []Rule
-	// Shims is the folder, first on PATH, whose programs rebuild the
-	// environment and then start the real one.
+	// Shims is the directory, first on PATH, whose programs rebuild the environment and then start the real one.
 	Shims string
 	// Env is the fresh environment of every allowed program.
 	Env []string
@@ -113,7 +114,8 @@ type Verdict struct {
 	Own bool
 	// Temporary is set for a permitted write in one of the machine's temporary directories.
 	Temporary bool
-	// Looked is the path in the real home that the call only asked about, and that reads as missing.
+	// Looked is set if the call only checked whether a path in the real home exists. It holds that path, which is
+	// reported as missing.
 	Looked string
 	// Toolchain names the toolchain whose grant permits the call under Standard.
 	Toolchain string
@@ -121,13 +123,14 @@ type Verdict struct {
 	Detail string
 	// Rule names the program rule that permits the call, or that has its shape.
 	Rule string
-	// Wanted is what Rule lacks to permit the call or, without Rule, a whole rule that would.
+	// Wanted holds what Rule lacks to permit the call. If Rule is empty, Wanted is a whole rule that would permit the
+	// call.
 	Wanted *Program
 	// External is set when a permitted call reaches something that the test cache cannot see.
 	External bool
 }
 
-// Reasons that callers act on.
+// These are the reasons that callers act on.
 const (
 	ReasonHome    = "real home"
 	ReasonSource  = "source tree"
@@ -163,8 +166,8 @@ func (p *Policy) Unjudged(call string) Verdict {
 	return Verdict{Errno: syscall.EPERM, Reason: "the guard cannot judge it", Class: Harmful}
 }
 
-// Unprivileged refuses such a call when it needs a privilege that its caller lacks. It would fail in the same way
-// without the guard, and tests make it to learn whether they must skip.
+// Unprivileged refuses a call that has no rule and needs a privilege that its caller lacks. The call would fail in the
+// same way without the guard, and tests make it to learn whether they must skip.
 func (p *Policy) Unprivileged(call string) Verdict {
 	return p.decide(func(standard bool) Verdict {
 		if standard {
@@ -214,9 +217,10 @@ type Wider struct {
 	Checkouts []string
 	// GitDirs are readable and never writable.
 	GitDirs []string
-	// Temporary are the machine's temporary directories, if the level can tell a new entry from an old one.
+	// Temporary are the machine's temporary directories. The list is empty unless the guard level can tell a new entry
+	// from an old one.
 	Temporary []string
-	// Toolchains are those that the configuration does not name.
+	// Toolchains are the grants of the toolchains that the configuration does not name.
 	Toolchains []ToolchainGrant
 }
 

@@ -8,21 +8,23 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 )
 
-// Probes are what some programs try on their own to find out what the machine offers. Each stays refused, with the
-// error of a machine that does not offer it, and is no violation.
+// Probes are calls that some programs make on their own to find out what the machine offers. Such a call fails as it
+// would on a machine that lacks the feature, and is not a violation.
 type Probes struct {
-	// Programs are the file names of the executables that are excused. If it is empty, all are.
+	// Programs are the file names of the executables that are excused. An empty list excuses every program.
 	Programs []string
-	// Sockets are the paths of Unix sockets that they dial.
+	// Sockets are the paths of Unix sockets that the programs dial.
 	Sockets []string
-	// Routes are the addresses to which they connect a UDP socket, which sends nothing, to see if there is a route.
+	// Routes are the addresses to which the programs connect a UDP socket, which sends nothing, to see if there is a
+	// route.
 	Routes []string
-	// SourcePorts is set if they try random ports for a UDP socket before they let the kernel choose one. That last
-	// bind is permitted, as a connect would do the same, so that the guard sees where the socket is then connected.
+	// SourcePorts is set if the programs try random ports for a UDP socket before they let the kernel choose one. That
+	// last bind is permitted, as a connect would do the same, so that the guard sees where the socket is then
+	// connected.
 	SourcePorts bool
-	// Devices are the paths, or patterns, that they open for writing.
+	// Devices are the paths, or patterns, that the programs open for writing.
 	Devices []string
-	// Beside names the folders that they try to make beside their own executable.
+	// Beside names the directories that the programs try to create beside their own executable.
 	Beside []string
 }
 

@@ -28,8 +28,8 @@ func TestOnlyTheProbesOfTheirOwnProgramsAreExcused(t *testing.T) {
 		"a datagram":     {decision.NetAccess{Addr: route.Addr, Datagram: true}, false},
 		"TCP":            {decision.NetAccess{Addr: route.Addr, SendsNothing: true}, false},
 		"DNS": {
-			decision.NetAccess{Addr: netip.MustParseAddrPort("192.0.2.1:53"), Datagram: true, SendsNothing: true}, false,
-		},
+			decision.NetAccess{Addr: netip.MustParseAddrPort("192.0.2.1:53"), Datagram: true, SendsNothing: true},
+			false},
 	} {
 		a := c.access
 		a.Op, a.Program = decision.Connect, "browser"

@@ -23,14 +23,14 @@ const (
 
 // Rules lists exceptions: the `allow` and `ignore` keys of scratch.yaml.
 type Rules struct {
-	// Read and Write hold files and folders; a folder covers what is below it,
-	// and Write implies Read. In all paths, * matches any part of one element.
+	// Read and Write hold files and directories; a directory covers what is below it, and Write implies Read. In all
+	// paths, * matches any part of one element.
 	Read  []string `json:"read,omitempty"`
 	Write []string `json:"write,omitempty"`
-	// List holds folders whose listing may be read, but nothing below them.
+	// List holds directories whose listing may be read, but nothing below them.
 	List []string `json:"list,omitempty"`
-	// Create holds folders in which new files may be created, and then changed or removed, as under Standard in the
-	// checkout. It implies Read. It never covers a file that was there before the run, or a git folder.
+	// Create holds directories in which new files may be created, and then changed or removed, as under Standard in the
+	// checkout. It implies Read. It never covers a file that was there before the run, or a git directory.
 	Create []string `json:"create,omitempty"`
 	// Connect and Bind hold HOST:PORT (HOST is an IP address or localhost, PORT
 	// may be LOW-HIGH or *), the path of a Unix socket, or @NAME for an abstract one.
@@ -76,6 +76,6 @@ type Program struct {
 	// AnyDescriptors lets it inherit more than the standard three
 	// (`descriptors: any`).
 	AnyDescriptors bool `json:"anyDescriptors,omitempty"`
-	// Pass lists the test's variables that it may see; "*" means all.
+	// Pass lists the test's environment variables that the program may see; "*" means all.
 	Pass []string `json:"pass,omitempty"`
 }

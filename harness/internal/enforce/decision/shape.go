@@ -109,10 +109,10 @@ func (p *Policy) fit(shape, args []string, resolve func(string) string) (differs
 	return -1, fixtures
 }
 
-// pathLike rules out options, which would otherwise pass as files in the working folder.
+// pathLike rules out options, which would otherwise pass as files in the working directory.
 func pathLike(value string) bool { return value != "" && value[0] != '-' }
 
-// shapeOf gives the narrowest shape that these arguments fit in every run.
+// shapeOf returns the narrowest shape that these arguments fit in every run.
 func (p *Policy) shapeOf(args []string, resolve func(string) string) []string {
 	shape := make([]string, len(args))
 	for i, arg := range args {

@@ -10,7 +10,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/process/proc"
 )
 
-// Indexes of words in the runtime's moduledata, the same since Go 1.20.
+// These are the indexes of words in the runtime's moduledata, the same since Go 1.20.
 const (
 	modNames   = 1
 	modUnits   = 4
@@ -116,7 +116,7 @@ func find(tid int, exe string) *Binary {
 // function is the runtime's _func record of a function.
 type function struct{ record, entry, end uint64 }
 
-// Offsets in that record.
+// These are the offsets of fields in the _func record.
 const (
 	funcName      = 4
 	funcFrameSize = 16
@@ -163,7 +163,7 @@ func (b *Binary) value(f function, field, pc uint64) int64 {
 	return -1
 }
 
-// framesAt gives the calls at one pc, the innermost inlined one first.
+// framesAt returns the calls at one pc, the innermost inlined one first.
 func (b *Binary) framesAt(pc uint64) []Frame {
 	if frames, ok := b.frames[pc]; ok {
 		return frames
@@ -193,7 +193,7 @@ func (b *Binary) framesAt(pc uint64) []Frame {
 	return frames
 }
 
-// inlinedAt gives the name of the call inlined at pc, and a pc at its call site.
+// inlinedAt returns the name of the call inlined at pc, and a pc at its call site.
 func (b *Binary) inlinedAt(f function, pc uint64) (name, site uint64, ok bool) {
 	const indexTable, treeData, entrySize = 2, 3, 16
 	tables := b.uint32At(f.record + funcTables)

@@ -12,8 +12,8 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/process/proc"
 )
 
-// Blocked gives the stack of a thread that waits in a system call, and the
-// stack pointer by which Ancestry finds its goroutine.
+// Blocked returns the stack of a thread that waits in a system call, and the stack pointer by which Ancestry finds its
+// goroutine.
 func (b *Binary) Blocked(tid int) (frames []Frame, sp uint64) {
 	var fields []string
 	// The kernel says "running" until the thread has gone to sleep.
@@ -60,7 +60,7 @@ func (b *Binary) Ancestry(sp uint64) [][]Frame {
 	return stacks
 }
 
-// Stacks gives the stack of every goroutine that is not running just now.
+// Stacks returns the stack of every goroutine that is not running just now.
 func (b *Binary) Stacks() [][]Frame {
 	var stacks [][]Frame
 	for _, g := range b.goroutines() {
@@ -141,7 +141,7 @@ func (b *Binary) varintAt(addr *uint64) (v uint64) {
 	return v
 }
 
-// Indexes of words in the runtime's g and m structs. Assembly code relies on them, so they do not change.
+// These are the indexes of words in the runtime's g and m structs. Assembly code relies on them, so they do not change.
 const (
 	gLow    = 0
 	gHigh   = 1

@@ -3,7 +3,7 @@
 // go test strips a binary's symbols, but keeps the tables that the runtime needs for its own tracebacks, and this
 // package uses those. A process that is not Go, or whose runtime has an unknown layout, gives no frames.
 //
-// Nothing here is safe for concurrent use.
+// Nothing here is safe for concurrent use. Of this repository it may import only proc and lazy.
 package gostack
 
 import (

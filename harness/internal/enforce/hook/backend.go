@@ -25,10 +25,10 @@ const (
 	trialName = "trial"
 )
 
-// AddressIn is the address of the judge of a cell.
+// AddressIn returns the address of the judge of a cell.
 func AddressIn(cell string) string { return filepath.Join(cell, "hook") }
 
-// Address is that of the judge of a policy for tests.
+// Address returns the address of the judge that enforces a policy for tests.
 func Address(p *decision.Policy) string { return AddressIn(filepath.Dir(p.ScratchHome)) }
 
 // Backend blocks and reports the violations about which a hooked runtime asks.
@@ -67,14 +67,14 @@ type server struct {
 	tree    *judge.Tree
 	address string
 	stop    func()
-	// accepted is set if the user accepts programs that no asker follows.
+	// accepted is set if the user accepts that tests start programs which have no asker.
 	accepted bool
 	// passedTrial is set once a process has shown that it is hooked.
 	passedTrial atomic.Bool
-	// misunderstood holds the first question that made no sense.
+	// misunderstood holds the error for the first malformed question.
 	misunderstood atomic.Pointer[error]
 
-	// These need the tree's lock.
+	// These fields are guarded by the tree's lock.
 	family  family
 	goTests *blame.GoTests
 }
@@ -125,12 +125,12 @@ func (s *server) permits() []string {
 	})
 }
 
-// This file holds what the judge does only for askers in Python and Node.
+// The rest of this file serves only the askers for Python and Node.
 
 // unhookedName is a file in the address. A process that cannot be hooked gives the reason there, and exits.
 const unhookedName = "unhooked"
 
-// unhooked returns that reason, or nil.
+// unhooked returns the reason why a process could not be hooked, or nil.
 func (s *server) unhooked() error {
 	reason, err := os.ReadFile(filepath.Join(s.address, unhookedName))
 	if err != nil {
@@ -151,8 +151,8 @@ func (c *call) greet(answer url.Values) url.Values {
 	return answer
 }
 
-// hookChild returns the arguments of a permitted program. If those or its variables must change so that it loads an
-// asker, the answer gets the new ones.
+// hookChild returns the arguments of a permitted program. If the arguments or the environment must change so that the
+// program loads an asker, the answer holds the new values.
 func (c *call) hookChild(path string) (args []string) {
 	givenArgs, givenEnv := c.question.Values["arg"], c.question.Values["env"]
 	if c.policy.Suite == "" || filepath.Dir(path) == c.policy.Shims { // a shim does this itself

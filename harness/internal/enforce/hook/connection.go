@@ -30,7 +30,7 @@ type connection struct {
 	in  *bufio.Reader
 	out io.Writer
 
-	// These are from its hello.
+	// These fields come from the asker's hello.
 	pid, parent int
 	exe         string
 	args        []string
@@ -133,7 +133,7 @@ func parseMessage(line string) (message, error) {
 
 func (m message) isSet(key string) bool { return m.Get(key) == "1" }
 
-// number is -1 if the key is missing.
+// number returns -1 if the key is missing.
 func (m message) number(key string) int {
 	n, err := strconv.Atoi(m.Get(key))
 	if err != nil {
@@ -166,13 +166,13 @@ func answerFor(refusal syscall.Errno) string {
 	return "error=" + cmp.Or(errorNames[refusal], "EACCES") + "&errno=" + strconv.Itoa(int(refusal))
 }
 
-// This file makes a call a judge.Caller.
+// The rest of this file implements judge.Caller.
 
 // replyPatience is how long the tree's lock is held for an asker's reply. A signal may have stopped the asker, and
 // the process that would continue it may be waiting for that lock.
 const replyPatience = 10 * time.Second
 
-// who asks the asker for its caller, or for all. The reply is empty if there is none.
+// who asks the asker to describe the caller, or all goroutines. The result is empty if the asker does not reply.
 func (c *call) who(scope string) message {
 	if reply, known := c.replies[scope]; known || c.late != nil {
 		return reply
@@ -199,7 +199,7 @@ func (c *call) who(scope string) message {
 	}
 }
 
-// goroutines is empty unless the asker is in Go.
+// goroutines returns nil unless the asker is a Go program.
 func (c *call) goroutines(scope string) []gostack.Goroutine {
 	if !c.who("caller").Has("stack") {
 		return nil
@@ -283,5 +283,5 @@ func (c *call) Executable() string { return c.exe }
 // Args implements [judge.Caller].
 func (c *call) Args() []string { return c.args }
 
-// Dying implements [judge.Caller]. A question is whole even if its process has ended since.
+// Dying implements [judge.Caller]. A question is complete even if its process has ended since.
 func (c *call) Dying() bool { return false }

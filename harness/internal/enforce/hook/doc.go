@@ -2,6 +2,9 @@
 // library that names a file, an address, a program or a process, and asks the judge. The judge runs in the supervisor,
 // gathers the remaining facts and applies the same policy as level kernel. An asker decides nothing.
 //
+// Of this repository it may import guard, the enforce packages backend, blame, decision, gostack, judge, landlock and
+// preload, and fspath, tree, proc and shimname.
+//
 // # Finding the judge
 //
 // The judge's address is a directory in the cell, which [Address] names before the tree starts.
@@ -9,9 +12,9 @@
 // A Python or Node asker finds it from the place of its own files, which package preload puts in the cell. If it cannot
 // hook its runtime, it writes the reason to the file "unhooked" in the address and exits. The run then fails.
 //
-// A Go asker uses no variable. It reads the address from the nearest file named .scratchkit-hook in or above the
-// directory of its executable. One lies beside the test binary and one in the cell, so the binary and its copies find
-// the judge whatever their variables are.
+// A Go asker uses no environment variable. It reads the address from the nearest file named .scratchkit-hook in or
+// above the directory of its executable. One lies beside the test binary and one in the cell, so the binary and its
+// copies find the judge whatever their environment is.
 //
 // # Connecting
 //
@@ -76,7 +79,7 @@
 //	alter    change the mode, owner, times or attributes
 //	share    the old name of a hard link
 //
-// create, makeDir, remove and replace never follow a link in the last element, and share does only on macOS. A call
+// create, makeDir, remove and replace never follow a symlink in the last element, and share does only on macOS. A call
 // that works through a whole directory, such as a recursive removal in native code, asks about each entry that it will
 // touch.
 //
@@ -91,10 +94,10 @@
 // # Standing permits
 //
 // Each permit in the answer to hello is a directory in which the judge permits every use and records nothing. An asker
-// may skip a file question if each path lies within a permit, has no ".." element, and if it has just seen that
-// neither the permit nor any element below it is a link. The last element does not count if the call does not follow
-// it. The asker must look at every call and remember nothing, as any process may have made a link or renamed a
-// directory since.
+// may skip a file question if each path lies within a permit, has no ".." element, and if it has just seen that neither
+// the permit nor any element below it is a symlink. The last element does not count if the call does not follow it. The
+// asker must look at every call and remember nothing, as any process may have made a symlink or renamed a directory
+// since.
 //
 // # The trial
 //

@@ -6,7 +6,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 )
 
-// parentOf is 0 if the process is gone.
+// parentOf returns 0 if the process is gone.
 func parentOf(pid int) int {
 	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
 	if err != nil {

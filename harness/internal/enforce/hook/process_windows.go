@@ -10,7 +10,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 )
 
-// parentOf is 0 if the process is gone, or belongs to another account.
+// parentOf returns 0 if the process is gone, or belongs to another account.
 func parentOf(pid int) int {
 	process, err := windows.OpenProcess(windows.PROCESS_QUERY_LIMITED_INFORMATION, false, uint32(pid))
 	if err != nil {
@@ -30,7 +30,7 @@ func parentOf(pid int) int {
 	return parent
 }
 
-// started is 0 if the time is not known.
+// started returns 0 if the time is not known.
 func started(pid int) int64 {
 	process, err := windows.OpenProcess(windows.PROCESS_QUERY_LIMITED_INFORMATION, false, uint32(pid))
 	if err != nil {
@@ -79,7 +79,8 @@ func (t socketTable) rows() []byte {
 	}
 }
 
-// listeners returns the processes whose sockets an address reaches. One that the system cannot name is 0.
+// listeners returns the processes whose sockets an address reaches. The id is 0 for a process that the system cannot
+// name.
 func listeners(a decision.NetAccess) (pids []int) {
 	wanted := a.Addr.Addr().Unmap()
 	for _, t := range socketTables {

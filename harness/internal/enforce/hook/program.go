@@ -140,7 +140,7 @@ type family struct {
 	askers map[int]bool
 	// started holds launches by the id of their process.
 	started map[int]launch
-	// starting holds those whose process is not known yet, by their parent and then by their id.
+	// starting holds the launches whose process is not known yet, by their parent and then by their id.
 	starting map[int]map[string]launch
 }
 
@@ -161,8 +161,8 @@ func (f *family) confirm(parent int, id string, child int) {
 	if !expected || child <= 0 {
 		return
 	}
-	// The child may already have replaced itself with another program, whose launch counts. A confirmed launch is
-	// that of an earlier process with the same id.
+	// The child may already have replaced itself with another program, and then that launch counts. A launch that is
+	// already confirmed belongs to an earlier process with the same id.
 	if known, ok := f.started[child]; ok && !known.confirmed {
 		l = known
 	}

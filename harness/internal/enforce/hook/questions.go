@@ -22,10 +22,10 @@ var uses = map[string]judge.Use{
 	"remove": judge.Remove, "replace": judge.Replace, "alter": judge.Alter, "share": judge.Share,
 }
 
-// keepsLink reports whether a use never follows a symbolic link in the last element.
+// keepsLink reports whether a use never follows a symlink in the last element.
 func keepsLink(use judge.Use) bool {
 	if use == judge.Share {
-		return fspath.System != "darwin" // there, a hard link to a symbolic link is a new name for its target
+		return fspath.System != "darwin" // there, a hard link to a symlink is a new name for its target
 	}
 	return slices.Contains([]judge.Use{judge.Create, judge.MakeDir, judge.Remove, judge.Replace}, use)
 }
@@ -137,8 +137,9 @@ func (c *call) listen(a decision.NetAccess, s judge.Socket) syscall.Errno {
 	return c.Net(a, s)
 }
 
-// holder takes a port that the tree has had, and that nobody else holds, for the tree's. The system refuses a dial
-// if it is closed, and a sandbox around this one may hide the sockets that are open.
+// holder finds out who listens at an address. A port that the tree has closed, and that no other process holds, still
+// counts as the tree's. The system refuses a dial to a closed port anyway, and an outer sandbox may hide the sockets
+// that are open.
 func (c *call) holder(a decision.NetAccess) decision.Holder {
 	if holder := c.listener(a); holder != decision.Closed {
 		return holder
@@ -175,7 +176,7 @@ func hostsFile() string {
 	return "/etc/hosts"
 }
 
-// nameServer is this machine where no file names one.
+// nameServer returns the first name server in resolv.conf, or else the loopback address.
 func nameServer() netip.Addr {
 	for _, words := range entries("/etc/resolv.conf") {
 		if ip, err := netip.ParseAddr(words[len(words)-1]); err == nil && words[0] == "nameserver" {

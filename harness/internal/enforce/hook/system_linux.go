@@ -22,7 +22,7 @@ func backstop(c backend.Config, address string) error {
 	return landlock.Backstop(c)
 }
 
-// UnprotectedInHome lists the folders of the real home that the backstop has to leave open to other programs.
+// UnprotectedInHome lists the directories of the real home that the backstop has to leave open to other programs.
 func UnprotectedInHome(status guard.Status, p *decision.Policy) []string {
 	return landlock.UnprotectedInHome(status, p)
 }
@@ -38,10 +38,10 @@ func socketID(pid, fd int) uint64 {
 // listener finds out who listens at an address.
 func (c *call) listener(a decision.NetAccess) decision.Holder { return c.Sockets.HolderFor(c.pid, a) }
 
-// kill judges a signal to the processes that kill takes an id for.
+// kill judges a signal. pid has the same meaning as for the system call.
 func (c *call) kill(pid int) syscall.Errno { return c.Kill(pid) }
 
-// parentOf is 0 if the process is gone.
+// parentOf returns 0 if the process is gone.
 func parentOf(pid int) int {
 	info, _ := proc.Stat(pid)
 	return info.Parent

@@ -17,15 +17,16 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/process/shm"
 )
 
-// createdFiles remembers which paths in the checkout are the run's own, because only those may be changed.
-// The packages of one run have a judge each, and may work on each other's files, so they share a journal.
+// createdFiles remembers which paths in the checkout are the run's own, because only those may be changed. The packages
+// of one run have a judge each, and may work on each other's files, so the judges share a journal.
 type createdFiles struct {
 	journal leftfiles.Journal
 	paths   map[string]bool
 	// earlier returns what earlier runs have left.
 	earlier func() leftfiles.List
-	// unseenSince is when the tree started, if native code and other programs can create files unseen. What is born
-	// later counts as the run's own. Otherwise a test could not remove what it had a compiler build.
+	// unseenSince is the time at which the tree started. It is set only if the guard level cannot see the files that
+	// native code and other programs create. A file that is created after that time counts as the run's own. Otherwise
+	// a test could not remove a file that it had a compiler build.
 	unseenSince time.Time
 }
 
@@ -75,7 +76,7 @@ func (t *Tree) wasLeft(path string) bool {
 	return fspath.WithinAny(path, t.policy.Wider.Checkouts) && t.created.earlier().Holds(path, t.hasCreated)
 }
 
-// maxLooks bounds the list of looks, and the time spent on finding their tests.
+// maxLooks limits how many checks of paths in the real home are recorded, and so the time spent on finding their tests.
 const maxLooks = 200
 
 // noteLook records which test has asked about a path in the real home.

@@ -19,18 +19,18 @@ type Use int
 
 // The uses.
 const (
-	Alter        Use = iota // its mode, owner or times
-	Share                   // give it another name
-	Look                    // stat and its kin
+	Alter        Use = iota // change its mode, owner or times
+	Share                   // make a hard link to it
+	Look                    // stat, access, readlink and the like
 	Read                    // open it to read
-	Rewrite                 // write what exists
-	Write                   // write it, made if need be
-	Create                  // make what must not exist
-	ReadOrCreate            // open it to read, made if need be, as for a lock file
+	Rewrite                 // write a file that must exist
+	Write                   // write it, and create it if it is missing
+	Create                  // create a file that must not exist
+	ReadOrCreate            // read it, and create it if it is missing, as for a lock file
 	MakeDir
 	Remove
 	Replace
-	Nameless // make a file that has no name, in this folder
+	Nameless // make a file that has no name, in this directory
 )
 
 // OpenFlags are the arguments of a call that opens a file, exactly as the caller passed them. Their Use method is the
@@ -42,13 +42,13 @@ type OpenFlags struct {
 	Access, Disposition uint32
 }
 
-// A File is one that a call names. Its Path is empty for a pipe, a socket or the like.
+// A File is a file that a call names. Its Path is empty for a pipe, a socket or the like.
 type File struct {
 	fspath.Route
 	Use Use
 }
 
-// Files judges a call that uses one file, or two. opening is set if it opens the file.
+// Files judges a call that uses one or two files. opening is set if the call opens the file.
 func (c *Call) Files(opening bool, files ...File) syscall.Errno {
 	for i, f := range files {
 		if f.Use == ReadOrCreate {
@@ -79,7 +79,7 @@ func (c *Call) file(p fspath.Route, u Use, opening bool, fails func() syscall.Er
 		return 0
 	}
 	if u == Read && c.madeParent(p.Path) {
-		return 0 // mkdir -p opens each folder that it makes
+		return 0 // mkdir -p opens each directory that it makes
 	}
 	if u == Share && p.Path == c.policy.Self && (!c.policy.EnforcesStandard() || c.policy.Learn) {
 		return syscall.EXDEV // a test that installs its own binary, as testscript does, then copies it
@@ -136,7 +136,7 @@ func (c *Call) file(p fspath.Route, u Use, opening bool, fails func() syscall.Er
 	}
 	c.Lock()
 	if u == MakeDir && c.makesDirectories() {
-		// When a folder is refused, os.MkdirAll tries each parent. Report only the first path.
+		// When a directory is refused, os.MkdirAll tries each parent. Report only the first path.
 		if slices.ContainsFunc(c.refusedDirs, func(dir string) bool { return fspath.Below(dir, p.Path) }) ||
 			!looks && slices.Contains(c.refusedDirs, p.Path) {
 			return v.Errno
@@ -145,7 +145,7 @@ func (c *Call) file(p fspath.Route, u Use, opening bool, fails func() syscall.Er
 	}
 	tried := guard.Violation{Op: a.Op, Target: p.Path}
 	if opening || u == MakeDir {
-		tried.Fix.Allow.Write = []string{p.Path} // tells the advice that what the call makes is not a link
+		tried.Fix.Allow.Write = []string{p.Path} // tells the advice that what the call makes is not a symlink
 	}
 	if opening && u == Create || u == MakeDir {
 		tried.Fix.Ignore.Write = []string{p.Path} // tells the advice that the name may be a temporary one
@@ -174,7 +174,8 @@ func (c *Call) throughCheckout(p fspath.Route) []string {
 	return nil
 }
 
-// addExcuses adds the facts that can excuse a violation. They cost system calls, so most calls go without.
+// addExcuses adds the facts that can excuse a violation. Finding them costs system calls, so it is done only after a
+// refusal.
 func (c *Call) addExcuses(a *decision.FileAccess, u Use) {
 	if info, err := os.Stat(a.Path); err == nil {
 		a.IsDir, a.Executable = info.IsDir(), executable(info)
@@ -209,7 +210,7 @@ func (c *Call) notePermitted(path string, u Use, v decision.Verdict) {
 	}
 }
 
-// madeParent reports whether the tree has created dir on the way to a folder that it may write.
+// madeParent reports whether the tree has created dir on the way to a directory that it may write.
 func (c *Call) madeParent(dir string) bool {
 	if !fspath.LeadsToAny(dir, c.policy.Grant.Write) {
 		return false
@@ -226,7 +227,7 @@ func (c *Call) noteUse(path string, opened bool) {
 	}
 }
 
-// noteLinks records, for an app's snapshot, the watched links on a route, and where they lead.
+// noteLinks records, for an app's snapshot, the watched symlinks on a route, and where they lead.
 func (c *Call) noteLinks(p fspath.Route, opened bool) {
 	if c.policy.Test {
 		return
@@ -239,7 +240,8 @@ func (c *Call) noteLinks(p fspath.Route, opened bool) {
 	}
 }
 
-// NoteStartByApp records the start of a program, which is not judged. A program counts wherever it lies.
+// NoteStartByApp records the start of a program, which is not judged. The program is recorded even if it is outside the
+// watched directories.
 func (c *Call) NoteStartByApp(p fspath.Route) {
 	c.noteUse(p.Path, true)
 	c.noteLinks(p, true)
@@ -253,12 +255,13 @@ func (c *Call) NoteStartByApp(p fspath.Route) {
 	}
 }
 
-// reopensStdio recognises /dev/stdout and its kin, wherever the user sent them.
+// reopensStdio reports whether a path such as /dev/stdout leads to the file to which the user has redirected a standard
+// stream.
 func (c *Call) reopensStdio(p fspath.Route) bool {
 	return len(p.Via) > 0 && ofProcess(p.Via[len(p.Via)-1]) && slices.Contains(c.stdio, p.Path)
 }
 
-// missing is false if something on the way is not a directory, or may not be searched.
+// missing reports whether path does not exist. It returns false if a parent is not a directory, or may not be searched.
 func missing(path string) bool {
 	_, err := os.Lstat(path)
 	return errors.Is(err, os.ErrNotExist)
@@ -280,8 +283,8 @@ func (c *Call) optionalWrite(path string, u Use, v decision.Verdict) bool {
 		c.policy.Test && u == MakeDir && v.Reason == guard.ReasonOutside && c.inGoTelemetry()
 }
 
-// inGoTelemetry reports whether a Go tool is making the folder of its counters. It does so if a test has cleared its
-// variables and set HOME to a missing folder, as testscript does.
+// inGoTelemetry reports whether a Go tool is making the directory of its counters. It does so if a test has cleared its
+// environment and set HOME to a missing directory, as testscript does.
 func (c *Call) inGoTelemetry() bool {
 	if c.Caller.Executable() == c.policy.Self {
 		return false

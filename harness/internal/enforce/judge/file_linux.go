@@ -20,12 +20,12 @@ const (
 	namelessFlag = unix.O_TMPFILE &^ unix.O_DIRECTORY
 )
 
-// Deleted ends the target of a link in /proc once that file has been removed.
+// Deleted is the suffix of the target of a symlink in /proc once that file has been removed.
 const Deleted = " (deleted)"
 
 // Walk follows an absolute path as the kernel will for a thread.
 func Walk(tid int, path string, follow bool) fspath.Route {
-	// Most paths hold no link, which the kernel can confirm in one call. With O_DIRECTORY that call fails for a file
+	// Most paths hold no symlink, which the kernel can confirm in one call. With O_DIRECTORY that call fails for a file
 	// after the whole path has been walked, which saves a close.
 	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
 	if !follow {
@@ -39,14 +39,14 @@ func Walk(tid int, path string, follow bool) fspath.Route {
 		return fspath.Route{Path: filepath.Clean(path)}
 	}
 	route := fspath.Walk(path, follow, func(link string) (string, error) { return readlink(tid, link) })
-	// The kernel fails a loop of links. Judge it by one of the caller's own links, not by /proc/self on the way.
+	// The kernel fails a loop of symlinks. Judge it by one of the caller's own symlinks, not by /proc/self on the way.
 	for i := len(route.Via) - 1; route.Loop && i >= 0 && fspath.Within(route.Path, "/proc"); i-- {
 		route.Path = route.Via[i]
 	}
 	return route
 }
 
-// readlink reads the links of /proc in the caller's terms.
+// readlink reads the symlinks of /proc in the caller's terms.
 func readlink(tid int, path string) (string, error) {
 	switch path {
 	case "/proc/self":
@@ -61,7 +61,7 @@ func readlink(tid int, path string) (string, error) {
 	return target, err
 }
 
-// ProcOwner is the process in whose /proc folder a path lies, or 0.
+// ProcOwner is the process in whose /proc directory a path lies, or 0.
 func ProcOwner(path string) int {
 	rest, ok := strings.CutPrefix(path, "/proc/")
 	if !ok {
@@ -72,8 +72,8 @@ func ProcOwner(path string) int {
 	return pid
 }
 
-// InClosedDescriptor reports whether a walked path starts at a descriptor that a thread does not have. Programs shorten
-// the long path of a socket that way.
+// InClosedDescriptor reports whether a walked path starts at a descriptor that a thread does not have. Programs use
+// /proc/self/fd to shorten the long path of a socket.
 func InClosedDescriptor(tid int, path string) bool {
 	return ofProcess(path) && strings.HasPrefix(path, proc.Path(proc.Leader(tid), "fd/")) && !fspath.Exists(path)
 }
@@ -82,7 +82,8 @@ func ofProcess(path string) bool { return ProcOwner(path) != 0 }
 
 func ofTreeProcess(path string) bool { return ofProcess(path) && InTree(ProcOwner(path)) }
 
-// takesNoFiles knows where even root can make nothing, which is why tests try it there.
+// takesNoFiles returns the error for creating a file in /proc or /sys. Even root cannot do that, so tests use those
+// directories to provoke an error.
 func takesNoFiles(dir string) unix.Errno {
 	var fs unix.Statfs_t
 	switch err := unix.Statfs(dir, &fs); {

@@ -10,7 +10,7 @@ import (
 )
 
 // Finding the test behind a call costs several times as much as judging it. So when one place repeats an access in a
-// tight loop, most repeats are counted for that place unchecked.
+// tight loop, most repeats are counted for that place without reading the stack.
 const (
 	// floodAfter is how many repeats in a row make a flood, and floodGap the pause that ends one.
 	floodAfter = 200
@@ -19,7 +19,7 @@ const (
 	blameInFloodEvery = 1024
 )
 
-// A ledger counts violations.
+// A ledger counts violations, and finds out who made each one.
 type ledger struct {
 	violations violation.Set
 	history    map[violation.Access]*repeats
@@ -27,7 +27,7 @@ type ledger struct {
 	external bool
 }
 
-// repeats describes the latest tries of one access.
+// repeats describes the latest attempts at one access.
 type repeats struct {
 	last  guard.Violation
 	at    time.Time

@@ -53,7 +53,7 @@ func (c *Call) Net(a decision.NetAccess, s Socket) syscall.Errno {
 		return v.Errno
 	}
 	if v.Reason != "" && !v.Noted && a.Op == guard.Bind {
-		// This is the violation to mend. The dials that waited for this listener would only add noise.
+		// This is the violation that the user must fix. The dials that waited for this listener would only add noise.
 		delete(c.pending.byAddress, localAddressOf(a))
 		if c.fallsBack(a, s.Multipath) {
 			return v.Errno
@@ -62,8 +62,8 @@ func (c *Call) Net(a decision.NetAccess, s Socket) syscall.Errno {
 	return c.Conclude(v, tried)
 }
 
-// SocketFile judges the file that a bind makes. Judge the socket too, so that one report gives all that the call needs,
-// unless the answer is EADDRINUSE: the socket that is there must not become the tree's.
+// SocketFile judges the file that a bind creates. The caller should judge the socket too, so that one report lists all
+// that the call needs. It must not do so after EADDRINUSE, because the existing socket would then count as the tree's.
 func (c *Call) SocketFile(route fspath.Route) syscall.Errno {
 	refusal := c.Files(false, File{route, Create})
 	if refusal == syscall.EEXIST || refusal == 0 && WouldFail(route.Path, Create) == syscall.EEXIST {
@@ -84,14 +84,14 @@ func isLocal(ip netip.Addr) bool {
 	})
 }
 
-// attempt is a line of a test that asked for an address.
+// An attempt is a line of a test together with the address on which it tried to listen.
 type attempt struct {
 	blame.Site
 	addr netip.AddrPort
 }
 
-// fallsBack recognises another try at a listener whose refusal has been counted:
-// Go goes on from Multipath TCP to TCP, and httptest from IPv4 to IPv6.
+// fallsBack reports whether a bind repeats one whose refusal has already been counted. Go goes on from Multipath TCP to
+// TCP, and httptest from IPv4 to IPv6.
 func (c *Call) fallsBack(a decision.NetAccess, multipath bool) bool {
 	if a.Datagram || a.Socket != "" || !c.mayReadStack() {
 		return false

@@ -13,14 +13,15 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/process/shm"
 )
 
-// widenAfter is how many entries of one directory are noted before the directory is noted in their place.
+// widenAfter is how many entries of one directory are noted before the directory is noted in their place. This only
+// bounds memory and time, and keeps one large directory from filling the list. Package suggest generalises the advice.
 const widenAfter = 8
 
 // maxCreatedNotes is how many new files in the checkout are noted by name, in case the tests leave them there.
 const maxCreatedNotes = 200
 
-// notes holds what a learning run has permitted and the configured policy would refuse. A suite can do that millions
-// of times, so only the first access is kept of those that the same setting would allow.
+// notes holds what a learning run has permitted and the configured policy would refuse. A suite can do that millions of
+// times, so among the accesses that one setting would allow, only the first is kept.
 type notes struct {
 	list    violation.Set
 	seen    map[noteKey]bool

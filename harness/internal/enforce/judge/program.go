@@ -34,7 +34,7 @@ func (c *Call) Program(
 		c.noteUse(a.Path, false)
 	}
 	v := p.Exec(*a)
-	// Harm comes before a missing rule, so that one round of advice is enough.
+	// A harmful interpreter is reported before a missing rule, so that one round of advice is enough.
 	if a.Fails != 0 || a.Path == p.Self || v.Errno != 0 && v.Class != guard.Unlisted {
 		return v
 	}
@@ -44,7 +44,8 @@ func (c *Call) Program(
 	return v
 }
 
-// Interpreters judges the programs that run a permitted script. If one is refused, a becomes the start of that one.
+// Interpreters judges the programs that run a permitted script. If an interpreter is refused, a is changed to describe
+// that interpreter.
 func (c *Call) Interpreters(a *decision.ExecAccess, routes []fspath.Route) decision.Verdict {
 	for _, route := range routes {
 		next := decision.ExecAccess{Path: route.Path, Via: route.Via, Args: a.Args, Fails: CannotRun(route.Path)}

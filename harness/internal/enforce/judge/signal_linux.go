@@ -31,7 +31,7 @@ func Below(pid, ancestor int) bool {
 	return false
 }
 
-// Kill judges a signal to a process, or to the processes that kill takes a negative id for.
+// Kill judges a signal to a process, or to a process group if pid is negative, as for kill.
 func (c *Call) Kill(pid int) unix.Errno {
 	switch {
 	case pid == -1:
@@ -50,7 +50,7 @@ func (c *Call) Kill(pid int) unix.Errno {
 	return c.SignalOutside(info.Name)
 }
 
-// KillGroup judges a signal to every process of a group but one.
+// KillGroup judges a signal to a process group, leaving out the process except.
 func (c *Call) KillGroup(group, except int) unix.Errno {
 	// A session holds only descendants of the process that began it.
 	if session, err := unix.Getsid(group); err == nil && session > 0 && InTree(session) {

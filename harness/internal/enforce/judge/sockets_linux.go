@@ -15,8 +15,8 @@ import (
 
 const maxSockets = 1 << 14
 
-// Sockets remembers what the tree has opened. Sockets count by inode, as a
-// port passes to a stranger once it is closed.
+// Sockets remembers the sockets that the tree has opened. It identifies them by inode, because another process can take
+// a port once the tree has closed it.
 type Sockets struct {
 	// Incomplete is set if the tree may open sockets that are never noted.
 	Incomplete bool
@@ -24,16 +24,18 @@ type Sockets struct {
 	own   map[uint64]*ownSocket
 	ports map[port]bool
 	names map[string]bool
-	// unlearned counts the TCP ports that the tree has been told and the judge could not find out.
-	unlearned int
-	// friends are the tags of the roots whose sockets the tree may dial, and friendly the sockets found there so far.
-	friends  []proc.Tag
-	friendly map[uint64]bool
+	// unknownPorts counts the ephemeral TCP ports that the tree has been given, and whose numbers the judge could not
+	// read.
+	unknownPorts int
+	// peers are the tags of the roots whose sockets the tree may dial. peerSockets are the sockets found in those roots
+	// so far.
+	peers       []proc.Tag
+	peerSockets map[uint64]bool
 }
 
 type ownSocket struct {
-	bound                      netip.AddrPort
-	datagram, known, unlearned bool
+	bound                        netip.AddrPort
+	datagram, known, portUnknown bool
 }
 
 // Note records a socket that the tree has bound, or from which it has sent.
@@ -68,7 +70,7 @@ func (s *Sockets) forgetClosed() {
 	}
 }
 
-// BoundTo is what a socket was bound to. Without a bind, it listens on every address.
+// BoundTo returns the address to which a socket was bound. A socket that was not bound listens on every address.
 func (s *Sockets) BoundTo(inode uint64) netip.AddrPort {
 	if own := s.own[inode]; own != nil && own.bound.IsValid() {
 		return own.bound
@@ -83,8 +85,8 @@ func (s *Sockets) LearnPort(inode uint64, ask func() (int, bool)) {
 		return
 	}
 	learned := func(number uint16) {
-		if own.unlearned {
-			s.unlearned = max(0, s.unlearned-1)
+		if own.portUnknown {
+			s.unknownPorts = max(0, s.unknownPorts-1)
 		}
 		own.known, s.ports[port{number, own.datagram}] = true, true
 	}
@@ -106,16 +108,17 @@ func (s *Sockets) LearnPort(inode uint64, ask func() (int, bool)) {
 			}
 		}
 	}
-	// Before Linux 6.5 no list has a TCP socket that is only bound.
-	if !own.datagram && !own.unlearned {
-		own.unlearned = true
-		s.unlearned++
+	// Before Linux 6.5, the kernel does not list a TCP socket that is bound but does not listen.
+	if !own.datagram && !own.portUnknown {
+		own.portUnknown = true
+		s.unknownPorts++
 	}
 }
 
-// takeAsUnlearned takes a port that nobody holds for one of the unlearned, if the kernel can have chosen it.
-func (s *Sockets) takeAsUnlearned(p port) bool {
-	if s.unlearned == 0 || p.datagram {
+// claimUnknownPort assumes that p is one of the tree's ephemeral ports whose number the judge could not read. It
+// reports false if there is no such port, or if p is outside the ephemeral range.
+func (s *Sockets) claimUnknownPort(p port) bool {
+	if s.unknownPorts == 0 || p.datagram {
 		return false
 	}
 	var low, high uint16
@@ -123,16 +126,16 @@ func (s *Sockets) takeAsUnlearned(p port) bool {
 	if _, err := fmt.Sscan(string(text), &low, &high); err != nil || p.number < low || p.number > high {
 		return false
 	}
-	s.unlearned--
+	s.unknownPorts--
 	s.ports[p] = true
 	return true
 }
 
-// ofFriend reports whether a process in one of the friends' roots holds one of the sockets.
-func (s *Sockets) ofFriend(inodes []uint64) bool {
-	known := func(inode uint64) bool { return s.friendly[inode] }
-	if len(s.friends) > 0 && !slices.ContainsFunc(inodes, known) {
-		s.friendly = proc.TaggedSockets(s.friends)
+// heldByPeer reports whether a process in the root of a peer holds one of the sockets.
+func (s *Sockets) heldByPeer(inodes []uint64) bool {
+	known := func(inode uint64) bool { return s.peerSockets[inode] }
+	if len(s.peers) > 0 && !slices.ContainsFunc(inodes, known) {
+		s.peerSockets = proc.TaggedSockets(s.peers)
 	}
 	return slices.ContainsFunc(inodes, known)
 }
@@ -146,7 +149,8 @@ func (s *Sockets) HolderFor(tid int, a decision.NetAccess) decision.Holder {
 	return s.holder(a)
 }
 
-// inOwnNetwork reports whether a thread is in a network namespace that the tree has made. Nobody else is in it.
+// inOwnNetwork reports whether a thread is in a network namespace that the tree has made. No outside process is in such
+// a namespace.
 func inOwnNetwork(tid int) bool {
 	theirs, _ := os.Readlink(proc.Path(tid, "ns/net"))
 	ours, _ := os.Readlink("/proc/thread-self/ns/net")
@@ -172,7 +176,7 @@ func (s *Sockets) holder(a decision.NetAccess) decision.Holder {
 	own := func(inode uint64) bool { return s.own[inode] != nil }
 	if s.Incomplete && slices.ContainsFunc(inodes, func(inode uint64) bool { return !own(inode) }) {
 		held := proc.HeldSockets(self)
-		// One that was closed during that search is nobody's.
+		// A socket that was closed during that search belongs to nobody.
 		still, _ := s.receivers(a)
 		inodes = slices.DeleteFunc(inodes, func(inode uint64) bool { return !slices.Contains(still, inode) })
 		for _, inode := range inodes {
@@ -185,14 +189,14 @@ func (s *Sockets) holder(a decision.NetAccess) decision.Holder {
 	case a.Socket != "" && slices.ContainsFunc(inodes, own): // accepted connections bear the name too
 		return decision.Tree
 	case slices.ContainsFunc(inodes, func(inode uint64) bool { return !own(inode) }):
-		if s.ofFriend(inodes) {
+		if s.heldByPeer(inodes) {
 			return decision.Tree
 		}
 		return decision.Stranger
 	case len(inodes) > 0:
 		s.ports[port{a.Addr.Port(), a.Datagram}] = true
 		return decision.Tree
-	case had, a.Op == guard.Connect && a.Socket == "" && s.takeAsUnlearned(port{a.Addr.Port(), a.Datagram}):
+	case had, a.Op == guard.Connect && a.Socket == "" && s.claimUnknownPort(port{a.Addr.Port(), a.Datagram}):
 		return decision.Closed
 	}
 	return decision.Nobody
@@ -225,11 +229,11 @@ func (s *Sockets) hasBound(address localAddress) bool {
 	return s.names[address.socket] || s.ports[address.port]
 }
 
-// newSockets takes as friends an app's own root, in which its probes and its init run as other trees, and those of
-// its stack.
+// newSockets lets the tree dial the apps of its stack. That includes an app's own root, in which its probes and its
+// init run as separate trees.
 func newSockets(p *decision.Policy) (s Sockets) {
 	for _, tag := range p.PeerTags {
-		s.friends = append(s.friends, proc.Tag(tag))
+		s.peers = append(s.peers, proc.Tag(tag))
 	}
 	return s
 }

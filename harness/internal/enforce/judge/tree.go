@@ -1,5 +1,8 @@
-// Package judge is what the back ends that name violations have in common. A back end stops a call and finds out what
-// it names. This package adds the facts that the machine holds, asks the policy, and records the outcome.
+// Package judge holds what the back ends that report violations have in common. A back end stops a call and reads its
+// arguments. This package adds the facts that only the machine knows, asks the policy, and records the outcome.
+//
+// Of this repository it may import guard, the enforce packages backend, blame, decision, leftfiles and violation, and
+// fspath, proc and shm. It must not import a back end.
 package judge
 
 import (
@@ -14,20 +17,21 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/violation"
 )
 
-// A Tree holds what is known of one process tree.
+// A Tree holds what the judge knows about one process tree.
 type Tree struct {
 	policy      *decision.Policy
 	onViolation func(guard.Violation)
 	stdio       []string // the paths of the program's standard files
 	used        usedFiles
 
-	// mu guards the rest. A permitted call on a file, which is by far the most common, needs none of it.
+	// mu guards the remaining fields. The most common call by far is a permitted one on a file, which needs none of
+	// them.
 	mu sync.Mutex
 	// Sockets may be used by a call that holds the lock.
 	Sockets     Sockets
 	ledger      ledger
-	madeParents map[string]bool      // the missing parents of writable folders that the tree has created
-	refusedDirs []string             // the folders refused to os.MkdirAll
+	madeParents map[string]bool      // the missing parents of writable directories that the tree has created
+	refusedDirs []string             // the directories refused to os.MkdirAll
 	copies      map[fileVersion]bool // whether a file is a copy of the test binary
 	multipath   map[attempt]int      // refused Multipath TCP listeners that will be tried again as plain TCP
 	stackReads  int
@@ -68,13 +72,13 @@ func (t *Tree) Findings() backend.Findings {
 	}
 }
 
-// A Caller is the process, and the test in it, that waits for the answer to a call.
-// Fill, Site and the questions about Go's stack are asked under the tree's lock.
+// A Caller is the process, and the test in it, that waits for the answer to a call. Fill, Site, InGoFunction and
+// InGoPackages are called with the tree's lock held.
 type Caller interface {
 	// Fill sets the fields of a violation that say who made it.
 	Fill(*guard.Violation)
 	Site() blame.Site
-	// Executable is the caller's program with links resolved, or "" if that is unknown.
+	// Executable is the caller's program with symlinks resolved, or "" if that is unknown.
 	Executable() string
 	Args() []string
 	// InGoFunction and InGoPackages are explained at blame.Tracker.
@@ -145,7 +149,7 @@ func (c *Call) noteIgnored(tried guard.Violation) {
 	}
 }
 
-// described adds what a verdict says about a violation.
+// described returns the violation with the reason, the class and the advice of the verdict.
 func described(tried guard.Violation, v decision.Verdict) guard.Violation {
 	tried.Reason, tried.Class, tried.Advice = v.Reason, v.Class, v.Detail
 	tried.Fix.Program, tried.Fix.Toolchain = v.Wanted, v.Toolchain
@@ -155,7 +159,8 @@ func described(tried guard.Violation, v decision.Verdict) guard.Violation {
 	return tried
 }
 
-// mayReadStack limits the reads of a stack that only make a report tidier. They would slow a flood of violations.
+// mayReadStack reports whether the caller's stack may be read only to make a report tidier. Such reads are limited,
+// because they would slow down a program that makes very many violations.
 func (c *Call) mayReadStack() bool {
 	c.stackReads++
 	return c.stackReads <= violation.Limit

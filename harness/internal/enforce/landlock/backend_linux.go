@@ -77,8 +77,8 @@ func restrictThread(c backend.Config, s scope) error {
 // leastBackstopABI is 2 because ABI 1 forbids every rename between directories.
 const leastBackstopABI = 2
 
-// Backstop makes the kernel refuse this thread's writes outside the policy, for those that another back end misses.
-// It never refuses what the policy permits, because that refusal would not be reported.
+// Backstop makes the kernel refuse this thread's writes outside the policy, in case another back end misses one. It
+// never refuses what the policy permits, because that refusal would not be reported.
 func Backstop(c backend.Config) error {
 	if c.Status.LandlockABI < leastBackstopABI {
 		return nil
@@ -86,8 +86,8 @@ func Backstop(c backend.Config) error {
 	return restrictThread(c, scope{})
 }
 
-// backstopDirs lists the folders in which the policy lets a path be created, replaced or removed.
-// Landlock can only permit that for a whole folder, with all that is below it.
+// backstopDirs lists the directories in which the policy lets a path be created, replaced or removed. Landlock can only
+// permit that for a whole directory, with all that is below it.
 func backstopDirs(p *decision.Policy) (dirs []string) {
 	for _, path := range slices.Concat(p.Grant.Write, toolchainWrites(p)) {
 		dirs = append(dirs, fspath.Nearest(fspath.FixedPart(filepath.Dir(path))))
@@ -110,7 +110,7 @@ func backstopDirs(p *decision.Policy) (dirs []string) {
 	return dirs
 }
 
-// UnprotectedInHome lists the folders of the real home, outside the checkout, in which [Backstop] permits more than
+// UnprotectedInHome lists the directories of the real home, outside the checkout, in which [Backstop] permits more than
 // the policy does.
 func UnprotectedInHome(status guard.Status, p *decision.Policy) []string {
 	if status.LandlockABI < leastBackstopABI {

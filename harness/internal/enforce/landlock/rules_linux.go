@@ -72,7 +72,8 @@ func rulesFor(c backend.Config, s scope) (*ruleset, error) {
 	return r, nil
 }
 
-// grantWrites is for Landlock alone. That cannot tell a new file from an old one, so the checkout stays read-only.
+// grantWrites is used when Landlock is the only guard. Landlock cannot tell a new file from an old one, so the checkout
+// stays read-only.
 func (r *ruleset) grantWrites(p *decision.Policy) {
 	for _, path := range p.Grant.Write {
 		if fspath.IsGlob(path) {
@@ -95,8 +96,8 @@ func toolchainWrites(p *decision.Policy) (paths []string) {
 	return paths
 }
 
-// writable returns a path if it exists, and else the folder that must be granted so that it can be created.
-// It never gives more of the real home than the checkout.
+// writable returns a path if it exists, and else the directory that must be granted so that it can be created. It never
+// gives more of the real home than the checkout.
 func writable(path string, p *decision.Policy) string {
 	dir := fspath.Nearest(filepath.Dir(path))
 	if fspath.Exists(path) || fspath.WithinAny(dir, p.Homes) && !fspath.WithinAny(dir, p.Sources) {
@@ -187,7 +188,7 @@ func loader(path string) string {
 
 var portRange = lazy.Regexp(`^\d+-\d+$`)
 
-// rulePorts gives the ports of HOST:PORT rules, and whether one has a range or *.
+// rulePorts returns the ports of HOST:PORT rules, and whether any rule has a range or *.
 func rulePorts(rules []string) (ports []int, all bool) {
 	for _, rule := range rules {
 		text := rule[strings.LastIndexByte(rule, ':')+1:]

@@ -16,7 +16,7 @@ import (
 const (
 	rightRun   = unix.LANDLOCK_ACCESS_FS_EXECUTE
 	rightsRead = unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_READ_DIR
-	// Everything else that ABI 3 has.
+	// rightsWrite holds all the other rights of ABI 3.
 	rightsWrite = (unix.LANDLOCK_ACCESS_FS_TRUNCATE<<1 - 1) &^ (rightRun | rightsRead)
 	fileRights  = rightRun | unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_WRITE_FILE |
 		unix.LANDLOCK_ACCESS_FS_TRUNCATE
@@ -29,7 +29,7 @@ type handled struct{ files, net, scopes uint64 }
 type ruleset struct {
 	fd      int
 	handled handled
-	// closed are folders and files that no grant above them may open.
+	// closed are directories and files that no grant above them may open.
 	closed []string
 	// backstop is set if granting too much is better than granting too little.
 	backstop bool
@@ -57,8 +57,8 @@ func newRuleset(abi int, want handled) (*ruleset, error) {
 	return &ruleset{fd: int(fd), handled: want}, nil
 }
 
-// grant gives rights to what exists of the paths. Landlock has no exceptions,
-// so a folder above a closed path is granted entry by entry.
+// grant gives rights to those of the paths that exist. Landlock has no exceptions, so a directory above a closed path
+// is granted entry by entry.
 func (r *ruleset) grant(rights uint64, paths ...string) {
 	if rights &= r.handled.files; rights == 0 {
 		return
@@ -117,16 +117,16 @@ func (r *ruleset) grantPorts(right uint64, ports []int) {
 	}
 }
 
-// stableFileSystems keep one inode in memory for a file for as long as a rule refers to it. Network file systems and
-// a virtual machine's shared folders, such as 9p and those of Docker Desktop, may make a new one for each look-up.
+// stableFileSystems keep one inode in memory for a file for as long as a rule refers to it. Network file systems and a
+// virtual machine's shared directories, such as 9p and those of Docker Desktop, may make a new one for each lookup.
 var stableFileSystems = []uint32{
 	unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC,
 	unix.BCACHEFS_SUPER_MAGIC, 0x2fc12fc1, // ZFS
 	unix.TMPFS_MAGIC, unix.RAMFS_MAGIC, unix.OVERLAYFS_SUPER_MAGIC, unix.PROC_SUPER_MAGIC, unix.DEVPTS_SUPER_MAGIC,
 }
 
-// anchor returns path if a rule on it is sure to hold, and else the nearest such directory above it.
-// A rule is tied to an inode, and covers the file systems that are mounted below it.
+// anchor returns path if it is on a stable file system, and otherwise the nearest parent that is. A rule is tied to an
+// inode, and covers the file systems that are mounted below it.
 func anchor(path string) string {
 	for ; path != "/" && fspath.Exists(path); path = filepath.Dir(path) {
 		var fs unix.Statfs_t

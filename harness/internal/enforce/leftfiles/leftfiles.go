@@ -3,6 +3,8 @@
 // During a run, the judges of all its process trees mark what they create in one directory, a [Journal]. When the run
 // ends, the marked files are added to a [List], each with its state. A file that has another state when the next run
 // wants to change it has become the user's.
+//
+// Of this repository it may import only fspath.
 package leftfiles
 
 import (
@@ -21,7 +23,7 @@ import (
 // A List holds the state in which a run left each file, by the key of its absolute path.
 type List map[string]string
 
-// Read returns the list in a file. A file that is missing or damaged gives an empty list, which opens nothing.
+// Read returns the list in a file. A file that is missing or damaged gives an empty list, which permits no change.
 func Read(file string) List {
 	var list List
 	text, _ := os.ReadFile(file)
@@ -43,7 +45,7 @@ func (l List) Write(file string) error {
 	return os.Rename(file+".new", file)
 }
 
-// Prune drops the files that have changed, and those that isUsers picks.
+// Prune drops the files that have changed, and those for which isUsers returns true.
 func (l List) Prune(isUsers func(path string) bool) {
 	maps.DeleteFunc(l, func(path, state string) bool { return stateOf(path) != state || isUsers(path) })
 }

@@ -43,7 +43,7 @@ var systems = map[string]system{
 	}},
 }
 
-// packages lists those that have hooks.
+// packages lists the packages that have hooks.
 func (s system) packages() (list []string) {
 	for _, h := range s.hooks {
 		list = append(list, h.pkg)

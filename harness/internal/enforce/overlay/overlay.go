@@ -6,6 +6,8 @@
 //
 // The hooks are in the system call wrappers below os and net. There are few of those, they seldom change, and every
 // function above them, such as os.RemoveAll or a method of os.Root, is judged step by step as at level kernel.
+//
+// Of this repository it may import only fspath.
 package overlay
 
 import (
@@ -63,7 +65,8 @@ func Make(cache string, t Toolchain) (Overlay, error) {
 	}
 	dir := filepath.Join(cache, key)
 	o := Overlay{File: filepath.Join(dir, "overlay.json"), GOROOT: t.GOROOT}
-	// go refuses to replace a file in the module cache, where a downloaded toolchain lies. It goes by the name.
+	// go refuses to replace a file in the module cache, where a downloaded toolchain lies. go checks only the path, so
+	// a symlink avoids that.
 	linked := t.GOMODCACHE != "" && fspath.Within(t.GOROOT, filepath.Clean(t.GOMODCACHE))
 	if linked {
 		o.GOROOT = filepath.Join(dir, "goroot")
@@ -87,7 +90,7 @@ func Make(cache string, t Toolchain) (Overlay, error) {
 	return o, o.write(files)
 }
 
-// write saves the files, which are named from GOROOT/src, and last their list.
+// write saves the files, whose names are relative to GOROOT/src. It saves the list of them last.
 func (o Overlay) write(files map[string][]byte) error {
 	list := overlayFile{Replace: map[string]string{}}
 	for name, text := range files {

@@ -66,7 +66,7 @@ func (t Toolchain) hookPackage(pkg string, files map[string][]byte, found map[ho
 		return err
 	}
 	hooks := slices.DeleteFunc(slices.Clone(systems[t.GOOS].hooks), func(h hook) bool { return h.pkg != pkg })
-	// With cgo, as it only adds to what must be hooked.
+	// Enable cgo, because it only adds to the files that must be hooked.
 	target := build.Context{GOOS: t.GOOS, GOARCH: t.GOARCH, Compiler: "gc", CgoEnabled: true}
 	for _, entry := range entries {
 		if !isSource(entry.Name()) {
@@ -133,7 +133,7 @@ func hookFile(text []byte, hooks []hook, found map[hook]bool) ([]byte, error) {
 	return slices.Concat(changed, text[done:], copies), nil
 }
 
-// nameOf gives TYPE.NAME for a method.
+// nameOf returns TYPE.NAME for a method.
 func nameOf(f *ast.FuncDecl) string {
 	if f.Recv != nil {
 		for node := range ast.Preorder(f.Recv.List[0].Type) {

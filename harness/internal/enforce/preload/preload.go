@@ -1,7 +1,9 @@
 // Package preload holds the askers of guard level hook for Python and Node, and makes those runtimes load them.
 //
-// The askers are copied into the cell. PYTHONPATH and NODE_OPTIONS name them, and every process inherits those. Where
-// a test has chosen other variables, or Python is told to ignore them, [Command] adds what is needed.
+// The askers are copied into the cell. PYTHONPATH and NODE_OPTIONS name them, and every process inherits those. Where a
+// test has chosen another environment, or Python is told to ignore them, [Command] adds what is needed.
+//
+// Of this repository it may import only lazy.
 package preload
 
 import (
@@ -24,13 +26,14 @@ var askers embed.FS
 // Dir is the directory of a cell that holds the askers. They find the judge's address from their own place.
 func Dir(cell string) string { return filepath.Join(cell, "preload") }
 
-// A language is one that has an asker.
+// A language describes a runtime that has an asker.
 type language struct {
-	// source is the directory in askers, and target that below Dir.
+	// source is the asker's directory among the embedded files, and target is its directory below Dir.
 	source, target string
 	// programs matches the names of its interpreter and its usual runners.
 	programs func(name string) bool
-	// variable is a list with this separator, and entry returns the part of it that loads the asker in dir.
+	// variable is an environment variable that holds a list with this separator. entry returns the element that loads
+	// the asker in dir.
 	variable, separator string
 	entry               func(dir string) string
 }
@@ -63,7 +66,7 @@ func Knows(program string) bool {
 	return false
 }
 
-// Install copies the askers into a cell, and adds them to its variables.
+// Install copies the askers into a cell, and adds them to the cell's environment.
 func Install(cell string, vars map[string]string) (err error) {
 	for _, l := range languages {
 		files, subErr := fs.Sub(askers, l.source)
@@ -82,11 +85,12 @@ func (l language) withAsker(cell, value string) string {
 	return entry + l.separator + strings.TrimPrefix(value, entry+l.separator)
 }
 
-// addedPrefix starts the name of a variable that tells the asker to take itself out of another one again.
+// addedPrefix starts the name of an environment variable that tells the asker to remove its own entry from PYTHONPATH
+// or NODE_OPTIONS again.
 const addedPrefix = "SCRATCHKIT_ADDED_"
 
-// Command returns the arguments and variables with which the program at path loads an asker. They stay as they are
-// if it does so already, or if it is not Python or Node.
+// Command returns the arguments and the environment with which the program at path loads an asker. They stay as they
+// are if it does so already, or if it is not Python or Node.
 func Command(cell, path string, args, env []string) (newArgs, newEnv []string) {
 	names := programNames(path, args)
 	for _, l := range languages {

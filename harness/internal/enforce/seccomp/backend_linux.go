@@ -59,9 +59,9 @@ func (Backend) Launch(c backend.Config, start func() error) (backend.Recorder, e
 	return m, start()
 }
 
-// againstInterruptions picks the way to keep signals from failing trapped calls: a flag of the filter, or the calls
-// that sigaction_linux.go needs. That needs to read a thread's registers and write its memory, which a container's
-// profile may forbid.
+// againstInterruptions chooses how to keep signals from making trapped calls fail. A new kernel has a filter flag for
+// that. Otherwise the monitor traps the calls that sigaction_linux.go handles, which needs to read a thread's registers
+// and write its memory. A container's profile may forbid both.
 func againstInterruptions() (callGroup, uintptr) {
 	if takesFlag(restartBeforeReceive) {
 		return 0, restartBeforeReceive
@@ -72,7 +72,7 @@ func againstInterruptions() (callGroup, uintptr) {
 	return 0, 0
 }
 
-// caveat explains a machine that offers neither way.
+// caveat returns the warning for a machine on which againstInterruptions finds no protection, or "".
 func caveat() string {
 	if groups, flags := againstInterruptions(); groups != 0 || flags != 0 {
 		return ""
@@ -94,14 +94,14 @@ func blockSignals() (before unix.Sigset_t) {
 	return before
 }
 
-// keepRuntimeResponsive avoids a deadlock while a filtered thread starts a program. That thread waits, keeping its
-// share of GOMAXPROCS, until the monitor has answered the child's execve. So the monitor needs another share, and
-// no garbage collection may begin, because that would stop the monitor and then wait for the thread.
+// keepRuntimeResponsive avoids a deadlock while a filtered thread starts a program. That thread holds one of the
+// GOMAXPROCS processors while it waits for the monitor to answer the child's execve. So the monitor needs another
+// processor, and no garbage collection may begin, because that would stop the monitor and then wait for the thread.
 func keepRuntimeResponsive() (restore func()) {
-	// One share more than there are workers also keeps one idle. Without that, the runtime takes the share of each
-	// worker that waits for a call, and polls for such workers every 20 microseconds.
-	if shares := workerLimit() + 1; runtime.GOMAXPROCS(0) < shares {
-		runtime.GOMAXPROCS(shares)
+	// One processor more than there are workers keeps one idle. Without it, the runtime takes away the processor of
+	// each worker that waits for a call, and polls for such workers every 20 microseconds.
+	if processors := workerLimit() + 1; runtime.GOMAXPROCS(0) < processors {
+		runtime.GOMAXPROCS(processors)
 	}
 	limit, percent := debug.SetMemoryLimit(math.MaxInt64), debug.SetGCPercent(-1)
 	return func() {
@@ -110,7 +110,8 @@ func keepRuntimeResponsive() (restore func()) {
 	}
 }
 
-// trial.works remembers a successful trial for the life of the process. With the lock, the apps of a stack share one.
+// trial.works remembers a successful trial for the life of the process. The lock makes the apps of a stack share one
+// trial.
 var trial struct {
 	sync.Mutex
 	works bool
@@ -152,7 +153,7 @@ func unavailable(format string, args ...any) error {
 
 var errNoProc = unavailable("/proc is missing, or belongs to another process namespace")
 
-// tryReadingChild checks that a child's /proc folder and memory can be read.
+// tryReadingChild checks that a child's /proc directory and memory can be read.
 func tryReadingChild(pid int) error {
 	status, err := os.ReadFile(proc.Path(pid, "status"))
 	switch {

@@ -103,7 +103,7 @@ func handlers() map[int]handler {
 	} {
 		table[nr] = handler{judge: func(c *call) unix.Errno { return c.privileged(name) }}
 	}
-	addLegacy(table)
+	addLegacyCalls(table)
 	return table
 }
 

@@ -9,8 +9,8 @@ import (
 
 const auditArch = unix.AUDIT_ARCH_X86_64
 
-// addLegacy adds the calls that newer architectures have only in their *at form.
-func addLegacy(table map[int]handler) {
+// addLegacyCalls adds the calls that newer architectures have only in their *at form.
+func addLegacyCalls(table map[int]handler) {
 	table[unix.SYS_OPEN] = opens(cwd(0), 1)
 	table[unix.SYS_CREAT] = handler{canBlock: namesFIFO(cwd(0)), usuallyBlocks: true, judge: func(c *call) unix.Errno {
 		return c.open(cwd(0), unix.O_CREAT|unix.O_WRONLY)

@@ -8,7 +8,7 @@ import (
 
 const auditArch = unix.AUDIT_ARCH_AARCH64
 
-func addLegacy(map[int]handler) {}
+func addLegacyCalls(map[int]handler) {}
 
 // readFrame reads the struct rt_sigframe at sp. A signal that came just before a call looks the same as a restart.
 func readFrame(mem proc.Memory, sp uint64) (_ frame, restarts bool) {

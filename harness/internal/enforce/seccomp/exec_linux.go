@@ -92,7 +92,7 @@ func (c *call) argumentRoute(arg string) fspath.Route {
 	return route
 }
 
-// inherited lists the descriptors past the standard three that survive an exec.
+// inherited lists the file descriptors above 2 that survive an exec.
 func (c *call) inherited() []int {
 	fds, _ := proc.Numbers(proc.Path(c.tid, "fd"))
 	return slices.DeleteFunc(fds, func(fd int) bool {

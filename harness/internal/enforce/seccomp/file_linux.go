@@ -41,7 +41,7 @@ func openHow(c *call) unix.Errno {
 		return c.unreadable(err)
 	}
 	if native.Uint64(how[16:])&unix.RESOLVE_IN_ROOT != 0 {
-		return unix.ENOSYS // links would lead elsewhere; callers are ready for a kernel without openat2
+		return unix.ENOSYS // symlinks would lead elsewhere; callers are ready for a kernel without openat2
 	}
 	return c.open(at(0, 1), int(native.Uint32(how[:])))
 }
@@ -112,7 +112,7 @@ func (o operand) as(u judge.Use) operand {
 	return o
 }
 
-// place is where an operand leads. Path is empty for a pipe, a socket or the like.
+// A place is the file that an operand names. Path is empty for a pipe, a socket or the like.
 type place struct {
 	fspath.Route
 	// held is set when the caller named a file that it has open.
@@ -135,7 +135,7 @@ func (c *call) locate(o operand) (place, error) {
 			return place{}, err
 		}
 		if name == "" && (o.flags == none || c.args[o.flags]&unix.AT_EMPTY_PATH == 0) {
-			return place{}, nil // the kernel refuses it, or reads a link that is already open
+			return place{}, nil // the kernel refuses it, or reads a symlink that is already open
 		}
 	} else if dir == unix.AT_FDCWD && o.flags == none {
 		return place{}, unix.EFAULT
@@ -179,8 +179,8 @@ func (c *call) resolve(dir int, name string, follow bool) (fspath.Route, error) 
 	return judge.Walk(c.tid, base+"/"+name, follow), nil
 }
 
-// deepRoute serves paths too long to spell: the kernel finds the file, or else
-// its folder, and the nearest folder above that has a name stands for it.
+// deepRoute resolves a path that is longer than PATH_MAX. The kernel finds the file's directory, and the nearest parent
+// whose path is short enough stands for that directory.
 func deepRoute(link, name string, follow bool) (fspath.Route, error) {
 	const flags = unix.O_PATH | unix.O_CLOEXEC
 	base, err := unix.Open(link, flags, 0)
@@ -193,8 +193,8 @@ func deepRoute(link, name string, follow bool) (fspath.Route, error) {
 	if follow && exists && st.Mode&unix.S_IFMT == unix.S_IFLNK {
 		return fspath.Route{}, errors.ErrUnsupported
 	}
-	folder, last := filepath.Split(strings.TrimRight(name, "/"))
-	dir, err := unix.Openat(base, folder+".", flags, 0)
+	parent, last := filepath.Split(strings.TrimRight(name, "/"))
+	dir, err := unix.Openat(base, parent+".", flags, 0)
 	if errors.Is(err, unix.ENOENT) {
 		return fspath.Route{}, unix.ENOTDIR
 	}

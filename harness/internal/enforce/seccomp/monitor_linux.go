@@ -25,14 +25,14 @@ type monitor struct {
 	workers  workers
 	actions  actions
 	latest   [1024]latestCall
-	// onlyRecorded is explained at onlyRecordedFor.
+	// onlyRecorded holds the calls that are trapped only to record the files that they use.
 	onlyRecorded callGroup
 	// received counts calls. The kernel numbers them, so the difference grows when a signal withdraws one.
 	received atomic.Uint64
 
-	// These need the tree's lock.
+	// These fields are guarded by the tree's lock.
 	blame      *blame.Tracker
-	undumpable map[processKey]bool // what processes believe of themselves
+	undumpable map[processKey]bool // the processes that have asked not to be dumpable
 }
 
 func newMonitor(c backend.Config) *monitor {
@@ -62,7 +62,7 @@ type handler struct {
 	canBlock func(*call) bool
 	// usuallyBlocks is set if a call for which canBlock holds is expected to wait, unlike a send on a socket.
 	usuallyBlocks bool
-	// file is set for the groups that a policy may only record.
+	// file is the operand to record. It is set for the calls that can be in onlyRecorded.
 	file operand
 }
 
@@ -76,7 +76,7 @@ type call struct {
 	// id is the kernel's number for the call. lost changes whenever a call of the tree is interrupted unanswered.
 	id, lost uint64
 	reply    reply
-	// asCaller is the user as which the call is, or is to be, judged a second time.
+	// asCaller is set if the call must be judged a second time, on a thread that runs as this user.
 	asCaller *backend.User
 }
 
@@ -212,7 +212,8 @@ func (c *call) judgeAgainAsCaller() bool {
 // maxUndumpable bounds the memory for processes that have ended.
 const maxUndumpable = 1 << 14
 
-// dumpable keeps a process readable that asks not to be, as ssh-agent and gpg do, and tells it what it expects.
+// dumpable keeps a process readable that asks not to be, as ssh-agent and gpg do, and answers PR_GET_DUMPABLE as the
+// process expects.
 func dumpable(c *call) unix.Errno {
 	process, _ := c.process()
 	key := processKey{process.Image, process.PID}

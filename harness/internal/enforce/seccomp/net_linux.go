@@ -62,7 +62,7 @@ func (c *call) destination(pointer, size uint64, flags int) unix.Errno {
 	return c.judgeAddress(guard.Connect, pointer, size, false)
 }
 
-// messages judges the destinations of sendmsg and sendmmsg.
+// messages judges the destination addresses of sendmsg and sendmmsg.
 func (c *call) messages(count uint32, flags int) unix.Errno {
 	const stride, most = 64, 1024 // struct mmsghdr, UIO_MAXIOV
 	for i := range uint64(min(count, most)) {
@@ -183,8 +183,8 @@ func (c *call) copyOfSocket() (int, error) {
 	return unix.PidfdGetfd(process, c.int(0), 0)
 }
 
-// waitsForPeer is the canBlock of connect. A signal that came while the call was judged interrupts even a TCP connect
-// that is over at once, as on loopback. Restarted, it gives its result.
+// waitsForPeer reports whether a connect can block. A signal that arrived while the call was being judged interrupts
+// even a TCP connect that completes at once, as on loopback. Such a call is restarted, and then returns its result.
 func waitsForPeer(c *call) bool {
 	if !onBlockingDescriptor(c) {
 		return false

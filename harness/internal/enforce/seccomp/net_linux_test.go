@@ -153,7 +153,9 @@ func TestAClosedPortIsKnownOnKernelsThatDoNotListBoundSockets(t *testing.T) {
 }
 
 func TestABindThatFailsDoesNotMakeASocketTheTrees(t *testing.T) {
-	r := newRig(t, func(p *decision.Policy) { p.Lease, p.Grant.Write = true, []string{filepath.Dir(p.Own[0]) + "/other"} })
+	r := newRig(t, func(p *decision.Policy) {
+		p.Lease, p.Grant.Write = true, []string{filepath.Dir(p.Own[0]) + "/other"}
+	})
 	address, stranger := raw(familyUnix, r.dir+"/other/s"), r.socket(unix.AF_UNIX, unix.SOCK_STREAM)
 	defer unix.Close(stranger)
 	require.NoError(t, unix.Bind(stranger, &unix.SockaddrUnix{Name: r.dir + "/other/s"}))

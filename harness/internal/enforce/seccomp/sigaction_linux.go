@@ -18,7 +18,7 @@ import (
 // handler lacks SA_RESTART, even a stat then fails with EINTR, and a shell takes the file for missing.
 //
 // So the monitor adds SA_RESTART to every handler as it is installed, which this file does. That alone would keep a
-// signal from ending a blocked read. So sigreturn_linux.go turns the restart of a blocked call back into EINTR.
+// signal from ending a blocked read. So sigreturn, further down, turns the restart of a blocked call back into EINTR.
 
 // Flags of struct sigaction.
 const (
@@ -39,7 +39,7 @@ type action struct{ Handler, Flags, Restorer, Mask uint64 }
 // hasHandler is false for SIG_DFL and SIG_IGN.
 func (a action) hasHandler() bool { return a.Handler > 1 }
 
-// asMeant returns the action that the program wants.
+// asMeant returns the action as the program passed it, without the flags that the monitor added.
 func (a action) asMeant() action {
 	if a.Flags&(saAdded|saRestart) == saAdded|saRestart {
 		a.Flags &^= saAdded | saRestart
@@ -81,7 +81,8 @@ type installer struct {
 	process     proc.Info
 }
 
-// of returns the process behind a call. An exec in between would have moved the stack, or begun the loop again.
+// of returns the process that makes a call, and reuses the last result while the same loop is running. An exec in
+// between would have moved the stack, or started the loop again.
 func (i *installer) of(c *call, signal int, address uint64) proc.Info {
 	if i.tid != c.tid || i.address != address || signal <= i.signal || time.Since(i.at) > time.Millisecond {
 		i.process, _ = c.process()

@@ -24,7 +24,7 @@ func (c *call) reach(pid int) unix.Errno {
 	return c.Kill(pid)
 }
 
-// reachByID is reach for an id as the caller knows it.
+// reachByID is like reach, for a process id in the caller's PID namespace.
 func (c *call) reachByID(pid int) unix.Errno {
 	if pid == c.tid || pid > 0 && judge.InTree(pid) || c.inOwnPIDNamespace() {
 		return 0
@@ -38,7 +38,7 @@ func (c *call) inOwnPIDNamespace() bool {
 	return strings.Contains(proc.Field(c.tid, "status", "NSpid"), "\t")
 }
 
-// signals judges a call with the target first. Signal 0 only asks whether it exists.
+// signals returns the judge of a call whose first argument is the target. Signal 0 only asks whether the target exists.
 func signals(signal int) func(*call) unix.Errno {
 	return func(c *call) unix.Errno {
 		if c.int(signal) == 0 {
@@ -62,8 +62,8 @@ func kill(c *call) unix.Errno {
 	return c.Kill(c.int(0))
 }
 
-// reachOwnGroup judges a signal to the caller's process group. That holds outside processes only if the tree shares
-// a terminal, and so is in the group of the run that started it.
+// reachOwnGroup judges a signal to the caller's process group. That group contains outside processes only if the tree
+// shares a terminal, and so is in the group of the run that started it.
 func (c *call) reachOwnGroup(signal unix.Signal) unix.Errno {
 	switch signal {
 	case unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU, unix.SIGSTOP, unix.SIGCONT, unix.SIGWINCH:
@@ -73,7 +73,7 @@ func (c *call) reachOwnGroup(signal unix.Signal) unix.Errno {
 	if !ok || !info.HasTerminal || info.Group == self || judge.InTree(info.Group) {
 		return 0
 	}
-	return c.KillGroup(info.Group, os.Getppid()) // the run stands for the program in its job
+	return c.KillGroup(info.Group, os.Getppid()) // the parent only represents the program in the shell's job
 }
 
 func signalHandle(c *call) unix.Errno {
@@ -86,7 +86,7 @@ func signalHandle(c *call) unix.Errno {
 	return c.reach(c.handle())
 }
 
-// handle is the process behind the descriptor in the first argument: a pidfd, or its /proc folder.
+// handle returns the process to which the first argument refers. That argument is a pidfd or an open /proc directory.
 func (c *call) handle() int {
 	number := strconv.Itoa(c.int(0))
 	if pid, err := strconv.Atoi(proc.Field(c.tid, "fdinfo/"+number, "Pid")); err == nil {

@@ -1,4 +1,6 @@
 // Package syspaths lists the files and sockets that ordinary runtimes use on their own.
+//
+// Of this repository it may import only fspath.
 package syspaths
 
 import (
@@ -81,8 +83,8 @@ func SharedMemory(file string, test bool) bool {
 	return ok && (!test || slices.ContainsFunc([]string{"sem.", "psm_", "pym-"}, hasPrefix))
 }
 
-// macTrees are to macOS what Trees are to Linux. Its /etc, /tmp and /var are links into /private. The Library in a
-// home is part of that home.
+// macTrees are the paths that hold system libraries and data on macOS. There, /etc, /tmp and /var are symlinks into
+// /private. The Library in a home is part of that home.
 var macTrees = []string{
 	"/System", "/Library/Apple", "/Library/Frameworks", "/Library/Developer", "/Library/Python", "/Library/Java",
 	"/Library/Fonts", "/Applications/Xcode.app", "/private/var/db/timezone", "/private/var/select",
@@ -119,7 +121,8 @@ func inEtc(file string) (rest string, ok bool) {
 }
 
 // accountDatabases are what the modules of /etc/nsswitch.conf read to look up a user or a group. They are public, like
-// /etc/passwd. Reading them is allowed, not just quiet, so that a look-up gives the same answer as without the guard.
+// /etc/passwd. Reading them is permitted, and not just refused quietly, so that a lookup gives the same answer as
+// without the guard.
 var accountDatabases = []string{
 	// systemd
 	"/run/systemd/userdb", "/run/systemd/dynamic-uid", "/run/systemd/machines", "/run/userdb", "/run/host/userdb",

@@ -1,5 +1,7 @@
-// Package violation collects the guard's violations. Every part of the toolkit
-// that merges them uses [Set], so all agree on when two are the same.
+// Package violation collects the guard's violations. Every part of the toolkit that merges them uses [Set], so they all
+// agree on when two violations are the same.
+//
+// Of this repository it may import only guard.
 package violation
 
 import (
