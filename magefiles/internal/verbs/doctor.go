@@ -13,10 +13,8 @@ import (
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/safetest"
-	"github.com/scratchkit/scratchkit/internal/joined"
 	"github.com/scratchkit/scratchkit/magefiles/internal/console"
 	"github.com/scratchkit/scratchkit/magefiles/internal/selfcheck"
-	"github.com/scratchkit/scratchkit/magefiles/internal/stacks"
 	"github.com/scratchkit/scratchkit/magefiles/project"
 	"github.com/scratchkit/scratchkit/ports"
 )
@@ -99,7 +97,7 @@ func checkRegistry(ctx context.Context, out *console.Console, dir string) error 
 func checkConfig(ctx context.Context, out *console.Console, dir string) error {
 	p, err := project.Load(dir)
 	if err == nil {
-		err = errors.Join(checkFile(ctx, p), checkTests(ctx, p))
+		err = errors.Join(p.Diagnose(ctx), checkTests(ctx, p))
 		showMissing(out, p)
 	}
 	switch {
@@ -114,40 +112,10 @@ func checkConfig(ctx context.Context, out *console.Console, dir string) error {
 	return err
 }
 
-// checkFile returns the faults in the file, and those that its apps have on this machine.
-// Each setting is reported once.
-func checkFile(ctx context.Context, p *project.Project) error {
-	errs, reported := []error{p.Check()}, map[string]bool{}
-	isNew := func(err error) bool {
-		setting := err.Error()
-		if config, ok := errors.AsType[*harness.ConfigError](err); ok && len(config.Key) > 0 {
-			setting = config.App + "." + strings.Join(config.Key, ".")
-		}
-		defer func() { reported[setting] = true }()
-		return !reported[setting]
-	}
-	for _, err := range joined.Split(errs[0]) {
-		isNew(err)
-	}
-	// An app that fails alone may only have lacked the variables of the apps that need it.
-	specs, suspects := p.Specs(), map[string]bool{}
-	for _, spec := range specs {
-		suspects[spec.Name] = harness.Diagnose(ctx, spec) != nil
-	}
-	for _, spec := range stacks.Holding(specs, suspects) {
-		for _, err := range joined.Split(harness.DiagnoseStack(ctx, spec)) {
-			if isNew(err) {
-				errs = append(errs, p.LocateApp(err))
-			}
-		}
-	}
-	return errors.Join(errs...)
-}
-
 func checkTests(ctx context.Context, p *project.Project) error {
 	var errs []error
 	for _, name := range append(p.Suites(), "") {
-		if spec, err := testSpec(p, name); err == nil { // checkFile has reported any error
+		if spec, err := testSpec(p, name); err == nil { // Project.Diagnose has reported any error
 			errs = append(errs, p.LocateTest(safetest.Diagnose(ctx, spec)))
 		}
 	}
