@@ -73,6 +73,10 @@ func (a *App) LogPath() string { return a.info().Log }
 // app's own Env. It leaves out those that place the scratch home.
 func (a *App) Env(ctx context.Context) (map[string]string, error) { return a.stack.Env(ctx, a.name) }
 
+// Unset names the variables that a client removes from its own environment before it adds [App.Env], because they
+// could lead it elsewhere. PGHOSTADDR, for example, wins over PGHOST.
+func (a *App) Unset() []string { return plan.NewAddresses(a.stack.Apps()).Hidden() }
+
 // Need is an app that this one needs, directly or not, or nil. It stops with
 // the app that was started, and shares its Prove, Died and Err.
 func (a *App) Need(name string) *App {

@@ -177,6 +177,11 @@ func (c Caller) Env(ctx context.Context, name string) error {
 		vars := map[string]string{shellControl: app.Control()}
 		maps.Copy(vars, given)
 		var lines strings.Builder
+		for _, name := range app.Unset() {
+			if _, isGiven := vars[name]; !isGiven && shell.IsVariableName(name) {
+				fmt.Fprintf(&lines, "unset %s\n", name)
+			}
+		}
 		for _, name := range slices.Sorted(maps.Keys(vars)) {
 			if shell.IsVariableName(name) { // An app may have variables that no shell can set.
 				fmt.Fprintf(&lines, "export %s=%s\n", name, shell.Quote(vars[name]))

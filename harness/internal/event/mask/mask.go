@@ -6,6 +6,7 @@ package mask
 
 import (
 	"cmp"
+	"encoding/json"
 	"io"
 	"maps"
 	"net/url"
@@ -16,6 +17,8 @@ import (
 	"strings"
 	"sync"
 	"unicode"
+
+	"github.com/scratchkit/scratchkit/internal/lazy"
 )
 
 // Mark stands where a value was.
@@ -79,10 +82,14 @@ func formsOf(value string) (forms []string) {
 		password, _ := u.User.Password()
 		parts = append(parts, password)
 	}
+	if match := passwordInDSN().FindStringSubmatch(value); match != nil {
+		parts = append(parts, strings.Join(match[1:], ""))
+	}
 	for _, part := range parts {
 		if part = strings.TrimSpace(part); !isSetting(part) {
 			quoted := strconv.Quote(part)
-			forms = append(forms, part, quoted[1:len(quoted)-1], url.QueryEscape(part))
+			inJSON, _ := json.Marshal(part) // a string always can be
+			forms = append(forms, part, quoted[1:len(quoted)-1], string(inJSON[1:len(inJSON)-1]), url.QueryEscape(part))
 		}
 	}
 	slices.Sort(forms)
@@ -210,3 +217,6 @@ func (w *Writer) pass(text string, spans []span, end int) error {
 	_, err := io.WriteString(w.To, masked)
 	return err
 }
+
+// passwordInDSN finds the password in MySQL's user:password@tcp(host), and in a list of keys with password=.
+var passwordInDSN = lazy.Regexp(`^[^:@/]*:(.+)@\w*[(/]|(?i:password|pwd)\s*=\s*(?:'([^']*)'|([^\s;&]+))`)

@@ -57,3 +57,15 @@ func TestOnlyAPathOnThisMachineStaysReadable(t *testing.T) {
 	only(t, dir+"/x", "/b64+s3cr3t", "/b64/s3cr3t")
 	assert.Equal(t, dir+"/x *** ***", Text(dir+"/x /b64+s3cr3t /b64/s3cr3t"))
 }
+
+func TestThePasswordInAnyKindOfDSNIsMasked(t *testing.T) {
+	for dsn, password := range map[string]string{
+		"root:first-secret@tcp(db:3306)/shop":    "first-secret",
+		"host=db password=second-secret user=me": "second-secret",
+		"host=db password='third secret'":        "third secret",
+		"Server=db;Pwd=fourth-secret;":           "fourth-secret",
+		"fifth&secret":                           `fifth\u0026secret`,
+	} {
+		assert.Contains(t, formsOf(dsn), password)
+	}
+}

@@ -121,3 +121,15 @@ func TestAnEditThatKeepsSizeAndTimeIsAChange(t *testing.T) {
 	}
 	assert.False(t, p.build(nil))
 }
+
+func TestADirectoryThatASymlinkLeadsToIsASource(t *testing.T) {
+	p, outside := newProject(t), t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(outside, "b"), nil, 0o644))
+	if err := errors.Join(os.Symlink(outside, p.path("shared")), os.Symlink(outside, filepath.Join(outside, "loop"))); err != nil {
+		t.Skip("this needs symlinks: ", err)
+	}
+	p.build(nil)
+	assert.True(t, p.build(nil))
+	require.NoError(t, os.Remove(filepath.Join(outside, "b")))
+	assert.False(t, p.build(nil))
+}

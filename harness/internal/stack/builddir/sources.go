@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -33,6 +34,18 @@ func (s Sources) list() stamps {
 		l.add(s.Dir)
 	}
 	_ = l.workers.Wait() // no worker fails
+	// A directory that a symlink leads to is a source too. One that holds the checkout, such as the home, is too much.
+	for listed := []string{s.Checkout, s.Dir, s.Base}; len(l.linked) > 0; {
+		targets := slices.Sorted(slices.Values(l.linked))
+		l.linked = nil
+		for _, dir := range targets {
+			if !fspath.WithinAny(dir, listed) && !fspath.Within(s.Checkout, dir) {
+				listed = append(listed, dir)
+				l.add(dir)
+			}
+		}
+		_ = l.workers.Wait()
+	}
 	// Even git status writes to .git, so only the commit counts: a build may put it into a version number.
 	// A worktree's third directory is that of the main checkout.
 	gitDirs := fspath.GitDirs(s.Checkout)
@@ -50,6 +63,8 @@ type lister struct {
 	workers errgroup.Group
 	mu      sync.Mutex
 	found   stamps
+	// linked holds the directories that symlinks lead to.
+	linked []string
 }
 
 func (l *lister) add(dir string) {
@@ -62,6 +77,12 @@ func (l *lister) add(dir string) {
 		if stamp, exists := stampOf(path); exists {
 			l.mu.Lock()
 			l.found[path] = stamp
+			l.mu.Unlock()
+		}
+		if entry.Type() == fs.ModeSymlink && fspath.IsDir(path) {
+			target := fspath.Resolve(path)
+			l.mu.Lock()
+			l.linked = append(l.linked, target)
 			l.mu.Unlock()
 		}
 		if entry.IsDir() && !l.workers.TryGo(func() error { l.add(path); return nil }) {

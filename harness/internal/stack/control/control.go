@@ -84,6 +84,8 @@ type reply struct {
 	Needs  []plan.Info  `json:"needs,omitempty"`
 	Others []plan.Info  `json:"others,omitempty"`
 	Env    environ.Vars `json:"env,omitempty"`
+	// Unset names the variables that a client removes from its own environment before it adds Env.
+	Unset []string `json:"unset,omitempty"`
 	// Error is for any client. From Failures, a Go client makes errors of the original types.
 	Error    string    `json:"error,omitempty"`
 	ExitCode int       `json:"exitCode,omitempty"`
@@ -93,6 +95,7 @@ type reply struct {
 func newReply(h Handle, app string, err error) reply {
 	r := reply{Info: Describe(h, app), ExitCode: event.ExitCode(err)}
 	r.Env, _ = h.Env(context.Background(), app) // only a remote stack can fail
+	r.Unset = plan.NewAddresses(h.Apps()).Hidden()
 	for _, info := range h.Apps() {
 		if slices.Contains(r.NeedNames, info.Name) {
 			r.Needs = append(r.Needs, info)

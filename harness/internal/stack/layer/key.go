@@ -136,7 +136,7 @@ func dirsOfPatterns(a *app.App) (dirs []string) {
 	return slices.DeleteFunc(dirs, func(path string) bool { return !fspath.IsDir(path) })
 }
 
-// addVariables adds PATH, and which variables of other apps the app gets, because either may give it other data.
+// addVariables adds PATH, CI, and which variables of other apps the app gets, because each may give it other data.
 // Any program may read them. Only a service that uses none of the user's files is known to read just those that its
 // settings name, and so shares its snapshot between stacks.
 func (l *Layer) addVariables(config snapshot.Key, a *app.App, sources map[string]snapshot.Source) {
@@ -152,6 +152,7 @@ func (l *Layer) addVariables(config snapshot.Key, a *app.App, sources map[string
 	if readsAny {
 		inRoots := func(dir string) bool { return fspath.WithinAny(dir, l.roots()) } // new in every run
 		config[p.Name+" PATH"] = fmt.Sprintf("%q", slices.DeleteFunc(filepath.SplitList(a.Box.Vars["PATH"]), inRoots))
+		config[p.Name+" CI"] = a.Box.Vars["CI"]
 	}
 	settings := fmt.Sprint(p.Setup(), p.Env, p.Dir, p.Copies)
 	for _, other := range l.stack.All() {

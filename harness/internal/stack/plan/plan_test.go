@@ -94,3 +94,15 @@ func TestASuitesErrorGetsTheKeyThatTheFileHas(t *testing.T) {
 		assert.EqualError(t, s.Locate(keyerr.At(errors.New("bad"), "run")), want)
 	}
 }
+
+func TestTheCallersValueOfAnAddressThatANeededAppSetsIsHidden(t *testing.T) {
+	api := server("api")
+	api.Env = map[string]string{
+		"DATABASE_URL": "postgres://localhost:${DB_PORT}/api", "DATA": "$SCRATCH_ROOT/data",
+		"PATH": "$SCRATCH_ROOT/bin:$PATH", "HOME": "$SCRATCH_ROOT", "NODE_ENV": "test",
+	}
+	stack := Outlines(server("web", api).Stack())
+	for name := range api.Env {
+		assert.Equal(t, name == "DATABASE_URL" || name == "DATA", stack.Hides(name), name)
+	}
+}

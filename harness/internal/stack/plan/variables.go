@@ -37,6 +37,8 @@ type Info struct {
 	// Clients holds the values of Login.Clients.
 	Clients map[string]string `json:"clients,omitempty"`
 	Group   bool              `json:"group,omitempty"`
+	// AddressNames are the variables of the app's env that hold an address, such as DATABASE_URL.
+	AddressNames []string `json:"addressNames,omitempty"`
 	// NeedNames is what [App.NeedNames] returns.
 	NeedNames []string `json:"needNames,omitempty"`
 	// Tag marks the processes of the root, and OwnEnv holds the values of the app's env. Suites need both.
@@ -92,7 +94,7 @@ func (a *App) URL(address string) string { return a.Scheme + "://" + address }
 
 // Describe returns what follows from an app's root and ports. An error is one of its dsn.
 func (a *App) Describe(rootPath string, ports map[string]int) (info Info, err error) {
-	info = Info{Name: a.Name, Root: rootPath, Ports: ports, Group: a.Kind == Group}
+	info = Info{Name: a.Name, Root: rootPath, Ports: ports, Group: a.Kind == Group, AddressNames: a.addressNames()}
 	if a.Kind == Server {
 		info.ExpectedURL = a.URL("127.0.0.1:" + strconv.Itoa(ports[MainPort]))
 		info.BaseURL = info.ExpectedURL
@@ -109,6 +111,26 @@ func (a *App) Describe(rootPath string, ports map[string]int) (info Info, err er
 	}
 	info.DSN, err = a.expandDSN(info)
 	return info, err
+}
+
+// addressVariable matches the variables that hold a port or a root of a stack.
+var addressVariable = lazy.Regexp(`(^|_)(PORT(_\w+)?|URL|DSN|ROOT)$`)
+
+// addressNames returns the variables of env whose values are made from an address. It leaves out those that extend
+// their own value, as PATH may, and those that place the home and the temporary directory.
+func (a *App) addressNames() (names []string) {
+	for name := range a.OwnEnv(expand.AnyName) {
+		var used []string
+		_, _ = expand.Word(a.Env[name], func(variable string) (string, bool) { // compile reports an error
+			used = append(used, variable)
+			return Unknown, true
+		})
+		if slices.ContainsFunc(used, addressVariable().MatchString) && !slices.Contains(used, name) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // Outline describes an app that has not started. It serves where only the names of variables matter.
@@ -158,7 +180,8 @@ func (a *App) expandDSN(info Info) (dsn string, err error) {
 type Addresses struct {
 	apps map[string]Info
 	vars environ.Vars
-	// unset has the names that must have no value, not even the caller's, as when two apps give one.
+	// unset has the names that must have no value, not even the caller's, as when two apps give one, or when
+	// an app sets one to an address for itself.
 	unset map[string]bool
 }
 
@@ -183,6 +206,12 @@ func NewAddresses(apps []Info) Addresses {
 	for name, values := range addresses {
 		if s.unset[name] = s.unset[name] || len(values) > 1; !s.unset[name] {
 			s.vars[name] = values[0]
+		}
+	}
+	for _, info := range apps {
+		for _, name := range info.AddressNames {
+			_, isGiven := s.vars[name]
+			s.unset[name] = !isGiven
 		}
 	}
 	return s
@@ -224,6 +253,19 @@ var suiteVariable = lazy.Regexp(
 // Hides reports whether a variable of the caller's must not reach a build or a suite even if the stack does not
 // replace it. It may lead to another stack, as after `scratch env`.
 func (s Addresses) Hides(name string) bool { return s.unset[name] || suiteVariable().MatchString(name) }
+
+// Hidden lists the names that [Addresses.Hides] reports, for a client that has an environment of its own. It leaves
+// out those that begin with SCRATCH_PORT_, which cannot be listed.
+func (s Addresses) Hidden() []string {
+	names := []string{"SCRATCH_URL", "SCRATCH_DSN", "SCRATCH_PORT", "SCRATCH_SHELL_CONTROL", "PLAYWRIGHT_TEST_BASE_URL"}
+	for name, unset := range s.unset {
+		if unset {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
 
 // PortsAndRoots returns the parts of the addresses that differ between runs.
 func (s Addresses) PortsAndRoots() map[string]string {
