@@ -81,11 +81,31 @@ func (b *builder) hideCredentials(path string) {
 }
 
 // hideAbove hides names in every directory above the checkout, so that a run does not depend on where the checkout is.
-func (b *builder) hideAbove(names ...string) {
+func (b *builder) hideAbove(names ...string) { b.hideUpTo("", names) }
+
+// hideEnclosingProjects hides the project files of every toolchain in the checkouts that enclose this one. Otherwise a
+// nested worktree would load the node_modules of the checkout around it, and its tests would pass on other code.
+func (b *builder) hideEnclosingProjects() {
+	top := b.checkout
+	for dir := filepath.Dir(top); dir != filepath.Dir(dir) && !fspath.AboveAny(dir, b.homes); dir = filepath.Dir(dir) {
+		if fspath.Exists(filepath.Join(dir, ".git")) {
+			top = dir
+		}
+	}
+	if top == b.checkout {
+		return
+	}
+	for _, t := range known {
+		b.hideUpTo(top, t.project)
+	}
+}
+
+// hideUpTo hides names in the directories above the checkout, up to and including top. An empty top sets no limit.
+func (b *builder) hideUpTo(top string, names []string) {
 	// A linked work tree may lie inside the repository that it belongs to.
 	link, _ := readStart(filepath.Join(b.checkout, ".git"))
 	gitDir, linked := strings.CutPrefix(strings.TrimSpace(link), "gitdir: ")
-	for dir := b.checkout; dir != filepath.Dir(dir); {
+	for dir := b.checkout; dir != top && dir != filepath.Dir(dir); {
 		dir = filepath.Dir(dir)
 		for _, name := range names {
 			path := filepath.Join(dir, name)

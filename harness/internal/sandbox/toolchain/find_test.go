@@ -206,3 +206,17 @@ func TestExplainShim(t *testing.T) {
 		assert.Equal(t, c.toolchain, toolchain, c)
 	}
 }
+
+func TestTheProjectFilesOfAnEnclosingCheckoutAreHiddenWithoutAnyToolchain(t *testing.T) {
+	m := newMachine(t)
+	m.touch("../disk/outer/.git/HEAD", "../disk/outer/main/.git/HEAD", "../disk/outer/main/trees/fix/.git")
+	m.req.Repo = m.at("../disk/outer/main/trees/fix")
+	kit := m.resolve()
+	for name, want := range map[string]string{
+		"outer/main/node_modules/lib/index.js": "missing", "outer/main/trees/package.json": "missing",
+		"outer/conftest.py": "missing", "outer/main/Cargo.toml": "missing",
+		"outer/main/trees/fix/package.json": "yes", "outer/main/README.md": "yes", "package.json": "yes",
+	} {
+		assert.Equal(t, want, m.sees(kit, guard.Read, "../disk/"+name), name)
+	}
+}

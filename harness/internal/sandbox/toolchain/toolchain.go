@@ -138,6 +138,7 @@ func Resolve(ctx context.Context, req Request) (Kit, error) {
 	}
 	b := newBuilder(req)
 	b.hideAbove("go.mod", "go.work", ".git", "scratch.yaml", "scratch.yml", "dev-ports.yaml", "dev-ports.yml")
+	b.hideEnclosingProjects()
 	for _, name := range withIncluded(req.Names) {
 		if err := b.add(ctx, byName(name)); err != nil {
 			return Kit{}, fmt.Errorf("toolchain %s: %w", name, err)
