@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -20,6 +21,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/event"
 	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/process/shm"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/expand"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/shim"
@@ -65,6 +67,7 @@ func Run(ctx context.Context, job Job) (result command.Result, err error) {
 		}
 		result, err = job.Start(ctx, cmd)
 		s.Record(result)
+		s.noticeTemporaryFiles(job.Who)
 		report := s.NewReport()
 		report.Add(s.findings(job.Who, result, err != nil))
 		stranded := progress.Classify(ctx, "test", shim.Stranded(s.Cell.Dir))
@@ -167,6 +170,28 @@ func (s *Sandbox) jobCommand(ctx context.Context, job Job) (cmd command.Cmd, err
 	cmd = s.Command(args)
 	cmd.Args, cmd.Env = preload.Command(s.Cell.Dir, route.Path, cmd.Args, cmd.Env)
 	return cmd, s.Cell.LinkShims()
+}
+
+// noticeTemporaryFiles names the files that a command has left in the machine's temporary directories. They are removed
+// with the root, and the user may be expecting one of them, such as a report.
+func (s *Sandbox) noticeTemporaryFiles(who string) {
+	const most = 10
+	var files []string
+	for _, entry := range shm.Entries(s.Root.Path) {
+		_ = filepath.WalkDir(entry, func(path string, d fs.DirEntry, err error) error {
+			if err == nil && d.Type().IsRegular() {
+				files = append(files, path)
+			}
+			return nil // the notice omits what cannot be listed
+		})
+	}
+	if len(files) > most {
+		files = append(files[:most], fmt.Sprintf("and %d more", len(files)-most))
+	}
+	if len(files) > 0 {
+		s.Spec.Progress.Notice(fmt.Sprintf("the temporary files that %s left are removed with the run: %s; "+
+			"to keep one, write it in the checkout or list it in allow.write", who, strings.Join(files, ", ")))
+	}
 }
 
 // findings gathers what the one command of a sandbox has done.

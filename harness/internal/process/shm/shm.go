@@ -186,15 +186,23 @@ func Owns(root, path string) bool {
 	return err == nil && born.Before(info.ModTime().Add(creationTime))
 }
 
-// RemoveAll removes the entries of a root.
-func RemoveAll(root string) (err error) {
+// Entries returns the paths of the entries that a root owns.
+func Entries(root string) (paths []string) {
 	for _, p := range places() {
 		records, _ := os.ReadDir(p.recordsIn(root)) // most roots have none
 		for _, record := range records {
 			if path := p.dir + "/" + record.Name(); Owns(root, path) {
-				err = errors.Join(err, tree.Remove(path))
+				paths = append(paths, path)
 			}
 		}
+	}
+	return paths
+}
+
+// RemoveAll removes the entries of a root.
+func RemoveAll(root string) (err error) {
+	for _, path := range Entries(root) {
+		err = errors.Join(err, tree.Remove(path))
 	}
 	return err
 }
