@@ -200,9 +200,25 @@ func (c *collector) with(running []command.Result) *violation.Set {
 	return all
 }
 
-// leftCache names a cache, and leftList its file that lists what runs have left in a checkout. No app can have this
-// name, and no guarded program can write to that cache.
-const leftCache, leftList = "left+files", "left.json"
+// Author says who writes the files that a run leaves in the checkout. A file that the user made by hand must never
+// become the property of a test, which could then delete it without a violation.
+type Author int
+
+const (
+	// ByProject is for tests and apps. Any later run may change the files that they leave.
+	ByProject Author = iota
+	// ByCommand is for a command that the user typed. Only a later such command may change the files that it leaves.
+	ByCommand
+	// ByHand is for an interactive shell. The files that it leaves are the user's, and no later run may change them.
+	ByHand
+)
+
+// leftCache names the cache that lists the files that runs have left in a checkout. No app can have this name, and no
+// guarded program can write to that cache.
+const leftCache = "left+files"
+
+// leftLists names the file in leftCache for each author whose files are recorded.
+var leftLists = map[Author]string{ByProject: "left.json", ByCommand: "left-by-commands.json"}
 
 func (s *Sandbox) journal() leftfiles.Journal { return leftfiles.Journal(s.Private("created")) }
 
@@ -212,8 +228,14 @@ func (s *Sandbox) startJournal() error {
 	if err := os.MkdirAll(string(s.journal()), 0o700); err != nil {
 		return err
 	}
-	list := leftfiles.Read(filepath.Join(s.Root.CachePath(s.Spec.Repo, root.Toolchains, leftCache), leftList))
-	list.Prune(func(path string) bool { return !fspath.Within(path, s.Checkout()) || s.tracked(path) })
+	cache, list := s.Root.CachePath(s.Spec.Repo, root.Toolchains, leftCache), leftfiles.List{}
+	for author, name := range leftLists {
+		if author == ByProject || author == s.Spec.Author {
+			left := leftfiles.Read(filepath.Join(cache, name))
+			left.Prune(func(path string) bool { return !fspath.Within(path, s.Checkout()) || s.tracked(path) })
+			maps.Copy(list, left)
+		}
+	}
 	if len(list) == 0 {
 		return nil
 	}
@@ -224,7 +246,7 @@ func (s *Sandbox) startJournal() error {
 func (s *Sandbox) recordLeftFiles() {
 	left := s.journal().Left()
 	maps.DeleteFunc(left, func(path, _ string) bool { return !fspath.Within(path, s.Checkout()) })
-	if len(left) == 0 {
+	if len(left) == 0 || s.Spec.Author == ByHand {
 		return
 	}
 	if err := s.addLeftFiles(left); err != nil {
@@ -245,7 +267,7 @@ func (s *Sandbox) addLeftFiles(left leftfiles.List) error {
 		return err
 	}
 	defer unlock()
-	file := filepath.Join(cache.Path, leftList)
+	file := filepath.Join(cache.Path, leftLists[s.Spec.Author])
 	list := leftfiles.Read(file)
 	list.Prune(func(string) bool { return false })
 	maps.Copy(list, left)

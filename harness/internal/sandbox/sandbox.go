@@ -43,6 +43,8 @@ type Spec struct {
 	Test bool
 	// Hooked is set if the caller can add hooks to its test runner, which guard level hook needs.
 	Hooked bool
+	// Author says who writes the files that the run leaves in the checkout, and so which later runs may change them.
+	Author Author
 	// Trusted is set if none of the user's commands will run, so that a weak guard level needs no acceptance.
 	Trusted bool
 	Base    root.Base
