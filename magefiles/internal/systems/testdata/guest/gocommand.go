@@ -56,7 +56,11 @@ func imitateGoTest(built string, args []string) error {
 	}
 	cmd := exec.Command(wrapper[0], append(append(wrapper[1:], binary), flags...)...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
-	return cmd.Run()
+	if err := cmd.Run(); err != nil {
+		return err
+	}
+	fmt.Println("ok  \texample.com/probe\t0.001s")
+	return nil
 }
 
 func copyProgram(from, to string) error {
