@@ -1,6 +1,7 @@
 package services
 
 import (
+	"bytes"
 	"embed"
 	"fmt"
 	"os"
@@ -8,10 +9,11 @@ import (
 	"strings"
 	"time"
 
+	"gopkg.in/yaml.v3"
+
 	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 	"github.com/scratchkit/scratchkit/harness/ready"
-	"github.com/scratchkit/scratchkit/internal/yamltree"
 )
 
 // Each file in data is one service. docs/services.md lists the keys.
@@ -51,148 +53,87 @@ func Lookup(name string) (Service, bool) {
 		return Service{}, false
 	}
 	s := Service{Name: name, text: text}
-	s.decode(new(harness.Spec))
+	f := s.decode()
+	s.URL, s.GoModules, s.NPMPackages = f.URL, f.Drivers.Go, f.Drivers.NPM
 	return s, true
 }
 
 // Spec returns an app that runs the service, with more arguments for the server.
 func (s Service) Spec(name string, args ...string) harness.Spec {
-	spec := harness.Spec{Name: name, Env: map[string]string{}, Homes: map[string]string{}}
-	s.decode(&spec)
-	spec.Software.Commands = slices.Concat([][]string{spec.Run, spec.Reset}, spec.Init, spec.Ready.Commands())
-	spec.Run = slices.Concat(spec.Run, args)
+	f := s.decode()
+	spec := harness.Spec{
+		Name: name, DSN: f.DSN, Dir: f.Dir, User: f.User, Ports: f.Ports, Homes: f.Homes, Env: f.Env,
+		Run: slices.Concat(f.Run, args), ReadyTimeout: f.Ready.Timeout,
+		StopSignal: f.Stop.Signal, StopForReset: f.Stop.Reset, StopGrace: f.Stop.Grace,
+	}
+	for _, command := range f.Init {
+		spec.Init = append(spec.Init, command)
+	}
+	spec.Software = harness.Software{
+		Programs: f.Programs, Dirs: f.Dirs, Install: installCommand(f.Packages, onPath),
+		Commands: append([][]string{f.Run}, spec.Init...),
+	}
+	if f.Ready.Log != "" {
+		spec.Ready = ready.Log(f.Ready.Log)
+	} else if f.Ready.HTTP != "" {
+		spec.Ready = ready.HTTP(f.Ready.HTTP)
+	}
+	if f.Snapshot {
+		spec.Snapshot = new(harness.Snapshot)
+	}
+	if l := f.Login; l != nil {
+		spec.Login = &harness.Login{
+			User: l.User, Query: l.Query, Files: l.Files, Program: l.Program, Args: l.Args, Conflicts: l.Conflicts,
+			Env: l.Env, Pattern: l.Pattern, Rule: l.Rule, Clients: l.Clients,
+		}
+	}
 	return spec
 }
 
-// decode reads the service's file into s and spec. It panics on a mistake in the file, which is part of this package.
-func (s *Service) decode(spec *harness.Spec) {
-	check := func(err error) {
-		if err != nil {
-			panic(fmt.Errorf("services: %s.yaml: %w", s.Name, err))
-		}
+// A file is the content of a service's file. Each key is the name of its field in lower case.
+type file struct {
+	Programs, Dirs, Ports words
+	Packages, Homes, Env  map[string]string
+	Drivers               struct{ Go, NPM words }
+	URL, DSN, Dir, User   string
+	Init                  []words
+	Run                   words
+	Snapshot              bool
+	Ready                 struct {
+		Log, HTTP string
+		Timeout   time.Duration
 	}
-	top, err := yamltree.Parse(s.Name+".yaml", s.text)
-	check(err)
-	for key, n := range settings(top) {
-		switch key {
-		case "programs":
-			spec.Software.Programs = words(n)
-		case "dirs":
-			spec.Software.Dirs = words(n)
-		case "packages":
-			spec.Software.Install = installCommand(textMap(n), onPath)
-		case "drivers.go":
-			s.GoModules = words(n)
-		case "drivers.npm":
-			s.NPMPackages = words(n)
-		case "url":
-			s.URL = n.Value
-		case "dsn":
-			spec.DSN = n.Value
-		case "dir":
-			spec.Dir = n.Value
-		case "ports":
-			spec.Ports = words(n)
-		case "homes":
-			spec.Homes = textMap(n)
-		case "env":
-			spec.Env = textMap(n)
-		case "init":
-			for _, item := range n.Items {
-				spec.Init = append(spec.Init, words(item))
-			}
-		case "run":
-			spec.Run = words(n)
-		case "ready.log":
-			spec.Ready = ready.Log(n.Value)
-		case "ready.http":
-			spec.Ready = ready.HTTP(n.Value)
-		case "ready.timeout":
-			spec.ReadyTimeout, err = time.ParseDuration(n.Value)
-			check(err)
-		case "stop.signal":
-			spec.StopSignal = n.Value
-		case "stop.reset":
-			spec.StopForReset = n.Value
-		case "stop.grace":
-			spec.StopGrace, err = time.ParseDuration(n.Value)
-			check(err)
-		case "user":
-			spec.User = n.Value
-		case "snapshot":
-			if n.Value == "true" {
-				spec.Snapshot = new(harness.Snapshot)
-			}
-		case "login":
-			spec.Login, err = decodeLogin(n)
-			check(err)
-		default:
-			check(fmt.Errorf("unknown key %s", key))
-		}
+	Stop struct {
+		Signal, Reset string
+		Grace         time.Duration
+	}
+	Login *struct {
+		User, Query, Program, Pattern, Rule string
+		Args, Conflicts                     words
+		Files, Env, Clients                 map[string]string
 	}
 }
 
-func decodeLogin(n *yamltree.Node) (*harness.Login, error) {
-	l := new(harness.Login)
-	for _, pair := range n.Pairs {
-		switch n := pair.Value; pair.Key {
-		case "user":
-			l.User = n.Value
-		case "query":
-			l.Query = n.Value
-		case "files":
-			l.Files = textMap(n)
-		case "program":
-			l.Program = n.Value
-		case "args":
-			l.Args = words(n)
-		case "conflicts":
-			l.Conflicts = words(n)
-		case "env":
-			l.Env = textMap(n)
-		case "pattern":
-			l.Pattern = n.Value
-		case "rule":
-			l.Rule = n.Value
-		case "clients":
-			l.Clients = textMap(n)
-		default:
-			return nil, fmt.Errorf("unknown key login.%s", pair.Key)
-		}
+// decode panics on a mistake in the service's file, which is part of this package.
+func (s Service) decode() file {
+	f := file{Homes: map[string]string{}, Env: map[string]string{}}
+	decoder := yaml.NewDecoder(bytes.NewReader(s.text))
+	decoder.KnownFields(true)
+	if err := decoder.Decode(&f); err != nil {
+		panic(fmt.Errorf("services: %s.yaml: %w", s.Name, err))
 	}
-	return l, nil
+	return f
 }
 
-// settings returns the file's values by key. Those of a group have keys such as stop.signal.
-func settings(top *yamltree.Node) map[string]*yamltree.Node {
-	all := map[string]*yamltree.Node{}
-	for _, pair := range top.Pairs {
-		if pair.Key != "drivers" && pair.Key != "ready" && pair.Key != "stop" {
-			all[pair.Key] = pair.Value
-			continue
-		}
-		for _, inner := range pair.Value.Pairs {
-			all[pair.Key+"."+inner.Key] = inner.Value
-		}
-	}
-	return all
-}
+// words is a list, or a string that is split at spaces.
+type words []string
 
-// words reads a list, or a string that is split at spaces.
-func words(n *yamltree.Node) []string {
-	list := strings.Fields(n.Value)
-	for _, item := range n.Items {
-		list = append(list, item.Value)
+func (w *words) UnmarshalYAML(n *yaml.Node) error {
+	if n.Kind == yaml.ScalarNode {
+		*w = strings.Fields(n.Value)
+		return nil
 	}
-	return list
-}
-
-func textMap(n *yamltree.Node) map[string]string {
-	m := map[string]string{}
-	for _, pair := range n.Pairs {
-		m[pair.Key] = pair.Value.Value
-	}
-	return m
+	return n.Decode((*[]string)(w))
 }
 
 // managers are the package managers, the preferred first. key is the entry of a service's packages.

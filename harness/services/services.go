@@ -9,6 +9,8 @@
 // Each but Etcd and Memcached asks for a random password, private to the checkout. See [harness.Spec.Password].
 //
 // Every function takes the app's name, and more arguments for the server. The spec that it returns may be changed.
+//
+// Of this repository the package imports only harness and the packages below it.
 package services
 
 import (
