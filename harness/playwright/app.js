@@ -1,7 +1,7 @@
 const path = require("node:path");
 const { ScratchError, TAIL, start } = require("./command.js");
 const { readLog, requestClone, stackVariables } = require("./control.js");
-const { refuseEarlyReads, setVariables, stopRecording } = require("./variables.js");
+const { refuseStaleReads, setVariables, stopWatching } = require("./variables.js");
 
 /** @import {FullConfig} from "@playwright/test" */
 /** @import {ScratchApp, ScratchNeed} from "./index" */
@@ -17,6 +17,9 @@ const { refuseEarlyReads, setVariables, stopRecording } = require("./variables.j
  * @property {string} log
  * @property {Description[]} [needs]
  */
+
+/** The caller's values of the variables that the last boot replaced. @type {import("./variables.js").Variables} */
+let replaced = {};
 
 /**
  * An app that `scratch up` holds for this process, one that was already up, or a clone of that.
@@ -37,8 +40,6 @@ class App {
   #clone;
   /** Set once a clone has been told to stop. @type {Promise<void> | undefined} */
   #cloneEnded;
-  /** Takes back the variables that lead to the app. */
-  #restoreVariables = () => {};
   #lastLog = "";
   /** @type {Description[]} */
   #needs = [];
@@ -61,12 +62,14 @@ class App {
   }
 
   /**
-   * Attaches to the app that is up, unless another one is wanted; else boots it. Until `stop`, this process has the
-   * stack's addresses and the app's env, so that a DATABASE_URL of the developer's reaches no test.
+   * Attaches to the app that is up, unless another one is wanted; else boots it. This process then has the stack's
+   * addresses and the app's env, even after `stop`, so that a DATABASE_URL of the developer's reaches no test.
    * @param {{clone?: boolean}} [options] `clone` asks for a clone of the app that is up.
    */
   async start({ clone = false } = {}) {
-    stopRecording();
+    stopWatching();
+    setVariables(replaced);
+    replaced = {};
     // A shell that has evaluated `scratch env` may be in another checkout by now, and its stack holds the developer's data.
     if (process.env.SCRATCH_CONTROL && process.env.SCRATCH_CONTROL !== process.env.SCRATCH_SHELL_CONTROL) {
       const status = start(this.#launcher, ["status"]);
@@ -86,8 +89,8 @@ class App {
     try {
       this.#become(describe(await this.#up.firstLine));
       const vars = await stackVariables(this.control);
-      refuseEarlyReads(vars, [this, ...this.#needs].flatMap((app) => [app.root, ...Object.values(app.ports ?? {})]));
-      this.#restoreVariables = setVariables(vars);
+      refuseStaleReads(vars);
+      replaced = setVariables(vars);
     } catch (error) {
       this.#up.closeStdin();
       throw error;
@@ -159,7 +162,6 @@ class App {
   async stop() {
     if (this.#clone) return (this.#cloneEnded ??= this.#stopClone());
     if (!this.#up) return;
-    if (!this.stopped) this.#restoreVariables();
     this.stopped = true;
     this.#up.closeStdin();
     await this.#up.ended;

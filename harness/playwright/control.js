@@ -8,16 +8,19 @@ const { ScratchError } = require("./command.js");
 const { setVariables } = require("./variables.js");
 
 /** @import {Description} from "./app.js" */
-/** @typedef {Description & {env?: Record<string, string>, error?: string, exitCode?: number}} Reply */
+/** @typedef {Description & {env?: Record<string, string>, unset?: string[], error?: string, exitCode?: number}} Reply */
 
 /**
- * The stack's addresses and the app's env, as a suite gets them.
+ * The stack's addresses and the app's env, as a suite gets them, and the variables that must not be set.
  * @param {string} control
+ * @returns {Promise<import("./variables.js").Variables>}
  */
 async function stackVariables(control) {
   const { reply, close } = await firstLine(control, "GET", "/app");
   close();
-  return reply.env ?? {};
+  const otherPorts = Object.keys(process.env).filter((name) => name.startsWith("SCRATCH_PORT_"));
+  const unset = [...(reply.unset ?? []), ...otherPorts].map((name) => [name, undefined]);
+  return { ...Object.fromEntries(unset), ...reply.env };
 }
 
 /**
@@ -35,12 +38,12 @@ async function requestClone(control) {
   }
   // A variable to which the suite has given a value of its own stays as it is.
   const replaced = Object.entries(clone.reply.env ?? {}).filter(([name]) => process.env[name] === original[name]);
-  const restore = setVariables(Object.fromEntries(replaced));
+  const before = setVariables(Object.fromEntries(replaced));
   return {
     /** @type {Description} */
     description: clone.reply,
     release() {
-      restore();
+      setVariables(before);
       clone.close();
     },
   };

@@ -3,7 +3,7 @@ const path = require("node:path");
 const base = require("@playwright/test");
 const { App } = require("./app.js");
 const { ScratchError } = require("./command.js");
-const { recordEarlyReads } = require("./variables.js");
+const { watchWorkers } = require("./variables.js");
 
 /** @import {Fixtures, PlaywrightTestOptions, WorkerInfo} from "@playwright/test" */
 /** @import {ScratchOptions} from "./index" */
@@ -43,7 +43,24 @@ function startOptions(scratchReset, info) {
   return { clone: scratchReset === "test" && info.config.workers > 1 };
 }
 
-if (process.env.TEST_WORKER_INDEX) recordEarlyReads();
+/**
+ * After a fixture has failed, Playwright still runs the afterEach and afterAll hooks, which would clean up the
+ * developer's own database. So a worker whose app does not start ends at once, and Playwright fails its test.
+ * @param {InstanceType<typeof App>} app
+ * @param {ScratchOptions["scratchReset"]} scratchReset
+ * @param {Pick<WorkerInfo, "config" | "project">} info
+ */
+async function startOrExit(app, scratchReset, info) {
+  try {
+    await app.start(startOptions(scratchReset, info)).catch(remember(info));
+  } catch (error) {
+    await app.stop().catch(() => {}); // the same error again
+    console.error(error instanceof Error ? error.stack : error);
+    process.exit(1);
+  }
+}
+
+watchWorkers();
 
 /** Whether this worker's app has had a test since it started. */
 let used = false;
@@ -57,12 +74,13 @@ const fixtures = {
   scratch: [
     async ({ scratchApp, scratchCommand, scratchReset }, use, info) => {
       const app = new App(scratchApp, scratchCommand, info.config);
-      await app.start(startOptions(scratchReset, info)).catch(remember(info));
+      await startOrExit(app, scratchReset, info);
       await use(app);
       await app.stop().catch((error) => shown.has(error) || remember(info)(error));
     },
     // A first build can take minutes. The boot and the stop have their limits in scratch.yaml.
-    { scope: "worker", timeout: 0 },
+    // It is automatic so that a beforeAll hook that does not ask for it has the stack's variables too.
+    { scope: "worker", auto: true, timeout: 0 },
   ],
 
   _scratchCheck: [
@@ -73,7 +91,7 @@ const fixtures = {
       }
       let failed = true;
       try {
-        if (scratch.stopped) await scratch.stop().then(() => scratch.start(startOptions(scratchReset, info)));
+        if (scratch.stopped) await scratch.stop().then(() => startOrExit(scratch, scratchReset, info));
         else if (scratchReset === "test" && (used || scratch.shared)) await scratch.reset();
         used = true;
         await use();
