@@ -108,6 +108,10 @@ func (o ExecOptions) runInNewSandbox(ctx context.Context) (command.Result, error
 		Env: o.Env, Pass: o.Pass, Toolchains: o.Toolchains, Allow: o.Allow, Ignore: o.Ignore,
 		Guard: o.Guard, Fallback: o.Fallback, Progress: event.NewReporter("", o.Progress),
 	}
+	spec.Author = sandbox.ByCommand
+	if len(o.Args) == 0 {
+		spec.Author = sandbox.ByHand
+	}
 	if err := errors.Join(cmp.Or(repoErr, dirErr), keepErr, spec.Check()); err != nil {
 		return command.Result{}, event.ConfigErrors("", err)
 	}

@@ -20,3 +20,19 @@ func TestTheTemporaryFilesThatGoWithTheRunAreNamed(t *testing.T) {
 		w.Scratch("exec", "--", "true").Expect(0).Lacks("removed with the run")
 	})
 }
+
+func TestWhatTheUserWritesThroughExecOrAShellIsNeverATestsOwn(t *testing.T) {
+	each(t, func(t *testing.T, w *world.World) {
+		standard(w, "echo test >report").Expect(0)
+		for range 2 {
+			w.Scratch("exec", "--", "sh", "-ec", "rm -rf notes report; mkdir notes; echo mine >notes/a").Expect(0)
+		}
+		standard(w, "rm -rf notes").Expect(3, "notes")
+		assert.Equal(t, "mine\n", w.Read("notes/a"))
+
+		w.Run("sh", "-ec", "echo 'echo typed >draft' | SHELL=sh scratch shell").Expect(0)
+		standard(w, "rm draft").Expect(3, "draft")
+		w.Scratch("exec", "--", "rm", "draft").Expect(3, "draft")
+		assert.Equal(t, "typed\n", w.Read("draft"))
+	})
+}
