@@ -6,6 +6,7 @@ tool github.com/magefile/mage
 
 require (
 	github.com/gofrs/flock v0.13.2
+	github.com/joho/godotenv v1.5.1
 	github.com/magefile/mage v1.17.2
 	github.com/stretchr/testify v1.12.1
 	go.uber.org/goleak v1.3.0

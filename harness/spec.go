@@ -105,6 +105,9 @@ type Spec struct {
 
 	// Env adds variables.
 	Env map[string]string
+	// EnvDefaults is Env for the variables that neither Env, the harness nor an app of the stack sets. So a PORT or a
+	// DB_DSN in it has no effect. scratch.yaml reads it from env_file.
+	EnvDefaults map[string]string
 	// Pass names the variables taken from the caller, besides PATH and CI. It never replaces an address of the stack.
 	Pass []string
 	// Toolchains adds what go, rust, node, python, java, chromium or playwright needs under a scratch home.
@@ -217,6 +220,8 @@ type Suite struct {
 	Timeout time.Duration
 	// Env adds variables.
 	Env map[string]string
+	// EnvDefaults is as in [Spec]. It wins over the app's EnvDefaults, but not over the app's Env.
+	EnvDefaults map[string]string
 
 	// Unguarded runs the suite without the guard, in the caller's environment and home. The stack's addresses and the
 	// app's Env still replace the caller's values.

@@ -67,7 +67,7 @@ func Diagnose(ctx context.Context, spec Spec) error {
 	if _, err := r.box.Level(ctx); err != nil {
 		return event.ConfigErrors(spec.Name, keyerr.At(err, "guard"))
 	}
-	expanded := fmt.Sprint(spec.Env, spec.Run, spec.Sources, spec.Allow, spec.Ignore, spec.Programs)
+	expanded := fmt.Sprint(spec.Env, spec.EnvDefaults, spec.Run, spec.Sources, spec.Allow, spec.Ignore, spec.Programs)
 	if !strings.Contains(expanded, "$") && len(spec.Modules)+len(spec.Lease) == 0 {
 		return nil
 	}
@@ -121,7 +121,7 @@ func (s Spec) sandboxSpec() sandbox.Spec {
 	box := sandbox.Spec{
 		Name: "test", App: s.Name, Test: true, Base: root.Base(s.Base), Keep: root.Keep(s.Keep), Learn: s.Learn,
 		Env: s.Env, Pass: s.Pass, Toolchains: s.Toolchains, Allow: s.Allow, Ignore: s.Ignore, Sources: s.Sources,
-		Programs: s.Programs, Guard: s.Guard, Fallback: s.Fallback, Runner: s.Runner,
+		EnvDefaults: s.EnvDefaults, Programs: s.Programs, Guard: s.Guard, Fallback: s.Fallback, Runner: s.Runner,
 		Hooked: overlay.Supports(runtime.GOOS, runtime.GOARCH),
 	}
 	if s.Runner == nil {

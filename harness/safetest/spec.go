@@ -62,6 +62,9 @@ type Spec struct {
 	Guard, Fallback guard.Level
 	Allow, Ignore   guard.Rules
 
+	// EnvDefaults is as in harness.Spec.
+	EnvDefaults map[string]string
+
 	// Base is the directory that holds the root. Default: SCRATCH_BASE, else as [harness.Base] says.
 	Base string
 	// Keep says when the root stays after the run. Default: SCRATCH_KEEP, else never.

@@ -77,7 +77,9 @@ func (s *Sandbox) makeHome(ctx context.Context, add Additions) (err error) {
 	return nil
 }
 
-func (s *Sandbox) finishEnv() error { return s.Vars.Finish(s.kit, s.Spec.Pass, s.Spec.Env) }
+func (s *Sandbox) finishEnv() error {
+	return s.Vars.Finish(s.kit, s.Spec.Pass, environ.WithDefaults(s.Spec.Env, s.Spec.EnvDefaults, s.Vars.Lookup))
+}
 
 // BuildPolicy sets the cell's status and policy. The caller may add to the policy before it makes a command.
 func (s *Sandbox) BuildPolicy(add Additions) error {

@@ -57,6 +57,7 @@ type Spec struct {
 
 	// These are as in harness.Spec and safetest.Spec.
 	Env             map[string]string
+	EnvDefaults     map[string]string
 	Pass            []string
 	Toolchains      []string
 	Guard, Fallback guard.Level
@@ -80,7 +81,8 @@ func (s Spec) Check() error {
 	_, levelErr := guard.ParseLevel(string(s.Guard))
 	return errors.Join(
 		keyerr.At(levelErr, "guard"), keyerr.At(guard.CheckFallback(s.Fallback), "fallback"),
-		environ.Check(s.Pass, s.Env), toolchain.Check(s.Toolchains), policy.CheckRules(s.Allow, s.Ignore),
+		environ.Check(s.Pass, s.Env), environ.Check(nil, s.EnvDefaults),
+		toolchain.Check(s.Toolchains), policy.CheckRules(s.Allow, s.Ignore),
 		s.Base.Check(), s.Keep.Check(),
 	)
 }

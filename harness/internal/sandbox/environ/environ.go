@@ -92,6 +92,20 @@ func Check(pass []string, env map[string]string) error {
 	return errors.Join(errs...)
 }
 
+// WithDefaults returns env with those of the defaults that neither env nor given has. It does not change env.
+func WithDefaults(env, defaults map[string]string, given expand.Lookup) map[string]string {
+	if len(defaults) == 0 {
+		return env
+	}
+	all := maps.Clone(defaults)
+	maps.DeleteFunc(all, func(name, _ string) bool {
+		_, isGiven := given(name)
+		return isGiven
+	})
+	maps.Copy(all, env)
+	return all
+}
+
 // Finish adds the toolchains' variables, then those passed from the caller,
 // then env. An entry of env may use the others, and its own earlier value.
 // From then on, the values that were passed are masked in the output of this process.
