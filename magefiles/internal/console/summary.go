@@ -64,8 +64,8 @@ func (r *Run) Passed() {
 	defer r.mu.Unlock()
 	m := r.c.message()
 	r.addLimits(m)
-	if r.quiet && r.showsWeakGuard && len(r.limits.notPassed) > 0 { // the user has not asked for silence
-		r.Warn(r.limits.notPassedAdvice())
+	if r.quiet {
+		r.warnOfLimits()
 	}
 	if r.Learning {
 		r.addLearned(m, failure{})
@@ -122,6 +122,17 @@ func (l *limits) add(e harness.Event) {
 func (l *limits) notPassedAdvice() string {
 	return "the tests asked for environment variables that you have set, and that they did not get: " +
 		strings.Join(l.notPassed, ", ") + "\nA test may skip without one. To give it your value, list it in test.pass."
+}
+
+// warnOfLimits tells even a quiet run what its pass left out. gotestsum counts each line on stderr as an error, so
+// with -json it names only the variables, and with -json and --quiet nothing.
+func (r *Run) warnOfLimits() {
+	if len(r.limits.notPassed) > 0 && (!r.JSONOutput || r.showsWeakGuard) {
+		r.Warn(r.limits.notPassedAdvice())
+	}
+	if len(r.limits.modulesNotRun) > 0 && !r.JSONOutput {
+		r.Warn("modules not run: " + strings.Join(r.limits.modulesNotRun, ", "))
+	}
 }
 
 // addLimits shows the limits that do not fit in the last line of the run.
