@@ -49,6 +49,7 @@ func compile(top Spec) (*plan.App, error) {
 	main := c.byName[top.Name].app
 	stack := plan.Outlines(main.Stack())
 	for _, u := range c.units {
+		u.applyEnvDefaults(stack)
 		u.errs.Add(u.checkVariables(stack))
 	}
 	return main, c.err()
@@ -59,7 +60,10 @@ func compileAll(specs []Spec) *compiler {
 	c := newCompiler(specs...)
 	failures := c.checkInStacks(func(apps []*plan.App) func(*unit) error {
 		stack := plan.Outlines(apps)
-		return func(u *unit) error { return u.checkVariables(stack) }
+		return func(u *unit) error {
+			u.applyEnvDefaults(stack)
+			return u.checkVariables(stack)
+		}
 	})
 	for u, err := range failures {
 		u.errs.Add(err)
@@ -252,6 +256,7 @@ func (u *unit) compile() {
 	errs.Add(s.Ready.Check())
 	errs.Add(sandbox.Spec{Guard: s.Guard, Fallback: s.Fallback, Base: a.Base, Keep: a.Keep}.Check())
 	errs.Add(u.checkAccess(a.Access))
+	errs.Add(environ.Check(nil, s.EnvDefaults))
 	for i, pattern := range s.Artifacts {
 		err := plan.CheckPlace(pattern)
 		if err == nil && strings.HasPrefix(pattern, "$") {
@@ -422,12 +427,17 @@ func (u *unit) compileCopies() {
 	}
 }
 
-func (u *unit) compileSuites() {
-	suites, seen := u.spec.Suites, map[string]bool{}
-	if len(u.spec.Suite) > 0 {
-		suites = append([]Suite{{Run: u.spec.Suite}}, suites...)
+// allSuites returns the spec's Suite, if it has one, and then its Suites.
+func (s Spec) allSuites() []Suite {
+	if len(s.Suite) == 0 {
+		return s.Suites
 	}
-	for i, s := range suites {
+	return append([]Suite{{Run: s.Suite}}, s.Suites...)
+}
+
+func (u *unit) compileSuites() {
+	seen := map[string]bool{}
+	for i, s := range u.spec.allSuites() {
 		compiled := plan.Suite{
 			Name: s.Name, Key: []string{"suite"}, Short: i == 0 && len(u.spec.Suite) > 0,
 			Run: plan.Command{Key: []string{"run"}, Words: s.Run}, Timeout: s.Timeout, Unguarded: s.Unguarded,
@@ -446,6 +456,7 @@ func (u *unit) compileSuites() {
 			errs.Add(errNegative, "timeout")
 		}
 		errs.Add(u.checkAccess(compiled.Access))
+		errs.Add(environ.Check(nil, s.EnvDefaults))
 		if s.Unguarded {
 			refuse(&errs, "this suite runs unguarded, with all your variables; remove this key, or isolate: false",
 				map[string]bool{
@@ -546,6 +557,28 @@ func (u *unit) checkLogin() {
 				errs.Add(fmt.Errorf("%s conflicts with the service's password; remove it%s", flag, orNone), "use")
 			}
 		}
+	}
+}
+
+// applyEnvDefaults sets the env of the app and of its suites. Which defaults apply depends on the stack.
+func (u *unit) applyEnvDefaults(stack plan.Addresses) {
+	s, a, suites := u.spec, u.app, u.spec.allSuites()
+	if len(s.EnvDefaults) == 0 && !slices.ContainsFunc(suites, func(s Suite) bool { return len(s.EnvDefaults) > 0 }) {
+		return
+	}
+	own, _ := a.Variables(a.Outline(), stack, "") // checkVariables reports a clash
+	maps.Copy(own, environ.Layout("", "", new(user.User)))
+	maps.Copy(own, s.Env)
+	if a.Login != nil {
+		maps.Copy(own, a.Login.Env)
+	}
+	given := func(name string) (string, bool) {
+		_, isGiven := stack.Lookup(own)(name)
+		return "", isGiven || stack.Hides(name)
+	}
+	a.Env = environ.WithDefaults(s.Env, s.EnvDefaults, given)
+	for i, suite := range suites {
+		a.Suites[i].Env = environ.WithDefaults(suite.Env, suite.EnvDefaults, given)
 	}
 }
 

@@ -15,11 +15,12 @@ import (
 func DiagnoseAll(ctx context.Context, specs ...Spec) error {
 	c := compileAll(specs)
 	failures := c.checkInStacks(func(apps []*plan.App) func(*unit) error {
-		preflight := app.NewPreflight(apps)
+		preflight, stack := app.NewPreflight(apps), plan.Outlines(apps)
 		return func(u *unit) error {
 			if len(u.errs) > 0 || ctx.Err() != nil {
 				return nil
 			}
+			u.applyEnvDefaults(stack)
 			_, err := preflight.Check(ctx, u.app)
 			return errors.Join(err, suite.Preflight(ctx, preflight, u.app, u.app.Suites))
 		}

@@ -20,7 +20,7 @@ import (
 // [Null] node. Every failure is an [*Error].
 func Parse(file string, data []byte) (*Node, error) {
 	if len(data) > maxFileSize {
-		return nil, errorf(file, 0, "is larger than the limit of %d MiB", maxFileSize>>20)
+		return nil, tooLarge(file)
 	}
 	text := newlines.Replace(toUTF8(data))
 	docs, err := documents(text)

@@ -111,6 +111,15 @@ func Find(dir, stem string) (string, error) {
 
 // Load reads and parses a file. Every failure is an [*Error].
 func Load(path string) (*Node, error) {
+	data, err := ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, data)
+}
+
+// ReadFile reads a regular file that is within the limit on size. Every failure is an [*Error].
+func ReadFile(path string) ([]byte, error) {
 	// Without O_NONBLOCK, opening a FIFO waits for a writer.
 	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
@@ -122,7 +131,7 @@ func Load(path string) (*Node, error) {
 	case err != nil:
 		return nil, unreadable(path, err)
 	case info.IsDir():
-		return nil, errorf(path, 0, "is a folder; it must be a YAML file")
+		return nil, errorf(path, 0, "is a directory; it must be a file")
 	case !info.Mode().IsRegular():
 		return nil, errorf(path, 0, "is a pipe or a device; it must be a regular file")
 	}
@@ -130,7 +139,14 @@ func Load(path string) (*Node, error) {
 	if err != nil {
 		return nil, unreadable(path, err)
 	}
-	return Parse(path, data)
+	if len(data) > maxFileSize {
+		return nil, tooLarge(path)
+	}
+	return data, nil
+}
+
+func tooLarge(path string) error {
+	return errorf(path, 0, "is larger than the limit of %d MiB", maxFileSize>>20)
 }
 
 func unreadable(path string, err error) error {

@@ -143,7 +143,7 @@ func TestFindTakesEitherEndingButNotBoth(t *testing.T) {
 func TestLoadRefusesAFolderAndAMissingFile(t *testing.T) {
 	dir := t.TempDir()
 	_, err := yamltree.Load(dir)
-	assert.EqualError(t, err, dir+": is a folder; it must be a YAML file")
+	assert.EqualError(t, err, dir+": is a directory; it must be a file")
 	_, err = yamltree.Load(filepath.Join(dir, "none"))
 	assert.ErrorIs(t, err, fs.ErrNotExist)
 }

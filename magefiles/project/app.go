@@ -78,7 +78,7 @@ func (p *Project) appSpecs(names []string) (specs []harness.Spec, faults []*Erro
 	var needs [][]string
 	for queue := slices.Clone(names); len(queue) > 0; queue = queue[1:] {
 		a := &app{section: p.apps.byName[queue[0]]}
-		a.reread(appShape(a))
+		p.reread(a.section, appShape(a))
 		errs := []error{p.complete(a)}
 		for i, name := range a.needs {
 			if _, isQueued := index[name]; isQueued {
@@ -143,6 +143,10 @@ func (p *Project) complete(a *app) error {
 		spec.Guard = p.guard
 	}
 	spec.Ready = a.ready.probe()
+	yieldToCaller(spec.EnvDefaults, spec.Pass)
+	for _, suite := range spec.Suites {
+		yieldToCaller(suite.EnvDefaults, suite.Pass)
+	}
 	err := a.checkCombinations()
 	switch {
 	case err != nil:

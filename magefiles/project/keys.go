@@ -110,7 +110,7 @@ func appShape(a *app) shape {
 			key{"grace", duration(&s.StopGrace), "The time between that signal and KILL. Default: 3s."},
 			key{"reset", text(&s.StopForReset), "A quicker signal for a reset, which discards the app's data."},
 		), "How the app is stopped."},
-	}, policyKeys(&s.Env, &s.Pass, &s.Toolchains, &s.Guard, &s.Allow, &s.Ignore)...)...)
+	}, policyKeys(&s.Env, &s.EnvDefaults, &s.Pass, &s.Toolchains, &s.Guard, &s.Allow, &s.Ignore)...)...)
 }
 
 func snapshot(to **harness.Snapshot) shape {
@@ -190,7 +190,7 @@ func runnerKeys(s *safetest.Spec) []key {
 				s.Programs = append(s.Programs, guard.Program{Name: pair.Key})
 				return programShape(&s.Programs[len(s.Programs)-1]), at.down(pair.Key)
 			}), "The programs that tests may start, by the name of the rule."},
-	}, policyKeys(&s.Env, &s.Pass, &s.Toolchains, &s.Guard, &s.Allow, &s.Ignore)...)
+	}, policyKeys(&s.Env, &s.EnvDefaults, &s.Pass, &s.Toolchains, &s.Guard, &s.Allow, &s.Ignore)...)
 }
 
 func programShape(p *guard.Program) shape {
@@ -222,9 +222,12 @@ func pins(p *guard.Program) shape {
 	return s
 }
 
-func policyKeys(env *map[string]string, pass, toolchains *[]string, l *guard.Level, allow, ignore *guard.Rules) []key {
+func policyKeys(
+	env, defaults *map[string]string, pass, toolchains *[]string, l *guard.Level, allow, ignore *guard.Rules,
+) []key {
 	return []key{
 		{"env", textMap(env), "More variables."},
+		{"env_file", envFiles(defaults), "Dotenv files with more variables. env and what the run sets win over them."},
 		{"pass", texts(pass), "The only variables taken from the caller, besides PATH and CI."},
 		{"toolchains", texts(toolchains),
 			"Adds what go, rust, node, python, java, chromium or playwright needs under a scratch home."},
@@ -276,7 +279,8 @@ func commandOrSuite(s *harness.Suite) shape { return textOrMap(command(&s.Run), 
 func appSuiteShape(s *harness.Suite) shape {
 	var isolate *bool
 	// A suite has the guard level of its app.
-	policy := slices.DeleteFunc(policyKeys(&s.Env, &s.Pass, &s.Toolchains, new(guard.Level), &s.Allow, &s.Ignore),
+	policy := slices.DeleteFunc(
+		policyKeys(&s.Env, &s.EnvDefaults, &s.Pass, &s.Toolchains, new(guard.Level), &s.Allow, &s.Ignore),
 		func(k key) bool { return k.name == "guard" })
 	return object(append([]key{
 		{"run", command(&s.Run), "The suite's command."},

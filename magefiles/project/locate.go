@@ -110,6 +110,11 @@ func (p *Project) line(s *section, key []string) int {
 	if len(key) == 0 {
 		return 0
 	}
+	if i := len(key) - 2; i >= 0 && key[i] == "env" && nodeAt(s.node, key) == nil {
+		if files := append(slices.Clone(key[:i]), "env_file"); nodeAt(s.node, files) != nil {
+			key = files // the variable comes from one of those
+		}
+	}
 	if line := lineOf(s.node, key); line > 0 {
 		return line
 	}
@@ -137,6 +142,13 @@ func lineOf(n *yamltree.Node, key []string) (line int) {
 		n, line = next, at
 	}
 	return line
+}
+
+func nodeAt(n *yamltree.Node, key []string) *yamltree.Node {
+	for _, name := range key {
+		n, _ = child(n, name)
+	}
+	return n
 }
 
 func child(n *yamltree.Node, name string) (value *yamltree.Node, line int) {

@@ -35,6 +35,7 @@ type Project struct {
 	apps     sections
 	test     section
 	suites   sections
+	envFiles map[string]func() (map[string]string, error)
 	// malformed is set by an error in the file's structure, which stops every run.
 	malformed bool
 }
@@ -64,10 +65,10 @@ func (s *sections) add(pair yamltree.Pair) *section {
 	return s.byName[pair.Key]
 }
 
-// reread reads the section into the variables of a shape. It drops the errors, which Load has recorded.
-func (s *section) reread(into shape) {
+// reread reads a section into the variables of a shape. It drops the errors, which Load has recorded.
+func (p *Project) reread(s *section, into shape) {
 	if s.node != nil {
-		into.read(place{p: new(Project), owner: new(section)}, s.node)
+		into.read(place{p: &Project{Dir: p.Dir, envFiles: p.envFiles}, owner: new(section)}, s.node)
 	}
 }
 
@@ -82,7 +83,7 @@ func Load(dir string) (*Project, error) {
 	if err != nil {
 		return nil, &harness.ConfigError{Err: fmt.Errorf("find scratch.yaml: %w", err)}
 	}
-	p := &Project{Dir: dir}
+	p := &Project{Dir: dir, envFiles: map[string]func() (map[string]string, error){}}
 	if p.File, err = yamltree.FindInCheckout(dir, "scratch"); err != nil {
 		return nil, fileErrors(err)
 	}
@@ -171,11 +172,12 @@ func (p *Project) checkedTestSpec(s *section) (safetest.Spec, error) {
 func (p *Project) testSpec(s *section) (safetest.Spec, []*Error) {
 	spec := safetest.Spec{Name: s.name, Repo: p.Dir, Fallback: p.fallback}
 	if s == &p.test {
-		s.reread(testShape(&spec))
+		p.reread(s, testShape(&spec))
 	} else {
-		s.reread(suiteShape(&spec))
+		p.reread(s, suiteShape(&spec))
 	}
 	spec.Guard = cmp.Or(spec.Guard, p.guard)
+	yieldToCaller(spec.EnvDefaults, spec.Pass)
 
 	err := spec.Check()
 	if s != &p.test && len(spec.Run) == 0 {
