@@ -66,6 +66,8 @@ type Findings struct {
 	Omitted      int
 	Touched      map[string]bool
 	External     bool
+	UsedPeers    bool
+	GoTests      []string
 	Noted        []guard.Violation
 	Ignored      []guard.Violation
 	IgnoredCount int

@@ -26,6 +26,8 @@ type FileAccess struct {
 	Link bool
 	// Removes is set for the file that a call deletes or moves away.
 	Removes bool
+	// Overwrites is set if the call truncates the file, or moves another file over it.
+	Overwrites bool
 
 	// The remaining fields can only excuse a violation. A caller may therefore leave them out at first, and fill them
 	// in and ask again if the verdict is a violation.
@@ -58,8 +60,10 @@ func (p *Policy) file(a FileAccess, standard bool) Verdict {
 	if p.covers(p.Own, a.Path) {
 		return Verdict{}
 	}
-	if a.Removes && fspath.WithinAny(a.Path, p.AddOnly) {
-		return quiet(syscall.EACCES) // go trims its cache on its own, and goes on after this error
+	if (a.Removes || a.Overwrites && !a.Missing) && fspath.WithinAny(a.Path, p.AddOnly) {
+		// go trims its cache on its own, and goes on after this error. It writes an existing entry again only in place,
+		// without O_TRUNC, because another go command may be reading it.
+		return quiet(syscall.EACCES)
 	}
 	link := p.homeLink(a, standard)
 	if link != "" {

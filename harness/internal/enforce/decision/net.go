@@ -86,8 +86,19 @@ func (p *Policy) net(a NetAccess, standard bool) Verdict {
 	case v.Errno == 0 && p.Test && a.Op == Bind && a.Holder == Stranger && !slices.Contains(granted, a.Target()):
 		// With SO_REUSEPORT the bind could work, and take a share of the other server's clients.
 		return quiet(syscall.EADDRINUSE)
+	case v.Errno == 0 && a.Op == Connect && p.leadsToPeer(a):
+		v.Peer, v.External = true, false
 	}
 	return v
+}
+
+// leadsToPeer reports whether an address is a port, or a socket in the root, of another app of the stack.
+func (p *Policy) leadsToPeer(a NetAccess) bool {
+	if a.Socket != "" {
+		return fspath.WithinAny(a.Socket, p.PeerRoots)
+	}
+	ip := a.Addr.Addr().Unmap()
+	return (ip.IsLoopback() || ip.IsUnspecified()) && slices.Contains(p.Peers, int(a.Addr.Port()))
 }
 
 func (p *Policy) bind(a NetAccess, standard bool) Verdict {

@@ -38,7 +38,7 @@ type Policy struct {
 	// Grant holds what the tree may use besides Own and Sources: toolchains, its own program, given roots, and the
 	// user's `allow`.
 	Grant Rules
-	// AddOnly are the developer's build caches. The tree may write there, but remove nothing.
+	// AddOnly are the developer's build caches. The tree may write there, but may not remove or replace a file.
 	AddOnly []string
 	// Allow is the part of Grant that comes from the user's `allow`.
 	Allow Rules
@@ -126,6 +126,8 @@ type Verdict struct {
 	// Wanted holds what Rule lacks to permit the call. If Rule is empty, Wanted is a whole rule that would permit the
 	// call.
 	Wanted *Program
+	// Peer is set for a permitted connect or send to another app of the stack.
+	Peer bool
 	// External is set when a permitted call reaches something that the test cache cannot see.
 	External bool
 }

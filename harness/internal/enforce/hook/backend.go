@@ -121,7 +121,8 @@ func (s *server) End() (err error) {
 // permits lists the directories in which the policy permits every use of a file, and the judge records nothing.
 func (s *server) permits() []string {
 	return slices.DeleteFunc(slices.Clone(s.policy.Own), func(dir string) bool {
-		return fspath.AboveAny(dir, s.policy.Homes) || fspath.Within(s.policy.ScratchHome, dir)
+		return fspath.AboveAny(dir, s.policy.Homes) || fspath.Within(s.policy.ScratchHome, dir) ||
+			fspath.WithinAny(dir, s.policy.PeerRoots)
 	})
 }
 

@@ -46,6 +46,7 @@ func (c *call) file() (syscall.Errno, error) {
 				return 0, err
 			}
 			use, follow = flags.Use()
+			files[i].Truncates = flags.Truncates()
 			// On Windows, a stat opens the file without any rights.
 			known, opening = true, use != judge.Look || runtime.GOOS != "windows"
 		}
@@ -56,7 +57,7 @@ func (c *call) file() (syscall.Errno, error) {
 			c.passedTrial.Store(true)
 			return syscall.ENOENT, nil
 		}
-		files[i] = judge.File{Route: judge.Walk(c.pid, path, follow), Use: use}
+		files[i].Route, files[i].Use = judge.Walk(c.pid, path, follow), use
 	}
 	return c.Files(opening, files...), nil
 }

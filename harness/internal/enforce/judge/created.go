@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"path/filepath"
@@ -119,21 +120,56 @@ func (t *Tree) listWritten() (list []guard.Written) {
 	return list
 }
 
-// ownsTemporary reports whether this run, or an app that it needs, has created an entry of a temporary directory.
+// ownsTemporary reports whether this run, an app that it needs, or one of its suites has created an entry of a
+// temporary directory.
 func (c *Call) ownsTemporary(entry string) (owns bool) {
 	if c.policy.Root == "" {
 		return c.created.holds(entry)
 	}
-	asSupervisor(func() {
-		owns = shm.Owns(c.policy.Root, entry) ||
-			slices.ContainsFunc(c.policy.PeerRoots, func(root string) bool { return shm.Owns(root, entry) })
-	})
+	asSupervisor(func() { owns = c.ownerOf(entry) != "" })
 	return owns
+}
+
+// ownerOf returns the root that has created an entry of a temporary directory. It returns "" unless this tree may use
+// that root's entries. It must run as the supervisor.
+func (c *Call) ownerOf(entry string) string {
+	if shm.Owns(c.policy.Root, entry) {
+		return c.policy.Root
+	}
+	for _, root := range slices.Concat(c.policy.PeerRoots, shm.Guests(c.policy.Root)) {
+		if shm.Owns(root, entry) {
+			return root
+		}
+	}
+	return ""
+}
+
+// keepIfOlder is called before a permitted rename or hard link into a temporary directory. Unless the run has created
+// the source, the destination may become the only copy of the user's data, so the clean-up must leave it. The record
+// also covers the copy that mv makes when the rename crosses file systems.
+func (c *Call) keepIfOlder(source, destination string) (refusal syscall.Errno) {
+	p := c.policy
+	c.Lock()
+	if p.Root == "" || source == p.Self || fspath.WithinAny(source, p.Own) || c.hasCreated(source) {
+		return 0
+	}
+	asSupervisor(func() {
+		if from := shm.Entry(source); from != "" {
+			if root := c.ownerOf(from); root != "" && !shm.Kept(root, from) {
+				return
+			}
+		}
+		if to := shm.Entry(destination); to != "" {
+			refusal = ErrnoOf(shm.Keep(cmp.Or(c.ownerOf(to), p.Root), to))
+		}
+	})
+	return refusal
 }
 
 // noteTemporary records a permitted call that creates or removes an entry of a temporary directory. If someone else
 // has created the entry meanwhile, taken is set and the call must be judged again.
 func (c *Call) noteTemporary(path string, u Use, missing bool) (refusal syscall.Errno, taken bool) {
+	c.temporary = path
 	switch {
 	case shm.Entry(path) != path:
 	case c.policy.Root == "":
@@ -144,6 +180,11 @@ func (c *Call) noteTemporary(path string, u Use, missing bool) (refusal syscall.
 		asSupervisor(func() {
 			err := shm.Creating(c.policy.Root, path, !missing)
 			refusal, taken = ErrnoOf(err), errors.Is(err, shm.ErrTaken)
+			if c.policy.Test { // the apps started before the tests' root existed, so their policies cannot name it
+				for _, app := range c.policy.PeerRoots {
+					_ = shm.AddGuest(app, c.policy.Root) // if this fails, the entry only stays closed to that app
+				}
+			}
 		})
 	}
 	return refusal, taken

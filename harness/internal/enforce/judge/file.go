@@ -33,8 +33,8 @@ const (
 	Nameless // make a file that has no name, in this directory
 )
 
-// OpenFlags are the arguments of a call that opens a file, exactly as the caller passed them. Their Use method is the
-// only code that turns them into a kind of access.
+// OpenFlags are the arguments of a call that opens a file, exactly as the caller passed them. Their methods are the
+// only code that interprets them.
 type OpenFlags struct {
 	// Flags are the flags of open on Unix, and those of CreateFile on Windows.
 	Flags uint32
@@ -46,6 +46,8 @@ type OpenFlags struct {
 type File struct {
 	fspath.Route
 	Use Use
+	// Truncates is set if the call opens the file and empties it.
+	Truncates bool
 }
 
 // Files judges a call that uses one or two files. opening is set if the call opens the file.
@@ -67,14 +69,18 @@ func (c *Call) Files(opening bool, files ...File) syscall.Errno {
 	}
 	var refusal syscall.Errno
 	for _, f := range files {
-		if errno := c.file(f.Route, f.Use, opening, fails); refusal == 0 {
+		if errno := c.file(f, opening, fails); refusal == 0 {
 			refusal = errno
 		}
+	}
+	if refusal == 0 && len(files) == 2 && c.temporary != "" && c.temporary == files[1].Path {
+		return c.keepIfOlder(files[0].Path, files[1].Path)
 	}
 	return refusal
 }
 
-func (c *Call) file(p fspath.Route, u Use, opening bool, fails func() syscall.Errno) syscall.Errno {
+func (c *Call) file(f File, opening bool, fails func() syscall.Errno) syscall.Errno {
+	p, u := f.Route, f.Use
 	if p.Path == "" || opening && c.reopensStdio(p) {
 		return 0
 	}
@@ -86,6 +92,7 @@ func (c *Call) file(p fspath.Route, u Use, opening bool, fails func() syscall.Er
 	}
 	a := decision.FileAccess{Op: guard.Write, Path: p.Path, Via: p.Via, Open: opening, Mkdir: u == MakeDir}
 	a.Link, a.Removes = u == Share, u == Remove
+	a.Overwrites = f.Truncates || u == Replace || u == Rewrite && !opening
 	switch u {
 	case Look:
 		a.Op = guard.Stat
@@ -107,7 +114,7 @@ func (c *Call) file(p fspath.Route, u Use, opening bool, fails func() syscall.Er
 		if v.Temporary && a.Fails == 0 {
 			var taken bool
 			if v.Errno, taken = c.noteTemporary(p.Path, u, a.Missing); taken {
-				return c.file(p, u, opening, fails)
+				return c.file(f, opening, fails)
 			}
 		}
 		if parentOfGrant && v.Errno == 0 && a.Fails == 0 {
@@ -123,6 +130,9 @@ func (c *Call) file(p fspath.Route, u Use, opening bool, fails func() syscall.Er
 	}
 	if v.Errno == 0 {
 		c.notePermitted(p.Path, u, v)
+		if a.Op == guard.Write && fspath.WithinAny(p.Path, c.policy.PeerRoots) {
+			c.usedPeers.Store(true)
+		}
 	}
 	if v.Reason == "" && v.Looked == "" {
 		c.noteUse(p.Path, u != Look)

@@ -31,6 +31,9 @@ func (o OpenFlags) Use() (use Use, follow bool) {
 	return Read, follow
 }
 
+// Truncates reports whether the call empties the file.
+func (o OpenFlags) Truncates() bool { return o.Flags&unix.O_TRUNC != 0 }
+
 // WouldFail is the error that a use of a path gives without the guard, or 0 if it may work.
 func WouldFail(path string, u Use) unix.Errno {
 	if path == "" {

@@ -40,6 +40,11 @@ func (o OpenFlags) Use() (use Use, follow bool) {
 	return Look, follow
 }
 
+// Truncates reports whether the call empties the file.
+func (o OpenFlags) Truncates() bool {
+	return o.Disposition == windows.CREATE_ALWAYS || o.Disposition == windows.TRUNCATE_EXISTING
+}
+
 // WouldFail is the error that a use of a path gives without the guard, or 0 if it may work.
 // It does not read access lists.
 func WouldFail(path string, u Use) syscall.Errno {

@@ -65,7 +65,7 @@ func (c *Call) Net(a decision.NetAccess, s Socket) syscall.Errno {
 // SocketFile judges the file that a bind creates. The caller should judge the socket too, so that one report lists all
 // that the call needs. It must not do so after EADDRINUSE, because the existing socket would then count as the tree's.
 func (c *Call) SocketFile(route fspath.Route) syscall.Errno {
-	refusal := c.Files(false, File{route, Create})
+	refusal := c.Files(false, File{Route: route, Use: Create})
 	if refusal == syscall.EEXIST || refusal == 0 && WouldFail(route.Path, Create) == syscall.EEXIST {
 		return syscall.EADDRINUSE
 	}

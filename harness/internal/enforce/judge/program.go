@@ -60,6 +60,12 @@ func (c *Call) Interpreters(a *decision.ExecAccess, routes []fspath.Route) decis
 	return decision.Verdict{}
 }
 
+// NoteGoTest records the working directory in which the tree starts a Go test binary.
+func (c *Call) NoteGoTest(dir string) {
+	c.Lock()
+	c.goTests[dir] = true
+}
+
 func (c *Call) danglesOnPath(a decision.ExecAccess) bool {
 	return a.Fails != 0 && len(a.Via) > 0 && slices.Contains(c.policy.Path, filepath.Dir(a.Via[0]))
 }

@@ -41,6 +41,7 @@ func (c *Call) Kill(pid int) unix.Errno {
 	case pid == 0, InTree(pid): // the caller's own process group holds no outside process
 		return 0
 	case slices.ContainsFunc(c.policy.PeerTags, func(tag uint64) bool { return proc.Tag(tag).CarriedBy(pid) }):
+		c.usedPeers.Store(true)
 		return 0 // a suite may crash the apps of its own stack, and a reset command may signal its app
 	}
 	info, ok := proc.Stat(proc.Leader(pid))

@@ -31,6 +31,8 @@ type Sockets struct {
 	// so far.
 	peers       []proc.Tag
 	peerSockets map[uint64]bool
+	// reachedPeer is set once the tree has used the address of one of the peerSockets.
+	reachedPeer bool
 }
 
 type ownSocket struct {
@@ -190,6 +192,7 @@ func (s *Sockets) holder(a decision.NetAccess) decision.Holder {
 		return decision.Tree
 	case slices.ContainsFunc(inodes, func(inode uint64) bool { return !own(inode) }):
 		if s.heldByPeer(inodes) {
+			s.reachedPeer = true
 			return decision.Tree
 		}
 		return decision.Stranger

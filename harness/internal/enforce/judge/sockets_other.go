@@ -12,6 +12,8 @@ import (
 // are still open.
 type Sockets struct {
 	bound map[localAddress]bool
+	// reachedPeer is never set, because these systems cannot tell whose socket an address leads to.
+	reachedPeer bool
 }
 
 func newSockets(*decision.Policy) Sockets { return Sockets{bound: map[localAddress]bool{}} }

@@ -6,8 +6,10 @@
 package judge
 
 import (
+	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
@@ -23,6 +25,7 @@ type Tree struct {
 	onViolation func(guard.Violation)
 	stdio       []string // the paths of the program's standard files
 	used        usedFiles
+	usedPeers   atomic.Bool
 
 	// mu guards the remaining fields. The most common call by far is a permitted one on a file, which needs none of
 	// them.
@@ -44,6 +47,7 @@ type Tree struct {
 	written         map[string]blame.Site
 	writtenOverflow int
 	looks           []guard.Written
+	goTests         map[string]bool // the directories in which a Go test binary was started
 	ended           bool
 }
 
@@ -55,7 +59,7 @@ func NewTree(c backend.Config) *Tree {
 		pending: pendingDials{byAddress: map[localAddress]*ledger{}},
 		notes:   notes{seen: map[noteKey]bool{}, entries: map[string]int{}},
 		created: newCreatedFiles(c),
-		written: map[string]blame.Site{},
+		written: map[string]blame.Site{}, goTests: map[string]bool{},
 	}
 }
 
@@ -69,6 +73,7 @@ func (t *Tree) Findings() backend.Findings {
 		Touched: touched, External: t.ledger.external || overflowed,
 		Noted: t.notes.list.List(), Ignored: slices.Clone(t.ignored), IgnoredCount: t.ignoredCount,
 		Looks: slices.Clone(t.looks), Written: t.listWritten(),
+		UsedPeers: t.usedPeers.Load() || t.Sockets.reachedPeer, GoTests: slices.Sorted(maps.Keys(t.goTests)),
 	}
 }
 
@@ -93,6 +98,8 @@ type Call struct {
 	*Tree
 	Caller Caller
 	locked bool
+	// temporary is the latest path that the call may write as part of an entry of a temporary directory.
+	temporary string
 }
 
 // NewCall begins a call, which must be ended with Done.
@@ -118,6 +125,9 @@ func (c *Call) Done() {
 func (c *Call) Conclude(v decision.Verdict, tried guard.Violation) syscall.Errno {
 	c.Lock()
 	c.ledger.external = c.ledger.external || v.External
+	if v.Peer {
+		c.usedPeers.Store(true)
+	}
 	if v.Ignored {
 		c.noteIgnored(tried)
 	}

@@ -81,6 +81,9 @@ func (c *call) exec(a decision.ExecAccess) unix.Errno {
 			child.Rule = v.Rule
 		}
 		c.blame.Started(pid, child)
+		if filepath.Ext(a.Path) == ".test" {
+			c.NoteGoTest(c.argumentPath("."))
+		}
 	}
 	return c.Conclude(v, guard.Violation{Op: guard.Exec, Target: a.Path, Args: a.Args})
 }

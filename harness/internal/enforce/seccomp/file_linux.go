@@ -47,8 +47,9 @@ func openHow(c *call) unix.Errno {
 }
 
 func (c *call) open(o operand, flags int) unix.Errno {
-	use, follow := judge.OpenFlags{Flags: uint32(flags)}.Use()
-	o.use, o.keepLink = use, !follow
+	given := judge.OpenFlags{Flags: uint32(flags)}
+	use, follow := given.Use()
+	o.use, o.keepLink, o.truncates = use, !follow, given.Truncates()
 	return c.files(true, o)
 }
 
@@ -62,7 +63,8 @@ func (c *call) files(opening bool, operands ...operand) unix.Errno {
 		if o.use == judge.Read && c.startupFile(p.Path) {
 			return unix.ENOENT
 		}
-		if files[i].Use = o.use; !p.held || o.use != judge.Look {
+		files[i].Use, files[i].Truncates = o.use, o.truncates
+		if !p.held || o.use != judge.Look {
 			files[i].Route = p.Route
 		}
 	}
@@ -95,9 +97,9 @@ const none = -1
 
 // operand says in which arguments a call names a file, and what it does to it.
 type operand struct {
-	dir, path, flags int
-	keepLink         bool
-	use              judge.Use
+	dir, path, flags    int
+	keepLink, truncates bool
+	use                 judge.Use
 }
 
 func at(dir, path int) operand { return operand{dir: dir, path: path, flags: none} }

@@ -17,7 +17,7 @@ const { setImmediate } = globalThis;
 
 // These are the flags of the calls that open a file in native code.
 const reading = { flags: constants.O_RDONLY };
-const writing = constants.O_WRONLY | constants.O_CREAT;
+const writing = constants.O_WRONLY | constants.O_CREAT | constants.O_TRUNC;
 
 /** @typedef {NodeJS.ErrnoException | undefined} Refusal */
 
@@ -259,7 +259,8 @@ function hookBinding() {
 function flagsOf(flag) {
   if (typeof flag === "number") return flag;
   const has = (/** @type {RegExp} */ letters, /** @type {number} */ bit) => (letters.test(`${flag}`) ? bit : 0);
-  return has(/[wa+]/, constants.O_RDWR) | has(/[wa]/, constants.O_CREAT) | has(/x/, constants.O_EXCL);
+  const creation = has(/[wa]/, constants.O_CREAT) | has(/x/, constants.O_EXCL) | has(/w/, constants.O_TRUNC);
+  return has(/[wa+]/, constants.O_RDWR) | creation;
 }
 
 // Since Node 26, a job does the whole of readFile, writeFile or cp in native code. It is made, and then run at once.
