@@ -96,7 +96,7 @@ func appShape(a *app) shape {
 			key{"http", text(&a.ready.http), "A path that answers with a status of 200 to 399."},
 			key{"headers", textMap(&a.ready.options.Headers), "Headers for the request of http."},
 			key{"status", statuses(&a.ready.options.Status), "The statuses that http accepts instead."},
-			key{"tcp", boolean(&a.ready.tcp), "The app's port accepts a connection."},
+			key{"tcp", optionalBool(&a.ready.tcp), "The app's port accepts a connection."},
 			key{"log", text(&a.ready.log), "A regular expression that the app's output matches."},
 			key{"command", command(&a.ready.command), "A command that exits 0."},
 			key{"timeout", duration(&s.ReadyTimeout), "How long to wait, also for a job. Default: 60s."},
@@ -116,7 +116,7 @@ func appShape(a *app) shape {
 func snapshot(to **harness.Snapshot) shape {
 	var on *bool
 	var settings harness.Snapshot
-	return textOrMap(boolean(&on), object(
+	return textOrMap(optionalBool(&on), object(
 		key{"inputs", texts(&settings.Inputs),
 			"More files and directories that the data depends on. They take * and **."},
 		key{"expires", duration(&settings.Expires), "How long a snapshot with a job's data is used. Default: 24h."},
@@ -285,7 +285,7 @@ func appSuiteShape(s *harness.Suite) shape {
 	return object(append([]key{
 		{"run", command(&s.Run), "The suite's command."},
 		{"timeout", duration(&s.Timeout), "Ends the suite and fails it. Default: no limit."},
-		{"isolate", boolean(&isolate), "With false, the suite runs unguarded, in the caller's environment and home. " +
+		{"isolate", optionalBool(&isolate), "With false, the suite runs unguarded, in the caller's environment and home. " +
 			"Default: true."},
 	}, policy...)...).then(func(place, *yamltree.Node) { s.Unguarded = isolate != nil && !*isolate })
 }

@@ -55,7 +55,7 @@ func schema(t *testing.T) string {
 	root["patternProperties"] = doc{"^x-": doc{"description": "A place for anchors. It is not read."}}
 	definitions := doc{
 		"text":     doc{"type": []string{"string", "number", "boolean", "null"}},
-		"boolean":  doc{"enum": []any{true, false, "true", "false", "yes", "no", "on", "off", nil}},
+		"boolean":  doc{"enum": []any{true, false, 1, 0, "1", "0", "true", "false", "yes", "no", "on", "off", nil}},
 		"duration": doc{"type": []string{"string", "null"}, "pattern": `^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+$`},
 		"texts":    oneOrList("text"),
 		"command":  oneOrList("text"),

@@ -10,6 +10,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/internal/boolean"
 	"github.com/scratchkit/scratchkit/internal/yamltree"
 	"github.com/scratchkit/scratchkit/magefiles/internal/words"
 )
@@ -60,24 +61,21 @@ func text(to *string) shape {
 	return scalar("text", "a string", func(s string) error { *to = s; return nil })
 }
 
-func boolean(to **bool) shape {
+func optionalBool(to **bool) shape {
 	return scalar("boolean", "true or false", func(s string) error {
-		switch strings.ToLower(s) {
-		case "true", "yes", "on":
-			*to = new(true)
-		case "false", "no", "off":
-			*to = new(false)
-		default:
+		on, ok := boolean.Parse(s)
+		if !ok {
 			return fmt.Errorf("%q is neither true nor false", s)
 		}
+		*to = &on
 		return nil
 	})
 }
 
-// onOrOff is boolean for a key that is false by default.
+// onOrOff is optionalBool for a key that is false by default.
 func onOrOff(to *bool) shape {
 	var value *bool
-	return boolean(&value).then(func(place, *yamltree.Node) { *to = value != nil && *value })
+	return optionalBool(&value).then(func(place, *yamltree.Node) { *to = value != nil && *value })
 }
 
 func duration(to *time.Duration) shape {
