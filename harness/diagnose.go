@@ -9,10 +9,10 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/stack/suite"
 )
 
-// DiagnoseAll reports what [Run] would refuse before it builds anything, for some apps and all that they need.
+// Diagnose reports what [Run] would refuse before it builds anything, for some apps and all that they need.
 // An app gets its errors from [CheckAll] or else those for this machine and the caller's variables: an unknown
 // variable, a given root in the real home, a guard level that cannot be had and the like.
-func DiagnoseAll(ctx context.Context, specs ...Spec) error {
+func Diagnose(ctx context.Context, specs ...Spec) error {
 	c := compileAll(specs)
 	failures := c.checkInStacks(func(apps []*plan.App) func(*unit) error {
 		preflight, stack := app.NewPreflight(apps), plan.Outlines(apps)

@@ -8,10 +8,13 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/internal/event"
 	"github.com/scratchkit/scratchkit/harness/internal/stack"
-	"github.com/scratchkit/scratchkit/harness/internal/stack/app"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/suite"
 )
+
+func init() {
+	plan.Compile = func(spec any) (*plan.App, error) { return compile(spec.(Spec)) }
+}
 
 // Start boots an app, and those it needs, and returns once it is ready and
 // proven. On an error nothing is left behind. The context bounds only the
@@ -123,30 +126,4 @@ func pickSuites(ctx context.Context, spec Spec, o SuiteOptions) (*plan.App, *sui
 	}
 	suites, err := suite.Pick(ctx, p, suite.Options(o))
 	return p, suites, err
-}
-
-// Diagnose reports what [Run] would refuse before it builds anything: the errors of [Spec.Check] or else, for this
-// machine and the caller's variables, an unknown variable, a given root in the real home, a guard level that cannot be
-// had and the like. It checks one app without those it needs.
-func Diagnose(ctx context.Context, spec Spec) error { return diagnose(ctx, spec, false) }
-
-// DiagnoseStack is [Diagnose] for an app and all that it needs, each of which may use the variables of any other.
-func DiagnoseStack(ctx context.Context, spec Spec) error { return diagnose(ctx, spec, true) }
-
-func diagnose(ctx context.Context, spec Spec, withNeeds bool) error {
-	main, err := compile(spec)
-	if err != nil {
-		return err
-	}
-	apps := main.Stack()
-	preflight := app.NewPreflight(apps)
-	if !withNeeds {
-		apps = []*plan.App{main}
-	}
-	var errs []error
-	for _, p := range apps {
-		_, err := preflight.Check(ctx, p)
-		errs = append(errs, err, suite.Preflight(ctx, preflight, p, p.Suites))
-	}
-	return errors.Join(errs...)
 }

@@ -19,11 +19,23 @@ import (
 
 // runGo runs go test, which is itself unguarded. Each test binary is guarded in a cell of its own.
 func (r *run) runGo(ctx context.Context, box *sandbox.Sandbox) error {
-	driver, commands, err := r.prepareGo(ctx, box)
-	if ctx.Err() != nil {
+	driver, err := r.prepareGo(ctx, box)
+	switch {
+	case ctx.Err() != nil:
 		return context.Cause(ctx)
-	} else if err != nil || r.dryRun {
+	case err != nil || r.dryRun:
 		return err
+	case r.needs != nil:
+		return r.testWithStacks(ctx, box, driver)
+	}
+	return r.testGo(ctx, box, driver, "")
+}
+
+// testGo runs go test and reports on it. needsVersion is as in gotest.Driver.Commands.
+func (r *run) testGo(ctx context.Context, box *sandbox.Sandbox, driver *gotest.Driver, needsVersion string) error {
+	commands, err := driver.Commands(needsVersion)
+	if err != nil {
+		return r.progress.Classify(ctx, "root", err)
 	}
 	r.begin()
 	stopFollowing := driver.Follow(func(v guard.Violation) {
@@ -34,24 +46,23 @@ func (r *run) runGo(ctx context.Context, box *sandbox.Sandbox) error {
 	return r.reportGo(ctx, box, driver, r.failure(ctx, result, err))
 }
 
-// prepareGo builds the sandbox and the go test commands, so that every bad setting is reported before any test runs.
-func (r *run) prepareGo(ctx context.Context, box *sandbox.Sandbox) (*gotest.Driver, []command.Cmd, error) {
+// prepareGo builds the sandbox, so that every bad setting is reported before any test runs.
+func (r *run) prepareGo(ctx context.Context, box *sandbox.Sandbox) (*gotest.Driver, error) {
 	// go writes the test binaries into the root, unless it has a directory of its own for them.
 	if err := box.CheckExec(); err != nil && environ.GoBuildSettings()["GOTMPDIR"] == "" {
-		return nil, nil, event.ConfigErrors("", err)
+		return nil, event.ConfigErrors("", err)
 	}
 	s := r.spec
 	driver, err := gotest.New(ctx, box, gotest.Options{
 		Go: s.Go, Dir: s.Dir, Packages: s.Packages, Args: s.Args, Lease: s.Lease, Modules: s.Modules, Runner: r.runner,
+		Needs: r.needs != nil,
 	})
 	if err != nil {
-		return nil, nil, errors.Join(r.progress.Classify(ctx, "root", err), box.CheckLevel())
+		return nil, errors.Join(r.progress.Classify(ctx, "root", err), box.CheckLevel())
 	}
-	var commands []command.Cmd
-	if err = box.BuildForTests(ctx, driver.Additions()); err == nil {
-		commands, err = driver.Commands()
-	}
-	return driver, commands, r.progress.Classify(ctx, "root", err)
+	add := driver.Additions()
+	add.Vars = r.placeholders()
+	return driver, r.progress.Classify(ctx, "root", box.BuildForTests(ctx, add))
 }
 
 // runModules runs one command for each module. Its result is that of a command that failed, if one did.

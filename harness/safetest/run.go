@@ -19,7 +19,11 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
+
+	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/pool"
 
 	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/harness/command"
@@ -95,6 +99,8 @@ type run struct {
 	// runner starts the first command. With dryRun, everything is prepared and no command starts.
 	runner command.Runner
 	dryRun bool
+	// needs is the plan of the spec's Needs, or nil.
+	needs *plan.App
 	// began is set when the tests start.
 	began time.Time
 }
@@ -111,9 +117,21 @@ func newRun(s Spec) (*run, error) {
 	if policyErr != nil {
 		policyErr = fmt.Errorf("SCRATCH_POLICY: %w", policyErr) // Check has passed the field
 	}
+	if report := s.Progress; report != nil && len(s.Needs) > 0 {
+		var mu sync.Mutex // the stack has a reporter of its own
+		s.Progress = func(e harness.Event) {
+			mu.Lock()
+			defer mu.Unlock()
+			report(e)
+		}
+	}
 	r := &run{spec: s, box: s.sandboxSpec(), progress: event.NewReporter(s.Name, s.Progress)}
 	r.box.Repo, r.box.Keep, r.box.Strictness, r.box.Progress = repo, keep, strictness, r.progress
-	return r, event.ConfigErrors(s.Name, errors.Join(keepErr, repoErr, policyErr))
+	needs, needsErr := s.compileNeeds(s.Progress)
+	if r.needs = needs; needsErr == nil && needs != nil {
+		r.box.Pass = plan.Access{Pass: s.Pass}.PassWithout(pool.Outline(needs).Lookup)
+	}
+	return r, errors.Join(event.ConfigErrors(s.Name, errors.Join(keepErr, repoErr, policyErr)), needsErr)
 }
 
 // sandboxSpec returns the settings that do not depend on the caller.
@@ -170,7 +188,7 @@ func (r *run) runOther(ctx context.Context) error {
 		return event.ConfigErrors(r.spec.Name, err)
 	}
 	const who = "the suite"
-	_, err = sandbox.Run(ctx, sandbox.Job{
+	job := sandbox.Job{
 		Spec: r.box, Who: who, Words: r.spec.Run, Args: r.spec.Args, Leased: leased,
 		Start: func(ctx context.Context, cmd command.Cmd) (command.Result, error) {
 			if r.dryRun {
@@ -182,7 +200,12 @@ func (r *run) runOther(ctx context.Context) error {
 			r.noticeLeftovers(who, result.Leftovers)
 			return result, r.failure(ctx, result, err)
 		},
-	})
+	}
+	if r.needs != nil && !r.dryRun {
+		return r.runWithStack(ctx, job)
+	}
+	job.Add.Vars = r.placeholders()
+	_, err = sandbox.Run(ctx, job)
 	return err
 }
 

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/scratchkit/scratchkit/harness/internal/stack/pool"
+
 	"github.com/scratchkit/scratchkit/harness/internal/event"
 	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/gotest"
@@ -39,6 +41,11 @@ type Spec struct {
 	Modules []string
 	// Args go to go test, or to the end of Run. They are never expanded.
 	Args []string
+
+	// Needs are apps that the tests use, such as a database. The tests get their addresses, as $DB_DSN, also in Env.
+	// Each Go package sees the apps as they were when first ready, and shares them with no other running package.
+	// One without a Repo, Base, Keep, Fallback or Runner has that of this spec.
+	Needs []harness.Spec
 
 	// Policy says what tests may do without being listed. Default: SCRATCH_POLICY; else guard.Strict if
 	// Lease or Programs is set, since only that policy reads them; else guard.Standard.
@@ -119,7 +126,11 @@ func (s Spec) Check() error {
 	for i, rule := range s.Programs {
 		errs = append(errs, s.checkProgram(rule, s.Programs[:i]))
 	}
-	return event.ConfigErrors(s.Name, errors.Join(errs...))
+	group, needsErr := s.compileNeeds(nil)
+	if needsErr == nil && group != nil {
+		errs = append(errs, s.checkAddresses(pool.Outline(group)))
+	}
+	return errors.Join(event.ConfigErrors(s.Name, errors.Join(errs...)), needsErr)
 }
 
 func checkWords(words []string) error {

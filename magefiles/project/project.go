@@ -145,9 +145,9 @@ func (p *Project) Suite(name string) (safetest.Spec, error) {
 // Check returns every error in the file, joined in the order of their lines.
 func (p *Project) Check() error { return p.check(harness.CheckAll) }
 
-// Diagnose is [Project.Check], and adds the errors that the apps have on this machine. See [harness.DiagnoseAll].
+// Diagnose is [Project.Check], and adds the errors that the apps have on this machine. See [harness.Diagnose].
 func (p *Project) Diagnose(ctx context.Context) error {
-	return p.check(func(specs ...harness.Spec) error { return harness.DiagnoseAll(ctx, specs...) })
+	return p.check(func(specs ...harness.Spec) error { return harness.Diagnose(ctx, specs...) })
 }
 
 func (p *Project) check(checkApps func(...harness.Spec) error) error {

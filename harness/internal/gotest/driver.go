@@ -44,6 +44,8 @@ type Options struct {
 	Packages, Modules, Args, Lease []string
 	// Runner starts go test.
 	Runner command.Runner
+	// Needs is set if each package borrows a stack, which [Driver.Lend] must then serve.
+	Needs bool
 }
 
 // Driver prepares the runs of go test, one for each module, and reads what their packages did.
@@ -75,6 +77,7 @@ type plan struct {
 	// CoverageDir is empty if no pass may be cached.
 	CoverageDir string
 	Pass        []string
+	Needs       bool
 }
 
 // New finds the go command and the modules. The sandbox must have its root.
@@ -174,11 +177,13 @@ func (d *Driver) modules() []module {
 }
 
 // Commands writes the plan and returns the go test commands, to be run in turn. The sandbox must be built.
-func (d *Driver) Commands() ([]command.Cmd, error) {
+//
+// A package that used its stack is cached for as long as needsVersion stays the same, and never if that is empty.
+func (d *Driver) Commands(needsVersion string) ([]command.Cmd, error) {
 	spec := d.box.Spec
 	p := plan{
 		Cell: d.box.Cell, Repo: d.repo, Modules: d.modules(), Leases: d.Lease, Keep: spec.Keep,
-		CoverageDir: d.coverageDir, Pass: spec.Pass,
+		CoverageDir: d.coverageDir, Pass: spec.Pass, Needs: d.Needs,
 		ReadsBeyondModule: len(d.main)+len(d.replacements) > 1 ||
 			len(slices.Concat(spec.Sources, spec.Allow.Read, spec.Allow.Write, spec.Allow.List, spec.Allow.Create)) > 0,
 	}
@@ -196,6 +201,7 @@ func (d *Driver) Commands() ([]command.Cmd, error) {
 	for _, t := range d.targets {
 		t.vars.Prepend(bin)
 		t.vars[planVariable], t.vars[early.StartingVariable] = planFile, startingDir(p.Cell.Root)
+		t.vars[needsVariable] = needsVersion
 		args := slices.Concat([]string{"test", exec}, t.overlay, t.packages, flags)
 		commands = append(commands, t.goCommand(t.vars, args...))
 	}

@@ -47,6 +47,9 @@ type wrapper struct {
 	readVariables    []string
 	announced        int
 	readUserDatabase bool
+	// loan is nil if the tests need no stack.
+	loan      *borrower
+	usedStack bool
 }
 
 func wrap(args []string) (int, error) {
@@ -84,6 +87,9 @@ func wrap(args []string) (int, error) {
 	if code == 0 && (err != nil || len(w.outcome.Violations)+len(lacking) > 0) {
 		code = 1
 	}
+	if appFailed, loanErr := w.returnStack(code != 0); appFailed || loanErr != nil {
+		code, err = max(code, 1), errors.Join(err, loanErr)
+	}
 	if code != 0 {
 		w.transcript.conclude()
 		w.outcome.Withheld = w.Cell.Withheld()
@@ -120,6 +126,9 @@ func (w *wrapper) prepare(binary string, flags testFlags) error {
 	}
 	dir, err := fspath.WorkDir("")
 	if err != nil {
+		return err
+	}
+	if err := w.borrowStack(); err != nil {
 		return err
 	}
 	if w.Cell, err = w.Cell.Copy(); err != nil {
@@ -187,6 +196,7 @@ func (w *wrapper) runAll(all []pass, whole bool, log string) (code int, _ error)
 		w.Cell.Policy.Lease = whole || p.leased
 		result, err := w.run(p.flags)
 		w.outcome.add(result)
+		w.usedStack = w.usedStack || result.UsedPeers || !w.Cell.Status.Can().SeeAllCalls
 		database := fspath.Resolve(userDatabase)
 		w.readUserDatabase = w.readUserDatabase || result.Touched[database]
 		delete(result.Touched, database) // it would keep the package out of the cache

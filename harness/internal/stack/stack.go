@@ -36,6 +36,8 @@ type Options struct {
 	Learn bool
 	// Held is set for a stack that stays until it is told to go down. Detached is as in harness.UpOptions.
 	Held, Detached bool
+	// Quiet turns off the apps' Progress and Log, for a stack that runs beside another whose apps have the same names.
+	Quiet bool
 	// OnBoot, if set, is called when the process of the main app has started for the first time.
 	OnBoot func()
 
@@ -145,7 +147,7 @@ func (s *Stack) configure(p *plan.App, progress event.Reporter, logMu *sync.Mute
 	if p == s.plan {
 		c.OnBoot = s.options.OnBoot
 	}
-	if s.options.siblings != nil {
+	if s.options.Quiet || s.options.siblings != nil {
 		c.Progress = progress.Beside(p.Name, nil)
 		return c
 	}
@@ -255,12 +257,37 @@ func (s *Stack) locked(ctx context.Context, work func(context.Context) error) er
 }
 
 // Start takes every app to ready and proven. The first failure cancels the other starts, and stops the stack.
-func (s *Stack) Start(outer context.Context) error {
+func (s *Stack) Start(ctx context.Context) error {
+	return s.startOrStop(ctx, func(ctx context.Context) error { return s.start(ctx, (*app.App).Start) })
+}
+
+// Prepare is the first half of Start: it runs the builds, and finds or makes the snapshots. If it finds them all, no
+// app has run. Boot is the second half.
+func (s *Stack) Prepare(ctx context.Context) error {
+	wait := func(*app.App, context.Context, *snapshot.Image) error { return nil }
+	return s.startOrStop(ctx, func(ctx context.Context) error { return s.start(ctx, wait) })
+}
+
+// Boot takes every app of a prepared stack to ready and proven.
+func (s *Stack) Boot(ctx context.Context) error {
+	return s.startOrStop(ctx, func(ctx context.Context) error {
+		return s.Up(ctx, s.All(), func(ctx context.Context, a *app.App) error {
+			return a.Start(ctx, layer.Of(s.layers, a).Image())
+		})
+	})
+}
+
+// Version identifies the data and the programs that a prepared stack boots with. See [layer.Version].
+func (s *Stack) Version(ctx context.Context) (version string, unknown *app.App, _ error) {
+	return layer.Version(ctx, s, s.layers)
+}
+
+func (s *Stack) startOrStop(outer context.Context, start func(context.Context) error) error {
 	var cause error
 	err := s.locked(outer, func(locked context.Context) error {
 		ctx, release := s.alarms.watch(locked)
 		defer release()
-		err := s.start(ctx)
+		err := start(ctx)
 		if failure := s.Err(); err == nil && failure != nil && (!s.options.Learn || event.HasFailure(failure)) {
 			err = failure
 		}
@@ -275,7 +302,7 @@ func (s *Stack) Start(outer context.Context) error {
 	return cmp.Or(errors.Join(cause, s.Stop(false, true)), err)
 }
 
-func (s *Stack) start(ctx context.Context) error {
+func (s *Stack) start(ctx context.Context, boot func(*app.App, context.Context, *snapshot.Image) error) error {
 	s.sweep(ctx)
 	// All ports are leased first, because each app gets the addresses of all.
 	s.graph.walk(s.All(), nil, func(a *app.App) { _ = s.fail(ctx, a, a.Open(ctx, s.registries[a])) })
@@ -317,7 +344,7 @@ func (s *Stack) start(ctx context.Context) error {
 		if err := built[a](); err != nil {
 			return err
 		}
-		return a.Start(ctx, image)
+		return boot(a, ctx, image)
 	})
 }
 

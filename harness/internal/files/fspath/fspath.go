@@ -192,3 +192,22 @@ func Digest(path string) string {
 	}
 	return hex.EncodeToString(sum.Sum(nil))
 }
+
+// maxSocketPath is the shortest limit among the systems.
+const maxSocketPath = 103
+
+// WithSocketPath calls use with the path of a socket. One that is too long is shortened through Linux's /proc.
+func WithSocketPath[T any](path string, use func(string) (T, error)) (none T, _ error) {
+	if len(path) <= maxSocketPath {
+		return use(path)
+	}
+	if runtime.GOOS != "linux" {
+		return none, fmt.Errorf("%s is too long for a socket; choose a shorter base", path)
+	}
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return none, err
+	}
+	defer dir.Close()
+	return use(fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), filepath.Base(path)))
+}

@@ -18,6 +18,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
+
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/event"
 	"github.com/scratchkit/scratchkit/harness/internal/event/mask"
@@ -188,7 +190,7 @@ func send(ctx context.Context, socket, method, path string, body io.Reader) (*ht
 }
 
 func dial(ctx context.Context, socket string) (net.Conn, error) {
-	return withShortPath(socket, func(path string) (net.Conn, error) {
+	return fspath.WithSocketPath(socket, func(path string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "unix", path)
 	})
 }

@@ -7,10 +7,6 @@ package control
 import (
 	"context"
 	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
-	"runtime"
 	"slices"
 
 	"github.com/scratchkit/scratchkit/harness/command"
@@ -148,23 +144,4 @@ func (f failure) err() error {
 		return &event.AppError{App: f.App, Step: f.Step, Err: errors.New(f.Message), LogTail: f.LogTail}
 	}
 	return errors.New(f.Message)
-}
-
-// maxSocketPath is the shortest limit among the systems.
-const maxSocketPath = 103
-
-// withShortPath calls use with the path of a socket. One that is too long is shortened through Linux's /proc.
-func withShortPath[T any](path string, use func(string) (T, error)) (none T, _ error) {
-	if len(path) <= maxSocketPath {
-		return use(path)
-	}
-	if runtime.GOOS != "linux" {
-		return none, keyerr.At(fmt.Errorf("%s is too long for a socket; choose a shorter base", path))
-	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return none, err
-	}
-	defer dir.Close()
-	return use(fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), filepath.Base(path)))
 }

@@ -13,6 +13,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
+
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/event/mask"
 )
@@ -34,7 +36,7 @@ const writeLimit = 5 * time.Second
 
 // Serve answers on an app's control socket until stop is called. The mode of the root keeps other users out.
 func Serve(host Host, app, path string) (stop func(), err error) {
-	listener, err := withShortPath(path, func(path string) (*net.UnixListener, error) {
+	listener, err := fspath.WithSocketPath(path, func(path string) (*net.UnixListener, error) {
 		return net.ListenUnix("unix", &net.UnixAddr{Name: path})
 	})
 	if err != nil {

@@ -66,7 +66,7 @@ func (l *Layer) loadDigests(ctx context.Context) error {
 	}
 	digests := snapshot.LoadDigests(filepath.Join(cache.Path, "digests"))
 	for _, one := range l.withBelow() {
-		one.digests = digests
+		one.digests = cmp.Or(one.digests, digests)
 	}
 	return nil
 }
@@ -195,4 +195,39 @@ func (l *Layer) sources(a *app.App) (map[string]snapshot.Source, error) {
 		sources[path] = snapshot.Source{Path: path}
 	}
 	return sources, err
+}
+
+// Version returns a hash of all that decides how the apps of a stack answer once they are ready. tops are the stack's
+// layers, which must be settled.
+//
+// That is known only of services, and of jobs whose work is in a snapshot. For a stack with any other app, Version
+// returns the first such app and no hash.
+func Version(ctx context.Context, stack Stack, tops []*Layer) (version string, unknown *app.App, _ error) {
+	all := stack.All()
+	for _, a := range all {
+		isUsersServer := a.Plan.StaysUp() && len(a.Plan.Software.Programs) == 0
+		if isUsersServer || len(a.OutsideHomes()) > 0 || runsOwnSetup(a) && Of(tops, a).Image() == nil {
+			return "", a, nil
+		}
+	}
+	whole := &Layer{Owner: all[len(all)-1], Apps: all, stack: stack, below: tops}
+	k := key{snapshot.Key{}, snapshot.Key{}, snapshot.Key{}}
+	if err := whole.loadDigests(ctx); err != nil {
+		return "", nil, whole.Owner.Progress.Classify(ctx, "snapshot", err)
+	}
+	for _, a := range whole.own() {
+		if err := whole.addContent(ctx, k, a); err != nil {
+			return "", nil, a.Progress.Classify(ctx, "snapshot", err)
+		}
+		addConfig(k.config, a)
+	}
+	whole.digests.Save(whole.roots())
+	for _, l := range tops {
+		maps.Copy(k.config, l.key.config)
+		maps.Copy(k.content, l.key.content)
+		if l.image != nil { // the files that its commands used are not in its key
+			k.content["the snapshot of "+l.Owner.Plan.Name] = fmt.Sprint(l.image.Made().UnixNano())
+		}
+	}
+	return k.config.Hash() + k.content.Hash(), nil, nil
 }

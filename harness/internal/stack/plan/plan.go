@@ -91,6 +91,9 @@ type App struct {
 	Runner       command.Runner    `json:"-"`
 }
 
+// Compile compiles a harness.Spec. Package harness sets it, for the other public packages that take a spec.
+var Compile func(spec any) (*App, error)
+
 // Access holds the settings that apps and suites have in common: what their commands get, and may use.
 type Access struct {
 	Env              map[string]string

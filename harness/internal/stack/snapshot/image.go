@@ -175,6 +175,9 @@ func (im *Image) IsCurrent() bool {
 // Used returns what the commands that made the image used.
 func (im *Image) Used() []Used { return im.index.Origin.Used }
 
+// Made returns Origin.Made, which tells the image from earlier ones of the same key.
+func (im *Image) Made() time.Time { return im.index.Origin.Made }
+
 // Expires returns when the image's data is too old, or zero if it never is.
 func (im *Image) Expires() time.Time { return im.index.Origin.Expires }
 

@@ -78,7 +78,7 @@ func (r *Run) runCommand(ctx context.Context, s plan.Suite) error {
 		Who: "the suite", Dir: dir, Words: s.Run.Words, Args: extra, Add: add, Locate: s.Locate,
 		Widen: func(p *guard.Policy) {
 			app.OpenStack(p, r.app, apps)
-			allowClones(p, self)
+			AllowClones(p, self)
 		},
 		Start: func(ctx context.Context, cmd command.Cmd) (command.Result, error) {
 			vars := environ.Parse(cmd.Env)
@@ -90,8 +90,8 @@ func (r *Run) runCommand(ctx context.Context, s plan.Suite) error {
 	return err
 }
 
-// allowClones lets a suite use the clones that it asks its app for, as it may use that app's own stack.
-func allowClones(p *guard.Policy, self plan.Info) {
+// AllowClones lets a suite use the clones that it asks its app for, as it may use that app's own stack.
+func AllowClones(p *guard.Policy, self plan.Info) {
 	roots, tags := root.Siblings(self.Root, proc.Tag(self.Tag))
 	p.PeerTags = append(p.PeerTags, tags...)
 	p.Grant.Write, p.Grant.Connect = append(p.Grant.Write, roots), append(p.Grant.Connect, roots)

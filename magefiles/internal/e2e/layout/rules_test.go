@@ -23,7 +23,7 @@ var layers = []string{"internal", "ports", "harness", "platform", "magefiles"}
 var stackOrder = []string{
 	"harness/internal/event", "harness/internal/stack/plan", "harness/internal/stack/control",
 	"harness/internal/stack/app", "harness/internal/stack/layer", "harness/internal/stack",
-	"harness/internal/stack/suite", "harness",
+	"harness/internal/stack/suite", "harness/internal/stack/pool", "harness",
 }
 
 // breaksStackOrder reports whether a package must not import another.

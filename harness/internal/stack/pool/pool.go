@@ -1,0 +1,203 @@
+// Package pool lends stacks to unit tests. Each borrower has a stack to itself, as it was when it was first ready.
+//
+// A stack boots only when it is first borrowed, and is reset only if its last borrower used it. There are never more
+// stacks than borrowers at one time.
+//
+// Of the packages that run a stack it may import all.
+package pool
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/event"
+	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/environ"
+	"github.com/scratchkit/scratchkit/harness/internal/stack"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/app"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/control"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/suite"
+)
+
+// A Pool holds stacks of one plan. Its methods are safe for concurrent use.
+type Pool struct {
+	group *plan.App
+	// turn has room for one borrower if the stacks could not be kept apart, and is otherwise nil.
+	turn chan struct{}
+
+	mu   sync.Mutex
+	idle []*Loan
+	// errs are those of the stacks that have stopped.
+	errs event.ErrorSet
+}
+
+// A Loan is one stack of a pool.
+type Loan struct {
+	pool  *Pool
+	stack *stack.Stack
+	// makeReady is what the stack needs before its next borrower: its boot, a reset, or nil for nothing.
+	makeReady func(context.Context) error
+	booted    bool
+}
+
+// New prepares the first stack of a group, and boots no app unless a snapshot has to be made.
+func New(ctx context.Context, group *plan.App) (*Pool, error) {
+	p := &Pool{group: group}
+	first, err := p.prepare(ctx, stack.Options{})
+	if err != nil {
+		return nil, err
+	}
+	p.idle = []*Loan{first}
+	if slices.ContainsFunc(first.stack.All(), isExclusive) {
+		p.turn = make(chan struct{}, 1)
+	}
+	return p, nil
+}
+
+// isExclusive reports whether an app has something that a second stack would share with it.
+func isExclusive(a *app.App) bool { return len(a.GivenRoots()) > 0 }
+
+func (p *Pool) prepare(ctx context.Context, o stack.Options) (*Loan, error) {
+	s, err := stack.New(ctx, p.group, o)
+	if err != nil {
+		return nil, err
+	}
+	return &Loan{pool: p, stack: s, makeReady: s.Boot}, s.Prepare(ctx)
+}
+
+// Version identifies what borrowers get, so that their results can be cached. If nothing can identify it, Version
+// returns "" and a sentence that says why. Call it before the first Borrow.
+func (p *Pool) Version(ctx context.Context) (version, whyNot string, _ error) {
+	version, a, err := p.idle[0].stack.Version(ctx)
+	switch {
+	case a == nil:
+	case len(a.OutsideHomes()) > 0:
+		whyNot = a.Plan.Name + " has a home outside its root, which is never reset"
+	case a.Plan.StaysUp() && len(a.Plan.Software.Programs) == 0:
+		whyNot = a.Plan.Name + " is not a ready-made service"
+	case a.Plan.Snapshot != nil:
+		whyNot = "no snapshot of " + a.Plan.Name + " was kept"
+	default:
+		whyNot = fmt.Sprintf("%s has no snapshot, and so starts anew for each; give it `snapshot: true`", a.Plan.Name)
+	}
+	return version, whyNot, err
+}
+
+// Borrow returns a stack that is ready. The caller must return it.
+func (p *Pool) Borrow(ctx context.Context) (l *Loan, err error) {
+	if p.turn != nil {
+		select {
+		case p.turn <- struct{}{}:
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+	if l = p.takeIdle(); l == nil {
+		l, err = p.prepare(ctx, stack.Options{Quiet: true})
+	}
+	if err == nil && l.makeReady != nil {
+		err = l.makeReady(ctx)
+	}
+	if err == nil {
+		l.makeReady, l.booted = nil, true
+		return l, nil
+	}
+	if l != nil && l.booted { // a start that fails has stopped its stack, but a reset has not
+		err = cmp.Or(l.stack.Stop(false, true), err)
+	}
+	p.endTurn()
+	return nil, err
+}
+
+// takeIdle prefers a stack that needs no work.
+func (p *Pool) takeIdle() *Loan {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.idle) == 0 {
+		return nil
+	}
+	i := max(0, slices.IndexFunc(p.idle, func(l *Loan) bool { return l.makeReady == nil }))
+	l := p.idle[i]
+	p.idle = slices.Delete(p.idle, i, i+1)
+	return l
+}
+
+func (p *Pool) endTurn() {
+	if p.turn != nil {
+		<-p.turn
+	}
+}
+
+// Close stops the stacks, which must all have been returned. It reports every crash and violation of their apps.
+func (p *Pool) Close() error {
+	var stopping sync.WaitGroup
+	for _, l := range p.idle {
+		stopping.Go(func() { l.stop(false) })
+	}
+	stopping.Wait()
+	return errors.Join(p.errs...)
+}
+
+func (l *Loan) stop(failed bool) {
+	err := l.stack.Stop(l.booted, failed)
+	l.pool.mu.Lock()
+	defer l.pool.mu.Unlock()
+	l.pool.errs.Add(err)
+}
+
+// Return gives the stack back. used says whether the borrower may have changed it, and failed whether its tests failed.
+//
+// If they failed after using it, or if an app has failed, the stack is stopped as it is, so that a root that is kept
+// shows the failure. Return then gives the end of its logs, and says whether an app failed.
+func (l *Loan) Return(used, failed bool) (logTail string, appFailed bool) {
+	defer l.pool.endTurn()
+	if appFailed = l.stack.Err() != nil; appFailed || used && failed {
+		logTail = l.stack.SuiteFailed(context.Background(), "")
+		l.stop(true)
+		return logTail, appFailed
+	}
+	if used {
+		l.makeReady = l.stack.Reset
+	}
+	l.pool.mu.Lock()
+	defer l.pool.mu.Unlock()
+	l.pool.idle = append(l.pool.idle, l)
+	return "", false
+}
+
+// Vars returns the variables that lead to the stack.
+func (l *Loan) Vars() environ.Vars { return variables(l.pool.group, l.stack.Apps()) }
+
+// Outline returns the names that [Loan.Vars] will have for a group, each with a value that means nothing.
+func Outline(group *plan.App) environ.Vars {
+	var apps []plan.Info
+	for _, a := range group.Stack() {
+		apps = append(apps, a.Outline())
+	}
+	return variables(group, apps)
+}
+
+func variables(group *plan.App, apps []plan.Info) environ.Vars {
+	i := slices.IndexFunc(apps, func(info plan.Info) bool { return info.Name == group.Name })
+	own := environ.Vars{"SCRATCH_CONTROL": apps[i].Control}
+	return plan.NewAddresses(slices.Delete(apps, i, i+1)).AddTo(own)
+}
+
+// Open lets tests use the stack as a suite may: they can connect to it, write in its roots and ask for clones.
+func (l *Loan) Open(p *guard.Policy) {
+	apps := l.stack.Apps()
+	for _, info := range apps {
+		for _, dir := range slices.AppendSeq([]string{info.Root}, maps.Values(info.Homes)) {
+			p.Own = append(p.Own, fspath.Resolve(dir))
+		}
+	}
+	app.OpenStack(p, l.pool.group, apps)
+	suite.AllowClones(p, control.Describe(l.stack, l.pool.group.Name))
+}

@@ -1,0 +1,140 @@
+package safetest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+
+	"github.com/scratchkit/scratchkit/harness"
+	"github.com/scratchkit/scratchkit/harness/internal/event"
+	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/gotest"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/environ"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/expand"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/policy"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/pool"
+)
+
+// needsGroup names the group that stands for the spec's Needs.
+const needsGroup = "test-needs"
+
+// compileNeeds returns the plan of that group, or nil if the tests need nothing.
+func (s Spec) compileNeeds(progress func(harness.Event)) (*plan.App, error) {
+	if len(s.Needs) == 0 {
+		return nil, nil
+	}
+	return plan.Compile(harness.Spec{
+		Name: needsGroup, Needs: s.Needs, Repo: s.Repo, Base: s.Base, Keep: s.Keep,
+		Guard: s.Guard, Fallback: s.Fallback, Runner: s.Runner, Progress: progress,
+	})
+}
+
+// checkAddresses refuses the stack's variables in the settings from which the one policy of all packages is built.
+func (s Spec) checkAddresses(addresses environ.Vars) error {
+	var errs keyerr.List
+	for _, setting := range []struct {
+		key   string
+		value any
+	}{{"allow", s.Allow}, {"ignore", s.Ignore}} {
+		_, _ = expand.Word(fmt.Sprint(setting.value), func(name string) (string, bool) { // the sandbox reports errors
+			if _, isAddress := addresses.Lookup(name); isAddress {
+				errs.Add(fmt.Errorf("remove the entry with $%s: tests may already use the apps that they need", name), setting.key)
+			}
+			return name, true
+		})
+	}
+	return errs.Err()
+}
+
+// placeholders returns the stack's variables with values that stand for those of any stack. A sandbox that is built
+// with them is the same in every run, so go's cache does not depend on ports or passwords.
+func (r *run) placeholders() environ.Vars {
+	if r.needs == nil {
+		return nil
+	}
+	vars := pool.Outline(r.needs)
+	for name := range vars {
+		vars[name] = placeholder(name)
+	}
+	return vars
+}
+
+func placeholder(name string) string { return "‹" + name + "›" }
+
+// withPool calls use with a pool of the apps that the tests need, and stops them afterwards.
+func (r *run) withPool(ctx context.Context, use func(*pool.Pool) error) error {
+	stacks, err := pool.New(ctx, r.needs)
+	if err != nil {
+		return err
+	}
+	var errs event.ErrorSet
+	errs.Add(use(stacks))
+	errs.Add(stacks.Close())
+	return errors.Join(errs...)
+}
+
+// runWithStack runs a runner other than go test. All its tests share one stack.
+func (r *run) runWithStack(ctx context.Context, job sandbox.Job) error {
+	return r.withPool(ctx, func(stacks *pool.Pool) error {
+		loan, err := stacks.Borrow(ctx)
+		if err != nil {
+			return err
+		}
+		job.Add.Vars, job.Widen = loan.Vars(), loan.Open
+		_, err = sandbox.Run(ctx, job)
+		if tail, _ := loan.Return(true, err != nil && ctx.Err() == nil); tail != "" {
+			r.progress.Emit(event.Event{Kind: event.LogTail, Text: tail})
+		}
+		return err
+	})
+}
+
+// testWithStacks runs go test, and lends each package a stack. A stack that cannot be made ready ends the run.
+func (r *run) testWithStacks(outer context.Context, box *sandbox.Sandbox, driver *gotest.Driver) error {
+	ctx, cancel := context.WithCancelCause(outer)
+	defer cancel(nil)
+	return r.withPool(ctx, func(stacks *pool.Pool) error {
+		version, whyNot, err := stacks.Version(ctx)
+		if err != nil {
+			return err
+		}
+		var used atomic.Bool
+		stop, err := driver.Lend(func(model sandbox.Cell) (sandbox.Cell, func(gotest.Use) gotest.Receipt, error) {
+			loan, err := stacks.Borrow(ctx)
+			if err != nil {
+				cancel(err)
+				return model, nil, err
+			}
+			return cellFor(model, loan), func(use gotest.Use) gotest.Receipt {
+				used.CompareAndSwap(false, use.Used)
+				tail, appFailed := loan.Return(use.Used, use.Failed)
+				return gotest.Receipt{LogTail: tail, AppFailed: appFailed}
+			}, nil
+		})
+		if err != nil {
+			return r.progress.Classify(ctx, "root", err)
+		}
+		err = cmp.Or(r.testGo(ctx, box, driver, version), context.Cause(ctx))
+		cancel(nil) // a wrapper that was killed may have left a boot under way
+		if stop(); whyNot != "" && used.Load() {
+			r.progress.Notice("packages that use the apps are not cached, because " + whyNot)
+		}
+		return err
+	})
+}
+
+// cellFor returns a copy of a cell that was built with the placeholders, which leads to one stack.
+func cellFor(model sandbox.Cell, loan *pool.Loan) sandbox.Cell {
+	var pairs []string
+	for name, value := range loan.Vars() {
+		pairs = append(pairs, placeholder(name), value)
+	}
+	cell := policy.MapStrings(model, strings.NewReplacer(pairs...).Replace)
+	loan.Open(&cell.Policy)
+	return cell
+}
