@@ -152,7 +152,7 @@ func (o ExecOptions) runInApp(outer context.Context) (result command.Result, err
 	// Like the app's own program, this one may lie in the real home. The lists may be the app's, so they are copied.
 	route := fspath.Follow(program)
 	box.Policy.Grant.Read = append(slices.Clone(box.Policy.Grant.Read), route.Path)
-	box.Policy.Ways = slices.Concat(box.Policy.Ways, route.Via)
+	box.Policy.Symlinks = slices.Concat(box.Policy.Symlinks, route.Via)
 	advise := func(violations ...guard.Violation) []guard.Violation {
 		return handle.Advise(context.WithoutCancel(ctx), name, violations)
 	}

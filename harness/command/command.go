@@ -119,6 +119,12 @@ type Result struct {
 	// looked at. External is set if the tree used something else that the test cache cannot see.
 	Touched  map[string]bool
 	External bool
+	// UsedPeers is set if the tree connected to, sent to, signalled, or wrote in the root of another app of its stack.
+	// Such a use does not set External.
+	UsedPeers bool
+	// GoTests holds the working directories in which the tree started a Go test binary, which is a program whose name
+	// ends in .test. It is sorted, and is filled only for a policy for tests at level kernel.
+	GoTests []string
 }
 
 // Err describes anything but an exit with 0. It does not count violations.

@@ -203,5 +203,6 @@ func (p process) Result() Result {
 		Code: r.Code, Signal: r.Signal, Stopped: r.Stopped, Leftovers: r.Leftovers, Failure: r.Failure,
 		Violations: r.Violations, Omitted: r.Omitted, Touched: r.Touched, External: r.External,
 		Noted: r.Noted, Ignored: r.Ignored, IgnoredCount: r.IgnoredCount, Looks: r.Looks, Written: r.Written,
+		UsedPeers: r.UsedPeers, GoTests: r.GoTests,
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/root"
 )
@@ -26,7 +27,7 @@ func TestTheCacheKeyCoversThePolicyButNotTheRoot(t *testing.T) {
 		"level":     func(p *plan) { p.Cell.Status.Level = guard.Env },
 		"lease":     func(p *plan) { p.Leases = []string{"./..."} },
 		"grant":     func(p *plan) { p.Cell.Policy.Grant.Signal = []string{"x"} },
-		"program":   func(p *plan) { p.Cell.Policy.Programs = []guard.Rule{{Path: "/bin/x"}} },
+		"program":   func(p *plan) { p.Cell.Policy.Programs = []decision.Rule{{Path: "/bin/x"}} },
 		"not UTF-8": func(p *plan) { p.Cell.Policy.Env[1] = "X=\xff" },
 	} {
 		assert.NotEqual(t, plain, key("/base/one", change), name)

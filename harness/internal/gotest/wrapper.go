@@ -152,7 +152,7 @@ func (w *wrapper) prepare(binary string, flags testFlags) error {
 	p.Grant.Read = append(p.Grant.Read, p.Self)
 	for _, path := range outputs(flags, w.binary) {
 		route := fspath.Follow(fspath.Abs(dir, path))
-		p.Grant.Write, p.Ways = append(p.Grant.Write, route.Path), append(p.Ways, route.Via...)
+		p.Grant.Write, p.Symlinks = append(p.Grant.Write, route.Path), append(p.Symlinks, route.Via...)
 	}
 	p.Env = append(p.Env, "PWD="+dir)
 	if cover := os.Getenv("GOCOVERDIR"); cover != "" {

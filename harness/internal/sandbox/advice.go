@@ -12,6 +12,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/event/mask"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/expand"
@@ -54,7 +55,7 @@ func masked(v guard.Violation) guard.Violation {
 }
 
 // policyOf returns the policy of the sandbox, with a cell among its own directories.
-func (s *Sandbox) policyOf(cell string) *guard.Policy {
+func (s *Sandbox) policyOf(cell string) *decision.Policy {
 	p := s.Cell.Policy
 	p.Own = append([]string{cell}, p.Own...)
 	return &p

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/event"
 	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
@@ -138,7 +139,7 @@ func (s *Sandbox) finishTestPolicy() error {
 // configuration stays in the scratch home, where tests may write it. An environment variable that the spec sets is left
 // as it is.
 func (s *Sandbox) hardenGit() {
-	hardening := environ.Parse(guard.Rule{Path: "git"}.Hardening())
+	hardening := environ.Parse(decision.Rule{Path: "git"}.Hardening())
 	_, hasOwnEntries := s.Vars["GIT_CONFIG_COUNT"]
 	for name, value := range hardening {
 		isEntry := strings.HasPrefix(name, "GIT_CONFIG_KEY_") || strings.HasPrefix(name, "GIT_CONFIG_VALUE_")
@@ -160,7 +161,7 @@ func (s *Sandbox) addShims() error {
 			return err
 		}
 	}
-	startsAny := func(r guard.Rule) bool { return r.Run[0] == guard.AnyProgram }
+	startsAny := func(r decision.Rule) bool { return r.Run[0] == guard.AnyProgram }
 	if !cell.Status.Can().Block && !slices.ContainsFunc(cell.Policy.Programs, startsAny) {
 		// This guard level cannot block a program that is not listed, so at least keep tests from finding one on PATH.
 		s.Vars["PATH"] = shim.Dir(cell.Dir)
@@ -197,7 +198,7 @@ const testsCache = "all+tests"
 
 // EnforcesStandard reports whether the sandbox is for tests that run under the policy standard, or for a learning run.
 func (s *Sandbox) EnforcesStandard() bool {
-	p := guard.Policy{Test: s.Spec.Test, Strictness: s.Spec.Strictness, Learn: s.Spec.Learn}
+	p := decision.Policy{Test: s.Spec.Test, Strictness: s.Spec.Strictness, Learn: s.Spec.Learn}
 	return p.EnforcesStandard()
 }
 
@@ -246,7 +247,7 @@ func (s *Sandbox) findToolchains(ctx context.Context, goInstall *toolchain.GoIns
 // addOtherToolchain adds a toolchain that the spec does not name. Its paths are kept apart from those of the named
 // toolchains, so that a learning run can tell that they were used. Only the policy standard gets its settings.
 func (s *Sandbox) addOtherToolchain(kit toolchain.Kit) {
-	s.otherToolchains = append(s.otherToolchains, guard.ToolchainGrant{
+	s.otherToolchains = append(s.otherToolchains, decision.ToolchainGrant{
 		Name: kit.Name, Read: kit.Read, Write: kit.Write, Hidden: kit.Hidden, Probes: kit.Probes,
 	})
 	if !s.EnforcesStandard() {

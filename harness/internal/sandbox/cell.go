@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/policy"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/shim"
 )
@@ -31,7 +32,7 @@ type Cell struct {
 	// Root is the path of the root, and Dir that of the cell.
 	Root, Dir string
 	Status    guard.Status
-	Policy    guard.Policy
+	Policy    decision.Policy
 	// Shims names the listed programs that tests find on PATH.
 	Shims []string
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/preload"
 	"github.com/scratchkit/scratchkit/harness/internal/event"
 	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
@@ -44,7 +45,7 @@ type Job struct {
 	// Add is granted in addition to the checkout and the environment variables that every test runner gets.
 	Add Additions
 	// Widen, if set, changes the policy once it is built.
-	Widen func(*guard.Policy)
+	Widen func(*decision.Policy)
 	// Locate, if set, adds the full key in scratch.yaml to the error of a bad setting.
 	Locate func(error) error
 	// Start runs the command to its end, as command.Run does. It chooses the standard files, and what counts as
@@ -158,7 +159,7 @@ func (s *Sandbox) jobCommand(ctx context.Context, job Job) (cmd command.Cmd, err
 	}
 	route := fspath.Follow(args[0])
 	p.Suite, p.Self = s.Dir, route.Path
-	p.Grant.Read, p.Ways = append(p.Grant.Read, route.Path), append(p.Ways, route.Via...)
+	p.Grant.Read, p.Symlinks = append(p.Grant.Read, route.Path), append(p.Symlinks, route.Via...)
 	p.Lease, p.LeasedTests = slices.Contains(job.Leased, "."), job.Leased
 	if s.Cell.Status.Level != guard.Hook {
 		return s.Command(args), s.Cell.LinkShims()

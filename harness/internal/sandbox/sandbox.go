@@ -22,6 +22,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/choose"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/hook"
 	"github.com/scratchkit/scratchkit/harness/internal/event"
 	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
@@ -114,7 +115,7 @@ type Sandbox struct {
 	level           func() (guard.Status, error)
 	caches          []*root.Cache
 	kit             toolchain.Kit
-	otherToolchains []guard.ToolchainGrant
+	otherToolchains []decision.ToolchainGrant
 	inputs          policy.Inputs
 	inventory       shim.Inventory
 	violations      collector

@@ -241,7 +241,7 @@ func (p *Policy) covers(patterns []string, path string) bool {
 func (p *Policy) PrivateToHome(path string) bool {
 	return fspath.WithinAny(path, p.Homes) && !p.covers(p.Own, path) && !p.readable(path) &&
 		!p.covers(p.Grant.Write, path) && !p.covers(p.Wider.Checkouts, path) &&
-		!fspath.Among(path, p.Ways) && !p.onPath(path)
+		!fspath.Among(path, p.Symlinks) && !p.onPath(path)
 }
 
 // above reports whether dir is a parent directory of something that the tree may use. The home itself counts, so that a
@@ -250,7 +250,7 @@ func (p *Policy) above(dir string, standard bool) bool {
 	leadsTo := func(lists ...[]string) bool {
 		return slices.ContainsFunc(lists, func(list []string) bool { return fspath.LeadsToAny(dir, list) })
 	}
-	return leadsTo(p.Homes, p.Own, p.Sources, p.Ways, p.IgnoredWays, p.Path) ||
+	return leadsTo(p.Homes, p.Own, p.Sources, p.Symlinks, p.IgnoredSymlinks, p.Path) ||
 		leadsTo(p.Grant.Read, p.Grant.Write, p.Grant.List, p.Grant.Create) ||
 		standard && leadsTo(p.Wider.Checkouts, p.Wider.GitDirs) ||
 		standard && slices.ContainsFunc(p.Wider.Toolchains, func(t ToolchainGrant) bool {

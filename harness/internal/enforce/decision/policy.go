@@ -52,10 +52,10 @@ type Policy struct {
 	// files above the checkout, which toolchains look for on their own.
 	Hidden []string
 	// Symlinks are the symlinks that were followed to resolve Own, Sources and Grant.
-	Ways []string
+	Symlinks []string
 	// IgnoredSymlinks are the symlinks that were followed to resolve Ignore. The tree may stat them, but they grant no
 	// access.
-	IgnoredWays []string
+	IgnoredSymlinks []string
 	// Path holds the directories of PATH, in which anyone may look for a program.
 	Path []string
 	// ListAbove lets the tree list the directories above its sources, as bundlers do. Standard always may.

@@ -53,7 +53,10 @@ func TestATemporaryEntryIsKeptIfOlderDataIsMovedIntoIt(t *testing.T) {
 		require.Zero(t, b.change(b.file(c.source, Remove), b.file(entry+c.below, Replace)))
 		require.NoError(t, os.WriteFile(entry+c.below, nil, 0o600))
 		assert.Zero(t, b.open(entry+c.below, unix.O_RDWR), "the run can still use it")
-		assert.Equal(t, c.kept, shm.Kept(b.policy.Root, entry), c)
+		shm.SettleAll()
+		require.NoError(t, shm.RemoveAll(b.policy.Root))
+		_, err := os.Stat(entry + c.below)
+		assert.Equal(t, c.kept, err == nil, c)
 	}
 }
 

@@ -191,7 +191,7 @@ func Entries(root string) (paths []string) {
 	for _, p := range places() {
 		records, _ := os.ReadDir(p.recordsIn(root)) // most roots have none
 		for _, record := range records {
-			if path := p.dir + "/" + record.Name(); Owns(root, path) {
+			if path := p.dir + "/" + record.Name(); Owns(root, path) && !Kept(root, path) {
 				paths = append(paths, path)
 			}
 		}
@@ -199,7 +199,7 @@ func Entries(root string) (paths []string) {
 	return paths
 }
 
-// RemoveAll removes the entries of a root.
+// RemoveAll removes the entries of a root, except those that hold data from before the run.
 func RemoveAll(root string) (err error) {
 	for _, path := range Entries(root) {
 		err = errors.Join(err, tree.Remove(path))

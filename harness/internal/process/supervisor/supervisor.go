@@ -18,6 +18,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/backend"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/choose"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/process/proc"
 )
 
@@ -39,7 +40,7 @@ type Config struct {
 	GroupOnly bool
 
 	User   *backend.User
-	Policy *guard.Policy
+	Policy *decision.Policy
 	Guard  guard.Status
 	Tag    proc.Tag
 }

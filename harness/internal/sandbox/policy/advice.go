@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/syspaths"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/expand"
@@ -23,12 +24,12 @@ import (
 // gets the narrowest entry of `ignore`, which keeps it refused, unless it reads through a symlink in the checkout.
 type adviser struct {
 	Inputs
-	policy *guard.Policy
+	policy *decision.Policy
 }
 
 // Advise fills in how to avoid a violation, and the settings that keep it from failing the next run.
 // p is the policy that was built from in.
-func (in Inputs) Advise(p *guard.Policy, v guard.Violation) guard.Violation {
+func (in Inputs) Advise(p *decision.Policy, v guard.Violation) guard.Violation {
 	a := adviser{in.withDefaults(), p}
 	advice := a.codeAdvice(v)
 	if text, fix, ok := a.toolchainAdvice(&v); ok {
@@ -159,7 +160,7 @@ func (a adviser) readsAsMissing(v guard.Violation) bool {
 	standard.Strictness = guard.Standard
 	return v.Op == guard.Stat && v.Reason == guard.ReasonHome &&
 		(!fspath.WithinAny(v.Target, a.policy.Homes) ||
-			standard.File(guard.FileAccess{Op: guard.Stat, Path: v.Target}).Looked != "")
+			standard.File(decision.FileAccess{Op: guard.Stat, Path: v.Target}).Looked != "")
 }
 
 // anyPortOf returns the rules for every port of an address's host. Which of IPv4 and IPv6 a program uses depends on
@@ -296,7 +297,7 @@ func ignoredAddress(v guard.Violation) string {
 	case err != nil:
 		return expand.Quote(v.Target)
 	case v.Reason == guard.ReasonDNS:
-		return guard.AnyHost + ":53" // each machine has its own resolver
+		return decision.AnyHost + ":53" // each machine has its own resolver
 	case address.Port() >= firstRandomPort:
 		return fmt.Sprint(strings.TrimSuffix(withAnyPort(v.Target), "*"), firstRandomPort, "-65535")
 	}
@@ -353,7 +354,7 @@ func (a adviser) allowProgram(v guard.Violation) guard.Fix {
 		rule.Name += "-program" // that name is reserved
 	}
 	rule.Run, rule.Pass = []string{first, "<rest>"}, []string{"*"}
-	general := guard.Rule{Program: rule, Path: v.Target, Found: wanted.Run[0]}
+	general := decision.Rule{Program: rule, Path: v.Target, Found: wanted.Run[0]}
 	for _, name := range wanted.Pass {
 		if !general.Passes(name) && !strings.Contains(name, "*") {
 			rule.Pass = append(rule.Pass, name)

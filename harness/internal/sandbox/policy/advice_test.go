@@ -18,6 +18,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/shim"
 )
@@ -30,10 +31,10 @@ func TestMain(m *testing.M) {
 // An attempt is one access, with the facts that a backend would add.
 type attempt struct {
 	tried guard.Violation
-	judge func(*guard.Policy) guard.Verdict
+	judge func(*decision.Policy) decision.Verdict
 }
 
-func (a attempt) violation(p *guard.Policy) guard.Violation {
+func (a attempt) violation(p *decision.Policy) guard.Violation {
 	v, verdict := a.tried, a.judge(p)
 	v.Reason, v.Class, v.Fix = verdict.Reason, verdict.Class, guard.Fix{Program: verdict.Wanted}
 	return v
@@ -41,7 +42,7 @@ func (a attempt) violation(p *guard.Policy) guard.Violation {
 
 func fileAttempt(op guard.Op, path string, via ...string) attempt {
 	info, err := os.Stat(path)
-	a := guard.FileAccess{Op: op, Path: path, Open: op != guard.Stat, Missing: err != nil, IsDir: fspath.IsDir(path)}
+	a := decision.FileAccess{Op: op, Path: path, Open: op != guard.Stat, Missing: err != nil, IsDir: fspath.IsDir(path)}
 	a.Via = via
 	a.Executable = err == nil && !a.IsDir && info.Mode()&0o100 != 0
 	if err != nil && op != guard.Write {
@@ -49,21 +50,21 @@ func fileAttempt(op guard.Op, path string, via ...string) attempt {
 	} else if a.IsDir && op == guard.Write {
 		a.Fails = syscall.EISDIR
 	}
-	return attempt{guard.Violation{Op: op, Target: path}, func(p *guard.Policy) guard.Verdict { return p.File(a) }}
+	return attempt{guard.Violation{Op: op, Target: path}, func(p *decision.Policy) decision.Verdict { return p.File(a) }}
 }
 
-func netAttempt(a guard.NetAccess) attempt {
+func netAttempt(a decision.NetAccess) attempt {
 	tried := guard.Violation{Op: a.Op, Target: a.Target()}
-	return attempt{tried, func(p *guard.Policy) guard.Verdict { return p.Net(a) }}
+	return attempt{tried, func(p *decision.Policy) decision.Verdict { return p.Net(a) }}
 }
 
 func execAttempt(path string, args ...string) attempt {
-	a := guard.ExecAccess{
+	a := decision.ExecAccess{
 		Path: path, Args: args, From: guard.FromTests, Env: []string{"A=b"},
 		Resolve: func(arg string) string { return arg }, Digest: fspath.Digest,
 	}
 	tried := guard.Violation{Op: guard.Exec, Target: path, Args: args}
-	return attempt{tried, func(p *guard.Policy) guard.Verdict { return p.Exec(a) }}
+	return attempt{tried, func(p *decision.Policy) decision.Verdict { return p.Exec(a) }}
 }
 
 // furnished returns a machine with files in every kind of place, and every access that the tests choose from.
@@ -90,24 +91,24 @@ func furnished(t *testing.T) (in Inputs, all []attempt) {
 			}
 		}
 		all = append(all, execAttempt(dir+"/tool", dir+"/tool", "x"), execAttempt(dir+"/tool", "alias"),
-			netAttempt(guard.NetAccess{Op: guard.Connect, Socket: dir + "/s.sock", Holder: guard.Stranger}))
+			netAttempt(decision.NetAccess{Op: guard.Connect, Socket: dir + "/s.sock", Holder: decision.Stranger}))
 	}
 	all = append(all, fileAttempt(guard.Read, "/"), fileAttempt(guard.Read, "/proc/self/environ"))
 	for _, host := range []string{"127.0.0.1", "[::1]", "0.0.0.0", "[::]", "192.0.2.1"} {
 		for _, port := range []string{"53", "5432", "41234"} {
 			address := netip.MustParseAddrPort(host + ":" + port)
-			all = append(all, netAttempt(guard.NetAccess{Op: guard.Bind, Addr: address, Listen: true}))
-			for _, holder := range []guard.Holder{guard.Nobody, guard.Tree, guard.Stranger} {
-				all = append(all, netAttempt(guard.NetAccess{Op: guard.Connect, Addr: address, Holder: holder}))
+			all = append(all, netAttempt(decision.NetAccess{Op: guard.Bind, Addr: address, Listen: true}))
+			for _, holder := range []decision.Holder{decision.Nobody, decision.Tree, decision.Stranger} {
+				all = append(all, netAttempt(decision.NetAccess{Op: guard.Connect, Addr: address, Holder: holder}))
 			}
 		}
 	}
-	signal := func(p *guard.Policy) guard.Verdict { return p.Signal("sshd") }
+	signal := func(p *decision.Policy) decision.Verdict { return p.Signal("sshd") }
 	return in, append(all, attempt{guard.Violation{Op: guard.Signal, Target: "sshd"}, signal})
 }
 
 // withFixes builds the policy of a run that has taken the advice.
-func withFixes(t require.TestingT, in Inputs, fixes ...guard.Fix) *guard.Policy {
+func withFixes(t require.TestingT, in Inputs, fixes ...guard.Fix) *decision.Policy {
 	var programs []guard.Program
 	lease := false
 	for _, fix := range fixes {
@@ -158,7 +159,7 @@ func TestAdviceClearsWhatWasSeenAndAllowsNoHarm(t *testing.T) {
 				require.Empty(t, now.Reason, "%s, with %+v and %+v", was.What(), next.Grant, next.Ignore)
 			}
 		}
-		require.NotEmpty(t, next.File(guard.FileAccess{Op: guard.Read, Path: in.Home + "/.other/key"}).Reason)
+		require.NotEmpty(t, next.File(decision.FileAccess{Op: guard.Read, Path: in.Home + "/.other/key"}).Reason)
 		for _, dir := range []string{in.Repo, filepath.Dir(in.Repo), filepath.Dir(in.Home) + "/opt"} {
 			for _, op := range []guard.Op{guard.Read, guard.Stat, guard.Write} {
 				for _, path := range []string{dir, dir + "/data", dir + "/new"} {
@@ -193,7 +194,7 @@ func TestHarmGetsANarrowIgnoreThatHoldsElsewhere(t *testing.T) {
 	in.Test = true
 	p := withFixes(t, in)
 	dial := func(address string) attempt {
-		return netAttempt(guard.NetAccess{Op: guard.Connect, Addr: netip.MustParseAddrPort(address)})
+		return netAttempt(decision.NetAccess{Op: guard.Connect, Addr: netip.MustParseAddrPort(address)})
 	}
 	for _, c := range []struct {
 		attempt

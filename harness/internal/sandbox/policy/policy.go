@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/toolchain"
@@ -40,7 +41,7 @@ type Inputs struct {
 	Kit           toolchain.Kit
 	Toolchains    []string
 	// OtherToolchains are those that Standard grants although the spec does not name them.
-	OtherToolchains []guard.ToolchainGrant
+	OtherToolchains []decision.ToolchainGrant
 	// RecordFiles makes the guard report the use of sources and allowed files.
 	RecordFiles bool
 	// Tracked, if set, reports whether a pattern covers a file that git tracks. No advice lets tests change one.
@@ -55,7 +56,7 @@ func (in Inputs) withDefaults() Inputs {
 }
 
 // Build makes the policy, and lists what it grants inside the real home beyond the checkout.
-func (in Inputs) Build() (p *guard.Policy, exceptions []string, err error) {
+func (in Inputs) Build() (p *decision.Policy, exceptions []string, err error) {
 	if in.Homes == nil {
 		in.HomeParts = fspath.HomeParts()
 	}
@@ -64,11 +65,12 @@ func (in Inputs) Build() (p *guard.Policy, exceptions []string, err error) {
 	allow, allowErr := mapRules("allow", in.Allow, r.entry)
 	ignored := &resolver{Inputs: in}
 	ignore, ignoreErr := mapRules("ignore", in.Ignore, ignored.entry)
-	p = &guard.Policy{
+	p = &decision.Policy{
 		Test: in.Test, Strictness: in.Strictness, Learn: in.Learn, Wider: r.wider(),
-		Homes: in.Homes, ListAbove: in.Kit.ListAbove, Probes: in.Kit.Probes, Allow: allow, IgnoredWays: ignored.links,
-		AddOnly: r.follow(in.Kit.AddOnly...),
-		Own:     r.follow(in.Own...), Sources: r.follow(in.Sources...),
+		Homes: in.Homes, ListAbove: in.Kit.ListAbove, Probes: in.Kit.Probes, Allow: allow,
+		IgnoredSymlinks: ignored.links,
+		AddOnly:         r.follow(in.Kit.AddOnly...),
+		Own:             r.follow(in.Own...), Sources: r.follow(in.Sources...),
 		Ignore: mergeRules(ignore, in.Kit.Ignore), ToolIgnore: slices.Concat(in.Kit.Ignore.Read, in.Kit.Ignore.Write),
 		Grant: mergeRules(allow, guard.Rules{
 			Read:  r.follow(slices.Concat(in.Kit.Read, in.Programs)...),
@@ -101,7 +103,7 @@ func (in Inputs) Build() (p *guard.Policy, exceptions []string, err error) {
 	}
 	r.follow(in.Repo)
 	slices.Sort(r.links)
-	p.Ways = slices.Compact(r.links)
+	p.Symlinks = slices.Compact(r.links)
 	return p, exceptions, errors.Join(allowErr, ignoreErr)
 }
 
@@ -133,7 +135,7 @@ func installsIn(parts []string, path string) (installs []string) {
 }
 
 // wider returns what Standard permits beyond Strict.
-func (r *resolver) wider() (w guard.Wider) {
+func (r *resolver) wider() (w decision.Wider) {
 	// A checkout that is the home itself would open all of the home.
 	if checkout := fspath.Checkout(fspath.Resolve(r.Repo), r.Homes); !slices.Contains(r.Homes, checkout) {
 		w.Checkouts, w.GitDirs = []string{checkout}, fspath.GitDirs(checkout)
@@ -160,7 +162,7 @@ func hiddenFiles(wanted, sources, readable []string) []string {
 }
 
 // listExceptions lists the grants inside the real home, without those that a wider grant covers.
-func listExceptions(p *guard.Policy) (list []string) {
+func listExceptions(p *decision.Policy) (list []string) {
 	add := func(op guard.Op, paths, ordinary, wider []string) {
 		for _, path := range paths {
 			covered := slices.ContainsFunc(wider, func(dir string) bool {

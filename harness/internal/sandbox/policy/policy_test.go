@@ -15,6 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/environ"
@@ -79,7 +80,7 @@ func TestEntriesAreExpandedByTheirKind(t *testing.T) {
 		Connect: []string{"localhost:8080", "@bus", in.Repo + "/s.sock"}, Signal: []string{"~/name"},
 	}, p.Grant)
 	assert.Equal(t, guard.Rules{Write: []string{in.Repo + "/out", in.Home + "/kit"}}, p.Ignore)
-	assert.Contains(t, p.Ways, in.Repo+"/link")
+	assert.Contains(t, p.Symlinks, in.Repo+"/link")
 	assert.Equal(t, []string{in.Home + "/bin"}, p.Path)
 }
 
@@ -139,8 +140,8 @@ func TestAFileThatIsReadableOnPurposeIsNotHidden(t *testing.T) {
 
 func TestMapStringsChangesEveryStringOfACopy(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		original := rapid.Make[*guard.Policy]().Draw(t, "policy")
-		encode := func(p *guard.Policy) string {
+		original := rapid.Make[*decision.Policy]().Draw(t, "policy")
+		encode := func(p *decision.Policy) string {
 			data, err := json.Marshal(p)
 			require.NoError(t, err)
 			return string(data)
@@ -151,8 +152,8 @@ func TestMapStringsChangesEveryStringOfACopy(t *testing.T) {
 		assert.Equal(t, original, MapStrings(marked, func(text string) string { return text[len("marked:"):] }))
 	})
 
-	rule := guard.Rule{Path: "a", Program: guard.Program{Run: []string{"b"}, Pins: map[string]string{"c": "d"}}}
-	want := guard.Rule{Path: "A", Program: guard.Program{Run: []string{"B"}, Pins: map[string]string{"C": "D"}}}
+	rule := decision.Rule{Path: "a", Program: guard.Program{Run: []string{"b"}, Pins: map[string]string{"c": "d"}}}
+	want := decision.Rule{Path: "A", Program: guard.Program{Run: []string{"B"}, Pins: map[string]string{"C": "D"}}}
 	assert.Equal(t, &want, MapStrings(&rule, strings.ToUpper))
 	assert.Equal(t, []string{"b"}, rule.Run)
 }

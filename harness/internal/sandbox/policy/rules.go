@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/expand"
@@ -104,13 +105,13 @@ func mergeRules(a, b guard.Rules) (merged guard.Rules) {
 
 // checkAddress checks a HOST:PORT entry. Under `ignore` it also accepts * as the host, with a single port.
 func checkAddress(kind ruleKind, text string) error {
-	if port, ok := strings.CutPrefix(text, guard.AnyHost+":"); ok && kind.underIgnore {
+	if port, ok := strings.CutPrefix(text, decision.AnyHost+":"); ok && kind.underIgnore {
 		if _, err := strconv.ParseUint(port, 10, 16); err != nil {
 			return fmt.Errorf("%q: with * as the host, the port must be a number up to 65535", text)
 		}
 		return nil
 	}
-	return guard.CheckAddress(text)
+	return decision.CheckAddress(text)
 }
 
 func isUnixSocket(entry string) bool {

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/files/gobfile"
@@ -26,7 +27,7 @@ import (
 func Dir(cell string) string { return filepath.Join(cell, shimDir) }
 
 // Install copies this binary into the root, and adds the shims of a cell to its policy and its PATH.
-func Install(root, cell string, p *guard.Policy, vars environ.Vars) error {
+func Install(root, cell string, p *decision.Policy, vars environ.Vars) error {
 	p.Shims = Dir(cell)
 	p.Path = append(p.Path, p.Shims)
 	p.Grant.Read = append(p.Grant.Read, p.Shims)
@@ -37,7 +38,7 @@ func Install(root, cell string, p *guard.Policy, vars environ.Vars) error {
 
 // Link makes the shims of a cell, once its policy is final.
 // They are hard links, because a shim must find its own name in os.Executable.
-func Link(root, cell string, names []string, status guard.Status, p guard.Policy) error {
+func Link(root, cell string, names []string, status guard.Status, p decision.Policy) error {
 	err := errors.Join(os.Mkdir(Dir(cell), 0o700), os.Mkdir(filepath.Join(cell, withheldDir), 0o700),
 		os.Mkdir(startingDir(cell), 0o700))
 	for _, name := range names {
@@ -92,7 +93,7 @@ func CopySelf(to string) error {
 
 // Inventory is the spec's `programs`, with each program found on this machine.
 type Inventory struct {
-	Rules []guard.Rule
+	Rules []decision.Rule
 	// Files are the programs and their pinned files, which tests must be able to read.
 	Files []string
 	// Names are the programs that get a shim: those to which PATH leads.
@@ -113,11 +114,11 @@ func Find(programs []guard.Program, vars environ.Vars, repo string) (Inventory, 
 	})
 	var errs []error
 	for _, program := range programs {
-		rule := guard.Rule{Program: program}
+		rule := decision.Rule{Program: program}
 		errs = append(errs, inv.findProgram(&rule, vars, repo), inv.findPins(&rule, vars, repo))
 		maps.Copy(vars, environ.Parse(rule.Hardening()))
 		if rule.AnyChildren && !configuresGit {
-			maps.Copy(vars, environ.Parse(guard.Rule{Path: "git"}.Hardening()))
+			maps.Copy(vars, environ.Parse(decision.Rule{Path: "git"}.Hardening()))
 		}
 		inv.Rules = append(inv.Rules, rule)
 	}
@@ -133,7 +134,7 @@ func Find(programs []guard.Program, vars environ.Vars, repo string) (Inventory, 
 	return inv, errors.Join(errs...)
 }
 
-func (inv *Inventory) findProgram(rule *guard.Rule, vars environ.Vars, repo string) (err error) {
+func (inv *Inventory) findProgram(rule *decision.Rule, vars environ.Vars, repo string) (err error) {
 	if rule.Run, err = expand.Words(rule.Run, vars.Lookup); err != nil ||
 		rule.Run[0] == guard.FixtureScript || rule.Run[0] == guard.AnyProgram {
 		return keyerr.At(err, "programs", rule.Name, "run")
@@ -151,7 +152,7 @@ func (inv *Inventory) findProgram(rule *guard.Rule, vars environ.Vars, repo stri
 	return nil
 }
 
-func (inv *Inventory) findPins(rule *guard.Rule, vars environ.Vars, repo string) error {
+func (inv *Inventory) findPins(rule *decision.Rule, vars environ.Vars, repo string) error {
 	given := rule.Pins
 	rule.Pins = map[string]string{}
 	var errs []error

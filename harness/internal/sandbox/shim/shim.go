@@ -16,6 +16,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/backend"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/preload"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/files/gobfile"
@@ -40,7 +41,7 @@ const (
 type config struct {
 	Cell   string
 	Status guard.Status
-	Policy guard.Policy
+	Policy decision.Policy
 }
 
 // A test chooses the arguments and the environment of a shim, so a copy of the binary can only tell from its directory
@@ -64,7 +65,7 @@ func run(self string) error {
 	// A guard that reports but does not judge programs has checked this start if a test made it, but not if another
 	// program did.
 	judgedForTests := can.Report && !can.JudgePrograms
-	startsAny := slices.ContainsFunc(c.Policy.Programs, func(r guard.Rule) bool { return r.AnyChildren })
+	startsAny := slices.ContainsFunc(c.Policy.Programs, func(r decision.Rule) bool { return r.AnyChildren })
 	guardChecks := can.JudgePrograms || judgedForTests && startsAny
 	path, args, env, fits := c.Policy.Launch(name, os.Args[1:], os.Environ(), c.resolve)
 	if path != "" && !fits && judgedForTests && interpretsScript(name, os.Args[1:]) {
@@ -98,11 +99,11 @@ func interpretsScript(name string, args []string) bool {
 
 // checkPins checks a program's pins at a guard level that cannot do so itself. A shim cannot know who started it, so
 // `from` is ignored.
-func (c *config) checkPins(path string, args, env []string) guard.Verdict {
+func (c *config) checkPins(path string, args, env []string) decision.Verdict {
 	for i := range c.Policy.Programs {
 		c.Policy.Programs[i].From = nil
 	}
-	return c.Policy.Exec(guard.ExecAccess{
+	return c.Policy.Exec(decision.ExecAccess{
 		Path: fspath.Resolve(path), Args: args, Env: env,
 		From: guard.FromTests, Resolve: c.resolve, Digest: fspath.Digest,
 	})
@@ -118,7 +119,7 @@ func (c *config) resolve(arg string) string {
 	// such a path fits no rule anyway.
 	dir, _ := os.Readlink("/proc/self/cwd")
 	return fspath.Walk(fspath.Abs(dir, arg), true, func(path string) (string, error) {
-		if c.Policy.File(guard.FileAccess{Op: guard.Stat, Path: path}).Errno != 0 {
+		if c.Policy.File(decision.FileAccess{Op: guard.Stat, Path: path}).Errno != 0 {
 			return "", os.ErrPermission
 		}
 		return os.Readlink(path)

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 )
 
@@ -125,7 +126,7 @@ var chromiumServices = []string{
 
 // browserProbes are accesses that are tolerated only from a browser. The same access by a test or an app is a
 // violation.
-var browserProbes = guard.Probes{
+var browserProbes = decision.Probes{
 	Programs: []string{
 		"chromium", "chromium-browser", "chromium-headless-shell", "chrome", "chrome-headless-shell", "headless_shell",
 		"msedge", "electron",

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 )
 
 func TestNodeGrantsTheCachesOfWhatIsInstalled(t *testing.T) {
@@ -37,7 +38,7 @@ func TestPlaywrightBringsItsBrowsersNodeAndChromium(t *testing.T) {
 	kit := m.resolve("playwright", "chromium")
 	assert.Equal(t, m.at(".cache/ms-playwright"), kit.Env["PLAYWRIGHT_BROWSERS_PATH"])
 	assert.Contains(t, kit.Env["CHROME_EXTRA_FLAGS"], "--no-sandbox")
-	assert.Equal(t, []guard.Probes{browserProbes}, kit.Probes)
+	assert.Equal(t, []decision.Probes{browserProbes}, kit.Probes)
 	assert.Equal(t, "yes", m.sees(kit, guard.Read, ".nvm/v22/bin/node"))
 	assert.Equal(t, "yes", m.sees(kit, guard.Read, browser+"/chrome-linux/chrome"))
 	assert.Equal(t, "yes", m.sees(kit, guard.Write, "src/app/test-results/.last-run.json"))

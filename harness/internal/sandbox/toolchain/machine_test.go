@@ -14,6 +14,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 )
 
@@ -78,12 +79,12 @@ func (m *machine) resolve(names ...string) Kit {
 
 // sees says what the guard makes of an access under kit: "yes", "missing", "denied" or "violation".
 func (m *machine) sees(kit Kit, op guard.Op, name string) string {
-	p := guard.Policy{Homes: []string{m.home}, Sources: []string{m.req.Repo}, Hidden: kit.Hidden, Ignore: kit.Ignore}
+	p := decision.Policy{Homes: []string{m.home}, Sources: []string{m.req.Repo}, Hidden: kit.Hidden, Ignore: kit.Ignore}
 	p.Grant.Write = kit.Write
 	for _, path := range kit.Read {
 		p.Grant.Read = append(p.Grant.Read, fspath.Resolve(path))
 	}
-	switch v := p.File(guard.FileAccess{Op: op, Path: m.at(name), Open: true}); {
+	switch v := p.File(decision.FileAccess{Op: op, Path: m.at(name), Open: true}); {
 	case v.Reason != "":
 		return "violation"
 	case os.IsNotExist(v.Errno):

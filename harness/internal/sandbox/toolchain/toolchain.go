@@ -16,6 +16,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 )
@@ -54,7 +55,7 @@ type Kit struct {
 	// Credentials are those of Hidden that lie inside an install.
 	Credentials []string
 	Ignore      guard.Rules
-	Probes      []guard.Probes
+	Probes      []decision.Probes
 	// ListAbove lets the directories above the checkout be listed.
 	ListAbove bool
 }

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/event"
 	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
@@ -287,7 +287,7 @@ func (a *App) buildPolicy(ctx context.Context) error {
 }
 
 // OpenStack lets the commands of an app, or of one of its suites, reach some apps of its stack and use its display.
-func OpenStack(p *guard.Policy, of *plan.App, peers []plan.Info) {
+func OpenStack(p *decision.Policy, of *plan.App, peers []plan.Info) {
 	for _, peer := range peers {
 		p.Peers = slices.AppendSeq(p.Peers, maps.Values(peer.Ports))
 		p.PeerRoots, p.PeerTags = append(p.PeerRoots, peer.Root), append(p.PeerTags, peer.Tag)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/event"
 	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/event/mask"
@@ -57,7 +58,7 @@ type Sandbox struct {
 	Dir        string
 	Env        []string
 	User       *command.User
-	Policy     guard.Policy
+	Policy     decision.Policy
 	Guard      guard.Status
 	Tag        uint64
 	Exceptions []string

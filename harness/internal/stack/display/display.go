@@ -18,7 +18,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/toolchain"
 )
@@ -167,8 +167,8 @@ func Check() error {
 }
 
 // Probes are what the libraries of any desktop program try: the system's log, and graphics cards.
-func Probes() guard.Probes {
-	return guard.Probes{Sockets: toolchain.SyslogSockets, Devices: toolchain.GraphicsDevices}
+func Probes() decision.Probes {
+	return decision.Probes{Sockets: toolchain.SyslogSockets, Devices: toolchain.GraphicsDevices}
 }
 
 // Desktops, ssh and xvfb-run count up from a number below firstNumber. Some clients keep 6000 plus the number,

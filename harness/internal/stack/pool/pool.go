@@ -15,7 +15,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/event"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/environ"
@@ -191,7 +191,7 @@ func variables(group *plan.App, apps []plan.Info) environ.Vars {
 }
 
 // Open lets tests use the stack as a suite may: they can connect to it, write in its roots and ask for clones.
-func (l *Loan) Open(p *guard.Policy) {
+func (l *Loan) Open(p *decision.Policy) {
 	apps := l.stack.Apps()
 	for _, info := range apps {
 		for _, dir := range slices.AppendSeq([]string{info.Root}, maps.Values(info.Homes)) {

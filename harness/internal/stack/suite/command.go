@@ -12,6 +12,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/event"
 	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/files/logfile"
@@ -76,7 +77,7 @@ func (r *Run) runCommand(ctx context.Context, s plan.Suite) error {
 			Progress: r.progress,
 		},
 		Who: "the suite", Dir: dir, Words: s.Run.Words, Args: extra, Add: add, Locate: s.Locate,
-		Widen: func(p *guard.Policy) {
+		Widen: func(p *decision.Policy) {
 			app.OpenStack(p, r.app, apps)
 			AllowClones(p, self)
 		},
@@ -91,7 +92,7 @@ func (r *Run) runCommand(ctx context.Context, s plan.Suite) error {
 }
 
 // AllowClones lets a suite use the clones that it asks its app for, as it may use that app's own stack.
-func AllowClones(p *guard.Policy, self plan.Info) {
+func AllowClones(p *decision.Policy, self plan.Info) {
 	roots, tags := root.Siblings(self.Root, proc.Tag(self.Tag))
 	p.PeerTags = append(p.PeerTags, tags...)
 	p.Grant.Write, p.Grant.Connect = append(p.Grant.Write, roots), append(p.Grant.Connect, roots)

@@ -8,7 +8,7 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 )
 
 // File returns the name of a program's shim. Windows goes by the extension, so there the shim of npm.cmd must be
@@ -21,7 +21,7 @@ func File(program string) string {
 }
 
 // Program is the reverse of File, for the programs of some rules.
-func Program(file string, rules []guard.Rule) string {
+func Program(file string, rules []decision.Rule) string {
 	for _, r := range rules {
 		if name := filepath.Base(r.Found); File(name) == file {
 			return name
