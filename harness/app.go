@@ -112,6 +112,22 @@ func (a *App) Rebuild(ctx context.Context) error { return a.stack.Restart(ctx, a
 // A reset that fails, or whose context ends, after it has stopped an app fails the run, and so also shows in Err.
 func (a *App) Reset(ctx context.Context) error { return a.stack.Reset(ctx) }
 
+// Database returns the DSN of a fresh copy of the app's database. The copy has the data that the app had when the stack
+// was first ready, whatever has been done to the app since. The context bounds only the wait for it.
+//
+// The copy lasts until drop is called, this process ends or the stack stops. A restart or a reset does not touch it.
+// Copies of a PostgreSQL database share a second server, and so share its roles. For any other app with a DSN, each
+// copy is a server of its own.
+func (a *App) Database(ctx context.Context) (dsn string, drop func(), err error) {
+	return a.stack.Database(ctx, a.name, false)
+}
+
+// KeptDatabase is [App.Database] for a copy that outlasts this process. It lasts until the stack is reset or stops.
+func (a *App) KeptDatabase(ctx context.Context) (dsn string, err error) {
+	dsn, _, err = a.stack.Database(ctx, a.name, true)
+	return dsn, err
+}
+
 // Prove reads the paths endpoints of the app and its needs again. A failure also shows in Err.
 func (a *App) Prove(ctx context.Context) error { return a.stack.Prove(ctx) }
 

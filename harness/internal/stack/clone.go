@@ -12,7 +12,7 @@ import (
 
 // A clone is one more stack from the same spec, with roots and ports of its own. A suite asks for one for each of its
 // workers that resets the stack, as workers that shared one would reset it under each other. The suite cannot boot it
-// itself, because an isolated suite is under a guard of its own.
+// itself, because an isolated suite is under a guard of its own. The copies of a database come from clones too.
 
 // clones holds the clones of one stack.
 type clones struct {
@@ -38,7 +38,7 @@ func (c *clones) reserve(of *root.Root, count int) (siblings []root.Identity, re
 	case c.closed:
 		return nil, nil, errors.New("the stack is stopping, or is itself a clone")
 	case len(taken) < count:
-		return nil, nil, errors.New("the stack has too many clones; use fewer workers")
+		return nil, nil, errors.New("the stack has too many clones; run fewer workers or tests at once, or reset it")
 	}
 	for _, slot := range taken {
 		c.slots[slot] = true
@@ -64,38 +64,64 @@ func (c *clones) awaitStopped() {
 	c.running.Wait()
 }
 
-// Clone implements control.Host. The crashes and violations of a clone count as this stack's.
-func (s *Stack) Clone(outer context.Context, name string, ready func(control.Handle)) error {
-	ctx, cancel := context.WithCancel(outer)
-	defer cancel()
-	defer context.AfterFunc(s.life, cancel)()
-	siblings, release, err := s.clones.reserve(s.byName[name].Box.Root, len(s.All()))
-	if err != nil {
-		return &event.AppError{App: s.plan.Name, Step: "clone", Err: err}
-	}
-	defer release()
-	var clone *Stack
-	err = s.Progress().Step(ctx, "clone", func(step *event.Step) (err error) {
-		if clone, err = New(ctx, s.plan, Options{Learn: s.options.Learn, Held: true, siblings: siblings}); err != nil {
-			return err
-		}
-		clone.clones.closed = true // the siblings of a sibling would clash with the first root's
-		if err = clone.Start(ctx); err == nil {
+// Clone implements control.Host.
+func (s *Stack) Clone(ctx context.Context, ready func(control.Handle)) error {
+	var (
+		clone *Stack
+		life  context.Context
+		stop  func() error
+	)
+	err := s.Progress().Step(ctx, "clone", func(step *event.Step) (err error) {
+		if clone, life, stop, err = s.startClone(ctx, ""); err == nil {
 			step.Result = clone.main().Info().BaseURL
 		}
 		return err
 	})
 	if err != nil {
-		if ctx.Err() == nil || errors.As(err, new(*event.IsolationError)) {
-			s.main().Record(err)
-		}
 		return err
 	}
 	ready(clone)
-	select {
-	case <-clone.life.Done():
-	case <-ctx.Done():
-	}
-	s.main().Record(clone.Stop(true, false))
+	<-life.Done()
+	_ = stop() // Err reports it
 	return nil
+}
+
+// startClone boots a clone, whose crashes and violations count as this stack's. dataOf is as in Options.
+// The caller must call stop, at the latest when life ends. That ends with outer, with this stack and with the clone.
+func (s *Stack) startClone(
+	outer context.Context, dataOf string,
+) (clone *Stack, life context.Context, stop func() error, err error) {
+	siblings, release, err := s.clones.reserve(s.main().Box.Root, len(s.All()))
+	if err != nil {
+		return nil, nil, nil, &event.AppError{App: s.plan.Name, Step: "clone", Err: err}
+	}
+	life, cancel := context.WithCancelCause(outer)
+	end := func() { cancel(&event.AppError{App: s.plan.Name, Step: "clone", Err: control.ErrStopped}) }
+	forget := context.AfterFunc(s.life, end)
+	done := func() {
+		forget()
+		end()
+		release()
+	}
+	clone, err = New(life, s.plan, Options{
+		Learn: s.options.Learn, Held: true, siblings: siblings, origin: s, dataOf: dataOf,
+	})
+	if err == nil {
+		clone.clones.closed = true // the siblings of a sibling would clash with the first root's
+		err = clone.Start(life)
+	}
+	if err != nil {
+		if life.Err() == nil || errors.As(err, new(*event.IsolationError)) {
+			s.main().Record(err)
+		}
+		done()
+		return nil, nil, nil, err
+	}
+	context.AfterFunc(clone.life, end)
+	return clone, life, func() error {
+		defer done()
+		err := clone.Stop(true, false)
+		s.main().Record(err)
+		return err
+	}, nil
 }

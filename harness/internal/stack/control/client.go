@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"net"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -114,6 +115,31 @@ func (c *client) Visit(outer context.Context) (_ context.Context, leave func(), 
 		hangUp()
 		response.Body.Close()
 	}, nil
+}
+
+func (c *client) Database(ctx context.Context, app string, keep bool) (dsn string, drop func(), err error) {
+	path := "/database?app=" + url.QueryEscape(app)
+	if !keep {
+		path += "&hold"
+	}
+	// The copy lasts as long as the request, which therefore outlives the caller's context.
+	request, hangUp := context.WithCancel(context.WithoutCancel(ctx))
+	forget := context.AfterFunc(ctx, hangUp)
+	var r reply
+	response, err := send(request, c.socket, "POST", path, nil) //nolint:bodyclose // hangUp closes the connection
+	if err == nil {
+		err = json.NewDecoder(response.Body).Decode(&r)
+	}
+	if !forget() {
+		err = ctx.Err()
+	}
+	if err = cmp.Or(explain(ctx, err), r.err()); err != nil || keep {
+		hangUp()
+	}
+	if err != nil {
+		return "", nil, err
+	}
+	return r.DSN, hangUp, nil
 }
 
 func (c *client) Sandbox(ctx context.Context, app string) (Sandbox, error) {

@@ -29,6 +29,8 @@ type Handle interface {
 	Reset(ctx context.Context) error
 	Prove(ctx context.Context) error
 	Down(ctx context.Context) error
+	// Database makes a copy of an app's database. With keep, the copy lasts until the next reset, and drop does nothing.
+	Database(ctx context.Context, app string, keep bool) (dsn string, drop func(), err error)
 	Err() error
 	Died() <-chan struct{}
 

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"encoding/gob"
 	"encoding/json"
@@ -28,7 +29,7 @@ type Host interface {
 	Log(app string) string
 	// Clone boots one more stack from the same plan and passes it to ready. It returns once that stack has stopped,
 	// which the end of ctx also brings about.
-	Clone(ctx context.Context, app string, ready func(Handle)) error
+	Clone(ctx context.Context, ready func(Handle)) error
 }
 
 // writeLimit is how long an answer may wait for a client that does not read.
@@ -104,6 +105,7 @@ func (s *server) routes() *http.ServeMux {
 	act("POST /prove", s.host.Prove)
 	mux.HandleFunc("POST /down", s.down)
 	mux.HandleFunc("POST /clone", s.clone)
+	mux.HandleFunc("POST /database", s.database)
 	mux.HandleFunc("GET /visit", s.visit)
 	mux.HandleFunc("GET /log", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
@@ -163,12 +165,34 @@ func (s *server) down(w http.ResponseWriter, r *http.Request) {
 
 // clone describes a clone's app of the same name on one line, and keeps the clone until the client closes the request.
 func (s *server) clone(w http.ResponseWriter, r *http.Request) {
-	err := s.host.Clone(r.Context(), s.app, func(clone Handle) {
+	err := s.host.Clone(r.Context(), func(clone Handle) {
 		s.reply(w, clone, nil, http.StatusOK)
 		_ = http.NewResponseController(w).Flush() // fails only if the client has gone
 	})
 	if err != nil {
 		s.reply(w, s.host, err, http.StatusInternalServerError)
+	}
+}
+
+// database answers with the DSN of a copy, on one line. The copy lasts until the next reset. With ?hold it lasts until
+// the client closes the request instead, which also happens if the client is killed.
+func (s *server) database(w http.ResponseWriter, r *http.Request) {
+	_, _ = io.Copy(io.Discard, r.Body) // net/http notices a closed connection only after the body
+	query := r.URL.Query()
+	hold := query.Has("hold")
+	dsn, drop, err := s.host.Database(r.Context(), cmp.Or(query.Get("app"), s.app), !hold)
+	if err != nil {
+		s.reply(w, s.host, err, http.StatusInternalServerError)
+		return
+	}
+	defer drop()
+	w.Header().Set("Content-Type", "application/json")
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(map[string]string{"dsn": dsn}) // this and the flush fail only if the client has gone
+	if hold {
+		_ = http.NewResponseController(w).Flush()
+		<-r.Context().Done()
 	}
 }
 
