@@ -134,6 +134,8 @@ type Spec struct {
 	Password *string
 	// Login is set for a service that can ask for a password.
 	Login *Login
+	// Databases is set for a service that can copy a database within one server.
+	Databases *Databases
 
 	// Paths is the endpoint that lists the app's state paths. Default: none.
 	Paths string
@@ -283,6 +285,18 @@ type Login struct {
 	// Clients are the variables that the service's usual clients read. The apps, builds and suites of a stack get those
 	// that only one of its services gives. An empty one is not taken from the caller.
 	Clients map[string]string
+}
+
+// Databases says how a service copies a database for [App.Database]. Package services fills it in.
+type Databases struct {
+	// Client reads scripts on its standard input, and prints only errors. Env adds variables for it.
+	// In both the same variables expand as in [Spec.DSN], and $TEMPLATE is the name of the DSN's database.
+	Client []string
+	Env    map[string]string
+	// Echo is the client's command that prints its argument on a line.
+	Echo string
+	// Prepare runs once, and makes the DSN's database a template. Create and Drop act on the database named $COPY.
+	Prepare, Create, Drop string
 }
 
 // ParseCommand turns a command string, as scratch.yaml has them, into the words for a field such as [Spec.Run].

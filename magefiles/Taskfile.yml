@@ -58,6 +58,14 @@ tasks:
     desc: "scratch:reset for the app that the name ends in"
     cmd: '{{.SCRATCH_CMD | default "scratch"}} reset {{shellQuote (index .MATCH 0)}}'
 
+  scratch:database:
+    desc: "Prints the DSN of a fresh copy of a service's database"
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} database {{if .APP}}{{shellQuote .APP}}{{end}}'
+
+  scratch:database:*:
+    desc: "scratch:database for the app that the name ends in"
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} database {{shellQuote (index .MATCH 0)}}'
+
   scratch:status:
     desc: "Describes an app that is up, as up --json does"
     cmd: '{{.SCRATCH_CMD | default "scratch"}} status {{if .APP}}{{shellQuote .APP}}{{end}}'

@@ -87,6 +87,11 @@ func (s Service) Spec(name string, args ...string) harness.Spec {
 			Env: l.Env, Pattern: l.Pattern, Rule: l.Rule, Clients: l.Clients,
 		}
 	}
+	if d := f.Databases; d != nil {
+		spec.Databases = &harness.Databases{
+			Client: d.Client, Env: d.Env, Echo: d.Echo, Prepare: d.Prepare, Create: d.Create, Drop: d.Drop,
+		}
+	}
 	return spec
 }
 
@@ -106,6 +111,11 @@ type file struct {
 	Stop struct {
 		Signal, Reset string
 		Grace         time.Duration
+	}
+	Databases *struct {
+		Client                      words
+		Env                         map[string]string
+		Echo, Prepare, Create, Drop string
 	}
 	Login *struct {
 		User, Query, Program, Pattern, Rule string

@@ -36,6 +36,13 @@ func Restart(ctx context.Context, app string) error { return target.Do(ctx, "res
 // This target comes from scratchkit.
 func Reset(ctx context.Context, app string) error { return target.Do(ctx, "reset", app) }
 
+// Database prints the DSN of a fresh copy of a service's database.
+// The copy has the data as it was when first ready, and lasts until the stack is reset or stops.
+// It uses the stack of the suite that calls it, or of SCRATCH_CONTROL; else the one live stack
+// of this checkout that has APP. Without APP it means the app that the stack was started for.
+// This target comes from scratchkit.
+func Database(ctx context.Context, app string) error { return target.Do(ctx, "database", app) }
+
 // Status describes an app that is up, as up --json does.
 // The exit code is 3 if its stack has violated its isolation, and 4 if it has crashed.
 // It uses the stack of the suite that calls it, or of SCRATCH_CONTROL; else the one live stack

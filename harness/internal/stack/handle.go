@@ -172,6 +172,7 @@ func (s *Stack) reset(outer context.Context, step *event.Step) error {
 		defer a.StandBy()
 	}
 	s.wasReset = true
+	s.databases.reset()
 	step.WaitFor("the apps to stop")
 	s.StopEach(restarted, func(a *app.App) { a.Record(a.Discard()) })
 	step.WaitFor("")

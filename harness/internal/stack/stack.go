@@ -43,6 +43,9 @@ type Options struct {
 
 	// siblings are the identities of a clone's roots. A clone reports to nobody, as its apps have the same names.
 	siblings []root.Identity
+	// origin is the stack that a clone was made of. dataOf is set if only the data of that app is wanted of the clone.
+	origin *Stack
+	dataOf string
 }
 
 // A Stack is an app, called its main app, and all that it needs.
@@ -78,6 +81,7 @@ type Stack struct {
 	tailShown, errShown atomic.Bool
 	visitors            visitors
 	clones              clones
+	databases           databases
 }
 
 // New checks a plan against this machine. If it succeeds, the caller must start the stack.
@@ -316,7 +320,9 @@ func (s *Stack) start(ctx context.Context, boot func(*app.App, context.Context, 
 	}
 	s.mergeLogs()
 	if !s.options.Learn {
-		s.layers = layer.Plan(s)
+		s.layers = slices.DeleteFunc(layer.Plan(s), func(l *layer.Layer) bool {
+			return !slices.ContainsFunc(l.Apps, s.starts)
+		})
 	} else if err := s.main().Box.CanLearn(); err != nil {
 		return s.fail(ctx, s.main(), event.ConfigErrors(s.plan.Name, keyerr.At(err, "guard")))
 	}
@@ -327,7 +333,9 @@ func (s *Stack) start(ctx context.Context, boot func(*app.App, context.Context, 
 	for _, a := range s.All() {
 		build := sync.OnceValue(func() error { return s.fail(ctx, a, a.Build(ctx)) })
 		built[a] = build
-		builds.Go(func() { _ = build() }) // ctx has its failure
+		if s.starts(a) {
+			builds.Go(func() { _ = build() }) // ctx has its failure
+		}
 	}
 	settle := func(l *layer.Layer) error {
 		for _, a := range l.Apps {
@@ -341,6 +349,9 @@ func (s *Stack) start(ctx context.Context, boot func(*app.App, context.Context, 
 		return l.Settle(ctx)
 	}
 	return s.bringUp(ctx, s.layers, settle, func(a *app.App, image *snapshot.Image) error {
+		if !s.starts(a) {
+			return nil
+		}
 		if err := built[a](); err != nil {
 			return err
 		}

@@ -45,3 +45,27 @@ login:
     # These would win over the others.
     PGHOSTADDR: ""
     PGSERVICE: ""
+
+databases:
+  client: psql -X -q -w -h 127.0.0.1 -p $PORT -U postgres -d template1 -v template=$TEMPLATE
+  env: {PGPASSWORD: $PASSWORD, PGOPTIONS: -c client_min_messages=error -c statement_timeout=0}
+  echo: \echo
+  # The first connection to a database writes a cache of its catalog, which each copy then has.
+  prepare: |
+    \connect :"template"
+    \connect template1
+    ALTER DATABASE :"template" ALLOW_CONNECTIONS false;
+    SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity WHERE datname = :'template' \gset
+  # file_copy skips the write-ahead log, and was the only strategy before version 15.
+  # CREATE DATABASE copies neither the owner, nor the grants, nor what ALTER DATABASE has set.
+  create: |
+    SELECT format('CREATE DATABASE $COPY TEMPLATE %I OWNER %I CONNECTION LIMIT %s %s',
+        datname, pg_get_userbyid(datdba), datconnlimit,
+        CASE WHEN :SERVER_VERSION_NUM >= 150000 THEN 'STRATEGY file_copy' END)
+      FROM pg_database WHERE datname = :'template' \gexec
+    UPDATE pg_database c SET datacl = t.datacl FROM pg_database t
+      WHERE c.datname = '$COPY' AND t.datname = :'template' AND t.datacl IS NOT NULL;
+    INSERT INTO pg_db_role_setting SELECT c.oid, setrole, setconfig
+      FROM pg_database c, pg_database t JOIN pg_db_role_setting ON setdatabase = t.oid
+      WHERE c.datname = '$COPY' AND t.datname = :'template';
+  drop: DROP DATABASE IF EXISTS $COPY WITH (FORCE);

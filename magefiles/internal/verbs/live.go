@@ -95,6 +95,17 @@ func (c Caller) Reset(ctx context.Context, name string) error {
 	})
 }
 
+// Database prints the DSN of a copy of an app's database.
+func (c Caller) Database(ctx context.Context, name string) error {
+	return c.attached(ctx, "database", name, func(ctx context.Context, app *harness.App) error {
+		dsn, err := app.KeptDatabase(ctx)
+		if err == nil {
+			_, err = fmt.Fprintln(c.Stdout, dsn)
+		}
+		return err
+	})
+}
+
 // confirm shows a line if err is nil, and returns err. It uses stderr, as a suite's stdout may be read by a program.
 func (c Caller) confirm(err error, line string) error {
 	if quiet, _ := c.Switch(quietFlag); err == nil && !quiet { // A bad value must not fail finished work.

@@ -120,6 +120,11 @@ func table() []Verb {
 		Summary: "puts a whole stack back as it was when first ready",
 		Details: whichStack,
 	}, {
+		Name: "database", Operand: "[APP]", Package: "stack", run: withOperand(Caller.Database),
+		Summary: "prints the DSN of a fresh copy of a service's database",
+		Details: "The copy has the data as it was when first ready, and lasts until the stack is reset or stops.\n" +
+			whichStack,
+	}, {
 		Name: "status", Operand: "[APP]", Package: "stack", run: withOperand(Caller.Status),
 		Summary: "describes an app that is up, as up --json does",
 		Details: "The exit code is 3 if its stack has violated its isolation, and 4 if it has crashed.\n" + whichStack,

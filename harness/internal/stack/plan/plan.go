@@ -60,6 +60,7 @@ type App struct {
 	Scheme, DSN string
 	Password    *string
 	Login       *Login
+	Databases   *Databases `json:"-"`
 	// Copies has the fixtures and then the templates, each directory before what goes into it.
 	Copies  []Copy
 	Literal []string
@@ -174,6 +175,14 @@ type Login struct {
 // Starts reports whether a command starts the program that takes Args.
 func (l *Login) Starts(c Command) bool {
 	return c.IsSet() && slices.Contains(installed.Names(l.Program), filepath.Base(c.Words[0]))
+}
+
+// Databases is harness.Databases.
+type Databases struct {
+	Client                []string
+	Env                   map[string]string
+	Echo                  string
+	Prepare, Create, Drop string
 }
 
 // MainPort is the key of a server's first port.

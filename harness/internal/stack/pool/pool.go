@@ -21,7 +21,6 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/stack"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/app"
-	"github.com/scratchkit/scratchkit/harness/internal/stack/control"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/suite"
 )
@@ -199,5 +198,5 @@ func (l *Loan) Open(p *decision.Policy) {
 		}
 	}
 	app.OpenStack(p, l.pool.group, apps)
-	suite.AllowClones(p, control.Describe(l.stack, l.pool.group.Name))
+	suite.AllowClones(p, apps)
 }

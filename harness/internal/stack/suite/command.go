@@ -79,7 +79,7 @@ func (r *Run) runCommand(ctx context.Context, s plan.Suite) error {
 		Who: "the suite", Dir: dir, Words: s.Run.Words, Args: extra, Add: add, Locate: s.Locate,
 		Widen: func(p *decision.Policy) {
 			app.OpenStack(p, r.app, apps)
-			AllowClones(p, self)
+			AllowClones(p, apps)
 		},
 		Start: func(ctx context.Context, cmd command.Cmd) (command.Result, error) {
 			vars := environ.Parse(cmd.Env)
@@ -91,9 +91,11 @@ func (r *Run) runCommand(ctx context.Context, s plan.Suite) error {
 	return err
 }
 
-// AllowClones lets a suite use the clones that it asks its app for, as it may use that app's own stack.
-func AllowClones(p *decision.Policy, self plan.Info) {
-	roots, tags := root.Siblings(self.Root, proc.Tag(self.Tag))
+// AllowClones lets a suite use the clones of a stack, as it may use that stack. Their roots are siblings of the root of
+// the main app, which needs all the others.
+func AllowClones(p *decision.Policy, apps []plan.Info) {
+	main := slices.MaxFunc(apps, func(a, b plan.Info) int { return len(a.NeedNames) - len(b.NeedNames) })
+	roots, tags := root.Siblings(main.Root, proc.Tag(main.Tag))
 	p.PeerTags = append(p.PeerTags, tags...)
 	p.Grant.Write, p.Grant.Connect = append(p.Grant.Write, roots), append(p.Grant.Connect, roots)
 }

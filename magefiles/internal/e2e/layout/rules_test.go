@@ -22,8 +22,8 @@ var layers = []string{"internal", "ports", "harness", "platform", "magefiles"}
 // of harness/internal may import any but the first.
 var stackOrder = []string{
 	"harness/internal/event", "harness/internal/stack/plan", "harness/internal/stack/control",
-	"harness/internal/stack/app", "harness/internal/stack/layer", "harness/internal/stack",
-	"harness/internal/stack/suite", "harness/internal/stack/pool", "harness",
+	"harness/internal/stack/app", "harness/internal/stack/layer", "harness/internal/stack/database",
+	"harness/internal/stack", "harness/internal/stack/suite", "harness/internal/stack/pool", "harness",
 }
 
 // breaksStackOrder reports whether a package must not import another.
