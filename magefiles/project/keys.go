@@ -8,7 +8,6 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/harness/guard"
-	"github.com/scratchkit/scratchkit/harness/safetest"
 	"github.com/scratchkit/scratchkit/harness/services"
 	"github.com/scratchkit/scratchkit/internal/yamltree"
 	"github.com/scratchkit/scratchkit/magefiles/internal/words"
@@ -18,11 +17,11 @@ import (
 // derives the JSON Schema from it.
 
 func fileShape(p *Project) shape {
-	tests := testShape(new(safetest.Spec))
-	readTests := tests.read
-	tests.read = func(_ place, n *yamltree.Node) {
+	test := testShape(new(tests))
+	readTest := test.read
+	test.read = func(_ place, n *yamltree.Node) {
 		p.test.line, p.test.node = n.Line, n
-		readTests(place{p: p, owner: &p.test}, n)
+		readTest(place{p: p, owner: &p.test}, n)
 	}
 	return object(
 		key{"version", choice(func(string) {}, "1"), "The version of this format."},
@@ -34,7 +33,7 @@ func fileShape(p *Project) shape {
 		key{"apps", named(func() shape { return appShape(new(app)) }, func(_ place, pair yamltree.Pair) (shape, place) {
 			return appShape(new(app)), place{p: p, owner: p.apps.add(pair)}
 		}), "The apps that can be booted, by name."},
-		key{"test", tests, "The policy for Go unit tests, and the suites of other runners."},
+		key{"test", test, "The policy for Go unit tests, and the suites of other runners."},
 	)
 }
 
@@ -158,29 +157,32 @@ func statuses(to *[]int) shape {
 	}}
 }
 
-func testShape(s *safetest.Spec) shape {
+func testShape(t *tests) shape {
+	s := &t.spec
 	return object(append([]key{
 		{"packages", texts(&s.Packages), "The packages to test, unless the command line names some. " +
 			"Default: ./...; [] says that the repo has no Go tests."},
 		{"modules", texts(&s.Modules), "The directories of the Go modules to test, or all. " +
 			"Default: this module."},
 		{"suites", named(
-			func() shape { return suiteShape(new(safetest.Spec)) },
+			func() shape { return suiteShape(new(tests)) },
 			func(at place, pair yamltree.Pair) (shape, place) {
 				if pair.Key == "" {
 					at.malformed(pair.Line, "a suite needs a name")
 				}
-				return suiteShape(new(safetest.Spec)), place{p: at.p, owner: at.p.suites.add(pair)}
+				return suiteShape(new(tests)), place{p: at.p, owner: at.p.suites.add(pair)}
 			}), "Other test runners under the same guard, by name. They inherit nothing from test."},
-	}, runnerKeys(s)...)...)
+	}, runnerKeys(t)...)...)
 }
 
-func suiteShape(s *safetest.Spec) shape {
-	return object(append([]key{{"run", command(&s.Run), "The runner's command."}}, runnerKeys(s)...)...)
+func suiteShape(t *tests) shape {
+	return object(append([]key{{"run", command(&t.spec.Run), "The runner's command."}}, runnerKeys(t)...)...)
 }
 
-func runnerKeys(s *safetest.Spec) []key {
+func runnerKeys(t *tests) []key {
+	s := &t.spec
 	return append([]key{
+		{"needs", texts(&t.needs), "Apps that boot for the tests, which get their addresses, such as $<NAME>_DSN."},
 		{"policy", strictness(&s.Policy), "standard refuses only harm; strict refuses all that is not listed. " +
 			"Default: SCRATCH_POLICY; else strict with lease or programs; else standard."},
 		{"sources", texts(&s.Sources), "More readable source roots. They expand from the caller's variables."},

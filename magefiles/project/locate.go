@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/internal/joined"
@@ -41,7 +42,9 @@ func (p *Project) LocateApp(err error) error {
 
 // LocateTest is [Project.LocateApp] for the error of a run of tests or of a suite.
 func (p *Project) LocateTest(err error) error {
-	return p.locate(err, func(name string) *section { return cmp.Or(p.suites.byName[name], &p.test) })
+	return p.locate(err, func(name string) *section {
+		return cmp.Or(p.suites.byName[name], p.apps.byName[name], &p.test)
+	})
 }
 
 func (p *Project) locate(err error, owner func(name string) *section) error {
@@ -60,8 +63,15 @@ func (p *Project) locate(err error, owner func(name string) *section) error {
 	return errors.Join(all...)
 }
 
-// appFaults is locateFaults for the errors of apps.
+// appFaults is locateFaults for the errors of apps. It drops those of stand-ins, which are not in the file.
 func (p *Project) appFaults(err error) []*Error {
+	err = joined.Map(err, func(one error) error {
+		config, ok := errors.AsType[*harness.ConfigError](one)
+		if ok && p.apps.byName[config.App] == nil && strings.HasPrefix(config.App, standIn) {
+			return nil
+		}
+		return one
+	})
 	return p.locateFaults(err, func(name string) *section { return p.apps.byName[name] })
 }
 

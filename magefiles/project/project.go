@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strconv"
 
 	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/harness/guard"
@@ -152,12 +153,20 @@ func (p *Project) Diagnose(ctx context.Context) error {
 
 func (p *Project) check(checkApps func(...harness.Spec) error) error {
 	specs, faults := p.appSpecs(p.apps.names)
-	_, ofTests := p.testSpec(&p.test)
-	faults = slices.Concat(p.top.faults, faults, p.appFaults(checkApps(specs...)), ofTests)
+	tests := []*section{&p.test}
 	for _, name := range p.suites.names {
-		_, ofSuite := p.testSpec(p.suites.byName[name])
-		faults = append(faults, ofSuite...)
+		tests = append(tests, p.suites.byName[name])
 	}
+	for i, s := range tests {
+		spec, found := p.testSpec(s)
+		if faults = append(faults, found...); len(spec.Needs) > 0 {
+			// The needs of tests are one stack, so each of them may use the variables of the others.
+			specs = append(specs, harness.Spec{
+				Name: standIn + strconv.Itoa(i), Repo: p.Dir, Prefix: p.prefix, Guard: guard.Env, Needs: spec.Needs,
+			})
+		}
+	}
+	faults = slices.Concat(p.top.faults, faults, p.appFaults(checkApps(specs...)))
 	return join(faults)
 }
 
@@ -169,23 +178,48 @@ func (p *Project) checkedTestSpec(s *section) (safetest.Spec, error) {
 	return spec, nil
 }
 
+// tests holds what the keys of `test`, or of one of its suites, are read into.
+type tests struct {
+	spec  safetest.Spec
+	needs []string
+}
+
 func (p *Project) testSpec(s *section) (safetest.Spec, []*Error) {
-	spec := safetest.Spec{Name: s.name, Repo: p.Dir, Fallback: p.fallback}
+	t := tests{spec: safetest.Spec{Name: s.name, Repo: p.Dir, Fallback: p.fallback}}
 	if s == &p.test {
-		p.reread(s, testShape(&spec))
+		p.reread(s, testShape(&t))
 	} else {
-		p.reread(s, suiteShape(&spec))
+		p.reread(s, suiteShape(&t))
 	}
+	spec := t.spec
 	spec.Guard = cmp.Or(spec.Guard, p.guard)
 	yieldToCaller(spec.EnvDefaults, spec.Pass)
 
-	err := spec.Check()
-	if s != &p.test && len(spec.Run) == 0 {
-		err = errors.Join(err, &harness.ConfigError{
-			App: s.name, Key: []string{"run"}, Err: errors.New("a suite needs the command of its runner"),
-		})
+	var errs []error
+	refuse := func(why string, key ...string) {
+		errs = append(errs, &harness.ConfigError{App: s.name, Key: key, Err: errors.New(why)})
 	}
-	return spec, slices.Concat(s.faults, p.locateFaults(err, func(string) *section { return s }))
+	if s != &p.test && len(spec.Run) == 0 {
+		refuse("a suite needs the command of its runner", "run")
+	}
+	var needs []string
+	for i, name := range t.needs {
+		if p.apps.byName[name] == nil {
+			hint := words.Hint(name, p.apps.names)
+			refuse(fmt.Sprintf("there is no app %q; %s", name, hint), "needs", strconv.Itoa(i))
+		} else if !slices.Contains(needs, name) {
+			needs = append(needs, name)
+		}
+	}
+	specs, ofApps := p.appSpecs(needs)
+	spec.Needs = slices.Clip(specs[:len(needs)])
+	owner := func(name string) *section {
+		if name == s.name {
+			return s
+		}
+		return cmp.Or(p.apps.byName[name], s)
+	}
+	return spec, slices.Concat(s.faults, ofApps, p.locateFaults(errors.Join(append(errs, spec.Check())...), owner))
 }
 
 func (p *Project) unknown(kind, name string, known []string) error {

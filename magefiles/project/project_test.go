@@ -121,6 +121,37 @@ test:
 		Run: []string{"pytest", "-m", "not slow"}, Toolchains: []string{"python"}}, spec)
 }
 
+func TestTestsAndSuitesGetTheAppsThatTheyNeed(t *testing.T) {
+	p := load(t, `
+apps:
+  db: {run: db}
+  migrate: {kind: job, needs: db, run: migrate $DB_URL $CACHE_URL}
+  cache: {run: cache}
+  bad: {run: x, homes: {a: b}}
+test:
+  needs: [migrate, cache]
+  suites:
+    py: {run: pytest, needs: db}
+    typo: {run: x, needs: [db, cach]}
+    broken: {run: x, needs: bad}
+`)
+	spec, err := p.Test()
+	require.NoError(t, err)
+	require.Len(t, spec.Needs, 2)
+	assert.Equal(t, []harness.Spec{appSpec(t, p, "db")}, spec.Needs[0].Needs)
+	assert.Equal(t, appSpec(t, p, "cache"), spec.Needs[1])
+	spec, err = p.Suite("py")
+	require.NoError(t, err)
+	assert.Equal(t, []harness.Spec{appSpec(t, p, "db")}, spec.Needs)
+	_, err = p.Suite("typo")
+	assert.ErrorContains(t, err, `scratch.yaml:11: typo: needs.1: there is no app "cach"; did you mean "cache"?`)
+	_, err = p.Suite("broken")
+	assert.ErrorContains(t, err, "scratch.yaml:6: bad: homes.a: ")
+	assert.NotContains(t, p.Check().Error(), "CACHE_URL", "the tests have both apps in one stack")
+	err = p.LocateTest(&harness.ConfigError{App: "db", Key: []string{"run"}, Err: os.ErrNotExist})
+	assert.ErrorContains(t, err, "scratch.yaml:3: db: run: ")
+}
+
 func TestPlatformFillsInTheCommandAndTheEndpoint(t *testing.T) {
 	spec := appSpec(t, load(t, `
 apps:
