@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
 	"slices"
-	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
@@ -110,20 +108,12 @@ func (r *run) reportGo(ctx context.Context, box *sandbox.Sandbox, driver *gotest
 	if failure == nil && readErr == nil {
 		failure = r.checkThatTestsRan(driver, outcomes)
 	}
-	// The toolkit's own environment variables are meant for this run, and not for a run that a test starts.
-	unset = slices.DeleteFunc(unset, func(name string) bool {
-		return os.Getenv(name) == "" || strings.HasPrefix(name, "SCRATCH_")
-	})
-	r.emitNames(event.NotPassed, slices.Compact(slices.Sorted(slices.Values(unset))))
-	r.emitNames(event.ModulesNotRun, driver.ModulesNotRun())
+	box.ReportNotPassed(unset)
+	if dirs := driver.ModulesNotRun(); len(dirs) > 0 {
+		r.progress.Emit(event.Event{Kind: event.ModulesNotRun, Names: dirs})
+	}
 	return errors.Join(report.Finish(), event.ConfigErrors(r.spec.Name, badLeases.Err()), failure,
 		r.progress.Classify(ctx, "test", readErr))
-}
-
-func (r *run) emitNames(kind event.Kind, names []string) {
-	if len(names) > 0 {
-		r.progress.Emit(event.Event{Kind: kind, Names: names})
-	}
 }
 
 // checkThatTestsRan sends an event that says whether any test ran. It returns an error if no test matched, unless the

@@ -6,16 +6,14 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
-	"go/ast"
-	"go/parser"
-	"go/token"
 	"io"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/getenv"
 
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/process/reexec"
@@ -129,7 +127,9 @@ func (w *wrapper) unsetVariables(logged []string) []string {
 		_, set := vars.Lookup(name)
 		return set
 	}
-	early := slices.DeleteFunc(variablesReadOutsideTests(w.outcome.Dir), isSet)
+	// The test log begins only with m.Run, and so misses TestMain, init and the package's variables.
+	isLogged := func(function string) bool { return function != "TestMain" && TestKind(function) != "" }
+	early := slices.DeleteFunc(getenv.Names(w.outcome.Dir, isLogged), isSet)
 	if len(early) > 0 {
 		// Build constraints may have kept a file out of the binary.
 		binary, _ := os.ReadFile(w.binary)
@@ -145,50 +145,6 @@ func loggedVariables(log []byte) (names []string) {
 	for line := range bytes.Lines(log) {
 		if name, ok := bytes.CutPrefix(line, []byte("getenv ")); ok {
 			names = append(names, string(bytes.TrimSpace(name)))
-		}
-	}
-	return names
-}
-
-// variablesReadOutsideTests returns the constant arguments of Getenv and LookupEnv in a package's test files, outside
-// the tests themselves. The test log begins only with m.Run, and so misses TestMain, init and the package's variables.
-func variablesReadOutsideTests(dir string) (names []string) {
-	constants := map[string]ast.Expr{}
-	var arguments []ast.Expr
-	visit := func(node ast.Node) bool {
-		switch n := node.(type) {
-		case *ast.FuncDecl:
-			return n.Name.Name == "TestMain" || TestKind(n.Name.Name) == ""
-		case *ast.ValueSpec:
-			for i := range min(len(n.Names), len(n.Values)) {
-				constants[n.Names[i].Name] = n.Values[i]
-			}
-		case *ast.CallExpr:
-			called, ok := n.Fun.(*ast.SelectorExpr)
-			if ok && len(n.Args) == 1 && (called.Sel.Name == "Getenv" || called.Sel.Name == "LookupEnv") {
-				arguments = append(arguments, n.Args[0])
-			}
-		}
-		return true
-	}
-	entries, _ := os.ReadDir(dir) // go has just compiled these files
-	for _, entry := range entries {
-		if !strings.HasSuffix(entry.Name(), "_test.go") {
-			continue
-		}
-		path := filepath.Join(dir, entry.Name())
-		if file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.SkipObjectResolution); err == nil {
-			ast.Inspect(file, visit)
-		}
-	}
-	for _, argument := range arguments {
-		if ident, ok := argument.(*ast.Ident); ok {
-			argument = constants[ident.Name]
-		}
-		if literal, ok := argument.(*ast.BasicLit); ok {
-			if name, err := strconv.Unquote(literal.Value); err == nil {
-				names = append(names, name)
-			}
 		}
 	}
 	return names

@@ -273,3 +273,16 @@ func (s *Sandbox) addLeftFiles(left leftfiles.List) error {
 	maps.Copy(list, left)
 	return list.Write(file)
 }
+
+// ReportNotPassed names those of the environment variables that tests asked for which the caller has and the sandbox
+// lacks, since a test may have skipped for that reason.
+func (s *Sandbox) ReportNotPassed(asked []string) {
+	names := slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(asked))), func(name string) bool {
+		_, isSet := s.Vars.Lookup(name)
+		// The toolkit's own variables are meant for this run, and not for a run that a test starts.
+		return isSet || os.Getenv(name) == "" || strings.HasPrefix(name, "SCRATCH_")
+	})
+	if len(names) > 0 {
+		s.Spec.Progress.Emit(event.Event{Kind: event.NotPassed, Names: names})
+	}
+}

@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/getenv"
+
 	"golang.org/x/sync/errgroup"
 
 	"github.com/scratchkit/scratchkit/harness/command"
@@ -69,6 +71,11 @@ func Run(ctx context.Context, job Job) (result command.Result, err error) {
 		result, err = job.Start(ctx, cmd)
 		s.Record(result)
 		s.noticeTemporaryFiles(job.Who)
+		var asked []string
+		for _, dir := range result.GoTests {
+			asked = append(asked, getenv.Names(dir, func(string) bool { return false })...)
+		}
+		s.ReportNotPassed(asked)
 		report := s.NewReport()
 		report.Add(s.findings(job.Who, result, err != nil))
 		stranded := progress.Classify(ctx, "test", shim.Stranded(s.Cell.Dir))
