@@ -30,7 +30,7 @@ func (s Spec) compileNeeds(progress func(harness.Event)) (*plan.App, error) {
 	}
 	return plan.Compile(harness.Spec{
 		Name: needsGroup, Needs: s.Needs, Repo: s.Repo, Base: s.Base, Keep: s.Keep,
-		Guard: s.Guard, Fallback: s.Fallback, Runner: s.Runner, Progress: progress,
+		Fallback: s.Fallback, Runner: s.Runner, Progress: progress,
 	})
 }
 
