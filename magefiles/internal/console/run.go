@@ -35,6 +35,9 @@ func (s Subject) Title() string {
 	return cmp.Or(s.Verb, "test:safe")
 }
 
+// isApp reports whether the App of an event or a violation is an app, and not the subject's own tests or command.
+func (s Subject) isApp(name string) bool { return s.App != "" || name != "" && name != s.Suite }
+
 // section is the key of scratch.yaml under which the fix of v belongs.
 func (s Subject) section(v guard.Violation) []string {
 	app, suite, isNamed := strings.Cut(v.Suite, ":")
@@ -43,7 +46,7 @@ func (s Subject) section(v guard.Violation) []string {
 		return []string{"apps", app, "suites", suite}
 	case v.Suite != "":
 		return []string{"apps", app, "suite"}
-	case s.App != "":
+	case s.isApp(v.App):
 		return []string{"apps", cmp.Or(v.App, s.App)}
 	case s.Suite != "":
 		return []string{"test", "suites", s.Suite}
@@ -112,7 +115,7 @@ func (r *Run) Progress(e harness.Event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	name := r.Title()
-	if r.App != "" && e.App != "" {
+	if e.App != "" && r.isApp(e.App) {
 		name = e.App
 	}
 	subject := cmp.Or(suiteLabel(e.Suite), name)
@@ -140,7 +143,7 @@ func (r *Run) Progress(e harness.Event) {
 	case harness.Guarded:
 		p := r.proof(subject)
 		p.label, p.guard, p.exceptions = cmp.Or(suiteLabel(e.Suite), name), e.Guard, e.Exceptions
-		p.ofCommand = r.App == "" || r.Verb != "" || e.Suite != ""
+		p.ofCommand = !r.isApp(e.App) || r.Verb != "" || e.Suite != ""
 		m.addGuard(p.label+": ", e.Guard)
 		r.addPolicy(m, p.label, e.Policy)
 		if r.showsWeakGuard && (!e.Guard.Can().SeeAllCalls || e.Guard.Caveat != "") {

@@ -38,8 +38,8 @@ func (s *setting) configure(text string) error {
 // sweepKeptRoot stands in for the sweep of a stale root, as Windows itself ends the processes of a killed run.
 func sweepKeptRoot(s *setting) error {
 	s.Env = append(s.Env, "SCRATCH_KEEP=1")
-	if _, err := s.scratch(0, "ok", "run", "web", "--", "/healthz"); err != nil || len(s.roots()) != 1 {
-		return errors.Join(err, errors.New("want one kept root"))
+	if _, err := s.scratch(0, "ok", "run", "web", "--", "/healthz"); err != nil || len(s.roots()) != 2 {
+		return errors.Join(err, errors.New("want the kept roots of the app and its suite"))
 	}
 	if _, err := s.scratch(0, "", "sweep", "--all"); err != nil || len(s.roots()) != 0 {
 		return errors.Join(err, errors.New("want no root"))

@@ -1,0 +1,141 @@
+//go:build integration && linux
+
+// Package needs_test runs unit tests that need services.
+package needs_test
+
+import (
+	"fmt"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/scratchkit/scratchkit/harness/services"
+	"github.com/scratchkit/scratchkit/testdata/world"
+)
+
+const config = `
+apps:
+  db: {use: postgres}
+  migrate: {kind: job, needs: [db], run: psql -v ON_ERROR_STOP=1 -f schema.sql, snapshot: true}
+test:
+  needs: [migrate]
+  env: {DATABASE_URL: $DB_DSN}
+`
+
+const insertsTheSameKey = `pg.Query(t, "insert into notes values (1)")
+	if rows := pg.Query(t, "select count(*) from notes"); rows != "1" {
+		t.Fatal(rows, "rows")
+	}`
+
+// prepare makes a module whose tests need PostgreSQL with one table, and a package that never connects.
+func prepare(t *testing.T, w *world.World) {
+	t.Helper()
+	service, _ := services.Lookup("postgres")
+	if _, err := service.Spec("db").Software.Find(); err != nil {
+		world.Skip(t, "%v", err)
+	}
+	world.Need(t, "psql")
+	w.Copy("magefiles/internal/e2e/needs/testdata/pg.go.txt", "pg/pg.go")
+	w.Files(map[string]string{
+		"go.mod": "module example.com/app\n\ngo 1.24\n", "scratch.yaml": config,
+		"schema.sql":        "create table notes (id int primary key);\n",
+		"pure/pure_test.go": "package pure\n\nimport \"testing\"\n\nfunc TestPure(t *testing.T) {}\n",
+	})
+}
+
+func addPackage(w *world.World, name, body string) {
+	w.Write(name+"/a_test.go", fmt.Sprintf(`package p
+
+import (
+	"testing"
+
+	"example.com/app/pg"
+)
+
+func TestNotes(t *testing.T) {
+	%s
+}
+`, body))
+}
+
+func TestEachPackageHasACleanDatabaseAndItsPassDependsOnTheSnapshot(t *testing.T) {
+	t.Parallel()
+	world.Each(t, func(t *testing.T, w *world.World) {
+		prepare(t, w)
+		packages := 3
+		if world.Soak && w.UID != 0 {
+			packages = 20
+		}
+		for i := range packages {
+			addPackage(w, fmt.Sprint("p", i), insertsTheSameKey)
+		}
+		cached := func(r world.Result) int { return strings.Count(r.Stdout, "(cached)") }
+		test := func() world.Result { return w.Scratch("test", "--", "-p=2", "./...") }
+		assert.Equal(t, 0, cached(test().Expect(0, "db: boot")))
+		assert.Equal(t, packages+1, cached(test().Expect(0).Lacks("db: boot")))
+
+		w.Write("schema.sql", "create table notes (id int primary key); insert into notes values (1);\n")
+		failed := test().Expect(1, "duplicate key", "the end of the logs of this package's apps")
+		assert.Equal(t, 1, cached(failed), "only the package that never connects")
+		assert.Equal(t, packages, strings.Count(failed.Stdout, "STATEMENT:  insert into notes values (1)"),
+			"each package shows the log of its own stack")
+		w.AssertNothingLeft()
+	})
+}
+
+func TestOnlyAPackageThatConnectedCostsAReset(t *testing.T) {
+	t.Parallel()
+	w := world.Unprivileged(t)
+	prepare(t, w)
+	w.Write("pure2/pure_test.go", w.Read("pure/pure_test.go"))
+	addPackage(w, "p0", insertsTheSameKey)
+	w.Scratch("test", "--", "-p=1", "-count=1", "./pure", "./pure2", "./p0").Expect(0).Lacks("reset")
+	w.Scratch("test", "--", "-p=1", "-count=1", "./p0", "./pure").Expect(0, "reset")
+}
+
+func TestAJobWithoutASnapshotRunsForEachPackageAndIsNeverCached(t *testing.T) {
+	t.Parallel()
+	w := world.Unprivileged(t)
+	prepare(t, w)
+	w.Write("scratch.yaml", strings.Replace(config, ", snapshot: true", "", 1))
+	addPackage(w, "p0", insertsTheSameKey)
+	addPackage(w, "p1", insertsTheSameKey)
+	for range 2 {
+		w.Scratch("test", "--", "-p=1", "./p0", "./p1").Expect(0, "give it `snapshot: true`").Lacks("(cached)")
+	}
+
+	w.Write("schema.sql", "create tabel notes;\n")
+	w.Scratch("test").Expect(4, "migrate", `syntax error at or near "tabel"`)
+	w.AssertNothingLeft()
+}
+
+func TestAnotherRunnerGetsTheStackAndAKilledRunLeavesNothing(t *testing.T) {
+	t.Parallel()
+	w := world.Unprivileged(t)
+	prepare(t, w)
+	w.Write("scratch.yaml", config+`  suites:
+    sql:
+      needs: [migrate]
+      run: psql -v ON_ERROR_STOP=1 -c 'insert into notes values (1)'
+`)
+	for range 2 {
+		w.Scratch("test", "sql").Expect(0, "INSERT 0 1")
+	}
+
+	addPackage(w, "p0", `pg.Query(t, "select 1"); println("connected"); pg.Query(t, "select pg_sleep(600)")`)
+	run := w.Start(world.ScratchBin(t), "test", "--", "-v", "./p0")
+	run.WaitFor("connected")
+	run.Signal(syscall.SIGKILL)
+	run.Wait()
+	w.AssertNothingLeft()
+}
+
+func TestTheStacksAddressesAreRefusedWhereTheyCannotBeUsed(t *testing.T) {
+	t.Parallel()
+	w := world.Unprivileged(t)
+	prepare(t, w)
+	w.Write("scratch.yaml", config+"  allow: {connect: [\"127.0.0.1:$DB_PORT\"]}\n")
+	w.Scratch("test").Expect(2, "remove the entry with $DB_PORT")
+}
