@@ -2,6 +2,7 @@ package services
 
 import (
 	"bytes"
+	"cmp"
 	"embed"
 	"fmt"
 	"os"
@@ -61,17 +62,30 @@ func Lookup(name string) (Service, bool) {
 // Spec returns an app that runs the service, with more arguments for the server.
 func (s Service) Spec(name string, args ...string) harness.Spec {
 	f := s.decode()
-	spec := harness.Spec{
+	var spec harness.Spec
+	for _, choice := range f.OneOf {
+		spec = builtIn(choice, name, args)
+		if _, err := spec.Software.Find(); err == nil {
+			break
+		}
+	}
+	if len(f.OneOf) > 0 {
+		return spec
+	}
+	spec = harness.Spec{
 		Name: name, DSN: f.DSN, Dir: f.Dir, User: f.User, Ports: f.Ports, Homes: f.Homes, Env: f.Env,
 		Run: slices.Concat(f.Run, args), ReadyTimeout: f.Ready.Timeout,
-		StopSignal: f.Stop.Signal, StopForReset: f.Stop.Reset, StopGrace: f.Stop.Grace,
+		StopSignal: f.Stop.Signal, StopForReset: f.Stop.Reset, StopGrace: cmp.Or(f.Stop.Grace, stopGrace),
+		Provision: f.Provision,
 	}
 	for _, command := range f.Init {
 		spec.Init = append(spec.Init, command)
 	}
 	spec.Software = harness.Software{
 		Programs: f.Programs, Dirs: f.Dirs, Install: installCommand(f.Packages, onPath),
-		Commands: append([][]string{f.Run}, spec.Init...),
+		Commands: append([][]string{f.Run}, spec.Init...), Conda: strings.Fields(f.Packages["conda"]),
+		VersionArgs: f.Version.Args, VersionFiles: f.Version.Files, VersionPattern: f.Version.Pattern,
+		HasLookalike: f.Version.Lookalike, ImageEnv: f.Image, Advice: f.Advice,
 	}
 	if f.Ready.Log != "" {
 		spec.Ready = ready.Log(f.Ready.Log)
@@ -95,6 +109,9 @@ func (s Service) Spec(name string, args ...string) harness.Spec {
 	return spec
 }
 
+// stopGrace is long, because a server that is killed while it saves loses data.
+const stopGrace = time.Minute
+
 // A file is the content of a service's file. Each key is the name of its field in lower case.
 type file struct {
 	Programs, Dirs, Ports words
@@ -104,7 +121,15 @@ type file struct {
 	Init                  []words
 	Run                   words
 	Snapshot              bool
-	Ready                 struct {
+	OneOf                 words
+	Image, Advice         map[string]string
+	Provision             *harness.Provision
+	Version               struct {
+		Args           words
+		Files, Pattern string
+		Lookalike      bool
+	}
+	Ready struct {
 		Log, HTTP string
 		Timeout   time.Duration
 	}
@@ -164,7 +189,7 @@ func installCommand(packages map[string]string, has func(program string) bool) s
 		if name == "" {
 			continue
 		}
-		command := strings.Replace(m.command, "SERVICE", name, 1) + " " + name
+		command := strings.Replace(m.command, "SERVICE", strings.Fields(name)[0], 1) + " " + name
 		if has(m.program) {
 			return command
 		}

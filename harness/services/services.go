@@ -23,6 +23,9 @@ func Postgres(name string, args ...string) harness.Spec { return builtIn("postgr
 // MariaDB is MariaDB. Its DSN is root:PASSWORD@tcp(127.0.0.1:PORT)/test, the form of Go's MySQL driver.
 func MariaDB(name string, args ...string) harness.Spec { return builtIn("mariadb", name, args) }
 
+// MySQL is MySQL. Its DSN has the same form as that of [MariaDB].
+func MySQL(name string, args ...string) harness.Spec { return builtIn("mysql", name, args) }
+
 // Redis is Redis or Valkey. Its DSN is redis://default:PASSWORD@127.0.0.1:PORT/0.
 func Redis(name string, args ...string) harness.Spec { return builtIn("redis", name, args) }
 
@@ -44,8 +47,8 @@ func Memcached(name string, args ...string) harness.Spec { return builtIn("memca
 // RabbitMQ is RabbitMQ without plugins. Its DSN is amqp://guest:PASSWORD@127.0.0.1:PORT.
 func RabbitMQ(name string, args ...string) harness.Spec { return builtIn("rabbitmq", name, args) }
 
-// S3 is MinIO, with a bucket named test. Its DSN is the endpoint, http://127.0.0.1:PORT.
-// The access key is "scratchkit", and the secret key is [harness.App.Password].
+// S3 is MinIO if that is installed, and otherwise Garage. It has a bucket named test. Its DSN is the endpoint,
+// http://127.0.0.1:PORT, and its keys are AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY in [harness.App.Env].
 func S3(name string, args ...string) harness.Spec { return builtIn("s3", name, args) }
 
 func builtIn(service, name string, args []string) harness.Spec {

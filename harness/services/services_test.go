@@ -32,6 +32,7 @@ func TestEveryFileGivesAValidSpecWithNoExceptions(t *testing.T) {
 func TestEveryLoginUsesOnlyKnownVariables(t *testing.T) {
 	known := environ.Vars(password.Forms("secret"))
 	known["PORT"], known["LOGIN"] = "1", "/login"
+	known["PORT_RPC"], known["SCRATCH_ROOT"], known["DATABASE"], known["USERNAME"] = "2", "/root", "shop", "shop"
 	for _, name := range Names() {
 		service, _ := Lookup(name)
 		login := service.Spec("db").Login
@@ -51,7 +52,7 @@ func TestEveryLoginUsesOnlyKnownVariables(t *testing.T) {
 func TestEachFunctionGivesItsService(t *testing.T) {
 	for name, function := range map[string]func(string, ...string) harness.Spec{
 		"postgres": Postgres, "mariadb": MariaDB, "redis": Redis, "mongodb": MongoDB, "etcd": Etcd, "nats": NATS,
-		"mosquitto": Mosquitto, "memcached": Memcached, "rabbitmq": RabbitMQ, "s3": S3,
+		"mosquitto": Mosquitto, "memcached": Memcached, "rabbitmq": RabbitMQ, "s3": S3, "mysql": MySQL,
 	} {
 		service, ok := Lookup(name)
 		require.True(t, ok, name)
@@ -62,11 +63,11 @@ func TestEachFunctionGivesItsService(t *testing.T) {
 }
 
 func TestAChangeToOneSpecDoesNotReachTheNext(t *testing.T) {
-	service, _ := Lookup("s3")
+	service, _ := Lookup("postgres")
 	changed := service.Spec("a")
-	changed.Run[0], changed.Env["MINIO_UPDATE"] = "other", "on"
-	assert.Equal(t, S3("a"), service.Spec("a"))
-	assert.Equal(t, "off", S3("a").Env["MINIO_UPDATE"])
+	changed.Run[0], changed.Env["TZ"] = "other", "CET"
+	assert.Equal(t, Postgres("a"), service.Spec("a"))
+	assert.Equal(t, "UTC", Postgres("a").Env["TZ"])
 }
 
 func TestLookupKnowsOnlyTheNames(t *testing.T) {
@@ -85,5 +86,21 @@ func TestTheInstallCommandIsForAManagerThatTheMachineHas(t *testing.T) {
 			"micromamba create -n a -c conda-forge a": {"apt-get"},
 	} {
 		assert.Equal(t, want, installCommand(packages, func(p string) bool { return slices.Contains(machine, p) }))
+	}
+}
+
+func TestASettingThatAServiceCannotHonourIsAnError(t *testing.T) {
+	for want, change := range map[string]func(*harness.Spec){
+		"database: this service does not support": func(s *harness.Spec) { *s = Redis("db"); s.Database = "a" },
+		"username: this service does not support": func(s *harness.Spec) { *s = MongoDB("db"); s.Username = "a" },
+		"seed: this service does not support":     func(s *harness.Spec) { *s = Etcd("db"); s.Seed = []string{"a"} },
+		"version: only a service takes":           func(s *harness.Spec) { s.Software, s.Version = harness.Software{}, "1" },
+		`"latest" is not the start of a version`:  func(s *harness.Spec) { s.Version = "latest" },
+		`"a\"b" cannot be this name`:              func(s *harness.Spec) { s.Database = `a"b` },
+		"use the key database":                    func(s *harness.Spec) { s.Env["POSTGRES_DB"] = "shop" },
+	} {
+		spec := Postgres("db")
+		change(&spec)
+		assert.ErrorContains(t, spec.Check(), want)
 	}
 }

@@ -1,5 +1,6 @@
 programs: [memcached]
 packages: {apt: memcached, dnf: memcached, brew: memcached, conda: memcached}
+version: {args: --version}
 drivers:
   go: [github.com/bradfitz/gomemcache]
   npm: [memcached, memjs]

@@ -1,11 +1,14 @@
 programs: [mongod]
 dirs: [/opt/homebrew/opt/mongodb-community@*/bin, /usr/local/opt/mongodb-community@*/bin]
 packages: {brew: mongodb/brew/mongodb-community, conda: mongodb}
+version: {args: --version}
 drivers:
   go: [go.mongodb.org/mongo-driver]
   npm: [mongodb, mongoose]
 
-dsn: mongodb://127.0.0.1:$PORT/test
+dsn: mongodb://127.0.0.1:$PORT/$DATABASE
+provision: {database: test} # a database exists once it is written to
+image: {MONGO_INITDB_DATABASE: database, MONGO_INITDB_ROOT_PASSWORD: password}
 homes: {data: scratch}
 # By default the journal takes 200 MB or more, which the snapshot would copy.
 run: >-
@@ -13,7 +16,7 @@ run: >-
   --setParameter diagnosticDataCollectionEnabled=false --wiredTigerCacheSizeGB 0.25
   --wiredTigerEngineConfigString log=(prealloc=false,file_max=1MB),checkpoint_sync=false
 ready: {log: Waiting for connections}
-stop: {grace: 20s, reset: KILL}
+stop: {reset: KILL}
 snapshot: true
 
 # mongod can make a user only while it listens, but it has one whose password is the content of its key file.

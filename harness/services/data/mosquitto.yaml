@@ -1,5 +1,6 @@
 programs: [mosquitto]
 packages: {apt: mosquitto, dnf: mosquitto, brew: mosquitto}
+version: {args: -h}
 drivers:
   go: [github.com/eclipse/paho.mqtt.golang, github.com/eclipse/paho.golang]
   npm: [mqtt]
@@ -14,6 +15,10 @@ run: mosquitto -c mosquitto.conf -p $PORT
 ready: {log: mosquitto version \S+ running}
 user: nobody # as root it changes to an account that cannot write its data
 snapshot: true
+advice:
+  Unable to open config file: >-
+    AppArmor may confine this mosquitto to /etc/mosquitto, as Ubuntu does. Its profile goes by the program's path,
+    so copy the program to a directory that comes first on PATH.
 
 login:
   user: scratchkit

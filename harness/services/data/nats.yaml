@@ -1,5 +1,6 @@
 programs: [nats-server]
 packages: {apt: nats-server, dnf: nats-server, brew: nats-server, conda: nats-server}
+version: {args: --version}
 drivers:
   go: [github.com/nats-io/nats.go]
   npm: [nats, "@nats-io/transport-node"]

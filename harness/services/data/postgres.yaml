@@ -6,11 +6,12 @@ dirs:
   - /usr/local/opt/postgresql@*/bin
   - /home/linuxbrew/.linuxbrew/opt/postgresql@*/bin
 packages: {apt: postgresql, dnf: postgresql-server, brew: postgresql@17, conda: postgresql}
+version: {args: --version}
 drivers:
   go: [github.com/jackc/pgx, github.com/lib/pq, gorm.io/driver/postgres, github.com/uptrace/bun/driver/pgdriver]
   npm: [pg, postgres, pg-promise, slonik]
 
-dsn: postgres://postgres@127.0.0.1:$PORT/postgres?sslmode=disable
+dsn: postgres://$USERNAME@127.0.0.1:$PORT/$DATABASE?sslmode=disable
 # The machine's time zone and the caller's language must not reach the server or its snapshot.
 env: {TZ: UTC}
 # Small log segments keep the snapshot small.
@@ -28,6 +29,24 @@ stop: {signal: INT, reset: QUIT}
 user: nobody # it refuses to run as root
 snapshot: true
 
+image: {POSTGRES_DB: database, POSTGRES_USER: username, POSTGRES_PASSWORD: password}
+provision:
+  database: postgres
+  superuser: postgres
+  client: psql
+  steps:
+    - with: database
+      run: &superuser [psql, -Xqw, -v, ON_ERROR_STOP=1, -U, postgres, -d, postgres]
+      input: CREATE DATABASE "$DATABASE";
+    # The test tools of many frameworks make databases of their own.
+    - with: username
+      run: *superuser
+      input: |
+        SELECT format('CREATE ROLE "$USERNAME" LOGIN CREATEDB PASSWORD %L', rolpassword)
+          FROM pg_authid WHERE rolname = 'postgres' \gexec
+        ALTER DATABASE "$DATABASE" OWNER TO "$USERNAME";
+  seed: [psql, -Xqw, -v, ON_ERROR_STOP=1, -f, $SEED]
+
 # The method `password` works with every client and needs no stretching. Some clients refuse SCRAM without it.
 login:
   user: postgres
@@ -38,9 +57,9 @@ login:
   clients:
     PGHOST: 127.0.0.1
     PGPORT: $PORT
-    PGUSER: postgres
+    PGUSER: $USERNAME
     PGPASSWORD: $PASSWORD
-    PGDATABASE: postgres
+    PGDATABASE: $DATABASE
     PGSSLMODE: disable
     # These would win over the others.
     PGHOSTADDR: ""

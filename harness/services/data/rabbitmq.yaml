@@ -1,6 +1,8 @@
-programs: [rabbitmq-server]
+# The rabbitmq-server on PATH may be a wrapper that drops its arguments. Only the real one has rabbitmq-env beside it.
+programs: [rabbitmq-server, rabbitmq-env]
 dirs: [/usr/lib/rabbitmq/bin]
 packages: {apt: rabbitmq-server, dnf: rabbitmq-server, brew: rabbitmq, conda: rabbitmq-server}
+version: {files: plugins/rabbit-*}
 drivers:
   go: [github.com/rabbitmq/amqp091-go, github.com/streadway/amqp]
   npm: [amqplib, rabbitmq-client]
@@ -31,7 +33,7 @@ env:
   ERL_CRASH_DUMP_SECONDS: 0
 run: rabbitmq-server -kernel inet_dist_use_interface {127,0,0,1}
 ready: {log: Server startup complete, timeout: 3m}
-stop: {grace: 20s, reset: KILL}
+stop: {reset: KILL}
 snapshot: true
 
 # RABBITMQ_DEFAULT_PASS would garble a password outside ASCII.

@@ -1,5 +1,6 @@
 programs: [redis-server|valkey-server]
 packages: {apt: redis-server, dnf: valkey, brew: redis, conda: redis-server}
+version: {args: --version}
 drivers:
   go: [github.com/redis/go-redis, github.com/go-redis/redis, github.com/gomodule/redigo, github.com/redis/rueidis,
     github.com/valkey-io/valkey-go]
@@ -10,6 +11,7 @@ homes: {data: scratch}
 # A save point that is never reached, so that it saves only when it stops.
 run: [redis-server, --bind, 127.0.0.1, --port, $PORT, --dir, $SCRATCH_ROOT/data, --save, "31536000 1"]
 ready: {log: Ready to accept connections}
+stop: {reset: KILL}
 snapshot: true
 
 login:

@@ -1,5 +1,6 @@
 // Guestbook keeps names in PostgreSQL and counts signatures in Redis. It calls
-// their command-line clients, so that the example needs no modules.
+// their command-line clients, so that the example needs no modules. The clients
+// find their passwords in the environment.
 package main
 
 import (
@@ -22,7 +23,7 @@ func main() {
 		if _, err := sql("insert into guests (name) values (:'name')", r.FormValue("name")); err != nil {
 			return nil, err
 		}
-		return run("", "redis-cli", "-e", "-u", os.Getenv("REDIS_URL"), "incr", "signatures")
+		return run("", "redis-cli", "-e", "-p", os.Getenv("CACHE_PORT"), "incr", "signatures")
 	})
 	log.Fatal(http.ListenAndServe("127.0.0.1:"+os.Getenv("PORT"), nil))
 }
@@ -40,7 +41,7 @@ func handle(pattern string, answer func(*http.Request) ([]byte, error)) {
 }
 
 func sql(query, name string) ([]byte, error) {
-	return run(query, "psql", "-XAtq", "-v", "ON_ERROR_STOP=1", "-v", "name="+name, os.Getenv("DATABASE_URL"))
+	return run(query, "psql", "-XAtq", "-v", "ON_ERROR_STOP=1", "-v", "name="+name)
 }
 
 func run(input, program string, args ...string) ([]byte, error) {

@@ -1,15 +1,20 @@
-// Package installed finds the programs of a software package, also where its installer has left them off PATH.
+// Package installed finds the programs of a software package, also where its installer has left them off PATH,
+// and tells their version. On request it installs a package from conda-forge.
 package installed
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 	"github.com/scratchkit/scratchkit/internal/lazy"
@@ -26,6 +31,14 @@ var condaRoots = []string{
 	"~/miniforge3", "~/miniconda3", "~/anaconda3", "~/.conda", "~/micromamba", "~/.local/share/mamba", "/opt/conda",
 }
 
+// A Package says how to recognise the installs of some software. harness.Software explains the fields.
+type Package struct {
+	Programs, Dirs, Conda        []string
+	VersionArgs                  []string
+	VersionFiles, VersionPattern string
+	HasLookalike                 bool
+}
+
 // An Install is one copy of a package.
 type Install struct {
 	// Programs has the path of each program that was asked for.
@@ -37,24 +50,76 @@ type Install struct {
 // Names splits a program such as "redis-server|valkey-server" into the names that it may have.
 func Names(program string) []string { return strings.Split(program, "|") }
 
-// Find returns the first install that has all the programs. It looks on the caller's PATH, then in the directories
-// that match the patterns, and then where package managers put programs.
-func Find(programs, patterns []string) (Install, error) {
-	missing := programs[0]
-	for _, pattern := range searchOrder(patterns) {
-		for _, dir := range pattern.dirs() {
-			first, ok := lookIn(programs[0], dir)
+// Find returns the first install whose version starts with the numbers in version, which may be empty.
+func (p Package) Find(version string) (Install, error) {
+	installs, missing := p.All()
+	var others []string
+	for _, install := range installs {
+		if version == "" && !p.HasLookalike {
+			return install, nil
+		}
+		found := p.Version(install)
+		if found != "" && (version == "" || strings.HasPrefix(found+".", version+".")) {
+			return install, nil
+		} else if found != "" && !slices.Contains(others, found) {
+			others = append(others, found)
+		}
+	}
+	if len(installs) > 0 {
+		missing = p.Programs[0]
+	}
+	name := strings.TrimSpace(strings.Join(Names(missing), " or ") + " " + version)
+	if len(others) > 0 {
+		return Install{}, fmt.Errorf("%s is not installed, only %s", name, strings.Join(others, " and "))
+	}
+	return Install{}, fmt.Errorf("%s is not installed", name)
+}
+
+// All lists the installs that have all the programs: those on the caller's PATH, then those in Dirs, and then those
+// where package managers put programs. missing names a program to ask for if there is none.
+func (p Package) All() (installs []Install, missing string) {
+	missing = p.Programs[0]
+	seen := map[string]bool{}
+	for _, place := range searchOrder(p.Dirs) {
+		for _, dir := range place.dirs() {
+			first, ok := lookIn(p.Programs[0], dir)
 			if !ok {
 				continue
 			}
-			install, lacks := complete(programs, first)
-			if lacks == "" {
-				return install, nil
+			if install, lacks := complete(p.Programs, first); lacks != "" {
+				missing = lacks
+			} else if server := fspath.Resolve(install.Programs[0]); !seen[server] {
+				seen[server], installs = true, append(installs, install)
 			}
-			missing = lacks
 		}
 	}
-	return Install{}, fmt.Errorf("%s is not installed", strings.Join(Names(missing), " or "))
+	return installs, missing
+}
+
+// Version returns the version of an install, such as 15.18. It is empty if the program does not tell one in the
+// expected form.
+func (p Package) Version(install Install) string {
+	var text string
+	if p.VersionFiles != "" {
+		names, _ := fs.Glob(os.DirFS(filepath.Join(fspath.Resolve(install.Programs[0]), "../..")), p.VersionFiles)
+		text = strings.Join(names, " ")
+	}
+	if len(p.VersionArgs) > 0 {
+		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+		defer cancel()
+		cmd := exec.CommandContext(ctx, install.Programs[0], p.VersionArgs...)
+		cmd.Env, cmd.WaitDelay = append(os.Environ(), "LC_ALL=C"), time.Second
+		out, _ := cmd.Output() // some servers tell their version only in their help, and then exit with an error
+		text = string(out) + " " + text
+	}
+	pattern, err := regexp.Compile(cmp.Or(p.VersionPattern, `(\d+(?:\.\d+)+)`))
+	if err != nil {
+		return ""
+	}
+	if match := pattern.FindStringSubmatch(text); len(match) > 1 {
+		return strings.ReplaceAll(match[1], "-", ".")
+	}
+	return ""
 }
 
 // complete finds all the programs in the install that first belongs to, or else names one that it lacks.
@@ -101,7 +166,7 @@ func searchOrder(patterns []string) (places []place) {
 		}
 		places = append(places, place{top, strings.TrimPrefix(filepath.ToSlash(pattern[len(top):]), "/")})
 	}
-	for _, root := range append([]string{os.Getenv("MAMBA_ROOT_PREFIX")}, condaRoots...) {
+	for _, root := range append([]string{userRoot, sharedRoot, os.Getenv("MAMBA_ROOT_PREFIX")}, condaRoots...) {
 		root = fspath.Tilde(root, fspath.Home())
 		places = append(places, place{top: filepath.Join(root, "bin")}, place{root, "envs/*/bin"})
 	}

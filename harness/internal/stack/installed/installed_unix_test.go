@@ -62,7 +62,7 @@ func TestFind(t *testing.T) {
 					require.NoError(t, os.WriteFile(file, nil, 0o755))
 				}
 			}
-			install, err := Find(programs, []string{top + "/v/*/bin"})
+			install, err := Package{Programs: programs, Dirs: []string{top + "/v/*/bin"}}.Find("")
 			if c.missing != "" {
 				assert.EqualError(t, err, c.missing)
 				return

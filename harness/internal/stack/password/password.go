@@ -45,7 +45,8 @@ func Load(ctx context.Context, base root.Base, checkout, app string) (string, er
 	return password, os.WriteFile(path, []byte(password), 0o600)
 }
 
-// Forms returns a password in each form that a service's settings can name. All are empty for an empty password.
+// Forms returns a password in each form that a service's settings can name. For an empty password all are empty,
+// except the digest, which is for a server that always needs a key.
 //
 // The hashes are not stretched, because that would slow every connection and add nothing to a random password.
 func Forms(password string) map[string]string {
@@ -62,8 +63,11 @@ func Forms(password string) map[string]string {
 			forms[name] = ""
 		}
 	}
+	forms["PASSWORD_SHA256"] = digest(password)
 	return forms
 }
+
+func digest(password string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(password))) }
 
 // escape leaves only the characters that have no meaning anywhere in a URL.
 func escape(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
@@ -106,6 +110,7 @@ func Hide(app, password string) {
 	if len(password) >= shortest {
 		mask.Add(environ.Name(app)+"_PASSWORD", password)
 		mask.Add(environ.Name(app)+"_PASSWORD", escape(password))
+		mask.Add(environ.Name(app)+"_PASSWORD", digest(password))
 	}
 }
 

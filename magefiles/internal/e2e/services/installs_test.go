@@ -114,3 +114,52 @@ exec sleep 600`, "V", version))
 		assert.Equal(t, second, data())
 	})
 }
+
+func TestInstallGetsTheMissingVersionThatARunOnlyNames(t *testing.T) {
+	t.Parallel()
+	w := world.Unprivileged(t)
+	withoutMongoDB(t, w)
+	w.Write("scratch.yaml", "apps:\n  any: {use: mongodb}\n  db: {use: mongodb, version: 7.0}\n")
+	writeScript(t, w, w.Tmp+"/old/mongod", "echo db version v7.01.3")
+	writeScript(t, w, w.Tmp+"/mongod", "[ $1 != --version ] || exec echo db version v7.0.9\n"+
+		"echo Waiting for connections; exec sleep 600")
+	writeScript(t, w, w.Tmp+"/bin/micromamba", `echo "$@" >>`+w.Tmp+`/calls; mkdir -p $4/bin; cp `+w.Tmp+`/mongod $4/bin`)
+	w.Env["PATH"] = w.Tmp + "/bin:" + w.Tmp + "/old:" + w.Env["PATH"]
+	env := w.Path("~/.local/share/scratchkit/envs/mongodb-7.0")
+	call := "create -y -p " + env + " --override-channels -c conda-forge mongodb=7.0"
+
+	w.Scratch("run", "db", "--", "true").Expect(2, "scratch.yaml:3: db: version: mongod 7.0 is not installed, only 7.01.3",
+		"run scratch install", "micromamba "+call)
+	assert.NoFileExists(t, w.Tmp+"/calls")
+	for range 2 {
+		w.Scratch("install").Expect(0, "db: "+env+"/bin/mongod")
+	}
+	assert.Equal(t, call+"\n", w.Read(w.Tmp+"/calls"))
+	assert.Regexp(t, `(?m)^mongodb +yes +7\.01\.3 .*\nmongodb +yes +7\.0\.9 `, w.Scratch("services").Expect(0).Stdout)
+	w.Scratch("run", "db", "--", "true").Expect(0, "isolation proven")
+
+	w.Write("scratch.yaml", "apps:\n  db: {use: mongodb, version: 6}\n  broker: {use: mosquitto, version: 99}\n")
+	writeScript(t, w, w.Tmp+"/bin/micromamba", "echo nothing provides it; exit 1")
+	w.Scratch("install").Expect(2, "nothing provides it", "micromamba failed", "conda-forge does not have it")
+}
+
+func TestACopyOfTheRabbitMQWrapperIsPassedOver(t *testing.T) {
+	t.Parallel()
+	w := world.Unprivileged(t)
+	for _, file := range []string{"wrapper/rabbitmq-server", "real/bin/rabbitmq-server", "real/bin/rabbitmq-env"} {
+		writeScript(t, w, w.Tmp+"/"+file, "exit 1")
+	}
+	w.Mkdir(w.Tmp + "/real/plugins/rabbit-4.1.2")
+	w.Env["PATH"] = w.Tmp + "/wrapper:" + w.Tmp + "/real/bin:" + w.Env["PATH"]
+	listing := w.Scratch("services").Expect(0).Lacks("/wrapper/").Stdout
+	assert.Regexp(t, `rabbitmq +yes +4\.1\.2 +`+w.Tmp+`/real/bin/rabbitmq-server`, listing)
+}
+
+func TestAMosquittoThatCannotReadItsConfigurationNamesAppArmor(t *testing.T) {
+	t.Parallel()
+	w := world.Unprivileged(t)
+	writeScript(t, w, w.Tmp+"/bin/mosquitto", `echo "Error: Unable to open config file $2."; exit 3`)
+	w.Env["PATH"] = w.Tmp + "/bin:" + w.Env["PATH"]
+	w.Write("scratch.yaml", "apps:\n  svc: {use: mosquitto}\n")
+	w.Scratch("run", "svc", "--", "true").Expect(4, "AppArmor may confine")
+}

@@ -22,12 +22,15 @@ import (
 var withoutPassword = map[string]string{
 	"postgres":  `psql -Xw postgres://postgres@127.0.0.1:$PORT/postgres -c 'select 1'`,
 	"mariadb":   `clients mariadb "root@tcp(127.0.0.1:$PORT)/test"`,
+	"mysql":     `clients mariadb "root@tcp(127.0.0.1:$PORT)/test"`,
 	"redis":     `redis-cli -e -p $PORT get note`,
 	"mongodb":   `mongoexport --quiet --uri mongodb://127.0.0.1:$PORT/test -c notes`,
 	"nats":      `clients nats nats://127.0.0.1:$PORT`,
 	"mosquitto": `mosquitto_pub -h 127.0.0.1 -p $PORT -q 1 -t note -m a`,
 	"rabbitmq":  `amqp-declare-queue -u amqp://guest:guest@127.0.0.1:$PORT -q notes`,
-	"s3": `curl -fsS --aws-sigv4 aws:amz:us-east-1:s3 -u scratchkit:scratchkit ` +
+	"garage": `curl -fsS --aws-sigv4 aws:amz:us-east-1:s3 -H x-amz-content-sha256:UNSIGNED-PAYLOAD ` +
+		`-u GK000000000000000000000000:$(printf '' | sha256sum | cut -c-64) http://127.0.0.1:$PORT/test`,
+	"minio": `curl -fsS --aws-sigv4 aws:amz:us-east-1:s3 -u scratchkit:scratchkit ` +
 		`-H x-amz-content-sha256:UNSIGNED-PAYLOAD http://127.0.0.1:$PORT/test`,
 }
 
@@ -193,7 +196,7 @@ apps:
 func TestEtcdAndS3GiveNoReplyToAForeignWebPage(t *testing.T) {
 	t.Parallel()
 	world.Slow(t)
-	for name, path := range map[string]string{"etcd": "/version", "s3": "/test"} {
+	for name, path := range map[string]string{"etcd": "/version", "minio": "/test"} {
 		t.Run(name, func(t *testing.T) {
 			w := world.Unprivileged(t)
 			prepare(t, w, name)

@@ -20,7 +20,7 @@ const testdata = "magefiles/internal/e2e/services/testdata/"
 // clientPrograms are what suite.sh runs. The other services use the libraries in testdata/clients.
 var clientPrograms = map[string]string{
 	"postgres": "psql", "redis": "redis-cli", "mongodb": "mongoimport", "etcd": "etcdctl",
-	"mosquitto": "mosquitto_pub", "rabbitmq": "amqp-get", "s3": "curl",
+	"mosquitto": "mosquitto_pub", "rabbitmq": "amqp-get", "minio": "curl", "garage": "curl",
 }
 
 // quick are the services that are tested without the build tag soak.
@@ -58,7 +58,7 @@ func runSteps(w *world.World, name string, steps ...string) world.Result {
 func TestEachServiceKeepsItsDataUntilAReset(t *testing.T) {
 	t.Parallel()
 	for _, name := range services.Names() {
-		if !world.Soak && !slices.Contains(quick, name) {
+		if name == "s3" || !world.Soak && !slices.Contains(quick, name) { // s3 is one of the others
 			continue
 		}
 		t.Run(name, func(t *testing.T) {

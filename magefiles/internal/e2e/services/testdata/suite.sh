@@ -31,6 +31,11 @@ s3() {
 }
 store_s3() { s3 -f -X PUT -d kept "$dsn/test/note"; }
 read_s3() { reply=$(s3 "$dsn/test/note") && case $reply in *NoSuchKey*) ;; *) echo "$reply" ;; esac }
+for name in garage minio; do
+	eval "store_$name() { store_s3; }; read_$name() { read_s3; }"
+done
+store_mysql() { clients mariadb "$dsn" kept; }
+read_mysql() { clients mariadb "$dsn"; }
 for name in mariadb memcached nats; do
 	eval "store_$name() { clients $name \"\$dsn\" kept; }; read_$name() { clients $name \"\$dsn\"; }"
 done

@@ -1,0 +1,69 @@
+package installed
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/expand"
+)
+
+// Download puts environments below these directories. Root uses the shared one, because it starts some services as
+// nobody, who cannot enter root's home.
+const userRoot, sharedRoot = "~/.local/share/scratchkit", "/opt/scratchkit"
+
+// findManager returns the user's micromamba, mamba or conda, or "". Their shell hooks define a function in place of a
+// program on PATH, and name the program in a variable.
+func findManager() string {
+	for _, name := range []string{"micromamba", "mamba", "conda", os.Getenv("MAMBA_EXE"), os.Getenv("CONDA_EXE")} {
+		if _, err := exec.LookPath(name); err == nil {
+			return name
+		}
+	}
+	return ""
+}
+
+// DownloadCommand returns the command that installs a version, or the newest one, in a place that Find searches.
+// It is nil if conda-forge does not have the package.
+func (p Package) DownloadCommand(version string) []string {
+	if len(p.Conda) == 0 {
+		return nil
+	}
+	root := fspath.Tilde(userRoot, fspath.Home())
+	if os.Geteuid() == 0 {
+		root = sharedRoot
+	}
+	dir := filepath.Join(root, "envs", strings.TrimSuffix(p.Conda[0]+"-"+version, "-"))
+	words := []string{
+		cmp.Or(findManager(), "micromamba"), "create", "-y", "-p", dir, "--override-channels", "-c", "conda-forge",
+	}
+	for _, name := range p.Conda {
+		words = append(words, strings.TrimSuffix(name+"="+version, "="))
+	}
+	return words
+}
+
+// Download runs DownloadCommand, and returns the new install. The command and its output go to log.
+func (p Package) Download(ctx context.Context, version string, log io.Writer) (Install, error) {
+	words := p.DownloadCommand(version)
+	switch {
+	case words == nil:
+		return Install{}, errors.New("conda-forge does not have the package")
+	case findManager() == "":
+		return Install{}, errors.New("there is no micromamba, mamba or conda on PATH; install one of them")
+	}
+	_, _ = fmt.Fprintln(log, expand.Show(words))
+	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
+	cmd.Stdout, cmd.Stderr = log, log
+	if err := cmd.Run(); err != nil {
+		return Install{}, fmt.Errorf("%s failed: %w", words[0], err)
+	}
+	return p.Find(version)
+}
