@@ -219,9 +219,8 @@ func (u *unit) compile() {
 		Scheme: cmp.Or(s.Scheme, "http"), DSN: s.DSN, Password: s.Password, Login: (*plan.Login)(s.Login),
 		Databases: (*plan.Databases)(s.Databases),
 		Literal:   s.Literal, Guard: s.Guard, Fallback: s.Fallback, Display: s.Display, User: s.User,
-		Access:   plan.Access{Env: s.Env, Pass: s.Pass, Toolchains: s.Toolchains, Allow: s.Allow, Ignore: s.Ignore},
-		Software: plan.Software{Programs: s.Software.Programs, Dirs: s.Software.Dirs, Install: s.Software.Install},
-		Ready:    s.Ready, ReadyTimeout: cmp.Or(s.ReadyTimeout, time.Minute), Paths: s.Paths, SkipPaths: s.SkipPaths,
+		Access: plan.Access{Env: s.Env, Pass: s.Pass, Toolchains: s.Toolchains, Allow: s.Allow, Ignore: s.Ignore},
+		Ready:  s.Ready, ReadyTimeout: cmp.Or(s.ReadyTimeout, time.Minute), Paths: s.Paths, SkipPaths: s.SkipPaths,
 		StopGrace: cmp.Or(s.StopGrace, 3*time.Second),
 		Base:      root.Base(s.Base), Keep: root.Keep(s.Keep), Artifacts: s.Artifacts, ArtifactsDir: s.ArtifactsDir,
 		Log: s.Log, Progress: s.Progress, Runner: s.Runner,
@@ -239,6 +238,7 @@ func (u *unit) compile() {
 	u.compileCopies()
 	u.compileSuites()
 	u.compileStop()
+	u.compileService()
 	u.checkLogin()
 	u.checkSnapshot()
 	if s.Paths != "" {

@@ -5,8 +5,6 @@ import (
 	"time"
 
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/expand"
-	"github.com/scratchkit/scratchkit/harness/internal/stack/app"
-	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
@@ -136,6 +134,16 @@ type Spec struct {
 	Login *Login
 	// Databases is set for a service that can copy a database within one server.
 	Databases *Databases
+	// Version chooses among the installs of a service: "17" matches 17.2. Default: the first install that is found.
+	Version string
+	// Database is the database in a service's DSN. Username is the account in it, which owns that database, is no
+	// superuser, and has the service's password. Default: the service's usual database, and its superuser.
+	Database, Username string
+	// Seed lists patterns, relative to Repo, for the files that are loaded into a service's new database. The patterns
+	// are taken in order, and the files of each in the order of their names. The snapshot keeps the result.
+	Seed []string
+	// Provision is set for a service that takes Database, Username or Seed.
+	Provision *Provision
 
 	// Paths is the endpoint that lists the app's state paths. Default: none.
 	Paths string
@@ -236,35 +244,11 @@ type Suite struct {
 	Allow, Ignore    guard.Rules
 }
 
-// Software is an installed package whose programs Run and Init name. Package services fills it in.
-//
-// Before anything starts, the harness looks for the programs on PATH, in Dirs, and where Debian, Fedora, Homebrew
-// and conda put programs. The app gets their directory on its PATH, and may read their install even in the real home.
-type Software struct {
-	// Programs must all belong to one install. One that has several names is written "redis-server|valkey-server".
-	Programs []string
-	// Dirs are more directories to search. * matches within one element, and the highest version comes first.
-	Dirs []string
-	// Install is the command that installs the package, for the error when it is missing.
-	Install string
-	// Commands are those that come with the package. An app that runs only these, with or without more arguments,
-	// needs no Fallback on a machine that cannot guard it.
-	Commands [][]string
-}
-
-// Find returns the path of the first program.
-func (s Software) Find() (string, error) {
-	install, err := app.FindSoftware(plan.Software{Programs: s.Programs, Dirs: s.Dirs, Install: s.Install})
-	if err != nil {
-		return "", err
-	}
-	return install.Programs[0], nil
-}
-
 // Login says how a service is given its password, and how clients log in. Package services fills it in.
-// With an empty [Spec.Password], only Env and Clients apply.
+// With an empty [Spec.Password], Args do not apply.
 //
 // In Files, Env and Clients the same variables expand as in [Spec.DSN]. So do $PASSWORD_QUOTED, in double quotes,
+// $PASSWORD_SHA256, in hexadecimal,
 // and the hashes $PASSWORD_POSTGRES, $PASSWORD_MYSQL and $PASSWORD_MOSQUITTO, for a server that may run as nobody.
 type Login struct {
 	// User is the account that has the password. Both are added to the DSN, with the URL parameter Query.

@@ -139,6 +139,10 @@ tasks:
     desc: "Shows the services that an app can use, and which are installed"
     cmd: '{{.SCRATCH_CMD | default "scratch"}} services'
 
+  scratch:install:
+    desc: "Installs the services of scratch.yaml that are missing"
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} install'
+
   scratch:doctor:
     desc: "Shows the guard level and every fault in the configuration"
     cmd: '{{.SCRATCH_CMD | default "scratch"}} doctor {{.SCRATCH_FLAGS}} {{.CLI_ARGS}}'

@@ -156,7 +156,7 @@ func (cmd Cmd) resolve() (c supervisor.Command, err error) {
 	c = supervisor.Command{
 		Config: supervisor.Config{
 			Args: cmd.Args, Env: cmd.Env, Daemon: cmd.Daemon, Terminal: cmd.Terminal, Tag: proc.Tag(cmd.Tag),
-			OwnGroup:   cmd.OwnGroup || cmd.Policy == nil,
+			OwnGroup: cmd.OwnGroup || cmd.Policy == nil, StopsChildren: cmd.StopsChildren,
 			StopSignal: cmp.Or(cmd.StopSignal, syscall.SIGTERM),
 			StopGrace:  cmd.stopGrace(),
 			User:       (*backend.User)(cmd.User), Policy: cmd.Policy, Guard: cmd.Guard,

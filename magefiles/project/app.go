@@ -211,7 +211,7 @@ func (a *app) applyService() {
 	fill(a, "user", &spec.User, service.User)
 	fill(a, "snapshot", &spec.Snapshot, service.Snapshot)
 	spec.Run, spec.Software = append(spec.Run, a.args...), service.Software
-	spec.Login, spec.Databases = service.Login, service.Databases
+	spec.Login, spec.Databases, spec.Provision = service.Login, service.Databases, service.Provision
 	if spec.Ready.IsZero() {
 		spec.Ready = service.Ready
 	}

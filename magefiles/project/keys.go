@@ -53,6 +53,12 @@ func appShape(a *app) shape {
 			"With open, the app's standard input never ends. Default: closed."},
 		{"use", serviceName(&a.use), "A ready-made service: fills in the keys that the app does not set."},
 		{"args", arguments(&a.args), "More arguments for the service's server."},
+		{"version", text(&s.Version), "Chooses among the service's installs: 17 matches 17.2. Default: the first found."},
+		{"database", text(&s.Database), "The database in the service's DSN. Default: the service's usual one."},
+		{"username", text(&s.Username),
+			"The account in the service's DSN, which owns the database and is no superuser. Default: the superuser."},
+		{"seed", texts(&s.Seed), "Files that are loaded once into the service's database, and kept in its snapshot. " +
+			"The files of a pattern are loaded in name order."},
 		{"dsn", text(&s.DSN),
 			"What clients connect to, given as $<NAME>_DSN. $PORT, $PORT_<NAME> and $SCRATCH_ROOT expand. " +
 				"A service's password is added, or goes where $PASSWORD or $PASSWORD_URL stands."},

@@ -56,7 +56,7 @@ func TestAPasswordIsTakenAsItIsWritten(t *testing.T) {
 func TestAMistakeInUseGivesOneFault(t *testing.T) {
 	for keys, want := range map[string]string{
 		"use: mongo":                      `db: use: there is no service "mongo"; did you mean "mongodb"?`,
-		"use: oracle":                     "(known: etcd, mariadb, ",
+		"use: oracle":                     "(known: etcd, garage, ",
 		"use: [redis]":                    "want the name of a service, found a list",
 		"run: x, args: -v":                "db: args: these are for the service that use names",
 		"use: redis, platform: {dist: d}": "db: use: platform makes the command too",
@@ -65,13 +65,13 @@ func TestAMistakeInUseGivesOneFault(t *testing.T) {
 
 		"run: x, password: a":                "db: password: only a service that can ask for a password takes one",
 		"use: etcd, password: a":             "db: password: only a service that can ask for a password takes one",
-		"use: s3, password: short":           "db: password: this service needs a password of at least 8 characters",
+		"use: minio, password: short":           "db: password: this service needs a password of at least 8 characters",
 		`use: redis, password: "a\nb"`:       "db: password: a password cannot hold a line break",
 		"use: redis, run: ./start.sh":        "neither init nor run starts that program directly",
 		"use: postgres, init: ./init.sh":     "the password is given to initdb",
 		"use: nats, args: --config=my.conf":  "--config conflicts with the service's password",
 		"use: postgres, dsn: port=$PORT":     "db: dsn: this form has no known place for the password",
-		"use: s3, env: {MINIO_ROOT_USER: a}": "db: env.MINIO_ROOT_USER: the service's login sets this variable",
+		"use: minio, env: {MINIO_ROOT_USER: a}": "db: env.MINIO_ROOT_USER: the service's login sets this variable",
 	} {
 		faults := faultsOf(t, "apps:\n  db:\n    {"+keys+"}\n")
 		if assert.Len(t, faults, 1, keys) {

@@ -78,3 +78,8 @@ func Shell(ctx context.Context, app string) error { return target.Do(ctx, "shell
 // Services shows the services that an app can use, and which are installed.
 // This target comes from scratchkit.
 func Services(ctx context.Context) error { return target.Do(ctx, "services", "") }
+
+// Install installs the services of scratch.yaml that are missing.
+// It runs your micromamba, mamba or conda, with only the channel conda-forge. No other verb downloads.
+// This target comes from scratchkit.
+func Install(ctx context.Context) error { return target.Do(ctx, "install", "") }

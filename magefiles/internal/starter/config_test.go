@@ -21,7 +21,7 @@ func TestClientLibrariesGiveCommentedServicesThatLoad(t *testing.T) {
 		"none": {files{"go.mod": adopted, "package.json": `{"dependencies": {"pg-like": "1"}}`}, map[string]string{}},
 		"go.mod": {
 			files{"go.mod": adopted + requirements + "require github.com/go-sql-driver/mysql v1.9.0\n"},
-			map[string]string{"postgres": "postgres://", "mariadb": "root@tcp("},
+			map[string]string{"postgres": "postgres://", "mariadb": "@tcp("},
 		},
 		"package.json": {
 			files{"package.json": `{"dependencies": {"mysql2": "^3"}, "devDependencies": {"@aws-sdk/client-s3": "3"}}`},

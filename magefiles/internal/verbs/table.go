@@ -173,6 +173,10 @@ func table() []Verb {
 		Name: "services", Package: "stack", run: noArguments(Caller.Services),
 		Summary: "shows the services that an app can use, and which are installed",
 	}, {
+		Name: "install", Package: "stack", run: noArguments(Caller.Install),
+		Summary: "installs the services of scratch.yaml that are missing",
+		Details: "It runs your micromamba, mamba or conda, with only the channel conda-forge. No other verb downloads.",
+	}, {
 		Name: "doctor", Package: "scratch", run: noArguments(Caller.Doctor),
 		Flags:   []Flag{checkFlag},
 		Summary: "shows the guard level and every fault in the configuration",

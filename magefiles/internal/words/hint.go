@@ -15,7 +15,7 @@ func Hint(name string, known []string) string {
 	name = strings.ToLower(name[:min(len(name), 64)])
 	best, least := "", -1
 	for _, k := range known {
-		if d := distance(name, strings.ToLower(k)); least < 0 || d < least {
+		if d := distance(name, strings.ToLower(k)); least < 0 || d < least || d == least && strings.HasPrefix(k, name) {
 			best, least = k, d
 		}
 	}

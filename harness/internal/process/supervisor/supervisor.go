@@ -29,11 +29,12 @@ type Config struct {
 	Args, Env []string
 	Dir       string
 
-	StopSignal syscall.Signal
-	StopGrace  time.Duration
-	Daemon     bool
-	Terminal   bool
-	OwnGroup   bool
+	StopSignal    syscall.Signal
+	StopGrace     time.Duration
+	StopsChildren bool
+	Daemon        bool
+	Terminal      bool
+	OwnGroup      bool
 	// FollowCaller stops the tree while the caller is stopped. Start sets it.
 	FollowCaller bool
 	// GroupOnly finds the tree by its process group alone. macOS has no other way; this lets tests cover it on Linux.

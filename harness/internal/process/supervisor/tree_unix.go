@@ -164,7 +164,19 @@ func (t *Tree) wait() (r Result) {
 			r.Stopped, ending = r.Failure == "" && settled == nil && (t.byGroup() || !allExiting()), true
 		}
 	}
-	if !t.end(signal) {
+	grace := t.StopGrace
+	if t.StopsChildren && empty == nil {
+		began := time.Now()
+		t.Signal(signal)
+		t.signalAll(syscall.SIGCONT)
+		select {
+		case status := <-t.exited:
+			r.setStatus(status)
+		case <-time.After(grace):
+		}
+		grace = max(grace-time.Since(began), 0)
+	}
+	if !t.end(signal, grace) {
 		r.Failure = fmt.Sprintf("processes outlived KILL: %q", t.members())
 	}
 	select {
@@ -182,10 +194,10 @@ func (t *Tree) wait() (r Result) {
 func (t *Tree) endsTree(r Result) bool { return !t.Daemon || r.Code != 0 }
 
 // end sends a signal, waits for the grace period, and then sends KILL repeatedly, because the tree may be forking.
-func (t *Tree) end(signal syscall.Signal) bool {
+func (t *Tree) end(signal syscall.Signal, grace time.Duration) bool {
 	t.signalAll(signal, syscall.SIGCONT)
-	pause := t.StopGrace
-	deadline := time.Now().Add(t.StopGrace + killTime)
+	pause := grace
+	deadline := time.Now().Add(grace + killTime)
 	for ; time.Now().Before(deadline); pause = 5 * time.Millisecond {
 		select {
 		case <-t.empty:

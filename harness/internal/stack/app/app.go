@@ -62,8 +62,10 @@ type App struct {
 	desktop       *desktop
 	// populated is set once anything has been put into the root. hasPolicy is set once Box has its policy.
 	populated, hasPolicy bool
-	snapshots            *snapshot.Dir
-	recorder             Recorder
+	// hasNewData is set from when the root is filled without a snapshot until the service has been provisioned.
+	hasNewData bool
+	snapshots  *snapshot.Dir
+	recorder   Recorder
 	// cleanups run in reverse order, before the root is removed.
 	cleanups []func()
 
@@ -236,6 +238,7 @@ type Source struct {
 // Prepare fills the root of an app that is built. The apps that it needs must be ready.
 func (a *App) Prepare(ctx context.Context, from Source) error {
 	return a.Progress.Classify(ctx, "root", a.do(preparing, func() error {
+		a.hasNewData = from.Image == nil
 		if err := a.ExplainFullDisk(a.fillRoot(ctx, from.Image)); err != nil || from.Image != nil {
 			return err
 		}
@@ -277,7 +280,9 @@ func (a *App) Start(ctx context.Context, image *snapshot.Image) error {
 func (a *App) Restart(ctx context.Context, watch func(context.Context) (context.Context, func())) error {
 	return a.Progress.Step(ctx, "restart", func(s *event.Step) error {
 		s.WaitFor("the app to stop")
-		a.Stop()
+		if err := a.stopForRestart(); err != nil {
+			return err
+		}
 		if a.State() == Built {
 			return errors.New("a reset that failed has left its root incomplete; reset again")
 		}

@@ -27,6 +27,9 @@ func (a *App) boot(ctx context.Context, s *event.Step) error {
 		return err
 	}
 	address, err := a.awaitReady(ctx, p, s)
+	if err == nil {
+		err = a.provision(ctx, s)
+	}
 	if err == nil && !a.markReady(p) {
 		err = endedWhenReady(p)
 	}
@@ -34,7 +37,7 @@ func (a *App) boot(ctx context.Context, s *event.Step) error {
 		a.SaveScreenshot("")
 		a.endProcess(0)
 		s.LogTail = LogTail(a.log, p.logStart)
-		return err
+		return a.adviseOnBoot(err, s.LogTail)
 	}
 	if a.Plan.Kind == plan.Server {
 		p.noteListener(a.Info().Ports[plan.MainPort])
@@ -53,7 +56,7 @@ func (a *App) startProcess(ctx context.Context) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
-	cmd.Daemon = true
+	cmd.Daemon, cmd.StopsChildren = true, a.Plan.Software.Starts(a.Plan.Run)
 	p := &process{program: cmd.Args[0], logStart: a.log.End(), began: time.Now()}
 	if p.Process, err = a.config.Spare.Start(ctx, cmd); err != nil {
 		done()

@@ -101,6 +101,8 @@ func (f *Preflight) Check(ctx context.Context, p *plan.App) (s Settings, err err
 	if !f.hasBuild {
 		_, err := SnapshotInputs(p, s.Repo)
 		errs.Add(err)
+		_, err = SeedFiles(p, s.Repo)
+		errs.Add(err)
 	}
 	if p.Display {
 		errs.Add(display.Check(), "display")

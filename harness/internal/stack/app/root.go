@@ -302,7 +302,7 @@ const loginDir = "login"
 
 // writeLoginFiles runs before the root is given to the app's account.
 func (a *App) writeLoginFiles(context.Context) error {
-	if !a.Plan.HasPassword() {
+	if a.Plan.Login == nil {
 		return nil
 	}
 	dir, lookup := a.Box.Private(loginDir), a.Plan.EarlyLookup(a.Info())

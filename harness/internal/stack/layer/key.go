@@ -125,10 +125,11 @@ func (l *Layer) addContent(ctx context.Context, k key, a *app.App) error {
 
 // dirsOfPatterns returns the directories in which a file that matches a pattern of the app's inputs can come and go.
 func dirsOfPatterns(a *app.App) (dirs []string) {
-	if a.Plan.Snapshot == nil {
-		return nil
+	inputs := a.Plan.Seed
+	if a.Plan.Snapshot != nil {
+		inputs = slices.Concat(inputs, a.Plan.Snapshot.Inputs)
 	}
-	for _, input := range a.Plan.Snapshot.Inputs {
+	for _, input := range inputs {
 		if pattern := app.InputPattern(a.Box.Spec.Repo, input); fspath.IsGlob(filepath.Base(pattern)) {
 			dirs = append(dirs, fspath.ExpandDeep(filepath.Dir(pattern))...)
 		}
@@ -190,8 +191,9 @@ func (l *Layer) sources(a *app.App) (map[string]snapshot.Source, error) {
 		args, _ := c.Expand(a.Box.Vars.Lookup) // the start reports an error
 		finder.Add(args)
 	}
+	seed, _ := app.SeedFiles(p, a.Box.Spec.Repo) // the boot reports an error
 	inputs, err := app.SnapshotInputs(p, a.Box.Spec.Repo)
-	for _, path := range slices.AppendSeq(inputs, maps.Keys(finder.Found)) {
+	for _, path := range slices.AppendSeq(append(inputs, seed...), maps.Keys(finder.Found)) {
 		sources[path] = snapshot.Source{Path: path}
 	}
 	return sources, err

@@ -223,7 +223,7 @@ const defaultExpiry = 24 * time.Hour
 func (l *Layer) expiry(made time.Time) (first time.Time) {
 	if limit := l.Owner.Plan.Snapshot.Expires; limit > 0 {
 		first = made.Add(limit)
-	} else if slices.ContainsFunc(l.own(), runsOwnSetup) {
+	} else if slices.ContainsFunc(l.own(), func(a *app.App) bool { return runsOwnSetup(a) || len(a.Plan.Seed) > 0 }) {
 		first = made.Add(defaultExpiry)
 	}
 	for _, below := range l.below {

@@ -61,6 +61,10 @@ type App struct {
 	Password    *string
 	Login       *Login
 	Databases   *Databases `json:"-"`
+	// Database and Username are empty for the defaults in Provision.
+	Database, Username string
+	Seed               []string
+	Provision          Provision
 	// Copies has the fixtures and then the templates, each directory before what goes into it.
 	Copies  []Copy
 	Literal []string
@@ -156,8 +160,26 @@ type Snapshot struct {
 
 // Software is harness.Software without its commands, which are marked with [Command.OfSoftware].
 type Software struct {
-	Programs, Dirs []string
-	Install        string
+	installed.Package
+	Version string
+	Install string            `json:"-"`
+	Advice  map[string]string `json:"-"`
+}
+
+// Starts reports whether a command starts the first program, which is the server.
+func (s Software) Starts(c Command) bool {
+	return c.IsSet() && len(s.Programs) > 0 && slices.Contains(installed.Names(s.Programs[0]), filepath.Base(c.Words[0]))
+}
+
+// Provision is harness.Provision.
+type Provision struct {
+	Database, Superuser string
+	Client              string
+	Steps               []struct {
+		With, Input string
+		Run         []string
+	}
+	Seed []string
 }
 
 // Login is harness.Login.

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -157,6 +158,12 @@ func (a *App) EarlyLookup(info Info) expand.Lookup {
 	if a.Login != nil {
 		maps.Copy(vars, password.Forms(info.Password))
 	}
+	if database := cmp.Or(a.Database, a.Provision.Database); database != "" {
+		vars["DATABASE"] = database
+	}
+	if username := cmp.Or(a.Username, a.Provision.Superuser); username != "" {
+		vars["USERNAME"] = username
+	}
 	return vars.Lookup
 }
 
@@ -165,7 +172,9 @@ func (a *App) expandDSN(info Info) (dsn string, err error) {
 		return "", nil
 	}
 	if a.HasPassword() && a.Login.User != "" {
-		if dsn, err = password.AddToDSN(dsn, a.Login.User, a.Login.Query); err != nil {
+		user := cmp.Or(a.Username, a.Login.User)
+		dsn = strings.NewReplacer("$USERNAME", user, "${USERNAME}", user).Replace(dsn)
+		if dsn, err = password.AddToDSN(dsn, user, a.Login.Query); err != nil {
 			return "", err
 		}
 	}

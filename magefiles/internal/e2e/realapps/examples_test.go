@@ -62,7 +62,7 @@ var examples = []struct {
 	{"redis", "redis", []string{"redis-server", "redis-cli"}},
 	{"redis", "daemon", []string{"redis-server", "redis-cli"}},
 	{"postgres", "postgres", []string{"initdb", "psql"}},
-	{"etcd", "etcd", []string{"etcd", "curl"}},
+	{"etcd", "etcd", []string{"etcd", "etcdctl", "curl"}},
 	{"caddy", "caddy", []string{"caddy", "curl"}},
 	{"vite", "vite", []string{"npm", "curl"}},
 	{"python", "python", []string{"python3", "curl"}},
@@ -126,7 +126,7 @@ func TestPostgresStartedByRootRunsAsItsUser(t *testing.T) {
 	w.Scratch("run", "postgres").Expect(0, "isolation proven by the kernel guard")
 	w.AssertNothingLeft()
 
-	drop(t, w, "user: nobody")
+	w.Write("scratch.yaml", w.Read("scratch.yaml")+"    user: root\n")
 	w.Scratch("run", "postgres").Expect(4, "cannot be run as root")
 }
 
