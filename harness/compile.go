@@ -80,6 +80,8 @@ type compiler struct {
 	chain []string
 	// portNames maps the variable that overrides a port to that port's name.
 	portNames map[string]string
+	// fixedPorts maps each fixed port to the app that has it.
+	fixedPorts map[int]string
 }
 
 // A unit is one app with its errors.
@@ -93,7 +95,7 @@ type unit struct {
 
 // newCompiler compiles the specs and their needs, but does not check their variables.
 func newCompiler(specs ...Spec) *compiler {
-	c := &compiler{byName: map[string]*unit{}, portNames: map[string]string{}}
+	c := &compiler{byName: map[string]*unit{}, portNames: map[string]string{}, fixedPorts: map[int]string{}}
 	for _, spec := range specs {
 		if _, err := c.need(spec, &plan.App{Runner: command.Supervised}); err != nil {
 			c.byName[spec.Name].errs.Add(err, "name")
@@ -159,6 +161,15 @@ func (c *compiler) visit(s Spec, user *plan.App) *unit {
 	}
 	for _, port := range u.app.Ports { // checkVariables finds a clash within one app
 		c.portNames[ports.Variable(port.Name)] = port.Name
+		if other, taken := c.fixedPorts[port.Fixed]; taken && port.Fixed != 0 {
+			key := "ports"
+			if port.Key == plan.MainPort {
+				key = "port"
+			}
+			const format = "app %q has the fixed port %d already; in one stack, a port can mean only one thing"
+			u.errs.Add(fmt.Errorf(format, other, port.Fixed), key)
+		}
+		c.fixedPorts[port.Fixed] = s.Name
 	}
 	added := map[*unit]bool{}
 	for i, spec := range s.Needs {
@@ -327,24 +338,36 @@ func refuse(errs *keyerr.List, why string, isSet map[string]bool) {
 
 func (u *unit) compilePorts() {
 	a, name := u.app, cmp.Or(u.spec.Port, u.spec.Name)
-	if _, notNumber := strconv.Atoi(u.spec.Port); notNumber == nil {
-		const format = "want a name, found the number %s; give the app that port in dev-ports.yaml, and pass it $PORT"
-		u.errs.Add(fmt.Errorf(format, name), "port")
+	fixed, err := fixedPort(u.spec.Port)
+	if u.errs.Add(err, "port"); fixed != 0 {
+		name = u.spec.Name
 	}
 	if a.Kind == plan.Server {
-		a.Ports = []plan.Port{{Key: plan.MainPort, Name: name}}
+		a.Ports = []plan.Port{{Key: plan.MainPort, Name: name, Fixed: fixed}}
 	}
 	for i, key := range u.spec.Ports {
-		err := checkName(key)
+		fixed, err := fixedPort(key)
 		if key == plan.MainPort {
 			err = fmt.Errorf("%q stands for the app's first port; choose another name", key)
-		} else if _, notNumber := strconv.Atoi(key); notNumber == nil {
-			err = fmt.Errorf("want a name, found the number %s; name the port, and pass it as $PORT_<NAME>", key)
+		} else if fixed == 0 && err == nil {
+			err = checkName(key)
 		}
 		if u.errs.Add(err, "ports", strconv.Itoa(i)); err == nil {
-			a.Ports = append(a.Ports, plan.Port{Key: key, Name: name + "-" + key})
+			a.Ports = append(a.Ports, plan.Port{Key: key, Name: name + "-" + key, Fixed: fixed})
 		}
 	}
+}
+
+// fixedPort returns the number in port or in an entry of ports, or 0 for a name.
+func fixedPort(text string) (int, error) {
+	number, err := strconv.Atoi(text)
+	if errors.Is(err, strconv.ErrSyntax) {
+		return 0, nil
+	}
+	if number < 1 || number > 65535 {
+		return 0, fmt.Errorf("want a name, or a port from 1 to 65535, found %s", text)
+	}
+	return number, nil
 }
 
 func (u *unit) compileHomes() {

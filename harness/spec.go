@@ -81,9 +81,10 @@ type Spec struct {
 	// $<NAME>_URL and $<NAME>_ROOT for each of its apps, and may connect to it.
 	Needs []Spec
 
-	// Port is the app's name in dev-ports.yaml. Default: Name.
+	// Port is the app's name in dev-ports.yaml. Default: Name. A number, such as "5432", is a fixed port instead:
+	// inside the stack and its tests, that TCP port on loopback means this app.
 	Port string
-	// Ports names further ports, given as $PORT_<NAME>.
+	// Ports names further ports, given as $PORT_<NAME>. A number is a fixed port, as in Port.
 	Ports []string
 	// Scheme is http or https, for probes, the proof and the app's URL. Any
 	// certificate is accepted. Default: http.

@@ -19,6 +19,10 @@ type Request struct {
 	// whoever finds the port taken, with the process id added. Every user of the
 	// machine can read it.
 	Holder string
+	// Port, if set, is the only port that will do. The registry and the override variable are then not used.
+	Port int
+	// Avoid lists ports that must not be chosen, other than Port.
+	Avoid []int
 }
 
 // Lease is a port that nobody else can lease until Release, or until this
@@ -44,10 +48,12 @@ var (
 	errLeased   = errors.New("leased")
 	errBusy     = errors.New("in use")
 	errReserved = errors.New("not allowed for this user")
+	errAvoided  = errors.New("a fixed port of this run")
 )
 
 func unavailable(err error) bool {
-	return errors.Is(err, errLeased) || errors.Is(err, errBusy) || errors.Is(err, errReserved)
+	return errors.Is(err, errLeased) || errors.Is(err, errBusy) || errors.Is(err, errReserved) ||
+		errors.Is(err, errAvoided)
 }
 
 // browserBlocked lists the ports above 1023 to which browsers refuse to connect.
@@ -59,10 +65,18 @@ var browserBlocked = []int{
 // Lease leases the port in the name's [Variable], else its registered port,
 // else the first free port of the band. An override that is not available is a
 // [*ConfigError], as is a fault in the name's entry. If a registered port is not
-// available, one from the band is used.
+// available, one from the band is used. A request for one very Port
+// that is not available is a [*ConfigError] too.
 func (r *Registry) Lease(ctx context.Context, req Request) (*Lease, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
+	}
+	if req.Port != 0 {
+		lease, err := take(req.Port, req)
+		if unavailable(err) {
+			err = &ConfigError{Err: fmt.Errorf("the fixed port %d is %s", req.Port, explain(ctx, req.Port, err))}
+		}
+		return lease, err
 	}
 	variable := Variable(req.Name)
 	if text := os.Getenv(variable); text != "" {
@@ -150,6 +164,9 @@ func (r *Registry) candidates(band Band) []int {
 // take locks before it probes, so that it never binds a port that another
 // holder's app is about to bind.
 func take(port int, req Request) (*Lease, error) {
+	if port != req.Port && slices.Contains(req.Avoid, port) {
+		return nil, errAvoided
+	}
 	holder := req.Holder
 	if holder == "" {
 		holder = req.Name

@@ -62,6 +62,9 @@ type Status struct {
 	Accepted bool
 	// LandlockABI is the kernel's Landlock version, 0 where there is none.
 	LandlockABI int
+	// RedirectsPorts is set if the guard can turn a fixed port into a leased one. Only level Kernel can, and only where
+	// it may use pidfd_getfd.
+	RedirectsPorts bool
 	// Caveat is set if the guard can change a program's answers on this machine. It gives the cause and the remedy.
 	Caveat string
 }

@@ -51,7 +51,7 @@ func TestAFaultNamesItsFileLineAndCause(t *testing.T) {
 		{app + "    ready: {tcp: maybe}\n", 4, "neither true nor false"},
 		{app + "    ready:\n      log: '('\n", 5, "missing closing )"},
 		{app + "    guard: strong\n", 4, `want auto or kernel or hook or landlock or env, found "strong"`},
-		{app + "    port: 70000\n", 4, "dev-ports.yaml"},
+		{app + "    port: 70000\n", 4, "65535"},
 		{app + "    allow:\n      connect:\n        - 127.0.0.1:80\n        - 127.0.0.1:70000\n", 7, "70000"},
 		{app + "    ports:\n      - a-b\n      - a_b\n", 6, "A_B"},
 		{app + "    homes:\n      a: scratch\n      b: shard\n", 6, "shard"},

@@ -17,6 +17,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/internal/event"
 	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/files/logfile"
@@ -38,6 +39,8 @@ type Options struct {
 	Held, Detached bool
 	// Quiet turns off the apps' Progress and Log, for a stack that runs beside another whose apps have the same names.
 	Quiet bool
+	// CannotRedirect is set if a client of the stack runs under a guard that cannot redirect fixed ports.
+	CannotRedirect bool
 	// OnBoot, if set, is called when the process of the main app has started for the first time.
 	OnBoot func()
 
@@ -104,10 +107,12 @@ func New(ctx context.Context, main *plan.App, o Options) (*Stack, error) {
 	}
 	s.life, s.end = context.WithCancelCause(context.Background())
 	s.registries = map[*app.App]*ports.Registry{}
+	fixed, hold := main.FixedPorts(), o.CannotRedirect || HoldsFixedPorts(ctx, main)
 	progress, logMu := event.NewReporter("", nil), new(sync.Mutex)
 	for i, p := range plans {
 		config := s.configure(p, progress, logMu)
 		config.Holder, config.Spare = s.label(p.Name)+" in "+settings[i].Repo, spares[i]
+		config.FixedPorts, config.HoldFixedPorts = fixed, hold
 		if o.siblings != nil {
 			config.Identity = o.siblings[i]
 		}
@@ -120,6 +125,15 @@ func New(ctx context.Context, main *plan.App, o Options) (*Stack, error) {
 		s.graph.add(a, needs)
 	}
 	return s, nil
+}
+
+// HoldsFixedPorts reports whether a stack has fixed ports that the guard cannot redirect for one of its apps or suites.
+// The stack then leases those very ports, so only one copy of it can run on the machine.
+func HoldsFixedPorts(ctx context.Context, main *plan.App) bool {
+	return len(main.FixedPorts()) > 0 && slices.ContainsFunc(main.Stack(), func(p *plan.App) bool {
+		status, _ := command.Choose(ctx, p.Guard) // the app reports an error when it builds its policy
+		return !status.RedirectsPorts || slices.ContainsFunc(p.Suites, func(s plan.Suite) bool { return s.Unguarded })
+	})
 }
 
 // resolve reports all that can be refused before anything starts. An error that several apps share is given once.

@@ -52,6 +52,9 @@ func checkEntries(out *console.Console, r *ports.Registry, dir string) error {
 	if p, err := project.Load(dir); err == nil {
 		for _, spec := range p.Specs() {
 			main := cmp.Or(spec.Port, spec.Name)
+			if _, err := strconv.Atoi(main); err == nil {
+				main = spec.Name // the number is a fixed port
+			}
 			names = append(names, main)
 			for _, port := range spec.Ports {
 				names = append(names, main+"-"+port)

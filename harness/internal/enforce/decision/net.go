@@ -92,6 +92,17 @@ func (p *Policy) net(a NetAccess, standard bool) Verdict {
 	return v
 }
 
+// Redirect returns the leased port that an access really uses, if it names a fixed port of the stack. That applies to
+// every TCP bind, and to a TCP connect to this machine's loopback addresses.
+func (p *Policy) Redirect(a NetAccess) (leased uint16, fixed bool) {
+	port, fixed := p.Redirects[int(a.Addr.Port())]
+	ip := a.Addr.Addr().Unmap()
+	return uint16(port), fixed && !a.Datagram && (a.Op == Bind || ip.IsLoopback() || ip.IsUnspecified())
+}
+
+// Leases reports whether a port is leased to this tree's app.
+func (p *Policy) Leases(port uint16) bool { return slices.Contains(p.Ports, int(port)) }
+
 // leadsToPeer reports whether an address is a port, or a socket in the root, of another app of the stack.
 func (p *Policy) leadsToPeer(a NetAccess) bool {
 	if a.Socket != "" {

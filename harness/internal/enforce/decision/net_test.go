@@ -244,3 +244,25 @@ func TestOnlyStrictCountsADialToTheSystemLog(t *testing.T) {
 		assert.Equal(t, decision.Unlisted, testPolicy().Net(dial).Class, socket)
 	}
 }
+
+func TestOnlyTCPOnThisMachineIsRedirectedFromAFixedPort(t *testing.T) {
+	p := appPolicy()
+	p.Redirects = map[int]int{5432: 15200}
+	for _, c := range []struct {
+		op              decision.Op
+		address         string
+		datagram, fixed bool
+	}{
+		{decision.Connect, "127.0.0.1:5432", false, true},
+		{decision.Connect, "[::ffff:127.0.0.1]:5432", false, true},
+		{decision.Connect, "[::]:5432", false, true},
+		{decision.Bind, "0.0.0.0:5432", false, true},
+		{decision.Connect, "192.0.2.1:5432", false, false},
+		{decision.Connect, "127.0.0.1:5433", false, false},
+		{decision.Connect, "127.0.0.1:5432", true, false},
+	} {
+		a := decision.NetAccess{Op: c.op, Addr: netip.MustParseAddrPort(c.address), Datagram: c.datagram}
+		leased, fixed := p.Redirect(a)
+		assert.Equal(t, c.fixed, fixed && leased == 15200, c)
+	}
+}

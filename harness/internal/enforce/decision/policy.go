@@ -69,6 +69,8 @@ type Policy struct {
 	// of its stack.
 	Ports, Peers []int
 	PeerRoots    []string
+	// Redirects maps each fixed port of the stack to the leased port that stands for it, which is in Ports or Peers.
+	Redirects map[int]int
 	// PeerTags mark the processes of PeerRoots and of the app's own root. The app may dial and signal those processes.
 	PeerTags []uint64
 

@@ -145,15 +145,15 @@ func (s *Sockets) heldByPeer(inodes []uint64) bool {
 // HolderFor finds out who listens at an address, as a thread sees it.
 func (s *Sockets) HolderFor(tid int, a decision.NetAccess) decision.Holder {
 	ip := a.Addr.Addr().Unmap()
-	if (strings.HasPrefix(a.Socket, "@") || ip.IsLoopback() || ip.IsUnspecified()) && inOwnNetwork(tid) {
+	if (strings.HasPrefix(a.Socket, "@") || ip.IsLoopback() || ip.IsUnspecified()) && InOwnNetwork(tid) {
 		return decision.Tree
 	}
 	return s.holder(a)
 }
 
-// inOwnNetwork reports whether a thread is in a network namespace that the tree has made. No outside process is in such
+// InOwnNetwork reports whether a thread is in a network namespace that the tree has made. No outside process is in such
 // a namespace.
-func inOwnNetwork(tid int) bool {
+func InOwnNetwork(tid int) bool {
 	theirs, _ := os.Readlink(proc.Path(tid, "ns/net"))
 	ours, _ := os.Readlink("/proc/thread-self/ns/net")
 	return theirs != "" && ours != "" && theirs != ours

@@ -114,7 +114,7 @@ func keepRuntimeResponsive() (restore func()) {
 // trial.
 var trial struct {
 	sync.Mutex
-	works bool
+	works, copiesSockets bool
 }
 
 // Probe implements [backend.Backend]. It tries all that the monitor relies on, with a thread of this process and a
@@ -123,6 +123,7 @@ func (Backend) Probe(status *guard.Status) error {
 	status.LandlockABI, status.Caveat = landlock.ABI(), caveat()
 	trial.Lock()
 	defer trial.Unlock()
+	defer func() { status.RedirectsPorts = trial.works && trial.copiesSockets }()
 	switch {
 	case trial.works:
 		return nil
@@ -136,7 +137,11 @@ func (Backend) Probe(status *guard.Status) error {
 	}
 	result := make(chan error, 1)
 	backend.OnOwnThread(func() {
-		err := reexec.WithIdleChild(tryReadingChild)
+		err := reexec.WithIdleChild(func(pid int) error {
+			err := tryReadingChild(pid)
+			trial.copiesSockets = canCopySockets(pid)
+			return err
+		})
 		if err == nil {
 			err = tryNotification()
 		}

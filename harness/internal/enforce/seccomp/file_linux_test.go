@@ -198,3 +198,17 @@ func TestAPathTooLongToSpellIsJudgedByTheDirectoryAbove(t *testing.T) {
 	require.Len(t, r.heard, 1)
 	assert.Equal(t, "real home", r.heard[0].Reason)
 }
+
+func TestTheDirectoryInWhichAGoTestBinaryStartsIsRecorded(t *testing.T) {
+	r := newRig(t, standard)
+	r.ask(unix.SYS_EXECVE, r.own+"/runner", 0, 0) // the first call starts the guarded program itself
+	for _, c := range []struct {
+		program string
+		want    []string
+	}{{"/tool", nil}, {"/app.test", []string{r.checkout}}} {
+		require.NoError(t, os.WriteFile(r.own+c.program, nil, 0o755))
+		t.Chdir(r.checkout)
+		require.Zero(t, r.ask(unix.SYS_EXECVE, r.own+c.program, 0, 0))
+		assert.Equal(t, c.want, r.Findings().GoTests)
+	}
+}

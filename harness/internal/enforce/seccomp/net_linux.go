@@ -100,6 +100,9 @@ func (c *call) judgeAddress(op guard.Op, pointer, size uint64, connecting bool) 
 		return refusal
 	}
 	a := decision.NetAccess{Op: op, Addr: to.addr, Socket: to.socket, Datagram: !isTCP(protocol) && to.socket == ""}
+	if leased, fixed := c.policy.Redirect(a); fixed && !judge.InOwnNetwork(c.tid) {
+		return c.redirect(a, leased, raw, inode, connecting)
+	}
 	if to.socket != "" && !to.abstract {
 		route, err := c.resolve(unix.AT_FDCWD, to.socket, op == guard.Connect)
 		if err != nil {

@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"sync"
@@ -29,6 +30,10 @@ type Config struct {
 	Progress event.Reporter
 	// Holder names the app in its port leases.
 	Holder string
+	// FixedPorts are the fixed ports of the whole stack. HoldFixedPorts is set if the guard cannot redirect them, so
+	// that each app must lease those very ports.
+	FixedPorts     []int
+	HoldFixedPorts bool
 	// Peers describes every app of the stack, this one included.
 	Peers func() []plan.Info
 	// Log, if set, receives the app's output.
@@ -144,7 +149,15 @@ func (a *App) Open(ctx context.Context, registry *ports.Registry) error {
 func (a *App) leasePorts(ctx context.Context, registry *ports.Registry) error {
 	numbers := map[string]int{}
 	for _, port := range a.Plan.Ports {
-		lease, err := registry.Lease(ctx, ports.Request{Name: port.Name, Holder: a.config.Holder})
+		request := ports.Request{Name: port.Name, Holder: a.config.Holder, Avoid: a.config.FixedPorts}
+		if a.config.HoldFixedPorts {
+			request.Port = port.Fixed
+		}
+		lease, err := registry.Lease(ctx, request)
+		if request.Port != 0 && errors.As(err, new(*ports.ConfigError)) {
+			const why = "redirecting it needs guard level kernel, pidfd_getfd, and no unguarded suite"
+			return fmt.Errorf("%w; free it, or remove the number and use $PORT (%s)", err, why)
+		}
 		if err != nil {
 			return err
 		}

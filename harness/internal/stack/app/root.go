@@ -278,6 +278,7 @@ func (a *App) buildPolicy(ctx context.Context) error {
 	a.hasPolicy = true
 	p, self := &a.Box.Cell.Policy, a.Info()
 	p.Ports, p.PeerTags = slices.Sorted(maps.Values(self.Ports)), []uint64{self.Tag}
+	redirectFixedPorts(p, self)
 	peers := slices.DeleteFunc(a.config.Peers(), func(peer plan.Info) bool { return peer.Name == self.Name })
 	OpenStack(p, a.Plan, peers)
 	if a.Plan.Kind != plan.Group { // it runs nothing, so nothing is proven about it
@@ -291,9 +292,20 @@ func OpenStack(p *decision.Policy, of *plan.App, peers []plan.Info) {
 	for _, peer := range peers {
 		p.Peers = slices.AppendSeq(p.Peers, maps.Values(peer.Ports))
 		p.PeerRoots, p.PeerTags = append(p.PeerRoots, peer.Root), append(p.PeerTags, peer.Tag)
+		redirectFixedPorts(p, peer)
 	}
 	if of.Display {
 		p.Probes = append(slices.Clone(p.Probes), display.Probes())
+	}
+}
+
+// redirectFixedPorts makes the fixed ports of an app lead to its leased ports, unless it has leased those very ports.
+func redirectFixedPorts(p *guard.Policy, to plan.Info) {
+	redirects := maps.Clone(to.Fixed) // a new map, because copies of a policy share the old one
+	maps.DeleteFunc(redirects, func(fixed, leased int) bool { return fixed == leased })
+	if len(redirects) > 0 {
+		maps.Copy(redirects, p.Redirects)
+		p.Redirects = redirects
 	}
 }
 

@@ -214,6 +214,20 @@ const MainPort = "default"
 type Port struct {
 	// Key tells it from the app's other ports. Name is what dev-ports.yaml calls it.
 	Key, Name string
+	// Fixed is the number that means this port inside the stack and its tests, or 0.
+	Fixed int
+}
+
+// FixedPorts returns the fixed ports of the app and of all that it needs.
+func (a *App) FixedPorts() (numbers []int) {
+	for _, member := range a.Stack() {
+		for _, port := range member.Ports {
+			if port.Fixed != 0 {
+				numbers = append(numbers, port.Fixed)
+			}
+		}
+	}
+	return numbers
 }
 
 // A Copy is an entry of fixtures or of templates.

@@ -15,7 +15,8 @@ import (
 )
 
 func server(name string, needs ...*App) *App {
-	return &App{Name: name, Kind: Server, Prefix: "FLEET", Scheme: "http", Needs: needs, Ports: []Port{{MainPort, name}}}
+	ports := []Port{{Key: MainPort, Name: name}}
+	return &App{Name: name, Kind: Server, Prefix: "FLEET", Scheme: "http", Needs: needs, Ports: ports}
 }
 
 func describe(t *testing.T, a *App, port int) Info {

@@ -35,6 +35,9 @@ type Info struct {
 	Log      string            `json:"log"`
 	DSN      string            `json:"dsn,omitempty"`
 	Password string            `json:"password,omitempty"`
+	// Fixed maps each fixed port to the port in Ports that stands for it. Ports, BaseURL and DSN always hold leased
+	// ports, which any process of the machine can dial.
+	Fixed map[int]int `json:"fixed,omitempty"`
 	// Clients holds the values of Login.Clients.
 	Clients map[string]string `json:"clients,omitempty"`
 	Group   bool              `json:"group,omitempty"`
@@ -96,6 +99,12 @@ func (a *App) URL(address string) string { return a.Scheme + "://" + address }
 // Describe returns what follows from an app's root and ports. An error is one of its dsn.
 func (a *App) Describe(rootPath string, ports map[string]int) (info Info, err error) {
 	info = Info{Name: a.Name, Root: rootPath, Ports: ports, Group: a.Kind == Group, AddressNames: a.addressNames()}
+	info.Fixed = map[int]int{}
+	for _, port := range a.Ports {
+		if port.Fixed != 0 {
+			info.Fixed[port.Fixed] = ports[port.Key]
+		}
+	}
 	if a.Kind == Server {
 		info.ExpectedURL = a.URL("127.0.0.1:" + strconv.Itoa(ports[MainPort]))
 		info.BaseURL = info.ExpectedURL
