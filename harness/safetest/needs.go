@@ -68,7 +68,11 @@ func placeholder(name string) string { return "‹" + name + "›" }
 
 // withPool calls use with a pool of the apps that the tests need, and stops them afterwards.
 func (r *run) withPool(ctx context.Context, use func(*pool.Pool) error) error {
-	stacks, err := pool.New(ctx, r.needs)
+	status, err := r.box.Level(ctx)
+	if err != nil {
+		return event.ConfigErrors(r.spec.Name, keyerr.At(err, "guard"))
+	}
+	stacks, err := pool.New(ctx, r.needs, status)
 	if err != nil {
 		return err
 	}

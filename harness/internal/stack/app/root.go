@@ -300,7 +300,7 @@ func OpenStack(p *decision.Policy, of *plan.App, peers []plan.Info) {
 }
 
 // redirectFixedPorts makes the fixed ports of an app lead to its leased ports, unless it has leased those very ports.
-func redirectFixedPorts(p *guard.Policy, to plan.Info) {
+func redirectFixedPorts(p *decision.Policy, to plan.Info) {
 	redirects := maps.Clone(to.Fixed) // a new map, because copies of a policy share the old one
 	maps.DeleteFunc(redirects, func(fixed, leased int) bool { return fixed == leased })
 	if len(redirects) > 0 {

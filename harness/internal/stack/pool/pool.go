@@ -15,6 +15,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/scratchkit/scratchkit/harness/guard"
+
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/event"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
@@ -27,7 +29,8 @@ import (
 
 // A Pool holds stacks of one plan. Its methods are safe for concurrent use.
 type Pool struct {
-	group *plan.App
+	group          *plan.App
+	cannotRedirect bool
 	// turn has room for one borrower if the stacks could not be kept apart, and is otherwise nil.
 	turn chan struct{}
 
@@ -47,24 +50,24 @@ type Loan struct {
 }
 
 // New prepares the first stack of a group, and boots no app unless a snapshot has to be made.
-func New(ctx context.Context, group *plan.App) (*Pool, error) {
-	p := &Pool{group: group}
-	first, err := p.prepare(ctx, stack.Options{})
+// borrowers is the guard under which the borrowers run.
+func New(ctx context.Context, group *plan.App, borrowers guard.Status) (*Pool, error) {
+	p := &Pool{group: group, cannotRedirect: !borrowers.RedirectsPorts}
+	first, err := p.prepare(ctx, false)
 	if err != nil {
 		return nil, err
 	}
 	p.idle = []*Loan{first}
-	if slices.ContainsFunc(first.stack.All(), isExclusive) {
+	// A second stack would share a given root, or a fixed port that is not redirected, with the first.
+	if slices.ContainsFunc(first.stack.All(), func(a *app.App) bool { return len(a.GivenRoots()) > 0 }) ||
+		p.cannotRedirect && len(group.FixedPorts()) > 0 || stack.HoldsFixedPorts(ctx, group) {
 		p.turn = make(chan struct{}, 1)
 	}
 	return p, nil
 }
 
-// isExclusive reports whether an app has something that a second stack would share with it.
-func isExclusive(a *app.App) bool { return len(a.GivenRoots()) > 0 }
-
-func (p *Pool) prepare(ctx context.Context, o stack.Options) (*Loan, error) {
-	s, err := stack.New(ctx, p.group, o)
+func (p *Pool) prepare(ctx context.Context, quiet bool) (*Loan, error) {
+	s, err := stack.New(ctx, p.group, stack.Options{Quiet: quiet, CannotRedirect: p.cannotRedirect})
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +102,7 @@ func (p *Pool) Borrow(ctx context.Context) (l *Loan, err error) {
 		}
 	}
 	if l = p.takeIdle(); l == nil {
-		l, err = p.prepare(ctx, stack.Options{Quiet: true})
+		l, err = p.prepare(ctx, true)
 	}
 	if err == nil && l.makeReady != nil {
 		err = l.makeReady(ctx)

@@ -5,11 +5,16 @@ package needs_test
 
 import (
 	"fmt"
+	"net"
+	"os"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/scratchkit/scratchkit/harness/services"
 	"github.com/scratchkit/scratchkit/testdata/world"
@@ -138,4 +143,28 @@ func TestTheStacksAddressesAreRefusedWhereTheyCannotBeUsed(t *testing.T) {
 	prepare(t, w)
 	w.Write("scratch.yaml", config+"  allow: {connect: [\"127.0.0.1:$DB_PORT\"]}\n")
 	w.Scratch("test").Expect(2, "remove the entry with $DB_PORT")
+}
+
+func TestTestsThatDialAFixedPortReachTheirOwnStackAndNotTheDevelopersServer(t *testing.T) {
+	t.Parallel()
+	w := world.Unprivileged(t)
+	prepare(t, w)
+	developers := w.Listen("tcp", "127.0.0.1:0").(*net.TCPListener)
+	port := developers.Addr().(*net.TCPAddr).Port
+	w.Write("scratch.yaml", strings.NewReplacer(
+		"use: postgres", fmt.Sprintf("use: postgres, port: %d, password: test", port),
+		"$DB_DSN", fmt.Sprintf(`"postgres://postgres:test@localhost:%d/postgres"`, port),
+	).Replace(config))
+	addPackage(w, "p0", insertsTheSameKey)
+	addPackage(w, "p1", insertsTheSameKey)
+	w.Scratch("test", "--", "-p=2", "./p0", "./p1").Expect(0).Lacks("(cached)")
+	w.Scratch("test", "--", "-p=2", "./p0", "./p1").Expect(0, "p0\t(cached)", "p1\t(cached)")
+
+	w.Env["SCRATCH_GUARD"] = "hook"
+	w.Scratch("test", "--", "./p0").Expect(2, strconv.Itoa(port))
+
+	// A connection would wait in the listener's queue.
+	require.NoError(t, developers.SetDeadline(time.Now().Add(10*time.Millisecond)))
+	_, err := developers.Accept()
+	assert.ErrorIs(t, err, os.ErrDeadlineExceeded)
 }
