@@ -53,7 +53,8 @@ func appShape(a *app) shape {
 			"With open, the app's standard input never ends. Default: closed."},
 		{"use", serviceName(&a.use), "A ready-made service: fills in the keys that the app does not set."},
 		{"args", arguments(&a.args), "More arguments for the service's server."},
-		{"version", text(&s.Version), "Chooses among the service's installs: 17 matches 17.2. Default: the first found."},
+		{"version", text(&s.Version),
+			"Chooses among the service's installs: 17 matches 17.2. Default: the first found."},
 		{"database", text(&s.Database), "The database in the service's DSN. Default: the service's usual one."},
 		{"username", text(&s.Username),
 			"The account in the service's DSN, which owns the database and is no superuser. Default: the superuser."},
@@ -63,7 +64,8 @@ func appShape(a *app) shape {
 			"What clients connect to, given as $<NAME>_DSN. $PORT, $PORT_<NAME> and $SCRATCH_ROOT expand. " +
 				"A service's password is added, or goes where $PASSWORD or $PASSWORD_URL stands."},
 		{"password", scalar("text", "a string", func(password string) error { s.Password = &password; return nil }),
-			`The service's password, as it is written, or "" for none. Default: a random one, private to the checkout.`},
+			`The service's password, as it is written, or "" for none. ` +
+				`Default: a random one, private to the checkout.`},
 		{"platform", object(
 			key{"server", text(&a.platform.Server), "The server's program."},
 			key{"product", text(&a.platform.Product), "The value of --product."},
@@ -293,7 +295,7 @@ func appSuiteShape(s *harness.Suite) shape {
 	return object(append([]key{
 		{"run", command(&s.Run), "The suite's command."},
 		{"timeout", duration(&s.Timeout), "Ends the suite and fails it. Default: no limit."},
-		{"isolate", optionalBool(&isolate), "With false, the suite runs unguarded, in the caller's environment and home. " +
-			"Default: true."},
+		{"isolate", optionalBool(&isolate),
+			"With false, the suite runs unguarded, in the caller's environment and home. Default: true."},
 	}, policy...)...).then(func(place, *yamltree.Node) { s.Unguarded = isolate != nil && !*isolate })
 }

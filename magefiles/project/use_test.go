@@ -63,14 +63,14 @@ func TestAMistakeInUseGivesOneFault(t *testing.T) {
 		"use: redis, args: $NOPE":         "unknown variable $NOPE",
 		"use: etcd, dsn: $HOME":           "db: dsn: unknown variable $HOME",
 
-		"run: x, password: a":                "db: password: only a service that can ask for a password takes one",
-		"use: etcd, password: a":             "db: password: only a service that can ask for a password takes one",
+		"run: x, password: a":                   "db: password: only a service that can ask for a password takes one",
+		"use: etcd, password: a":                "db: password: only a service that can ask for a password takes one",
 		"use: minio, password: short":           "db: password: this service needs a password of at least 8 characters",
-		`use: redis, password: "a\nb"`:       "db: password: a password cannot hold a line break",
-		"use: redis, run: ./start.sh":        "neither init nor run starts that program directly",
-		"use: postgres, init: ./init.sh":     "the password is given to initdb",
-		"use: nats, args: --config=my.conf":  "--config conflicts with the service's password",
-		"use: postgres, dsn: port=$PORT":     "db: dsn: this form has no known place for the password",
+		`use: redis, password: "a\nb"`:          "db: password: a password cannot hold a line break",
+		"use: redis, run: ./start.sh":           "neither init nor run starts that program directly",
+		"use: postgres, init: ./init.sh":        "the password is given to initdb",
+		"use: nats, args: --config=my.conf":     "--config conflicts with the service's password",
+		"use: postgres, dsn: port=$PORT":        "db: dsn: this form has no known place for the password",
 		"use: minio, env: {MINIO_ROOT_USER: a}": "db: env.MINIO_ROOT_USER: the service's login sets this variable",
 	} {
 		faults := faultsOf(t, "apps:\n  db:\n    {"+keys+"}\n")
