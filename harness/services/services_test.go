@@ -94,7 +94,7 @@ func TestASettingThatAServiceCannotHonourIsAnError(t *testing.T) {
 		"database: this service does not support": func(s *harness.Spec) { *s = Redis("db"); s.Database = "a" },
 		"username: this service does not support": func(s *harness.Spec) { *s = MongoDB("db"); s.Username = "a" },
 		"seed: this service does not support":     func(s *harness.Spec) { *s = Etcd("db"); s.Seed = []string{"a"} },
-		"version: only a service takes":           func(s *harness.Spec) { s.Software, s.Version = harness.Software{}, "1" },
+		"version: only a service takes":           func(s *harness.Spec) { *s = harness.Spec{Name: "a", Version: "1"} },
 		`"latest" is not the start of a version`:  func(s *harness.Spec) { s.Version = "latest" },
 		`"a\"b" cannot be this name`:              func(s *harness.Spec) { s.Database = `a"b` },
 		"use the key database":                    func(s *harness.Spec) { s.Env["POSTGRES_DB"] = "shop" },

@@ -14,6 +14,9 @@ import (
 
 func init() {
 	for _, name := range services.Names() {
+		if name == "s3" || name == "garage" {
+			continue // s3 is another name, and Garage cannot start without the file that the harness writes
+		}
 		cases = append(cases, benchCase{"service-" + name, func(b *bench) { serviceStart(b, name) }})
 	}
 }

@@ -123,12 +123,14 @@ func TestInstallGetsTheMissingVersionThatARunOnlyNames(t *testing.T) {
 	writeScript(t, w, w.Tmp+"/old/mongod", "echo db version v7.01.3")
 	writeScript(t, w, w.Tmp+"/mongod", "[ $1 != --version ] || exec echo db version v7.0.9\n"+
 		"echo Waiting for connections; exec sleep 600")
-	writeScript(t, w, w.Tmp+"/bin/micromamba", `echo "$@" >>`+w.Tmp+`/calls; mkdir -p $4/bin; cp `+w.Tmp+`/mongod $4/bin`)
+	writeScript(t, w, w.Tmp+"/bin/micromamba",
+		`echo "$@" >>`+w.Tmp+`/calls; mkdir -p $4/bin; cp `+w.Tmp+`/mongod $4/bin`)
 	w.Env["PATH"] = w.Tmp + "/bin:" + w.Tmp + "/old:" + w.Env["PATH"]
 	env := w.Path("~/.local/share/scratchkit/envs/mongodb-7.0")
 	call := "create -y -p " + env + " --override-channels -c conda-forge mongodb=7.0"
 
-	w.Scratch("run", "db", "--", "true").Expect(2, "scratch.yaml:3: db: version: mongod 7.0 is not installed, only 7.01.3",
+	w.Scratch("run", "db", "--", "true").Expect(2,
+		"scratch.yaml:3: db: version: mongod 7.0 is not installed, only 7.01.3",
 		"run scratch install", "micromamba "+call)
 	assert.NoFileExists(t, w.Tmp+"/calls")
 	for range 2 {
