@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -80,15 +81,24 @@ func TestGoTestsInAGuardedSuiteUseTheServicesOfTheRun(t *testing.T) {
 	})
 }
 
-func TestGoTestsBootTheirOwnServiceUnderTheGuard(t *testing.T) {
+func TestUnitTestsUnderTheGuardBootTheirServicesOrUseThoseOfNeeds(t *testing.T) {
 	t.Parallel()
 	world.Slow(t)
 	w := world.Unprivileged(t)
 	prepare(t, w)
 	w.RequireToolkit()
 	w.Copy(fixture+"/copies_test.go", "copies_test.go")
-	w.Scratch("test", "-run", "FirstData|OtherService").Expect(0, "isolation proven").Lacks("left running")
-	w.AssertNothingLeft()
+	test := func() world.Result {
+		r := w.Do(world.Cmd{
+			Args: []string{"scratch", "test", "--", "-v", "-run", "FirstData|OtherService|OneApp"}, Limit: 5 * time.Minute,
+		})
+		w.AssertNothingLeft()
+		return r.Expect(0, "isolation proven").Lacks("left running")
+	}
+	ofTheRun := "root of db: " + w.Base + "/db-"
+	test().Lacks(ofTheRun)
+	w.Write("scratch.yaml", config+"test: {needs: [migrate, cache]}\n")
+	test().Expect(0, ofTheRun)
 }
 
 func TestALiveStackHandsOutCopies(t *testing.T) {
