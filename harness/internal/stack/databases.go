@@ -18,6 +18,17 @@ import (
 type databases struct {
 	mu      sync.Mutex
 	sources map[*app.App]*database.Source
+	// running has the clones that hold copies as its keys.
+	running sync.Map
+}
+
+// err joins the failures of the clones that still run. One that has stopped has given its failures to the main app.
+func (d *databases) err() error {
+	var errs []error
+	for clone := range d.running.Range {
+		errs = append(errs, clone.(*Stack).Err())
+	}
+	return errors.Join(errs...)
 }
 
 func (d *databases) reset() {
@@ -78,6 +89,8 @@ func (s *Stack) bootForData(name string) database.Boot {
 		if err != nil {
 			return err
 		}
+		s.databases.running.Store(clone, nil)
+		defer s.databases.running.Delete(clone)
 		life, release := clone.alarms.watch(life)
 		defer release()
 		a := clone.byName[name]

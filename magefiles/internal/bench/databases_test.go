@@ -22,7 +22,8 @@ func init() {
 // databaseForEachTest compares harnesstest.Database with pgtestdb, and with a transaction that is rolled back.
 func databaseForEachTest(b *bench, data string, rows int) {
 	binary := world.Cached(b.t, "bench-databases", func(dir string) error {
-		return world.Host(world.Repo("testdata/bench/databases"), nil, "go", "test", "-vet=off", "-c", "-o", dir+"/test")
+		module := world.Repo("testdata/bench/databases")
+		return world.Host(module, nil, "go", "test", "-vet=off", "-c", "-o", dir+"/test")
 	}) + "/test"
 	// pgtestdb is not this project's code, so it gets neither root nor the machine's network and sockets.
 	b.World = world.Unprivileged(b.t)

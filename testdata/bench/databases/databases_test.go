@@ -26,15 +26,16 @@ var rows = flag.Int("rows", 1, "the rows in the first of the 30 tables")
 
 func schema() string {
 	return fmt.Sprintf(`do 'begin for i in 1..30 loop
-		execute format(''create table t%%s (id bigint primary key, name text not null, made timestamptz default now())'', i);
+		execute format(''create table t%%s (id bigint primary key, name text not null, made date default now())'', i);
 	end loop; end';
 	insert into t1 (id, name) select n, md5(n::text) from generate_series(1, %d) n`, *rows)
 }
 
 func migrated(t *testing.T) *harness.App {
 	return harnesstest.Shared(t, harness.Spec{
-		Name: "migrate", Kind: harness.Job, Needs: []harness.Spec{services.Postgres("db")}, Snapshot: new(harness.Snapshot),
-		Run: []string{"psql", "-X", "-v", "ON_ERROR_STOP=1", "-c", schema(), "$DB_DSN"},
+		Name: "migrate", Kind: harness.Job, Needs: []harness.Spec{services.Postgres("db")},
+		Snapshot: new(harness.Snapshot),
+		Run:      []string{"psql", "-X", "-v", "ON_ERROR_STOP=1", "-c", schema(), "$DB_DSN"},
 	}).Need("db")
 }
 

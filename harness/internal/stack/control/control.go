@@ -1,5 +1,5 @@
-// Package control defines [Handle], the one interface to a running stack, and carries it over each app's control socket.
-// So the code that uses a stack is the same whether this process runs it or another does.
+// Package control defines [Handle], the one interface to a running stack, and carries it over each app's control
+// socket. So the code that uses a stack is the same whether this process runs it or another does.
 //
 // Of the packages that run a stack it imports only event and plan.
 package control
@@ -29,7 +29,7 @@ type Handle interface {
 	Reset(ctx context.Context) error
 	Prove(ctx context.Context) error
 	Down(ctx context.Context) error
-	// Database makes a copy of an app's database. With keep, the copy lasts until the next reset, and drop does nothing.
+	// Database makes a copy of an app's database. With keep, it lasts until the next reset, and drop does nothing.
 	Database(ctx context.Context, app string, keep bool) (dsn string, drop func(), err error)
 	Err() error
 	Died() <-chan struct{}

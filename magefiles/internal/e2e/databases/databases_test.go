@@ -70,6 +70,39 @@ func TestGoTestsBootTheirOwnServiceAndLeaveNothing(t *testing.T) {
 	})
 }
 
+func TestAViolationOnTheServerOfACopyAndAClashOfNamesFailTheirTests(t *testing.T) {
+	t.Parallel()
+	w := world.Unprivileged(t)
+	prepare(t, w)
+	victim := w.Write(w.Home+"/notes.txt", "mine")
+	w.Run(userTests(t), "-test.run=Accident", "-victim", victim).
+		Expect(1, "--- FAIL: TestAccidentOnTheServerOfACopy", "notes.txt", `a different spec named "cache"`)
+	assert.Equal(t, "mine", w.Read(victim))
+	world.Eventually(t, w.Left)
+}
+
+func TestTheOwnerOfADatabaseOwnsItsCopy(t *testing.T) {
+	t.Parallel()
+	for _, version := range []string{"15", "18"} {
+		t.Run(version, func(t *testing.T) {
+			t.Parallel()
+			w := world.Unprivileged(t)
+			prepare(t, w)
+			if _, err := services.Postgres("db").Software.FindVersion(version); err != nil {
+				world.Skip(t, "%v", err)
+			}
+			w.Files(map[string]string{
+				"scratch.yaml": "apps: {db: {use: postgres, database: My-Shop, username: shop, seed: [seed.sql], " +
+					"version: " + version + "}}",
+				"seed.sql": "create table notes as select 'seeded' as name",
+			})
+			const script = `psql -XAt "$(scratch database)" -c 'create table mine ()' -c 'select user, name from notes'`
+			w.Scratch("run", "db", "--", "sh", "-c", script).Expect(0, "CREATE TABLE", "shop|seeded")
+			w.AssertNothingLeft()
+		})
+	}
+}
+
 func TestGoTestsInAGuardedSuiteUseTheServicesOfTheRun(t *testing.T) {
 	t.Parallel()
 	binary := userTests(t)
@@ -90,7 +123,8 @@ func TestUnitTestsUnderTheGuardBootTheirServicesOrUseThoseOfNeeds(t *testing.T) 
 	w.Copy(fixture+"/copies_test.go", "copies_test.go")
 	test := func() world.Result {
 		r := w.Do(world.Cmd{
-			Args: []string{"scratch", "test", "--", "-v", "-run", "FirstData|OtherService|OneApp"}, Limit: 5 * time.Minute,
+			Args:  []string{"scratch", "test", "--", "-v", "-run", "FirstData|OtherService|OneApp"},
+			Limit: 5 * time.Minute,
 		})
 		w.AssertNothingLeft()
 		return r.Expect(0, "isolation proven").Lacks("left running")

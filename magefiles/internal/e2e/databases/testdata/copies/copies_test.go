@@ -2,6 +2,7 @@
 package copies
 
 import (
+	"flag"
 	"fmt"
 	"net/url"
 	"os/exec"
@@ -13,6 +14,8 @@ import (
 	"github.com/scratchkit/scratchkit/harness/harnesstest"
 	"github.com/scratchkit/scratchkit/harness/services"
 )
+
+var victim = flag.String("victim", "", "a file in the home; it turns on the tests that must fail")
 
 // seeded returns a PostgreSQL that a job has filled from seed.sql.
 func seeded(t *testing.T) *harness.App {
@@ -161,6 +164,22 @@ func TestAnyOtherServiceGetsAServerForEachCopy(t *testing.T) {
 	for _, dsn := range []string{cache.DSN(), harnesstest.Database(t, cache), harnesstest.Database(t, cache)} {
 		expect(t, redis(dsn, "incr", "visits"), "1")
 	}
+}
+
+func TestAccidentOnTheServerOfACopy(t *testing.T) {
+	if *victim == "" {
+		t.Skip("it needs -victim")
+	}
+	// The test ignores the error, so only the guard's report can fail it.
+	_ = exec.Command(psql(), "-Xc", "copy notes to '"+*victim+"'", harnesstest.Database(t, seeded(t))).Run()
+}
+
+func TestAccidentOfTwoSpecsWithOneName(t *testing.T) {
+	if *victim == "" {
+		t.Skip("it needs -victim")
+	}
+	harnesstest.Shared(t, services.Redis("cache"))
+	harnesstest.Shared(t, services.Redis("cache", "--maxmemory", "1mb"))
 }
 
 func TestSharedReturnsOneAppForOneName(t *testing.T) {
