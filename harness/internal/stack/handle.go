@@ -38,7 +38,7 @@ func (s *Stack) Err() error {
 	for _, a := range s.All() {
 		errs = append(errs, a.Err())
 	}
-	return errors.Join(errs...)
+	return errors.Join(append(errs, s.databases.err())...)
 }
 
 // Died implements control.Handle.

@@ -10,6 +10,9 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
+
+	"github.com/scratchkit/scratchkit/harness/command"
 
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/expand"
@@ -60,10 +63,23 @@ func (p Package) Download(ctx context.Context, version string, log io.Writer) (I
 		return Install{}, errors.New("there is no micromamba, mamba or conda on PATH; install one of them")
 	}
 	_, _ = fmt.Fprintln(log, expand.Show(words))
-	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
-	cmd.Stdout, cmd.Stderr = log, log
-	if err := cmd.Run(); err != nil {
+	if err := run(ctx, words, os.Environ(), log); err != nil {
 		return Install{}, fmt.Errorf("%s failed: %w", words[0], err)
 	}
 	return p.Find(version)
+}
+
+// run runs a command to its end, and copies its output to log.
+func run(ctx context.Context, args, env []string, log io.Writer) error {
+	output, sink, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer output.Close()
+	var copying sync.WaitGroup
+	copying.Go(func() { _, _ = io.Copy(log, output) }) // the command's result says whether it worked
+	result, err := command.Run(ctx, nil, command.Cmd{Args: args, Env: env, Stdout: sink, Stderr: sink})
+	sink.Close()
+	copying.Wait()
+	return cmp.Or(err, result.Err())
 }

@@ -1,5 +1,7 @@
 // Package installed finds the programs of a software package, also where its installer has left them off PATH,
 // and tells their version. On request it installs a package from conda-forge.
+//
+// It may import command and the packages in files and sandbox, and none that runs a stack.
 package installed
 
 import (
@@ -8,13 +10,14 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/scratchkit/scratchkit/harness/command"
 
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 	"github.com/scratchkit/scratchkit/internal/lazy"
@@ -107,9 +110,9 @@ func (p Package) Version(install Install) string {
 	if len(p.VersionArgs) > 0 {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 		defer cancel()
-		cmd := exec.CommandContext(ctx, install.Programs[0], p.VersionArgs...)
-		cmd.Env, cmd.WaitDelay = append(os.Environ(), "LC_ALL=C"), time.Second
-		out, _ := cmd.Output() // some servers tell their version only in their help, and then exit with an error
+		args := append([]string{install.Programs[0]}, p.VersionArgs...)
+		// Some servers tell their version only in their help, and then exit with an error.
+		out, _ := command.Output(ctx, nil, command.Cmd{Args: args, Env: append(os.Environ(), "LC_ALL=C")})
 		text = string(out) + " " + text
 	}
 	pattern, err := regexp.Compile(cmp.Or(p.VersionPattern, `(\d+(?:\.\d+)+)`))
