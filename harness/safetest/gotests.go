@@ -95,7 +95,8 @@ func (r *run) reportGo(ctx context.Context, box *sandbox.Sandbox, driver *gotest
 	for _, o := range outcomes {
 		r.noticeLeftovers(o.Package, o.Leftovers)
 		report.Add(sandbox.Findings{
-			Who: o.Package, Violations: o.Violations, Omitted: o.Omitted, Noted: o.Noted, Left: o.Left,
+			Who: o.Package, Violations: o.Violations, Omitted: o.Omitted, Noted: o.Noted,
+			Left: sandbox.Left{Home: o.Coverage.WroteHome, Checkout: o.WroteCheckout},
 			Withheld: o.Withheld, Ignored: o.Ignored, IgnoredCount: o.Coverage.Ignored, Looks: o.Coverage.Looks,
 		})
 		if o.LookedUserUp {

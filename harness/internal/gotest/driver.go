@@ -60,6 +60,8 @@ type Driver struct {
 	main, replacements []module
 	// coverageDir holds the [Coverage] of cached passes.
 	coverageDir string
+	// binariesDir holds the test binaries of earlier runs.
+	binariesDir string
 	// summaries holds go's summary line for each package so far.
 	summaries []summary
 }
@@ -118,6 +120,11 @@ func New(ctx context.Context, box *sandbox.Sandbox, o Options) (_ *Driver, err e
 		}
 		d.coverageDir = cache.Path
 	}
+	binaries, err := box.OpenCache(ctx, root.Toolchains, "go-binaries")
+	if err != nil {
+		return nil, err
+	}
+	d.binariesDir = binaries.Path
 	return d, d.checkLeases()
 }
 
@@ -201,8 +208,8 @@ func (d *Driver) Commands(needsVersion string) ([]command.Cmd, error) {
 	for _, t := range d.targets {
 		t.vars.Prepend(bin)
 		t.vars[planVariable], t.vars[early.StartingVariable] = planFile, startingDir(p.Cell.Root)
-		t.vars[needsVariable] = needsVersion
-		args := slices.Concat([]string{"test", exec}, t.overlay, t.packages, flags)
+		t.vars[needsVariable], t.vars[binariesVariable] = needsVersion, d.binariesDir
+		args := slices.Concat([]string{"test", exec}, linkerFlags(), t.overlay, t.packages, flags)
 		commands = append(commands, t.goCommand(t.vars, args...))
 	}
 	return commands, err

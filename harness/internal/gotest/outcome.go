@@ -20,7 +20,6 @@ import (
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/violation"
-	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
 )
 
 // Outcome is what the tests of one package did.
@@ -33,7 +32,8 @@ type Outcome struct {
 	Leftovers []string
 	// Noted is what a learning run permitted and the configured policy would refuse.
 	Noted []guard.Violation
-	Left  sandbox.Left
+	// WroteCheckout holds the files that the tests left in the checkout.
+	WroteCheckout []guard.Written
 	// Withheld names the environment variables that listed programs did not get. It is set only after a failure.
 	Withheld []string
 	// LookedUserUp is set if the package failed without a violation, and asked the user database.
@@ -65,7 +65,7 @@ func (o *Outcome) empty() bool { return o.cacheable() && o.Coverage.empty() }
 // cacheable reports whether nothing would be lost if go reused the pass.
 func (o *Outcome) cacheable() bool {
 	return len(o.Violations)+o.Omitted+len(o.Leftovers)+len(o.Withheld)+len(o.NoSuchTest) == 0 &&
-		len(o.Noted)+len(o.Ignored)+len(o.Left.Home)+len(o.Left.Checkout) == 0 && !o.LookedUserUp
+		len(o.Noted)+len(o.Ignored)+len(o.WroteCheckout) == 0 && !o.LookedUserUp
 }
 
 // trim keeps at most the given number of violations, and counts the rest as omitted.
@@ -116,7 +116,7 @@ func (d *Driver) advise(o Outcome) {
 			list[i] = d.advised(o, v)
 		}
 	}
-	for _, list := range [][]guard.Written{o.Left.Home, o.Left.Checkout, o.Coverage.Looks} {
+	for _, list := range [][]guard.Written{o.Coverage.WroteHome, o.WroteCheckout, o.Coverage.Looks} {
 		for i, w := range list {
 			list[i].Package, list[i].File = o.Package, untrimPath(d.modules(), w.File)
 		}
@@ -169,7 +169,7 @@ func saveOutcome(file string, o Outcome) error {
 			return errors.Join(err, f.Close())
 		}
 		o.trim(max(len(o.Violations)/2, 1))
-		o.Left, o.Coverage.Looks = sandbox.Left{}, nil
+		o.WroteCheckout, o.Coverage.WroteHome, o.Coverage.Looks = nil, nil, nil
 	}
 }
 
@@ -195,13 +195,17 @@ type Coverage struct {
 	Ignored int `json:",omitempty"`
 	// Looks are the paths in the real home that read as missing.
 	Looks []guard.Written `json:",omitempty"`
+	// WroteHome holds the files that the tests wrote to their scratch home.
+	WroteHome []guard.Written `json:",omitempty"`
 	// Unset names the environment variables that the tests asked for and did not have.
 	Unset []string `json:",omitempty"`
 	// Skipped is set if TestMain ran no test, or if the output shows every test as skipped.
 	Skipped bool `json:",omitempty"`
 }
 
-func (c Coverage) empty() bool { return c.Ignored+len(c.Looks)+len(c.Unset) == 0 && !c.Skipped }
+func (c Coverage) empty() bool {
+	return c.Ignored+len(c.Looks)+len(c.WroteHome)+len(c.Unset) == 0 && !c.Skipped
+}
 
 func coverageFile(dir, importPath string) string {
 	sum := sha256.Sum256([]byte(importPath))

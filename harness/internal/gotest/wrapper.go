@@ -28,6 +28,8 @@ const (
 	wrapperName  = "scratchkit-exec"
 	wrapperRole  = "test"
 	planVariable = "SCRATCHKIT_PLAN"
+	// binariesVariable names the directory of the test binaries that are kept.
+	binariesVariable = "SCRATCHKIT_BINARIES"
 )
 
 func init() { reexec.Play(wrapperRole, wrap) }
@@ -79,7 +81,8 @@ func wrap(args []string) (int, error) {
 	}
 
 	code, err := w.runAll(passes(flags, tests), whole, log)
-	w.outcome.Left = w.Cell.Left(w.written)
+	left := w.Cell.Left(w.written)
+	w.outcome.Coverage.WroteHome, w.outcome.WroteCheckout = left.Home, left.Checkout
 	w.outcome.Coverage.Unset = w.unsetVariables(w.readVariables)
 	// m.Run creates the log.
 	w.outcome.Coverage.Skipped = !fuzzes && !fspath.Exists(log) || w.transcript.skippedAll()
@@ -227,9 +230,7 @@ func (w *wrapper) run(flags testFlags) (command.Result, error) {
 		return command.Result{}, err
 	}
 	defer output.Close()
-	// This process exists only for this binary, so it is the supervisor itself.
-	inProcess := command.Supervised.(interface{ InProcess() command.Runner })
-	process, err := inProcess.InProcess().Start(context.Background(), command.Cmd{
+	process, err := inProcessRunner().Start(context.Background(), command.Cmd{
 		Args: append([]string{w.binary}, flags...), Env: w.Cell.Policy.Env, Stdout: sink, Stderr: sink,
 		StopGrace: time.Second, Policy: &w.Cell.Policy, Guard: w.Cell.Status, OnViolation: w.announce,
 	})
@@ -265,4 +266,9 @@ func (w *wrapper) run(flags testFlags) (command.Result, error) {
 	}
 	<-relayed
 	return process.Result(), nil
+}
+
+// inProcessRunner is for a copy that exists only to run one program, and so can be its supervisor itself.
+func inProcessRunner() command.Runner {
+	return command.Supervised.(interface{ InProcess() command.Runner }).InProcess()
 }
