@@ -32,6 +32,7 @@ var cases = []benchCase{
 	{"test-five", testFive},
 	{"test-full", testFull},
 	{"test-twenty", testTwenty},
+	{"test-rerun", testRerun},
 	{"test-cached", testCached},
 	{"test-go-build", testGoBuild},
 	{"test-files", testFiles},

@@ -23,7 +23,7 @@ var (
 func testFive(b *bench) { b.uncached("five larger standard packages", five, 5, 1.15, "-short") }
 
 func testTwenty(b *bench) {
-	b.uncached(fmt.Sprint(len(twenty), " small standard packages"), twenty, 7, 1.06, "-short")
+	b.uncached(fmt.Sprint(len(twenty), " small standard packages"), twenty, 7, 0.7, "-short")
 }
 
 func testFull(b *bench) { b.uncached(fmt.Sprint(len(full), " standard packages"), full, 5, 1.10) }
@@ -34,6 +34,38 @@ func (b *bench) uncached(what string, packages []string, rounds int, limit float
 	flags = append(flags, "-count=1")
 	got := b.interleave(rounds, b.goTests(packages, "", flags...)...)
 	b.compare("`scratch test -- "+strings.Join(flags, " ")+"`, "+what, got[0], "`go test`", got[1], atMost(limit))
+}
+
+// testRerun measures packages whose time goes into linking, as in a web app.
+func testRerun(b *bench) {
+	b.useModule()
+	var packages []string
+	for i := range 40 {
+		packages = append(packages, fmt.Sprint("example.com/bench/p", i))
+		b.Write(fmt.Sprint("p", i, "/p_test.go"), `package p
+
+import ("net/http"; "net/http/httptest"; "testing"; "example.com/bench/shared")
+
+func TestServe(t *testing.T) { http.NotFound(httptest.NewRecorder(), httptest.NewRequest("GET", shared.Path(), nil)) }
+`)
+	}
+	edits := 0
+	edit := func() {
+		edits++
+		b.Write("shared/shared.go", fmt.Sprintf("package shared\n\nfunc Path() string { return \"/%d\" }\n", edits))
+	}
+	edit()
+	contenders := b.goTests(packages, "", "-count=1")
+	warm(contenders[0])
+	got := b.interleave(3, contenders...)
+	const work = "`scratch test -- -count=1` again, 40 packages that import net/http"
+	b.compare(work, got[0], "`go test`", got[1], atMost(0.2))
+
+	for i, run := range contenders {
+		contenders[i] = func(round int) float64 { edit(); return run(round) }
+	}
+	got = b.interleave(3, contenders...)
+	b.compare("the same after an edit that they all import", got[0], "`go test`", got[1], atMost(1.05))
 }
 
 func testCached(b *bench) {

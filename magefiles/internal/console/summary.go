@@ -121,7 +121,8 @@ func (l *limits) add(e harness.Event) {
 
 func (l *limits) notPassedAdvice() string {
 	return "the tests asked for environment variables that you have set, and that they did not get: " +
-		strings.Join(l.notPassed, ", ") + "\nA test may skip without one. To give it your value, list it in test.pass."
+		strings.Join(l.notPassed, ", ") + "\nA test may skip without one. For a database, list its app in " +
+		"test.needs and set the variable in test.env.\nTo give it your own value, list it in test.pass."
 }
 
 // warnOfLimits tells even a quiet run what its pass left out. gotestsum counts each line on stderr as an error, so

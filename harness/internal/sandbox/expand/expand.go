@@ -76,7 +76,11 @@ func reference(text string, lookup Lookup) (value string, used int, err error) {
 func variable(name string, lookup Lookup) (string, error) {
 	value, ok := lookup(name)
 	if !ok {
-		return "", &UnknownError{Name: name, Advice: "set it in env, list it in pass"}
+		advice := "set it in env, list it in pass"
+		if strings.HasSuffix(name, "_DSN") {
+			advice = "list its app in needs, " + advice
+		}
+		return "", &UnknownError{Name: name, Advice: advice}
 	}
 	return value, nil
 }
