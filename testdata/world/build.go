@@ -55,9 +55,10 @@ var coverDir = os.Getenv("SCRATCHKIT_TEST_COVERDIR")
 func buildFlags(pkg string) string {
 	flags := "GOFLAGS=-buildvcs=false -ldflags=-w"
 	if pkg == scratchPackage && coverDir != "" {
+		const variable = "github.com/scratchkit/scratchkit/harness/internal/process/reexec.coverDir"
 		// Atomic is the mode of go test -race, so the profiles can be merged.
 		flags += " -covermode=atomic -tags=covercopies" +
-			" '-ldflags=-w -X github.com/scratchkit/scratchkit/harness/internal/process/reexec.coverDir=" + coverDir + "'"
+			" '-ldflags=-w -X " + variable + "=" + coverDir + "'"
 	}
 	return flags
 }

@@ -42,7 +42,9 @@ func (s *Stack) Publish() error {
 	}
 	// The main root comes last, and a search passes over a stack without it.
 	for _, a := range s.All() {
-		marker := root.Stack{Main: filepath.Base(main.Root.Path), Control: a.Info().Control, Detached: s.options.Detached}
+		marker := root.Stack{
+			Main: filepath.Base(main.Root.Path), Control: a.Info().Control, Detached: s.options.Detached,
+		}
 		if err := a.Box.Root.SetStack(marker); err != nil {
 			return err
 		}

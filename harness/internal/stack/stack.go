@@ -66,7 +66,8 @@ type Stack struct {
 	// timeline merges the logs, if there are several.
 	timeline atomic.Pointer[logfile.Timeline]
 
-	// lock is held during the start and during each restart, reset, proof and stop. It is a channel so that a wait can end.
+	// lock is held during the start and during each restart, reset, proof and stop.
+	// It is a channel so that a wait can end.
 	lock chan struct{}
 	// wasReset is set by the first reset.
 	wasReset bool
@@ -376,7 +377,8 @@ func (s *Stack) start(ctx context.Context, boot func(*app.App, context.Context, 
 // bringUp settles the layers, and calls start for each app after those that it needs, with its snapshot if it has one.
 // An app that no layer covers waits for all layers, because what it writes to another app must not get into a snapshot.
 func (s *Stack) bringUp(
-	ctx context.Context, layers []*layer.Layer, settle func(*layer.Layer) error, start func(*app.App, *snapshot.Image) error,
+	ctx context.Context, layers []*layer.Layer,
+	settle func(*layer.Layer) error, start func(*app.App, *snapshot.Image) error,
 ) error {
 	settled := map[*layer.Layer]func() error{}
 	var settling sync.WaitGroup
@@ -437,8 +439,8 @@ func (s *Stack) mergeLogs() {
 	}
 }
 
-// Stop ends each app before those that it needs, and then removes or keeps the roots. Later calls return the same error.
-// lastProof proves the apps first. failed says that the run failed for a reason that the stack does not know.
+// Stop ends each app before those that it needs, and then removes or keeps the roots. Later calls return the same
+// error. lastProof proves the apps first. failed says that the run failed for a reason that the stack does not know.
 func (s *Stack) Stop(lastProof, failed bool) error {
 	s.stopping.Do(func() {
 		s.end(control.ErrStopped) // this cancels whatever holds the lock

@@ -238,10 +238,11 @@ func TestAProgramIsJudgedWithItsInterpreter(t *testing.T) {
 	for interpreter, reason := range map[string]string{"own/file": "", "home/notes": guard.ReasonHome} {
 		b := newBench(t)
 		a := decision.ExecAccess{Path: b.dir + "/own/script", Args: []string{"script"}, From: guard.FromTests}
-		b.ask(func(c *Call) syscall.Errno {
+		errno := b.ask(func(c *Call) syscall.Errno {
 			v := c.Program(&a, nil, func() []fspath.Route { return []fspath.Route{b.file(interpreter, Read).Route} })
 			assert.Equal(t, reason, v.Reason, interpreter)
 			return v.Errno
 		})
+		assert.Equal(t, reason != "", errno != 0, interpreter)
 	}
 }

@@ -50,7 +50,8 @@ func fileAttempt(op guard.Op, path string, via ...string) attempt {
 	} else if a.IsDir && op == guard.Write {
 		a.Fails = syscall.EISDIR
 	}
-	return attempt{guard.Violation{Op: op, Target: path}, func(p *decision.Policy) decision.Verdict { return p.File(a) }}
+	violation := guard.Violation{Op: op, Target: path}
+	return attempt{violation, func(p *decision.Policy) decision.Verdict { return p.File(a) }}
 }
 
 func netAttempt(a decision.NetAccess) attempt {

@@ -1,5 +1,5 @@
 // Package app runs one app: its root, ports, build, process and proof. An [App] moves through the states of [State],
-// one transition at a time. It knows no stack: whoever owns it sets the order of the apps, and tells it their addresses.
+// one transition at a time. It knows no stack: its owner sets the order of the apps, and tells it their addresses.
 //
 // Of the packages that run a stack it imports only event, plan and control.
 package app

@@ -80,7 +80,8 @@ func Repo(p *plan.App) (string, error) {
 	return repo, nil
 }
 
-// Check returns the settings of one app, without checking its suites. It leaves a base that cannot be made to the caller.
+// Check returns the settings of one app, without checking its suites.
+// It leaves a base that cannot be made to the caller.
 func (f *Preflight) Check(ctx context.Context, p *plan.App) (s Settings, err error) {
 	if s.Repo, err = Repo(p); err != nil {
 		return s, err

@@ -258,7 +258,7 @@ func (a *App) runClient(outer context.Context, words []string, stdin *os.File) e
 	if err != nil {
 		return err
 	}
-	defer stderr.Close()
+	defer func() { _ = stderr.Close() }()
 	cmd := a.Box.Command(args)
 	vars := environ.Parse(cmd.Env)
 	for name, value := range a.Info().Clients {

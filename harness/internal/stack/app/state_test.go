@@ -23,7 +23,8 @@ func TestAnAppLivesThroughARestartAndAReset(t *testing.T) {
 	m := new(machine)
 	var states []string
 	for _, step := range []transition{
-		opening, building, preparing, booting, stopping, booting, stopping, discarding, preparing, booting, stopping, closing,
+		opening, building, preparing, booting, stopping, booting, stopping,
+		discarding, preparing, booting, stopping, closing,
 	} {
 		require.NoError(t, m.do(step, succeed))
 		states = append(states, m.State().String())

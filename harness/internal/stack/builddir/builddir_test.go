@@ -125,7 +125,8 @@ func TestAnEditThatKeepsSizeAndTimeIsAChange(t *testing.T) {
 func TestADirectoryThatASymlinkLeadsToIsASource(t *testing.T) {
 	p, outside := newProject(t), t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(outside, "b"), nil, 0o644))
-	if err := errors.Join(os.Symlink(outside, p.path("shared")), os.Symlink(outside, filepath.Join(outside, "loop"))); err != nil {
+	err := errors.Join(os.Symlink(outside, p.path("shared")), os.Symlink(outside, filepath.Join(outside, "loop")))
+	if err != nil {
 		t.Skip("this needs symlinks: ", err)
 	}
 	p.build(nil)

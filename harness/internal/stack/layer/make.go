@@ -116,7 +116,8 @@ func (l *Layer) lacksInputs() *app.App {
 
 // runsOwnSetup reports whether the app is a job, or has an init command that did not come with its software.
 func runsOwnSetup(a *app.App) bool {
-	return a.Plan.Kind == plan.Job || slices.ContainsFunc(a.Plan.Init, func(c plan.Command) bool { return !c.OfSoftware })
+	isOwn := func(c plan.Command) bool { return !c.OfSoftware }
+	return a.Plan.Kind == plan.Job || slices.ContainsFunc(a.Plan.Init, isOwn)
 }
 
 // keepsNoFiles reports whether a running app has no file in its root, and will write none when it is stopped.

@@ -168,7 +168,8 @@ type Software struct {
 
 // Starts reports whether a command starts the first program, which is the server.
 func (s Software) Starts(c Command) bool {
-	return c.IsSet() && len(s.Programs) > 0 && slices.Contains(installed.Names(s.Programs[0]), filepath.Base(c.Words[0]))
+	return c.IsSet() && len(s.Programs) > 0 &&
+		slices.Contains(installed.Names(s.Programs[0]), filepath.Base(c.Words[0]))
 }
 
 // Provision is harness.Provision.

@@ -56,7 +56,8 @@ func TestCommandsAreThoseOfTheAppsOwnSandbox(t *testing.T) {
 }
 
 func TestANameThatTwoAppsGiveHasNoValueNotEvenTheCallers(t *testing.T) {
-	first, second, cache := describe(t, server("a-b"), 1), describe(t, server("a_b"), 2), describe(t, server("cache"), 3)
+	first, second := describe(t, server("a-b"), 1), describe(t, server("a_b"), 2)
+	cache := describe(t, server("cache"), 3)
 	first.Clients = map[string]string{"PGPORT": "1", "PGHOST": "here", "PGSERVICE": "", "CACHE_PORT": "1"}
 	second.Clients = map[string]string{"PGPORT": "2"}
 	stack := NewAddresses([]Info{first, second, cache})

@@ -366,7 +366,8 @@ func (a *App) SuiteVariables(self Info, stack Addresses, repo string) environ.Va
 	vars := v.vars
 	maps.Copy(vars, portVariables("SCRATCH_PORT", self.Ports))
 	maps.Copy(vars, environ.Vars{
-		"SCRATCH_ROOT": self.Root, "SCRATCH_CONTROL": self.Control, "SCRATCH_REPO": repo, "SCRATCH_BUILD": self.BuildDir(),
+		"SCRATCH_ROOT": self.Root, "SCRATCH_CONTROL": self.Control,
+		"SCRATCH_REPO": repo, "SCRATCH_BUILD": self.BuildDir(),
 	})
 	if a.Kind == Server {
 		vars["SCRATCH_URL"], vars["PLAYWRIGHT_TEST_BASE_URL"] = self.BaseURL, self.BaseURL

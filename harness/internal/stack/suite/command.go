@@ -71,10 +71,10 @@ func (r *Run) runCommand(ctx context.Context, s plan.Suite) error {
 	}
 	_, err = sandbox.Run(ctx, sandbox.Job{
 		Spec: sandbox.Spec{
-			Name: r.app.Name + "-suite", App: r.app.Name, Repo: repo, Base: r.app.Base, Keep: keep, Runner: r.app.Runner,
+			Name: r.app.Name + "-suite", App: r.app.Name, Repo: repo, Base: r.app.Base, Keep: keep,
 			Strictness: guard.Standard, Learn: r.options.Learn, Guard: r.app.Guard, Fallback: r.app.Fallback,
 			Env: s.Env, Pass: s.PassWithout(given.Lookup), Toolchains: s.Toolchains, Allow: s.Allow, Ignore: s.Ignore,
-			Progress: r.progress,
+			Runner: r.app.Runner, Progress: r.progress,
 		},
 		Who: "the suite", Dir: dir, Words: s.Run.Words, Args: extra, Add: add, Locate: s.Locate,
 		Widen: func(p *decision.Policy) {
@@ -101,7 +101,9 @@ func AllowClones(p *decision.Policy, apps []plan.Info) {
 }
 
 // unguardedCommand returns the arguments and the whole environment of a suite that is not isolated.
-func unguardedCommand(s plan.Suite, dir string, stack plan.Addresses, given environ.Vars) ([]string, environ.Vars, error) {
+func unguardedCommand(
+	s plan.Suite, dir string, stack plan.Addresses, given environ.Vars,
+) ([]string, environ.Vars, error) {
 	vars := app.CallerEnv(dir, stack, given)
 	envErr := vars.Finish(toolchain.Kit{}, nil, s.Env)
 	// Setting GOFLAGS hides the flags that `go env -w` saved, so they are repeated.
@@ -116,7 +118,8 @@ func (r *Run) start(outer context.Context, s plan.Suite, self plan.Info, cmd com
 	ctx := outer
 	if s.Timeout > 0 {
 		var cancel func()
-		ctx, cancel = event.WithTimeout(outer, s.Timeout, fmt.Errorf("it did not end within its timeout of %v", s.Timeout))
+		cause := fmt.Errorf("it did not end within its timeout of %v", s.Timeout)
+		ctx, cancel = event.WithTimeout(outer, s.Timeout, cause)
 		defer cancel()
 	}
 	cmd.Tag = self.Tag // with the app's tag, the stack may connect to servers that the suite starts

@@ -36,7 +36,8 @@ test: {suites: {s: {run: touch %[1]s}}}
 		for _, tooLittle := range []string{"", "fallback: landlock\n"} {
 			w.Write("scratch.yaml", tooLittle+config)
 			for _, args := range append(verbs, []string{"doctor"}) {
-				w.Run(weak(t, args...)...).Expect(2, "seccomp listener", "neither blocked nor reported", "fallback: env")
+				w.Run(weak(t, args...)...).
+					Expect(2, "seccomp listener", "neither blocked nor reported", "fallback: env")
 			}
 			require.NoFileExists(t, stray)
 			require.NoFileExists(t, w.Path("built"))

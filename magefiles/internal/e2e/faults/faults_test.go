@@ -58,7 +58,8 @@ func TestTooFewDescriptorsNeverPassForSomethingElse(t *testing.T) {
 			"paths: /file/paths.json", "templates: {paths.json: paths.json}", "fixtures: {data: fixture}")
 		failed := 0
 		// Go's runtime dies, before any of our code can report, if its poller finds no descriptor. With the standard
-		// streams, the cgroup's files and the first open file it needs eight, and more if another file is open just then.
+		// streams, the cgroup's files and the first open file it needs eight, and more if another file is open
+		// just then.
 		for limit := 12; ; limit++ {
 			r := w.Run("prlimit", fmt.Sprint("--nofile=", limit), "scratch", "run", "web", "--", "testapp", "get",
 				"/healthz")

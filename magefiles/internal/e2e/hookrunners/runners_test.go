@@ -163,7 +163,8 @@ func TestEachEntryOfATreeIsJudged(t *testing.T) {
 	w := world.Unprivileged(t)
 	w.Env["SCRATCHKIT_TEST_LANDLOCK_ABI"] = "0"
 	outside := w.Mkdir(w.Dir + "/outside")
-	w.Files(map[string]string{"tree/a/file": "text", "tree.mjs": `import { cp, readdir, symlink } from "node:fs/promises";
+	w.Files(map[string]string{"tree/a/file": "text", "tree.mjs": `
+import { cp, readdir, symlink } from "node:fs/promises";
 const copy = process.env.TMPDIR + "/copy", show = (error) => error.code;
 await cp("tree", copy, { recursive: true });
 console.log("own", await readdir(copy, { recursive: true }));

@@ -1,12 +1,14 @@
 //go:build integration && linux
 
-// Package manual runs every YAML and Go snippet of the README and docs/, as an unprivileged user, in a stand-in project.
+// Package manual runs every YAML and Go snippet of the README and docs/, as an unprivileged user, in a stand-in
+// project.
 //
 // A snippet is a whole file, and can stay short because the project has what it is likely to name:
 //
 //   - An app whose command is ./NAME gets a program that does what the app's kind, scheme and ready.log promise.
 //   - ./cmd/NAME is a Go server for any NAME, and ./NAME/... is a package whose test listens on loopback.
-//   - testdata/checkout has the rest, such as ./e2e, db/schema.sql and a scratch.yaml. Add to it what a new snippet needs.
+//   - testdata/checkout has the rest, such as ./e2e, db/schema.sql and a scratch.yaml. Add to it what a new
+//     snippet needs.
 //
 // Other people's programs, such as nginx and psql, are the real ones.
 package manual

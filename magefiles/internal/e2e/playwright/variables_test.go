@@ -32,7 +32,8 @@ func TestNoTestRunsWithAValueThatWasReadBeforeTheAppWasUp(t *testing.T) {
 	t.Parallel()
 	const (
 		ours = `const { test } = require("@scratchkit/playwright");`
-		wipe = `const wipe = () => console.log("wiped " + url); test.afterAll(wipe); test.afterEach(wipe); test("", wipe);`
+		wipe = `const wipe = () => console.log("wiped " + url); ` +
+			`test.afterAll(wipe); test.afterEach(wipe); test("", wipe);`
 	)
 	w := world.Unprivileged(t)
 	fixture.project(t, w, "")
@@ -51,7 +52,8 @@ func TestNoTestRunsWithAValueThatWasReadBeforeTheAppWasUp(t *testing.T) {
 		"copy.spec.js, which copies process.env", "OTHER_URL: read by "+w.Path("default.spec.js")).Lacks("wiped theirs")
 	w.AssertNothingLeft()
 
-	w.Write("playwright.config.mjs", "import { webServer } from '@scratchkit/playwright';\nexport default "+server.config)
+	w.Write("playwright.config.mjs",
+		"import { webServer } from '@scratchkit/playwright';\nexport default "+server.config)
 	w.Run(playwright("--workers=1")...).Expect(0, "4 passed", "wiped http://").Lacks("wiped theirs")
 }
 

@@ -122,7 +122,7 @@ func TestALiveRunOfTheReleaseOutlastsASweepOfACopyAndTheLossOfItsLockFiles(t *te
 }
 
 func TestTheConfigThatAReleaseWritesStillRuns(t *testing.T) {
-	withEachCommand(t, func(t *testing.T, w *world.World, old string) {
+	withEachCommand(t, func(_ *testing.T, w *world.World, old string) {
 		w.Files(map[string]string{
 			"go.mod":      "module example.com/app\n\ngo 1.26\n",
 			"app_test.go": "package app\n\nimport \"testing\"\n\nfunc TestA(t *testing.T) {}\n",
