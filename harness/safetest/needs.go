@@ -43,7 +43,8 @@ func (s Spec) checkAddresses(addresses environ.Vars) error {
 	}{{"allow", s.Allow}, {"ignore", s.Ignore}} {
 		_, _ = expand.Word(fmt.Sprint(setting.value), func(name string) (string, bool) { // the sandbox reports errors
 			if _, isAddress := addresses.Lookup(name); isAddress {
-				errs.Add(fmt.Errorf("remove the entry with $%s: tests may already use the apps that they need", name), setting.key)
+				err := fmt.Errorf("remove the entry with $%s: tests may already use the apps that they need", name)
+				errs.Add(err, setting.key)
 			}
 			return name, true
 		})

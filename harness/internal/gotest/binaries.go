@@ -137,7 +137,8 @@ func trimBinaries(dir string, limit int64) error {
 	entries, err := os.ReadDir(dir)
 	var files []fs.FileInfo
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && strings.Contains(entry.Name(), "-") { // else another run was quicker
+		info, err := entry.Info() // fails if another run was quicker
+		if err == nil && strings.Contains(entry.Name(), "-") {
 			files = append(files, info)
 		}
 	}

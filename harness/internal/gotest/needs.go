@@ -48,7 +48,7 @@ func (d *Driver) Lend(lender Lender) (stop func(), _ error) {
 	stopped, cancel := context.WithCancel(context.Background())
 	var serving sync.WaitGroup
 	serving.Go(func() {
-		defer listener.Close() // so that no wrapper waits after a failure
+		defer func() { _ = listener.Close() }() // so that no wrapper waits after a failure
 		for {
 			conn, err := listener.Accept()
 			if err != nil {
@@ -59,7 +59,7 @@ func (d *Driver) Lend(lender Lender) (stop func(), _ error) {
 		}
 	})
 	return func() {
-		listener.Close()
+		_ = listener.Close()
 		cancel()
 		serving.Wait()
 	}, nil

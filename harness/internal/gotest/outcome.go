@@ -225,7 +225,7 @@ func (c Coverage) save(file string) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(draft.Name())
+	defer func() { _ = os.Remove(draft.Name()) }() // the draft is left only after a failure
 	_, err = draft.Write(data)
 	if err := errors.Join(err, draft.Close()); err != nil {
 		return err
