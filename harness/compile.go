@@ -250,6 +250,7 @@ func (u *unit) compile() {
 	u.compileSuites()
 	u.compileStop()
 	u.compileService()
+	u.addGoToolchain()
 	u.checkLogin()
 	u.checkSnapshot()
 	if s.Paths != "" {
@@ -580,6 +581,15 @@ func (u *unit) checkLogin() {
 			if flag, _, _ := strings.Cut(word, "="); slices.Contains(l.Conflicts, flag) {
 				errs.Add(fmt.Errorf("%s conflicts with the service's password; remove it%s", flag, orNone), "use")
 			}
+		}
+	}
+}
+
+// addGoToolchain gives the toolchain go to an app that starts go, which finds no module and no build cache without it.
+func (u *unit) addGoToolchain() {
+	for c := range u.app.Commands() {
+		if c.IsSet() && c.Words[0] == "go" && !slices.Contains(u.app.Toolchains, "go") {
+			u.app.Toolchains = append(slices.Clone(u.app.Toolchains), "go")
 		}
 	}
 }

@@ -24,7 +24,7 @@ func Start(ctx context.Context, spec Spec) (*App, error) {
 	if err != nil {
 		return nil, err
 	}
-	return start(ctx, p, stack.Options{})
+	return start(ctx, p, stack.Options{CannotRedirect: true}) // the caller is the client, and has no guard
 }
 
 func start(ctx context.Context, p *plan.App, o stack.Options) (*App, error) {

@@ -3,8 +3,8 @@ package harnesstest
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"testing"
 
@@ -54,11 +54,13 @@ var attach = sync.OnceValues(harness.Attach)
 
 // appOfRun returns nil if there is no run, or if it has no such app.
 func appOfRun(name string) (*harness.App, error) {
-	app, err := attach()
-	switch {
-	case errors.Is(err, harness.ErrNotAttached):
+	// Outside a run both are empty.
+	// A shell that has evaluated `scratch env` leads to the developer's live stack, whose data tests must not touch.
+	if os.Getenv("SCRATCH_CONTROL") == os.Getenv("SCRATCH_SHELL_CONTROL") {
 		return nil, nil
-	case err != nil || app.Name() == name:
+	}
+	app, err := attach()
+	if err != nil || app.Name() == name {
 		return app, err
 	}
 	return app.Need(name), nil

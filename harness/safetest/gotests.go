@@ -96,7 +96,7 @@ func (r *run) reportGo(ctx context.Context, box *sandbox.Sandbox, driver *gotest
 		r.noticeLeftovers(o.Package, o.Leftovers)
 		report.Add(sandbox.Findings{
 			Who: o.Package, Violations: o.Violations, Omitted: o.Omitted, Noted: o.Noted,
-			Left: sandbox.Left{Home: o.Coverage.WroteHome, Checkout: o.WroteCheckout},
+			Left:     sandbox.Left{Home: o.Coverage.WroteHome, Checkout: o.WroteCheckout},
 			Withheld: o.Withheld, Ignored: o.Ignored, IgnoredCount: o.Coverage.Ignored, Looks: o.Coverage.Looks,
 		})
 		if o.LookedUserUp {

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync/atomic"
+	"sync"
 
 	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/harness/internal/event"
@@ -67,70 +67,76 @@ func (r *run) placeholders() environ.Vars {
 
 func placeholder(name string) string { return "‹" + name + "›" }
 
-// withPool calls use with a pool of the apps that the tests need, and stops them afterwards.
-func (r *run) withPool(ctx context.Context, use func(*pool.Pool) error) error {
+func (r *run) newPool(ctx context.Context) (*pool.Pool, error) {
 	status, err := r.box.Level(ctx)
 	if err != nil {
-		return event.ConfigErrors(r.spec.Name, keyerr.At(err, "guard"))
+		return nil, event.ConfigErrors(r.spec.Name, keyerr.At(err, "guard"))
 	}
-	stacks, err := pool.New(ctx, r.needs, status)
-	if err != nil {
-		return err
-	}
-	var errs event.ErrorSet
-	errs.Add(use(stacks))
-	errs.Add(stacks.Close())
-	return errors.Join(errs...)
+	return pool.New(ctx, r.needs, status)
 }
 
 // runWithStack runs a runner other than go test. All its tests share one stack.
 func (r *run) runWithStack(ctx context.Context, job sandbox.Job) error {
-	return r.withPool(ctx, func(stacks *pool.Pool) error {
-		loan, err := stacks.Borrow(ctx)
-		if err != nil {
-			return err
-		}
+	stacks, err := r.newPool(ctx)
+	if err != nil {
+		return err
+	}
+	loan, err := stacks.Borrow(ctx)
+	if err == nil {
 		job.Add.Vars, job.Widen = loan.Vars(), loan.Open
 		_, err = sandbox.Run(ctx, job)
 		if tail, _ := loan.Return(true, err != nil && ctx.Err() == nil); tail != "" {
 			r.progress.Emit(event.Event{Kind: event.LogTail, Text: tail})
 		}
-		return err
-	})
+	}
+	return errors.Join(err, stacks.Close())
 }
 
 // testWithStacks runs go test, and lends each package a stack. A stack that cannot be made ready ends the run.
 func (r *run) testWithStacks(outer context.Context, box *sandbox.Sandbox, driver *gotest.Driver) error {
 	ctx, cancel := context.WithCancelCause(outer)
 	defer cancel(nil)
-	return r.withPool(ctx, func(stacks *pool.Pool) error {
-		version, whyNot, err := stacks.Version(ctx)
-		if err != nil {
-			return err
-		}
-		var used atomic.Bool
-		stop, err := driver.Lend(func(model sandbox.Cell) (sandbox.Cell, func(gotest.Use) gotest.Receipt, error) {
-			loan, err := stacks.Borrow(ctx)
-			if err != nil {
-				cancel(err)
-				return model, nil, err
-			}
-			return cellFor(model, loan), func(use gotest.Use) gotest.Receipt {
-				used.CompareAndSwap(false, use.Used)
-				tail, appFailed := loan.Return(use.Used, use.Failed)
-				return gotest.Receipt{LogTail: tail, AppFailed: appFailed}
-			}, nil
-		})
-		if err != nil {
-			return r.progress.Classify(ctx, "root", err)
-		}
-		err = cmp.Or(r.testGo(ctx, box, driver, version), context.Cause(ctx))
-		cancel(nil) // a wrapper that was killed may have left a boot under way
-		if stop(); whyNot != "" && used.Load() {
-			r.progress.Notice("packages that use the apps are not cached, because " + whyNot)
-		}
+	stacks, err := r.newPool(ctx)
+	if err != nil {
 		return err
+	}
+	var trustPasses func() error
+	distrustPasses := sync.OnceValue(func() (err error) {
+		trustPasses, err = driver.DistrustPasses()
+		return r.progress.Classify(ctx, "test", err)
 	})
+	stopLending, err := driver.Lend(func(model sandbox.Cell) (sandbox.Cell, func(gotest.Use) gotest.Receipt, error) {
+		var loan *pool.Loan
+		err := distrustPasses()
+		if err == nil {
+			loan, err = stacks.Borrow(ctx)
+		}
+		if err != nil {
+			cancel(err)
+			return model, nil, err
+		}
+		return cellFor(model, loan), func(use gotest.Use) gotest.Receipt {
+			tail, appFailed := loan.Return(use.Used, use.Failed)
+			return gotest.Receipt{LogTail: tail, AppFailed: appFailed}
+		}, nil
+	})
+	if err != nil {
+		return errors.Join(r.progress.Classify(ctx, "root", err), stacks.Close())
+	}
+	version, whyNot := stacks.Version()
+	var errs event.ErrorSet
+	errs.Add(cmp.Or(r.testGo(ctx, box, driver, version), context.Cause(ctx)))
+	finished := ctx.Err() == nil
+	cancel(nil) // a wrapper that was killed may have left a boot under way
+	stopLending()
+	stopErr := stacks.Close()
+	if errs.Add(stopErr); trustPasses != nil && finished && stopErr == nil && !stacks.HasChanged() {
+		errs.Add(r.progress.Classify(outer, "test", trustPasses()))
+	}
+	if whyNot != "" {
+		r.progress.Notice("no package is cached, because " + whyNot)
+	}
+	return errors.Join(errs...)
 }
 
 // cellFor returns a copy of a cell that was built with the placeholders, which leads to one stack.

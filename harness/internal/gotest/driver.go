@@ -60,6 +60,8 @@ type Driver struct {
 	main, replacements []module
 	// coverageDir holds the [Coverage] of cached passes.
 	coverageDir string
+	// token is what the passes of tests with needs depend on. See [Driver.DistrustPasses].
+	token string
 	// binariesDir holds the test binaries of earlier runs.
 	binariesDir string
 	// summaries holds go's summary line for each package so far.
@@ -80,6 +82,8 @@ type plan struct {
 	CoverageDir string
 	Pass        []string
 	Needs       bool
+	// NeedsVersion is here only to be part of the cache key.
+	NeedsVersion string
 }
 
 // New finds the go command and the modules. The sandbox must have its root.
@@ -185,12 +189,19 @@ func (d *Driver) modules() []module {
 
 // Commands writes the plan and returns the go test commands, to be run in turn. The sandbox must be built.
 //
-// A package that used its stack is cached for as long as needsVersion stays the same, and never if that is empty.
-func (d *Driver) Commands(needsVersion string) ([]command.Cmd, error) {
+// With Options.Needs, a pass is cached for as long as needsVersion stays the same, and never if that is empty.
+func (d *Driver) Commands(needsVersion string) (_ []command.Cmd, err error) {
+	if d.Needs && needsVersion == "" {
+		d.coverageDir = ""
+	} else if d.Needs && d.coverageDir != "" {
+		if d.token, err = d.readToken(); err != nil {
+			return nil, event.During("test", err)
+		}
+	}
 	spec := d.box.Spec
 	p := plan{
 		Cell: d.box.Cell, Repo: d.repo, Modules: d.modules(), Leases: d.Lease, Keep: spec.Keep,
-		CoverageDir: d.coverageDir, Pass: spec.Pass, Needs: d.Needs,
+		CoverageDir: d.coverageDir, Pass: spec.Pass, Needs: d.Needs, NeedsVersion: needsVersion + d.token,
 		ReadsBeyondModule: len(d.main)+len(d.replacements) > 1 ||
 			len(slices.Concat(spec.Sources, spec.Allow.Read, spec.Allow.Write, spec.Allow.List, spec.Allow.Create)) > 0,
 	}
@@ -208,7 +219,7 @@ func (d *Driver) Commands(needsVersion string) ([]command.Cmd, error) {
 	for _, t := range d.targets {
 		t.vars.Prepend(bin)
 		t.vars[planVariable], t.vars[early.StartingVariable] = planFile, startingDir(p.Cell.Root)
-		t.vars[needsVariable], t.vars[binariesVariable] = needsVersion, d.binariesDir
+		t.vars[binariesVariable] = d.binariesDir
 		args := slices.Concat([]string{"test", exec}, linkerFlags(), t.overlay, t.packages, flags)
 		commands = append(commands, t.goCommand(t.vars, args...))
 	}

@@ -1,7 +1,9 @@
 package gotest
 
 import (
+	"bytes"
 	"context"
+	"crypto/rand"
 	"encoding/gob"
 	"errors"
 	"fmt"
@@ -17,10 +19,6 @@ import (
 // A wrapper borrows its package's stack from the driver, over a socket in the root. Three messages pass: the driver
 // sends a cell that leads to the stack, the wrapper sends a [Use] once the tests have ended, and the driver answers
 // with a [Receipt]. go starts no wrapper for a package whose pass is cached, so such a package borrows nothing.
-
-// needsVariable holds the version of the stacks in go's own environment. A package that used its stack names the
-// variable in its test log, so go runs that package again when the version changes, and only such packages.
-const needsVariable = "SCRATCHKIT_NEEDS"
 
 func needsSocket(root string) string { return filepath.Join(root, "needs") }
 
@@ -111,10 +109,6 @@ func (w *wrapper) returnStack(failed bool) (appFailed bool, _ error) {
 		return false, nil
 	}
 	defer w.loan.conn.Close()
-	if w.usedStack {
-		w.inputs.uncacheable = w.inputs.uncacheable || os.Getenv(needsVariable) == ""
-		w.inputs.lines.WriteString("getenv " + needsVariable + "\n")
-	}
 	var receipt Receipt
 	err := gob.NewEncoder(w.loan.conn).Encode(Use{Used: w.usedStack, Failed: failed})
 	if err == nil {
@@ -127,4 +121,33 @@ func (w *wrapper) returnStack(failed bool) (appFailed bool, _ error) {
 		fmt.Fprintf(w.transcript.out, "the end of the logs of this package's apps:\n%s\n", receipt.LogTail)
 	}
 	return receipt.AppFailed, nil
+}
+
+// A stack can fail after go has cached the passes of its packages: at its next reset, its last proof or its stop. So
+// those passes also depend on a token in the checkout's cache. A run takes the token away before it lends a stack, and
+// puts it back only if all went well. After a failure or a KILL, the next run therefore tests every package again.
+
+func (d *Driver) tokenFile() string { return filepath.Join(d.coverageDir, "needs-token") }
+
+// readToken returns the token, and makes a new one if there is none.
+func (d *Driver) readToken() (string, error) {
+	if token, _ := os.ReadFile(d.tokenFile()); len(token) > 0 {
+		return string(token), nil
+	}
+	token := rand.Text()
+	return token, os.WriteFile(d.tokenFile(), []byte(token), 0o600)
+}
+
+// DistrustPasses keeps later runs from reusing any pass, until trust is called.
+func (d *Driver) DistrustPasses() (trust func() error, _ error) {
+	if d.token == "" {
+		return func() error { return nil }, nil
+	}
+	mark := []byte(rand.Text())
+	return func() error {
+		if now, _ := os.ReadFile(d.tokenFile()); !bytes.Equal(now, mark) {
+			return nil // another run has taken it since, and may have failed
+		}
+		return os.WriteFile(d.tokenFile(), []byte(d.token), 0o600)
+	}, os.WriteFile(d.tokenFile(), mark, 0o600)
 }

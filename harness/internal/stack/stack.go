@@ -109,6 +109,11 @@ func New(ctx context.Context, main *plan.App, o Options) (*Stack, error) {
 	s.life, s.end = context.WithCancelCause(context.Background())
 	s.registries = map[*app.App]*ports.Registry{}
 	fixed, hold := main.FixedPorts(), o.CannotRedirect || HoldsFixedPorts(ctx, main)
+	if o.dataOf != "" { // its clients use the DSN of a copy, so only an app that fills it could dial a fixed port
+		hold = len(fixed) > 0 && !redirects(ctx, main) && slices.ContainsFunc(plans, func(p *plan.App) bool {
+			return p.Kind != plan.Group && slices.Contains(p.NeedNames(), o.dataOf)
+		})
+	}
 	progress, logMu := event.NewReporter("", nil), new(sync.Mutex)
 	for i, p := range plans {
 		config := s.configure(p, progress, logMu)
@@ -128,12 +133,18 @@ func New(ctx context.Context, main *plan.App, o Options) (*Stack, error) {
 	return s, nil
 }
 
-// HoldsFixedPorts reports whether a stack has fixed ports that the guard cannot redirect for one of its apps or suites.
-// The stack then leases those very ports, so only one copy of it can run on the machine.
+// HoldsFixedPorts reports whether a stack has fixed ports that the guard cannot redirect, for one of its apps or for a
+// suite of its main app. The stack then leases those very ports, so only one copy of it can run on the machine.
 func HoldsFixedPorts(ctx context.Context, main *plan.App) bool {
-	return len(main.FixedPorts()) > 0 && slices.ContainsFunc(main.Stack(), func(p *plan.App) bool {
+	isUnguarded := func(s plan.Suite) bool { return s.Unguarded }
+	return len(main.FixedPorts()) > 0 && (slices.ContainsFunc(main.Suites, isUnguarded) || !redirects(ctx, main))
+}
+
+// redirects reports whether the guard of every app of a stack can redirect ports.
+func redirects(ctx context.Context, main *plan.App) bool {
+	return !slices.ContainsFunc(main.Stack(), func(p *plan.App) bool {
 		status, _ := command.Choose(ctx, p.Guard) // the app reports an error when it builds its policy
-		return !status.RedirectsPorts || slices.ContainsFunc(p.Suites, func(s plan.Suite) bool { return s.Unguarded })
+		return !status.RedirectsPorts
 	})
 }
 

@@ -102,6 +102,12 @@ func WithDefaults(env, defaults map[string]string, given expand.Lookup) map[stri
 		_, isGiven := given(name)
 		return isGiven
 	})
+	const shortestSecret = 12 // a dotenv file mixes secrets with settings such as "localhost"
+	for name, value := range all {
+		if len(value) >= shortestSecret {
+			mask.Add(name, strings.ReplaceAll(value, "$$", "$"))
+		}
+	}
 	maps.Copy(all, env)
 	return all
 }

@@ -14,6 +14,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 
@@ -33,6 +34,10 @@ type Pool struct {
 	cannotRedirect bool
 	// turn has room for one borrower if the stacks could not be kept apart, and is otherwise nil.
 	turn chan struct{}
+	// version and unknown are as stack.Version gave them at the start. changed is set if a borrower got another version.
+	version string
+	unknown *app.App
+	changed atomic.Bool
 
 	mu   sync.Mutex
 	idle []*Loan
@@ -57,6 +62,9 @@ func New(ctx context.Context, group *plan.App, borrowers guard.Status) (*Pool, e
 	if err != nil {
 		return nil, err
 	}
+	if p.version, p.unknown, err = first.stack.Version(ctx); err != nil {
+		return nil, errors.Join(err, first.stack.Stop(false, true))
+	}
 	p.idle = []*Loan{first}
 	// A second stack would share a given root, or a fixed port that is not redirected, with the first.
 	if slices.ContainsFunc(first.stack.All(), func(a *app.App) bool { return len(a.GivenRoots()) > 0 }) ||
@@ -75,10 +83,9 @@ func (p *Pool) prepare(ctx context.Context, quiet bool) (*Loan, error) {
 }
 
 // Version identifies what borrowers get, so that their results can be cached. If nothing can identify it, Version
-// returns "" and a sentence that says why. Call it before the first Borrow.
-func (p *Pool) Version(ctx context.Context) (version, whyNot string, _ error) {
-	version, a, err := p.idle[0].stack.Version(ctx)
-	switch {
+// returns "" and a sentence that says why.
+func (p *Pool) Version() (version, whyNot string) {
+	switch a := p.unknown; {
 	case a == nil:
 	case len(a.OutsideHomes()) > 0:
 		whyNot = a.Plan.Name + " has a home outside its root, which is never reset"
@@ -87,10 +94,13 @@ func (p *Pool) Version(ctx context.Context) (version, whyNot string, _ error) {
 	case a.Plan.Snapshot != nil:
 		whyNot = "no snapshot of " + a.Plan.Name + " was kept"
 	default:
-		whyNot = fmt.Sprintf("%s has no snapshot, and so starts anew for each; give it `snapshot: true`", a.Plan.Name)
+		whyNot = fmt.Sprintf("%s has no snapshot, and so starts anew for each package; give it `snapshot: true`", a.Plan.Name)
 	}
-	return version, whyNot, err
+	return p.version, whyNot
 }
+
+// HasChanged reports whether a borrower got other data than Version stands for, as after an edit during the run.
+func (p *Pool) HasChanged() bool { return p.changed.Load() }
 
 // Borrow returns a stack that is ready. The caller must return it.
 func (p *Pool) Borrow(ctx context.Context) (l *Loan, err error) {
@@ -105,7 +115,11 @@ func (p *Pool) Borrow(ctx context.Context) (l *Loan, err error) {
 		l, err = p.prepare(ctx, true)
 	}
 	if err == nil && l.makeReady != nil {
-		err = l.makeReady(ctx)
+		if err = l.makeReady(ctx); err == nil {
+			if version, _, _ := l.stack.Version(ctx); version != p.version { // an error gives no version
+				p.changed.Store(true)
+			}
+		}
 	}
 	if err == nil {
 		l.makeReady, l.booted = nil, true

@@ -83,7 +83,7 @@ func TestEachPackageHasACleanDatabaseAndItsPassDependsOnTheSnapshot(t *testing.T
 
 		w.Write("schema.sql", "create table notes (id int primary key); insert into notes values (1);\n")
 		failed := test().Expect(1, "duplicate key", "the end of the logs of this package's apps")
-		assert.Equal(t, 1, cached(failed), "only the package that never connects")
+		assert.Equal(t, 0, cached(failed))
 		assert.Equal(t, packages, strings.Count(failed.Stdout, "STATEMENT:  insert into notes values (1)"),
 			"each package shows the log of its own stack")
 		w.AssertNothingLeft()
@@ -167,4 +167,34 @@ func TestTestsThatDialAFixedPortReachTheirOwnStackAndNotTheDevelopersServer(t *t
 	require.NoError(t, developers.SetDeadline(time.Now().Add(10*time.Millisecond)))
 	_, err := developers.Accept()
 	assert.ErrorIs(t, err, os.ErrDeadlineExceeded)
+}
+
+func TestNoPassIsReusedAfterARunThatWasKilledOrInWhichAnInputChanged(t *testing.T) {
+	t.Parallel()
+	w := world.Unprivileged(t)
+	prepare(t, w)
+	addPackage(w, "insert", insertsTheSameKey)
+	addPackage(w, "wait", `pg.Query(t, "select 1"); println("connected")
+	for pg.Query(t, "select pg_sleep(0.01); select pg_stat_file('`+w.Path("go-on")+`', true) is null") == "t" {
+	}`)
+	start := func(packages ...string) *world.Proc {
+		run := w.Start(append([]string{world.ScratchBin(t), "test", "--", "-p=1", "-v"}, packages...)...)
+		run.WaitFor("connected")
+		return run
+	}
+	// The stack was never checked after its first package.
+	run := start("./insert", "./wait")
+	run.Signal(syscall.SIGKILL)
+	run.Wait()
+	w.Scratch("test", "--", "-v", "./insert").Expect(0).Lacks("(cached)")
+	w.Scratch("test", "--", "-v", "./insert").Expect(0, "(cached)")
+
+	good := w.Read("schema.sql")
+	w.Write("schema.sql", "select;\n")
+	run = start("./wait", "./insert")
+	w.Write("schema.sql", good)
+	w.Write("go-on", "")
+	run.Wait().Expect(0)
+	w.Write("schema.sql", "select;\n")
+	w.Scratch("test", "--", "-v", "./insert").Expect(1, `relation "notes" does not exist`)
 }
