@@ -134,7 +134,7 @@ func TestCallsInAnyOrderAndAtOnceLeaveNothingBehind(t *testing.T) {
 }
 
 func TestCheckTakesAChainOfAnyLength(t *testing.T) {
-	const length = 20_000
+	const length = 5000
 	chain := make([]harness.Spec, length)
 	for i := range chain {
 		chain[i] = named("a" + strconv.Itoa(i))

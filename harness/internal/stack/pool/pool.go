@@ -34,7 +34,8 @@ type Pool struct {
 	cannotRedirect bool
 	// turn has room for one borrower if the stacks could not be kept apart, and is otherwise nil.
 	turn chan struct{}
-	// version and unknown are as stack.Version gave them at the start. changed is set if a borrower got another version.
+	// version and unknown are as stack.Version gave them at the start.
+	// changed is set if a borrower got another version.
 	version string
 	unknown *app.App
 	changed atomic.Bool
@@ -94,7 +95,8 @@ func (p *Pool) Version() (version, whyNot string) {
 	case a.Plan.Snapshot != nil:
 		whyNot = "no snapshot of " + a.Plan.Name + " was kept"
 	default:
-		whyNot = fmt.Sprintf("%s has no snapshot, and so starts anew for each package; give it `snapshot: true`", a.Plan.Name)
+		whyNot = fmt.Sprintf("%s has no snapshot, and so starts anew for each package; give it `snapshot: true`",
+			a.Plan.Name)
 	}
 	return p.version, whyNot
 }
