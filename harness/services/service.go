@@ -34,6 +34,8 @@ type Service struct {
 	//
 	// They are not for users: `scratch init` reads them for its hints.
 	GoModules, NPMPackages []string
+	// UsualPort is the port that its clients dial by default, or 0.
+	UsualPort int
 
 	text []byte
 }
@@ -55,7 +57,7 @@ func Lookup(name string) (Service, bool) {
 	}
 	s := Service{Name: name, text: text}
 	f := s.decode()
-	s.URL, s.GoModules, s.NPMPackages = f.URL, f.Drivers.Go, f.Drivers.NPM
+	s.URL, s.GoModules, s.NPMPackages, s.UsualPort = f.URL, f.Drivers.Go, f.Drivers.NPM, f.UsualPort
 	return s, true
 }
 
@@ -118,6 +120,7 @@ type file struct {
 	Packages, Homes, Env  map[string]string
 	Drivers               struct{ Go, NPM words }
 	URL, DSN, Dir, User   string
+	UsualPort             int
 	Init                  []words
 	Run                   words
 	Snapshot              bool

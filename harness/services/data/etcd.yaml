@@ -1,6 +1,7 @@
 programs: [etcd]
 packages: {apt: etcd-server, dnf: etcd, brew: etcd, conda: etcd}
 version: {args: --version}
+usualport: 2379
 drivers:
   go: [go.etcd.io/etcd/client]
   npm: [etcd3]

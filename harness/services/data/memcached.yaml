@@ -1,6 +1,7 @@
 programs: [memcached]
 packages: {apt: memcached, dnf: memcached, brew: memcached, conda: memcached}
 version: {args: --version}
+usualport: 11211
 drivers:
   go: [github.com/bradfitz/gomemcache]
   npm: [memcached, memjs]

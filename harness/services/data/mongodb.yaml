@@ -2,6 +2,7 @@ programs: [mongod]
 dirs: [/opt/homebrew/opt/mongodb-community@*/bin, /usr/local/opt/mongodb-community@*/bin]
 packages: {brew: mongodb/brew/mongodb-community, conda: mongodb}
 version: {args: --version}
+usualport: 27017
 drivers:
   go: [go.mongodb.org/mongo-driver]
   npm: [mongodb, mongoose]

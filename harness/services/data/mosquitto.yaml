@@ -1,6 +1,7 @@
 programs: [mosquitto]
 packages: {apt: mosquitto, dnf: mosquitto, brew: mosquitto}
 version: {args: -h}
+usualport: 1883
 drivers:
   go: [github.com/eclipse/paho.mqtt.golang, github.com/eclipse/paho.golang]
   npm: [mqtt]

@@ -1,5 +1,6 @@
 programs: [mysqld]
 dirs: [/usr/libexec, /usr/local/mysql/bin, /opt/homebrew/opt/mysql@*/bin, /usr/local/opt/mysql@*/bin]
+usualport: 3306
 packages: {dnf: mysql-server, brew: mysql, conda: mysql-server mysql-client}
 # MariaDB installs a mysqld too, whose version ends in -MariaDB.
 version: {args: --version, pattern: 'Ver ([\d.]+)(?:-\d\S*|-commercial)? for', lookalike: true}

@@ -1,6 +1,7 @@
 programs: [nats-server]
 packages: {apt: nats-server, dnf: nats-server, brew: nats-server, conda: nats-server}
 version: {args: --version}
+usualport: 4222
 drivers:
   go: [github.com/nats-io/nats.go]
   npm: [nats, "@nats-io/transport-node"]

@@ -7,6 +7,7 @@ dirs:
   - /home/linuxbrew/.linuxbrew/opt/postgresql@*/bin
 packages: {apt: postgresql, dnf: postgresql-server, brew: postgresql@17, conda: postgresql}
 version: {args: --version}
+usualport: 5432
 drivers:
   go: [github.com/jackc/pgx, github.com/lib/pq, gorm.io/driver/postgres, github.com/uptrace/bun/driver/pgdriver]
   npm: [pg, postgres, pg-promise, slonik]

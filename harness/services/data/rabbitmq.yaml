@@ -3,6 +3,7 @@ programs: [rabbitmq-server, rabbitmq-env]
 dirs: [/usr/lib/rabbitmq/bin]
 packages: {apt: rabbitmq-server, dnf: rabbitmq-server, brew: rabbitmq, conda: rabbitmq-server}
 version: {files: plugins/rabbit-*}
+usualport: 5672
 drivers:
   go: [github.com/rabbitmq/amqp091-go, github.com/streadway/amqp]
   npm: [amqplib, rabbitmq-client]

@@ -1,6 +1,7 @@
 programs: [redis-server|valkey-server]
 packages: {apt: redis-server, dnf: valkey, brew: redis, conda: redis-server}
 version: {args: --version}
+usualport: 6379
 drivers:
   go: [github.com/redis/go-redis, github.com/go-redis/redis, github.com/gomodule/redigo, github.com/redis/rueidis,
     github.com/valkey-io/valkey-go]

@@ -231,3 +231,12 @@ func TestOnlyTheFirstViolationsAreShownAsTheyHappen(t *testing.T) {
 	assert.Equal(t, 5, strings.Count(out.String(), "/file"))
 	assert.Equal(t, 1, strings.Count(out.String(), "more was blocked"))
 }
+
+func TestATestThatDialsAServicesUsualPortIsToldHowToGetItsOwn(t *testing.T) {
+	const advice = `{redis: {use: redis, port: 6379, password: ""}}`
+	for _, target := range []string{"127.0.0.1:6379", "127.0.0.1:6380", "192.0.2.1:6379"} {
+		run, out := begin(Subject{}, guarded(guard.Kernel))
+		run.Failed(violated(guard.Violation{Op: guard.Connect, Target: target, Count: 1}))
+		assert.Equal(t, target == "127.0.0.1:6379", strings.Contains(out.String(), advice), target)
+	}
+}

@@ -3,9 +3,12 @@ package console
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/scratchkit/scratchkit/harness/services"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
 )
@@ -66,10 +69,32 @@ func (r *Run) addViolations(m *message, f failure) {
 		m.add(unstyled, "  Not listed: %s more.", Count(f.omitted, "blocked call"))
 		m.add(unstyled, "")
 	}
+	if r.App == "" && r.Verb == "" {
+		m.addServiceAdvice(f.violations)
+	}
 	if unlisted > 0 && r.App == "" { // An app has no policy to choose.
 		m.add(bold, "policy: standard, which refuses only harm, would clear %d of %s.",
 			unlisted, Count(total, "violation"))
 		m.add(unstyled, "")
+	}
+}
+
+// addServiceAdvice tells tests that dialled a service's usual port how to get a server of their own there.
+func (m *message) addServiceAdvice(violations []guard.Violation) {
+	dialled := map[int]bool{}
+	for _, v := range violations {
+		if to, err := netip.ParseAddrPort(v.Target); err == nil && v.Op == guard.Connect && to.Addr().IsLoopback() {
+			dialled[int(to.Port())] = true
+		}
+	}
+	for _, name := range services.Names() {
+		if s, _ := services.Lookup(name); s.UsualPort != 0 && dialled[s.UsualPort] {
+			m.add(bold, "To give the tests their own %s on port %d, and leave yours alone:", name, s.UsualPort)
+			m.add(unstyled, `  apps: {%s: {use: %[1]s, port: %d, password: ""}}  # or the password that they use`,
+				name, s.UsualPort)
+			m.add(unstyled, "  test: {needs: [%s]}", name)
+			m.add(unstyled, "")
+		}
 	}
 }
 
