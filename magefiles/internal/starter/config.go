@@ -182,8 +182,8 @@ func serviceHints(dir string) string {
 	if len(names) == 0 {
 		return ""
 	}
-	const advice = "  # Services that this repo has clients for. Take the comment marks away, and give `test` or an app\n" +
-		"  # `needs: [%s]`; it then gets $%s_DSN. `scratch services` shows what is installed.\n"
+	const advice = "  # Services that this repo has clients for. Take the comment marks away, and give `test` or\n" +
+		"  # an app `needs: [%s]`; it then gets $%s_DSN. `scratch services` shows what is installed.\n"
 	return fmt.Sprintf(advice, names[0], strings.ToUpper(names[0])) + lines.String() + "\n"
 }
 

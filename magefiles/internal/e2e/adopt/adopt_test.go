@@ -66,15 +66,19 @@ import (
 // checkTargets runs the imported targets beside the repo's own, without the backup import and with it.
 func checkTargets(w *world.World, revendor func(), mage ...string) {
 	run := func(args ...string) world.Result { return w.Run(slices.Concat(mage, args)...) }
+	passed := "test:safe: passed"
+	if strings.Contains(w.Read("scratch.yaml"), "{unit:") { // a repo without Go tests runs its suites
+		passed = "test:suite unit: passed"
+	}
 	run("scratch:sweep", "scratch:pad", "test:lint", "test:safe", "scratch:backup").
-		Expect(2, "sweep: removed", "own pad", "own lint", "test:safe: passed",
+		Expect(2, "sweep: removed", "own pad", "own lint", passed,
 			`Unknown target specified: "scratch:backup"`)
 
 	w.Write("magefiles/backup.go", backupImport)
 	w.Write("scratch.yaml", strings.Replace(w.Read("scratch.yaml"), "  app:", "  backup:", 1))
 	revendor()
 	run("scratch:init", "scratch:run", "backup", "test:safe", "scratch:backup", "--", "and well").
-		Expect(0, "backup: guard: kernel", "test:safe: passed", "and well").Lacks("wrote ")
+		Expect(0, "backup: guard: kernel", passed, "and well").Lacks("wrote ")
 	w.AssertNothingLeft()
 }
 
@@ -161,6 +165,7 @@ func TestARepoThatIsNoGoModuleAdoptsIt(t *testing.T) {
 			assert.NoFileExists(t, w.Path("go.mod"))
 			assert.NoFileExists(t, w.Path("~/hello"))
 			w.Write("magefiles/own.go", ownMagefile)
+			w.Write("scratch.yaml", w.Read("scratch.yaml")+"\ntest: {suites: {unit: {run: cat README.md}}}\n")
 			checkTargets(w, func() {}, "go", "-C", "magefiles", "tool", "mage", "-w", "..")
 		})
 	}

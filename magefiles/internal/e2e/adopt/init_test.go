@@ -32,8 +32,10 @@ func TestInitFromACheckoutAsksNoProxyForTheToolkit(t *testing.T) {
 	world.Slow(t)
 	t.Parallel()
 	for name, files := range map[string]map[string]string{
-		"no Go module":    nil,
-		"an older module": {"go.mod": "module example.com/app\n\ngo 1.24\n", "main.go": server},
+		"no Go module": nil,
+		"an older module": {
+			"go.mod": "module example.com/app\n\ngo 1.24\n", "main.go": server, "main_test.go": serverTest,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := world.New(t)

@@ -161,7 +161,7 @@ func TestGo(t *testing.T) {
 	s.write(t, "scratch.yaml", fmt.Sprintf(config, s.home, server.Addr(), collector.LocalAddr(), startOutsider(t)))
 
 	clean := s.test(t, "hook", 0, goTests("TestClean")...)
-	assert.Equal(t, 3, strings.Count(clean.output, "--- PASS: TestClean"), clean.output)
+	assert.Equal(t, 4, strings.Count(clean.output, "--- PASS: TestClean"), clean.output)
 	assert.Contains(t, clean.output, "raw system calls")
 
 	sites, tests := markedSites()
