@@ -37,6 +37,7 @@ type goArgs struct {
 	// loading holds the flags that change which modules are needed.
 	loading  []string
 	failFast bool
+	race     bool
 	// runsNothing is set if tests are only to be listed or compiled, or the commands printed.
 	runsNothing bool
 	// coverProfile is the value of -coverprofile.
@@ -72,6 +73,8 @@ func parseGoArgs(args []string) (parsed goArgs, err error) {
 		switch strings.TrimPrefix(name, "test.") {
 		case "failfast":
 			parsed.failFast = on
+		case "race":
+			parsed.race = on
 		case "list":
 			parsed.runsNothing = parsed.runsNothing || value != ""
 		case "c", "n":

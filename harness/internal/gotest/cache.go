@@ -120,15 +120,15 @@ func (in *testInputs) write(log string) error {
 }
 
 // unsetVariables returns the environment variables that the tests asked for and did not have. logged are the names in
-// the test log.
-func (w *wrapper) unsetVariables(logged []string) []string {
+// the test log, if there is one.
+func (w *wrapper) unsetVariables(logged []string, hasLog bool) []string {
 	vars := environ.Parse(w.Cell.Policy.Env)
 	isSet := func(name string) bool {
 		_, set := vars.Lookup(name)
 		return set
 	}
 	// The test log begins only with m.Run, and so misses TestMain, init and the package's variables.
-	isLogged := func(function string) bool { return function != "TestMain" && TestKind(function) != "" }
+	isLogged := func(function string) bool { return hasLog && function != "TestMain" && TestKind(function) != "" }
 	early := slices.DeleteFunc(getenv.Names(w.outcome.Dir, isLogged), isSet)
 	if len(early) > 0 {
 		// Build constraints may have kept a file out of the binary.

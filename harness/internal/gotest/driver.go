@@ -84,6 +84,8 @@ type plan struct {
 	Needs       bool
 	// NeedsVersion is here only to be part of the cache key.
 	NeedsVersion string
+	// Race is set if the tests are built with the race detector.
+	Race bool
 }
 
 // New finds the go command and the modules. The sandbox must have its root.
@@ -205,6 +207,7 @@ func (d *Driver) Commands(needsVersion string) (_ []command.Cmd, err error) {
 		ReadsBeyondModule: len(d.main)+len(d.replacements) > 1 ||
 			len(slices.Concat(spec.Sources, spec.Allow.Read, spec.Allow.Write, spec.Allow.List, spec.Allow.Create)) > 0,
 	}
+	p.Race = d.args.race || strings.Contains(d.targets[0].vars["GOFLAGS"], "-race")
 	key, err := p.cacheKey()
 	if err != nil {
 		return nil, event.During("test", err)

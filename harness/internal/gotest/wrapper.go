@@ -71,7 +71,10 @@ func wrap(args []string) (int, error) {
 	_, counted := flags.get("count")
 	fuzzes := flags.value("fuzz") != ""
 	w.inputs.uncacheable = counted || fuzzes || w.hasUnrecordedInputs() || w.Cell.Policy.Learn || w.CoverageDir == ""
-	if !fuzzes { // a fuzzer's workers would share the log
+	// A fuzzer's workers would share the log. Its lock also orders goroutines in the eyes of the race detector, and so
+	// can hide a race. go accepts that only for the sake of its cache, and so does the wrapper.
+	logs := !fuzzes && (!w.Race || !w.inputs.uncacheable)
+	if logs {
 		flags = flags.with("testlogfile", log)
 	}
 	whole, tests, lacking := w.leasesOf(w.outcome.Dir, w.outcome.Package)
@@ -83,9 +86,9 @@ func wrap(args []string) (int, error) {
 	code, err := w.runAll(passes(flags, tests), whole, log)
 	left := w.Cell.Left(w.written)
 	w.outcome.Coverage.WroteHome, w.outcome.WroteCheckout = left.Home, left.Checkout
-	w.outcome.Coverage.Unset = w.unsetVariables(w.readVariables)
+	w.outcome.Coverage.Unset = w.unsetVariables(w.readVariables, logs)
 	// m.Run creates the log.
-	w.outcome.Coverage.Skipped = !fuzzes && !fspath.Exists(log) || w.transcript.skippedAll()
+	w.outcome.Coverage.Skipped = logs && !fspath.Exists(log) || w.transcript.skippedAll()
 	err = errors.Join(err, shim.Stranded(w.Cell.Dir))
 	if code == 0 && (err != nil || len(w.outcome.Violations)+len(lacking) > 0) {
 		code = 1

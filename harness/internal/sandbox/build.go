@@ -68,6 +68,9 @@ func (s *Sandbox) makeHome(ctx context.Context, add Additions) (err error) {
 		return err
 	}
 	if s.Spec.Test {
+		if err := openToOtherAccounts(s.Cell.Dir); err != nil {
+			return err
+		}
 		maps.Copy(s.Vars, environ.Vars{"SCRATCH_ROOT": s.Tmp(), "SCRATCH_BASE": s.Tmp(), "SCRATCH_REPO": s.Spec.Repo})
 	}
 	maps.Copy(s.Vars, add.Vars)

@@ -50,6 +50,9 @@ func (c Cell) Copy() (Cell, error) {
 			return Cell{}, err
 		}
 	}
+	if err := openToOtherAccounts(dir); err != nil {
+		return Cell{}, err
+	}
 	rename := strings.NewReplacer(c.Dir, dir).Replace
 	return policy.MapStrings(c, rename), rewriteFiles(filepath.Join(dir, HomeDir), rename)
 }
@@ -90,3 +93,15 @@ func (c *Cell) LinkShims() error {
 
 // Withheld returns a line for each listed program that did not get some of a test's environment variables.
 func (c *Cell) Withheld() []string { return shim.Withheld(c.Dir) }
+
+// openToOtherAccounts lets other accounts pass through to the temporary directory of a cell, if the caller is root.
+// A service that a test starts there then runs as another account. No directory can be listed by them.
+func openToOtherAccounts(cell string) (err error) {
+	if os.Geteuid() != 0 {
+		return nil
+	}
+	for _, dir := range []string{filepath.Dir(cell), cell, filepath.Join(cell, testTmpDir)} {
+		err = errors.Join(err, os.Chmod(dir, 0o711))
+	}
+	return err
+}

@@ -41,13 +41,18 @@ func TestLinks(t *testing.T) {
 	tell("link itself", os.Remove(dir+"/last"))
 }
 
-func TestChildren(t *testing.T) {
+func TestChildren(t *testing.T)    { startCopies(t, "/bin/sh", "-c", `"$@"; true`, "sh") }
+func TestOwnChildren(t *testing.T) { startCopies(t) }
+
+// startCopies runs this binary and a copy of it, each behind a prefix and with no variables.
+func startCopies(t *testing.T, prefix ...string) {
 	copied := filepath.Join(t.TempDir(), "copy")
 	binary, err := os.ReadFile(os.Args[0])
 	check(err)
 	check(os.WriteFile(copied, binary, 0o755))
 	for name, program := range map[string]string{"cleared": os.Args[0], "copy": copied} {
-		cmd := exec.Command("/bin/sh", "-c", `"$@"; true`, "sh", program, "-test.run=TestHelperWrites", home+"/"+name)
+		args := append(prefix, program, "-test.run=TestHelperWrites", home+"/"+name)
+		cmd := exec.Command(args[0], args[1:]...)
 		cmd.Env, cmd.Stdout = []string{}, os.Stdout
 		check(cmd.Run())
 	}

@@ -4,6 +4,7 @@
 package fallback
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"strings"
@@ -74,7 +75,8 @@ func TestARunInsideAGuardedRunNeedsNoAcceptance(t *testing.T) {
 	t.Parallel()
 	world.Each(t, func(t *testing.T, w *world.World) {
 		w.Env[noLandlock] = "0"
-		w.Write("scratch.yaml", "test: {pass: ["+noLandlock+"]}\n")
+		coverage := cmp.Or(w.Env["GOCOVERDIR"], w.Tmp) // in CI, the inner run writes its coverage there
+		w.Write("scratch.yaml", "test: {pass: ["+noLandlock+"], allow: {write: ["+coverage+"]}}\n")
 		inner := []string{world.ScratchBin(t), "exec", "--", "echo", "inner", "ran"}
 		w.Scratch(append([]string{"exec", "--"}, inner...)...).Expect(0, "inner ran")
 		w.Do(world.Cmd{
@@ -130,7 +132,7 @@ func TestLevelHookFollowsAGoTestBinaryAndItsCopies(t *testing.T) {
 	test := func(name string) world.Result {
 		return w.Run(weak(t, "test", "--", "-vet=off", "-run=^"+name+"$", ".")...)
 	}
-	test("TestChildren").Expect(3, "cleared", "copy").Lacks("cannot follow")
+	test("TestOwnChildren").Expect(3, "cleared", "copy").Lacks("cannot follow")
 	test("TestUnseen").Expect(3, "cannot follow", "fallback: hook")
 	assert.NoFileExists(t, w.Path("~/unseen"))
 }
