@@ -20,7 +20,11 @@ var PlayDeferred = func() {}
 func play(main func() (int, error)) {
 	const variable = "GOCOVERDIR"
 	given := os.Getenv(variable)
-	_ = os.Setenv(variable, filepath.Join(coverDir, strconv.Itoa(os.Getuid())))
+	dir := filepath.Join(coverDir, strconv.Itoa(os.Getuid()))
+	if os.Getenv("SCRATCH_LASTING_BASE") != "" { // a guarded test has started the run, and may not write there
+		dir = os.TempDir()
+	}
+	_ = os.Setenv(variable, dir)
 	exit = os.Exit // which writes the counters
 	PlayDeferred = func() {
 		_ = os.Setenv(variable, given)

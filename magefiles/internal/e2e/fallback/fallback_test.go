@@ -4,7 +4,6 @@
 package fallback
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"strings"
@@ -75,8 +74,7 @@ func TestARunInsideAGuardedRunNeedsNoAcceptance(t *testing.T) {
 	t.Parallel()
 	world.Each(t, func(t *testing.T, w *world.World) {
 		w.Env[noLandlock] = "0"
-		coverage := cmp.Or(w.Env["GOCOVERDIR"], w.Tmp) // in CI, the inner run writes its coverage there
-		w.Write("scratch.yaml", "test: {pass: ["+noLandlock+"], allow: {write: ["+coverage+"]}}\n")
+		w.Write("scratch.yaml", "test: {pass: ["+noLandlock+"]}\n")
 		inner := []string{world.ScratchBin(t), "exec", "--", "echo", "inner", "ran"}
 		w.Scratch(append([]string{"exec", "--"}, inner...)...).Expect(0, "inner ran")
 		w.Do(world.Cmd{

@@ -86,7 +86,7 @@ func TestPastingAllowsAProgramOfAnyNameAndNoOther(t *testing.T) {
 	world.Slow(t)
 	t.Parallel()
 	// Many programs at once would get one rule for all.
-	for words := range slices.Chunk(awkward, 15) {
+	for words := range slices.Chunk(awkward, 11) {
 		w := world.New(t)
 		tests := map[string]string{
 			"TestEmpty": `Run("true", "")`, "TestLong": fmt.Sprintf(`Run("true", %q)`, strings.Repeat("long ", 2000)),
