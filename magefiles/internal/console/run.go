@@ -146,7 +146,7 @@ func (r *Run) Progress(e harness.Event) {
 		p.ofCommand = !r.isApp(e.App) || r.Verb != "" || e.Suite != ""
 		m.addGuard(p.label+": ", e.Guard)
 		r.addPolicy(m, p.label, e.Policy)
-		if r.showsWeakGuard && (!e.Guard.Can().SeeAllCalls || e.Guard.Caveat != "") {
+		if r.showsWeakGuard && (!e.Guard.Can().Report || e.Guard.Caveat != "") {
 			r.endQuiet()
 		}
 	case harness.Proved:

@@ -4,6 +4,8 @@ import (
 	"os"
 	"testing"
 
+	"github.com/scratchkit/scratchkit/harness/internal/enforce/backend"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
@@ -22,12 +24,13 @@ func TestTheOpenFlagsOfLinuxGiveTheUse(t *testing.T) {
 
 // temporaryBench gives a bench a root, and returns a free name in the machine's temporary directory.
 func temporaryBench(t *testing.T) (b *bench, entry string) {
+	if backend.Nested() { // as under test:safe, also in CI
+		t.Skip("the guard around this test keeps it from writing shared memory")
+	}
 	b = newBench(t)
 	b.policy.Root, b.policy.Wider.Temporary = b.dir+"/own", shm.Dirs()
 	entry, err := os.MkdirTemp(shm.Dirs()[0], "scratchkit-judge")
-	if err != nil {
-		t.Skipf("this test may not write shared memory: %v", err)
-	}
+	require.NoError(t, err)
 	require.NoError(t, os.Remove(entry))
 	t.Cleanup(func() {
 		shm.SettleAll()

@@ -15,8 +15,9 @@ import (
 	"golang.org/x/mod/modfile"
 )
 
-// Names returns the constant arguments of Getenv and LookupEnv in the test files of a directory, and in the packages
-// of the same module that those files import. It leaves out the functions for which skip is true.
+// Names returns the constant arguments of Getenv and LookupEnv in the test files of a directory, apart from the
+// functions for which skip is true. It adds those of the packages of the same module that these files import: all
+// calls in a file that imports testing, and in other files the calls that run when the program starts.
 func Names(dir string, skip func(function string) bool) []string {
 	names, imports := scan(dir, true, skip)
 	top, module := findModule(dir)
@@ -42,12 +43,16 @@ func scan(dir string, tests bool, skip func(string) bool) (names []string, impor
 	imports = map[string]bool{}
 	constants := map[string]ast.Expr{}
 	var arguments []ast.Expr
+	var isHelper bool
 	visit := func(node ast.Node) bool {
 		switch n := node.(type) {
+		case *ast.File:
+			isHelper = false
 		case *ast.ImportSpec:
+			isHelper = isHelper || n.Path.Value == `"testing"`
 			imports[strings.Trim(n.Path.Value, "\"`")] = true
 		case *ast.FuncDecl:
-			return !tests || !skip(n.Name.Name)
+			return tests && !skip(n.Name.Name) || !tests && (isHelper || n.Name.Name == "init")
 		case *ast.ValueSpec:
 			for i := range min(len(n.Names), len(n.Values)) {
 				constants[n.Names[i].Name] = n.Values[i]

@@ -60,8 +60,8 @@ func TestForeignSocketsGetNothing(t *testing.T) {
 					if s.name == "NO_SERVER" {
 						answer = "connection refused" // the test may be waiting for its own server
 					}
-					if s.name == "NO_DAEMON" && backstop.env == standard {
-						answer = "no such file" // likewise, since the path is below /tmp
+					if s.name == "NO_DAEMON" && backstop.env == standard && world.Level == "kernel" {
+						answer = "no such file" // likewise, since at this level it may make a socket below /tmp
 					}
 					assert.Contains(t, outcomes(r.Result)[s.name], answer, s.name)
 					r.assertNamed(t, w, want{s.name, guard.Connect, s.address, s.reason, "TestForeignSockets"})
