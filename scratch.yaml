@@ -21,3 +21,5 @@ apps:
 test:
   policy: strict
   lease: [./...]
+  allow:
+    read: [/opt/scratchkit] # where the lookup of a service finds what `scratch install` has installed for all users

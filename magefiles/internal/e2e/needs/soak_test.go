@@ -3,8 +3,11 @@
 package needs_test
 
 import (
+	"crypto/rand"
 	"fmt"
 	"math/rand/v2"
+	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -14,7 +17,7 @@ import (
 	"github.com/scratchkit/scratchkit/testdata/world"
 )
 
-// The moments cover making the snapshot, the boots of the pool, its resets, a copy of a database and the stop.
+// The moments cover making the snapshot, the boots of the pool, its resets and a copy of a database.
 func TestSoakKillAtRandomMomentsLeavesNoServerOfAPool(t *testing.T) {
 	t.Parallel()
 	w := world.Unprivileged(t)
@@ -22,15 +25,20 @@ func TestSoakKillAtRandomMomentsLeavesNoServerOfAPool(t *testing.T) {
 	for i := range 4 {
 		addPackage(w, fmt.Sprint("p", i), insertsTheSameKey)
 	}
-	w.Write("scratch.yaml", config+"  suites: {copy: {needs: [migrate], run: scratch database db}}\n")
+	addPackage(w, "wait", `pg.Query(t, "select pg_sleep(600)")`)
+	w.Write("scratch.yaml", config+"  suites: {copy: {needs: [migrate], run: scratch database db && sleep 0}}\n")
 	random := rand.New(rand.NewPCG(1, 2))
-	for _, args := range [][]string{{"test", "--", "-p=2", "-count=1", "./..."}, {"test", "copy"}} {
+	// With one more word, a run never ends by itself.
+	for _, c := range []struct{ args, forever string }{
+		{"test -- -p=2 -count=1 ./p0 ./p1 ./p2 ./p3", "./wait"}, {"test copy --", "600"},
+	} {
+		args := strings.Fields(c.args)
 		w.Scratch(args...).Expect(0)
 		for round := range 10 {
 			if round%4 == 0 {
 				w.Write("schema.sql", fmt.Sprintf("create table notes (id int primary key); -- %d\n", round))
 			}
-			run := w.Start(append([]string{world.ScratchBin(t)}, args...)...)
+			run := w.Start(slices.Concat([]string{world.ScratchBin(t)}, args, []string{c.forever})...)
 			time.Sleep(time.Duration(random.Int64N(int64(1500 * time.Millisecond))))
 			if round%2 == 0 {
 				run.Signal(syscall.SIGKILL)
