@@ -3,7 +3,6 @@
 package needs_test
 
 import (
-	"crypto/rand"
 	"fmt"
 	"math/rand/v2"
 	"slices"
