@@ -123,7 +123,7 @@ func keepBinary(from, to string) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(draft.Name())
+	defer func() { _ = os.Remove(draft.Name()) }() // the draft is left only after a failure
 	_, err = draft.Write(program)
 	_, sumErr := draft.Write(checksum(program))
 	if err := errors.Join(err, sumErr, draft.Close()); err != nil {
