@@ -327,6 +327,11 @@ func (s *Stack) startOrStop(outer context.Context, start func(context.Context) e
 		return err
 	})
 	if err == nil {
+		if s.options.Held { // whoever is told that the stack is up may kill this process at once
+			for _, a := range s.All() {
+				a.Box.Root.AwaitJanitor()
+			}
+		}
 		return nil
 	}
 	return cmp.Or(errors.Join(cause, s.Stop(false, true)), err)

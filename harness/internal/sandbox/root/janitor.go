@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"sync"
 	"syscall"
 	"time"
 
@@ -59,10 +60,10 @@ func (r *Root) startJanitor(ctx context.Context, runner command.Runner, keep boo
 			started <- p
 		}
 	}()
-	r.Hold = hold
+	r.Hold, r.awaitJanitor = hold, sync.OnceValue(func() command.Process { return <-started })
 	r.stopJanitor = func() error {
 		defer hold.Close()
-		p := <-started
+		p := r.awaitJanitor()
 		if p == nil {
 			return nil
 		}
@@ -73,6 +74,13 @@ func (r *Root) startJanitor(ctx context.Context, runner command.Runner, keep boo
 		return handshake.Wait()
 	}
 	return nil
+}
+
+// AwaitJanitor returns once the janitor has been started. From then on, a KILL of the run leaves no root.
+func (r *Root) AwaitJanitor() {
+	if r.awaitJanitor != nil {
+		r.awaitJanitor()
+	}
 }
 
 func janitor(args []string) (int, error) {

@@ -47,11 +47,12 @@ type Root struct {
 	Tag  proc.Tag
 	Hold *os.File
 
-	unlock      func()
-	stopJanitor func() error
-	spare       []*os.File
-	closed      sync.Once
-	closeErr    error
+	unlock       func()
+	stopJanitor  func() error
+	awaitJanitor func() command.Process
+	spare        []*os.File
+	closed       sync.Once
+	closeErr     error
 }
 
 // New makes a root: locked, marked, and with a janitor that cleans up if the caller is killed.
