@@ -108,6 +108,8 @@ func TestWine(t *testing.T) {
 				$as_user wine "$0" plan`, pass.UID)
 			runSystem(t, p, "env", "-i", "PATH=/usr/sbin:/usr/bin:/sbin:/bin", "HOME="+home, "TMPDIR="+home,
 				"WINEDEBUG=-all", "WINEDLLOVERRIDES=mscoree,mshtml,winemenubuilder.exe=",
+				// Debian's Wine has no preloader, so a heap at a random place can take an address that Windows needs.
+				"setarch", "--addr-no-randomize",
 				"unshare", "--net", "--pid", "--mount-proc", "--kill-child",
 				"sh", "-ec", script, dir+"/kit/bin/guest.exe")
 		})
