@@ -148,7 +148,13 @@ func (r *Root) Close(keep bool) error {
 		defer r.unlock()
 		r.freeReserve()
 		// The janitor keeps running during the removal, in case this process is killed then.
-		r.closeErr = errors.Join(removeOrKeep(r.Path, keep), r.stopJanitor())
+		err := removeOrKeep(r.Path, keep)
+		// Other goroutines may have taken the spare descriptors for a moment.
+		for try := 0; try < 10 && errors.Is(err, syscall.EMFILE); try++ {
+			time.Sleep(20 * time.Millisecond)
+			err = removeOrKeep(r.Path, keep)
+		}
+		r.closeErr = errors.Join(err, r.stopJanitor())
 	})
 	return r.closeErr
 }
