@@ -103,6 +103,18 @@ func (a *App) Restart(ctx context.Context) error { return a.stack.Restart(ctx, a
 // the failure does not show in Err.
 func (a *App) Rebuild(ctx context.Context) error { return a.stack.Restart(ctx, a.name, true) }
 
+// Halt stops the app and keeps its data and its ports, for a test of an outage. The apps that need it go on running.
+// For a group it stops each server and worker. It does nothing if the app is halted already, and refuses a job.
+//
+// A halted app is no failure. It stays down until [App.Resume], [App.Restart] or [App.Reset].
+func (a *App) Halt(ctx context.Context) error { return a.stack.Halt(ctx, a.name) }
+
+// Resume boots an app that is halted or has crashed, as [App.Restart] does. It does nothing if the app runs.
+func (a *App) Resume(ctx context.Context) error { return a.stack.Resume(ctx, a.name) }
+
+// Halted reports whether [App.Halt] has stopped the app. For an attached app, that is as of the stack's latest answer.
+func (a *App) Halted() bool { return a.info().Halted }
+
 // Reset puts every app of the stack back as it was when it was first ready, on the same ports, and returns once all are
 // ready and proven. It does the same whichever app of the stack it is called on.
 //

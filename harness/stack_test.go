@@ -1,6 +1,8 @@
 package harness_test
 
 import (
+	"errors"
+	"os"
 	"strconv"
 	"strings"
 	"testing"
@@ -128,4 +130,39 @@ func TestAnAttachedNeedListsOnlyItsOwnNeeds(t *testing.T) {
 	assert.Len(t, app.Needs(), 3)
 	assert.Equal(t, []*harness.App{app.Need("db")}, app.Need("api").Needs())
 	assert.Empty(t, app.Need("cache").Needs())
+}
+
+func TestAHaltedAppKeepsItsDataAndIsNoFailure(t *testing.T) {
+	f, ctx := newFakes(t), t.Context()
+	started := start(t, f.group("all", f.spec("web", f.of(harness.Job, "migrate", f.spec("db")))))
+	t.Setenv("SCRATCH_CONTROL", started.Control())
+	attached, err := harness.Attach()
+	require.NoError(t, err)
+	for _, all := range []*harness.App{started, attached} {
+		db, port, seen := all.Need("db"), all.Need("db").Port(), len(f.happened())
+		since := func() (news []string) {
+			news, seen = f.happened()[seen:], len(f.happened())
+			return news
+		}
+		require.NoError(t, os.WriteFile(db.Path("rows"), nil, 0o600))
+		require.NoError(t, errors.Join(db.Halt(ctx), db.Halt(ctx), all.Prove(ctx), all.Err()))
+		assert.Equal(t, []string{"stop db"}, since())
+		assert.True(t, db.Halted())
+		require.NoError(t, errors.Join(db.Resume(ctx), db.Resume(ctx)))
+		assert.Equal(t, []string{"start db"}, since())
+		assert.False(t, db.Halted())
+		assert.Equal(t, strconv.Itoa(port), f.process("db").env("PORT"))
+		assert.FileExists(t, db.Path("rows"))
+
+		require.NoError(t, errors.Join(all.Halt(ctx), all.Resume(ctx)))
+		assert.Equal(t, []string{"stop web", "stop db", "start db", "start web"}, since())
+		assert.ErrorContains(t, all.Need("migrate").Halt(ctx), "a job has no process")
+
+		require.NoError(t, errors.Join(db.Halt(ctx), all.Reset(ctx)))
+		assert.False(t, db.Halted())
+		assert.NoFileExists(t, db.Path("rows"))
+	}
+	require.NoError(t, started.Need("web").Halt(ctx))
+	assert.NoError(t, started.Stop(ctx))
+	assertNoRoots(t)
 }

@@ -92,21 +92,71 @@ func (s *Stack) proveAll(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-// Restart implements control.Handle. For a group it restarts each server and worker, after those that it needs.
-func (s *Stack) Restart(ctx context.Context, name string, rebuild bool) error {
-	return s.locked(ctx, func(ctx context.Context) error {
-		named := s.byName[name]
-		for _, a := range s.All() {
-			isGroup := named.Plan.Kind == plan.Group
-			if isGroup && (!a.Plan.StaysUp() || !named.Needs(a)) || !isGroup && a != named {
-				continue
-			}
-			if err := s.recovering([]*app.App{a}, func() error { return s.restart(ctx, a, rebuild) }); err != nil {
-				return err
-			}
-		}
-		return nil
+// standFor returns the named app or, for a group, each server and worker after those that it needs.
+func (s *Stack) standFor(name string) []*app.App {
+	named := s.byName[name]
+	if named.Plan.Kind != plan.Group {
+		return []*app.App{named}
+	}
+	return slices.DeleteFunc(slices.Clone(s.All()), func(a *app.App) bool {
+		return !a.Plan.StaysUp() || !named.Needs(a)
 	})
+}
+
+// Restart implements control.Handle.
+func (s *Stack) Restart(ctx context.Context, name string, rebuild bool) error {
+	return s.locked(ctx, func(ctx context.Context) error { return s.restartEach(ctx, s.standFor(name), rebuild) })
+}
+
+func (s *Stack) restartEach(ctx context.Context, apps []*app.App, rebuild bool) error {
+	for _, a := range apps {
+		if err := s.recovering([]*app.App{a}, func() error { return s.restart(ctx, a, rebuild) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Halt implements control.Handle. It fails the run if an app has to be killed, and so may have lost data.
+func (s *Stack) Halt(ctx context.Context, name string) error {
+	return s.withProcesses(ctx, name, func(ctx context.Context, apps []*app.App) error {
+		errs := make([]error, len(apps))
+		s.StopEach(apps, func(a *app.App) {
+			if a.Info().Halted {
+				return
+			}
+			_ = a.Prove(ctx) // the last proof will pass over the app; Err reports a failure
+			err := a.Halt(ctx)
+			a.Record(err)
+			errs[slices.Index(apps, a)] = err
+		})
+		return errors.Join(errs...)
+	})
+}
+
+// Resume implements control.Handle.
+func (s *Stack) Resume(ctx context.Context, name string) error {
+	return s.withProcesses(ctx, name, func(ctx context.Context, apps []*app.App) error {
+		return s.restartEach(ctx, slices.DeleteFunc(apps, isUp), false)
+	})
+}
+
+// withProcesses does work under the lock on the servers and workers that a name stands for.
+func (s *Stack) withProcesses(ctx context.Context, name string, work func(context.Context, []*app.App) error) error {
+	return s.locked(ctx, func(ctx context.Context) error {
+		apps := s.standFor(name)
+		if len(apps) == 1 && apps[0].Plan.Kind == plan.Job {
+			err := errors.New("a job has no process to stop or start; restart runs it again")
+			return &event.ConfigError{App: name, Err: err}
+		}
+		return work(ctx, apps)
+	})
+}
+
+// isUp reports whether an app has booted and, unless it is a job or a group, still runs.
+func isUp(a *app.App) bool {
+	process, _ := a.Running()
+	return a.State() == app.Ready && (process != nil || !a.Plan.StaysUp())
 }
 
 // restart fails the run if it leaves the app down.
@@ -205,8 +255,7 @@ func (s *Stack) reset(outer context.Context, step *event.Step) error {
 // resetsInPlace reports whether a reset runs the app's own command. That cannot bring back an app that is down, or give
 // it the data of a new snapshot. No other app stays up while one is made either, as its writes would get into it.
 func (s *Stack) resetsInPlace(a *app.App) bool {
-	process, _ := a.Running()
-	return a.Plan.Reset.IsSet() && a.State() == app.Ready && (process != nil || !a.Plan.StaysUp()) &&
+	return a.Plan.Reset.IsSet() && isUp(a) &&
 		!slices.ContainsFunc(s.layers, func(l *layer.Layer) bool { return l.Image() == nil })
 }
 
@@ -243,7 +292,7 @@ func isOfDisplay(err error) bool {
 // that other app would make the stack look healthy.
 func (s *Stack) recordLeftStopped(apps []*app.App) {
 	for _, a := range apps {
-		if s.life.Err() == nil && a.Plan.StaysUp() && a.State() != app.Ready && len(a.Crashes()) == 0 {
+		if s.life.Err() == nil && a.Plan.StaysUp() && a.State() != app.Ready && !a.Info().Halted && len(a.Crashes()) == 0 {
 			err := errors.New("it was stopped for a reset that failed; reset again")
 			a.Record(&event.AppError{App: a.Plan.Name, Step: "reset", Err: err})
 		}

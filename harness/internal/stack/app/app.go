@@ -92,7 +92,7 @@ func (s Settings) New(c Config) *App {
 	return a
 }
 
-// Info describes the app. Once it is opened, only BaseURL and OwnEnv change.
+// Info describes the app. Once it is opened, only BaseURL, OwnEnv and Halted change.
 func (a *App) Info() plan.Info {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -302,6 +302,15 @@ func (a *App) Restart(ctx context.Context, watch func(context.Context) (context.
 		ctx, release := watch(ctx)
 		defer release()
 		return a.do(booting, func() error { return a.boot(ctx, s) })
+	})
+}
+
+// Halt stops an app that is to stay down until its next boot, and keeps its data and its ports.
+func (a *App) Halt(ctx context.Context) error {
+	return a.Progress.Step(ctx, "stop", func(s *event.Step) error {
+		s.WaitFor("the app to stop")
+		defer a.update(func(info *plan.Info) { info.Halted = true })
+		return a.stopForRestart()
 	})
 }
 

@@ -22,6 +22,7 @@ func (a *App) boot(ctx context.Context, s *event.Step) error {
 	case plan.Job:
 		return a.runJob(ctx, s)
 	}
+	a.update(func(info *plan.Info) { info.Halted = false })
 	p, err := a.startProcess(ctx)
 	if err != nil {
 		return err

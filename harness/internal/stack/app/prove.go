@@ -26,7 +26,7 @@ const (
 func (a *App) Prove(ctx context.Context) error {
 	p := a.current()
 	switch {
-	case !a.Plan.StaysUp():
+	case !a.Plan.StaysUp(), a.Info().Halted:
 		return nil
 	case p == nil:
 		return a.Err() // a start has failed

@@ -80,6 +80,14 @@ func (c *client) Restart(ctx context.Context, app string, rebuild bool) error {
 	return c.ask(ctx, c.socketOf(app), "POST", "/restart")
 }
 
+func (c *client) Halt(ctx context.Context, app string) error {
+	return c.ask(ctx, c.socketOf(app), "POST", "/stop")
+}
+
+func (c *client) Resume(ctx context.Context, app string) error {
+	return c.ask(ctx, c.socketOf(app), "POST", "/start")
+}
+
 func (c *client) Reset(ctx context.Context) error { return c.ask(ctx, c.socket, "POST", "/reset") }
 func (c *client) Prove(ctx context.Context) error { return c.ask(ctx, c.socket, "POST", "/prove") }
 func (c *client) Down(ctx context.Context) error  { return c.ask(ctx, c.socket, "POST", "/down") }

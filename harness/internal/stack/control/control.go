@@ -26,6 +26,8 @@ type Handle interface {
 	Env(ctx context.Context, app string) (environ.Vars, error)
 	// Restart restarts an app, after its build if rebuild is set.
 	Restart(ctx context.Context, app string, rebuild bool) error
+	Halt(ctx context.Context, app string) error
+	Resume(ctx context.Context, app string) error
 	Reset(ctx context.Context) error
 	Prove(ctx context.Context) error
 	Down(ctx context.Context) error

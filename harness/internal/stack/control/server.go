@@ -101,6 +101,8 @@ func (s *server) routes() *http.ServeMux {
 	})
 	act("POST /restart", func(ctx context.Context) error { return s.host.Restart(ctx, s.app, false) })
 	act("POST /rebuild", func(ctx context.Context) error { return s.host.Restart(ctx, s.app, true) })
+	act("POST /stop", func(ctx context.Context) error { return s.host.Halt(ctx, s.app) })
+	act("POST /start", func(ctx context.Context) error { return s.host.Resume(ctx, s.app) })
 	act("POST /reset", s.host.Reset)
 	act("POST /prove", s.host.Prove)
 	mux.HandleFunc("POST /down", s.down)

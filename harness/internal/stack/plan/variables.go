@@ -41,6 +41,8 @@ type Info struct {
 	// Clients holds the values of Login.Clients.
 	Clients map[string]string `json:"clients,omitempty"`
 	Group   bool              `json:"group,omitempty"`
+	// Halted is set while the app is stopped on request.
+	Halted bool `json:"stopped,omitempty"`
 	// AddressNames are the variables of the app's env that hold an address, such as DATABASE_URL.
 	AddressNames []string `json:"addressNames,omitempty"`
 	// NeedNames is what [App.NeedNames] returns.
