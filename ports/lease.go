@@ -2,6 +2,8 @@ package ports
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
@@ -63,9 +65,9 @@ var browserBlocked = []int{
 }
 
 // Lease leases the port in the name's [Variable], else its registered port,
-// else the first free port of the band. An override that is not available is a
-// [*ConfigError], as is a fault in the name's entry. If a registered port is not
-// available, one from the band is used. A request for one very Port
+// else a free port of the band: the first, or the name's usual one after [Registry.For].
+// An override that is not available is a [*ConfigError], as is a fault in the name's entry.
+// If a registered port is not available, one from the band is used. A request for one very Port
 // that is not available is a [*ConfigError] too.
 func (r *Registry) Lease(ctx context.Context, req Request) (*Lease, error) {
 	if err := ctx.Err(); err != nil {
@@ -131,7 +133,7 @@ func (r *Registry) leaseFromBand(ctx context.Context, req Request) (*Lease, erro
 		band = defaultBand
 	}
 	candidates := r.candidates(band)
-	for _, port := range candidates {
+	for _, port := range r.inOrderFor(req.Name, candidates) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
@@ -159,6 +161,35 @@ func (r *Registry) candidates(band Band) []int {
 		}
 	}
 	return ports
+}
+
+// inOrderFor sorts the candidates for a name: its usual port, those after it, and last the usual ports of the names
+// that are leased with it. Of two names with the same hash, the later in the alphabet has the next port.
+func (r *Registry) inOrderFor(name string, candidates []int) []int {
+	names := slices.Compact(slices.Sorted(slices.Values(append([]string{name}, r.together...))))
+	if r.checkout == "" || len(names) > len(candidates) {
+		return candidates
+	}
+	first, owners := 0, map[int]string{}
+	for _, one := range names {
+		sum := sha256.Sum256([]byte(r.checkout + "\x00" + one))
+		i := int(binary.BigEndian.Uint64(sum[:]) % uint64(len(candidates)))
+		for owners[candidates[i]] != "" {
+			i = (i + 1) % len(candidates)
+		}
+		if owners[candidates[i]] = one; one == name {
+			first = i
+		}
+	}
+	var own, others []int
+	for _, port := range slices.Concat(candidates[first:], candidates[:first]) {
+		if owner := owners[port]; owner == "" || owner == name {
+			own = append(own, port)
+		} else {
+			others = append(others, port)
+		}
+	}
+	return append(own, others...)
 }
 
 // take locks before it probes, so that it never binds a port that another

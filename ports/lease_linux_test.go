@@ -6,8 +6,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"net"
 	"os"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -78,6 +80,29 @@ func TestOverrideComesBeforeRegistryBeforeBand(t *testing.T) {
 
 	t.Setenv("DEV_PORT_WEB", strconv.Itoa(b.End))
 	assert.Equal(t, b.End, mustLease(t, r, "web").Port)
+}
+
+func TestACheckoutGetsItsUsualPortsInWhateverOrderItAsks(t *testing.T) {
+	names := []string{"a", "b", "c", "d", "e", "f"}
+	registry := &Registry{Band: quietBand(t, len(names)+1)} // so narrow that hashes collide
+	leaseAll := func(checkout string, order iter.Seq2[int, string]) map[string]int {
+		got := map[string]int{}
+		for _, name := range order {
+			lease := mustLease(t, registry.For(checkout, names), name)
+			defer lease.Release() //nolint:errcheck // mustLease checks it
+			got[name] = lease.Port
+		}
+		return got
+	}
+	usual := leaseAll("/src/app", slices.All(names))
+	assert.Equal(t, usual, leaseAll("/src/app", slices.Backward(names)))
+	assert.NotEqual(t, usual, leaseAll("/src/worktree", slices.All(names)))
+
+	listen(t, "tcp4", "127.0.0.1", usual["a"])
+	moved := leaseAll("/src/app", slices.All(names))
+	assert.NotEqual(t, usual["a"], moved["a"])
+	moved["a"] = usual["a"]
+	assert.Equal(t, usual, moved, "only the name whose port is taken moves")
 }
 
 func TestUnusableOverrideIsAConfigErrorThatNamesTheHolder(t *testing.T) {

@@ -1,7 +1,7 @@
 // Package ports reads dev-ports.yaml and leases TCP ports.
 //
 // A name gets the port in its override variable, else the one that the registry
-// gives it, else the first free port of the band. A lease excludes every other
+// gives it, else a free port of the band. A lease excludes every other
 // process and user on the machine, and ends when its holder exits.
 //
 // Of this repository the package imports only the packages of the top-level internal directory.
@@ -27,6 +27,18 @@ type Registry struct {
 	Entries []Entry
 
 	faults []fault
+	// checkout and together are set by For.
+	checkout string
+	together []string
+}
+
+// For returns a registry that gives each name the same port of the band every time, if that port is free. The port
+// follows from the path of the checkout and the name, so nothing is stored, and other checkouts rarely want it too.
+// together lists the names that are leased at the same time, which then do not compete for a port.
+func (r *Registry) For(checkout string, together []string) *Registry {
+	own := *r
+	own.checkout, own.together = checkout, together
+	return &own
 }
 
 // Band is a range of ports, including both ends.
