@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -31,6 +32,22 @@ type File struct {
 	*os.File
 	// forReading is set on a system where reads need a handle of their own.
 	forReading *os.File
+	// boots counts the calls of MarkBoot.
+	boots *int
+	// start is the offset at which CopyTo and Stream begin.
+	start int64
+}
+
+// MarkBoot separates the output of a boot from that of the boot before it. It writes nothing for the first.
+func (f File) MarkBoot() {
+	if *f.boots++; *f.boots == 1 {
+		return
+	}
+	line := fmt.Sprintf("--- boot %d, at %s ---\n", *f.boots, time.Now().Format(time.TimeOnly))
+	if end := f.End(); end > 0 && f.read(end-1, end) != "\n" {
+		line = "\n" + line
+	}
+	_, _ = f.WriteString(line) // a full disk is reported with the app's own failure
 }
 
 // ReadAt implements [io.ReaderAt].
@@ -71,14 +88,51 @@ func (f File) Tail(from int64) string {
 // Masked returns the text between two offsets, without the values of `pass`.
 func (f File) Masked(start, end int64) string {
 	margin := min(start, int64(mask.Longest()))
-	text := make([]byte, margin+end-start)
-	n, _ := f.ReadAt(text, start-margin)
-	return mask.From(string(text[:n]), min(n, int(margin)))
+	text := f.read(start-margin, end)
+	return mask.From(text, min(len(text), int(margin)))
+}
+
+// read returns as much of the text between two offsets as the log has.
+func (f File) read(start, end int64) string {
+	text := make([]byte, end-start)
+	n, _ := f.ReadAt(text, start)
+	return string(text[:n])
+}
+
+// LastLines returns the log without all but its last count lines, for CopyTo and Stream. It keeps more lines where the
+// cut would fall within a value of `pass`, as the rest of that value could not be masked.
+func (f File) LastLines(count int) File {
+	f.start = f.linesBefore(f.End(), count)
+	for f.start > 0 {
+		end := f.start + int64(mask.Longest())
+		if f.Masked(f.start, end) == mask.Text(f.read(f.start, end)) {
+			break
+		}
+		f.start = f.linesBefore(f.start, 1)
+	}
+	return f
+}
+
+// linesBefore returns the offset of the line that lies count lines before an offset.
+func (f File) linesBefore(offset int64, count int) int64 {
+	if count == 0 {
+		return offset
+	}
+	for end := offset - 1; end > 0; end -= chunkBytes { // the last byte belongs to the last line, whatever it is
+		start := max(0, end-chunkBytes)
+		text := f.read(start, end)
+		for i := strings.LastIndexByte(text, '\n'); i >= 0; i = strings.LastIndexByte(text[:i], '\n') {
+			if count--; count == 0 {
+				return start + int64(i) + 1
+			}
+		}
+	}
+	return 0
 }
 
 // CopyTo writes the log as far as it goes now, masked. It stops when ctx ends.
 func (f File) CopyTo(ctx context.Context, to io.Writer) error {
-	source, masked := io.NewSectionReader(f, 0, f.End()), &mask.Writer{To: to}
+	source, masked := io.NewSectionReader(f, f.start, max(0, f.End()-f.start)), &mask.Writer{To: to}
 	for ctx.Err() == nil {
 		if _, err := io.CopyN(masked, source, chunkBytes); errors.Is(err, io.EOF) {
 			return masked.Flush()
@@ -118,7 +172,7 @@ func (f File) Stream(write func([]byte) error) (stop func()) {
 	finish, finished := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(finished)
-		source, buffer, last := f.From(0), make([]byte, chunkBytes), false
+		source, buffer, last := f.From(f.start), make([]byte, chunkBytes), false
 		masked := &mask.Writer{To: writerFunc(write)}
 		for !abandoned.Load() {
 			if n, _ := source.Read(buffer); n > 0 {

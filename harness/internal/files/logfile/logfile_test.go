@@ -99,3 +99,47 @@ func TestATailMasksAValueThatItCuts(t *testing.T) {
 	rest := strings.Repeat(".", tailBytes-len("t0ken"))
 	assert.Equal(t, mask.Mark+rest, logWith(t, "s3cr3t-t0ken"+rest).Tail(0))
 }
+
+func lastLines(t *testing.T, log File, count int) string {
+	t.Helper()
+	var text strings.Builder
+	require.NoError(t, log.LastLines(count).CopyTo(t.Context(), &text))
+	return text.String()
+}
+
+func TestLastLines(t *testing.T) {
+	long := strings.Repeat("x", 2*chunkBytes) + "\n"
+	for _, c := range []struct {
+		text  string
+		count int
+		want  string
+	}{
+		{"", 3, ""},
+		{"a\nb\nc\n", 0, ""},
+		{"a\nb\nc\n", 2, "b\nc\n"},
+		{"a\nb\nunfinished", 2, "b\nunfinished"},
+		{"a\n\n\n", 2, "\n\n"},
+		{"a\nb\n", 3, "a\nb\n"},
+		{"a\n" + long + "b\n", 2, long + "b\n"},
+	} {
+		assert.Equal(t, c.want, lastLines(t, logWith(t, c.text), c.count), "%d of %.20q", c.count, c.text)
+	}
+}
+
+func TestLastLinesShowsNoPartOfAValueOfSeveralLines(t *testing.T) {
+	const key = "first part\nsecond part\nthird part"
+	mask.Add("KEY", key)
+	text := lastLines(t, logWith(t, "earlier\nkey: "+key+"\nlater\n"), 2)
+	assert.NotContains(t, text, "part")
+	assert.NotContains(t, text, "earlier")
+	assert.Contains(t, text, mask.Mark+"\nlater\n")
+}
+
+func TestAMarkSeparatesBootsOnALineOfItsOwn(t *testing.T) {
+	log := logWith(t, "build\n")
+	for _, output := range []string{"one\n", "two", "three\n"} {
+		log.MarkBoot()
+		fmt.Fprint(log, output)
+	}
+	assert.Regexp(t, `^build\none\n--- boot 2, at [\d:]+ ---\ntwo\n--- boot 3, at [\d:]+ ---\nthree$`, log.Tail(0))
+}
