@@ -50,6 +50,22 @@ tasks:
     desc: "scratch:restart for the app that the name ends in"
     cmd: '{{.SCRATCH_CMD | default "scratch"}} restart {{shellQuote (index .MATCH 0)}} {{.SCRATCH_FLAGS}} {{.CLI_ARGS}}'
 
+  scratch:stop:
+    desc: "Takes one app down and keeps its data and ports, to test an outage"
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} stop {{if .APP}}{{shellQuote .APP}}{{end}}'
+
+  scratch:stop:*:
+    desc: "scratch:stop for the app that the name ends in"
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} stop {{shellQuote (index .MATCH 0)}}'
+
+  scratch:start:
+    desc: "Brings back an app that was stopped or has crashed, with its data"
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} start {{if .APP}}{{shellQuote .APP}}{{end}}'
+
+  scratch:start:*:
+    desc: "scratch:start for the app that the name ends in"
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} start {{shellQuote (index .MATCH 0)}}'
+
   scratch:reset:
     desc: "Puts a whole stack back as it was when first ready"
     cmd: '{{.SCRATCH_CMD | default "scratch"}} reset {{if .APP}}{{shellQuote .APP}}{{end}}'

@@ -129,11 +129,21 @@ class App {
       ports: need.ports ?? {},
       path: (...parts) => path.join(need.root, ...parts),
       restart: () => this.#change("restart", need.control),
+      halt: () => this.#change("stop", need.control),
+      resume: () => this.#change("start", need.control),
     };
   }
 
   restart() {
     return this.#change("restart", this.control);
+  }
+
+  halt() {
+    return this.#change("stop", this.control);
+  }
+
+  resume() {
+    return this.#change("start", this.control);
   }
 
   reset() {

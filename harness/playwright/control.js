@@ -87,6 +87,8 @@ function send(control, method, path) {
     const dir = Buffer.byteLength(control) > 103 ? fs.openSync(dirname(control), "r") : undefined;
     const socketPath = dir === undefined ? control : `/proc/self/fd/${dir}/${basename(control)}`;
     const request = http.request({ socketPath, method, path, agent: false }, resolve);
+    // A GET is answered at once, unless the stack's process is suspended. A POST may wait for a boot.
+    if (method === "GET") request.setTimeout(30_000, () => request.destroy(new Error("no answer for 30 s")));
     request.on("close", () => dir === undefined || fs.closeSync(dir));
     request.on("error", reject).end();
   });

@@ -24,6 +24,13 @@ export interface ScratchNeed {
   path(...parts: string[]): string;
   /** Restarts it with the same root and ports, and waits until it is ready. */
   restart(): Promise<void>;
+  /**
+   * Takes it down and keeps its data and ports, as `scratch stop` does, to test an outage.
+   * It stays down until `resume`, `restart` or `reset`, even in the next test.
+   */
+  halt(): Promise<void>;
+  /** Brings it back with its data, as `scratch start` does, and waits until it is ready. */
+  resume(): Promise<void>;
 }
 
 /** The app under test. */

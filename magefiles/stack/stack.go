@@ -30,6 +30,20 @@ func Down(ctx context.Context, app string) error { return target.Do(ctx, "down",
 // This target comes from scratchkit.
 func Restart(ctx context.Context, app string) error { return target.Do(ctx, "restart", app) }
 
+// Stop takes one app down and keeps its data and ports, to test an outage.
+// The rest of its stack runs on. start, restart, reset and up -d bring it back.
+// It uses the stack of the suite that calls it, or of SCRATCH_CONTROL; else the one live stack
+// of this checkout that has APP. Without APP it means the app that the stack was started for.
+// This target comes from scratchkit.
+func Stop(ctx context.Context, app string) error { return target.Do(ctx, "stop", app) }
+
+// Start brings back an app that was stopped or has crashed, with its data.
+// It returns once the app is ready, and does nothing to an app that runs.
+// It uses the stack of the suite that calls it, or of SCRATCH_CONTROL; else the one live stack
+// of this checkout that has APP. Without APP it means the app that the stack was started for.
+// This target comes from scratchkit.
+func Start(ctx context.Context, app string) error { return target.Do(ctx, "start", app) }
+
 // Reset puts a whole stack back as it was when first ready.
 // It uses the stack of the suite that calls it, or of SCRATCH_CONTROL; else the one live stack
 // of this checkout that has APP. Without APP it means the app that the stack was started for.

@@ -88,6 +88,21 @@ func (c Caller) Restart(ctx context.Context, name string) error {
 	})
 }
 
+// Stop takes one app of a stack down, with its data and ports kept.
+func (c Caller) Stop(ctx context.Context, name string) error {
+	return c.attached(ctx, "stop", name, func(ctx context.Context, app *harness.App) error {
+		return c.confirm(app.Halt(ctx), fmt.Sprintf("%s: stopped; `scratch start %[1]s` brings it back", app.Name()))
+	})
+}
+
+// Start brings back an app that was stopped or has crashed.
+func (c Caller) Start(ctx context.Context, name string) error {
+	return c.attached(ctx, "start", name, func(ctx context.Context, app *harness.App) error {
+		err := app.Resume(ctx)
+		return c.confirm(err, app.Name()+": "+whereUp(app))
+	})
+}
+
 // Reset puts a whole stack back as it was when first ready.
 func (c Caller) Reset(ctx context.Context, name string) error {
 	return c.attached(ctx, "reset", name, func(ctx context.Context, app *harness.App) error {

@@ -116,6 +116,14 @@ func table() []Verb {
 		Summary: "restarts an app that is up, with the same root and ports",
 		Details: whichStack,
 	}, {
+		Name: "stop", Operand: "[APP]", Package: "stack", run: withOperand(Caller.Stop),
+		Summary: "takes one app down and keeps its data and ports, to test an outage",
+		Details: "The rest of its stack runs on. start, restart, reset and up -d bring it back.\n" + whichStack,
+	}, {
+		Name: "start", Operand: "[APP]", Package: "stack", run: withOperand(Caller.Start),
+		Summary: "brings back an app that was stopped or has crashed, with its data",
+		Details: "It returns once the app is ready, and does nothing to an app that runs.\n" + whichStack,
+	}, {
 		Name: "reset", Operand: "[APP]", Package: "stack", run: withOperand(Caller.Reset),
 		Summary: "puts a whole stack back as it was when first ready",
 		Details: whichStack,
