@@ -22,6 +22,8 @@ type Used struct {
 	State  string
 	// Stamp is zero unless it shows any later change.
 	Stamp [5]int64
+	// By names the apps whose commands used it. It is empty in an image of an older release.
+	By []string
 }
 
 // ReadUsed describes what is at a path now. It also reports whether its content has changed since a moment.
@@ -98,14 +100,21 @@ func hashNames(dir string) string {
 }
 
 // areUnchanged reports whether every path is as it was.
-func areUnchanged(used []Used) bool {
-	return tree.Each(len(used), func(i int) error {
+func areUnchanged(used []Used) bool { return FindChanged(used) == "" }
+
+// FindChanged returns one of the paths that are not as they were, or "".
+func FindChanged(used []Used) (path string) {
+	err := tree.Each(len(used), func(i int) error {
 		now := used[i]
 		now.refresh()
 		if now.State != used[i].State {
-			return errors.New("changed")
+			return &fs.PathError{Op: "compare", Path: now.Path, Err: errors.New("changed")}
 		}
 		used[i] = now // so a file that only has a new time is read once
 		return nil
-	}) == nil
+	})
+	if changed, ok := errors.AsType[*fs.PathError](err); ok {
+		return changed.Path
+	}
+	return ""
 }
