@@ -31,7 +31,11 @@ func (r *run) runGo(ctx context.Context, box *sandbox.Sandbox) error {
 
 // testGo runs go test and reports on it. needsVersion is as in gotest.Driver.Commands.
 func (r *run) testGo(ctx context.Context, box *sandbox.Sandbox, driver *gotest.Driver, needsVersion string) error {
-	commands, err := driver.Commands(needsVersion)
+	store := box.KeepBinaries(ctx, "go+binaries")
+	if store != nil {
+		defer store.Close()
+	}
+	commands, err := driver.Commands(needsVersion, store)
 	if err != nil {
 		return r.progress.Classify(ctx, "root", err)
 	}

@@ -32,6 +32,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/process/reexec"
 	"github.com/scratchkit/scratchkit/harness/internal/process/reexec/early"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/binaries"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/root"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/shim"
@@ -62,8 +63,6 @@ type Driver struct {
 	coverageDir string
 	// token is what the passes of tests with needs depend on. See [Driver.DistrustPasses].
 	token string
-	// binariesDir holds the test binaries of earlier runs.
-	binariesDir string
 	// summaries holds go's summary line for each package so far.
 	summaries []summary
 }
@@ -126,11 +125,6 @@ func New(ctx context.Context, box *sandbox.Sandbox, o Options) (_ *Driver, err e
 		}
 		d.coverageDir = cache.Path
 	}
-	binaries, err := box.OpenCache(ctx, root.Toolchains, "go-binaries")
-	if err != nil {
-		return nil, err
-	}
-	d.binariesDir = binaries.Path
 	return d, d.checkLeases()
 }
 
@@ -190,9 +184,10 @@ func (d *Driver) modules() []module {
 }
 
 // Commands writes the plan and returns the go test commands, to be run in turn. The sandbox must be built.
+// store may be nil.
 //
 // With Options.Needs, a pass is cached for as long as needsVersion stays the same, and never if that is empty.
-func (d *Driver) Commands(needsVersion string) (_ []command.Cmd, err error) {
+func (d *Driver) Commands(needsVersion string, store *binaries.Store) (_ []command.Cmd, err error) {
 	if d.Needs && needsVersion == "" {
 		d.coverageDir = ""
 	} else if d.Needs && d.coverageDir != "" {
@@ -222,11 +217,24 @@ func (d *Driver) Commands(needsVersion string) (_ []command.Cmd, err error) {
 	for _, t := range d.targets {
 		t.vars.Prepend(bin)
 		t.vars[planVariable], t.vars[early.StartingVariable] = planFile, startingDir(p.Cell.Root)
-		t.vars[binariesVariable] = d.binariesDir
-		args := slices.Concat([]string{"test", exec}, linkerFlags(), t.overlay, t.packages, flags)
-		commands = append(commands, t.goCommand(t.vars, args...))
+		vars := maps.Clone(t.vars)
+		args := slices.Concat([]string{"test", exec}, toolexec(store, vars), t.overlay, t.packages, flags)
+		commands = append(commands, t.goCommand(vars, args...))
 	}
 	return commands, err
+}
+
+// toolexec returns the flag that keeps test binaries, if they are kept, and adds what goes with it to go's variables.
+func toolexec(store *binaries.Store, vars environ.Vars) []string {
+	if store == nil {
+		return nil
+	}
+	// When little has to be built, the go command spends a fifth of its time on garbage collection. This doubles its
+	// heap, which is small beside those of the compilers. The store's script hides the setting from them.
+	if vars["GOGC"] == "" {
+		vars["GOGC"], vars["SCRATCHKIT_OWN_GOGC"] = "300", "1"
+	}
+	return []string{store.Flag(vars)}
 }
 
 // StopsAtFailure reports whether the remaining modules are skipped once a module has failed.

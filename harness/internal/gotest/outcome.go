@@ -20,6 +20,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/violation"
+	"github.com/scratchkit/scratchkit/harness/internal/files/atomicfile"
 )
 
 // Outcome is what the tests of one package did.
@@ -221,16 +222,7 @@ func (c Coverage) save(file string) error {
 	if old, _ := os.ReadFile(file); err != nil || bytes.Equal(old, data) {
 		return err
 	}
-	draft, err := os.CreateTemp(filepath.Dir(file), "draft")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(draft.Name()) }() // the draft is left only after a failure
-	_, err = draft.Write(data)
-	if err := errors.Join(err, draft.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), file)
+	return atomicfile.Write(file, data)
 }
 
 func loadCoverage(file string) (c Coverage, _ error) {

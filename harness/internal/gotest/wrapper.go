@@ -8,6 +8,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"syscall"
 	"time"
@@ -28,8 +29,6 @@ const (
 	wrapperName  = "scratchkit-exec"
 	wrapperRole  = "test"
 	planVariable = "SCRATCHKIT_PLAN"
-	// binariesVariable names the directory of the test binaries that are kept.
-	binariesVariable = "SCRATCHKIT_BINARIES"
 )
 
 func init() { reexec.Play(wrapperRole, wrap) }
@@ -55,6 +54,7 @@ type wrapper struct {
 }
 
 func wrap(args []string) (int, error) {
+	debug.SetGCPercent(100) // GOGC is meant for the go command
 	w := &wrapper{signals: make(chan os.Signal, 1)}
 	signal.Notify(w.signals, syscall.SIGQUIT, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	// If go dies first, a write to its pipe must not lose the outcome.
@@ -271,7 +271,7 @@ func (w *wrapper) run(flags testFlags) (command.Result, error) {
 	return process.Result(), nil
 }
 
-// inProcessRunner is for a copy that exists only to run one program, and so can be its supervisor itself.
+// inProcessRunner makes the wrapper the supervisor of its test binary.
 func inProcessRunner() command.Runner {
 	return command.Supervised.(interface{ InProcess() command.Runner }).InProcess()
 }

@@ -68,6 +68,7 @@ func Run(ctx context.Context, job Job) (result command.Result, err error) {
 		if err != nil {
 			return true, progress.Classify(ctx, "root", err)
 		}
+		defer s.keepBinariesOfJob(ctx, &cmd)()
 		result, err = job.Start(ctx, cmd)
 		s.Record(result)
 		s.noticeTemporaryFiles(job.Who)

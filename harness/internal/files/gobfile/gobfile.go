@@ -1,14 +1,17 @@
 // Package gobfile passes a value to another copy of the running binary through a file. It uses gob, which unlike JSON
 // keeps every byte of a path.
 //
-// It imports no other package of this repository.
+// Of this repository it may import only atomicfile.
 package gobfile
 
 import (
+	"bytes"
 	"encoding/gob"
 	"errors"
 	"fmt"
 	"os"
+
+	"github.com/scratchkit/scratchkit/harness/internal/files/atomicfile"
 )
 
 // Save writes value to a file that only its owner can read.
@@ -20,7 +23,16 @@ func Save(file string, value any) error {
 	return errors.Join(gob.NewEncoder(f).Encode(value), f.Close())
 }
 
-// Load reads into value what Save wrote.
+// Replace is like Save, for a file that other processes may be reading or writing.
+func Replace(file string, value any) error {
+	var data bytes.Buffer
+	if err := gob.NewEncoder(&data).Encode(value); err != nil {
+		return err
+	}
+	return atomicfile.Write(file, data.Bytes())
+}
+
+// Load reads into value what Save or Replace wrote.
 func Load(file string, value any) error {
 	f, err := os.Open(file)
 	if err != nil {

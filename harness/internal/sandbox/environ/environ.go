@@ -1,7 +1,7 @@
 // Package environ builds the environment variables of apps and tests. It starts from an empty environment, so nothing
 // of the caller's is inherited by accident.
 //
-// It may import expand, toolchain, and the packages in event and files.
+// It may import binaries, expand, toolchain, and the packages in event and files.
 package environ
 
 import (
@@ -20,6 +20,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/event/mask"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/binaries"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/expand"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/toolchain"
 )
@@ -291,6 +292,9 @@ func GoBuildSettings() Vars {
 	vars := Vars{}
 	for _, settings := range []Vars{SavedGoSettings(), Caller()} {
 		for name, value := range settings {
+			if name == "GOFLAGS" {
+				value = binaries.WithoutFlag(value)
+			}
 			if value != "" && isGoBuildSetting(name) {
 				vars[name] = value
 			}
