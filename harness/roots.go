@@ -56,7 +56,11 @@ func DiagnoseBase() (string, error) {
 	return base, event.ConfigErrors("", root.Base("").CheckExec(base))
 }
 
-// List describes the roots in the base, oldest first. It changes nothing.
+// BaseInMemory is the directory that holds the roots of tests and of their services, in place of the default base.
+// It is made if it is missing. An error says why those roots stay in the base on this machine.
+func BaseInMemory() (string, error) { return root.Base("").MakeInMemory() }
+
+// List describes the roots in the base and in memory, oldest first. It changes nothing.
 func List() ([]Root, error) { return ListIn("") }
 
 // ListIn is [List] for the base that a [Spec] names. The empty string means the default one.

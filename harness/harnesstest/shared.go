@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/scratchkit/scratchkit/harness"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
 )
 
 // Database returns the DSN of a fresh copy of an app's database, or stops the test. The copy is dropped when the test
@@ -76,7 +77,7 @@ type sharedApp struct {
 
 func bootOnce(spec harness.Spec) (*harness.App, error) {
 	wanted := sharedApp{settingsOf(spec), sync.OnceValues(func() (*harness.App, error) {
-		return harness.Start(context.Background(), spec)
+		return harness.Start(sandbox.ForTests(context.Background()), spec)
 	})}
 	first, _ := sharedApps.LoadOrStore(spec.Name, wanted)
 	if first.(sharedApp).settings != wanted.settings {

@@ -140,11 +140,30 @@ func (s *Sandbox) Level() (guard.Status, error) { return s.level() }
 // Checkout is the top directory of the checkout that holds the repo.
 func (s *Sandbox) Checkout() string { return fspath.Checkout(s.Spec.Repo, fspath.RealHomes()) }
 
+type forTestsKey struct{}
+
+// ForTests marks the apps that are started with the returned context as serving only tests, so that their roots can go
+// in memory as those of tests do.
+func ForTests(ctx context.Context) context.Context {
+	return context.WithValue(ctx, forTestsKey{}, true)
+}
+
+// prefersMemory reports whether the root should go in memory. Only the guard level kernel can move a file from there to
+// the disk for a program that expects both to be one file system.
+func (s *Sandbox) prefersMemory(ctx context.Context) bool {
+	forTests := s.Spec.Test && s.Spec.Author == ByProject || ctx.Value(forTestsKey{}) != nil
+	if !forTests || !s.Spec.Base.IsDefault() {
+		return false
+	}
+	status, _ := s.level() // BuildPolicy reports the error
+	return status.Can().SeeAllCalls
+}
+
 // MakeRoot makes the scratch root.
 func (s *Sandbox) MakeRoot(ctx context.Context) (err error) {
 	s.Root, err = root.New(ctx, root.Options{
 		App: s.Spec.Name, Checkout: s.Spec.Repo, Base: s.Spec.Base, Keep: s.Spec.Keep, Runner: s.Spec.Runner,
-		Identity: s.Spec.Identity,
+		Identity: s.Spec.Identity, PreferMemory: s.prefersMemory(ctx),
 	})
 	if err != nil {
 		return err
@@ -188,7 +207,10 @@ func (s *Sandbox) Close(failed bool) (err error) {
 	if s.Root != nil {
 		s.recordLeftFiles()
 		keep := s.Spec.Keep.Applies(failed)
-		err = s.Root.Close(keep)
+		if failed {
+			err = s.Root.CheckRoom()
+		}
+		err = errors.Join(err, s.Root.Close(keep))
 		if err == nil && keep && fspath.Exists(s.Root.Path) {
 			s.Spec.Progress.Notice("kept " + s.Root.Path)
 		}

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/scratchkit/scratchkit/harness/internal/event"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/root"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/control"
 )
@@ -108,7 +109,11 @@ func (s *Stack) startClone(
 	})
 	if err == nil {
 		clone.clones.closed = true // the siblings of a sibling would clash with the first root's
-		err = clone.Start(life)
+		start := life
+		if dataOf != "" || s.main().Box.Root.InMemory() {
+			start = sandbox.ForTests(life)
+		}
+		err = clone.Start(start)
 	}
 	if err != nil {
 		if life.Err() == nil || errors.As(err, new(*event.IsolationError)) {

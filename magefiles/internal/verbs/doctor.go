@@ -69,6 +69,11 @@ func checkBase(out *console.Console) error {
 		return err
 	}
 	out.Printf("base: %s", base)
+	if inMemory, whyNot := harness.BaseInMemory(); whyNot == nil {
+		out.Printf("  tests run in memory, in %s", inMemory)
+	} else if os.Getenv("SCRATCH_BASE") == "" {
+		out.Printf("  tests run there too, because %v", whyNot)
+	}
 	roots, err := harness.List()
 	count := map[harness.State]int{}
 	for _, r := range roots {

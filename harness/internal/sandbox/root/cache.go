@@ -70,7 +70,7 @@ func (b Base) OpenCache(ctx context.Context, checkout string, kind CacheKind, na
 
 // CachePath returns the path that a cache has in the root's base. It does not create the cache.
 func (r *Root) CachePath(checkout string, kind CacheKind, name string) string {
-	return filepath.Join(findCheckout(checkout).cacheDir(filepath.Dir(r.Path)), string(kind), name)
+	return filepath.Join(findCheckout(checkout).cacheDir(r.Base), string(kind), name)
 }
 
 func openCache(ctx context.Context, base string, owner checkout, kind, name string) (*Cache, error) {

@@ -36,17 +36,23 @@ type Options struct {
 	Runner command.Runner
 	// Identity is set for the sibling of another root.
 	Identity Identity
+	// PreferMemory puts the root in memory if the base is the default one and the machine has room. A root that may be
+	// kept stays on disk, where it survives a reboot and takes no memory.
+	PreferMemory bool
 }
 
 // Root is a directory that one run holds locked for as long as it lives.
 type Root struct {
 	// Path is free of symlinks.
 	Path string
+	// Base is the path of the base with the caches. It also holds the root, unless that is in memory.
+	Base string
 	// Tag and Hold go into every command of the root. A sweep finds the root's processes
 	// by Tag. The janitor knows that they are gone when no process has Hold open.
 	Tag  proc.Tag
 	Hold *os.File
 
+	memory       *memoryWatch
 	unlock       func()
 	stopJanitor  func() error
 	awaitJanitor func() command.Process
@@ -61,7 +67,13 @@ func New(ctx context.Context, o Options) (*Root, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Root{Path: filepath.Join(base, newName(o.App)), Tag: proc.NewTag()}
+	r := &Root{Base: base, Tag: proc.NewTag()}
+	if o.PreferMemory && !o.Keep.Applies(true) {
+		if inMemory, space, err := o.Base.makeInMemory(); err == nil {
+			base, r.memory = inMemory, watchMemory(inMemory, space)
+		}
+	}
+	r.Path = filepath.Join(base, newName(o.App))
 	r.unlock, r.stopJanitor = func() {}, func() error { return nil }
 	if id := o.Identity; id != (Identity{}) {
 		r.Path, r.Tag = r.Path[:len(r.Path)-suffixLength]+id.suffix, id.tag
@@ -71,6 +83,7 @@ func New(ctx context.Context, o Options) (*Root, error) {
 	}
 	if err != nil {
 		r.freeReserve()
+		r.memory.stop()
 		if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
 			advice := "set " + o.Base.Setting() + " to a folder that you can write to"
 			return nil, keyerr.At(fmt.Errorf("make a scratch root: %w; %s", err, advice))
@@ -146,6 +159,7 @@ func (r *Root) SetPartOf(main *Root) error {
 func (r *Root) Close(keep bool) error {
 	r.closed.Do(func() {
 		defer r.unlock()
+		r.memory.stop()
 		r.freeReserve()
 		// The janitor keeps running during the removal, in case this process is killed then.
 		err := removeOrKeep(r.Path, keep)
@@ -238,11 +252,16 @@ func (r *Root) Sibling(slot, serial int) Identity {
 	return Identity{suffix: strings.ToLower(base32.StdEncoding.EncodeToString(bits)), tag: r.Tag.Sibling(slot)}
 }
 
-// Siblings returns a pattern for the paths of a root's siblings, and all the tags that they can have.
-func Siblings(path string, tag proc.Tag) (pattern string, tags []uint64) {
+// Siblings returns patterns for the paths of a root's siblings, and all the tags that they can have.
+func Siblings(path string, tag proc.Tag) (patterns []string, tags []uint64) {
 	for slot := range MaxSiblings {
 		tags = append(tags, uint64(tag.Sibling(slot)))
 	}
 	shared := path[len(path)-suffixLength:][:sharedLength]
-	return filepath.Join(filepath.Dir(path), "*-sk"+shared+"*"), tags
+	for _, base := range []string{filepath.Dir(path), twinOf(filepath.Dir(path))} {
+		if base != "" {
+			patterns = append(patterns, filepath.Join(base, "*-sk"+shared+"*"))
+		}
+	}
+	return patterns, tags
 }

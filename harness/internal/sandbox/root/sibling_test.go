@@ -13,9 +13,9 @@ import (
 func TestSiblingsAreDistinctRootsThatTheirPatternAndTagsCover(t *testing.T) {
 	base := t.TempDir()
 	first := &Root{Path: filepath.Join(base, "web-skabcdefgh"), Tag: proc.NewTag()}
-	pattern, tags := Siblings(first.Path, first.Tag)
+	patterns, tags := Siblings(first.Path, first.Tag)
 	require.NotContains(t, tags, uint64(first.Tag))
-	require.False(t, fspath.CoveredByAny(filepath.Join(base, "web-skabcdxfgh", "data"), []string{pattern}))
+	require.False(t, fspath.CoveredByAny(filepath.Join(base, "web-skabcdxfgh", "data"), patterns))
 
 	seen := map[string]bool{"abcdefgh": true}
 	for serial := 1; serial < 1<<15; serial += 7 {
@@ -24,7 +24,7 @@ func TestSiblingsAreDistinctRootsThatTheirPatternAndTagsCover(t *testing.T) {
 		require.False(t, seen[id.suffix], name)
 		seen[id.suffix] = true
 		require.True(t, rootName().MatchString(name), name)
-		require.True(t, fspath.CoveredByAny(filepath.Join(base, name, "data"), []string{pattern}), name)
+		require.True(t, fspath.CoveredByAny(filepath.Join(base, name, "data"), patterns), name)
 		require.True(t, id.tag.Valid() && tags[serial%MaxSiblings] == uint64(id.tag))
 	}
 }

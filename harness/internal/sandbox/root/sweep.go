@@ -53,21 +53,27 @@ type sweep struct {
 	live bool
 }
 
-// candidates lists the directories in the base that are named like roots.
+// candidates lists the directories that are named like roots, in the base and in its twin in memory.
 func (b Base) candidates() (base string, roots []string, err error) {
 	if base, err = b.find(false); err != nil {
 		return "", nil, err
 	}
+	onDisk, diskErr := rootsIn(base)
+	inMemory, memoryErr := b.rootsInMemory()
+	return base, append(onDisk, inMemory...), errors.Join(diskErr, memoryErr)
+}
+
+func rootsIn(base string) (roots []string, _ error) {
 	entries, err := os.ReadDir(base)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return "", nil, fmt.Errorf("list the scratch roots: %w", err)
+		return nil, fmt.Errorf("list the scratch roots: %w", err)
 	}
 	for _, e := range entries {
 		if e.IsDir() && rootName().MatchString(e.Name()) {
 			roots = append(roots, filepath.Join(base, e.Name()))
 		}
 	}
-	return base, roots, nil
+	return roots, nil
 }
 
 func (s *sweep) root(root string) error {

@@ -71,8 +71,11 @@ func (a *App) ExplainFullDisk(err error) error {
 	if !snapshot.IsDiskFull(err) || event.ExitCode(err) != 1 {
 		return err
 	}
+	if a.Box.Root.CheckRoom() != nil {
+		return err // closing the root reports that memory was full
+	}
 	const format = "the disk that holds %s is full: %w; run `scratch sweep --all`, or set %s to a folder with more room"
-	return fmt.Errorf(format, filepath.Dir(a.Box.Root.Path), err, a.Plan.Base.Setting())
+	return fmt.Errorf(format, a.Box.Root.Base, err, a.Plan.Base.Setting())
 }
 
 // restore also expands the templates again, over those of the run that made the snapshot.

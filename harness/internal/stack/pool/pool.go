@@ -21,6 +21,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/event"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/stack"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/app"
@@ -80,7 +81,7 @@ func (p *Pool) prepare(ctx context.Context, quiet bool) (*Loan, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Loan{pool: p, stack: s, makeReady: s.Boot}, s.Prepare(ctx)
+	return &Loan{pool: p, stack: s, makeReady: s.Boot}, s.Prepare(sandbox.ForTests(ctx))
 }
 
 // Version identifies what borrowers get, so that their results can be cached. If nothing can identify it, Version

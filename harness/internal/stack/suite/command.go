@@ -97,7 +97,7 @@ func AllowClones(p *decision.Policy, apps []plan.Info) {
 	main := slices.MaxFunc(apps, func(a, b plan.Info) int { return len(a.NeedNames) - len(b.NeedNames) })
 	roots, tags := root.Siblings(main.Root, proc.Tag(main.Tag))
 	p.PeerTags = append(p.PeerTags, tags...)
-	p.Grant.Write, p.Grant.Connect = append(p.Grant.Write, roots), append(p.Grant.Connect, roots)
+	p.Grant.Write, p.Grant.Connect = append(p.Grant.Write, roots...), append(p.Grant.Connect, roots...)
 }
 
 // unguardedCommand returns the arguments and the whole environment of a suite that is not isolated.
