@@ -13,7 +13,7 @@ import (
 )
 
 // Backup boots the app named backup, proves its isolation and runs its suite.
-// Run it as: mage scratch:backup [--learn] [--write] [--quiet] [--reuse] [-- ARGS].
+// Run it as: mage scratch:backup [--learn] [--write] [--quiet] [-v] [--reuse] [-- ARGS].
 // ARGS, after those in SUITE_ARGS, are appended to the suite's command.
 // An app with no suite takes them as the command. APP:NAME runs one of the app's suites.
 // --learn or SCRATCH_LEARN:
@@ -22,6 +22,8 @@ import (
 // with --learn, add that to scratch.yaml (or set SCRATCH_LEARN=write).
 // --quiet or SCRATCH_QUIET:
 // add nothing to the output of a run that passes.
+// --verbose or SCRATCH_VERBOSE:
+// show each step and proof, and more of the logs after a failure.
 // --reuse or SCRATCH_REUSE:
 // run the suite against the live stack, which stays up.
 // This target comes from scratchkit.

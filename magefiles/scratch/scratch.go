@@ -13,7 +13,7 @@ import (
 )
 
 // Run boots an app, proves its isolation, runs its suite and cleans up.
-// Run it as: mage scratch:run APP [--learn] [--write] [--quiet] [--reuse] [-- ARGS].
+// Run it as: mage scratch:run APP [--learn] [--write] [--quiet] [-v] [--reuse] [-- ARGS].
 // ARGS, after those in SUITE_ARGS, are appended to the suite's command.
 // An app with no suite takes them as the command. APP:NAME runs one of the app's suites.
 // --learn or SCRATCH_LEARN:
@@ -22,13 +22,15 @@ import (
 // with --learn, add that to scratch.yaml (or set SCRATCH_LEARN=write).
 // --quiet or SCRATCH_QUIET:
 // add nothing to the output of a run that passes.
+// --verbose or SCRATCH_VERBOSE:
+// show each step and proof, and more of the logs after a failure.
 // --reuse or SCRATCH_REUSE:
 // run the suite against the live stack, which stays up.
 // This target comes from scratchkit.
 func Run(ctx context.Context, app string) error { return target.Do(ctx, "run", app) }
 
 // Up boots an app as a live stack, and shows its log until Ctrl-C.
-// Run it as: mage scratch:up APP [-d] [--idle D] [--json] [--until-stdin-closes].
+// Run it as: mage scratch:up APP [-d] [--idle D] [--json] [--until-stdin-closes] [-v].
 // --detach or SCRATCH_DETACH:
 // return once it is ready, and leave it running.
 // --idle D or SCRATCH_IDLE:
@@ -37,6 +39,8 @@ func Run(ctx context.Context, app string) error { return target.Do(ctx, "run", a
 // print name, baseURL, root, ports, control, log and needs on stdout once ready.
 // --until-stdin-closes:
 // stop when stdin ends; a clean stop once the app is ready.
+// --verbose or SCRATCH_VERBOSE:
+// show each step and proof, and more of the logs after a failure.
 // This target comes from scratchkit.
 func Up(ctx context.Context, app string) error { return target.Do(ctx, "up", app) }
 

@@ -77,11 +77,13 @@ func Logs(ctx context.Context, app string) error { return target.Do(ctx, "logs",
 func Env(ctx context.Context, app string) error { return target.Do(ctx, "env", app) }
 
 // Exec runs a command under a live app's guard, or in a new sandbox.
-// Run it as: mage scratch:exec [APP] [--quiet] -- COMMAND.
+// Run it as: mage scratch:exec [APP] [--quiet] [-v] -- COMMAND.
 // Without APP it needs no scratch.yaml, and has the policy standard.
 // The exit code is the command's, or 3 after a violation.
 // --quiet or SCRATCH_QUIET:
 // add nothing to the output of a run that passes.
+// --verbose or SCRATCH_VERBOSE:
+// show each step and proof, and more of the logs after a failure.
 // This target comes from scratchkit.
 func Exec(ctx context.Context, app string) error { return target.Do(ctx, "exec", app) }
 

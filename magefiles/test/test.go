@@ -13,10 +13,11 @@ import (
 )
 
 // Safe runs the Go tests away from the real home, and names any that violate the isolation.
-// Run it as: mage test:safe [--policy P] [--allow-write PATH] [--learn] [--write] [--quiet] [-- ARGS].
+// Run it as: mage test:safe [--policy P] [--allow-write PATH] [--learn] [--write] [--quiet] [-v] [-- ARGS].
 // ARGS, after those in TEST_ARGS, go to go test or to the command of test.suites.NAME.
 // In a repo without Go tests, it runs all of test.suites. With no test to run, the exit code is 2.
-// With -json among ARGS, the run is quiet. UNIT_GO picks another installed go.
+// For go's own -v, write -- -v. With -json among ARGS, the run is quiet.
+// UNIT_GO picks another installed go.
 // --policy P:
 // standard or strict, whatever scratch.yaml says.
 // --allow-write PATH or SCRATCH_ALLOW_WRITE:
@@ -27,14 +28,17 @@ import (
 // with --learn, add that to scratch.yaml (or set SCRATCH_LEARN=write).
 // --quiet or SCRATCH_QUIET:
 // add nothing to the output of a run that passes.
+// --verbose or SCRATCH_VERBOSE:
+// show each step and proof, and more of the logs after a failure.
 // This target comes from scratchkit.
 func Safe(ctx context.Context) error { return target.Do(ctx, "safe", "") }
 
 // Suite runs an entry of test.suites in scratch.yaml under the guard.
-// Run it as: mage test:suite SUITE [--policy P] [--allow-write PATH] [--learn] [--write] [--quiet] [-- ARGS].
+// Run it as: mage test:suite SUITE [--policy P] [--allow-write PATH] [--learn] [--write] [--quiet] [-v] [-- ARGS].
 // ARGS, after those in TEST_ARGS, go to go test or to the command of test.suites.NAME.
 // In a repo without Go tests, it runs all of test.suites. With no test to run, the exit code is 2.
-// With -json among ARGS, the run is quiet. UNIT_GO picks another installed go.
+// For go's own -v, write -- -v. With -json among ARGS, the run is quiet.
+// UNIT_GO picks another installed go.
 // --policy P:
 // standard or strict, whatever scratch.yaml says.
 // --allow-write PATH or SCRATCH_ALLOW_WRITE:
@@ -45,5 +49,7 @@ func Safe(ctx context.Context) error { return target.Do(ctx, "safe", "") }
 // with --learn, add that to scratch.yaml (or set SCRATCH_LEARN=write).
 // --quiet or SCRATCH_QUIET:
 // add nothing to the output of a run that passes.
+// --verbose or SCRATCH_VERBOSE:
+// show each step and proof, and more of the logs after a failure.
 // This target comes from scratchkit.
 func Suite(ctx context.Context, suite string) error { return target.Do(ctx, "suite", suite) }

@@ -113,6 +113,8 @@ func newWorld(t testing.TB, uid, gid int) *World {
 		"HOME": w.Home, "TMPDIR": w.Tmp, "SCRATCH_BASE": w.Base, "LANG": "C.UTF-8",
 		"PATH":   binDir(t) + ":" + w.callerPath(),
 		"GOPATH": dir + "/gopath", "MAGEFILE_CACHE": dir + "/mage",
+		// Most tests look for a step or a proof. A test of the default output deletes this.
+		"SCRATCH_VERBOSE": "1",
 	}
 	if Level != "kernel" {
 		w.Env["SCRATCH_GUARD"], w.Env["SCRATCHKIT_TEST_LANDLOCK_ABI"] = Level, "0"

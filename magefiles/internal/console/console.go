@@ -6,9 +6,11 @@ package console
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -21,20 +23,31 @@ import (
 // Console writes whole lines of printable text. A failed write is dropped: a
 // run must still clean up when its output is closed.
 type Console struct {
-	out    io.Writer
-	colour bool
+	out               io.Writer
+	colour, canRedraw bool
 }
 
 // New returns a console that uses colour if out is a terminal and colour is not switched off.
 func New(out io.Writer) *Console {
-	f, ok := out.(*os.File)
-	return &Console{out: out, colour: ok && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && isTerminal(f)}
+	_, isTerminal := terminalWidth(out)
+	canRedraw := isTerminal && os.Getenv("TERM") != "dumb"
+	return &Console{out: out, canRedraw: canRedraw, colour: canRedraw && os.Getenv("NO_COLOR") == ""}
 }
 
-// isTerminal avoids File.Fd, which would make a shared descriptor blocking.
-func isTerminal(f *os.File) (is bool) {
-	raw, err := f.SyscallConn()
-	return err == nil && raw.Control(func(fd uintptr) { is = term.IsTerminal(int(fd)) }) == nil && is
+// terminalWidth returns 0 for a terminal that has no size.
+// It avoids File.Fd, which would make a shared descriptor blocking.
+func terminalWidth(out io.Writer) (width int, isTerminal bool) {
+	f, ok := out.(*os.File)
+	if !ok {
+		return 0, false
+	}
+	if raw, err := f.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { // a closed file is no terminal
+			isTerminal = term.IsTerminal(int(fd))
+			width, _, _ = term.GetSize(int(fd))
+		})
+	}
+	return width, isTerminal
 }
 
 type style string
@@ -116,9 +129,11 @@ func (m *message) addTable(indent string, rows [][]string) {
 const maxWait = time.Second
 
 var (
-	// writing keeps the messages of parallel targets apart, however long they are. It also guards waited.
+	// writing keeps the messages of parallel targets apart, however long they are. It also guards the two maps.
 	writing sync.Mutex
 	waited  = map[io.Writer]time.Duration{}
+	// statusLines holds the text that stands, without a line end, below the last message on a terminal.
+	statusLines = map[io.Writer]string{}
 
 	limited = make(chan struct{})
 	limit   = sync.OnceFunc(func() { close(limited) })
@@ -128,17 +143,49 @@ var (
 // Call it when the process has been told to stop. Until then, a slow reader such as a pager loses nothing.
 func LimitWaiting() { limit() }
 
-// Write writes data unchanged.
+// eraseLine moves the cursor to the start of its line, and clears the line.
+const eraseLine = "\r\x1b[K"
+
+// setStatus replaces the status line of a terminal. An empty text removes it.
+func (c *Console) setStatus(text string) {
+	if !c.canRedraw {
+		return
+	}
+	width, _ := terminalWidth(c.out)
+	runes := []rune(Printable(text))
+	text = string(runes[:min(len(runes), cmp.Or(width, 80)-1)]) // a line that wraps could not be erased
+	writing.Lock()
+	defer writing.Unlock()
+	if statusLines[c.out] != text {
+		statusLines[c.out] = text
+		_ = c.write([]byte(eraseLine + text))
+	}
+}
+
+// Write writes data unchanged, above the status line if there is one.
 func (c *Console) Write(data []byte) (int, error) {
 	writing.Lock()
 	defer writing.Unlock()
+	var erase string
+	status := statusLines[c.out]
+	if status != "" {
+		erase = eraseLine
+	}
+	if err := c.write(slices.Concat([]byte(erase), data, []byte(status))); err != nil {
+		return 0, err
+	}
+	return len(data), nil
+}
+
+// write may go on reading data after it has returned. The caller holds writing.
+func (c *Console) write(data []byte) error {
 	if waited[c.out] >= maxWait {
-		return 0, os.ErrDeadlineExceeded
+		return os.ErrDeadlineExceeded
 	}
 	// A write to an inherited descriptor cannot be cancelled, so it runs in a goroutine that can be left behind.
-	done, own := make(chan error, 1), bytes.Clone(data)
+	done := make(chan error, 1)
 	go func() {
-		_, err := c.out.Write(own)
+		_, err := c.out.Write(data)
 		done <- err
 	}()
 	var err error
@@ -153,10 +200,7 @@ func (c *Console) Write(data []byte) (int, error) {
 		}
 		waited[c.out] += time.Since(start)
 	}
-	if err != nil {
-		return 0, err
-	}
-	return len(data), nil
+	return err
 }
 
 // longestLine bounds what is held back while an app writes no newline.

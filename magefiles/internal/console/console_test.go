@@ -23,6 +23,7 @@ import (
 func begin(s Subject, events ...harness.Event) (*Run, *strings.Builder) {
 	out := new(strings.Builder)
 	run := New(out).Begin(s)
+	run.Verbose = true
 	for _, e := range events {
 		run.Progress(e)
 	}

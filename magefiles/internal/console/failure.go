@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -82,17 +83,7 @@ func (r *Run) Failed(err error) {
 	}
 	r.endQuiet()
 	r.addLimits(m)
-	for _, err := range f.others {
-		// After a violation, leave out the suite's exit code. The run exits with another, and the step says failed.
-		if len(f.violations) == 0 || !errors.As(err, new(*harness.SuiteError)) {
-			m.addError(err, len(r.logTails) == 0)
-		}
-	}
-	if f.concernsApps() {
-		for _, tail := range r.logTails {
-			m.addTail("  ", tail)
-		}
-	}
+	r.addErrors(m, f)
 	for _, p := range f.problems {
 		m.add(red, "%s", p)
 	}
@@ -106,6 +97,54 @@ func (r *Run) Failed(err error) {
 		m.add(yellow, "%s: %s", r.Title(), notCovered)
 	}
 	m.send()
+}
+
+// addErrors shows the errors with the logs that may explain them.
+func (r *Run) addErrors(m *message, f failure) {
+	var merged []string
+	if f.concernsApps() {
+		merged = r.logTails
+	}
+	if !r.Verbose {
+		m.addErrorsBriefly(f, merged)
+		return
+	}
+	for _, e := range f.shownErrors() {
+		m.addLines(red, "", "  ", e.message)
+		if len(merged) == 0 {
+			m.addTail(tailHeading, "  | ", e.tail)
+		}
+	}
+	for _, tail := range merged {
+		m.addTail(tailHeading, "  ", tail)
+	}
+}
+
+// A shownError is an error's message apart from the end of the log of its app.
+type shownError struct {
+	message, app, tail string
+	// ofApp is set if the app failed, and not its suite.
+	ofApp bool
+}
+
+func (f failure) shownErrors() (shown []shownError) {
+	for _, err := range f.others {
+		// After a violation, leave out the suite's exit code. The run exits with another, and the step says failed.
+		if len(f.violations) > 0 && errors.As(err, new(*harness.SuiteError)) {
+			continue
+		}
+		switch e := err.(type) { //nolint:errorlint // A wrapper's own words would be lost.
+		case *harness.AppError:
+			bare := &harness.AppError{App: e.App, Step: e.Step, Err: e.Err}
+			shown = append(shown, shownError{message: bare.Error(), app: e.App, tail: e.LogTail, ofApp: true})
+		case *harness.SuiteError:
+			bare := &harness.SuiteError{App: e.App, Err: e.Err}
+			shown = append(shown, shownError{message: bare.Error(), app: e.App, tail: e.LogTail})
+		default:
+			shown = append(shown, shownError{message: err.Error()})
+		}
+	}
+	return shown
 }
 
 func (f failure) onlyFailedTests() bool {
@@ -124,8 +163,15 @@ func (r *Run) status() guard.Status {
 	if len(r.proofs) == 0 {
 		return guard.Status{}
 	}
-	i := slices.IndexFunc(r.proofs, func(p *proof) bool { return p.name == r.Title() })
-	return r.proofs[max(i, 0)].guard
+	return cmp.Or(r.ownProof(), r.proofs[0]).guard
+}
+
+// ownProof returns the proof of the subject itself, or nil.
+func (r *Run) ownProof() *proof {
+	if i := slices.IndexFunc(r.proofs, func(p *proof) bool { return p.name == r.Title() }); i >= 0 {
+		return r.proofs[i]
+	}
+	return nil
 }
 
 // concernsApps reports whether the logs may explain the failure. They do not explain a signal or a bad setting.
@@ -135,22 +181,13 @@ func (f failure) concernsApps() bool {
 	})
 }
 
-func (m *message) addError(err error, withTail bool) {
-	var tail string
-	switch e := err.(type) { //nolint:errorlint // A wrapper's own words would be lost.
-	case *harness.AppError:
-		err, tail = &harness.AppError{App: e.App, Step: e.Step, Err: e.Err}, e.LogTail
-	case *harness.SuiteError:
-		err, tail = &harness.SuiteError{App: e.App, Err: e.Err}, e.LogTail
-	}
-	m.addLines(red, "", "  ", err.Error())
-	if withTail && tail != "" {
-		m.addTail("  | ", tail)
-	}
-}
+const tailHeading = "log tail:"
 
-func (m *message) addTail(prefix, tail string) {
-	m.add(unstyled, "log tail:")
+func (m *message) addTail(heading, prefix, tail string) {
+	if tail == "" {
+		return
+	}
+	m.add(unstyled, "%s", heading)
 	for line := range strings.Lines(tail) {
 		m.add(unstyled, "%s%s", prefix, cleanLogLine(line))
 	}

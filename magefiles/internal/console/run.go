@@ -59,6 +59,8 @@ type Run struct {
 	Subject
 	// ShowViolationsAtOnce shows each violation in full as it happens, for a run that lasts until it is stopped.
 	ShowViolationsAtOnce bool
+	// Verbose shows every step and proof, and long tails of all logs. Otherwise an app that starts gets one line.
+	Verbose bool
 	// Learning is set for a run with --learn.
 	Learning bool
 	// JSONOutput says that a program reads the tests' results. A quiet run then adds nothing to failed tests either,
@@ -71,6 +73,7 @@ type Run struct {
 	started time.Time
 
 	mu     sync.Mutex
+	brief  brief
 	steps  []step
 	proofs []*proof
 	config *yamltree.Node
@@ -124,17 +127,17 @@ func (r *Run) Progress(e harness.Event) {
 	switch e.Kind {
 	case harness.StepBegan:
 		r.Suites = slices.DeleteFunc(r.Suites, func(suite string) bool { return suite == e.Suite })
+		r.brief.begin(name, e.Step)
 	case harness.StepWaiting:
-		m.add(dim, "%s: %-7s %6s  %s", name, e.Step, Span(e.Took), waiting(e.Text))
+		if !r.showsStatus() || !r.brief.wait(name, e.Step, waiting(e.Text)) {
+			m.add(dim, "%s: %-7s %6s  %s", name, e.Step, Span(e.Took), waiting(e.Text))
+		}
 	case harness.StepEnded:
 		r.steps = append(r.steps, step{
 			App: e.App, Suite: e.Suite, Step: e.Step, Seconds: e.Took.Seconds(), Failed: e.Err != nil,
 		})
-		s, text := unstyled, e.Text
-		if e.Err != nil {
-			s, text = red, "failed"
-		}
-		m.add(s, "%s: %-7s %6s%s", name, e.Step, Span(e.Took), strings.TrimRight("  "+text, " "))
+		r.brief.end(name, e.Step, e.Took)
+		r.addStep(m, name, e)
 	case harness.Notice:
 		m.addLines(yellow, name+": ", "  ", e.Text)
 		if e.Step == "test" {
@@ -144,7 +147,9 @@ func (r *Run) Progress(e harness.Event) {
 		p := r.proof(subject)
 		p.label, p.guard, p.exceptions = cmp.Or(suiteLabel(e.Suite), name), e.Guard, e.Exceptions
 		p.ofCommand = !r.isApp(e.App) || r.Verb != "" || e.Suite != ""
-		m.addGuard(p.label+": ", e.Guard)
+		if r.Verbose || !e.Guard.Can().SeeAllCalls || e.Guard.Caveat != "" {
+			m.addGuard(p.label+": ", e.Guard)
+		}
 		r.addPolicy(m, p.label, e.Policy)
 		if r.showsWeakGuard && (!e.Guard.Can().Report || e.Guard.Caveat != "") {
 			r.endQuiet()
@@ -153,7 +158,9 @@ func (r *Run) Progress(e harness.Event) {
 		// The proof runs several times; show its table only when it changes.
 		if p := r.proof(subject); !slices.Equal(p.paths, e.Paths) {
 			p.paths = e.Paths
-			m.addPaths(name, e.Paths)
+			if r.Verbose {
+				m.addPaths(name, e.Paths)
+			}
 		}
 	case harness.Violated:
 		r.announce(m, name, e.Violation)
@@ -177,7 +184,22 @@ func (r *Run) Progress(e harness.Event) {
 	case harness.LogTail:
 		r.logTails = append(r.logTails, e.Text)
 	}
+	r.updateStatus()
 	r.show(m)
+}
+
+// addStep shows a step that has ended.
+func (r *Run) addStep(m *message, name string, e harness.Event) {
+	const format = "%s: %-7s %6s%s"
+	changesLiveStack := r.ShowViolationsAtOnce && (e.Step == "restart" || e.Step == "reset")
+	switch {
+	case e.Err != nil:
+		m.add(red, format, name, e.Step, Span(e.Took), "  failed")
+	case r.Verbose || changesLiveStack:
+		m.add(unstyled, format, name, e.Step, Span(e.Took), strings.TrimRight("  "+e.Text, " "))
+	default:
+		r.brief.addStarted(m, name, e)
+	}
 }
 
 // addPolicy shows the policy of a run of tests. An app has none.
@@ -187,7 +209,7 @@ func (r *Run) addPolicy(m *message, label string, policy guard.Strictness) {
 	case policy == "":
 	case r.Learning:
 		m.add(yellow, "%s: policy: %s, learning: only what standard refuses is blocked", label, policy)
-	default:
+	case r.Verbose:
 		m.add(unstyled, "%s: policy: %s", label, policy)
 	}
 }

@@ -33,8 +33,8 @@ func (p *proof) verdict() (string, style) {
 	return "isolation proven by " + by, unstyled
 }
 
-// Summary says for each app what was proven, by which means, and with which
-// exceptions inside the real home.
+// Summary says for each app what was proven, by which means, and with which exceptions inside the real home.
+// Unless the run is verbose, it shows only what was not proven.
 func (r *Run) Summary() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -44,8 +44,11 @@ func (r *Run) Summary() {
 		case p.ranNoTest:
 			r.Warn(text)
 		case r.Learning && r.App == "": // addLearned says that nothing was proven.
-		default:
+		case r.Verbose || s == yellow:
 			m.add(s, "%s: %s", p.label, text)
+		}
+		if !r.Verbose {
+			continue
 		}
 		if len(p.exceptions) > 0 {
 			m.add(unstyled, "%s: %s inside the real home:", p.label, Count(len(p.exceptions), "exception"))
@@ -77,8 +80,20 @@ func (r *Run) Passed() {
 	if notCovered := r.notCovered(); notCovered != "" {
 		but = ", but " + notCovered
 	}
-	m.add(green, "%s: passed in %s%s", r.Title(), Span(time.Since(r.started)), but)
+	m.add(green, "%s: passed in %s%s%s", r.Title(), Span(time.Since(r.started)), r.briefVerdict(), but)
 	r.show(m)
+}
+
+// briefVerdict returns the subject's own verdict for the last line of a run, unless [Run.Summary] has shown it.
+func (r *Run) briefVerdict() string {
+	own := r.ownProof()
+	if own == nil || r.Verbose || r.Learning {
+		return ""
+	}
+	if text, s := own.verdict(); s != yellow {
+		return " (" + text + ")"
+	}
+	return ""
 }
 
 // notGuarded returns the end of the last line of a run in which a suite had no guard.

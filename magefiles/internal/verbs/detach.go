@@ -27,20 +27,20 @@ const keeperFlag = "--scratchkit-keeper"
 const readyMark = "\x00scratchkit-ready: "
 
 func init() {
-	if len(os.Args) != 5 || os.Args[1] != "copy" || os.Args[2] != keeperFlag {
+	if len(os.Args) != 6 || os.Args[1] != "copy" || os.Args[2] != keeperFlag {
 		return
 	}
-	os.Exit(ExitStatus(Process().keep(os.Args[3], os.Args[4])))
+	os.Exit(ExitStatus(Process().keep(os.Args[3], os.Args[4], os.Args[5])))
 }
 
 // keep is the main function of a keeper.
-func (c Caller) keep(name, idleText string) error {
+func (c Caller) keep(name, idleText, verbose string) error {
 	closeInheritedFiles()
 	idle, err := time.ParseDuration(idleText)
 	if err != nil {
 		return c.Fail("up", Usage("%s is for scratch up alone", keeperFlag))
 	}
-	c.watch.Detached = true
+	c.watch.Detached, c.flags = true, map[string]string{verboseFlag.Name: verbose}
 	return c.holdHere(context.Background(), name, harness.UpOptions{
 		Idle: idle, Detached: true,
 		Ready: func(app *harness.App) {
@@ -133,8 +133,8 @@ func (c Caller) spawnKeeper(
 	}
 	defer stdout.Close()
 	keeper, err := command.Supervised.Start(ctx, command.Cmd{
-		Args: []string{self, "copy", keeperFlag, name, idle.String()}, Dir: c.Dir, Env: os.Environ(),
-		Stdin: stdin, Stdout: stdout, Stderr: stdout, Detached: true,
+		Args: []string{self, "copy", keeperFlag, name, idle.String(), c.Value(verboseFlag)},
+		Dir:  c.Dir, Env: os.Environ(), Stdin: stdin, Stdout: stdout, Stderr: stdout, Detached: true,
 	})
 	if err != nil {
 		return nil, nil, nil, errors.Join(err, input.Close(), output.Close())

@@ -25,11 +25,15 @@ func (c Caller) runWithReport(ctx context.Context, subject console.Subject, work
 	report, err := openReport()
 	if err == nil {
 		err = c.untilSignal(ctx, func(ctx context.Context) error {
+			verbose, err := c.Switch(verboseFlag)
+			if err != nil {
+				return err
+			}
 			p, err := project.Load(c.Dir)
 			if err != nil {
 				return err
 			}
-			run.Repo, run.File = p.Dir, p.File
+			run.Repo, run.File, run.Verbose = p.Dir, p.File, verbose
 			return work(ctx, p, run)
 		})
 	}

@@ -49,9 +49,13 @@ type Flag struct {
 
 // The flags of all verbs.
 var (
-	learnFlag = Flag{Name: "--learn", Variable: "SCRATCH_LEARN", Help: "find in one run all that scratch.yaml lacks"}
-	writeFlag = Flag{Name: "--write", Help: "with --learn, add that to scratch.yaml (or set SCRATCH_LEARN=write)"}
-	quietFlag = Flag{Name: "--quiet", Variable: "SCRATCH_QUIET", Help: "add nothing to the output of a run that passes"}
+	learnFlag   = Flag{Name: "--learn", Variable: "SCRATCH_LEARN", Help: "find in one run all that scratch.yaml lacks"}
+	writeFlag   = Flag{Name: "--write", Help: "with --learn, add that to scratch.yaml (or set SCRATCH_LEARN=write)"}
+	quietFlag   = Flag{Name: "--quiet", Variable: "SCRATCH_QUIET", Help: "add nothing to the output of a run that passes"}
+	verboseFlag = Flag{
+		Name: "--verbose", Short: "-v", Variable: "SCRATCH_VERBOSE",
+		Help: "show each step and proof, and more of the logs after a failure",
+	}
 	reuseFlag = Flag{
 		Name: "--reuse", Variable: "SCRATCH_REUSE", Help: "run the suite against the live stack, which stays up",
 	}
@@ -94,7 +98,7 @@ const whichStack = "It uses the stack of the suite that calls it, or of SCRATCH_
 func table() []Verb {
 	return []Verb{{
 		Name: "run", Operand: "APP", Words: "[-- ARGS]", Package: "scratch", run: withWords(Caller.Run),
-		Flags:   []Flag{learnFlag, writeFlag, quietFlag, reuseFlag},
+		Flags:   []Flag{learnFlag, writeFlag, quietFlag, verboseFlag, reuseFlag},
 		Summary: "boots an app, proves its isolation, runs its suite and cleans up",
 		Details: "ARGS, after those in SUITE_ARGS, are appended to the suite's command.\n" +
 			"An app with no suite takes them as the command. APP:NAME runs one of the app's suites.",
@@ -104,7 +108,7 @@ func table() []Verb {
 		}},
 	}, {
 		Name: "up", Operand: "APP", Package: "scratch", run: withOperand(Caller.Up),
-		Flags:   []Flag{detachFlag, idleFlag, jsonFlag, untilStdinClosesFlag},
+		Flags:   []Flag{detachFlag, idleFlag, jsonFlag, untilStdinClosesFlag, verboseFlag},
 		Summary: "boots an app as a live stack, and shows its log until Ctrl-C",
 	}, {
 		Name: "down", Operand: "[APP]", Package: "stack", run: withOperand(Caller.Down),
@@ -146,7 +150,7 @@ func table() []Verb {
 		Details: `Use it as eval "$(scratch env APP)".`,
 	}, {
 		Name: "exec", Operand: "[APP]", Words: "-- COMMAND", Package: "stack", run: withWords(Caller.Exec),
-		Flags: []Flag{quietFlag}, Interactive: true,
+		Flags: []Flag{quietFlag, verboseFlag}, Interactive: true,
 		Summary: "runs a command under a live app's guard, or in a new sandbox",
 		Details: "Without APP it needs no scratch.yaml, and has the policy standard.\n" +
 			"The exit code is the command's, or 3 after a violation.",
@@ -155,11 +159,12 @@ func table() []Verb {
 		Summary: "opens your shell under a live app's guard, or in a new sandbox",
 	}, {
 		Name: "test", Operand: "[NAME]", Words: "[-- ARGS]", run: withWords(Caller.Test),
-		Flags:   []Flag{policyFlag, allowWriteFlag, learnFlag, writeFlag, quietFlag},
+		Flags:   []Flag{policyFlag, allowWriteFlag, learnFlag, writeFlag, quietFlag, verboseFlag},
 		Summary: "runs the Go tests, or a named suite, under the guard",
 		Details: "ARGS, after those in TEST_ARGS, go to go test or to the command of test.suites.NAME.\n" +
 			"In a repo without Go tests, it runs all of test.suites. With no test to run, the exit code is 2.\n" +
-			"With -json among ARGS, the run is quiet. UNIT_GO picks another installed go.",
+			"For go's own -v, write -- -v. With -json among ARGS, the run is quiet.\n" +
+			"UNIT_GO picks another installed go.",
 		OtherTargets: []Target{{
 			Package: "test", Name: "safe",
 			Summary: "runs the Go tests away from the real home, and names any that violate the isolation",

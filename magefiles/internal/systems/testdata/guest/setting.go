@@ -54,6 +54,7 @@ func (s *setting) start(args ...string) (*run, error) {
 	r.Env = append([]string{
 		"HOME=" + s.path("home"), "USERPROFILE=" + s.path("home"), "TMPDIR=" + s.path("tmp"), "TMP=" + s.path("tmp"),
 		"SCRATCH_BASE=" + s.path("base"), "SCRATCH_GUARD=" + s.Guard, "SCRATCH_REPORT=" + r.reportFile,
+		"SCRATCH_VERBOSE=1",
 		"PATH=" + filepath.Join(s.Kit, "bin") + string(os.PathListSeparator) + systemPath,
 	}, s.Env...)
 	s.adapt(r.Cmd)
