@@ -36,10 +36,17 @@ func (Backend) Level() guard.Level { return guard.Kernel }
 // Launch implements [backend.Backend].
 func (Backend) Launch(c backend.Config, start func() error) (backend.Recorder, error) {
 	m := newMonitor(c)
-	groups, flags := againstInterruptions()
-	filter := filterFor(groups | groupsFor(c.Policy) | m.onlyRecorded)
-	if err := errors.Join(landlock.Backstop(c), backend.ForbidNewPrivileges()); err != nil {
+	if err := m.launch(start); err != nil {
 		return nil, err
+	}
+	return m, nil
+}
+
+func (m *monitor) launch(start func() error) error {
+	groups, flags := againstInterruptions()
+	filter := filterFor(groups | groupsFor(m.Policy) | m.onlyRecorded)
+	if err := errors.Join(landlock.Backstop(m.Config), backend.ForbidNewPrivileges()); err != nil {
+		return err
 	}
 	defer keepRuntimeResponsive()()
 	// A handler's return may be trapped. So this thread takes signals only while the monitor is sure to answer, which
@@ -47,16 +54,31 @@ func (Backend) Launch(c backend.Config, start func() error) (backend.Recorder, e
 	mask := blockSignals()
 	l, err := install(filter, flags)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if err := m.serve(l); err != nil {
-		return nil, err
+		return err
 	}
+	closeOnThisThread(l)
 	defer blockSignals()
 	if err := unix.PthreadSigmask(unix.SIG_SETMASK, &mask, nil); err != nil {
-		return nil, err
+		return err
 	}
-	return m, start()
+	return start()
+}
+
+// closeOnThisThread keeps the listener from the child that this thread forks. That child makes trapped calls before
+// its exec. If the supervisor were killed then, the child's own copy of the listener would keep those calls waiting
+// for ever. Without a copy they fail, and the child exits.
+//
+// The thread gets a descriptor table of its own, so the files that are open now stay open until the thread ends.
+func closeOnThisThread(l listener) {
+	// Go's runtime uses its poller's descriptors on any thread, so they must exist by now. A timer creates them.
+	time.AfterFunc(time.Hour, func() {}).Stop()
+	// close_range needs Linux 5.9, and Docker forbids unshare. With neither, the next sweep ends such a child.
+	if unix.CloseRange(uint(l), uint(l), unix.CLOSE_RANGE_UNSHARE) != nil && unix.Unshare(unix.CLONE_FILES) == nil {
+		unix.Close(int(l))
+	}
 }
 
 // againstInterruptions chooses how to keep signals from making trapped calls fail. A new kernel has a filter flag for

@@ -3,9 +3,13 @@
 package seccomp
 
 import (
+	"io"
 	"os"
+	osexec "os/exec"
 	"path/filepath"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -17,6 +21,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/judge"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/process/proc"
 )
 
 // These tests start a shell, or need the kernel's own errors, so they cannot run under test:safe.
@@ -114,4 +119,42 @@ func TestAWorkerThatActsAsTheUserMayStillReadAnyProcess(t *testing.T) {
 		assert.Equal(t, unix.EACCES, judge.WouldFail(secret, judge.Read))
 	})
 	assert.Zero(t, judge.WouldFail(secret, judge.Read), "other threads are still root")
+}
+
+func TestAChildEndsIfItsSupervisorIsKilledBeforeTheExec(t *testing.T) {
+	const role = "KILLED_SUPERVISOR"
+	if os.Getenv(role) != "" {
+		m := newMonitor(backend.Config{Policy: &decision.Policy{Test: true}})
+		for nr, h := range m.handlers {
+			h.judge = func(c *call) unix.Errno {
+				if proc.Leader(c.tid) != self {
+					_ = unix.Kill(self, unix.SIGKILL)
+				}
+				return 0
+			}
+			m.handlers[nr] = h
+		}
+		onOwnThread(func() {
+			t.Error(m.launch(func() error {
+				_, err := syscall.ForkExec("/bin/true", []string{"true"}, &syscall.ProcAttr{Files: []uintptr{0, 1}})
+				return err
+			}))
+		})
+		return
+	}
+	supervisor := osexec.Command("/proc/self/exe", "-test.run=^"+t.Name()+"$")
+	supervisor.Env, supervisor.SysProcAttr = append(os.Environ(), role+"=1"), &syscall.SysProcAttr{Setpgid: true}
+	output, end, err := os.Pipe()
+	require.NoError(t, err)
+	defer output.Close()
+	supervisor.Stdout = end
+	require.NoError(t, supervisor.Start())
+	end.Close()
+
+	require.NoError(t, output.SetReadDeadline(time.Now().Add(time.Minute)))
+	_, err = io.ReadAll(output)
+	if !assert.NoError(t, err, "the child still holds its output") {
+		_ = unix.Kill(-supervisor.Process.Pid, unix.SIGKILL)
+	}
+	assert.EqualError(t, supervisor.Wait(), "signal: killed")
 }
