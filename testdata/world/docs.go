@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -23,13 +24,32 @@ func Snippets(t testing.TB, page, language string) []string {
 	return blocks
 }
 
-// AllSnippets maps a name such as config.md-1 to each block of a language in the README and docs/.
+// Snippet returns the first fenced block of one language in a page that contains text.
+func Snippet(t testing.TB, page, language, text string) string {
+	t.Helper()
+	blocks := fenced(t, page, language)
+	at := slices.IndexFunc(blocks, func(block string) bool { return strings.Contains(block, text) })
+	require.NotEqual(t, -1, at, "%s has no %s block with %s", page, language, text)
+	return blocks[at]
+}
+
+// Pages lists the pages of the manual, relative to this repository.
+func Pages(t testing.TB) []string {
+	t.Helper()
+	pages := []string{"README.md", "CHANGELOG.md"}
+	for _, pattern := range []string{"docs/*.md", "docs/*/*.md"} {
+		found, err := fs.Glob(os.DirFS(Repo()), pattern)
+		require.NoError(t, err)
+		pages = append(pages, found...)
+	}
+	return pages
+}
+
+// AllSnippets maps a name such as config.md-1 to each block of a language in the manual.
 func AllSnippets(t testing.TB, language string) map[string]string {
 	t.Helper()
-	pages, err := fs.Glob(os.DirFS(Repo()), "docs/*.md")
-	require.NoError(t, err)
 	all := map[string]string{}
-	for _, page := range append(pages, "README.md") {
+	for _, page := range Pages(t) {
 		for i, text := range fenced(t, page, language) {
 			all[fmt.Sprintf("%s-%d", path.Base(page), i+1)] = text
 		}

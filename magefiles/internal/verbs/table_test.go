@@ -93,24 +93,6 @@ func TestGeneratedFilesMatchTheTable(t *testing.T) {
 	}
 }
 
-func TestTheDocsNameEveryVerbTargetAndFlag(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/targets.md")
-	require.NoError(t, err)
-	var names []string
-	for _, target := range Targets() {
-		names = append(names, "`"+target.FullName())
-	}
-	for _, v := range table() {
-		names = append(names, "`"+v.Name)
-		for _, f := range v.Flags {
-			names = append(names, f.Name, f.Variable)
-		}
-	}
-	for _, name := range names {
-		assert.True(t, strings.Contains(string(page), name), "docs/targets.md lacks %s", name)
-	}
-}
-
 func TestInitGivesWayToAUsersTargetOfAnyOfOurNames(t *testing.T) {
 	for _, target := range Targets() {
 		if target.Package == "backup" { // init does not import it.

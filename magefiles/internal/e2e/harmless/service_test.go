@@ -16,7 +16,7 @@ func TestTheManualsServiceStartsInAGuardedTestAndItsSnapshotLasts(t *testing.T) 
 	world.Slow(t)
 	each(t, func(t *testing.T, w *world.World) {
 		w.RequireToolkit()
-		w.Write("store/store_test.go", world.Snippets(t, "docs/services.md", "go")[0])
+		w.Write("store/store_test.go", world.Snippet(t, "docs/services.md", "go", "TestStore"))
 		var images []string
 		for range 2 {
 			w.Scratch("test", "--", "-vet=off", "-count=1", "-v", "./store").Expect(0, "--- PASS: TestStore")

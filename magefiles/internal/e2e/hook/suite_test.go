@@ -16,7 +16,7 @@ import (
 // suite holds the end-to-end packages for unit tests.
 var suite = strings.Fields("safe standard programs report learn tools")
 
-// leftOut gives, for each reason, the tests of the suite that do not run at level hook. docs/hook.md describes them.
+// leftOut gives, for each reason, the tests of the suite that do not run at level hook.
 var leftOut = map[string]string{
 	"they are about an app, another runner or another level": `AGroupLookUpThroughSystemd ALowerLevelSays AtLevelEnv
 		WithoutAListener BelowTheKernelLevel Pytest NodeRuns ANodeSuite AFailingSuiteWithout AnAppIsGreen ALearningApp

@@ -1,7 +1,7 @@
 //go:build integration && linux
 
-// Package manual runs every YAML and Go snippet of the README and docs/, as an unprivileged user, in a stand-in
-// project.
+// Package manual checks the links of the README and docs/, and follows the getting-started page. It runs every YAML and
+// Go snippet of the other pages, as an unprivileged user, in a stand-in project.
 //
 // A snippet is a whole file, and can stay short because the project has what it is likely to name:
 //
@@ -16,6 +16,7 @@ package manual
 import (
 	"os"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -30,6 +31,9 @@ const testdata = "magefiles/internal/e2e/manual/testdata/"
 func eachSnippet(t *testing.T, language string, test func(t *testing.T, w *world.World, text string)) {
 	t.Parallel()
 	for name, text := range world.AllSnippets(t, language) {
+		if strings.HasPrefix(name, tutorial) {
+			continue
+		}
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			world.Each(t, func(t *testing.T, w *world.World) {
@@ -53,6 +57,7 @@ func populate(t *testing.T, w *world.World, snippet string) {
 	w.Copy(testdata+"checkout", ".")
 	w.Write("go.mod", "module example.com/app\n\ngo 1.26\n")
 	w.Mkdir("../schemas")
+	delete(w.Env, "SCRATCH_VERBOSE")
 	for _, dir := range regexp.MustCompile(`\./cmd/[\w-]+`).FindAllString(snippet, -1) {
 		w.Copy(testdata+"standin/main.go", dir+"/main.go")
 	}

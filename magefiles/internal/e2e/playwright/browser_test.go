@@ -95,7 +95,7 @@ func TestDocumentedSnippetsTypeCheckAndPass(t *testing.T) {
 	w := world.Unprivileged(t)
 	install(t, w)
 	needBrowser(t, w)
-	snippets := world.Snippets(t, "docs/playwright.md", "ts")
+	snippets := world.Snippets(t, "docs/recipes.md", "ts")
 	require.Len(t, snippets, 3)
 	w.Files(map[string]string{"fixture.ts": snippets[0], "e2e/notes.spec.ts": snippets[1], "server.ts": snippets[2]})
 	w.Copy("testdata/suites/backup-ui/browser.ts", "browser.ts")

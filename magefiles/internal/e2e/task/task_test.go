@@ -46,14 +46,14 @@ test:
 `})
 }
 
-// include adds the Taskfile that docs/ci.md shows.
+// include adds the Taskfile that docs/recipes.md shows.
 func include(t *testing.T, w *world.World) {
 	t.Helper()
 	// A copy, as it may be installed where only the caller can reach it.
 	w.Copy(world.Need(t, "task"), w.Dir+"/bin/task")
 	w.Env["PATH"] = w.Dir + "/bin:" + w.Env["PATH"]
 	w.Copy("magefiles/Taskfile.yml", "Taskfile.scratch.yml")
-	w.Write("Taskfile.yml", world.Snippets(t, "docs/ci.md", "yaml")[0])
+	w.Write("Taskfile.yml", world.Snippet(t, "docs/recipes.md", "yaml", "# Taskfile.yml"))
 }
 
 func TestTaskRunsTheVerbsThroughAnInclude(t *testing.T) {
