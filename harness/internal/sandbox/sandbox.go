@@ -53,6 +53,8 @@ type Spec struct {
 	Keep root.Keep
 	// Identity is set if the root is the sibling of another.
 	Identity root.Identity
+	// JanitorFirst is as in root.Options.
+	JanitorFirst bool
 	// Account is the account that guarded commands run as. Default: the caller's.
 	Account *Account
 
@@ -163,7 +165,7 @@ func (s *Sandbox) prefersMemory(ctx context.Context) bool {
 func (s *Sandbox) MakeRoot(ctx context.Context) (err error) {
 	s.Root, err = root.New(ctx, root.Options{
 		App: s.Spec.Name, Checkout: s.Spec.Repo, Base: s.Spec.Base, Keep: s.Spec.Keep, Runner: s.Spec.Runner,
-		Identity: s.Spec.Identity, PreferMemory: s.prefersMemory(ctx),
+		Identity: s.Spec.Identity, PreferMemory: s.prefersMemory(ctx), JanitorFirst: s.Spec.JanitorFirst,
 	})
 	if err != nil {
 		return err

@@ -39,6 +39,8 @@ type Options struct {
 	// PreferMemory puts the root in memory if the base is the default one and the machine has room. A root that may be
 	// kept stays on disk, where it survives a reboot and takes no memory.
 	PreferMemory bool
+	// JanitorFirst starts the janitor before the root exists, so that no KILL can leave the root. It makes New slow.
+	JanitorFirst bool
 }
 
 // Root is a directory that one run holds locked for as long as it lives.
@@ -78,12 +80,17 @@ func New(ctx context.Context, o Options) (*Root, error) {
 	if id := o.Identity; id != (Identity{}) {
 		r.Path, r.Tag = r.Path[:len(r.Path)-suffixLength]+id.suffix, id.tag
 	}
-	if err = r.reserve(); err == nil {
+	if err = r.reserve(); err == nil && o.JanitorFirst {
+		err = r.startJanitor(ctx, o.Runner, o.Keep.Applies(true))
+		r.AwaitJanitor()
+	}
+	if err == nil {
 		err = os.Mkdir(r.Path, 0o700)
 	}
 	if err != nil {
 		r.freeReserve()
 		r.memory.stop()
+		err = errors.Join(err, r.stopJanitor())
 		if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
 			advice := "set " + o.Base.Setting() + " to a folder that you can write to"
 			return nil, keyerr.At(fmt.Errorf("make a scratch root: %w; %s", err, advice))
@@ -141,7 +148,7 @@ func (r *Root) lockAndMark(ctx context.Context, o Options) error {
 		Origin: findCheckout(o.Checkout).origin, Directory: directoryID(r.Path),
 		Tag: r.Tag, PID: os.Getpid(), Created: time.Now(), Keep: o.Keep.Applies(true),
 	}
-	if err := m.appendTo(r.Path); err != nil {
+	if err := m.appendTo(r.Path); err != nil || o.JanitorFirst {
 		return err
 	}
 	return r.startJanitor(ctx, o.Runner, m.Keep)
