@@ -174,13 +174,7 @@ func (d *Digests) Save(except []string) {
 		return
 	}
 	d.known = kept
-	draft, err := os.CreateTemp(filepath.Dir(d.file), "*.draft")
-	if err != nil {
-		return
-	}
-	if errors.Join(draft.Close(), gobfile.Save(draft.Name(), kept)) != nil || os.Rename(draft.Name(), d.file) != nil {
-		_ = os.Remove(draft.Name())
-	}
+	_ = gobfile.Replace(d.file, kept)
 }
 
 // Sum returns a hash of a source's names, modes and contents. Times do not count. A missing source has a hash too.
