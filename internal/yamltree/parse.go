@@ -251,7 +251,7 @@ func (b *builder) mapping(n *yaml.Node, depth int) (*Node, error) {
 		entries = append(entries, entry{Pair: Pair{Key: key.Value, Line: key.Line, Value: value}})
 	}
 
-	node := &Node{Kind: Map, Line: n.Line}
+	node := &Node{Kind: Map, Line: n.Line, Tag: b.source.tag(n)}
 	for _, e := range entries {
 		if _, taken := lines[e.Key]; e.merged && taken {
 			continue

@@ -57,7 +57,7 @@ func TestAFaultNamesItsFileLineAndCause(t *testing.T) {
 		{app + "    homes:\n      a: scratch\n      b: shard\n", 6, "shard"},
 		{app + "    fixtures:\n      ../out: data\n", 5, "../out"},
 		{app + "    toolchains: [cobol]\n", 4, "cobol"},
-		{app + "    env: [A=1]\n", 4, "want a map"},
+		{app + "    env: A=1\n", 4, "want a map"},
 		{app + "    suite: a 'b\n", 4, "quote is never closed"},
 		{app + "    suite: |\n      a\n      --flag\n", 4, `the line "--flag" would run as a command of its own`},
 		{app + "  db: {use: redis, args: --bind *}\n", 4, "no shell reads these arguments"},

@@ -1,6 +1,7 @@
 package project
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -40,7 +41,7 @@ func fileShape(p *Project) shape {
 func appShape(a *app) shape {
 	s := &a.spec
 	return object(append([]key{
-		{"build", command(&s.Build),
+		{"build", withoutContext(command(&s.Build)),
 			"Runs first, unguarded, in the caller's environment. Leave the outputs in $SCRATCH_BUILD."},
 		{"incremental", onOrOff(&s.Incremental),
 			"Keeps $SCRATCH_BUILD when the checkout has changed, and trusts the build tool."},
@@ -85,9 +86,10 @@ func appShape(a *app) shape {
 		{"needs", texts(&a.needs),
 			"Apps that boot first and stop last. Each app of a stack gives all others $<NAME>_PORT, _URL and _ROOT."},
 		{"dir", text(&s.Dir), "Where the commands run. Default: the directory of this file."},
-		{"port", scalar("text", "a name or a number", func(name string) error { s.Port = name; return nil }),
+		{"port",
+			withoutMapping(scalar("text", "a name or a number", func(name string) error { s.Port = name; return nil })),
 			"The app's name in dev-ports.yaml, or a fixed port such as 5432. Default: the app's own name."},
-		{"ports", texts(&s.Ports), "Names of more ports, given as $PORT_<NAME>. A number is a fixed port."},
+		{"ports", withoutMapping(texts(&s.Ports)), "Names of more ports, given as $PORT_<NAME>. A number is a fixed port."},
 		{"scheme", choice(func(scheme string) { s.Scheme = scheme }, "http", "https"),
 			"For probes, the proof and the app's URL. Any certificate is accepted. Default: http."},
 		{"fixtures", textMap(&s.Fixtures), "Maps a place in the root to the file or directory that is copied there."},
@@ -138,7 +140,7 @@ func serviceName(to *string) shape {
 	names := serviceNames()
 	s := scalar("choice", "the name of a service", func(name string) error {
 		if *to = name; !slices.Contains(names, name) {
-			return fmt.Errorf("there is no service %q; %s", name, words.Hint(name, names))
+			return fmt.Errorf("there is no service %q; %s", name, cmp.Or(imageHint(name, names), words.Hint(name, names)))
 		}
 		return nil
 	})
@@ -236,7 +238,7 @@ func policyKeys(
 	env, defaults *map[string]string, pass, toolchains *[]string, l *guard.Level, allow, ignore *guard.Rules,
 ) []key {
 	return []key{
-		{"env", textMap(env), "More variables."},
+		{"env", variables(env), "More variables: a map, or a list of NAME=value."},
 		{"env_file", envFiles(defaults), "Dotenv files with more variables. env and what the run sets win over them."},
 		{"pass", texts(pass), "The only variables taken from the caller, besides PATH and CI."},
 		{"toolchains", texts(toolchains),

@@ -161,8 +161,8 @@ func object(keys ...key) shape {
 			case top && strings.HasPrefix(pair.Key, "x-"):
 			case i < 0:
 				at.owner.hasUnknownKey = true
-				at.malformed(pair.Line, "unknown key %q; %s", pair.Key, cmp.Or(hintBelow(pair.Key, keys),
-					words.Hint(pair.Key, names)))
+				at.malformed(pair.Line, "unknown key %q; %s", pair.Key,
+					cmp.Or(habitHint(pair.Key, names), hintBelow(pair.Key, keys), words.Hint(pair.Key, names)))
 			case !at.down(pair.Key).untagged(pair.Value):
 			case pair.Value.Kind != yamltree.Null || keys[i].shape.readsNull:
 				keys[i].shape.read(at.down(pair.Key), pair.Value)

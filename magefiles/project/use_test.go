@@ -56,7 +56,7 @@ func TestAPasswordIsTakenAsItIsWritten(t *testing.T) {
 func TestAMistakeInUseGivesOneFault(t *testing.T) {
 	for keys, want := range map[string]string{
 		"use: mongo":                      `db: use: there is no service "mongo"; did you mean "mongodb"?`,
-		"use: oracle":                     "(known: etcd, garage, ",
+		"use: oracle":                     "; known: etcd, garage, ",
 		"use: [redis]":                    "want the name of a service, found a list",
 		"run: x, args: -v":                "db: args: these are for the service that use names",
 		"use: redis, platform: {dist: d}": "db: use: platform makes the command too",

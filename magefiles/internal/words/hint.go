@@ -5,8 +5,7 @@ import (
 	"strings"
 )
 
-// Hint suggests the known name that is nearest to an unknown one. If it is not a
-// close match, Hint also lists all known names.
+// Hint suggests the known name of which an unknown one may be a typo. If there is none, it lists all known names.
 func Hint(name string, known []string) string {
 	if len(known) == 0 {
 		return "there are none"
@@ -19,10 +18,11 @@ func Hint(name string, known []string) string {
 			best, least = k, d
 		}
 	}
-	if least <= max(1, len(best)/3) {
+	// One change turns any short name into another.
+	if least <= max(1, len(best)/3) && 2*least < max(len(name), len(best)) {
 		return fmt.Sprintf("did you mean %q?", best)
 	}
-	return fmt.Sprintf("the nearest is %q (known: %s)", best, strings.Join(known, ", "))
+	return "known: " + strings.Join(known, ", ")
 }
 
 // distance counts insertions, deletions, changes and swaps of neighbours.

@@ -121,7 +121,8 @@ func TestHintNamesTheNearestAndListsAllWhenUnsure(t *testing.T) {
 	known := []string{"run", "ready", "fixtures"}
 	assert.Equal(t, `did you mean "ready"?`, Hint("raedy", known))
 	assert.Equal(t, `did you mean "fixtures"?`, Hint("FIXTURE", known))
-	assert.Equal(t, `the nearest is "ready" (known: run, ready, fixtures)`, Hint("readiness", known))
+	assert.Equal(t, "known: run, ready, fixtures", Hint("readiness", known))
+	assert.Equal(t, "known: s3", Hint("s4", []string{"s3"}))
 	assert.Equal(t, "there are none", Hint("x", nil))
 }
 
