@@ -2,13 +2,10 @@ package harness
 
 import (
 	"context"
-	"io"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 
-	"github.com/scratchkit/scratchkit/harness/internal/files/logfile"
 	"github.com/scratchkit/scratchkit/harness/internal/stack"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/control"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"
@@ -164,59 +161,3 @@ func (a *App) Stop(context.Context) error {
 // Down stops the live stack that the app is part of, as [App.Stop] does, and returns once its roots are gone.
 // It refuses a stack that [Up] does not hold.
 func (a *App) Down(ctx context.Context) error { return a.stack.Down(ctx) }
-
-// LogOptions says which logs [App.Logs] copies, and where.
-type LogOptions struct {
-	// To returns the writer for one app's log. Writes for different apps may overlap.
-	To func(app string) io.Writer
-	// Needs adds the logs of all that the app needs. A group always has them.
-	Needs bool
-	// Follow goes on as the logs grow, until the stack stops or the context ends. The stack is not idle meanwhile.
-	Follow bool
-}
-
-// Logs copies the app's log from its start, with the values of [Spec.Pass] masked.
-func (a *App) Logs(ctx context.Context, o LogOptions) error {
-	var apps []*App
-	if o.Needs || a.info().Group {
-		apps = a.Needs()
-		slices.Reverse(apps) // roughly the order in which they started
-	}
-	apps = append(apps, a)
-	failures := make(chan error, len(apps)) // each stream sends at most one
-	for _, one := range apps {
-		file, err := os.Open(one.LogPath())
-		if err != nil {
-			return &AppError{App: one.name, Step: "logs", Err: err}
-		}
-		defer file.Close()
-		log, to := logfile.File{File: file}, o.To(one.name)
-		if !o.Follow {
-			if err := log.CopyTo(ctx, to); err != nil {
-				return err
-			}
-			continue
-		}
-		defer log.Stream(func(text []byte) error {
-			_, err := to.Write(text)
-			if err != nil {
-				failures <- err
-			}
-			return err
-		})()
-	}
-	if !o.Follow {
-		return nil
-	}
-	visit, leave, err := a.stack.Visit(ctx)
-	if err != nil {
-		return err
-	}
-	defer leave()
-	select {
-	case <-visit.Done():
-		return context.Cause(ctx)
-	case err := <-failures:
-		return err
-	}
-}

@@ -61,11 +61,39 @@ func Find(ctx context.Context, o FindOptions) (*App, error) {
 	return attach(ctx, socket)
 }
 
+// ErrNoAnswer is in the error of a call on an attached app, if the process that holds its stack is suspended or hangs.
+// A call waits for as long as that process gives signs of life, so a slow build or boot is never cut short.
+var ErrNoAnswer = control.ErrNoAnswer
+
+// DownOptions says which stack [Down] ends.
+type DownOptions struct {
+	// Name is that of an app, as in [FindOptions]. It may also be the path of a root from [List], or the last element
+	// of that path. The stack may then belong to any checkout.
+	Name string
+	// Control, if set, is the control socket of an app. Name then refers to the stack of that app.
+	Control string
+	// Repo and Base are those of the stack's [Spec].
+	Repo, Base string
+}
+
+// Down ends a live stack as [App.Down] does, and returns the name of the app that was meant. It also ends a stack that
+// [Find] cannot return: one that is still booting, or whose process does not answer. It resumes that process if it is
+// suspended, and kills it if it stays silent.
+func Down(ctx context.Context, o DownOptions) (app string, _ error) {
+	repo, err := fspath.WorkDir(o.Repo)
+	if err != nil {
+		repo = o.Repo // it has no stack then, but Name may be a root's
+	}
+	app, err = control.Down(ctx, root.Base(o.Base), repo, o.Name, o.Control)
+	return app, baseError(err)
+}
+
 // UpOptions says how [Up] holds a stack.
 type UpOptions struct {
 	// Ready is called once the stack is ready and [Find] finds it.
 	Ready func(*App)
-	// Idle stops the stack when its control sockets have not been used for that long. Default: never.
+	// Idle stops the stack when nobody has used it for that long. A request on a control socket is use, and on Linux
+	// so is an open connection from outside the stack to one of its ports. Default: never.
 	Idle time.Duration
 	// Detached says that nobody watches this process. [List] shows that. The stack then stays after a crash, so that
 	// its logs can be read, and a restart that succeeds clears the crash.
@@ -75,10 +103,14 @@ type UpOptions struct {
 }
 
 // Up boots an app and holds it as a live stack, which other processes can [Find]. It stops the stack and returns when
-// the context ends, when [App.Down] is called, after the idle time, or when an app crashes. Once the stack is ready,
-// its error is that of [App.Stop].
+// the context ends, when [App.Down] is called, after the idle time, when its checkout or its control socket is removed,
+// or when an app crashes. Once the stack is ready, its error is that of [App.Stop].
 func Up(ctx context.Context, spec Spec, o UpOptions) error {
 	p, err := compile(spec)
+	if err != nil {
+		return err
+	}
+	checkout, err := stack.FindCheckout(p)
 	if err != nil {
 		return err
 	}
@@ -113,7 +145,7 @@ func Up(ctx context.Context, spec Spec, o UpOptions) error {
 		main.owned = s
 		o.Ready(main)
 	}
-	s.Hold(ctx, o.Idle)
+	s.Hold(ctx, o.Idle, checkout)
 	return s.Stop(true, false)
 }
 

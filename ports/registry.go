@@ -36,6 +36,9 @@ type Registry struct {
 // follows from the path of the checkout and the name, so nothing is stored, and other checkouts rarely want it too.
 // together lists the names that are leased at the same time, which then do not compete for a port.
 func (r *Registry) For(checkout string, together []string) *Registry {
+	if r == nil {
+		return nil
+	}
 	own := *r
 	own.checkout, own.together = checkout, together
 	return &own

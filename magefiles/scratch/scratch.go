@@ -34,7 +34,7 @@ func Run(ctx context.Context, app string) error { return target.Do(ctx, "run", a
 // --detach or SCRATCH_DETACH:
 // return once it is ready, and leave it running.
 // --idle D or SCRATCH_IDLE:
-// stop when no verb has used it for that long; 2h with -d, and 0 is never.
+// stop after that long with no verb and no client; 2h with -d, and 0 is never.
 // --json:
 // print name, baseURL, root, ports, control, log and needs on stdout once ready.
 // --until-stdin-closes:

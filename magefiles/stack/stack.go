@@ -15,7 +15,8 @@ import (
 )
 
 // Down stops a live stack and removes its roots.
-// The exit code is that of status.
+// In place of APP it takes a root from list, by its path or its name, of any checkout.
+// It also ends a stack that is booting, suspended or hung. The exit code is that of status.
 // It uses the stack of the suite that calls it, or of SCRATCH_CONTROL; else the one live stack
 // of this checkout that has APP. Without APP it means the app that the stack was started for.
 // This target comes from scratchkit.
@@ -65,9 +66,12 @@ func Database(ctx context.Context, app string) error { return target.Do(ctx, "da
 func Status(ctx context.Context, app string) error { return target.Do(ctx, "status", app) }
 
 // Logs shows the log of an app that is up, or of its whole stack.
-// Run it as: mage scratch:logs [APP] [-f].
+// Run it as: mage scratch:logs [APP] [-f] [--tail N].
+// A line such as --- boot 2, at 15:04:05 --- comes before each boot but the first.
 // --follow or SCRATCH_FOLLOW:
 // go on until the stack ends.
+// --tail N or SCRATCH_TAIL:
+// show only the last N lines of each log.
 // This target comes from scratchkit.
 func Logs(ctx context.Context, app string) error { return target.Do(ctx, "logs", app) }
 

@@ -3,7 +3,6 @@ package stack
 import (
 	"context"
 	"errors"
-	"fmt"
 	"path/filepath"
 	"sync"
 	"time"
@@ -16,16 +15,40 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"
 )
 
-// LockStart waits until no other process is booting a detached stack of the app.
-func LockStart(ctx context.Context, main *plan.App) (unlock func(), err error) {
+// LockStart waits until no other process is booting a detached stack of the app. It fails if that process falls silent.
+func LockStart(outer context.Context, main *plan.App) (unlock func(), err error) {
 	repo, err := app.Repo(main)
 	if err != nil {
 		return nil, err
 	}
+	ctx, cancel := context.WithCancelCause(outer)
+	defer cancel(nil)
 	progress := event.NewReporter(main.Name, main.Progress)
-	waiting := sync.OnceFunc(func() { progress.Notice("waiting for another process, which is booting this stack") })
+	waiting := sync.OnceFunc(func() {
+		progress.Notice("waiting for another process, which is booting this stack")
+		booting := func() string { return control.Booting(main.Base, repo, main.Name) }
+		go func() { cancel(control.AwaitSilence(ctx, booting)) }()
+	})
 	unlock, err = main.Base.LockStart(ctx, repo, main.Name, waiting)
 	return unlock, progress.Classify(ctx, "root", err)
+}
+
+// announce marks the main root of a live stack that is booting, so that `down` can reach it.
+func (s *Stack) announce() error {
+	if !s.options.Held || s.options.origin != nil {
+		return nil
+	}
+	return s.main().Box.Root.SetStack(root.Stack{Control: s.main().Info().Control, Detached: s.options.Detached})
+}
+
+// portNames lists the names of the ports of some apps.
+func portNames(plans []*plan.App) (names []string) {
+	for _, p := range plans {
+		for _, port := range p.Ports {
+			names = append(names, port.Name)
+		}
+	}
+	return names
 }
 
 // Publish marks the roots of a stack that has started, so that other processes find it.
@@ -50,34 +73,6 @@ func (s *Stack) Publish() error {
 		}
 	}
 	return nil
-}
-
-// Hold waits until the stack should stop: when ctx ends, when it is told to, when nobody has used it for the idle time
-// unless that is 0, or when an app crashes unless the stack is detached.
-func (s *Stack) Hold(ctx context.Context, idle time.Duration) {
-	var crashed <-chan struct{}
-	if !s.options.Detached {
-		crashed = s.Died()
-	}
-	for left := idle; ; {
-		var expired <-chan time.Time
-		if idle > 0 {
-			expired = time.After(left)
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-s.life.Done():
-			return
-		case <-crashed:
-			return
-		case <-expired:
-		}
-		if left = idle - s.visitors.idleFor(); left <= 0 {
-			s.Progress().Notice(fmt.Sprintf("not used for %v", idle))
-			return
-		}
-	}
 }
 
 // Down implements control.Handle. During the start, it cancels that.
@@ -124,7 +119,7 @@ type visitors struct {
 	requests, staying counter
 }
 
-// idleFor returns how long nobody has used the stack. It must have been up for at least that long.
+// idleFor returns how long nobody has used the stack. Before the first use, that is longer than it has been up.
 func (v *visitors) idleFor() time.Duration {
 	c := &v.requests
 	c.mu.Lock()

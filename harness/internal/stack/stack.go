@@ -162,7 +162,7 @@ func resolve(ctx context.Context, plans []*plan.App) (all []app.Settings, regist
 		keyerr.Each(err, func(_ []string, err error) { errs.Add(err) })
 		registry, err := ports.Find(settings.Repo)
 		errs.Add(event.ConfigErrors("", err))
-		all, registries = append(all, settings), append(registries, registry)
+		all, registries = append(all, settings), append(registries, registry.For(settings.Repo, portNames(plans)))
 	}
 	return all, registries, errors.Join(errs...)
 }
@@ -439,7 +439,7 @@ func (s *Stack) connect(a *app.App) error {
 	}
 	a.Defer(stop)
 	if a == s.main() {
-		return nil
+		return s.announce()
 	}
 	return a.Box.Root.SetPartOf(s.main().Box.Root)
 }

@@ -7,7 +7,9 @@ import (
 	"io"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness"
@@ -50,6 +52,8 @@ func (c Caller) find(ctx context.Context, name string) (*harness.App, error) {
 	switch {
 	case errors.Is(err, harness.ErrNotAttached):
 		return harness.Find(ctx, harness.FindOptions{App: name, Repo: c.projectDir()})
+	case errors.Is(err, harness.ErrNoAnswer):
+		return nil, err
 	case err != nil:
 		return nil, fmt.Errorf("%w\nunset SCRATCH_CONTROL to use the checkout's live stack", err)
 	case name == "" || name == app.Name():
@@ -136,17 +140,42 @@ func (c Caller) Status(ctx context.Context, name string) error {
 	})
 }
 
-// Down stops a live stack, and fails as Status does.
+// Down stops a live stack, and fails as Status does. name is that of an app or of a root.
 func (c Caller) Down(ctx context.Context, name string) error {
-	return c.attached(ctx, "down", name, func(ctx context.Context, app *harness.App) error {
-		return c.confirm(app.Down(ctx), app.Name()+": its stack is down")
+	return c.runPlain(ctx, "down", func(ctx context.Context, _ *console.Console) error {
+		o := harness.DownOptions{Name: name, Repo: c.projectDir()}
+		// The socket comes first, because a suite may not look at other roots, and because a clone is no live stack.
+		if socket := os.Getenv("SCRATCH_CONTROL"); socket != "" && !c.hasLeftShellsProject() {
+			switch app, err := c.find(ctx, name); {
+			case err == nil:
+				return c.confirm(app.Down(ctx), app.Name()+": its stack is down")
+			case errors.Is(err, harness.ErrNoAnswer):
+				o.Control = socket
+			case !isRoot(name):
+				return err
+			}
+		}
+		app, err := harness.Down(ctx, o)
+		if errors.Is(err, harness.ErrNoLiveStack) && !isRoot(name) {
+			return fmt.Errorf("%w\ndown also takes a root from `scratch list`, of any checkout", err)
+		}
+		return c.confirm(err, app+": its stack is down")
 	})
+}
+
+// isRoot reports whether name is the path or the name of a root.
+func isRoot(name string) bool {
+	if name == "" {
+		return false
+	}
+	roots, _ := harness.List() // without a base there are none
+	return slices.ContainsFunc(roots, func(r harness.Root) bool { return filepath.Base(r.Path) == filepath.Base(name) })
 }
 
 // Logs shows the log of one app or, with no name, those of the whole stack.
 func (c Caller) Logs(ctx context.Context, name string) error {
 	return c.attached(ctx, "logs", name, func(ctx context.Context, app *harness.App) error {
-		follow, err := c.Switch(followFlag)
+		o, err := c.logOptions(name)
 		if err != nil {
 			return err
 		}
@@ -159,16 +188,29 @@ func (c Caller) Logs(ctx context.Context, name string) error {
 		ctx, outputClosed := context.WithCancel(ctx)
 		defer outputClosed()
 		out := console.New(&onFailure{c.Stdout, outputClosed})
-		err = app.Logs(ctx, harness.LogOptions{Needs: name == "", Follow: follow, To: func(app string) io.Writer {
+		o.To = func(app string) io.Writer {
 			log := out.Log(app)
 			logs = append(logs, log)
 			return log
-		}})
-		if errors.Is(err, context.Canceled) {
+		}
+		if err = app.Logs(ctx, o); errors.Is(err, context.Canceled) {
 			return nil // A reader such as head has closed the pipe.
 		}
 		return err
 	})
+}
+
+func (c Caller) logOptions(name string) (o harness.LogOptions, err error) {
+	if text := c.Value(tailFlag); text != "" {
+		lines, err := strconv.Atoi(text)
+		if err != nil || lines < 0 {
+			return o, Usage("%s or %s is %q; use a number of lines", tailFlag.Name, tailFlag.Variable, text)
+		}
+		o.Tail = &lines
+	}
+	o.Needs = name == ""
+	o.Follow, err = c.Switch(followFlag)
+	return o, err
 }
 
 // onFailure is a writer that calls failed when a write fails.

@@ -65,7 +65,7 @@ var (
 	}
 	idleFlag = Flag{
 		Name: "--idle", Value: "D", Variable: "SCRATCH_IDLE",
-		Help: "stop when no verb has used it for that long; 2h with -d, and 0 is never",
+		Help: "stop after that long with no verb and no client; 2h with -d, and 0 is never",
 	}
 	jsonFlag = Flag{
 		Name: "--json", Help: "print name, baseURL, root, ports, control, log and needs on stdout once ready",
@@ -76,6 +76,9 @@ var (
 	// SCRATCH_BUILD cannot be this flag's variable, because it names the build's directory.
 	buildFlag  = Flag{Name: "--build", Variable: "SCRATCH_REBUILD", Help: "run the app's build first"}
 	followFlag = Flag{Name: "--follow", Short: "-f", Variable: "SCRATCH_FOLLOW", Help: "go on until the stack ends"}
+	tailFlag   = Flag{
+		Name: "--tail", Value: "N", Variable: "SCRATCH_TAIL", Help: "show only the last N lines of each log",
+	}
 	// SCRATCH_POLICY is not this flag's variable, because only the flag wins over scratch.yaml.
 	policyFlag     = Flag{Name: "--policy", Value: "P", Help: "standard or strict, whatever scratch.yaml says"}
 	allowWriteFlag = Flag{
@@ -113,7 +116,8 @@ func table() []Verb {
 	}, {
 		Name: "down", Operand: "[APP]", Package: "stack", run: withOperand(Caller.Down),
 		Summary: "stops a live stack and removes its roots",
-		Details: "The exit code is that of status.\n" + whichStack,
+		Details: "In place of APP it takes a root from list, by its path or its name, of any checkout.\n" +
+			"It also ends a stack that is booting, suspended or hung. The exit code is that of status.\n" + whichStack,
 	}, {
 		Name: "restart", Operand: "[APP]", Package: "stack", run: withOperand(Caller.Restart),
 		Flags:   []Flag{buildFlag},
@@ -142,8 +146,9 @@ func table() []Verb {
 		Details: "The exit code is 3 if its stack has violated its isolation, and 4 if it has crashed.\n" + whichStack,
 	}, {
 		Name: "logs", Operand: "[APP]", Package: "stack", run: withOperand(Caller.Logs),
-		Flags:   []Flag{followFlag},
+		Flags:   []Flag{followFlag, tailFlag},
 		Summary: "shows the log of an app that is up, or of its whole stack",
+		Details: "A line such as --- boot 2, at 15:04:05 --- comes before each boot but the first.",
 	}, {
 		Name: "env", Operand: "[APP]", Package: "stack", run: withOperand(Caller.Env),
 		Summary: "prints the variables that lead to an app that is up",

@@ -43,10 +43,11 @@ func (t Tag) covers(other Tag) bool {
 	return t.Valid() && (other == t || t&treeMask == 0 && other&^treeMask == t)
 }
 
-// Socket is a listening TCP socket, or a bound UDP one.
+// Socket is a TCP or UDP socket.
 type Socket struct {
-	Addr  netip.AddrPort
-	Inode uint64
+	// Peer is set if the socket is connected.
+	Addr, Peer netip.AddrPort
+	Inode      uint64
 }
 
 // Receives reports whether what is sent to a loopback address could reach the socket.

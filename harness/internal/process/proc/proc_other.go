@@ -14,6 +14,9 @@ func (Tag) End() (int, error) { return 0, nil }
 // Listeners lists the TCP listeners on a port, or on every port for 0.
 func Listeners(int) []Socket { return nil }
 
+// Connections lists the established TCP connections, once for each end that is on this machine.
+func Connections() []Socket { return nil }
+
 // HeldSockets returns the inodes of the sockets that the processes below pid have open.
 func HeldSockets(int) map[uint64]bool { return nil }
 

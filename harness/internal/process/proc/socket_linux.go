@@ -26,6 +26,8 @@ var (
 	TCPListening = SocketKind{unix.IPPROTO_TCP, 1 << 10, "tcp"}
 	TCPBound     = SocketKind{unix.IPPROTO_TCP, 1<<10 | 1<<13, "tcp"}
 	UDP          = SocketKind{unix.IPPROTO_UDP, ^uint32(0), "udp"}
+
+	tcpEstablished = SocketKind{unix.IPPROTO_TCP, 1 << 1, "tcp"}
 )
 
 // Sockets lists the sockets of a kind on a port, or on every port for 0.
@@ -80,12 +82,14 @@ func querySockDiag(kind SocketKind, family uint8, port int) ([]Socket, error) {
 			case m.Header.Type != unix.SOCK_DIAG_BY_FAMILY || len(m.Data) < 72:
 				return nil, errors.ErrUnsupported
 			}
-			ip := netip.AddrFrom16([16]byte(m.Data[8:24]))
-			if family == unix.AF_INET {
-				ip = netip.AddrFrom4([4]byte(m.Data[8:12]))
+			address := func(ipAt, portAt int) netip.AddrPort {
+				ip := netip.AddrFrom16([16]byte(m.Data[ipAt:]))
+				if family == unix.AF_INET {
+					ip = netip.AddrFrom4([4]byte(m.Data[ipAt:]))
+				}
+				return netip.AddrPortFrom(ip, binary.BigEndian.Uint16(m.Data[portAt:]))
 			}
-			addr := netip.AddrPortFrom(ip, binary.BigEndian.Uint16(m.Data[4:]))
-			found = append(found, Socket{addr, uint64(native.Uint32(m.Data[68:]))})
+			found = append(found, newSocket(address(8, 4), address(24, 6), uint64(native.Uint32(m.Data[68:]))))
 		}
 	}
 }
@@ -102,20 +106,31 @@ func readProcNet(kind SocketKind, family uint8) []Socket {
 		if len(fields) < 10 {
 			continue
 		}
-		host, portText, _ := strings.Cut(fields[1], ":")
-		raw, _ := hex.DecodeString(host)
-		for i := 0; i+4 <= len(raw); i += 4 {
-			native.PutUint32(raw[i:], binary.BigEndian.Uint32(raw[i:]))
-		}
-		ip, ok := netip.AddrFromSlice(raw)
-		port, _ := strconv.ParseUint(portText, 16, 16)
 		state, _ := strconv.ParseUint(fields[3], 16, 5)
 		inode, _ := strconv.ParseUint(fields[9], 10, 64)
-		if ok && kind.states&(1<<state) != 0 {
-			found = append(found, Socket{netip.AddrPortFrom(ip, uint16(port)), inode})
+		if addr := parseProcAddress(fields[1]); addr.IsValid() && kind.states&(1<<state) != 0 {
+			found = append(found, newSocket(addr, parseProcAddress(fields[2]), inode))
 		}
 	}
 	return found
+}
+
+func parseProcAddress(text string) netip.AddrPort {
+	host, portText, _ := strings.Cut(text, ":")
+	raw, _ := hex.DecodeString(host)
+	for i := 0; i+4 <= len(raw); i += 4 {
+		native.PutUint32(raw[i:], binary.BigEndian.Uint32(raw[i:]))
+	}
+	ip, _ := netip.AddrFromSlice(raw)
+	port, _ := strconv.ParseUint(portText, 16, 16)
+	return netip.AddrPortFrom(ip, uint16(port))
+}
+
+func newSocket(addr, peer netip.AddrPort, inode uint64) Socket {
+	if peer.Port() == 0 {
+		return Socket{Addr: addr, Inode: inode}
+	}
+	return Socket{addr, peer, inode}
 }
 
 // AbstractSockets lists the inodes of the Unix sockets that are bound to an abstract name, given with its @.
@@ -136,6 +151,9 @@ func AbstractSockets(name string) []uint64 {
 
 // Listeners lists the TCP listeners on a port, or on every port for 0.
 func Listeners(port int) []Socket { return Sockets(TCPListening, port) }
+
+// Connections lists the established TCP connections, once for each end that is on this machine.
+func Connections() []Socket { return Sockets(tcpEstablished, 0) }
 
 // SocketInode identifies the socket behind a descriptor; it is 0 for any other file.
 func SocketInode(pid, fd int) (uint64, error) {

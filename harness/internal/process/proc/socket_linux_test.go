@@ -33,11 +33,24 @@ func TestAGrandchildsListenerIsFoundAndHeld(t *testing.T) {
 	assert.False(t, HeldSockets(other.pid)[found[0].Inode])
 }
 
+func TestAConnectionHasItsPeer(t *testing.T) {
+	listener, err := net.Listen("tcp4", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer listener.Close()
+	conn, err := net.Dial("tcp4", listener.Addr().String())
+	require.NoError(t, err)
+	defer conn.Close()
+	own, peer := conn.LocalAddr().String(), listener.Addr().String()
+	want := Socket{netip.MustParseAddrPort(own), netip.MustParseAddrPort(peer), inodeOf(t, conn)}
+	assert.Contains(t, Connections(), want)
+	assert.Contains(t, readProcNet(tcpEstablished, unix.AF_INET), want)
+}
+
 func TestAUDPSocketIsNoListener(t *testing.T) {
 	conn, err := net.ListenPacket("udp", "127.0.0.1:0")
 	require.NoError(t, err)
 	defer func() { _ = conn.Close() }()
-	want := Socket{netip.MustParseAddrPort(conn.LocalAddr().String()), inodeOf(t, conn)}
+	want := Socket{Addr: netip.MustParseAddrPort(conn.LocalAddr().String()), Inode: inodeOf(t, conn)}
 	assert.Contains(t, Sockets(UDP, int(want.Addr.Port())), want)
 	assert.Contains(t, readProcNet(UDP, unix.AF_INET), want)
 	assert.NotContains(t, Listeners(0), want)

@@ -47,7 +47,7 @@ type Marker struct {
 	Keep bool `json:"keep,omitempty"`
 	// PartOf is set for an app that another app needs. It is the name of the root of the app that the user asked for.
 	PartOf string `json:"partOf,omitempty"`
-	// Stack is set once the root is part of a live stack.
+	// Stack is set once the root is part of a live stack, and for its main root from the start of the boot.
 	Stack Stack `json:"stack,omitzero"`
 }
 
@@ -146,7 +146,7 @@ func markKept(root string) error {
 
 // Stack is in the marker of each root of a live stack.
 type Stack struct {
-	// Main is the name of the root of the app that the stack was started for.
+	// Main is the name of the root of the app that the stack was started for. It is empty until the stack is ready.
 	Main string `json:"main"`
 	// Control is the control socket of this root's app.
 	Control  string `json:"control"`
@@ -166,6 +166,6 @@ func (r *Root) SetStack(s Stack) error {
 func (b Base) ListStacks(checkout string) ([]Info, error) {
 	roots, err := b.List()
 	own := findCheckout(checkout)
-	isOther := func(r Info) bool { return !r.Live || r.Stack.Main == "" || !r.belongsTo(own) }
+	isOther := func(r Info) bool { return !r.Live || r.Stack.Control == "" || !r.belongsTo(own) }
 	return slices.DeleteFunc(roots, isOther), err
 }

@@ -16,10 +16,11 @@ import (
 
 // boot starts a server or a worker and waits until it is ready, or runs a job. After an error its processes are gone.
 func (a *App) boot(ctx context.Context, s *event.Step) error {
-	switch a.Plan.Kind {
-	case plan.Group:
+	if a.Plan.Kind == plan.Group {
 		return nil
-	case plan.Job:
+	}
+	a.log.MarkBoot()
+	if a.Plan.Kind == plan.Job {
 		return a.runJob(ctx, s)
 	}
 	a.update(func(info *plan.Info) { info.Halted = false })

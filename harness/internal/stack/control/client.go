@@ -9,14 +9,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"net"
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
@@ -25,7 +22,6 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/event"
 	"github.com/scratchkit/scratchkit/harness/internal/event/mask"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/environ"
-	"github.com/scratchkit/scratchkit/harness/internal/sandbox/root"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"
 )
 
@@ -115,7 +111,9 @@ func (c *client) Visit(outer context.Context) (_ context.Context, leave func(), 
 	}
 	ctx, cancel := context.WithCancelCause(outer)
 	go func() {
-		_, _ = response.Body.Read(make([]byte, 1))
+		if _, err := response.Body.Read(make([]byte, 1)); errors.Is(err, ErrNoAnswer) {
+			cancel(err)
+		}
 		cancel(&event.AppError{Step: "control", Err: ErrStopped})
 	}()
 	return ctx, func() {
@@ -218,7 +216,7 @@ func send(ctx context.Context, socket, method, path string, body io.Reader) (*ht
 	}
 	transport := &http.Transport{
 		DisableKeepAlives: true,
-		DialContext:       func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx, socket) },
+		DialContext:       func(ctx context.Context, _, _ string) (net.Conn, error) { return dialWatched(ctx, socket) },
 	}
 	return transport.RoundTrip(request)
 }
@@ -237,62 +235,9 @@ func explain(ctx context.Context, err error) error {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	}
+	if silence, ok := errors.AsType[*event.AppError](err); ok {
+		return silence
+	}
 	err = fmt.Errorf("the run behind SCRATCH_CONTROL does not answer, and may have ended: %w", err)
 	return &event.AppError{Step: "control", Err: err}
-}
-
-// ErrNoLiveStack is in the error of [Find] if no stack fits.
-var ErrNoLiveStack = errors.New("no live stack")
-
-// Find returns the control socket of an app in the one live stack of a repo that fits. See harness.Find.
-func Find(ctx context.Context, base root.Base, repo, app string, detached bool) (socket string, err error) {
-	roots, err := base.ListStacks(repo)
-	if err != nil {
-		return "", err
-	}
-	var mains, fitting []root.Info
-	for _, main := range roots {
-		if main.Stack.Main != main.Name || hasEnded(ctx, main.Stack.Control) {
-			continue
-		}
-		mains = append(mains, main)
-		if detached && (!main.Stack.Detached || main.App != app) {
-			continue
-		}
-		for _, r := range roots {
-			if r.Stack.Main == main.Name && r.App == cmp.Or(app, main.App) {
-				fitting, socket = append(fitting, main), r.Stack.Control
-			}
-		}
-	}
-	switch {
-	case len(fitting) == 1:
-		return socket, nil
-	case len(fitting) > 1:
-		err = fmt.Errorf("%d live stacks in %s fit, so nothing was done. "+
-			"Name an app that only one of them has, or choose one with its variable:%s",
-			len(fitting), repo, listStacks(fitting))
-	case len(mains) == 0:
-		err = fmt.Errorf("%w in %s; start one with `scratch up APP -d`", ErrNoLiveStack, repo)
-	default:
-		err = fmt.Errorf("%w in %s has this app. These are up:%s", ErrNoLiveStack, repo, listStacks(mains))
-	}
-	return "", &event.ConfigError{App: app, Err: err}
-}
-
-// hasEnded reports whether nobody holds a control socket. Its root can look live all the same, while it is removed.
-func hasEnded(ctx context.Context, socket string) bool {
-	conn, err := dial(ctx, socket)
-	if err == nil {
-		conn.Close()
-	}
-	return errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, fs.ErrNotExist)
-}
-
-func listStacks(mains []root.Info) string {
-	var b strings.Builder
-	for _, r := range mains {
-		fmt.Fprintf(&b, "\n%s, since %s: SCRATCH_CONTROL=%s", r.App, r.Created.Format(time.TimeOnly), r.Stack.Control)
-	}
-	return b.String()
 }
