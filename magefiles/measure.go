@@ -25,7 +25,7 @@ func Soak(ctx context.Context) error {
 	)
 }
 
-// Systems runs the core cases on other kernels, on arm64, as in Docker, under Wine and with older versions of Go.
+// Systems runs the core cases on other kernels, on arm64, as in Docker, under Wine and with other versions of Go.
 // It needs root on Debian, and installs the emulators. SYSTEMS picks tests, as go test's -run does;
 // SYSTEMS_CASES picks a kernel's cases, and SYSTEMS_TRIES is the length of its loop under signals (1000).
 func Systems(ctx context.Context) error {

@@ -84,16 +84,18 @@ func (r *Run) Passed() {
 	r.show(m)
 }
 
-// briefVerdict returns the subject's own verdict for the last line of a run, unless [Run.Summary] has shown it.
+// briefVerdict returns one verdict for the last line of a run. It is empty if [Run.Summary] has shown any.
 func (r *Run) briefVerdict() string {
-	own := r.ownProof()
-	if own == nil || r.Verbose || r.Learning {
+	fallsShort := func(p *proof) bool { _, s := p.verdict(); return s == yellow }
+	if r.Verbose || r.Learning || len(r.proofs) == 0 || slices.ContainsFunc(r.proofs, fallsShort) {
 		return ""
 	}
-	if text, s := own.verdict(); s != yellow {
-		return " (" + text + ")"
+	p := r.ownProof()
+	if p == nil { // a group has only the proofs of its apps
+		p = &proof{guard: r.proofs[0].guard, ofCommand: r.proofs[0].ofCommand}
 	}
-	return ""
+	text, _ := p.verdict()
+	return " (" + text + ")"
 }
 
 // notGuarded returns the end of the last line of a run in which a suite had no guard.

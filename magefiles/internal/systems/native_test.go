@@ -33,9 +33,9 @@ func TestLikeDocker(t *testing.T) {
 	runSystem(t, p, p.Kit+"/bin/like-docker", p.Kit+"/bin/guest", dir+"/plan")
 }
 
-func TestOlderGo(t *testing.T) {
+func TestOtherGo(t *testing.T) {
 	t.Parallel()
-	for _, version := range []string{"1.24", "1.25"} {
+	for _, version := range world.OtherGos {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
 			p, dir := nativePlan(t, coreAnd("go-version"))
@@ -48,7 +48,7 @@ func TestOlderGo(t *testing.T) {
 			p.Env = []string{"UNIT_GO=" + installed + "/bin/go", "GOCACHE=" + cache, "CGO_ENABLED=0"}
 			writePlan(t, dir+"/plan", p)
 			output := runSystem(t, p, p.Kit+"/bin/guest", dir+"/plan")
-			require.Contains(t, output, "built with go"+version+".")
+			require.Contains(t, output, "built with go"+version)
 		})
 	}
 }

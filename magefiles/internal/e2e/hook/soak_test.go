@@ -23,9 +23,9 @@ func useGo(t *testing.T, w *world.World, version, goroot string) {
 	w.Env["UNIT_GO"], w.Env["CGO_ENABLED"] = goroot+"/bin/go", "0"
 }
 
-func TestOlderToolchainsAreHooked(t *testing.T) {
+func TestOtherToolchainsAreHooked(t *testing.T) {
 	t.Parallel()
-	for _, version := range []string{"1.24", "1.25"} {
+	for _, version := range world.OtherGos {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
 			goroot := world.InstallGo(t, version) + "/go"
