@@ -84,6 +84,12 @@ func (w *World) PrivateNetwork(addresses ...string) {
 	}
 }
 
+// PrivateIPC gives later commands a new, empty set of System V objects.
+func (w *World) PrivateIPC() {
+	w.t.Helper()
+	w.unshare(syscall.CLONE_NEWIPC)
+}
+
 // Replace makes later commands see text in an existing system file, such as /etc/resolv.conf.
 func (w *World) Replace(path, text string) {
 	w.t.Helper()

@@ -3,10 +3,14 @@ package shm
 import (
 	"crypto/sha256"
 	"fmt"
+	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/scratchkit/scratchkit/harness/internal/process/proc"
 )
 
 func device(path string) string {
@@ -42,4 +46,20 @@ func reserve(path string) (release func(), _ error) {
 		return nil, err
 	}
 	return func() { unix.Close(fd) }, nil
+}
+
+// idSpace names the set of System V ids that this process sees. A new namespace may get the number of an old one, but
+// its container's first process then has another start time.
+var idSpace = sync.OnceValue(func() string {
+	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // what cannot be read is the same at every reading
+	namespace, _ := os.Readlink("/proc/self/ns/ipc")
+	first, _ := proc.Stat(1)
+	return fmt.Sprint(string(boot), namespace, first.Started)
+})
+
+// remove ignores errors, because the program has usually removed the object itself.
+func (o object) remove() {
+	calls := map[ObjectKind]uintptr{Segment: unix.SYS_SHMCTL, Semaphores: unix.SYS_SEMCTL, Queue: unix.SYS_MSGCTL}
+	// semctl has the command as its third argument, and the others as their second.
+	_, _, _ = unix.Syscall(calls[o.kind], uintptr(o.id), unix.IPC_RMID, unix.IPC_RMID)
 }

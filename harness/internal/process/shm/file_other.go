@@ -9,3 +9,7 @@ import "time"
 func device(string) string             { return "" }
 func inode(string) (string, time.Time) { return "", time.Time{} }
 func reserve(string) (func(), error)   { return func() {}, nil }
+
+func idSpace() string { return "" }
+
+func (object) remove() {}

@@ -1,10 +1,10 @@
-// Package shm records which entries of the machine's temporary directories (/dev/shm, /tmp and /var/tmp) belong to a
-// scratch root, so that they can be removed with it.
+// Package shm records which entries of the machine's temporary directories (/dev/shm, /tmp and /var/tmp), and which
+// System V objects, belong to a scratch root, so that they can be removed with it.
 //
 // A record is a file with the entry's name in the root's private directory. It names the entry's inode, so if another
 // process later reuses the name, its entry does not count as the root's. Until the entry exists, the record is pending.
 //
-// Of this repository it may import only syspaths and the packages in files.
+// Of this repository it may import only syspaths, proc and the packages in files.
 package shm
 
 import (
@@ -199,8 +199,9 @@ func Entries(root string) (paths []string) {
 	return paths
 }
 
-// RemoveAll removes the entries of a root, except those that hold data from before the run.
-func RemoveAll(root string) (err error) {
+// RemoveAll removes the objects and the entries of a root, except entries that hold data from before the run.
+func RemoveAll(root string) error {
+	err := removeObjects(root)
 	for _, path := range Entries(root) {
 		err = errors.Join(err, tree.Remove(path))
 	}

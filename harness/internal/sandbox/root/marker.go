@@ -159,6 +159,7 @@ func (r *Root) SetStack(s Stack) error {
 	if _, err := readMarker(r.Path); err != nil {
 		return fmt.Errorf("the app has changed %s in its root, without which nobody can find it: %w", Private, err)
 	}
+	r.shared.Store(true)
 	return Marker{Stack: s}.appendTo(r.Path)
 }
 

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -59,8 +60,10 @@ type Root struct {
 	stopJanitor  func() error
 	awaitJanitor func() command.Process
 	spare        []*os.File
-	closed       sync.Once
-	closeErr     error
+	// shared is set once other programs can find the root, and so can start processes with its tag.
+	shared   atomic.Bool
+	closed   sync.Once
+	closeErr error
 }
 
 // New makes a root: locked, marked, and with a janitor that cleans up if the caller is killed.
@@ -162,12 +165,17 @@ func (r *Root) SetPartOf(main *Root) error {
 	return Marker{PartOf: filepath.Base(main.Path)}.appendTo(r.Path)
 }
 
-// Close removes the root or marks it kept. Its processes must be gone. Later calls do nothing.
+// Close removes the root or marks it kept. The processes that this run started must be gone. Later calls do nothing.
 func (r *Root) Close(keep bool) error {
 	r.closed.Do(func() {
 		defer r.unlock()
 		r.memory.stop()
 		r.freeReserve()
+		var endErr error
+		if r.shared.Load() {
+			// If such a program was killed along with its supervisor, nobody has ended what it started.
+			_, endErr = r.Tag.End()
+		}
 		// The janitor keeps running during the removal, in case this process is killed then.
 		err := removeOrKeep(r.Path, keep)
 		// Other goroutines may have taken the spare descriptors for a moment.
@@ -175,7 +183,7 @@ func (r *Root) Close(keep bool) error {
 			time.Sleep(20 * time.Millisecond)
 			err = removeOrKeep(r.Path, keep)
 		}
-		r.closeErr = errors.Join(err, r.stopJanitor())
+		r.closeErr = errors.Join(endErr, err, r.stopJanitor())
 	})
 	return r.closeErr
 }
