@@ -6,6 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/judge"
+	"github.com/scratchkit/scratchkit/harness/internal/process/shm"
 )
 
 // Calls that are newer than some releases of x/sys. Their numbers are the same everywhere.
@@ -29,7 +30,7 @@ func handlers() map[int]handler {
 		unix.SYS_SYMLINKAT: changes(at(1, 2).as(judge.Create)),
 		unix.SYS_UNLINKAT:  changes(at(0, 1).as(judge.Remove)),
 		unix.SYS_RENAMEAT:  changes(at(0, 1).as(judge.Remove), at(2, 3).as(judge.Replace)),
-		unix.SYS_RENAMEAT2: changes(at(0, 1).as(judge.Remove), at(2, 3).as(judge.Replace)),
+		unix.SYS_RENAMEAT2: changes(at(0, 1).as(judge.Remove), at(2, 3).as(judge.Replace).flagsIn(4)),
 		// A hard link is another way to write the file.
 		unix.SYS_LINKAT:   changes(at(0, 1).as(judge.Share).flagsIn(4), at(2, 3).as(judge.Create)),
 		unix.SYS_TRUNCATE: changes(cwd(0).as(judge.Rewrite)),
@@ -67,6 +68,10 @@ func handlers() map[int]handler {
 		sysGetxattrat:              looks(at(0, 1).flagsIn(2)),
 		sysListxattrat:             looks(at(0, 1).flagsIn(2)),
 		sysFileGetattr:             looks(at(0, 1).flagsIn(4)),
+
+		unix.SYS_SHMGET: creates(unix.SYS_SHMGET, shm.Segment, 2),
+		unix.SYS_SEMGET: creates(unix.SYS_SEMGET, shm.Semaphores, 2),
+		unix.SYS_MSGGET: creates(unix.SYS_MSGGET, shm.Queue, 1),
 
 		unix.SYS_EXECVE:   runs(cwd(0), 1),
 		unix.SYS_EXECVEAT: runs(at(0, 1).flagsIn(4), 2),

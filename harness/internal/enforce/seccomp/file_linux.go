@@ -68,7 +68,14 @@ func (c *call) files(opening bool, operands ...operand) unix.Errno {
 			files[i].Route = p.Route
 		}
 	}
-	return c.Files(opening, files[:len(operands)]...)
+	if refusal := c.Files(opening, files[:len(operands)]...); refusal != 0 || len(operands) == 1 {
+		return refusal
+	}
+	var renameFlags uint
+	if arg := operands[1].flags; arg != none {
+		renameFlags = uint(c.int(arg))
+	}
+	return c.crossMounts(files[0], files[1], renameFlags)
 }
 
 // startupFile keeps profiles and rc files from a bash that was started by its
