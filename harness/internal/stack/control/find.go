@@ -106,6 +106,7 @@ func Down(ctx context.Context, base root.Base, repo, name, socket string) (app s
 	holder := root.Holder(main.Path)
 	if resume, err := command.ParseSignal("CONT"); err == nil && holder != nil {
 		_ = holder.Signal(resume) // so that a suspended stack can stop its apps in order
+		silentSockets.Delete(main.Stack.Control)
 	}
 	if hasEnded(ctx, main.Stack.Control) {
 		// A stack that has lost its socket stops by itself.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/scratchkit/scratchkit/harness/internal/event"
@@ -48,13 +49,22 @@ func AwaitSilence(ctx context.Context, find func() (socket string)) error {
 		case <-time.After(probeEvery):
 		}
 		if socket := find(); socket != "" && isSilent(ctx, socket) {
+			silentSockets.Store(socket, true)
 			return noAnswer(socket)
 		}
 	}
 }
 
+// silentSockets holds those whose last request has timed out. A verb may make several more requests to wind up, and
+// these do not each wait for the whole limit.
+var silentSockets sync.Map
+
 func isSilent(outer context.Context, socket string) bool {
-	ctx, cancel := event.WithTimeout(outer, silenceLimit, ErrNoAnswer)
+	limit := silenceLimit
+	if _, wasSilent := silentSockets.Load(socket); wasSilent {
+		limit = probeEvery
+	}
+	ctx, cancel := event.WithTimeout(outer, limit, ErrNoAnswer)
 	defer cancel()
 	conn, err := dial(ctx, socket)
 	if err != nil {
@@ -66,6 +76,9 @@ func isSilent(outer context.Context, socket string) bool {
 	if _, err = io.WriteString(conn, "OPTIONS * HTTP/1.0\r\n\r\n"); err == nil {
 		_, err = conn.Read(make([]byte, 1))
 	}
+	if err == nil {
+		silentSockets.Delete(socket)
+	}
 	return err != nil && errors.Is(context.Cause(ctx), ErrNoAnswer)
 }
 
@@ -75,7 +88,7 @@ func dialWatched(ctx context.Context, socket string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	watched := &watchedConn{Conn: conn}
+	watched := &watchedConn{Conn: conn, socket: socket}
 	watched.life, watched.end = context.WithCancelCause(context.Background())
 	go func() {
 		if err := AwaitSilence(watched.life, func() string { return socket }); err != nil {
@@ -88,13 +101,16 @@ func dialWatched(ctx context.Context, socket string) (net.Conn, error) {
 
 type watchedConn struct {
 	net.Conn
-	life context.Context
-	end  context.CancelCauseFunc
+	socket string
+	life   context.Context
+	end    context.CancelCauseFunc
 }
 
 func (c *watchedConn) Read(data []byte) (int, error) {
 	n, err := c.Conn.Read(data)
-	if cause := context.Cause(c.life); err != nil && errors.Is(cause, ErrNoAnswer) {
+	if err == nil {
+		silentSockets.Delete(c.socket)
+	} else if cause := context.Cause(c.life); errors.Is(cause, ErrNoAnswer) {
 		err = cause
 	}
 	return n, err
