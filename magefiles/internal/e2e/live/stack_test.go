@@ -3,7 +3,6 @@
 package live
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"syscall"
@@ -238,17 +237,10 @@ func TestResetAndReuseWorkOnTheLiveStack(t *testing.T) {
 
 func TestNothingIsLeftWhenTheKeeperIsKilled(t *testing.T) {
 	each(t, func(t *testing.T, w *world.World) {
-		detach(t, w, "web")
+		web := detach(t, w, "web")
 		guest := w.Start("scratch", "exec", "web", "--", "sh", "-c", "echo asleep; exec sleep 3600")
 		guest.WaitFor("asleep")
-		world.Eventually(t, func() error {
-			for _, p := range w.Processes() {
-				if p.Args == "/proc/self/exe copy --scratchkit-keeper web 2h0m0s" && w.Kill(p.PID, syscall.SIGKILL) {
-					return nil
-				}
-			}
-			return errors.New("no keeper")
-		})
+		require.True(t, w.Kill(holderOf(t, w, web.Root), syscall.SIGKILL))
 		assert.NotZero(t, guest.Wait().Code)
 		w.AssertNothingLeft()
 		w.Scratch("status").Expect(2, "no live stack")

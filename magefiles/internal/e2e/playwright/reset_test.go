@@ -82,7 +82,7 @@ func TestAViolationInAWorkersCloneFailsTheRun(t *testing.T) {
 	w.AssertNothingLeft()
 }
 
-func TestATestResetsItsStackAndRestartsANeed(t *testing.T) {
+func TestATestResetsItsStackAndRestartsAndHaltsANeed(t *testing.T) {
 	world.Slow(t)
 	t.Parallel()
 	w := world.Unprivileged(t)
@@ -95,7 +95,14 @@ test("resets", async ({ scratch, request }) => {
   const first = await pid();
   await db.restart();
   expect(await pid()).not.toBe(first);
-  expect(readFileSync(db.path("data"), "utf8")).toBe("changed");
+  await db.halt();
+  await expect(pid()).rejects.toThrow();
+  expect((await request.get("/pid")).ok()).toBe(true);
+  await db.resume();
+  expect(await (await request.get(db.baseURL + "/file/data")).text()).toBe("changed");
+  await scratch.halt();
+  await expect(request.get("/pid")).rejects.toThrow();
+  await scratch.resume();
   await scratch.reset();
   expect(readFileSync(db.path("data"), "utf8")).toBe("seed");
   expect(() => scratch.need("cache")).toThrow("it needs db");
