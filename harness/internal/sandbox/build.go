@@ -48,7 +48,9 @@ type Additions struct {
 
 // Build builds the environment and the policy. Its error lists the bad settings of both.
 func (s *Sandbox) Build(ctx context.Context, add Additions) error {
-	if err := s.makeHome(ctx, add); err != nil {
+	if s.Vars != nil { // Prepare has made the home
+		maps.Copy(s.Vars, add.Vars)
+	} else if err := s.makeHome(ctx, add); err != nil {
 		return err
 	}
 	return errors.Join(s.finishEnv(), s.BuildPolicy(add))

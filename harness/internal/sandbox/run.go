@@ -13,8 +13,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scratchkit/scratchkit/harness/internal/sandbox/getenv"
-
 	"golang.org/x/sync/errgroup"
 
 	"github.com/scratchkit/scratchkit/harness/command"
@@ -27,6 +25,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/process/shm"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/expand"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/getenv"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/shim"
 	"github.com/scratchkit/scratchkit/internal/lazy"
 	"github.com/scratchkit/scratchkit/internal/shell"
@@ -36,6 +35,8 @@ import (
 // suite, a test runner other than go test, and the command of `exec` are jobs.
 type Job struct {
 	Spec Spec
+	// Prepared, if set, may hold the job's sandbox.
+	Prepared *Prepared
 	// Who names the command in notices, as "the suite".
 	Who string
 	// Dir is the command's working directory. Default: Spec.Repo.
@@ -60,7 +61,12 @@ type Job struct {
 func Run(ctx context.Context, job Job) (result command.Result, err error) {
 	job.Spec.Test = true
 	progress := job.Spec.Progress
-	err = With(ctx, job.Spec, func(s *Sandbox) (failed bool, _ error) {
+	s := job.Prepared.take()
+	if s == nil {
+		s = New(ctx, job.Spec)
+	}
+	s.Spec.Pass, s.Spec.Progress = job.Spec.Pass, progress
+	err = s.with(ctx, func(s *Sandbox) (failed bool, _ error) {
 		cmd, err := s.jobCommand(ctx, job)
 		if errors.As(err, new(*keyerr.Error)) && job.Locate != nil {
 			err = job.Locate(err)
@@ -87,11 +93,17 @@ func Run(ctx context.Context, job Job) (result command.Result, err error) {
 
 // With makes a sandbox with a root, calls use, and closes the sandbox. It sweeps the base while use runs. use may
 // report that the run failed without returning an error, so that Spec.Keep keeps the root.
-func With(ctx context.Context, spec Spec, use func(*Sandbox) (failed bool, _ error)) (err error) {
-	s, failed := New(ctx, spec), true
+func With(ctx context.Context, spec Spec, use func(*Sandbox) (failed bool, _ error)) error {
+	return New(ctx, spec).with(ctx, use)
+}
+
+func (s *Sandbox) with(ctx context.Context, use func(*Sandbox) (failed bool, _ error)) (err error) {
+	spec, failed := s.Spec, true
 	defer func() { err = errors.Join(err, spec.Progress.Classify(ctx, "stop", s.Close(failed || err != nil))) }()
-	if err := s.MakeRoot(ctx); err != nil {
-		return spec.Progress.Classify(ctx, "root", err)
+	if s.Root == nil {
+		if err := s.MakeRoot(ctx); err != nil {
+			return spec.Progress.Classify(ctx, "root", err)
+		}
 	}
 	var sweep errgroup.Group
 	sweep.Go(func() error {

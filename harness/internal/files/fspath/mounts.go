@@ -23,8 +23,15 @@ func readMounts() mountTable {
 	return parseMounts(string(text))
 }
 
+var mountEscapes = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
+
 func parseMounts(text string) (table mountTable) {
-	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`).Replace
+	unescape := func(path string) string {
+		if !strings.Contains(path, `\`) { // a run reads the table many times, and a Replacer is slow
+			return path
+		}
+		return mountEscapes.Replace(path)
+	}
 	for line := range strings.Lines(text) {
 		before, after, _ := strings.Cut(line, " - ")
 		fields, details := strings.Split(before, " "), strings.Split(after, " ")

@@ -31,11 +31,7 @@ import (
 
 // runCommand runs one suite, guarded or not.
 func (r *Run) runCommand(ctx context.Context, s plan.Suite) error {
-	repo, err := app.Repo(r.app)
-	if err != nil {
-		return err
-	}
-	dir, err := app.DirOutsideRoot(r.app, repo)
+	repo, dir, err := r.dirs()
 	if err != nil {
 		return err
 	}
@@ -65,17 +61,13 @@ func (r *Run) runCommand(ctx context.Context, s plan.Suite) error {
 	for _, info := range apps {
 		add.Own = slices.AppendSeq(append(add.Own, info.Root), maps.Values(info.Homes))
 	}
-	keep, err := r.app.Keep.OrVariable()
+	spec, err := r.sandboxSpec(s, repo)
 	if err != nil {
 		return event.ConfigErrors("", err)
 	}
+	spec.Pass, spec.Progress = s.PassWithout(given.Lookup), r.progress
 	_, err = sandbox.Run(ctx, sandbox.Job{
-		Spec: sandbox.Spec{
-			Name: r.app.Name + "-suite", App: r.app.Name, Repo: repo, Base: r.app.Base, Keep: keep,
-			Strictness: guard.Standard, Learn: r.options.Learn, Guard: r.app.Guard, Fallback: r.app.Fallback,
-			Env: s.Env, Pass: s.PassWithout(given.Lookup), Toolchains: s.Toolchains, Allow: s.Allow, Ignore: s.Ignore,
-			Runner: r.app.Runner, Progress: r.progress,
-		},
+		Spec: spec, Prepared: r.prepared,
 		Who: "the suite", Dir: dir, Words: s.Run.Words, Args: extra, Add: add, Locate: s.Locate,
 		Widen: func(p *decision.Policy) {
 			app.OpenStack(p, r.app, apps)
@@ -89,6 +81,24 @@ func (r *Run) runCommand(ctx context.Context, s plan.Suite) error {
 		},
 	})
 	return err
+}
+
+// dirs returns the repo, and the directory in which suites run.
+func (r *Run) dirs() (repo, dir string, err error) {
+	if repo, err = app.Repo(r.app); err == nil {
+		dir, err = app.DirOutsideRoot(r.app, repo)
+	}
+	return repo, dir, err
+}
+
+// sandboxSpec returns the settings of a suite's sandbox that are known before the stack is up.
+func (r *Run) sandboxSpec(s plan.Suite, repo string) (sandbox.Spec, error) {
+	keep, err := r.app.Keep.OrVariable()
+	return sandbox.Spec{
+		Name: r.app.Name + "-suite", App: r.app.Name, Repo: repo, Base: r.app.Base, Keep: keep,
+		Strictness: guard.Standard, Learn: r.options.Learn, Guard: r.app.Guard, Fallback: r.app.Fallback,
+		Env: s.Env, Toolchains: s.Toolchains, Allow: s.Allow, Ignore: s.Ignore, Runner: r.app.Runner,
+	}, err
 }
 
 // AllowClones lets a suite use the clones of a stack, as it may use that stack. Their roots are siblings of the root of

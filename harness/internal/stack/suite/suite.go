@@ -41,6 +41,11 @@ type Run struct {
 	options Options
 	// spare starts the next suite.
 	spare app.Spare
+	// prepared is the sandbox of the first suite.
+	prepared *sandbox.Prepared
+	// StandBy starts the first suite's supervisor and makes its sandbox while the app is still booting.
+	// [Run.Close] undoes that if no suite ran.
+	StandBy func()
 
 	// These are set by Against.
 	stack    control.Handle
@@ -54,6 +59,7 @@ func Pick(ctx context.Context, p *plan.App, o Options) (*Run, error) {
 		return nil, event.ConfigErrors(p.Name, err)
 	}
 	r := &Run{app: p, suites: suites, options: o, spare: app.Spare{Runner: p.Runner, Dismiss: func() {}}}
+	r.StandBy = func() { r.standBy(ctx) }
 	return r, Preflight(ctx, app.NewPreflight(nil), p, suites)
 }
 
@@ -121,14 +127,22 @@ func checkVariables(ctx context.Context, p *plan.App, s plan.Suite, stack plan.A
 	})
 }
 
-// StandBy starts the first suite's supervisor while the app is still booting. [Run.Close] ends it if no suite ran.
-func (r *Run) StandBy() {
+func (r *Run) standBy(ctx context.Context) {
 	const afterTheAppsStart = 30 * time.Millisecond // so that the two do not compete for processors
 	r.spare.Runner, r.spare.Dismiss = sandbox.StandBy(r.app.Runner, true, afterTheAppsStart)
+	// The suite reports any error when it starts.
+	if repo, dir, err := r.dirs(); err == nil && !r.suites[0].Unguarded {
+		if spec, err := r.sandboxSpec(r.suites[0], repo); err == nil {
+			r.prepared = sandbox.Prepare(ctx, spec, dir, afterTheAppsStart)
+		}
+	}
 }
 
 // Close undoes StandBy.
-func (r *Run) Close() { r.spare.Dismiss() }
+func (r *Run) Close() {
+	r.spare.Dismiss()
+	r.prepared.Dismiss()
+}
 
 // CheckStack fails if a stack that is up lacks the display or an app of the plan. The suite's variables would then be
 // missing, or lead to the developer's own.
