@@ -31,6 +31,7 @@ var cases = []benchCase{
 	{"idle", idle},
 	{"test-five", testFive},
 	{"test-full", testFull},
+	{"test-eight", testEight},
 	{"test-twenty", testTwenty},
 	{"test-rerun", testRerun},
 	{"test-cached", testCached},

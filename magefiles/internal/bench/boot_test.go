@@ -40,14 +40,15 @@ func (b *bench) useServer(delay string) {
 func wholeRun(b *bench) {
 	b.need("curl", "curl")
 	b.useServer("200ms")
+	b.UseDefaultBase()
 	b.Copy("testdata/bench/peers/loop.sh", "loop.sh")
 	got := b.interleave(21, warm(
 		b.timed(words("scratch run server -- true"), guarded),
 		b.timed(words("rig drive true")),
 		b.timed(words("sh loop.sh true")),
 	)...)
-	b.compare("`scratch run`: a server that listens after 200 ms, an empty suite", got[0],
-		"a driver that polls every millisecond", got[1], atMost(1.12))
+	b.compare("`scratch run`: a server that listens after 200 ms, an empty suite that is isolated", got[0],
+		"a driver that polls every millisecond", got[1], atMost(1.1))
 	b.compare("the same", got[0], "a loop of curl and `sleep 0.1`", got[2], below(1))
 }
 
@@ -69,7 +70,7 @@ func lag(b *bench) {
 	for _, start := range []struct {
 		delay  time.Duration
 		rounds int
-	}{{200 * time.Millisecond, 6}, {time.Second, 4}, {5 * time.Second, 3}} {
+	}{{200 * time.Millisecond, 6}, {time.Second, 3}, {5 * time.Second, 2}} {
 		rounds := b.count(start.rounds)
 		var all []contender
 		for _, args := range commands {

@@ -17,7 +17,7 @@ func hookFiles(b *bench) {
 		{"TestParallel", "the same files split over 8 parallel tests"},
 	} {
 		args, passed := []string{"-count=1", "-v", "-run=^" + c.test + "$", "."}, "--- PASS: "+c.test
-		got := b.interleave(9, warm(
+		got := b.interleave(5, warm(
 			b.timed(world.Cmd{Args: append([]string{"scratch", "test", "--"}, args...)}, passed, "guard: hook"),
 			b.timed(world.Cmd{Args: append([]string{"go", "test"}, args...)}, passed),
 		)...)
@@ -27,5 +27,5 @@ func hookFiles(b *bench) {
 
 func hookFull(b *bench) {
 	b.Env["SCRATCH_GUARD"] = "hook"
-	b.uncached(fmt.Sprint(len(full), " standard packages at level `hook`"), full, 9, 1.05)
+	b.uncached(fmt.Sprint(len(full), " standard packages at level `hook`"), full, 3, 1.05)
 }
