@@ -15,7 +15,7 @@ import (
 )
 
 // This file is the one table of keys: the loader reads by it, and a test
-// derives the JSON Schema from it.
+// derives the JSON Schema and the manual's reference from it.
 
 func fileShape(p *Project) shape {
 	test := testShape(new(tests))
@@ -26,11 +26,13 @@ func fileShape(p *Project) shape {
 	}
 	return object(
 		key{"version", choice(func(string) {}, "1"), "The version of this format."},
-		key{"guard", level(&p.guard), "The guard level, unless an app, test or a suite sets its own."},
+		key{"guard", level(&p.guard),
+			"The guard level, unless an app, test or a suite sets its own. Default: auto."},
 		key{"fallback", choice(func(name string) { p.fallback = guard.Level(name) },
 			string(guard.Hook), string(guard.Landlock), string(guard.Env)),
 			"The weakest guard level to accept on a machine that has nothing better. Default: none."},
-		key{"prefix", text(&p.prefix), "Starts <PREFIX>_ROOT and <PREFIX>_<HOME>_DIR. Default: FLEET."},
+		key{"prefix", text(&p.prefix),
+			"The start of the variables <PREFIX>_ROOT and <PREFIX>_<HOME>_DIR. Default: FLEET."},
 		key{"apps", named(func() shape { return appShape(new(app)) }, func(_ place, pair yamltree.Pair) (shape, place) {
 			return appShape(new(app)), place{p: p, owner: p.apps.add(pair)}
 		}), "The apps that can be booted, by name."},
@@ -45,7 +47,7 @@ func appShape(a *app) shape {
 			"Runs first, unguarded, in the caller's environment. Leave the outputs in $SCRATCH_BUILD."},
 		{"incremental", onOrOff(&s.Incremental),
 			"Keeps $SCRATCH_BUILD when the checkout has changed, and trusts the build tool."},
-		{"init", commands(&s.Init), "Commands that run in the scratch environment, once per root and not on restart."},
+		{"init", commands(&s.Init), "Commands that run under the guard before the first boot, once for each root."},
 		{"run", command(&s.Run), "The app's command. An app with needs and no command is a group."},
 		{"kind", choice(func(kind string) { s.Kind = harness.Kind(kind) },
 			string(harness.Server), string(harness.Worker), string(harness.Job)),
@@ -83,41 +85,45 @@ func appShape(a *app) shape {
 		{"snapshot", snapshot(&s.Snapshot),
 			"Keeps the roots of the app and its needs once it is ready, so later runs and resets skip init and jobs."},
 		{"reset", command(&s.Reset), "Resets the app in place, without a restart."},
-		{"needs", texts(&a.needs),
-			"Apps that boot first and stop last. Each app of a stack gives all others $<NAME>_PORT, _URL and _ROOT."},
-		{"dir", text(&s.Dir), "Where the commands run. Default: the directory of this file."},
+		{"needs", texts(&a.needs), "Apps that boot before this one, and stop after it."},
+		{"dir", text(&s.Dir), "Where the commands run. If that is in the root, the build and the suite run in the " +
+			"repo. Default: the directory of this file."},
 		{"port",
 			withoutMapping(scalar("text", "a name or a number", func(name string) error { s.Port = name; return nil })),
 			"The app's name in dev-ports.yaml, or a fixed port such as 5432. Default: the app's own name."},
-		{"ports", withoutMapping(texts(&s.Ports)), "Names of more ports, given as $PORT_<NAME>. A number is a fixed port."},
+		{"ports", withoutMapping(texts(&s.Ports)),
+			"Names of more ports, given as $PORT_<NAME>. A number is a fixed port."},
 		{"scheme", choice(func(scheme string) { s.Scheme = scheme }, "http", "https"),
 			"For probes, the proof and the app's URL. Any certificate is accepted. Default: http."},
 		{"fixtures", textMap(&s.Fixtures), "Maps a place in the root to the file or directory that is copied there."},
-		{"templates", textMap(&s.Templates), "The same as fixtures, with variables expanded in every file."},
+		{"templates", textMap(&s.Templates),
+			"The same as fixtures, with variables expanded in every file of up to 16 MiB."},
 		{"literal", texts(&s.Literal),
 			"Names that stay as they are in templates, such as host for $host. \"*\" is all but the app's variables."},
-		{"artifacts", texts(&s.Artifacts), "Patterns for the files in the root that SCRATCH_ARTIFACTS receives."},
+		{"artifacts", texts(&s.Artifacts),
+			"Patterns with * and ** for the files in the root that SCRATCH_ARTIFACTS receives."},
 		{"homes", textMap(&s.Homes),
 			"Maps a home's name to scratch, shared, a ./ place in the root, or an absolute or ~ path."},
 		{"display", onOrOff(&s.Display), "Gives the app and its suites a private X server and session bus."},
 		{"user", text(&s.User), "The account that the app runs as when the caller is root."},
 		{"ready", object(
 			key{"http", text(&a.ready.http), "A path that answers with a status of 200 to 399."},
-			key{"headers", textMap(&a.ready.options.Headers), "Headers for the request of http."},
-			key{"status", statuses(&a.ready.options.Status), "The statuses that http accepts instead."},
+			key{"headers", textMap(&a.ready.options.Headers), "Headers for the HTTP request."},
+			key{"status", statuses(&a.ready.options.Status), "The HTTP statuses to accept instead."},
 			key{"tcp", optionalBool(&a.ready.tcp), "The app's port accepts a connection."},
 			key{"log", text(&a.ready.log), "A regular expression that the app's output matches."},
 			key{"command", command(&a.ready.command), "A command that exits 0."},
 			key{"timeout", duration(&s.ReadyTimeout), "How long to wait, also for a job. Default: 60s."},
-		), "When the app is up; all that are given must hold. Default: tcp."},
+		), "Probes that must all succeed before the app is ready. Default: tcp."},
 		{"paths", textOrMap(text(&s.Paths), object(
-			key{"url", text(&s.Paths), "The endpoint."},
+			key{"url", text(&s.Paths), "The path of the endpoint."},
 			key{"skip", texts(&s.SkipPaths), "Keys of the reply, and homes, that the proof skips."},
 		)), "The endpoint that lists the app's state paths."},
 		{"stop", object(
 			key{"signal", text(&s.StopSignal), "The signal that asks the app to end. Default: TERM."},
 			key{"grace", duration(&s.StopGrace), "The time between that signal and KILL. Default: 3s."},
-			key{"reset", text(&s.StopForReset), "A quicker signal for a reset, which discards the app's data."},
+			key{"reset", text(&s.StopForReset), "A quicker signal for a reset, which discards the app's data. " +
+				"It is not used for an app that has artifacts, or that may write outside its root."},
 		), "How the app is stopped."},
 	}, policyKeys(&s.Env, &s.EnvDefaults, &s.Pass, &s.Toolchains, &s.Guard, &s.Allow, &s.Ignore)...)...)
 }
@@ -195,20 +201,21 @@ func runnerKeys(t *tests) []key {
 		{"needs", texts(&t.needs), "Apps that boot for the tests, which get their addresses, such as $<NAME>_DSN."},
 		{"policy", strictness(&s.Policy), "standard refuses only harm; strict refuses all that is not listed. " +
 			"Default: SCRATCH_POLICY; else strict with lease or programs; else standard."},
-		{"sources", texts(&s.Sources), "More readable source roots. They expand from the caller's variables."},
-		{"lease", texts(&s.Lease), "The packages, files and single tests that may listen on loopback."},
+		{"sources", texts(&s.Sources),
+			"More directories of sources that tests may read. The caller's variables expand."},
+		{"lease", texts(&s.Lease), "Under strict, the packages, files and single tests that may listen on loopback."},
 		{"programs", named(func() shape { return programShape(new(guard.Program)) },
 			func(at place, pair yamltree.Pair) (shape, place) {
 				s.Programs = append(s.Programs, guard.Program{Name: pair.Key})
 				return programShape(&s.Programs[len(s.Programs)-1]), at.down(pair.Key)
-			}), "The programs that tests may start, by the name of the rule."},
+			}), "Under strict, rules for the programs that tests may start, by name."},
 	}, policyKeys(&s.Env, &s.EnvDefaults, &s.Pass, &s.Toolchains, &s.Guard, &s.Allow, &s.Ignore)...)
 }
 
 func programShape(p *guard.Program) shape {
 	return object(
 		key{"run", commandBy(words.Shape, &p.Run),
-			"The whole argument shape: literal words, <any>, <fixture>, <source>, and last <rest>. " +
+			"The whole command: literal words, <any>, <fixture>, <source>, and last <rest>. " +
 				"A first word <program> is any program."},
 		key{"sha256", pins(p), "The program's digest, or a map from path to digest for the files that it loads. " +
 			"any is for a program that the test builds."},
@@ -238,26 +245,26 @@ func policyKeys(
 	env, defaults *map[string]string, pass, toolchains *[]string, l *guard.Level, allow, ignore *guard.Rules,
 ) []key {
 	return []key{
-		{"env", variables(env), "More variables: a map, or a list of NAME=value."},
+		{"env", variables(env), "Environment variables to set: a map, or a list of NAME=value."},
 		{"env_file", envFiles(defaults), "Dotenv files with more variables. env and what the run sets win over them."},
-		{"pass", texts(pass), "The only variables taken from the caller, besides PATH and CI."},
+		{"pass", texts(pass), "Environment variables to take from the caller, besides PATH and CI."},
 		{"toolchains", texts(toolchains),
 			"Adds what go, rust, node, python, java, chromium or playwright needs under a scratch home."},
-		{"guard", level(l), "The guard level. Default: the top-level one."},
+		{"guard", level(l), "The guard level; hook is only for tests. Default: the top-level one."},
 		{"allow", object(ruleKeys(allow)...), "Accesses to permit."},
 		{"ignore", object(append(ruleKeys(ignore),
 			key{"call", texts(&ignore.Call), "System calls that the guard cannot judge."})...),
-			"Accesses that stay denied but do not fail the run."},
+			"Accesses that stay blocked but do not fail the run. An address may also be *:PORT, for every host."},
 	}
 }
 
 func ruleKeys(r *guard.Rules) []key {
 	return []key{
 		{"read", texts(&r.Read),
-			"Files and directories; a directory covers what is below it. * matches within one element."},
-		{"write", texts(&r.Write), "Files and directories; implies read."},
+			"Paths to read. A directory covers what is below it, and * matches within one element."},
+		{"write", texts(&r.Write), "Paths to write and read."},
 		{"list", texts(&r.List), "Directories whose listing may be read, but nothing below them."},
-		{"create", texts(&r.Create), "Directories in which new files may be made, changed and removed; implies read."},
+		{"create", texts(&r.Create), "Directories to read, and in which new files may be made, changed and removed."},
 		{"connect", texts(&r.Connect), "HOST:PORT (PORT may be LOW-HIGH or *), the path of a Unix socket, or @NAME."},
 		{"bind", texts(&r.Bind), "Addresses, as for connect."},
 		{"signal", texts(&r.Signal), "Names of outside processes, as ps prints them."},

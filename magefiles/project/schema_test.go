@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-var update = flag.Bool("update", false, "rewrite docs/scratch.schema.json")
+var update = flag.Bool("update", false, "rewrite the schema and the reference in docs")
 
 type doc = map[string]any
 
@@ -97,16 +97,6 @@ func TestTheSchemaIsMadeFromTheLoadersKeys(t *testing.T) {
 	have, err := os.ReadFile(path)
 	require.NoError(t, err)
 	assert.JSONEq(t, schema(t), string(have), "run: go test ./magefiles/project -run Schema -update")
-}
-
-func TestTheManualNamesEveryKey(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/config.md")
-	require.NoError(t, err)
-	walk(fileShape(new(Project)), func(s shape) {
-		for _, k := range s.keys {
-			assert.True(t, bytes.Contains(manual, []byte("`"+k.name+"`")), "docs/config.md lacks the key %s", k.name)
-		}
-	})
 }
 
 func TestThisReposOwnFileHasNoFaults(t *testing.T) {

@@ -38,7 +38,7 @@ func (s shape) then(after func(place, *yamltree.Node)) shape {
 	return s
 }
 
-// A key is one entry of an object. doc is its description in the schema.
+// A key is one entry of an object. doc is its description in the schema and the manual.
 type key struct {
 	name  string
 	shape shape

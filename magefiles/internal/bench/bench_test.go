@@ -1,6 +1,6 @@
 //go:build bench && linux
 
-// Package bench is the mage target of that name. docs/performance.md gives the method.
+// Package bench is the mage target of that name. docs/dev/benchmarks.md gives the method.
 package bench
 
 import (
