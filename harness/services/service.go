@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"embed"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -36,6 +37,10 @@ type Service struct {
 	GoModules, NPMPackages []string
 	// UsualPort is the port that its clients dial by default, or 0.
 	UsualPort int
+	// Container describes its container images.
+	//
+	// It is not for users: `scratch init` reads it to draft apps from a compose file.
+	Container Container
 
 	text []byte
 }
@@ -58,6 +63,10 @@ func Lookup(name string) (Service, bool) {
 	s := Service{Name: name, text: text}
 	f := s.decode()
 	s.URL, s.GoModules, s.NPMPackages, s.UsualPort = f.URL, f.Drivers.Go, f.Drivers.NPM, f.UsualPort
+	s.Container = f.Container
+	s.Container.Settings = map[string]string{}
+	maps.Copy(s.Container.Settings, f.Image)
+	maps.Copy(s.Container.Settings, f.Container.Settings)
 	return s, true
 }
 
@@ -125,6 +134,7 @@ type file struct {
 	Run                   words
 	Snapshot              bool
 	OneOf                 words
+	Container             Container
 	Image, Advice         map[string]string
 	Provision             *harness.Provision
 	Version               struct {

@@ -19,3 +19,6 @@ run: >-
   --cors http://127.0.0.1:$PORT --host-whitelist 127.0.0.1,localhost --enable-grpc-gateway=false
 ready: {http: /health}
 snapshot: true
+
+container:
+  images: [etcd]

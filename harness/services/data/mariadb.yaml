@@ -60,3 +60,10 @@ login:
   args: --extra-file=$LOGIN/password.sql
   conflicts: --extra-file
   clients: {MYSQL_HOST: 127.0.0.1, MYSQL_TCP_PORT: $PORT, MYSQL_PWD: $PASSWORD, MYSQL_UNIX_PORT: ""}
+
+container:
+  images: [mariadb]
+  port: 3306
+  settings: {MYSQL_TCP_PORT: port, --port: port}
+  options: --(character|collation|sql|max|innodb.lock|lower.case|transaction|explicit)[-_]
+  seeds: /docker-entrypoint-initdb.d

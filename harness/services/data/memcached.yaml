@@ -11,3 +11,6 @@ dsn: 127.0.0.1:$PORT
 run: memcached --listen 127.0.0.1 --port $PORT --udp-port 0 --user root
 stop: {signal: KILL} # it saves nothing, and takes up to a second to notice TERM
 snapshot: true
+
+container:
+  images: [memcached]

@@ -31,3 +31,10 @@ login:
     # These belong to the caller's own account.
     AWS_SESSION_TOKEN: ""
     AWS_PROFILE: ""
+
+container:
+  images: [minio]
+  port: 9000
+  settings: {MINIO_ROOT_USER: username, MINIO_ROOT_PASSWORD: password}
+  defaults: {username: minioadmin, password: minioadmin}
+  drivers: s3

@@ -30,3 +30,7 @@ login:
   conflicts: --keyFile --noauth --transitionToAuth
   pattern: ^[A-Za-z0-9+/=]{6,1000}$
   rule: 6 to 1000 letters, digits, +, / or =
+
+container:
+  images: [mongo, mongodb, mongodb-community-server]
+  settings: {MONGO_INITDB_ROOT_USERNAME: username, --port: port}

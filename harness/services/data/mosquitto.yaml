@@ -32,3 +32,6 @@ login:
       password_file $LOGIN/passwords
   program: mosquitto
   args: -c $LOGIN/login.conf
+
+container:
+  images: [eclipse-mosquitto]

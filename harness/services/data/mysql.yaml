@@ -53,3 +53,11 @@ login:
   args: --init-file=$LOGIN/password.sql
   conflicts: --init-file --skip-grant-tables
   clients: {MYSQL_HOST: 127.0.0.1, MYSQL_TCP_PORT: $PORT, MYSQL_PWD: $PASSWORD, MYSQL_UNIX_PORT: ""}
+
+container:
+  images: [mysql, mysql-server]
+  variants: [percona, percona-server]
+  settings: {MYSQL_TCP_PORT: port, --port: port}
+  options: --(character|collation|sql|max|innodb.lock|lower.case|transaction|explicit)[-_]
+  seeds: /docker-entrypoint-initdb.d
+  drivers: mariadb

@@ -18,3 +18,7 @@ login:
   args: --config $LOGIN/nats.conf
   conflicts: -c --c -config --config -auth --auth -user --user -pass --pass
   clients: {NATS_URL: "nats://127.0.0.1:$PORT", NATS_USER: scratchkit, NATS_PASSWORD: $PASSWORD, NATS_CONTEXT: ""}
+
+container:
+  images: [nats]
+  settings: {-p: port, --port: port}

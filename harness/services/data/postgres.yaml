@@ -89,3 +89,13 @@ databases:
       FROM pg_database c, pg_database t JOIN pg_db_role_setting ON setdatabase = t.oid
       WHERE c.datname = '$COPY' AND t.datname = :'template';
   drop: DROP DATABASE IF EXISTS $COPY WITH (FORCE);
+
+container:
+  images: [postgres, postgresql]
+  variants: [postgis, pgvector, timescaledb, timescaledb-ha]
+  settings:
+    {POSTGRESQL_DATABASE: database, POSTGRESQL_USERNAME: username, POSTGRESQL_PASSWORD: password, PGPORT: port, -p: port}
+  defaults: {database: $username}
+  options: -c (max_|wal_level|default_|timezone|TimeZone|search_path|\w+_timeout|shared_preload_libraries)
+  seeds: /docker-entrypoint-initdb.d
+  account: Unlike in the image, username is no superuser. The account postgres is one, with the same password.

@@ -45,3 +45,7 @@ login:
       [{rabbit, [{default_pass, <<$PASSWORD_QUOTED/utf8>>}]}].
   program: rabbitmq-server
   args: -config $LOGIN/login.config
+
+container:
+  images: [rabbitmq]
+  settings: {RABBITMQ_DEFAULT_USER: username, RABBITMQ_DEFAULT_PASS: password}

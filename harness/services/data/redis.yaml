@@ -22,3 +22,9 @@ login:
   args: --include $LOGIN/redis.conf
   conflicts: --requirepass --aclfile
   clients: {REDISCLI_AUTH: $PASSWORD, VALKEYCLI_AUTH: $PASSWORD}
+
+container:
+  images: [redis]
+  variants: [valkey, redis-stack, redis-stack-server]
+  settings: {REDIS_PASSWORD: password, VALKEY_PASSWORD: password, --requirepass: password, --port: port}
+  options: --(maxmemory|databases|notify-keyspace-events)
