@@ -22,7 +22,7 @@ func Parse(file string, data []byte) (*Node, error) {
 	if len(data) > maxFileSize {
 		return nil, tooLarge(file)
 	}
-	text := newlines.Replace(toUTF8(data))
+	text := Text(data)
 	docs, err := documents(text)
 	switch {
 	case err != nil:
@@ -36,6 +36,9 @@ func Parse(file string, data []byte) (*Node, error) {
 	b := builder{file: file, source: newSource(text), open: map[*yaml.Node]bool{}}
 	return b.build(docs[0].Content[0], 0)
 }
+
+// Text returns the content of a file as UTF-8, with no byte order mark and with \n for each line end.
+func Text(data []byte) string { return newlines.Replace(toUTF8(data)) }
 
 var newlines = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 

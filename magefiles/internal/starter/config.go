@@ -19,21 +19,25 @@ import (
 
 // A candidate is something in the repo that may be a server.
 type candidate struct {
-	name, keys string
+	name, dir string
+	// start holds the keys that start it, and suite the one that tests it.
+	start, suite string
+	env          []entry
 	// listens is set if the candidate shows signs of listening on $PORT. Any other candidate is written as a comment,
 	// because its run would only time out.
 	listens bool
 }
 
 // placeholderApp lets a repo with no known server see a guarded run at once.
-func placeholderApp() string {
+func placeholderApp() candidate {
 	run := `echo hello > "$HOME/hello" && echo ready && exec sleep 3600`
 	if runtime.GOOS == "windows" {
 		// Windows has neither sh nor sleep. ping waits a second between its tries.
 		run = `cmd /d /c 'cd /d %USERPROFILE% && echo hello > hello && echo ready && ping -n 3600 127.0.0.1 > NUL'`
 	}
-	return "# A stand-in that writes to its home, which is a scratch one. Put your server here.\n" +
-		"run: " + run + "\nready: {log: ready}\nsuite: " + echo("the app is up in $SCRATCH_ROOT")
+	return candidate{name: "app", listens: true, suite: "suite: " + echo("the app is up in $SCRATCH_ROOT"),
+		start: "# A stand-in that writes to its home, which is a scratch one. Put your server here.\n" +
+			"run: " + run + "\nready: {log: ready}"}
 }
 
 func placeholderSuite() string {
@@ -56,39 +60,64 @@ func builtApp() string {
 	return "$SCRATCH_BUILD/app"
 }
 
-// config is a scratch.yaml whose first app is always named app.
-func config(dir string, isGo bool) string {
-	found := slices.Concat(goApps(dir, isGo), nodeApps(dir), rustApps(dir))
+// config returns the text of scratch.yaml, and the name of an app to run first, or "".
+func config(d *draft, isGo bool) (text, firstApp string) {
+	var b strings.Builder
+	if len(d.sources) > 0 {
+		b.WriteString("# Drafted from " + strings.Join(d.sources, " and ") + ". The comments list what is not moved.\n")
+	}
+	b.WriteString("# An app runs in a scratch root, with a home of its own, and listens on $PORT.\n" +
+		"# `scratch doctor` checks this file.\napps:\n" + d.text())
+	var needs []*app
+	for _, a := range d.apps {
+		if a.isOwn && !a.isOff && a.kind == "" {
+			firstApp = cmp.Or(firstApp, a.name)
+		} else if a.service != nil && !a.from.IsOptional {
+			needs = append(needs, a)
+		}
+	}
+	if !slices.ContainsFunc(d.apps, func(a *app) bool { return a.isOwn }) {
+		for _, c := range candidates(d.dir, isGo, len(needs) == 0) {
+			name, prefix := d.freeName(c.name), "  "
+			if c.listens {
+				firstApp = cmp.Or(firstApp, name)
+			} else {
+				prefix = "  # "
+				b.WriteString("  # Make it listen on $PORT, then take the comment marks away.\n")
+			}
+			lines := slices.Concat(strings.Split(c.start, "\n"), envLines(c.env), strings.Split(c.suite, "\n"))
+			if len(needs) > 0 {
+				lines = slices.Insert(lines, 0, "needs: "+names(needs))
+			}
+			b.WriteString(prefix + name + ":\n" + indent(prefix+"  ", lines) + "\n")
+		}
+	}
+	if len(needs) == 0 {
+		b.WriteString(serviceHints(d.dir))
+	}
+	b.WriteString(testSection(d))
+	return strings.TrimRight(b.String(), "\n") + "\n", firstApp
+}
+
+// candidates lists the servers that a repo may hold. The first that listens is named app, and comes first.
+func candidates(dir string, isGo, wantsPlaceholder bool) []candidate {
+	found := slices.Concat(nodeApps(dir), rustApps(dir))
+	// Of the main packages, the first that reads PORT is offered, else the first.
+	if commands := goCommands(dir); isGo && len(commands) > 0 {
+		i := slices.IndexFunc(commands, func(c candidate) bool { return c.listens })
+		found = slices.Insert(found, 0, commands[max(0, i)])
+	}
 	if i := slices.IndexFunc(found, func(c candidate) bool { return c.listens }); i >= 0 {
 		found[0], found[i] = found[i], found[0]
 		found[0].name = "app"
-	} else {
-		found = slices.Insert(found, 0, candidate{name: "app", keys: placeholderApp(), listens: true})
+	} else if wantsPlaceholder {
+		found = slices.Insert(found, 0, placeholderApp())
 	}
-
-	var b strings.Builder
-	b.WriteString("# An app runs in a scratch root, with a home of its own, and listens on $PORT.\n" +
-		"# `scratch doctor` checks this file.\napps:\n")
-	for _, c := range found {
-		indent := "  "
-		if !c.listens {
-			indent = "  # "
-			b.WriteString("  # Make it listen on $PORT, then take the comment marks away.\n")
-		}
-		b.WriteString(indent + c.name + ":\n")
-		for line := range strings.SplitSeq(c.keys, "\n") {
-			b.WriteString(indent + "  " + line + "\n")
-		}
-		b.WriteString("\n")
-	}
-	b.WriteString(serviceHints(dir))
-	b.WriteString(testSection(dir))
-	return strings.TrimRight(b.String(), "\n") + "\n"
+	return found
 }
 
-// goApps offers one main package: the first that reads PORT, else the first.
-func goApps(dir string, isGo bool) []candidate {
-	var found []candidate
+// goCommands lists the main packages in dir and its cmd.
+func goCommands(dir string) (found []candidate) {
 	for _, sub := range append([]string{"."}, list(dir, "cmd", "")...) {
 		var source string
 		for _, f := range list(dir, sub, ".go") {
@@ -96,18 +125,15 @@ func goApps(dir string, isGo bool) []candidate {
 				source += "\n" + text
 			}
 		}
-		if !isGo || !strings.Contains(source, "\nfunc main()") || shell.Quote(sub) != sub {
-			continue
+		if strings.Contains(source, "\nfunc main()") && shell.Quote(sub) == sub {
+			found = append(found, candidate{
+				name: "go-server", dir: sub, listens: strings.Contains(source, `"PORT"`), suite: placeholderSuite(),
+				start: "build: go build -o " + builtApp() + " " + strings.TrimSuffix("./"+sub, "/.") +
+					"\nrun: " + builtApp(),
+			})
 		}
-		c := candidate{name: "go-server", listens: strings.Contains(source, `"PORT"`),
-			keys: "build: go build -o " + builtApp() + " " + strings.TrimSuffix("./"+sub, "/.") +
-				"\nrun: " + builtApp() + "\n" + placeholderSuite()}
-		if c.listens {
-			return []candidate{c}
-		}
-		found = append(found, c)
 	}
-	return found[:min(len(found), 1)]
+	return found
 }
 
 type manifest struct{ Scripts, Dependencies, DevDependencies map[string]string }
@@ -128,22 +154,21 @@ func nodeApps(dir string) []candidate {
 	if len(script) == 0 || script[0] == "vite" && slices.Contains(script, "build") {
 		return nil
 	}
-	c := candidate{name: "web", keys: "run: npm run " + name + "\ntoolchains: [node]\n"}
+	c := candidate{name: "web", start: "run: npm run " + name + "\ntoolchains: [node]", suite: placeholderSuite()}
 	switch script[0] {
 	case "vite": // Vite ignores PORT.
 		c.listens = true
-		c.keys = "run: npm run " + name + " -- --host 127.0.0.1 --port $PORT --strictPort\ntoolchains: [node]\n"
+		c.start = "run: npm run " + name + " -- --host 127.0.0.1 --port $PORT --strictPort\ntoolchains: [node]"
 	case "next":
-		c.listens, c.keys = true, c.keys+"env: {NEXT_TELEMETRY_DISABLED: 1}\nallow: {write: [.next, next-env.d.ts]}\n"
+		c.listens, c.start = true, c.start+"\nallow: {write: [.next, next-env.d.ts]}"
+		c.env = []entry{{name: "NEXT_TELEMETRY_DISABLED", value: "1"}}
 	default:
 		c.listens = slices.ContainsFunc(script, func(word string) bool {
 			return strings.Contains(word, "$PORT") || strings.Contains(read(dir, word), "env.PORT")
 		})
 	}
 	if first(dir, "playwright.config.ts", "playwright.config.js", "playwright.config.mjs") != "" {
-		c.keys += "suite:\n  run: npx playwright test\n  toolchains: [playwright]"
-	} else {
-		c.keys += placeholderSuite()
+		c.suite = "suite:\n  run: npx playwright test\n  toolchains: [playwright]"
 	}
 	return []candidate{c}
 }
@@ -153,7 +178,7 @@ func rustApps(dir string) []candidate {
 		return nil
 	}
 	return []candidate{{name: "rust-server", listens: strings.Contains(read(dir, "src/main.rs"), `"PORT"`),
-		keys: "build: cargo build\nrun: cargo run --offline\ntoolchains: [rust]\n" + placeholderSuite()}}
+		start: "build: cargo build\nrun: cargo run --offline\ntoolchains: [rust]", suite: placeholderSuite()}}
 }
 
 // serviceHints returns commented apps for the services whose client libraries the repo depends on.
@@ -163,11 +188,7 @@ func serviceHints(dir string) string {
 	var names []string
 	for _, name := range services.Names() {
 		service, _ := services.Lookup(name)
-		keys, driver := "use: "+name, firstWhere(modules, func(module string) bool {
-			return slices.ContainsFunc(service.GoModules, func(known string) bool {
-				return module == known || strings.HasPrefix(module, known+"/") // such as a major version
-			})
-		})
+		keys, driver := "use: "+name, goDriver(modules, service)
 		if driver == "" {
 			driver = firstWhere(service.NPMPackages, m.dependsOn)
 			if service.URL != "" {
@@ -185,6 +206,15 @@ func serviceHints(dir string) string {
 	const advice = "  # Services that this repo has clients for. Take the comment marks away, and give `test` or\n" +
 		"  # an app `needs: [%s]`; it then gets $%s_DSN. `scratch services` shows what is installed.\n"
 	return fmt.Sprintf(advice, names[0], strings.ToUpper(names[0])) + lines.String() + "\n"
+}
+
+// goDriver returns the first of the modules that is a client of a service, or "".
+func goDriver(modules []string, service services.Service) string {
+	return firstWhere(modules, func(module string) bool {
+		return slices.ContainsFunc(service.GoModules, func(known string) bool {
+			return module == known || strings.HasPrefix(module, known+"/") // such as a major version
+		})
+	})
 }
 
 func firstWhere(list []string, match func(string) bool) string {
@@ -217,11 +247,16 @@ func (m manifest) dependsOn(name string) bool {
 }
 
 // A runnerSuite is an entry of test.suites.
-type runnerSuite struct{ name, run, toolchain string }
+type runnerSuite struct{ name, run, toolchain, dir string }
 
 // testSection makes `scratch test` reach the tests that the repo has. It is empty if that needs no setting.
-func testSection(dir string) string {
+func testSection(d *draft) string {
 	var b strings.Builder
+	dir, modules := d.dir, directRequirements(d.dir)
+	for _, sub := range innerModules(dir) {
+		modules = append(modules, directRequirements(filepath.Join(dir, sub))...)
+	}
+	b.WriteString(indent("  ", d.testKeys(func(s services.Service) string { return goDriver(modules, s) })))
 	if len(innerModules(dir)) > 0 {
 		b.WriteString("  modules: all  # every Go module that has tests\n")
 	}
@@ -230,6 +265,10 @@ func testSection(dir string) string {
 			b.WriteString("  suites:\n")
 		}
 		b.WriteString("    " + s.name + ":\n      run: " + s.run + "\n      toolchains: [" + s.toolchain + "]\n")
+		if m := packageJSON(filepath.Join(dir, s.dir)); s.toolchain == "node" {
+			driver := func(s services.Service) string { return firstWhere(s.NPMPackages, m.dependsOn) }
+			b.WriteString(indent("      ", d.testKeys(driver)))
+		}
 	}
 	if b.Len() == 0 {
 		return ""
@@ -256,7 +295,7 @@ func runnerSuites(dir string) (suites []runnerSuite) {
 				continue
 			}
 			covered[s.toolchain] = append(covered[s.toolchain], sub)
-			if sub != "." {
+			if s.dir = sub; sub != "." {
 				s.name += "-" + strings.Map(nameCharacter, sub)
 				s.run = "cd " + shell.Quote(sub) + " && " + s.run
 			}
@@ -276,16 +315,17 @@ func nameCharacter(r rune) rune {
 func suitesIn(dir string) (suites []runnerSuite) {
 	// npm init writes a script that only fails.
 	if script := packageJSON(dir).Scripts["test"]; script != "" && !strings.Contains(script, "no test specified") {
-		suites = append(suites, runnerSuite{"node", "npm test --", "node"})
+		suites = append(suites, runnerSuite{name: "node", run: "npm test --", toolchain: "node"})
 	}
 	settings := read(dir, "pyproject.toml") + read(dir, "setup.cfg") + read(dir, "tox.ini") +
 		read(dir, "requirements.txt") + read(dir, "requirements-dev.txt")
 	if first(dir, "pytest.ini", "conftest.py", "tests/conftest.py") != "" || strings.Contains(settings, "pytest") {
 		python := first(dir, ".venv/bin/python", "venv/bin/python", ".venv/Scripts/python.exe")
-		suites = append(suites, runnerSuite{"python", cmp.Or(python, "python3") + " -m pytest", "python"})
+		run := cmp.Or(python, "python3") + " -m pytest"
+		suites = append(suites, runnerSuite{name: "python", run: run, toolchain: "python"})
 	}
 	if exists(dir, "Cargo.toml") {
-		suites = append(suites, runnerSuite{"rust", "cargo test --offline", "rust"})
+		suites = append(suites, runnerSuite{name: "rust", run: "cargo test --offline", toolchain: "rust"})
 	}
 	return suites
 }

@@ -1,8 +1,9 @@
 // Package starter looks at a repo and decides which starter files it lacks. It writes nothing.
-// It may import internal and harness/services.
+// It may import internal, harness/services and compose.
 package starter
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,6 +14,8 @@ type Plan struct {
 	// Files are to be written, and Kept are there already.
 	Files []File
 	Kept  []string
+	// DraftedFrom names the files that a new scratch.yaml has its apps from.
+	DraftedFrom []string
 	// Fetch is the command that completes a go.mod among the Files.
 	Fetch []string
 	// Notes are what the user has to do by hand, and Next the commands to run.
@@ -54,16 +57,21 @@ func Top(dir string) string {
 	}
 }
 
-// For makes the plan for the repo in dir.
-func For(dir string, release Release, targets Targets) Plan {
+// For makes the plan for the repo in dir. It fails if a file that scratch.yaml is drafted from has a mistake.
+func For(dir string, release Release, targets Targets) (Plan, error) {
 	var p Plan
 	goDir := above(dir, "go.mod")
 	isGo := goDir != "" || exists(dir, "go.work")
-	app := "app"
-	fresh := p.add(dir, config(dir, isGo), "scratch.yaml", "scratch.yml")
-	if !fresh {
-		app = "APP"
+	text, app := "", "APP"
+	if first(dir, "scratch.yaml", "scratch.yml") == "" {
+		d, err := newDraft(dir)
+		if err != nil {
+			return p, fmt.Errorf("%w\nnothing is written; correct that, or make an empty scratch.yaml to get no draft", err)
+		}
+		text, app = config(d, isGo)
+		p.DraftedFrom = d.sources
 	}
+	fresh := p.add(dir, text, "scratch.yaml", "scratch.yml")
 	if found := above(dir, "dev-ports.yaml", "dev-ports.yml"); found == "" || found == dir {
 		p.add(dir, registry, "dev-ports.yaml", "dev-ports.yml")
 	}
@@ -73,8 +81,14 @@ func For(dir string, release Release, targets Targets) Plan {
 	if !fresh && !exists(dir, "go.work") {
 		p.noteModules(dir)
 	}
-	p.Next = append(p.Next, mage+" "+p.scratch+"run "+app)
-	p.Direct = append(p.Direct, "scratch run "+app)
+	if len(p.DraftedFrom) > 0 {
+		p.Next = append(p.Next, mage+" "+p.scratch+"doctor")
+		p.Direct = append(p.Direct, "scratch doctor")
+	}
+	if app != "" {
+		p.Next = append(p.Next, mage+" "+p.scratch+"run "+app)
+		p.Direct = append(p.Direct, "scratch run "+app)
+	}
 	hasGo := isGo || fresh && len(innerModules(dir)) > 0
 	if hasGo {
 		p.Next = append(p.Next, mage+" "+p.test+"safe")
@@ -91,7 +105,7 @@ func For(dir string, release Release, targets Targets) Plan {
 	if !hasGo && len(suites) == 0 {
 		p.Direct = append(p.Direct, "scratch test SUITE  # for an entry of test.suites in scratch.yaml")
 	}
-	return p
+	return p, nil
 }
 
 // add plans a file under the first name, unless one of the names is taken.

@@ -29,12 +29,18 @@ func write(t *testing.T, dir string, all files) {
 	}
 }
 
+func planFor(t *testing.T, dir string, release Release) Plan {
+	p, err := For(dir, release, targets)
+	require.NoError(t, err)
+	return p
+}
+
 // apply plans for a repo with the given files, and writes the new ones.
 func apply(t *testing.T, have files) (p Plan, dir string, written files) {
 	dir, written = t.TempDir(), files{}
 	write(t, dir, have)
 	write(t, dir, files{".git": ""})
-	p = For(dir, Release{Version: "v1.2.3"}, targets)
+	p = planFor(t, dir, Release{Version: "v1.2.3"})
 	for _, f := range p.Files {
 		require.NotContains(t, have, f.Name)
 		written[f.Name] = f.Text
@@ -76,7 +82,7 @@ func TestTheFirstAppIsWhatTheRepoServesAndTheFilesLoad(t *testing.T) {
 			assert.Contains(t, strings.Join(append(spec.Build, spec.Run...), " "), c.run)
 			_, err = ports.Load(filepath.Join(dir, "dev-ports.yaml"))
 			assert.NoError(t, err)
-			assert.Empty(t, For(dir, Release{}, targets).Files, "a second init has nothing to write")
+			assert.Empty(t, planFor(t, dir, Release{}).Files, "a second init has nothing to write")
 		})
 	}
 }
@@ -147,12 +153,12 @@ func TestOnlyANewModuleIsCompletedWithoutAsking(t *testing.T) {
 func TestWhatTheCommandsDoToGoModIsSaidFirst(t *testing.T) {
 	dir := t.TempDir()
 	write(t, dir, files{".git": "", "go.mod": "module x\n\ngo 1.21\n"})
-	notes := strings.Join(For(dir, Release{Checkout: "/src/kit"}, targets).Notes, "\n")
+	notes := strings.Join(planFor(t, dir, Release{Checkout: "/src/kit"}).Notes, "\n")
 	assert.Contains(t, notes, "from 1.21 to "+goVersion)
 	assert.Contains(t, notes, "/src/kit, by a replace line")
 
 	write(t, dir, files{"go.mod": "module x\n\ngo " + goVersion + "\n"})
-	assert.Empty(t, For(dir, Release{Version: "v1.2.3"}, targets).Notes)
+	assert.Empty(t, planFor(t, dir, Release{Version: "v1.2.3"}).Notes)
 }
 
 func TestNodeTestsAreAmongTheNextCommands(t *testing.T) {

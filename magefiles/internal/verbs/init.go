@@ -12,6 +12,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/magefiles/internal/console"
 	"github.com/scratchkit/scratchkit/magefiles/internal/starter"
+	"github.com/scratchkit/scratchkit/magefiles/project"
 )
 
 // Init writes the starter files that the repo lacks and says what to run next.
@@ -22,7 +23,10 @@ func (c Caller) Init(ctx context.Context) error {
 			return Usage("find the working directory: %w", err)
 		}
 		dir = starter.Top(dir)
-		plan := starter.For(dir, starter.Running(), starterTargets())
+		plan, err := starter.For(dir, starter.Running(), starterTargets())
+		if err != nil {
+			return Usage("%w", err)
+		}
 		for _, name := range plan.Kept {
 			out.Printf("kept   %s", name)
 		}
@@ -46,6 +50,11 @@ func (c Caller) Init(ctx context.Context) error {
 				plan.Next = append([]string{retry}, plan.Next...)
 			}
 		}
+		if len(plan.DraftedFrom) > 0 {
+			out.Text("\nscratch.yaml is drafted from " + strings.Join(plan.DraftedFrom, " and ") +
+				". Read it before you commit it: its comments list what is not moved.")
+			noteMissingServices(out, dir)
+		}
 		for _, note := range plan.Notes {
 			out.Text("\n" + note)
 		}
@@ -54,6 +63,26 @@ func (c Caller) Init(ctx context.Context) error {
 			strings.Join(plan.Direct, "\n  "))
 		return nil
 	})
+}
+
+// noteMissingServices names the services of a draft that are not installed at their versions. The draft keeps those
+// versions, so that no test passes on another one unnoticed.
+func noteMissingServices(out *console.Console, dir string) {
+	p, err := project.Load(dir)
+	if err != nil {
+		return // doctor, which is the next step, reports it
+	}
+	for _, spec := range p.Specs() {
+		if len(spec.Software.Programs) == 0 {
+			continue
+		}
+		if _, err := spec.Software.FindVersion(spec.Version); err != nil {
+			out.Text("\n" + spec.Name + ": " + err.Error())
+			if spec.Version != "" {
+				out.Text("If that version cannot be had, change or remove its line in scratch.yaml.")
+			}
+		}
+	}
 }
 
 // starterTargets tells package starter what it needs from the table.

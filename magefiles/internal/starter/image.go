@@ -1,0 +1,213 @@
+package starter
+
+import (
+	"cmp"
+	"maps"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/scratchkit/scratchkit/harness/services"
+	"github.com/scratchkit/scratchkit/internal/lazy"
+	"github.com/scratchkit/scratchkit/magefiles/internal/compose"
+)
+
+// This file turns a compose service with a known image into `use`. What is known of each image is in its service's
+// file in harness/services.
+
+var (
+	imageName    = lazy.Regexp(`([^/:@]*)(?::([^/@]*))?(?:@.*)?$`)
+	majorVersion = lazy.Regexp(`^v?(\d+)(?:[.-]|$)`)
+)
+
+func (d *draft) moveService(a *app) {
+	image := imageName().FindStringSubmatch(d.project.Reveal(a.from.Image))
+	for _, name := range services.Names() {
+		s, _ := services.Lookup(name)
+		if image != nil && slices.Contains(slices.Concat(s.Container.Images, s.Container.Variants), image[1]) {
+			a.service = &s
+		}
+	}
+	if a.isOff = a.service == nil; a.isOff {
+		return
+	}
+	container := a.service.Container
+	a.set("use", a.service.Name)
+	if slices.Contains(container.Variants, image[1]) {
+		a.note("This is plain %s. Check that it has what you use of %s.", a.service.Name, a.from.Image)
+	} else if version := majorVersion().FindStringSubmatch(image[2]); version != nil {
+		a.set("version", `"`+version[1]+`"`)
+	}
+
+	a.ports = []int{cmp.Or(container.Port, a.service.UsualPort)}
+	settings, unused := d.imageSettings(a)
+	if port := portNumber(d.project.Reveal(settings["port"].Value)); port != 0 {
+		a.ports[0] = port
+	}
+	d.moveAccount(a, settings)
+	for _, port := range a.from.Ports {
+		if port.Published != 0 && (port.Target != a.ports[0] || !d.fix(a, port.Published)) {
+			a.note("Not moved: the published port %d.", port.Published)
+		}
+	}
+	d.moveSeeds(a)
+	if len(unused) > 0 {
+		a.note("Not moved: %s.", strings.Join(unused, ", "))
+	}
+}
+
+// variablesOf returns what a container's environment holds.
+func variablesOf(s *compose.Service) (all []compose.Variable) {
+	for _, f := range s.EnvFiles {
+		for _, v := range f.Variables {
+			all = compose.Set(all, v)
+		}
+	}
+	for _, v := range s.Env {
+		all = compose.Set(all, v)
+	}
+	return all
+}
+
+// imageSettings finds the database, username, password and port in a service's variables and options, and writes the
+// options that its server takes as they are. unused names the rest.
+func (d *draft) imageSettings(a *app) (settings map[string]compose.Variable, unused []string) {
+	container := a.service.Container
+	settings = map[string]compose.Variable{}
+	all := variablesOf(a.from)
+	// Of two names for one setting the first wins, which puts MYSQL_PASSWORD before MYSQL_ROOT_PASSWORD.
+	slices.SortFunc(all, func(a, b compose.Variable) int { return strings.Compare(a.Name, b.Name) })
+	for _, v := range all {
+		key := container.Settings[v.Name]
+		first, isSet := settings[key]
+		switch {
+		case key == "" && v.File == "":
+			unused = append(unused, v.Name)
+		case key == "" || v.Value == "":
+		case !isSet:
+			settings[key] = v
+		case key == "password" && v.Value != first.Value:
+			d.passwords[d.project.Settle(v.Value)] = a
+			a.note("Not moved: %s. All accounts have the same password.", v.Name)
+		}
+	}
+
+	var args []string
+	isPortable := regexp.MustCompile(`^(` + container.Options + `)[^/$]*$`).MatchString
+	for _, option := range options(slices.Concat(a.from.Entrypoint, a.from.Command)) {
+		text := strings.Join(option, " ")
+		flag, value, _ := strings.Cut(strings.Replace(text, option[0]+" ", option[0]+"=", 1), "=")
+		switch key := container.Settings[flag]; {
+		case key != "":
+			settings[key] = compose.Variable{Name: flag, Value: value}
+		case container.Options != "" && isPortable(text):
+			args = append(args, option...)
+		default:
+			unused = append(unused, text)
+		}
+	}
+	if len(args) > 0 {
+		a.set("args", flowList(args))
+	}
+	return settings, unused
+}
+
+// options splits a server's command into flags, each with its values. It drops a first word, the server's name.
+func options(command []string) (all [][]string) {
+	for i, word := range command {
+		switch {
+		case strings.HasPrefix(word, "-"), i > 0 && len(all) == 0:
+			all = append(all, []string{word})
+		case i > 0:
+			all[len(all)-1] = append(all[len(all)-1], word)
+		}
+	}
+	return all
+}
+
+// moveAccount writes the database, the username and the password, as far as the service takes them.
+func (d *draft) moveAccount(a *app, settings map[string]compose.Variable) {
+	usual, defaults := a.service.Spec(a.name), a.service.Container.Defaults
+	spec, user := usual, settings["username"]
+	hasOwner := usual.Provision != nil && usual.Provision.Superuser != ""
+	// Where a service has no owner of a database, the name may be an access key, which is not to be revealed.
+	if spec.Username = cmp.Or(d.project.Settle(user.Value), defaults["username"]); hasOwner {
+		spec.Username = d.project.Reveal(user.Value)
+	}
+	database := cmp.Or(d.project.Reveal(settings["database"].Value),
+		strings.ReplaceAll(defaults["database"], "$username", spec.Username))
+	switch {
+	case spec.Username == "", usual.Login != nil && spec.Username == usual.Login.User:
+	case spec.Check() != nil:
+		a.hasOtherAccount = true
+		a.note("Not moved: %s. Clients log in with $%s.", cmp.Or(user.Name, "the image's account"), a.variable("DSN"))
+	default:
+		a.set("username", scalar(spec.Username))
+		if note := a.service.Container.Account; note != "" {
+			a.note("%s", note)
+		}
+	}
+
+	spec = usual
+	if spec.Database = database; spec.Check() != nil {
+		a.note("Not moved: the database %s.", database)
+	} else if database != "" {
+		a.set("database", scalar(database))
+	}
+
+	spec = usual
+	given := settings["password"]
+	text := cmp.Or(d.project.Settle(given.Value), defaults["password"])
+	switch spec.Password = new(compose.Literal(text)); {
+	case given.IsPrivate, len(compose.References(text)) > 0:
+		d.passwords[text] = a
+		a.note("%s is yours, and is not copied. The password is a random one, in $%s.",
+			given.Name, a.variable("PASSWORD"))
+	case spec.Check() == nil:
+		a.password = *spec.Password
+		a.set("password", scalar(a.password))
+	case text != "":
+		d.passwords[text] = a
+		a.note("Not moved: %s. The password is a random one, in $%s.", given.Name, a.variable("PASSWORD"))
+	}
+}
+
+// moveSeeds writes the SQL files that the image would load, in the order of their names in the container.
+func (d *draft) moveSeeds(a *app) {
+	seeds := map[string]string{}
+	for _, m := range a.from.Mounts {
+		dir := a.service.Container.Seeds
+		if dir == "" || m.Target != dir && path.Dir(m.Target) != dir {
+			a.note("Not moved: the volume %s:%s.", m.Source, m.Target)
+			continue
+		}
+		source := path.Clean(d.project.Reveal(strings.Replace(m.Source, "${PWD}", ".", 1)))
+		if !filepath.IsLocal(source) || !exists(d.dir, source) {
+			a.note("Not moved: the seed %s, which is not in this directory.", m.Source)
+			continue
+		}
+		files, pattern := map[string]string{m.Target: source}, source
+		if m.Target == dir {
+			files, pattern = map[string]string{}, path.Join(source, "*.sql")
+			for _, file := range list(d.dir, source, "") {
+				files[path.Join(dir, path.Base(file))] = file
+			}
+		}
+		for _, target := range slices.Sorted(maps.Keys(files)) {
+			if path.Ext(target) == ".sql" {
+				seeds[m.Target] = escape(pattern)
+			} else if !strings.HasPrefix(path.Base(target), ".") {
+				a.note("Not moved: the seed %s, which is no SQL file. Run it in a job.", files[target])
+			}
+		}
+	}
+	var patterns []string
+	for _, target := range slices.Sorted(maps.Keys(seeds)) {
+		patterns = append(patterns, seeds[target])
+	}
+	if len(patterns) > 0 {
+		a.set("seed", flowList(patterns))
+	}
+}
