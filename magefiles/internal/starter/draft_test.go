@@ -248,7 +248,7 @@ func TestAProcfileGivesAppsThatNeedTheServices(t *testing.T) {
 	text, apps := drafted(t, files{"bin/app": "", "compose.yaml": "services: {db: {image: postgres}}",
 		"Procfile": "\uFEFFweb: bin/app -p $PORT -e $STAGE\r\n\r\nrelease:bin/app migrate\r\n" +
 			"jobs: N=1 bin/app work\r\nmine: bin/app redis://localhost:6379\r\n"})
-	assert.Equal(t, []string{"bin/app", "-p", "${PORT}", "-e", "${STAGE}"}, apps["web"].Run)
+	assert.Equal(t, []string{"bin/app", "-p", "$PORT", "-e", "$STAGE"}, apps["web"].Run)
 	assert.Equal(t, []string{"db", "release"}, needsOf(apps["web"]))
 	assert.Equal(t, []harness.Kind{harness.Job, harness.Worker}, []harness.Kind{apps["release"].Kind, apps["jobs"].Kind})
 	assert.Contains(t, text, "  # mine:\n")
