@@ -3,8 +3,10 @@ package harness
 import (
 	"context"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/scratchkit/scratchkit/harness/internal/stack"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/control"
@@ -15,18 +17,20 @@ import (
 type App struct {
 	stack control.Handle
 	name  string
-	// all holds every app of the stack, by name.
-	all map[string]*App
+	// all maps the name of each app of the stack that has been asked for to its *App.
+	all *sync.Map
 	// owned is set for the app that this process has started, and so must stop.
 	owned *stack.Stack
 }
 
 func newApp(handle control.Handle, name string) *App {
-	all := map[string]*App{}
-	for _, info := range handle.Apps() {
-		all[info.Name] = &App{stack: handle, name: info.Name, all: all}
-	}
-	return all[name]
+	return (&App{stack: handle, all: new(sync.Map)}).peer(name)
+}
+
+// peer returns an app of the same stack.
+func (a *App) peer(name string) *App {
+	peer, _ := a.all.LoadOrStore(name, &App{stack: a.stack, name: name, all: a.all})
+	return peer.(*App)
 }
 
 func (a *App) info() plan.Info { return control.Describe(a.stack, a.name) }
@@ -80,13 +84,13 @@ func (a *App) Need(name string) *App {
 	if !slices.Contains(a.info().NeedNames, name) {
 		return nil
 	}
-	return a.all[name]
+	return a.peer(name)
 }
 
 // Needs lists the apps that this one needs, directly or not. See [App.Need].
 func (a *App) Needs() (needs []*App) {
 	for _, name := range a.info().NeedNames {
-		needs = append(needs, a.all[name])
+		needs = append(needs, a.peer(name))
 	}
 	return needs
 }
@@ -97,8 +101,37 @@ func (a *App) Needs() (needs []*App) {
 func (a *App) Restart(ctx context.Context) error { return a.stack.Restart(ctx, a.name, false) }
 
 // Rebuild is [App.Restart], with the app's Build before it. If the build fails, the app keeps running as it was, and
-// the failure does not show in Err.
+// the failure does not show in Err. In a live stack it is [App.Converge] with Restart.
 func (a *App) Rebuild(ctx context.Context) error { return a.stack.Restart(ctx, a.name, true) }
+
+// ConvergeOptions says what [App.Converge] does besides.
+type ConvergeOptions struct {
+	// Start also boots the apps that are halted or have crashed. Otherwise such an app boots only if one that needs it
+	// does or, after a crash, if it has changed.
+	Start bool
+	// Restart restarts this app even if it has not changed.
+	Restart bool
+	// Reset applies every change with an [App.Reset], and so gives up the data.
+	Reset bool
+	// Progress, if set, receives the steps and notices of the work.
+	Progress func(Event)
+}
+
+// Converge brings the live stack of the app up to date, and keeps its data. The stack gets its spec again from
+// [UpOptions.Reload], and runs the builds. It then starts the apps that were added, ends those that were removed, and
+// restarts each app, or runs each job again, whose settings, variables or build have changed, or a file that it read.
+//
+// After a bad spec or a failed build the stack is as it was. So it is after a change that only a reset can apply, such
+// as one of Init, Fixtures or Seed, which gives a [ConfigError]. A boot that fails also shows in Err.
+//
+// A stack that [Up] does not hold was built for its one run. There Converge does only what Restart or Reset asks for.
+func (a *App) Converge(ctx context.Context, o ConvergeOptions) error {
+	c := control.Convergence{CallerEnv: os.Environ(), Start: o.Start, Reset: o.Reset}
+	if o.Restart {
+		c.Restart = a.name
+	}
+	return a.stack.Converge(ctx, c, o.Progress)
+}
 
 // Halt stops the app and keeps its data and its ports, for a test of an outage. The apps that need it go on running.
 // For a group it stops each server and worker. It does nothing if the app is halted already, and refuses a job.

@@ -12,6 +12,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/root"
 	"github.com/scratchkit/scratchkit/harness/internal/stack"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/control"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"
 )
 
 // ErrNotAttached is what [Attach] returns outside a suite.
@@ -98,8 +99,12 @@ type UpOptions struct {
 	// Detached says that nobody watches this process. [List] shows that. The stack then stays after a crash, so that
 	// its logs can be read, and a restart that succeeds clears the crash.
 	//
-	// An app has one detached stack. If that is up or booting, Up waits for it, passes it to Ready and returns.
+	// An app has one detached stack. If that is up or booting, Up waits for it, makes it converge, passes it to
+	// Ready and returns.
 	Detached bool
+	// Reload returns the spec as it is now, each time the stack converges. Default: the spec stays as it is.
+	// callerEnv is the environment of the process that asks, if that is known.
+	Reload func(callerEnv []string) (Spec, error)
 }
 
 // Up boots an app and holds it as a live stack, which other processes can [Find]. It stops the stack and returns when
@@ -126,7 +131,7 @@ func Up(ctx context.Context, spec Spec, o UpOptions) error {
 			return err
 		}
 	}
-	s, err := stack.New(ctx, p, stack.Options{Held: true, Detached: o.Detached})
+	s, err := stack.New(ctx, p, stack.Options{Held: true, Detached: o.Detached, Reload: compiling(o.Reload)})
 	if err != nil {
 		return err
 	}
@@ -149,9 +154,25 @@ func Up(ctx context.Context, spec Spec, o UpOptions) error {
 	return s.Stop(true, false)
 }
 
+func compiling(reload func([]string) (Spec, error)) func([]string) (*plan.App, error) {
+	if reload == nil {
+		return nil
+	}
+	return func(callerEnv []string) (*plan.App, error) {
+		spec, err := reload(callerEnv)
+		if err != nil {
+			return nil, err
+		}
+		return compile(spec)
+	}
+}
+
 // useDetached passes the app's detached stack to ready, if there is one and it is healthy.
 func useDetached(ctx context.Context, spec Spec, ready func(*App)) error {
 	found, err := Find(ctx, FindOptions{App: spec.Name, Detached: true, Repo: spec.Repo, Base: spec.Base})
+	if err == nil {
+		err = found.Converge(ctx, ConvergeOptions{Start: true, Progress: spec.Progress})
+	}
 	if err == nil {
 		err = found.Err()
 	}

@@ -97,8 +97,15 @@ func Run(ctx context.Context, spec Spec, o SuiteOptions) error {
 
 // RunSuite is [Run] for an app that is up already, in this process or in another, and that stays up.
 // The spec is the app's own. It gives the suites, and receives the progress.
+//
+// Unless this process has started the stack, that converges first (see [App.Converge]), and keeps its data between the
+// suites.
 func (a *App) RunSuite(ctx context.Context, spec Spec, o SuiteOptions) error {
 	p, suites, err := pickSuites(ctx, spec, o)
+	if err == nil && a.owned == nil {
+		suites.KeepData = true
+		err = a.Converge(ctx, ConvergeOptions{Progress: p.Progress})
+	}
 	if err == nil {
 		err = suites.CheckStack(a.stack, a.name)
 	}

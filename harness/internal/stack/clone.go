@@ -92,7 +92,8 @@ func (s *Stack) Clone(ctx context.Context, ready func(control.Handle)) error {
 func (s *Stack) startClone(
 	outer context.Context, dataOf string,
 ) (clone *Stack, life context.Context, stop func() error, err error) {
-	siblings, release, err := s.clones.reserve(s.main().Box.Root, len(s.All()))
+	m := s.members.Load()
+	siblings, release, err := s.clones.reserve(s.main().Box.Root, len(m.byName))
 	if err != nil {
 		return nil, nil, nil, &event.AppError{App: s.plan.Name, Step: "clone", Err: err}
 	}
@@ -104,7 +105,7 @@ func (s *Stack) startClone(
 		end()
 		release()
 	}
-	clone, err = New(life, s.plan, Options{
+	clone, err = New(life, m.plan, Options{
 		Learn: s.options.Learn, Held: true, siblings: siblings, origin: s, dataOf: dataOf,
 	})
 	if err == nil {

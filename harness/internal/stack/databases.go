@@ -37,6 +37,7 @@ func (d *databases) reset() {
 	for _, source := range d.sources {
 		source.Reset()
 	}
+	clear(d.sources) // the stack may get other apps
 }
 
 // Database implements control.Handle.
@@ -44,7 +45,7 @@ func (s *Stack) Database(ctx context.Context, name string, keep bool) (dsn strin
 	if origin := s.options.origin; origin != nil {
 		return origin.Database(ctx, name, keep)
 	}
-	a := s.byName[name]
+	a := s.app(name)
 	if a == nil || !hasDatabase(a) {
 		return "", nil, &event.ConfigError{App: name, Err: s.explainNoDatabase()}
 	}
@@ -93,7 +94,7 @@ func (s *Stack) bootForData(name string) database.Boot {
 		defer s.databases.running.Delete(clone)
 		life, release := clone.alarms.watch(life)
 		defer release()
-		a := clone.byName[name]
+		a := clone.app(name)
 		others := slices.DeleteFunc(slices.Clone(clone.All()), func(b *app.App) bool { return b == a || a.Needs(b) })
 		err = clone.locked(life, func(context.Context) error {
 			clone.StopEach(others, (*app.App).Stop)
@@ -112,7 +113,7 @@ func (s *Stack) bootForData(name string) database.Boot {
 // starts reports whether the stack starts an app. A clone for the data of one app starts only that app, those that
 // need it, and what they need. The others only get a root and ports, so that every variable has a value.
 func (s *Stack) starts(a *app.App) bool {
-	wanted := s.byName[s.options.dataOf]
+	wanted := s.app(s.options.dataOf)
 	return wanted == nil || slices.ContainsFunc(s.All(), func(user *app.App) bool {
 		fills := user == wanted || user.Needs(wanted) && user.Plan.Kind != plan.Group
 		return fills && (user == a || user.Needs(a))

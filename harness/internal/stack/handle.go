@@ -1,6 +1,7 @@
 package stack
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -19,17 +20,23 @@ import (
 // This file has the methods of control.Host that act on a stack that is up.
 
 // Apps implements control.Handle.
-func (s *Stack) Apps() []plan.Info {
-	infos := make([]plan.Info, len(s.All()))
-	for i, a := range s.All() {
-		infos[i] = a.Info()
+func (s *Stack) Apps() []plan.Info { return s.members.Load().infos() }
+
+// member returns an app that a request names. The app may have been removed while the request was on its way.
+func (s *Stack) member(name string) (*app.App, error) {
+	if a := s.app(name); a != nil {
+		return a, nil
 	}
-	return infos
+	return nil, &event.ConfigError{App: name, Err: errors.New("the app is no longer part of the stack")}
 }
 
 // Env implements control.Handle.
 func (s *Stack) Env(_ context.Context, name string) (environ.Vars, error) {
-	return s.byName[name].Env(), nil
+	a, err := s.member(name)
+	if err != nil {
+		return nil, err
+	}
+	return a.Env(), nil
 }
 
 // Err implements control.Handle.
@@ -50,7 +57,11 @@ func (s *Stack) Watch(ctx context.Context) (context.Context, func()) { return s.
 // Log implements control.Host.
 func (s *Stack) Log(name string) string {
 	const most = 1 << 20
-	log := s.byName[name].Log()
+	a := s.app(name)
+	if a == nil {
+		return ""
+	}
+	log := a.Log()
 	end := log.End()
 	return log.Masked(max(0, end-most), end)
 }
@@ -58,15 +69,18 @@ func (s *Stack) Log(name string) string {
 // Sandbox implements control.Handle. It waits for a start or a reset that is under way.
 func (s *Stack) Sandbox(ctx context.Context, name string) (box control.Sandbox, err error) {
 	err = s.locked(ctx, func(context.Context) error {
-		box = s.byName[name].Sandbox()
-		return nil
+		a, err := s.member(name)
+		if err == nil {
+			box = a.Sandbox()
+		}
+		return err
 	})
 	return box, err
 }
 
 // Advise implements control.Handle.
 func (s *Stack) Advise(_ context.Context, name string, violations []guard.Violation) (advised []guard.Violation) {
-	box := s.byName[name].Box
+	box := cmp.Or(s.app(name), s.main()).Box
 	for _, v := range violations {
 		advised = append(advised, box.Advise(v, box.Cell.Dir))
 	}
@@ -92,20 +106,35 @@ func (s *Stack) proveAll(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-// standFor returns the named app or, for a group, each server and worker after those that it needs.
-func (s *Stack) standFor(name string) []*app.App {
-	named := s.byName[name]
-	if named.Plan.Kind != plan.Group {
-		return []*app.App{named}
-	}
-	return slices.DeleteFunc(slices.Clone(s.All()), func(a *app.App) bool {
-		return !a.Plan.StaysUp() || !named.Needs(a)
+// standFor returns an app or, for a group, each server and worker after those that it needs. The app may be nil.
+func (m *members) standFor(named *app.App) []*app.App {
+	return slices.DeleteFunc(slices.Clone(m.graph.nodes), func(a *app.App) bool {
+		if named != nil && named.Plan.Kind == plan.Group {
+			return !a.Plan.StaysUp() || !named.Needs(a)
+		}
+		return a != named
+	})
+}
+
+// withNamed does work under the lock on the apps that a name stands for.
+func (s *Stack) withNamed(ctx context.Context, name string, work func(context.Context, []*app.App) error) error {
+	return s.locked(ctx, func(ctx context.Context) error {
+		named, err := s.member(name)
+		if err != nil {
+			return err
+		}
+		return work(ctx, s.members.Load().standFor(named))
 	})
 }
 
 // Restart implements control.Handle.
 func (s *Stack) Restart(ctx context.Context, name string, rebuild bool) error {
-	return s.locked(ctx, func(ctx context.Context) error { return s.restartEach(ctx, s.standFor(name), rebuild) })
+	if rebuild && s.isLive() { // new code may need its migrations
+		return s.Converge(ctx, control.Convergence{Restart: name}, nil)
+	}
+	return s.withNamed(ctx, name, func(ctx context.Context, apps []*app.App) error {
+		return s.restartEach(ctx, apps, rebuild)
+	})
 }
 
 func (s *Stack) restartEach(ctx context.Context, apps []*app.App, rebuild bool) error {
@@ -141,10 +170,9 @@ func (s *Stack) Resume(ctx context.Context, name string) error {
 	})
 }
 
-// withProcesses does work under the lock on the servers and workers that a name stands for.
+// withProcesses is withNamed for work that a job is not fit for.
 func (s *Stack) withProcesses(ctx context.Context, name string, work func(context.Context, []*app.App) error) error {
-	return s.locked(ctx, func(ctx context.Context) error {
-		apps := s.standFor(name)
+	return s.withNamed(ctx, name, func(ctx context.Context, apps []*app.App) error {
 		if len(apps) == 1 && apps[0].Plan.Kind == plan.Job {
 			err := errors.New("a job has no process to stop or start; restart runs it again")
 			return &event.ConfigError{App: name, Err: err}
@@ -188,20 +216,18 @@ func (s *Stack) restart(ctx context.Context, a *app.App, rebuild bool) (err erro
 }
 
 // Reset implements control.Handle.
-func (s *Stack) Reset(ctx context.Context) error {
-	return s.locked(ctx, func(ctx context.Context) error {
-		return s.Progress().Step(ctx, "reset", func(step *event.Step) error {
-			return s.recovering(s.All(), func() error { return s.reset(event.WithoutSteps(ctx), step) })
-		})
+func (s *Stack) Reset(ctx context.Context) error { return s.locked(ctx, s.resetStep) }
+
+func (s *Stack) resetStep(ctx context.Context) error {
+	return s.Progress().Step(ctx, "reset", func(step *event.Step) error {
+		return s.recovering(s.All(), func() error { return s.reset(event.WithoutSteps(ctx), step) })
 	})
 }
 
 func (s *Stack) reset(outer context.Context, step *event.Step) error {
 	// An input may have changed since the start. Until the apps stop, an error leaves the stack as it is.
-	for _, l := range s.layers {
-		if err := l.Refresh(outer); err != nil {
-			return err
-		}
+	if err := s.refreshLayers(outer); err != nil {
+		return err
 	}
 	_ = s.proveAll(outer) // the reset would hide a path that has strayed since the last proof; Err reports that
 
@@ -221,7 +247,7 @@ func (s *Stack) reset(outer context.Context, step *event.Step) error {
 		}
 		defer a.StandBy()
 	}
-	s.wasReset = true
+	s.wasReset, s.isHalfReset = true, true
 	s.databases.reset()
 	step.WaitFor("the apps to stop")
 	s.StopEach(restarted, func(a *app.App) { a.Record(a.Discard()) })
@@ -232,7 +258,11 @@ func (s *Stack) reset(outer context.Context, step *event.Step) error {
 
 	ctx, release := s.alarms.watch(outer)
 	defer release()
-	layers, err := layer.ForReset(ctx, s.layers, inPlace)
+	var layers []*layer.Layer
+	err := s.restoreBuilds(ctx, restarted)
+	if err == nil {
+		layers, err = layer.ForReset(ctx, s.layers, inPlace)
+	}
 	if err == nil {
 		settle := func(l *layer.Layer) error { return l.Settle(ctx) }
 		err = s.bringUp(ctx, layers, settle, func(a *app.App, image *snapshot.Image) error {
@@ -242,14 +272,45 @@ func (s *Stack) reset(outer context.Context, step *event.Step) error {
 			return a.Start(ctx, image)
 		})
 	}
+	s.isHalfReset = err != nil
+	return s.failedToBoot("reset", err)
+}
+
+// failedToBoot fails the run after work that has stopped apps, and could not boot them all again. err may be nil.
+func (s *Stack) failedToBoot(step string, err error) error {
 	if err == nil || s.life.Err() != nil {
 		return err
 	}
 	if !errors.Is(err, control.ErrAlarm) {
-		s.main().Record(&event.AppError{App: s.plan.Name, Step: "reset", Err: err})
+		s.main().Record(&event.AppError{App: s.plan.Name, Step: step, Err: err})
 	}
 	s.appWentDown()
 	return s.Err()
+}
+
+func (s *Stack) refreshLayers(ctx context.Context) error {
+	for _, l := range s.layers {
+		if err := l.Refresh(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// restoreBuilds undoes what stopped apps have written to their builds' output, which is part of a snapshot's key.
+func (s *Stack) restoreBuilds(ctx context.Context, apps []*app.App) error {
+	anyRestored := false
+	for _, a := range apps {
+		restored, err := a.RestoreBuild(ctx)
+		if err != nil {
+			return s.fail(ctx, a, err)
+		}
+		anyRestored = anyRestored || restored
+	}
+	if !anyRestored {
+		return nil
+	}
+	return s.refreshLayers(ctx)
 }
 
 // resetsInPlace reports whether a reset runs the app's own command. That cannot bring back an app that is down, or give
@@ -276,10 +337,15 @@ func (s *Stack) recovering(apps []*app.App, work func() error) error {
 	for i, a := range apps {
 		a.Forget(earlier[i])
 	}
+	s.reopenIfMended()
+	return nil
+}
+
+// reopenIfMended makes the stack count as alive again, if no crash is left.
+func (s *Stack) reopenIfMended() {
 	s.died.reopenUnless(func() bool {
 		return slices.ContainsFunc(s.All(), func(a *app.App) bool { return len(a.Crashes()) > 0 })
 	})
-	return nil
 }
 
 // isOfDisplay reports whether a failure is that of a display's server, which no restart or reset starts again.
@@ -293,8 +359,11 @@ func isOfDisplay(err error) bool {
 func (s *Stack) recordLeftStopped(apps []*app.App) {
 	for _, a := range apps {
 		if s.life.Err() == nil && a.Plan.StaysUp() && a.State() != app.Ready && !a.Info().Halted && len(a.Crashes()) == 0 {
-			err := errors.New("it was stopped for a reset that failed; reset again")
-			a.Record(&event.AppError{App: a.Plan.Name, Step: "reset", Err: err})
+			step, why := "boot", "it was stopped for a change that failed; correct that, and run scratch up -d again"
+			if s.isHalfReset {
+				step, why = "reset", "it was stopped for a reset that failed; reset again"
+			}
+			a.Record(&event.AppError{App: a.Plan.Name, Step: step, Err: errors.New(why)})
 		}
 	}
 }

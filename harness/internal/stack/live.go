@@ -35,7 +35,7 @@ func LockStart(outer context.Context, main *plan.App) (unlock func(), err error)
 
 // announce marks the main root of a live stack that is booting, so that `down` can reach it.
 func (s *Stack) announce() error {
-	if !s.options.Held || s.options.origin != nil {
+	if !s.isLive() {
 		return nil
 	}
 	return s.main().Box.Root.SetStack(root.Stack{Control: s.main().Info().Control, Detached: s.options.Detached})
@@ -65,14 +65,17 @@ func (s *Stack) Publish() error {
 	}
 	// The main root comes last, and a search passes over a stack without it.
 	for _, a := range s.All() {
-		marker := root.Stack{
-			Main: filepath.Base(main.Root.Path), Control: a.Info().Control, Detached: s.options.Detached,
-		}
-		if err := a.Box.Root.SetStack(marker); err != nil {
+		if err := s.publish(a); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (s *Stack) publish(a *app.App) error {
+	return a.Box.Root.SetStack(root.Stack{
+		Main: filepath.Base(s.main().Box.Root.Path), Control: a.Info().Control, Detached: s.options.Detached,
+	})
 }
 
 // Down implements control.Handle. During the start, it cancels that.

@@ -37,6 +37,8 @@ type Options struct {
 	Learn bool
 	// Held is set for a stack that stays until it is told to go down. Detached is as in harness.UpOptions.
 	Held, Detached bool
+	// Reload, if set, returns the plan that a held stack converges to. callerEnv is as in control.Convergence.
+	Reload func(callerEnv []string) (*plan.App, error)
 	// Quiet turns off the apps' Progress and Log, for a stack that runs beside another whose apps have the same names.
 	Quiet bool
 	// CannotRedirect is set if a client of the stack runs under a guard that cannot redirect fixed ports.
@@ -53,12 +55,15 @@ type Options struct {
 
 // A Stack is an app, called its main app, and all that it needs.
 type Stack struct {
+	// plan is the one that the stack was started with. members has the present one.
 	plan    *plan.App
 	options Options
-	graph   graph[*app.App]
-	byName  map[string]*app.App
-	// registries holds the port registry of each app's repo.
-	registries map[*app.App]*ports.Registry
+	members atomic.Pointer[members]
+	// reporter and logMu keep the calls to the caller from overlapping.
+	reporter event.Reporter
+	logMu    sync.Mutex
+	// listener, if set, also gets the events: it tells the client that has asked the stack to converge.
+	listener atomic.Pointer[func(event.Event)]
 	// layers are the parts of the stack that snapshots cover.
 	layers []*layer.Layer
 	// artifacts is the directory for logs and artifacts, or "".
@@ -69,8 +74,8 @@ type Stack struct {
 	// lock is held during the start and during each restart, reset, proof and stop.
 	// It is a channel so that a wait can end.
 	lock chan struct{}
-	// wasReset is set by the first reset.
-	wasReset bool
+	// wasReset is set by the first reset. isHalfReset is set from when a reset gives up the data until one succeeds.
+	wasReset, isHalfReset bool
 	// life ends when the stack begins to stop.
 	life context.Context
 	end  context.CancelCauseFunc
@@ -88,6 +93,23 @@ type Stack struct {
 	databases           databases
 }
 
+// members are the apps of one plan. They never change: a stack that converges gets new members.
+type members struct {
+	plan   *plan.App
+	graph  graph[*app.App]
+	byName map[string]*app.App
+	// registries holds the port registry of each app's repo.
+	registries map[*app.App]*ports.Registry
+}
+
+func (m *members) infos() []plan.Info {
+	infos := make([]plan.Info, len(m.graph.nodes))
+	for i, a := range m.graph.nodes {
+		infos[i] = a.Info()
+	}
+	return infos
+}
+
 // New checks a plan against this machine. If it succeeds, the caller must start the stack.
 func New(ctx context.Context, main *plan.App, o Options) (*Stack, error) {
 	plans := main.Stack()
@@ -95,7 +117,7 @@ func New(ctx context.Context, main *plan.App, o Options) (*Stack, error) {
 	for i, p := range plans {
 		spares[i] = app.NewSpare(p, 0)
 	}
-	s := &Stack{plan: main, options: o, byName: map[string]*app.App{}, lock: make(chan struct{}, 1)}
+	s := &Stack{plan: main, options: o, reporter: event.NewReporter("", nil), lock: make(chan struct{}, 1)}
 	settings, registries, err := resolve(ctx, plans)
 	if err == nil {
 		s.artifacts, err = makeArtifactsDir(main)
@@ -107,30 +129,42 @@ func New(ctx context.Context, main *plan.App, o Options) (*Stack, error) {
 		return nil, err
 	}
 	s.life, s.end = context.WithCancelCause(context.Background())
-	s.registries = map[*app.App]*ports.Registry{}
+	s.members.Store(s.assemble(ctx, main, settings, registries, func(i int, config app.Config) *app.App {
+		config.Spare = spares[i]
+		return settings[i].New(config)
+	}))
+	return s, nil
+}
+
+// assemble returns the members of a plan. settings and registries are from resolve, and i is an index of both.
+func (s *Stack) assemble(
+	ctx context.Context, main *plan.App, settings []app.Settings, registries []*ports.Registry,
+	newApp func(i int, config app.Config) *app.App,
+) *members {
+	m := &members{plan: main, byName: map[string]*app.App{}, registries: map[*app.App]*ports.Registry{}}
+	plans, o := main.Stack(), s.options
 	fixed, hold := main.FixedPorts(), o.CannotRedirect || HoldsFixedPorts(ctx, main)
 	if o.dataOf != "" { // its clients use the DSN of a copy, so only an app that fills it could dial a fixed port
 		hold = len(fixed) > 0 && !redirects(ctx, main) && slices.ContainsFunc(plans, func(p *plan.App) bool {
 			return p.Kind != plan.Group && slices.Contains(p.NeedNames(), o.dataOf)
 		})
 	}
-	progress, logMu := event.NewReporter("", nil), new(sync.Mutex)
 	for i, p := range plans {
-		config := s.configure(p, progress, logMu)
-		config.Holder, config.Spare = s.label(p.Name)+" in "+settings[i].Repo, spares[i]
+		config := s.configure(p)
+		config.Holder, config.Peers = s.label(p.Name)+" in "+settings[i].Repo, m.infos
 		config.FixedPorts, config.HoldFixedPorts = fixed, hold
 		if o.siblings != nil {
 			config.Identity = o.siblings[i]
 		}
-		a := settings[i].New(config)
+		a := newApp(i, config)
 		var needs []*app.App
 		for _, need := range p.Needs {
-			needs = append(needs, s.byName[need.Name])
+			needs = append(needs, m.byName[need.Name])
 		}
-		s.byName[p.Name], s.registries[a] = a, registries[i]
-		s.graph.add(a, needs)
+		m.byName[p.Name], m.registries[a] = a, registries[i]
+		m.graph.add(a, needs)
 	}
-	return s, nil
+	return m
 }
 
 // HoldsFixedPorts reports whether a stack has fixed ports that the guard cannot redirect, for one of its apps or for a
@@ -167,9 +201,9 @@ func resolve(ctx context.Context, plans []*plan.App) (all []app.Settings, regist
 	return all, registries, errors.Join(errs...)
 }
 
-// configure connects an app to the stack. progress and logMu keep the calls to the caller from overlapping.
-func (s *Stack) configure(p *plan.App, progress event.Reporter, logMu *sync.Mutex) app.Config {
-	c := app.Config{Peers: s.Apps, ArtifactsDir: s.artifacts, OnDown: s.appWentDown, OnViolation: func() {
+// configure connects an app to the stack.
+func (s *Stack) configure(p *plan.App) app.Config {
+	c := app.Config{Live: s.isLive(), ArtifactsDir: s.artifacts, OnDown: s.appWentDown, OnViolation: func() {
 		if !s.options.Learn {
 			s.alarms.raise()
 		}
@@ -178,14 +212,21 @@ func (s *Stack) configure(p *plan.App, progress event.Reporter, logMu *sync.Mute
 		c.OnBoot = s.options.OnBoot
 	}
 	if s.options.Quiet || s.options.siblings != nil {
-		c.Progress = progress.Beside(p.Name, nil)
+		c.Progress = s.reporter.Beside(p.Name, nil)
 		return c
 	}
-	c.Progress = progress.Beside(p.Name, p.Progress)
+	c.Progress = s.reporter.Beside(p.Name, func(e event.Event) {
+		if p.Progress != nil {
+			p.Progress(e)
+		}
+		if listen := s.listener.Load(); listen != nil {
+			(*listen)(e)
+		}
+	})
 	if p.Log != nil {
 		c.Log = func(text []byte) error {
-			logMu.Lock()
-			defer logMu.Unlock()
+			s.logMu.Lock()
+			defer s.logMu.Unlock()
 			_, err := p.Log.Write(text)
 			return err
 		}
@@ -219,7 +260,13 @@ func makeArtifactsDir(main *plan.App) (string, error) {
 	return "", &event.ConfigError{Err: fmt.Errorf("%s must be a folder that can be written: %w", setting, err)}
 }
 
-func (s *Stack) main() *app.App { return s.byName[s.plan.Name] }
+// app returns an app by its name. It is nil if the stack has converged to a plan without that app.
+func (s *Stack) app(name string) *app.App { return s.members.Load().byName[name] }
+
+func (s *Stack) main() *app.App { return s.app(s.plan.Name) }
+
+// isLive reports whether the stack outlasts edits, and so can converge. A clone is held too, but only by a suite.
+func (s *Stack) isLive() bool { return s.options.Held && s.options.origin == nil }
 
 // Progress is the reporter of the main app.
 func (s *Stack) Progress() event.Reporter { return s.main().Progress }
@@ -233,11 +280,11 @@ func (s *Stack) label(name string) string {
 }
 
 // All implements layer.Stack.
-func (s *Stack) All() []*app.App { return s.graph.nodes }
+func (s *Stack) All() []*app.App { return s.members.Load().graph.nodes }
 
 // Up implements layer.Stack. An alarm must end ctx.
 func (s *Stack) Up(ctx context.Context, apps []*app.App, work func(context.Context, *app.App) error) error {
-	s.graph.up(apps, func(a *app.App) {
+	s.members.Load().graph.up(apps, func(a *app.App) {
 		if ctx.Err() == nil {
 			_ = s.fail(ctx, a, work(ctx, a)) // ctx has it
 		}
@@ -246,7 +293,9 @@ func (s *Stack) Up(ctx context.Context, apps []*app.App, work func(context.Conte
 }
 
 // StopEach implements layer.Stack.
-func (s *Stack) StopEach(apps []*app.App, work func(*app.App)) { s.graph.down(apps, work) }
+func (s *Stack) StopEach(apps []*app.App, work func(*app.App)) {
+	s.members.Load().graph.down(apps, work)
+}
 
 // fail records an error of an app and raises an alarm, unless the error only says that ctx has ended.
 // It then returns the cause of that end, so that no caller records the error again. An alarm must end ctx.
@@ -340,7 +389,8 @@ func (s *Stack) startOrStop(outer context.Context, start func(context.Context) e
 func (s *Stack) start(ctx context.Context, boot func(*app.App, context.Context, *snapshot.Image) error) error {
 	s.sweep(ctx)
 	// All ports are leased first, because each app gets the addresses of all.
-	s.graph.walk(s.All(), nil, func(a *app.App) { _ = s.fail(ctx, a, a.Open(ctx, s.registries[a])) })
+	m := s.members.Load()
+	m.graph.walk(s.All(), nil, func(a *app.App) { _ = s.fail(ctx, a, a.Open(ctx, m.registries[a])) })
 	for _, a := range s.All() {
 		if ctx.Err() == nil {
 			_ = s.fail(ctx, a, a.Progress.Classify(ctx, "root", s.connect(a)))
@@ -361,10 +411,12 @@ func (s *Stack) start(ctx context.Context, boot func(*app.App, context.Context, 
 	built := map[*app.App]func() error{}
 	var builds sync.WaitGroup
 	defer builds.Wait()
-	for _, a := range s.All() {
-		build := sync.OnceValue(func() error { return s.fail(ctx, a, a.Build(ctx)) })
-		built[a] = build
-		if s.starts(a) {
+	for _, group := range app.GroupBuilds(s.All()) {
+		build := sync.OnceValue(func() error { return s.fail(ctx, group[0], app.Build(ctx, group)) })
+		for _, a := range group {
+			built[a] = build
+		}
+		if slices.ContainsFunc(group, s.starts) {
 			builds.Go(func() { _ = build() }) // ctx has its failure
 		}
 	}
@@ -450,9 +502,11 @@ func (s *Stack) mergeLogs() {
 	for _, a := range s.All() {
 		sources = append(sources, logfile.Source{Name: a.Plan.Name, File: a.Log()})
 	}
+	var timeline *logfile.Timeline
 	if len(sources) > 1 {
-		s.timeline.Store(logfile.NewTimeline(sources))
+		timeline = logfile.NewTimeline(sources)
 	}
+	s.timeline.Swap(timeline).Close()
 }
 
 // Stop ends each app before those that it needs, and then removes or keeps the roots. Later calls return the same

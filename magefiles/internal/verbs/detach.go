@@ -53,8 +53,8 @@ func (c Caller) keep(name, idleText, verbose string) error {
 
 func (c Caller) upDetached(ctx context.Context, name string, idle time.Duration) error {
 	var result command.Result
-	err := c.runPlain(ctx, name, func(ctx context.Context, out *console.Console) error {
-		app, err := harness.Find(ctx, harness.FindOptions{App: name, Repo: c.projectDir(), Detached: true})
+	err := c.runPlain(ctx, name, func(ctx context.Context, _ *console.Console) error {
+		app, err := c.findDetached(ctx, name)
 		if errors.Is(err, harness.ErrNoLiveStack) {
 			result, err = c.startKeeper(ctx, name, idle)
 			return err
@@ -62,11 +62,7 @@ func (c Caller) upDetached(ctx context.Context, name string, idle time.Duration)
 		if err != nil {
 			return err
 		}
-		console.New(c.Stderr).Printf("%s: already %s; `scratch down %[1]s` ends it", name, whereUp(app))
-		if c.On(jsonFlag) {
-			err = describe(out, app)
-		}
-		return errors.Join(err, app.Err())
+		return c.upAgain(ctx, app)
 	})
 	// A violation wins over a signal. The keeper has shown its failure.
 	if result.Code == 3 || err == nil && result.Code != 0 {

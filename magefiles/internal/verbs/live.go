@@ -86,7 +86,8 @@ func (c Caller) Restart(ctx context.Context, name string) error {
 		case err != nil:
 			return err
 		case build:
-			return c.confirm(app.Rebuild(ctx), app.Name()+": rebuilt and restarted")
+			err := c.converge(ctx, app, harness.ConvergeOptions{Restart: true})
+			return c.confirm(err, app.Name()+": rebuilt and restarted")
 		}
 		return app.Restart(ctx)
 	})
@@ -110,7 +111,7 @@ func (c Caller) Start(ctx context.Context, name string) error {
 // Reset puts a whole stack back as it was when first ready.
 func (c Caller) Reset(ctx context.Context, name string) error {
 	return c.attached(ctx, "reset", name, func(ctx context.Context, app *harness.App) error {
-		return c.confirm(app.Reset(ctx), app.Name()+": its stack is reset")
+		return c.confirm(c.converge(ctx, app, harness.ConvergeOptions{Reset: true}), app.Name()+": its stack is reset")
 	})
 }
 

@@ -5,6 +5,9 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -17,7 +20,7 @@ import (
 const defaultIdle = 2 * time.Hour
 
 // Up boots an app and shows its log until it crashes or is told to stop.
-// With --detach it returns once the app is ready.
+// With --detach it returns once the app is ready. If the app has a detached stack, that converges instead.
 func (c Caller) Up(ctx context.Context, name string) error {
 	o, err := c.upOptions()
 	switch {
@@ -25,7 +28,12 @@ func (c Caller) Up(ctx context.Context, name string) error {
 		return c.Fail("up", err)
 	case o.Detached:
 		return c.upDetached(ctx, name, o.Idle)
-	case c.On(jsonFlag):
+	case !c.On(untilStdinClosesFlag): // A program gets a stack of its own.
+		if app, err := c.findDetached(ctx, name); err == nil {
+			return c.joinDetached(ctx, app)
+		}
+	}
+	if c.On(jsonFlag) {
 		// The app keeps running even if stdout is closed.
 		o.Ready = func(app *harness.App) { _ = describe(console.New(c.Stdout), app) }
 	}
@@ -55,33 +63,117 @@ func (c Caller) upOptions() (o harness.UpOptions, err error) {
 // holdHere holds a stack in this process.
 func (c Caller) holdHere(ctx context.Context, name string, o harness.UpOptions) error {
 	work := func(ctx context.Context, p *project.Project, run *console.Run) error {
-		spec, err := p.App(name)
-		if err != nil {
-			return err
-		}
 		logs := map[string]io.WriteCloser{}
 		defer func() {
 			for _, log := range logs {
 				log.Close()
 			}
 		}()
-		if !o.Detached {
-			showLogs(&spec, console.New(c.Stderr), logs)
+		specIn := func(p *project.Project) (harness.Spec, error) {
+			spec, err := p.App(name)
+			if err == nil && !o.Detached {
+				showLogs(&spec, console.New(c.Stderr), logs)
+			}
+			spec.Progress = run.Progress
+			return spec, err
 		}
-		spec.Progress, run.ShowViolationsAtOnce = run.Progress, true
+		spec, err := specIn(p)
+		if err != nil {
+			return err
+		}
+		o.Reload = func(callerEnv []string) (harness.Spec, error) {
+			adoptEnv(callerEnv)
+			now, err := project.Load(p.Dir)
+			if err != nil {
+				return harness.Spec{}, err
+			}
+			return specIn(now)
+		}
+		run.ShowViolationsAtOnce = true
 		return p.LocateApp(c.stayUp(ctx, spec, o, run))
 	}
 	return c.runWithReport(ctx, console.Subject{App: name}, work)
 }
 
-func showLogs(spec *harness.Spec, screen *console.Console, logs map[string]io.WriteCloser) {
-	if logs[spec.Name] == nil {
-		logs[spec.Name] = screen.Log(spec.Name)
-		for i := range spec.Needs {
-			showLogs(&spec.Needs[i], screen, logs)
+// adoptEnv gives this process, which holds a stack, the environment of a command that makes the stack converge. So
+// builds and `pass` get what they would in a fresh boot. The SCRATCH_ variables stay, as they say where the stack lies.
+// A command with another HOME, such as one in a suite, does not have the developer's environment.
+func adoptEnv(callerEnv []string) {
+	caller := map[string]string{}
+	for _, entry := range callerEnv {
+		name, value, _ := strings.Cut(entry, "=")
+		caller[name] = value
+	}
+	if len(caller) == 0 || caller["HOME"] != os.Getenv("HOME") || caller["USERPROFILE"] != os.Getenv("USERPROFILE") {
+		return
+	}
+	for _, entry := range slices.Concat(os.Environ(), callerEnv) {
+		name, _, _ := strings.Cut(entry, "=")
+		switch value, isSet := caller[name]; { // these fail only for a name that no variable can have
+		case strings.HasPrefix(name, "SCRATCH_"):
+		case isSet:
+			_ = os.Setenv(name, value)
+		default:
+			_ = os.Unsetenv(name)
 		}
 	}
-	spec.Log = logs[spec.Name]
+}
+
+// converge brings the stack of an app up to date, and shows what that takes.
+func (c Caller) converge(ctx context.Context, app *harness.App, o harness.ConvergeOptions) error {
+	if !c.On(quietFlag) {
+		run := console.New(c.Stderr).Begin(console.Subject{App: app.Name()})
+		run.Verbose, o.Progress = c.On(verboseFlag), run.Progress
+	}
+	return app.Converge(ctx, o)
+}
+
+// upAgain is Up for an app that has a detached stack.
+func (c Caller) upAgain(ctx context.Context, app *harness.App) error {
+	if err := c.converge(ctx, app, harness.ConvergeOptions{Start: true}); err != nil {
+		return err
+	}
+	console.New(c.Stderr).Printf("%s: %s, and up to date; `scratch down %[1]s` ends it", app.Name(), whereUp(app))
+	var err error
+	if c.On(jsonFlag) {
+		err = describe(console.New(c.Stdout), app)
+	}
+	return errors.Join(err, app.Err())
+}
+
+func (c Caller) findDetached(ctx context.Context, name string) (*harness.App, error) {
+	return harness.Find(ctx, harness.FindOptions{App: name, Repo: c.projectDir(), Detached: true})
+}
+
+// joinDetached brings a detached stack up to date, and shows its logs. The stack outlasts this command.
+func (c Caller) joinDetached(ctx context.Context, app *harness.App) error {
+	return c.runPlain(ctx, app.Name(), func(ctx context.Context, _ *console.Console) error {
+		if err := c.upAgain(ctx, app); err != nil {
+			return err
+		}
+		screen := console.New(c.Stderr)
+		return app.Logs(ctx, harness.LogOptions{
+			Needs: true, Follow: true, To: func(name string) io.Writer { return screen.Log(name) },
+		})
+	})
+}
+
+// showLogs gives the app and all that it needs their logs, and adds those that logs lacks.
+func showLogs(top *harness.Spec, screen *console.Console, logs map[string]io.WriteCloser) {
+	seen := map[string]bool{}
+	var visit func(*harness.Spec)
+	visit = func(spec *harness.Spec) {
+		if logs[spec.Name] == nil {
+			logs[spec.Name] = screen.Log(spec.Name)
+		}
+		if spec.Log = logs[spec.Name]; !seen[spec.Name] {
+			seen[spec.Name] = true
+			for i := range spec.Needs {
+				visit(&spec.Needs[i])
+			}
+		}
+	}
+	visit(top)
 }
 
 func (c Caller) stayUp(outer context.Context, spec harness.Spec, o harness.UpOptions, run *console.Run) error {

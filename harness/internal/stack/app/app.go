@@ -46,13 +46,15 @@ type Config struct {
 	OnViolation, OnDown func()
 	// OnBoot, if set, is called when the app's process has started for the first time.
 	OnBoot func()
+	// Live is set in a stack that can be brought up to date. The app then remembers what it was started from.
+	Live bool
 	// Spare starts the app's first command. Its dismiss is called when the app closes.
 	Spare Spare
 }
 
 // An App is one app that this process runs. Its transitions must not overlap. State, Info and Err are always safe.
 type App struct {
-	machine
+	*life
 	// Plan has the paths of this machine's software in its commands.
 	Plan *plan.App
 	// Box is complete once the app is prepared.
@@ -61,21 +63,40 @@ type App struct {
 
 	config Config
 	homes  []home
-	leases []*ports.Lease
+	leases map[string]lease
+	output buildOutput
+	// hasPolicy is set once Box has its policy.
+	hasPolicy bool
+	// predecessor is set for a successor, until it takes over.
+	predecessor *App
+	// info is guarded by mu.
+	info plan.Info
+}
+
+// A life is what an app shares with its successors. See [App.Successor].
+type life struct {
+	machine
 	// log gets the output of the build, of init and of the app. probeLog gets that of ready commands.
 	log, probeLog logfile.File
 	desktop       *desktop
-	// populated is set once anything has been put into the root. hasPolicy is set once Box has its policy.
-	populated, hasPolicy bool
+	spare         Spare
+	// populated is set once anything has been put into the root.
+	populated bool
 	// hasNewData is set from when the root is filled without a snapshot until the service has been provisioned.
 	hasNewData bool
 	snapshots  *snapshot.Dir
 	recorder   Recorder
+	// data is the basis of the root's content, and program that of the latest boot.
+	data, program *basis
+	digests       *snapshot.Digests
+	// buildStamp is the builddir.Stamp of the build's output in the root, as it was put there.
+	buildStamp uint64
 	// cleanups run in reverse order, before the root is removed.
 	cleanups []func()
 
-	mu   sync.Mutex
-	info plan.Info
+	mu sync.Mutex
+	// latest is the app that took over last.
+	latest *App
 	// running is the app's process, if it has one.
 	running *process
 	// failures are crashes, failed steps and failed proofs.
@@ -84,12 +105,22 @@ type App struct {
 
 // New returns an app in state New. The caller must close it.
 func (s Settings) New(c Config) *App {
-	a := &App{Plan: s.Plan, Progress: c.Progress, config: c, homes: slices.Clone(s.homes)}
-	a.info = plan.Info{Name: s.Plan.Name}
+	a := s.newApp(&life{spare: c.Spare, digests: snapshot.LoadDigests("")}, c)
+	a.Box, a.latest = sandbox.New(context.Background(), s.boxSpec(c)), a
+	return a
+}
+
+func (s Settings) newApp(l *life, c Config) *App {
+	return &App{
+		life: l, Plan: s.Plan, Progress: c.Progress, config: c, homes: slices.Clone(s.homes),
+		leases: map[string]lease{}, info: plan.Info{Name: s.Plan.Name},
+	}
+}
+
+func (s Settings) boxSpec(c Config) sandbox.Spec {
 	spec := s.sandboxSpec()
 	spec.Progress, spec.OnViolation, spec.Identity = c.Progress, c.OnViolation, c.Identity
-	a.Box = sandbox.New(context.Background(), spec)
-	return a
+	return spec
 }
 
 // Info describes the app. Once it is opened, only BaseURL, OwnEnv and Halted change.
@@ -129,6 +160,9 @@ func run(ctx context.Context, stages ...func(context.Context) error) error {
 
 // Open makes the root, leases the ports and opens the logs.
 func (a *App) Open(ctx context.Context, registry *ports.Registry) error {
+	if a.predecessor != nil {
+		return a.reopen(ctx, registry)
+	}
 	return a.Progress.Step(ctx, "root", func(s *event.Step) error {
 		return a.do(opening, func() error {
 			if err := a.Box.MakeRoot(ctx); err != nil {
@@ -140,43 +174,70 @@ func (a *App) Open(ctx context.Context, registry *ports.Registry) error {
 			}
 			return run(ctx,
 				func(ctx context.Context) error { return a.leasePorts(ctx, registry) },
-				a.writeLoginFiles, a.openLogs, a.openDesktop, a.locateHomes)
+				func(context.Context) error { return a.Box.Root.SetPorts(a.Info().Ports) },
+				a.holdPassword, a.writeLoginFiles, a.openLog, a.openProbeLog, a.openDesktop, a.locateHomes)
 		})
 	})
+}
+
+// A lease is a leased port, and the name that it was asked for by.
+type lease struct {
+	*ports.Lease
+	name string
 }
 
 // leasePorts also describes the app, as all that is missing for that is its ports.
 func (a *App) leasePorts(ctx context.Context, registry *ports.Registry) error {
 	numbers := map[string]int{}
 	for _, port := range a.Plan.Ports {
-		request := ports.Request{Name: port.Name, Holder: a.config.Holder, Avoid: a.config.FixedPorts}
-		if a.config.HoldFixedPorts {
-			request.Port = port.Fixed
-		}
-		lease, err := registry.Lease(ctx, request)
-		if request.Port != 0 && errors.As(err, new(*ports.ConfigError)) {
-			const why = "redirecting it needs guard level kernel, pidfd_getfd, and no unguarded suite"
-			return fmt.Errorf("%w; free it, or remove the number and use $PORT (%s)", err, why)
-		}
+		leased, err := a.leasePort(ctx, registry, port)
 		if err != nil {
 			return err
 		}
-		a.leases, numbers[port.Key] = append(a.leases, lease), lease.Port
-		if lease.Notice != "" {
-			a.Progress.Notice(lease.Notice)
-		}
+		a.leases[port.Key], numbers[port.Key] = lease{leased, port.Name}, leased.Port
 	}
 	info, _ := a.Plan.Describe(a.Box.Root.Path, numbers) // compile has passed the dsn
 	info.Log, info.Control, info.NeedNames = a.Box.Private(logFile), a.Box.Private("control"), a.Plan.NeedNames()
 	info.Tag, info.Hold = uint64(a.Box.Root.Tag), a.Box.Root.Hold
 	a.update(func(old *plan.Info) { *old = info })
-	return a.Box.Root.SetPorts(numbers)
+	return nil
+}
+
+func (a *App) leasePort(ctx context.Context, registry *ports.Registry, port plan.Port) (*ports.Lease, error) {
+	request := ports.Request{Name: port.Name, Holder: a.config.Holder, Avoid: a.config.FixedPorts}
+	if a.config.HoldFixedPorts {
+		request.Port = port.Fixed
+	}
+	if a.predecessor != nil {
+		old, has := a.predecessor.leases[port.Key]
+		if has && (request.Port == old.Port || request.Port == 0 && old.name == port.Name) {
+			return old.Lease, nil
+		}
+	}
+	leased, err := registry.Lease(ctx, request)
+	if request.Port != 0 && errors.As(err, new(*ports.ConfigError)) {
+		const why = "redirecting it needs guard level kernel, pidfd_getfd, and no unguarded suite"
+		return nil, fmt.Errorf("%w; free it, or remove the number and use $PORT (%s)", err, why)
+	}
+	if err == nil && leased.Notice != "" {
+		a.Progress.Notice(leased.Notice)
+	}
+	return leased, err
+}
+
+// releasePorts gives up the app's ports, except those that it shares with another, which may be nil.
+func (a *App) releasePorts(other *App) {
+	for key, leased := range a.leases {
+		if other == nil || other.leases[key].Lease != leased.Lease {
+			_ = leased.Release() // it ends with this process anyway
+		}
+	}
 }
 
 // The log files, in the private directory of the root.
 const logFile, probeLogFile = "log", "probe.log"
 
-func (a *App) openLogs(context.Context) (err error) {
+func (a *App) openLog(context.Context) (err error) {
 	// Only child processes write to the logs, so a failed close loses nothing.
 	a.Defer(func() { _, _ = a.log.Close(), a.probeLog.Close() })
 	if a.log, err = logfile.Create(a.Box.Private(logFile)); err != nil {
@@ -185,26 +246,14 @@ func (a *App) openLogs(context.Context) (err error) {
 	if a.config.Log != nil {
 		a.Defer(a.log.Stream(a.config.Log))
 	}
-	if len(a.Plan.Ready.Commands()) > 0 {
+	return nil
+}
+
+func (a *App) openProbeLog(context.Context) (err error) {
+	if len(a.Plan.Ready.Commands()) > 0 && a.probeLog.File == nil {
 		a.probeLog, err = logfile.Create(a.Box.Private(probeLogFile))
 	}
 	return err
-}
-
-// Build runs the app's build, and works out its variables. Every app of the stack must be opened.
-func (a *App) Build(ctx context.Context) error {
-	return a.Progress.Classify(ctx, "root", a.do(building, func() error {
-		// The build gets the app's env too. That is worked out again afterwards, as a build may install a toolchain.
-		if a.Plan.Build.IsSet() && len(a.Plan.Env) > 0 {
-			if err := a.buildEnv(ctx, a.addresses(false)); err != nil {
-				return err
-			}
-		}
-		if err := a.build(ctx, a.Info().BuildDir()); err != nil {
-			return err
-		}
-		return a.buildEnv(ctx, a.addresses(false))
-	}))
 }
 
 // addresses describes the stack. With needsAreReady, the app's needs have the URL that answered. Every other app has
@@ -252,8 +301,12 @@ type Source struct {
 func (a *App) Prepare(ctx context.Context, from Source) error {
 	return a.Progress.Classify(ctx, "root", a.do(preparing, func() error {
 		a.hasNewData = from.Image == nil
-		if err := a.ExplainFullDisk(a.fillRoot(ctx, from.Image)); err != nil || from.Image != nil {
+		if err := a.ExplainFullDisk(a.fillRoot(ctx, from.Image)); err != nil {
 			return err
+		}
+		if from.Image != nil {
+			a.data.inherit(from.Image, a.initUser())
+			return nil
 		}
 		if from.BeforeInit != nil {
 			from.BeforeInit()
@@ -279,10 +332,14 @@ func (a *App) Start(ctx context.Context, image *snapshot.Image) error {
 			switch {
 			case a.Plan.StaysUp():
 				return a.Progress.Step(ctx, "boot", step)
-			case a.Plan.Kind == plan.Job && !restored: // a snapshot holds the job's work
+			case a.Plan.Kind == plan.Job && !restored:
 				return a.Progress.Step(ctx, "job", step)
 			}
-			return nil
+			err := a.beginProgram(ctx)
+			if a.Plan.Kind == plan.Job { // the snapshot holds its work
+				a.program.inherit(image, a.Plan.Name)
+			}
+			return a.Progress.Classify(ctx, "boot", err)
 		})
 	}
 	return run(ctx, boot, a.Prove)
@@ -310,6 +367,14 @@ func (a *App) Halt(ctx context.Context) error {
 	return a.Progress.Step(ctx, "stop", func(s *event.Step) error {
 		s.WaitFor("the app to stop")
 		defer a.update(func(info *plan.Info) { info.Halted = true })
+		return a.stopForRestart()
+	})
+}
+
+// StopForChange stops an app that is to boot again with its data. It fails if the app may have lost some.
+func (a *App) StopForChange(ctx context.Context) error {
+	return a.Progress.Step(event.WithoutSteps(ctx), "restart", func(s *event.Step) error {
+		s.WaitFor("the app to stop")
 		return a.stopForRestart()
 	})
 }
@@ -362,14 +427,12 @@ func (a *App) Shutdown() {
 func (a *App) Close(failed bool) error {
 	var closeErr error
 	err := a.do(closing, func() error {
-		a.config.Spare.Dismiss()
+		a.spare.Dismiss()
 		for _, cleanup := range slices.Backward(a.cleanups) {
 			cleanup()
 		}
 		closeErr = a.Box.Close(failed)
-		for _, lease := range a.leases {
-			_ = lease.Release() // it ends with this process anyway
-		}
+		a.releasePorts(nil)
 		return nil
 	})
 	if err = cmp.Or(err, closeErr); err != nil {
@@ -415,6 +478,6 @@ func (a *App) Err() error {
 	if p != nil && p.recorded {
 		running = nil // it has ended since, and must not count twice
 	}
-	violations, omitted := a.Box.Violations(running...)
+	violations, omitted := a.latest.Box.Violations(running...)
 	return errors.Join(append(slices.Clone(a.failures), event.Isolation(a.Plan.Name, violations, omitted))...)
 }

@@ -16,6 +16,9 @@ import (
 
 // boot starts a server or a worker and waits until it is ready, or runs a job. After an error its processes are gone.
 func (a *App) boot(ctx context.Context, s *event.Step) error {
+	if err := a.beginProgram(ctx); err != nil {
+		return err
+	}
 	if a.Plan.Kind == plan.Group {
 		return nil
 	}
@@ -46,6 +49,10 @@ func (a *App) boot(ctx context.Context, s *event.Step) error {
 		s.Result = a.Plan.URL(address.String())
 		a.update(func(info *plan.Info) { info.BaseURL = s.Result })
 	}
+	if a.watches(a.Plan.Run) {
+		a.program.add(a, p.Result().Touched)
+		a.program.booted = true
+	}
 	go func() {
 		<-p.Done()
 		_ = a.recordEnd(p) // Err reports a crash
@@ -60,7 +67,7 @@ func (a *App) startProcess(ctx context.Context) (*process, error) {
 	}
 	cmd.Daemon, cmd.StopsChildren = true, a.Plan.Software.Starts(a.Plan.Run)
 	p := &process{program: cmd.Args[0], logStart: a.log.End(), began: time.Now()}
-	if p.Process, err = a.config.Spare.Start(ctx, cmd); err != nil {
+	if p.Process, err = a.spare.Start(ctx, cmd); err != nil {
 		done()
 		return nil, err
 	}
@@ -182,7 +189,7 @@ func (a *App) recordEnd(p *process) error {
 	first := !p.recorded
 	if first {
 		p.recorded = true
-		a.Box.Record(result)
+		a.latest.Box.Record(result)
 		a.Progress.Refused(result.IgnoredCount, result.Looks)
 		if p.ready && (!result.Stopped || result.Failure != "") {
 			cause := fmt.Errorf("died while it was in use: %w", exitError(result))

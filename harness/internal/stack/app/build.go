@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/internal/event"
 	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
@@ -22,6 +24,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/toolchain"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/builddir"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/snapshot"
 )
 
 // CallerEnv returns the environment of a command that runs unguarded in dir: the caller's, with given on top.
@@ -65,9 +68,98 @@ func buildVariables(ownEnv environ.Vars, output, repo string) environ.Vars {
 	return vars
 }
 
-// build runs the app's build, one run at a time, in a directory that is kept until the checkout changes.
-// It copies the output to a directory in the root, where the next build cannot change it.
-func (a *App) build(ctx context.Context, to string) error {
+// GroupBuilds puts the apps that have the same build into one group, and every other app into a group of its own.
+func GroupBuilds(apps []*App) (groups [][]*App) {
+	places := map[string]int{}
+	for _, a := range apps {
+		p := a.Plan
+		build := fmt.Sprintf("%q %q %q %v", p.Build.Words, a.Box.Spec.Repo, p.Dir, p.Incremental)
+		if i, isKnown := places[build]; isKnown && p.Build.IsSet() {
+			groups[i] = append(groups[i], a)
+		} else {
+			places[build], groups = len(groups), append(groups, []*App{a})
+		}
+	}
+	return groups
+}
+
+// Build runs the build of a group from [GroupBuilds], and works out its apps' variables. Every app of the stack must be
+// opened. A successor keeps its new output aside until it takes over.
+func Build(ctx context.Context, group []*App) error {
+	var sharing [][]*App
+	for _, a := range group {
+		// The build gets the app's env too. That is worked out again afterwards, as a build may install a toolchain.
+		if a.Plan.Build.IsSet() && len(a.Plan.Env) > 0 {
+			if err := a.buildEnv(ctx, a.addresses(false)); err != nil {
+				return a.Progress.Classify(ctx, "root", err)
+			}
+		}
+		i := slices.IndexFunc(sharing, func(others []*App) bool { return !slices.ContainsFunc(others, a.buildsApart) })
+		if i < 0 {
+			i, sharing = len(sharing), append(sharing, nil)
+		}
+		sharing[i] = append(sharing[i], a)
+	}
+	builds, ctx := errgroup.WithContext(ctx)
+	for _, apps := range sharing {
+		builds.Go(func() error {
+			err := apps[0].build(ctx, apps)
+			for _, a := range apps {
+				if err == nil {
+					err = a.Progress.Classify(ctx, "root", a.finishBuild(ctx))
+				}
+			}
+			return err
+		})
+	}
+	return builds.Wait()
+}
+
+// buildsApart reports whether the env of two apps with the same build keeps them from sharing it: they give a variable
+// different values, or the command names a variable that only one of them sets.
+func (a *App) buildsApart(other *App) bool {
+	own, others, words := a.Info().OwnEnv, other.Info().OwnEnv, fmt.Sprint(a.Plan.Build.Words)
+	for _, name := range slices.AppendSeq(slices.Collect(maps.Keys(own)), maps.Keys(others)) {
+		value, isSet := own[name]
+		otherValue, isSetToo := others[name]
+		if value != otherValue && isSet && isSetToo || isSet != isSetToo && strings.Contains(words, name) {
+			return true
+		}
+	}
+	return false
+}
+
+func (a *App) finishBuild(ctx context.Context) error {
+	if old := a.predecessor; old != nil {
+		if !a.Plan.Build.IsSet() && old.Plan.Build.IsSet() {
+			if err := a.stage(func(dir string) error { return os.Mkdir(dir, 0o700) }); err != nil {
+				return err
+			}
+		}
+		return a.buildEnv(ctx, a.addresses(true))
+	}
+	return a.do(building, func() error {
+		if err := a.installBuild(); err != nil {
+			return err
+		}
+		return a.buildEnv(ctx, a.addresses(false))
+	})
+}
+
+// A buildOutput describes what an app's latest build has made.
+type buildOutput struct {
+	// cache is the directory that the build wrote to, and stamp its builddir.Stamp at that time.
+	cache string
+	stamp uint64
+	// sum is a hash of the content. Only an app of a live stack has one.
+	sum string
+	// isStaged is set while a copy waits in the staging directory.
+	isStaged bool
+}
+
+// build runs the app's build, one run at a time, in a directory that is kept until the checkout changes. It stages a
+// copy of the output in the root of each app that shares the build, where the next build cannot change it.
+func (a *App) build(ctx context.Context, sharers []*App) error {
 	p, box := a.Plan, a.Box
 	if !p.Build.IsSet() {
 		return nil
@@ -77,8 +169,17 @@ func (a *App) build(ctx context.Context, to string) error {
 		if err != nil {
 			return err
 		}
-		stack := a.addresses(false)
-		cmd, err := a.buildCommand(cache.Path, stack)
+		stack, env, envTexts := a.addresses(false), environ.Vars{}, map[string]string{}
+		var others []string
+		for _, sharer := range sharers {
+			maps.Copy(env, sharer.Info().OwnEnv)
+			maps.Copy(envTexts, sharer.Plan.Env)
+			if sharer != a {
+				others = append(others, sharer.Plan.Name)
+				s.Result = "also for " + strings.Join(others, ", ")
+			}
+		}
+		cmd, err := a.buildCommand(cache.Path, stack, env)
 		if err != nil {
 			return err
 		}
@@ -89,17 +190,18 @@ func (a *App) build(ctx context.Context, to string) error {
 		}
 		defer unlock()
 		s.WaitFor(expand.Show(cmd.Args))
-		output := builddir.Dir{
+		dir := builddir.Dir{
 			Path: cache.Path, Record: cache.RecordPath(), Incremental: p.Incremental,
-			Command: cmd.Args, Env: append(CallerEnv("", stack, nil).List(), fmt.Sprint(p.Env)),
+			Command: cmd.Args, Env: append(CallerEnv("", stack, nil).List(), fmt.Sprint(envTexts)),
 			Addresses: stack.PortsAndRoots(),
 			Sources:   builddir.Sources{Checkout: box.Checkout(), Dir: cmd.Dir, Base: filepath.Dir(box.Root.Path)},
 		}
-		err = output.Update(func() error {
+		err = dir.Update(func() error {
+			logStart := a.log.End()
 			result, err := command.Run(ctx, p.Runner, cmd)
 			a.Progress.Leftovers("the build", result.Leftovers, "; start a daemon that should stay before the run")
 			if err = cmp.Or(err, result.Err()); err != nil {
-				s.LogTail = LogTail(a.log, 0)
+				s.LogTail = LogTail(a.log, logStart)
 				return fmt.Errorf("%s: %w", expand.Show(cmd.Args), err)
 			}
 			return nil
@@ -107,28 +209,83 @@ func (a *App) build(ctx context.Context, to string) error {
 		if err != nil {
 			return err
 		}
-		if err := box.CheckExec(); err != nil && output.HasProgram() {
+		if err := box.CheckExec(); err != nil && dir.HasProgram() {
 			return keyerr.At(err, "build")
 		}
-		if err := root.CheckPrivate(box.Root.Path); err != nil {
-			return err // during a rebuild the app is running
-		}
 		s.WaitFor("the copy of " + cache.Path)
-		return tree.Copy(ctx, cache.Path, to, nil)
+		return a.handOut(ctx, cache.Path, sharers)
 	})
 }
 
+// handOut stages a build's output for each app, unless it is a successor whose root has the same already.
+func (a *App) handOut(ctx context.Context, cache string, sharers []*App) (err error) {
+	output := buildOutput{cache: cache, stamp: builddir.Stamp(cache)}
+	if a.config.Live {
+		if output.sum, _, err = a.digests.Sum(ctx, snapshot.Source{Path: cache, KeepLinks: true}); err != nil {
+			return err
+		}
+	}
+	for _, sharer := range sharers {
+		sharer.output = output
+		if old := sharer.predecessor; old != nil && old.output.sum == output.sum {
+			old.output = output // it stays the app if nothing has changed
+		} else if err := sharer.stageOutput(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // buildCommand returns the build: unguarded, and on the caller's terminal.
-func (a *App) buildCommand(output string, stack plan.Addresses) (cmd command.Cmd, err error) {
+func (a *App) buildCommand(output string, stack plan.Addresses, env environ.Vars) (cmd command.Cmd, err error) {
 	cmd = a.Box.Unguarded(nil)
 	if cmd.Dir, err = DirOutsideRoot(a.Plan, a.Box.Spec.Repo); err != nil {
 		return cmd, err
 	}
-	given := stack.AddTo(buildVariables(a.Info().OwnEnv, output, a.Box.Spec.Repo))
+	given := stack.AddTo(buildVariables(env, output, a.Box.Spec.Repo))
 	vars := CallerEnv(cmd.Dir, stack, given)
 	cmd.Env, cmd.Terminal, cmd.Stdout, cmd.Stderr = vars.List(), true, a.log.File, a.log.File
 	cmd.Args, err = a.Plan.Build.Expand(vars.Lookup)
 	return cmd, ExplainUnknown(err, given)
+}
+
+// stagingDir holds a build's output while the app may still be running the earlier one.
+func (a *App) stagingDir() string { return a.Info().BuildDir() + ".next" }
+
+func (a *App) stage(fill func(dir string) error) error {
+	if err := a.removeFromRoot(a.stagingDir()); err != nil { // what a failed copy has left
+		return err
+	}
+	a.output.isStaged = true
+	return fill(a.stagingDir())
+}
+
+func (a *App) stageOutput(ctx context.Context) error {
+	return a.stage(func(dir string) error { return tree.Copy(ctx, a.output.cache, dir, nil) })
+}
+
+// removeFromRoot removes a path in the private directory, unless the app has put a symlink on the way to it.
+func (a *App) removeFromRoot(path string) error {
+	if err := root.CheckPrivate(a.Box.Root.Path); err != nil {
+		return err
+	}
+	return tree.Remove(path)
+}
+
+// installBuild moves a staged output to $SCRATCH_BUILD. The app must have no process.
+func (a *App) installBuild() error {
+	if !a.output.isStaged {
+		return nil
+	}
+	dir := a.Info().BuildDir()
+	if err := cmp.Or(a.Box.Spec.Account.Give(a.stagingDir()), a.removeFromRoot(dir)); err != nil {
+		return err
+	}
+	if err := os.Rename(a.stagingDir(), dir); err != nil {
+		return err
+	}
+	a.output.isStaged, a.buildStamp = false, builddir.Stamp(dir)
+	return nil
 }
 
 // Rebuild builds the app again while it runs. If that succeeds, it stops the app and gives it the new output.
@@ -136,23 +293,28 @@ func (a *App) Rebuild(ctx context.Context) error {
 	if !a.Plan.Build.IsSet() {
 		return nil
 	}
-	current := a.Info().BuildDir()
-	next := current + ".next"
-	remove := func(path string) error {
-		if err := root.CheckPrivate(a.Box.Root.Path); err != nil {
-			return err
-		}
-		return tree.Remove(path)
+	if err := a.build(ctx, []*App{a}); err != nil {
+		return err
 	}
-	return a.Progress.Classify(ctx, "build", run(ctx,
-		func(context.Context) error { return remove(next) }, // what a failed copy has left
-		func(ctx context.Context) error { return a.build(ctx, next) },
-		func(context.Context) error { return a.Box.Spec.Account.Give(next) },
-		func(context.Context) error {
-			a.Stop()
-			if err := remove(current); err != nil {
-				return err
-			}
-			return os.Rename(next, current)
-		}))
+	a.Stop()
+	return a.Progress.Classify(ctx, "build", a.installBuild())
+}
+
+// RestoreBuild undoes what a stopped app has written to $SCRATCH_BUILD, and reports whether there was anything.
+// It copies the output again or, if another build has replaced that since, runs the build.
+func (a *App) RestoreBuild(ctx context.Context) (restored bool, err error) {
+	if builddir.Stamp(a.Info().BuildDir()) == a.buildStamp {
+		return false, nil
+	}
+	isIntact := func() bool { return builddir.Stamp(a.output.cache) == a.output.stamp }
+	switch {
+	case !a.Plan.Build.IsSet():
+		err = a.stage(func(dir string) error { return os.Mkdir(dir, 0o700) })
+	case !isIntact() || a.stageOutput(ctx) != nil || !isIntact():
+		err = a.build(ctx, []*App{a})
+	}
+	if err == nil {
+		err = a.installBuild()
+	}
+	return true, a.Progress.Classify(ctx, "build", err)
 }

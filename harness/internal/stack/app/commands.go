@@ -42,21 +42,8 @@ func NewSpare(p *plan.App, delay time.Duration) (s Spare) {
 
 // StandBy starts the supervisor of the app's next command in the background, in place of any earlier one.
 func (a *App) StandBy() {
-	a.config.Spare.Dismiss()
-	a.config.Spare = NewSpare(a.Plan, time.Nanosecond)
-}
-
-// A Recorder learns which files an app's commands use.
-type Recorder interface {
-	// Watch changes a command before it starts. Add takes its result.
-	Watch(*command.Cmd)
-	Add(command.Result)
-}
-
-// SetRecorder replaces the app's recorder, which may be nil, and returns the one that it had.
-func (a *App) SetRecorder(r Recorder) (before Recorder) {
-	before, a.recorder = a.recorder, r
-	return before
+	a.spare.Dismiss()
+	a.spare = NewSpare(a.Plan, time.Nanosecond)
 }
 
 // executables finds the programs of the guarded commands, which the policy must allow even in the real home.
@@ -90,7 +77,7 @@ func (a *App) command(words []string, log logfile.File) command.Cmd {
 	cmd := a.Box.Command(args)
 	cmd.StopSignal, cmd.StopGrace, cmd.Stdout, cmd.Stderr = a.Plan.StopSignal, a.Plan.StopGrace, log.File, log.File
 	if a.recorder != nil {
-		a.recorder.Watch(&cmd)
+		watch(&cmd)
 	}
 	return cmd
 }
@@ -101,6 +88,9 @@ func (a *App) command(words []string, log logfile.File) command.Cmd {
 // as nobody, an account that other programs share. And initdb would write PGPORT into the snapshot.
 func (a *App) setupCommand(c plan.Command) command.Cmd {
 	cmd := a.command(c.Words, a.log)
+	if a.watches(c) {
+		watch(&cmd)
+	}
 	if a.Plan.Login == nil {
 		return cmd
 	}
@@ -136,12 +126,10 @@ func (a *App) ownCommand() (_ command.Cmd, done func(), _ error) {
 
 // runCommand runs a guarded command to its end.
 func (a *App) runCommand(ctx context.Context, cmd command.Cmd) (command.Result, error) {
-	result, err := command.Run(ctx, a.config.Spare.Runner, cmd)
+	result, err := command.Run(ctx, a.spare.Runner, cmd)
 	a.Box.Record(result)
 	a.Progress.Refused(result.IgnoredCount, result.Looks)
-	if a.recorder != nil {
-		a.recorder.Add(result)
-	}
+	a.noteUse(result)
 	return result, err
 }
 

@@ -28,6 +28,7 @@ const displayDir = "display"
 // because they must outlive its restarts and resets: a suite holds connections to them.
 type desktop struct {
 	*display.Display
+	// app is the one that started the servers.
 	app *App
 	log logfile.File
 
@@ -42,11 +43,15 @@ func (a *App) openDesktop(context.Context) error {
 	if !a.Plan.Display {
 		return nil
 	}
+	if a.desktop != nil { // a successor keeps it
+		a.update(func(info *plan.Info) { info.Display = a.desktop.Variables() })
+		return nil
+	}
 	made, err := display.New(a.Box.Private(displayDir))
 	if err != nil {
 		return err
 	}
-	d := &desktop{Display: made, app: a}
+	d := &desktop{Display: made}
 	a.desktop, a.cleanups = d, append(a.cleanups, made.Close)
 	a.update(func(info *plan.Info) { info.Display = made.Variables() })
 	if d.log, err = logfile.Create(filepath.Join(d.Dir, "log")); err != nil {
@@ -57,10 +62,11 @@ func (a *App) openDesktop(context.Context) error {
 }
 
 // start starts the servers unless they run, and waits until they are ready. The app's policy must have been built.
-func (d *desktop) start(ctx context.Context) error {
-	if d == nil || d.servers != nil {
+func (d *desktop) start(ctx context.Context, a *App) error {
+	if !a.Plan.Display || d.servers != nil {
 		return nil
 	}
+	d.app = a
 	return d.app.Progress.Step(ctx, "display", func(s *event.Step) error {
 		const limit = time.Minute
 		ctx, cancel := event.WithTimeout(ctx, limit, fmt.Errorf("not ready after %v", limit))
@@ -140,7 +146,9 @@ func (d *desktop) startServer(ctx context.Context, args []string) (command.Proce
 func (d *desktop) watch(p command.Process, name string) {
 	<-p.Done()
 	a, result := d.app, p.Result()
-	a.Box.Record(result)
+	a.mu.Lock()
+	a.latest.Box.Record(result)
+	a.mu.Unlock()
 	if !result.Stopped || result.Failure != "" {
 		err := fmt.Errorf("%s died while it was in use: %w", name, exitError(result))
 		a.Record(&event.AppError{App: a.Plan.Name, Step: "display", Err: err, LogTail: d.log.Tail(0)})

@@ -36,6 +36,7 @@ func (a *App) fillRoot(ctx context.Context, image *snapshot.Image) error {
 	if !a.hasPolicy && a.needAnsweredElsewhere() {
 		stages = append(stages, func(ctx context.Context) error { return a.buildEnv(ctx, a.addresses(true)) })
 	}
+	stages = append(stages, a.beginData)
 	if a.populated {
 		stages = append(stages, func(context.Context) error { return shm.RemoveAll(a.Box.Root.Path) })
 	}
@@ -284,10 +285,11 @@ func (a *App) buildPolicy(ctx context.Context) error {
 	redirectFixedPorts(p, self)
 	peers := slices.DeleteFunc(a.config.Peers(), func(peer plan.Info) bool { return peer.Name == self.Name })
 	OpenStack(p, a.Plan, peers)
-	if a.Plan.Kind != plan.Group { // it runs nothing, so nothing is proven about it
+	isKnown := a.predecessor != nil && a.predecessor.Box.Cell.Status.Level == a.Box.Cell.Status.Level
+	if a.Plan.Kind != plan.Group && !isKnown { // a group runs nothing, so nothing is proven about it
 		a.Progress.Emit(event.Event{Kind: event.Guarded, Guard: a.Box.Cell.Status, Exceptions: a.Box.Exceptions})
 	}
-	return a.desktop.start(ctx)
+	return a.desktop.start(ctx, a)
 }
 
 // OpenStack lets the commands of an app, or of one of its suites, reach some apps of its stack and use its display.
@@ -315,13 +317,13 @@ func redirectFixedPorts(p *decision.Policy, to plan.Info) {
 // loginDir, in the private directory of the root, holds the files of a login. So they are in no snapshot or artifact.
 const loginDir = "login"
 
-// writeLoginFiles runs before the root is given to the app's account.
+// writeLoginFiles runs while the app has no process.
 func (a *App) writeLoginFiles(context.Context) error {
 	if a.Plan.Login == nil {
 		return nil
 	}
 	dir, lookup := a.Box.Private(loginDir), a.Plan.EarlyLookup(a.Info())
-	if err := os.Mkdir(dir, 0o700); err != nil {
+	if err := cmp.Or(a.removeFromRoot(dir), os.Mkdir(dir, 0o700)); err != nil {
 		return err
 	}
 	for name, text := range a.Plan.Login.Files {

@@ -268,7 +268,7 @@ func (a *App) runClient(outer context.Context, words []string, stdin *os.File) e
 	}
 	cmd.Env, cmd.User, cmd.Stdin, cmd.Stderr = vars.List(), nil, stdin, stderr.File
 	if a.recorder != nil {
-		a.recorder.Watch(&cmd)
+		watch(&cmd)
 	}
 	limit := a.Plan.ReadyTimeout
 	ctx, cancel := event.WithTimeout(outer, limit, fmt.Errorf("still running after %v; raise ready.timeout", limit))

@@ -149,3 +149,15 @@ func (s stamps) refresh() {
 		}
 	}
 }
+
+// Stamp returns a number that differs after any write to the sources.
+func (s Sources) Stamp() uint64 { return s.list().sumWithout(nil) }
+
+// Stamp returns a number that differs after any write below a directory.
+func Stamp(dir string) uint64 {
+	l := lister{found: stamps{}}
+	l.workers.SetLimit(runtime.GOMAXPROCS(0))
+	l.add(dir)
+	_ = l.workers.Wait() // no worker fails
+	return l.found.sumWithout(nil)
+}

@@ -48,12 +48,16 @@ func Dial(ctx context.Context, socket string) (_ Handle, app string, _ error) {
 		crashed, _ := c.Watch(context.Background()) // its goroutine ends with the stack
 		return crashed.Done()
 	})
-	// The other process may have another environment, and so other secrets, which this one now reads in its logs.
+	learnSecrets(ctx, socket)
+	return c, r.Name, nil
+}
+
+// learnSecrets masks the secrets of the other process, which may have another environment. This one reads its logs.
+func learnSecrets(ctx context.Context, socket string) {
 	secrets, _ := query[map[string]string](ctx, socket, "/masked", true) // a stack that has ended has no logs left
 	for value, name := range secrets {
 		mask.Add(name, value)
 	}
-	return c, r.Name, nil
 }
 
 func (c *client) Apps() []plan.Info {
@@ -82,6 +86,39 @@ func (c *client) Halt(ctx context.Context, app string) error {
 
 func (c *client) Resume(ctx context.Context, app string) error {
 	return c.ask(ctx, c.socketOf(app), "POST", "/start")
+}
+
+func (c *client) Converge(ctx context.Context, question Convergence, progress func(event.Event)) error {
+	// Only the main app, which needs all others, is sure to keep its socket.
+	main := slices.MaxFunc(c.Apps(), func(a, b plan.Info) int { return len(a.NeedNames) - len(b.NeedNames) })
+	var body bytes.Buffer
+	if err := gob.NewEncoder(&body).Encode(question); err != nil {
+		return err
+	}
+	response, err := send(ctx, main.Control, "POST", "/converge", &body)
+	if err != nil {
+		return explain(ctx, err)
+	}
+	defer response.Body.Close()
+	for lines := json.NewDecoder(response.Body); ; {
+		var line report
+		if err := lines.Decode(&line); err != nil {
+			return explain(ctx, err)
+		}
+		sent := line.Event
+		if sent == nil {
+			c.remember(line.reply)
+			learnSecrets(ctx, main.Control)
+			return line.err()
+		}
+		e := event.Event{Kind: sent.Kind, App: sent.App, Step: sent.Step, Text: sent.Text, Took: sent.Took}
+		if sent.Failure != "" {
+			e.Err = errors.New(sent.Failure)
+		}
+		if progress != nil {
+			progress(e)
+		}
+	}
 }
 
 func (c *client) Reset(ctx context.Context) error { return c.ask(ctx, c.socket, "POST", "/reset") }
@@ -189,10 +226,14 @@ func (c *client) call(ctx context.Context, socket, method, path string) (r reply
 	if err != nil {
 		return r, explain(ctx, err)
 	}
+	c.remember(r)
+	return r, nil
+}
+
+func (c *client) remember(r reply) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.apps = slices.Concat(r.Needs, []plan.Info{r.Info}, r.Others)
-	return r, nil
 }
 
 // query is the client's side of [answer].

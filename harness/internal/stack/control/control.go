@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/guard"
@@ -29,6 +30,8 @@ type Handle interface {
 	Halt(ctx context.Context, app string) error
 	Resume(ctx context.Context, app string) error
 	Reset(ctx context.Context) error
+	// Converge brings a live stack up to date. progress, which may be nil, gets its steps and notices.
+	Converge(ctx context.Context, c Convergence, progress func(event.Event)) error
 	Prove(ctx context.Context) error
 	Down(ctx context.Context) error
 	// Database makes a copy of an app's database. With keep, it lasts until the next reset, and drop does nothing.
@@ -48,6 +51,15 @@ type Handle interface {
 	Advise(ctx context.Context, app string, violations []guard.Violation) []guard.Violation
 	// SuiteFailed saves the evidence of a failure while the apps still run, and returns the end of their merged logs.
 	SuiteFailed(ctx context.Context, suite string) (logTail string)
+}
+
+// A Convergence asks a stack to converge. harness.ConvergeOptions explains most of its fields.
+type Convergence struct {
+	// CallerEnv is the environment of the process that asks, or nil.
+	CallerEnv []string
+	// Restart names an app, or is empty.
+	Restart      string
+	Start, Reset bool
 }
 
 // ErrAlarm is the cause of work that was cancelled because an app failed. The stack reports that failure itself.
@@ -93,9 +105,23 @@ type reply struct {
 	Failures []failure `json:"failures,omitempty"`
 }
 
+// A report is one line of the answer to a Convergence. Each has an event, except the last, which is the reply.
+type report struct {
+	reply
+	Event *sentEvent `json:"event,omitempty"`
+}
+
+// A sentEvent is a step or a notice.
+type sentEvent struct {
+	Kind            event.Kind
+	App, Step, Text string
+	Took            time.Duration
+	Failure         string
+}
+
 func newReply(h Handle, app string, err error) reply {
 	r := reply{Info: Describe(h, app), ExitCode: event.ExitCode(err)}
-	r.Env, _ = h.Env(context.Background(), app) // only a remote stack can fail
+	r.Env, _ = h.Env(context.Background(), app) // an app that has been removed has none
 	r.Unset = plan.NewAddresses(h.Apps()).Hidden()
 	for _, info := range h.Apps() {
 		if slices.Contains(r.NeedNames, info.Name) {

@@ -17,6 +17,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
+	"github.com/scratchkit/scratchkit/harness/internal/event"
 	"github.com/scratchkit/scratchkit/harness/internal/event/mask"
 )
 
@@ -105,6 +106,7 @@ func (s *server) routes() *http.ServeMux {
 	act("POST /start", func(ctx context.Context) error { return s.host.Resume(ctx, s.app) })
 	act("POST /reset", s.host.Reset)
 	act("POST /prove", s.host.Prove)
+	mux.HandleFunc("POST /converge", s.converge)
 	mux.HandleFunc("POST /down", s.down)
 	mux.HandleFunc("POST /clone", s.clone)
 	mux.HandleFunc("POST /database", s.database)
@@ -145,6 +147,36 @@ func answer[Question, Answer any](work func(context.Context, Question) Answer) h
 		}
 		_ = gob.NewEncoder(w).Encode(work(r.Context(), question)) // the client reports an answer that it cannot read
 	}
+}
+
+// converge answers with reports. A client that disconnects cancels the work only until the stack begins to change.
+func (s *server) converge(w http.ResponseWriter, r *http.Request) {
+	var c Convergence
+	if err := gob.NewDecoder(r.Body).Decode(&c); err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	_, _ = io.Copy(io.Discard, r.Body) // net/http notices a closed connection only after the body
+	var mu sync.Mutex
+	sender, isOver := http.NewResponseController(w), false
+	write := func(line report) {
+		mu.Lock()
+		defer mu.Unlock()
+		if !isOver { // these fail only if the client has gone or does not read
+			_ = sender.SetWriteDeadline(time.Now().Add(writeLimit))
+			_ = json.NewEncoder(w).Encode(line)
+			_ = sender.Flush()
+		}
+		isOver = isOver || line.Event == nil
+	}
+	err := s.host.Converge(r.Context(), c, func(e event.Event) {
+		sent := sentEvent{Kind: e.Kind, App: e.App, Step: e.Step, Text: e.Text, Took: e.Took}
+		if e.Err != nil {
+			sent.Failure = mask.Text(e.Err.Error())
+		}
+		write(report{Event: &sent})
+	})
+	write(report{reply: newReply(s.host, s.app, err)})
 }
 
 // down takes the connection from the HTTP server first, because stopping the stack closes that server.

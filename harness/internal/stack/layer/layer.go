@@ -126,6 +126,13 @@ func (l *Layer) forgetOutdated() {
 	}
 }
 
+// Close closes the snapshots of a top layer that is replaced, and of those below it.
+func (l *Layer) Close() {
+	for _, one := range l.withBelow() {
+		one.forget()
+	}
+}
+
 // forget closes the layer's snapshot.
 func (l *Layer) forget() {
 	if l.image != nil {

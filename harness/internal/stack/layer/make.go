@@ -101,9 +101,8 @@ func (l *Layer) whyNotStop(ctx context.Context) (string, error) {
 // lacksInputs returns an app of the layer whose data depends on files that are neither recorded nor listed, or nil.
 func (l *Layer) lacksInputs() *app.App {
 	for _, a := range l.Apps {
-		status, _ := a.Box.Level() // the preflight has reported any error
 		p := a.Plan
-		if status.Can().RecordFiles && status.Can().SeeAllCalls || p.Snapshot != nil && len(p.Snapshot.Inputs) > 0 {
+		if a.RecordsFiles() || p.Snapshot != nil && len(p.Snapshot.Inputs) > 0 {
 			continue
 		}
 		// A server of the user's own asks for a snapshot because of what it writes as it boots.
@@ -150,7 +149,7 @@ func (l *Layer) stopApps(used *usedFiles) error {
 		process, _ := a.Running()
 		began := time.Now()
 		if a.Stop(); process != nil {
-			used.Add(process.Result())
+			used.add(a.Plan.Name, process.Result())
 			errs[slices.Index(l.Apps, a)] = checkStoppedWell(a.Plan, time.Since(began), process.Result())
 		}
 	})

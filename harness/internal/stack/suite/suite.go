@@ -36,6 +36,9 @@ type Options struct {
 
 // A Run is the suites that one call runs.
 type Run struct {
+	// KeepData leaves out the reset between two suites.
+	KeepData bool
+
 	app     *plan.App
 	suites  []plan.Suite
 	options Options
@@ -167,7 +170,7 @@ func (r *Run) Against(ctx context.Context, stack control.Handle, progress event.
 	r.stack, r.progress = stack, progress
 	var errs []error
 	for i, s := range r.suites {
-		if i > 0 {
+		if i > 0 && !r.KeepData {
 			if err := r.reset(ctx); err != nil {
 				return errors.Join(append(errs, err)...)
 			}

@@ -249,7 +249,8 @@ func TestNothingIsLeftWhenTheKeeperIsKilled(t *testing.T) {
 
 func TestASecondUpWaitsForTheFirst(t *testing.T) {
 	each(t, func(t *testing.T, w *world.World) {
-		w.Write("scratch.yaml", "apps: {web: {run: testapp, build: sh -c 'touch building; cat gate'}}")
+		w.Write("scratch.yaml", "apps: {web: {run: testapp, build: sh build.sh}}")
+		w.Write("build.sh", "[ -e building ] || { touch building; cat gate; }")
 		w.Run("mkfifo", "gate").Expect(0)
 		first := w.Start("scratch", "up", "web", "-d", "--json")
 		world.Eventually(t, func() error {
