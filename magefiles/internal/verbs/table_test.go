@@ -105,7 +105,9 @@ func TestInitGivesWayToAUsersTargetOfAnyOfOurNames(t *testing.T) {
 		require.NoError(t, os.Mkdir(filepath.Join(dir, "magefiles"), 0o755))
 		require.NoError(t, os.WriteFile(filepath.Join(dir, "magefiles/own.go"), []byte(own), 0o644))
 		var written string
-		for _, f := range starter.For(dir, starter.Release{}, starterTargets()).Files {
+		plan, err := starter.For(dir, starter.Release{}, starterTargets())
+		require.NoError(t, err)
+		for _, f := range plan.Files {
 			written += f.Text
 		}
 		assert.Regexp(t, `//mage:import kit`+alias+`\n.*/magefiles/`+target.Package+`"`, written, target.Name)
