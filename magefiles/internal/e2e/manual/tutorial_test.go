@@ -3,6 +3,7 @@
 package manual
 
 import (
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -27,6 +28,7 @@ func TestTheGettingStartedPageWorksFromTopToBottom(t *testing.T) {
 		app{Use: "postgres"}.install(t, w)
 		need(t, w, "curl")
 		w.StandInAccount()
+		w.PrivateNetwork() // The page names a fixed port.
 		delete(w.Env, "SCRATCH_VERBOSE")
 		installCommand(t, w, blocks[0][2])
 		serveModules(t, w, page)
@@ -46,13 +48,24 @@ func TestTheGettingStartedPageWorksFromTopToBottom(t *testing.T) {
 				comment, _, _ := strings.Cut(text, "\n")
 				words := strings.Fields(comment)
 				require.Len(t, words, 2, "the first line of a file must be a comment with its name")
-				dir := strings.TrimSpace(inTerminal(w, "pwd").Expect(0).Stdout)
-				w.Write(dir+"/"+words[1], text)
+				writeInTerminal(w, words[1], text)
 			}
 		}
+		useFixedAddress(t, w, page)
 		w.AssertUnchanged(before)
 		w.AssertNothingLeft()
 	})
+}
+
+// useFixedAddress runs the page's tests with the fixed address and the app that its last table shows.
+func useFixedAddress(t *testing.T, w *world.World, page string) {
+	t.Helper()
+	m := regexp.MustCompile("`(postgres://.*?)` \\| `(db: .*?)`").FindStringSubmatch(page)
+	require.NotNil(t, m)
+	const config = "apps: {%s}\ntest: {needs: db, env: {DATABASE_URL: %q}}\n"
+	db := strings.Replace(m[2], "}", ", seed: schema.sql}", 1)
+	writeInTerminal(w, "scratch.yaml", fmt.Sprintf(config, db, m[1]))
+	inTerminal(w, "scratch test -- -v .").Expect(0, "--- PASS: TestFirstNote")
 }
 
 // installCommand runs commands in a checkout of scratchkit, and puts what they install first on PATH.
@@ -83,4 +96,9 @@ func serveModules(t *testing.T, w *world.World, page string) {
 func inTerminal(w *world.World, commands string) world.Result {
 	const resume = `if [ -e "$0" ]; then . "$0"; cd "$PWD"; fi; trap 'export -p >"$0"' EXIT`
 	return w.Run("sh", "-ec", resume+"\n"+commands, w.Dir+"/terminal")
+}
+
+// writeInTerminal writes a file in the terminal's directory.
+func writeInTerminal(w *world.World, name, text string) {
+	w.Write(strings.TrimSpace(inTerminal(w, "pwd").Expect(0).Stdout)+"/"+name, text)
 }
