@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -26,19 +27,25 @@ type Dir struct {
 	Path string
 	// Private names a directory in Path that is neither saved nor restored. Dir makes a file in it.
 	Private string
+	// HonoursAccessTimes promises that no program maps a file for writing that it has opened with O_NOATIME. On tmpfs,
+	// a restore then need not compare the files that nothing has read.
+	HonoursAccessTimes bool
 
 	// stamps has an element for each entry of saved, the tree that the directory last equalled.
 	saved  *savedTree
 	stamps []stamp
 	// mappedWritesSetTimes is what the file system does, once it has been tried.
 	mappedWritesSetTimes *bool
+	// watchesAccess is set if a regular file is unchanged only while its access time equals its modification time.
+	watchesAccess bool
 }
 
 // remember records the stamps of a tree that the directory now equals. Two kinds of write leave a stamp as it was:
 //
 // One within the clock tick of the file's last change. So a stamp is dropped unless its tick is over.
 //
-// One through mmap, on a file system such as tmpfs. There every regular file is compared at each restore.
+// One through mmap, on a file system such as tmpfs. There every regular file is compared at each restore, unless
+// its access time can show that it has not been mapped.
 // Elsewhere a page's first write sets the times, and all earlier mappings have ended with their processes.
 func (d *Dir) remember(saved *savedTree, stamps []stamp) {
 	d.saved, d.stamps = nil, nil
@@ -48,17 +55,24 @@ func (d *Dir) remember(saved *savedTree, stamps []stamp) {
 	}
 	if d.mappedWritesSetTimes == nil {
 		d.mappedWritesSetTimes = new(tryMappedWrite(probe))
+		d.watchesAccess = !*d.mappedWritesSetTimes && d.HonoursAccessTimes && mappingSetsAccessTime(probe)
 	}
 	now, err := fileSystemTime(probe)
 	if err != nil {
 		return // the next restore compares everything
 	}
 	for i, e := range saved.Entries {
-		if stamps[i].changed >= now || e.Mode.IsRegular() && !*d.mappedWritesSetTimes {
+		if stamps[i].changed >= now || e.Mode.IsRegular() && !*d.mappedWritesSetTimes && !d.watchesAccess {
 			stamps[i].changed = 0
 		}
 	}
 	d.saved, d.stamps = saved, stamps
+}
+
+// mayHaveBeenMapped reports whether a file must be compared although its stamp matches. A restore sets the access time
+// to the modification time, so that the next access shows even on a relatime mount.
+func (d *Dir) mayHaveBeenMapped(info fs.FileInfo) bool {
+	return d.watchesAccess && info.Mode().IsRegular() && accessTime(info) != info.ModTime().UnixNano()
 }
 
 // takeStamps returns a stamp for each entry of saved, and forgets them, in case the restore fails halfway.

@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"crypto/sha256"
+	"flag"
 	"fmt"
 	"io/fs"
 	"os"
@@ -19,6 +20,8 @@ import (
 
 const private = ".private"
 
+var honoursAccessTimes = flag.Bool("access-times", false, "set Dir.HonoursAccessTimes")
+
 // tempDir is t.TempDir for a directory in which read-only directories are left.
 func tempDir(t *testing.T) string {
 	dir, err := os.MkdirTemp("", "s")
@@ -29,7 +32,7 @@ func tempDir(t *testing.T) string {
 
 func newDir(t *testing.T, path string) *Dir {
 	require.NoError(t, os.MkdirAll(filepath.Join(path, private), 0o700))
-	return &Dir{Path: path, Private: private}
+	return &Dir{Path: path, Private: private, HonoursAccessTimes: *honoursAccessTimes}
 }
 
 func writeFile(t *testing.T, path, text string) {

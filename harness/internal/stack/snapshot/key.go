@@ -60,13 +60,17 @@ type Finder struct {
 	// Found is the set of paths so far.
 	Found map[string]bool
 
-	searched map[string]bool
+	searched   map[string]bool
+	stablePath string
 }
 
 // Add takes the expanded words of one command.
 func (f *Finder) Add(words []string) {
 	if f.Found == nil {
 		f.Found, f.searched = map[string]bool{}, map[string]bool{}
+		// Without the directories in which init may put programs, a word means the same before and after.
+		dirs := slices.DeleteFunc(filepath.SplitList(f.Path), f.isWritten)
+		f.stablePath = strings.Join(dirs, string(filepath.ListSeparator))
 	}
 	for _, word := range words {
 		f.addWord(word)
@@ -88,8 +92,10 @@ func (f *Finder) addWord(word string) {
 	}
 	f.searched[word] = true
 	hasSlash := strings.ContainsAny(word, "/"+string(filepath.Separator))
-	if program, err := fspath.LookPath(word, f.stablePath(), f.Dir); err == nil {
-		f.addFile(program)
+	if word[0] != '-' { // most words are options, and every reset would search all of PATH for each
+		if program, err := fspath.LookPath(word, f.stablePath, f.Dir); err == nil {
+			f.addFile(program)
+		}
 	}
 	path := filepath.Clean(fspath.Abs(f.Dir, word))
 	switch info, err := os.Stat(path); {
@@ -105,17 +111,6 @@ func (f *Finder) addWord(word string) {
 }
 
 func (f *Finder) isWritten(path string) bool { return fspath.WithinAny(path, f.Written) }
-
-// stablePath leaves out the directories in which init may put programs, so that a word means the same before and after.
-func (f *Finder) stablePath() string {
-	var dirs []string
-	for _, dir := range filepath.SplitList(f.Path) {
-		if !f.isWritten(dir) {
-			dirs = append(dirs, dir)
-		}
-	}
-	return strings.Join(dirs, string(filepath.ListSeparator))
-}
 
 func (f *Finder) addFile(path string) {
 	if path = filepath.Clean(path); !f.isWritten(path) {

@@ -58,7 +58,7 @@ func (r *restorer) look(i int) (info fs.FileInfo, same bool, err error) {
 	} else if err != nil {
 		return nil, false, err
 	}
-	return info, r.stamps[i].changed != 0 && r.stamps[i] == stampOf(info), nil
+	return info, r.stamps[i].changed != 0 && r.stamps[i] == stampOf(info) && !r.dir.mayHaveBeenMapped(info), nil
 }
 
 // openDirs makes every directory exist and be writable, with nothing in it that the tree lacks.
@@ -236,7 +236,7 @@ func (r *restorer) setAttributes(i int) error {
 		}
 		modeInDoubt = modeInDoubt || wrote
 	}
-	if info.ModTime().UnixNano() != e.Modified {
+	if info.ModTime().UnixNano() != e.Modified || r.dir.mayHaveBeenMapped(info) {
 		if err := setModified(path, e); err != nil {
 			return err
 		}

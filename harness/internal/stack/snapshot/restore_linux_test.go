@@ -32,12 +32,13 @@ func settle(t *testing.T, d *Dir, image *Image) {
 
 func TestARestoreReadsAndWritesOnlyWhatChanged(t *testing.T) {
 	d := newDir(t, tempDir(t))
+	d.HonoursAccessTimes = true
 	large := strings.Repeat("0123456789abcdef", (pieceSize+chunkSize)/16)
 	for _, name := range []string{"/changed", "/dir/unchanged"} {
 		writeFile(t, d.Path+name, large)
 	}
 	image := save(t, d)
-	if !*d.mappedWritesSetTimes {
+	if !*d.mappedWritesSetTimes && !d.watchesAccess {
 		t.Skip("on this file system every file is compared")
 	}
 	settle(t, d, image)

@@ -4,9 +4,11 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -14,6 +16,27 @@ import (
 const canMakeSockets = true
 
 func changeTime(st *syscall.Stat_t) int64 { return st.Ctim.Nano() }
+
+func accessTime(info fs.FileInfo) int64 { return info.Sys().(*syscall.Stat_t).Atim.Nano() }
+
+// mappingSetsAccessTime tries it. The answer is no on a mount with noatime.
+func mappingSetsAccessTime(probe string) bool {
+	f, err := openFile(probe, os.O_RDWR|os.O_CREATE)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	old := time.Unix(1<<30, 0)
+	if os.Chtimes(probe, old, old) != nil {
+		return false
+	}
+	page, err := unix.Mmap(int(f.Fd()), 0, 1, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil || unix.Munmap(page) != nil {
+		return false
+	}
+	info, err := f.Stat()
+	return err == nil && accessTime(info) != old.UnixNano()
+}
 
 // makeSpecial makes a FIFO, or the file of a socket on which nothing listens.
 func makeSpecial(path string, kind fs.FileMode) error {
