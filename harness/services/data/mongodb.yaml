@@ -16,7 +16,7 @@ run: >-
   mongod --dbpath $SCRATCH_ROOT/data --bind_ip 127.0.0.1 --port $PORT --nounixsocket
   --setParameter diagnosticDataCollectionEnabled=false --wiredTigerCacheSizeGB 0.25
   --wiredTigerEngineConfigString log=(prealloc=false,file_max=1MB),checkpoint_sync=false
-ready: {log: Waiting for connections}
+ready: {log: "[Ww]aiting for connections"} # lower case before version 4.4
 stop: {reset: KILL}
 snapshot: true
 

@@ -14,7 +14,8 @@ drivers:
 
 dsn: postgres://$USERNAME@127.0.0.1:$PORT/$DATABASE?sslmode=disable
 # The machine's time zone and the caller's language must not reach the server or its snapshot.
-env: {TZ: UTC}
+# conda-forge's psql would look for Kerberos plugins in its etc, which may be in the real home.
+env: {TZ: UTC, GSS_MECH_CONFIG: /dev/null}
 # Small log segments keep the snapshot small.
 init:
   - initdb -D $SCRATCH_ROOT/data -U postgres -E UTF8 --lc-messages=C --no-sync --wal-segsize=1
@@ -29,6 +30,10 @@ ready: {log: ready to accept connections}
 stop: {signal: INT, reset: QUIT}
 user: nobody # it refuses to run as root
 snapshot: true
+advice:
+  "unrecognized option '--wal-segsize": This service needs PostgreSQL 11 or later; change or remove version.
+  Password does not match for user "postgres": >-
+    Before version 14, initdb cuts the password's hash short. Choose a later version, or write password: "".
 
 image: {POSTGRES_DB: database, POSTGRES_USER: username, POSTGRES_PASSWORD: password}
 provision:
