@@ -83,6 +83,39 @@ func resets(b *bench) {
 		"a walk of that root", got["walk"], atMost(1))
 }
 
+func init() { cases = append(cases, benchCase{"reset-stack", resetStack}) }
+
+const servicesAndSeed = `
+apps:
+  db: {use: postgres}
+  cache: {use: redis}
+  seed: {kind: job, needs: [db, cache], run: psql -Xq -v ON_ERROR_STOP=1 -f seed.sql, snapshot: true}
+`
+
+// resetStack compares two commands on a live stack. Before each of them, a client changes a row and sets a key.
+func resetStack(b *bench) {
+	b.useDatabase()
+	b.need("redis-server", "redis-server")
+	b.UseDefaultBase()
+	b.Write("scratch.yaml", servicesAndSeed)
+	b.Scratch("up", "-d", "seed").Expect(0, guarded)
+	defer func() { b.Scratch("down").Expect(0) }()
+	const changed = "select count(*) from users where name = 'changed'"
+	use := func(script string, texts ...string) {
+		b.Scratch("exec", "seed", "--", "sh", "-euc", script).Expect(0, texts...)
+	}
+	afterUse := func(command, rowsLeft string) contender {
+		return func(round int) float64 {
+			use(`psql -Xqc "update users set name = 'changed' where id = 1"; redis-cli -p $CACHE_PORT set key 1`, "OK")
+			defer use(`echo rows=$(psql -XAtc "`+changed+`")`, "rows="+rowsLeft)
+			return b.timed(words(command))(round)
+		}
+	}
+	got := b.interleave(21, warm(afterUse("scratch reset", "0"), afterUse("scratch restart db", "1"))...)
+	b.compare("`scratch reset` of PostgreSQL, Redis and a seed job of 200,000 rows", got[0],
+		"`scratch restart db`", got[1], atMost(1.5))
+}
+
 func snapshotRun(b *bench) {
 	b.useDatabase()
 	run := words("scratch run seed")
