@@ -79,6 +79,7 @@ func TestTaskRunsTheVerbsThroughAnInclude(t *testing.T) {
 		w.Run("task", "scratch:up:app", "--", "-d").Expect(0, "app: up at")
 		w.Run("task", "scratch:status", "scratch:restart:app", "scratch:reset", "scratch:logs", "scratch:env:app").
 			Expect(0, `"name":"app"`, "app | ", "export SCRATCH_URL=")
+		w.Run("task", "scratch:stop:app", "scratch:start:app").Expect(0, "app: stopped", "app: up at")
 		w.Run("task", "scratch:exec", "APP=app", "--", "printenv", "HOME").Expect(0, w.Base+"/app-")
 		w.Run("task", "scratch:exec", "--", "printenv", "HOME").Expect(0, w.Base+"/exec-")
 		w.Run("task", "scratch:shell:app", "scratch:down").Expect(0)
