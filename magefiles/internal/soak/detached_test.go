@@ -5,6 +5,7 @@ package soak
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -19,7 +20,7 @@ import (
 const keeperFlag = "--scratchkit-keeper"
 
 // The ways in which a detached stack ends, which are taken in turn.
-var endings = []string{"down", "KILL", "TERM", "idle"}
+var endings = []string{"down", "KILL", "TERM", "idle", "socket"}
 
 // detachUntil keeps one detached stack after another beside the runs and the sweeps, and ends each in another way.
 // The runs have an app of the same name, which no verb may find.
@@ -42,7 +43,7 @@ func (s *soak) detachOnce(t *testing.T, ending string) {
 	if ending == "idle" {
 		idle = "50ms"
 	}
-	var app struct{ Root string }
+	var app struct{ Root, Control string }
 	up := w.Scratch("up", "tenant", "-d", "--json", "--idle", idle).Expect(0)
 	require.NoError(t, json.Unmarshal([]byte(up.Stdout), &app))
 
@@ -50,7 +51,9 @@ func (s *soak) detachOnce(t *testing.T, ending string) {
 		r := &run{result: w.Scratch("run", "tenant", "--reuse", "--", "50ms", "reset").Expect(0, " done\n")}
 		r.readSuite()
 		assert.Equal(t, app.Root, r.root)
-		w.Scratch("restart", "tenant").Expect(0)
+		for _, verb := range [][]string{{"restart"}, {"stop"}, {"start"}, {"stop"}, {"up", "tenant", "-d"}} {
+			w.Scratch(verb...).Expect(0)
+		}
 		if ending == "KILL" {
 			r.killedAt = r.to // so that a sweep may take its root
 		}
@@ -62,6 +65,9 @@ func (s *soak) detachOnce(t *testing.T, ending string) {
 	if ending == "down" {
 		w.Scratch("down", "tenant").Expect(0)
 		assert.NoDirExists(t, app.Root)
+	}
+	if ending == "socket" {
+		require.NoError(t, os.Remove(app.Control))
 	}
 	world.Eventually(t, func() error {
 		for _, p := range w.Processes() {

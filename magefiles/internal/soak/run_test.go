@@ -37,7 +37,8 @@ var allVictims = []victim{theRun, theSupervisor, both, everyone}
 // plan is all that the seed decides about a run.
 type plan struct {
 	hold   time.Duration // how long the suite lasts
-	action string        // what the suite does once: nothing, restart or reset
+	action string        // what the suite does once: nothing, restart, reset or outage
+	edit   edit          // if set, the suite reuses a live stack, after this change to its checkout
 	victim victim
 	moment float64 // of the kill, as a share of a typical run
 	pick   int     // which supervisor
@@ -48,10 +49,13 @@ func plans(seed, count int) []plan {
 	all := make([]plan, count)
 	for i := range all {
 		all[i] = plan{hold: time.Duration(random.IntN(200)) * time.Millisecond}
-		all[i].action = []string{"", "", "restart", "reset"}[random.IntN(4)]
+		all[i].action = []string{"", "", "restart", "reset", "outage"}[random.IntN(5)]
+		all[i].moment, all[i].pick = random.Float64(), random.IntN(1000)
+		if random.IntN(5) == 0 {
+			all[i].edit = allEdits[random.IntN(len(allEdits))]
+		}
 		if i < count/3 {
-			all[i].victim, all[i].moment, all[i].pick = allVictims[i%len(allVictims)], random.Float64(),
-				random.IntN(1000)
+			all[i].victim = allVictims[i%len(allVictims)]
 		}
 	}
 	random.Shuffle(count, func(i, j int) { all[i], all[j] = all[j], all[i] })
@@ -86,7 +90,11 @@ func (r *run) phase() string {
 
 // carryOut repeats a run that ended before its kill, so that a third are really killed.
 func (s *soak) carryOut(t *testing.T, p plan) {
-	for !s.attempt(t, p).killed() && p.victim != nobody && !t.Failed() {
+	attempt := s.attempt
+	if p.edit != "" {
+		attempt = s.attemptLive
+	}
+	for !attempt(t, p).killed() && p.victim != nobody && !t.Failed() {
 		require.Greater(t, p.moment, 1e-6, "never found %s to kill", p.victim)
 		p.moment *= 0.7
 	}

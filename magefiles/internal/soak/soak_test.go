@@ -1,7 +1,8 @@
 //go:build soak && linux
 
 // Package soak is the mage target of that name: many runs at once, with sweeps
-// beside them and a third killed, after which nothing may be left or lost.
+// beside them and a third killed, after which nothing may be left or lost. A fifth of the runs make a live stack
+// converge, and a fifth stop and start their app.
 package soak
 
 import (
@@ -12,6 +13,7 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -48,7 +50,10 @@ apps:
 type soak struct {
 	w *world.World
 	// typical is the duration of the last run that was not killed. Kills are spread over it, to hit every phase.
-	typical atomic.Int64
+	typical, typicalLive atomic.Int64
+	// config is scratch.yaml. checkouts holds the checkouts for live stacks that no run is using.
+	config    string
+	checkouts chan string
 
 	mu   sync.Mutex
 	runs []*run
@@ -68,15 +73,17 @@ func TestSoakNothingIsLeftOrLost(t *testing.T) {
 	world.Program(t, "magefiles/internal/soak/testdata/tenant")
 	w.Env["SCRATCH_GUARD"] = "kernel"
 	d := plantDecoys(w)
-	w.Write("scratch.yaml", fmt.Sprintf(config, w.Home, d.given, d.beside[0]))
-	// The band is narrow, so that every port is reused often.
-	w.Write("dev-ports.yaml", "band: 23000-23099\n")
-	w.Write("seed/note.txt", "a note\n")
-	w.Symlink(w.Home, "seed/home")
+	s := &soak{w: w, config: fmt.Sprintf(config, w.Home, d.given, d.beside[0]), checkouts: make(chan string, atOnce)}
+	s.writeCheckout(w.Checkout)
+	for n := range atOnce {
+		s.checkouts <- s.writeCheckout(fmt.Sprint(w.Dir, "/live/", n)) // outside the home, which must not change
+	}
 	d.record(t)
 
-	s, began := &soak{w: w}, time.Now()
-	s.attempt(t, plan{}) // shows that the set-up works, and how long a run takes
+	began, usedBefore := time.Now(), processorTime()
+	// These show that the set-up works, and how long a run takes.
+	s.attempt(t, plan{})
+	s.attemptLive(t, plan{edit: editCode, action: "outage"})
 	require.False(t, t.Failed(), "a run on its own fails")
 	over := make(chan struct{})
 	var sweepers sync.WaitGroup
@@ -92,10 +99,29 @@ func TestSoakNothingIsLeftOrLost(t *testing.T) {
 	s.checkNoPortShared(t)
 	s.checkNoLiveRootSwept(t)
 	d.check(t)
-	s.summarize(time.Since(began), halfMade)
+	s.summarize(time.Since(began), processorTime()-usedBefore, halfMade)
 	if t.Failed() {
 		fmt.Printf("soak: repeat the plan with SOAK_SEED=%d SOAK_RUNS=%d\n", seed, count)
 	}
+}
+
+func (s *soak) writeCheckout(dir string) string {
+	s.w.Write(dir+"/scratch.yaml", s.config)
+	// The band is narrow, so that every port is reused often.
+	s.w.Write(dir+"/dev-ports.yaml", "band: 23000-23099\n")
+	s.w.Write(dir+"/seed/note.txt", "a note\n")
+	s.w.Symlink(s.w.Home, dir+"/seed/home")
+	return dir
+}
+
+// processorTime is that of this process and of all that it has waited for, which leaves out orphans.
+func processorTime() (total time.Duration) {
+	for _, who := range []int{syscall.RUSAGE_SELF, syscall.RUSAGE_CHILDREN} {
+		var usage syscall.Rusage
+		_ = syscall.Getrusage(who, &usage) // both are valid
+		total += time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	}
+	return total
 }
 
 func setting(t *testing.T, name string, otherwise int) int {
@@ -152,9 +178,16 @@ func (s *soak) sweepUntil(t *testing.T, over <-chan struct{}, args ...string) {
 	}
 }
 
-func (s *soak) summarize(took time.Duration, halfMade int) {
+func (s *soak) summarize(took, used time.Duration, halfMade int) {
 	victims, phases := map[victim]int{}, map[string]int{}
+	var converged, outages int
 	for _, r := range s.runs {
+		if r.done && r.edit != "" {
+			converged++
+		}
+		if r.done && r.action == "outage" {
+			outages++
+		}
 		if r.killed() {
 			victims[r.victim]++
 			phases[r.phase()]++
@@ -167,6 +200,9 @@ func (s *soak) summarize(took time.Duration, halfMade int) {
 	}
 	fmt.Printf("soak: kills came before the suite %d times, during it %d, after it %d\n", phases["before"],
 		phases["during"], phases["after"])
+	fmt.Printf("soak: %d suites passed on a stack that had converged, and %d after a stop and a start\n",
+		converged, outages)
+	fmt.Printf("soak: %v of processor time, without orphans\n", used.Round(time.Second))
 	fmt.Printf("soak: %d runs, %d killed, in %v; %d sweeps removed %d folders, %d of them half-made roots\n",
 		len(s.runs), killed, took.Round(time.Second), s.sweeps, len(s.swept), halfMade)
 }

@@ -5,6 +5,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -15,8 +16,11 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
+
+	"github.com/scratchkit/scratchkit/harness"
 )
 
 func main() {
@@ -31,14 +35,14 @@ func main() {
 		if err := seed(args[1:]); err != nil {
 			log.Fatal(err)
 		}
-	case len(args) == 3 && args[0] == "check":
-		if err := check(args[1], args[2]); err != nil {
+	case len(args) >= 3 && args[0] == "check":
+		if err := check(args[1], args[2], strings.Join(args[3:], "")); err != nil {
 			say("fault", err)
 			os.Exit(1)
 		}
 		say("done")
 	default:
-		log.Fatal("usage: tenant idle | serve|seed LINK_TARGET... | check DURATION ACTION")
+		log.Fatal("usage: tenant idle | serve|seed LINK_TARGET... | check DURATION ACTION [VERSION]")
 	}
 }
 
@@ -62,6 +66,8 @@ func serve(targets []string) error {
 	if err := errors.Join(err, daemon.Start()); err != nil {
 		return err
 	}
+	code, _ := os.ReadFile(os.Getenv("CODE")) // only a live stack has a build
+	version := os.Getenv("SETTING") + string(code)
 	answer := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		for _, path := range []string{locked, root + "/seed/note.txt", os.Getenv("FLEET_MODELS_DIR")} {
 			if _, err := os.Stat(path); err != nil {
@@ -69,7 +75,7 @@ func serve(targets []string) error {
 				return
 			}
 		}
-		fmt.Fprint(w, root)
+		fmt.Fprint(w, root, version)
 	})
 	failed := make(chan error)
 	// The probed port comes last, so that both are open once the app is ready.
@@ -83,8 +89,9 @@ func serve(targets []string) error {
 	return <-failed
 }
 
-// check verifies, for the given duration, that both ports lead to this run's app and that its files are there.
-func check(duration, action string) error {
+// check verifies, for the given duration, that both ports lead to this run's app, in that version, and that its
+// files are there.
+func check(duration, action, version string) error {
 	hold, err := time.ParseDuration(duration)
 	if err != nil {
 		return err
@@ -93,9 +100,9 @@ func check(duration, action string) error {
 	for end := time.Now().Add(hold); ; time.Sleep(20 * time.Millisecond) {
 		say("holds", root, ports[0], ports[1])
 		for _, port := range ports {
-			if got, err := ask(port); err != nil || got != root {
+			if got, err := ask(port); err != nil || got != root+version {
 				//nolint:errorlint // err may be nil
-				return fmt.Errorf("port %s answers %q (%v), not %s", port, got, err, root)
+				return fmt.Errorf("port %s answers %q (%v), not %s", port, got, err, root+version)
 			}
 		}
 		if err := checkSeed(); err != nil {
@@ -104,6 +111,11 @@ func check(duration, action string) error {
 		switch {
 		case action == "reset":
 			if err := reset(); err != nil {
+				return err
+			}
+			action = ""
+		case action == "outage":
+			if err := outage(ports); err != nil {
 				return err
 			}
 			action = ""
@@ -116,6 +128,27 @@ func check(duration, action string) error {
 			return nil
 		}
 	}
+}
+
+// outage stops the app and starts it again. No other run may get its ports meanwhile, and its data must stay.
+func outage(ports []string) error {
+	app, err := harness.Attach()
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(os.WriteFile(app.Path("row"), nil, 0o644), app.Halt(context.Background())); err != nil {
+		return err
+	}
+	for _, port := range ports {
+		if got, err := ask(port); !errors.Is(err, syscall.ECONNREFUSED) {
+			//nolint:errorlint // err may be nil
+			return fmt.Errorf("port %s of a stopped app answers %q (%v)", port, got, err)
+		}
+	}
+	if err := app.Resume(context.Background()); err != nil {
+		return err
+	}
+	return os.Remove(app.Path("row"))
 }
 
 func ask(port string) (string, error) {
