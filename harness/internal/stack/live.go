@@ -15,20 +15,14 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"
 )
 
-// LockStart waits until no other process is booting a detached stack of the app. It fails if that process falls silent.
-func LockStart(outer context.Context, main *plan.App) (unlock func(), err error) {
+// LockStart waits until no other process is booting a detached stack of the app.
+func LockStart(ctx context.Context, main *plan.App) (unlock func(), err error) {
 	repo, err := app.Repo(main)
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithCancelCause(outer)
-	defer cancel(nil)
 	progress := event.NewReporter(main.Name, main.Progress)
-	waiting := sync.OnceFunc(func() {
-		progress.Notice("waiting for another process, which is booting this stack")
-		booting := func() string { return control.Booting(main.Base, repo, main.Name) }
-		go func() { cancel(control.AwaitSilence(ctx, booting)) }()
-	})
+	waiting := sync.OnceFunc(func() { progress.Notice("waiting for another process, which is booting this stack") })
 	unlock, err = main.Base.LockStart(ctx, repo, main.Name, waiting)
 	return unlock, progress.Classify(ctx, "root", err)
 }

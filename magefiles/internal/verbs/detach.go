@@ -8,6 +8,7 @@ import (
 	"os"
 	"runtime"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -86,6 +87,13 @@ func (c Caller) startKeeper(ctx context.Context, name string, idle time.Duration
 		}
 		keeper.Signal(syscall.SIGTERM)
 	})()
+	// The watch outlasts ctx, as a suspended keeper does not react to the signal.
+	watch, stopWatching := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer stopWatching(nil)
+	go func() {
+		stopWatching(c.awaitSilence(watch, name))
+		output.Close()
+	}()
 
 	screen := console.New(c.Stderr)
 	for lines, more := bufio.NewReader(output), true; more; {
@@ -100,6 +108,9 @@ func (c Caller) startKeeper(ctx context.Context, name string, idle time.Duration
 		}
 		more = err == nil
 	}
+	if watch.Err() != nil {
+		return command.Result{}, context.Cause(watch)
+	}
 	<-keeper.Done()
 	result := keeper.Result()
 	if ctx.Err() == nil && (result.Code == 0 || result.Signal != 0) {
@@ -107,6 +118,23 @@ func (c Caller) startKeeper(ctx context.Context, name string, idle time.Duration
 		return command.Result{}, failure(err)
 	}
 	return result, nil
+}
+
+// awaitSilence returns an error once the process that boots an app's detached stack does not answer, or nil when ctx
+// ends. That process is this command's keeper, or another for which the keeper waits.
+func (c Caller) awaitSilence(ctx context.Context, name string) error {
+	repo := sync.OnceValue(c.projectDir)
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(time.Second):
+		}
+		_, err := harness.Find(ctx, harness.FindOptions{App: name, Repo: repo(), Detached: true})
+		if errors.Is(err, harness.ErrNoAnswer) {
+			return err
+		}
+	}
 }
 
 func (c Caller) spawnKeeper(

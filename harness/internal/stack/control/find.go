@@ -30,9 +30,16 @@ func Find(ctx context.Context, base root.Base, repo, app string, detached bool) 
 		return "", err
 	}
 	mains := filter(roots, func(r root.Info) bool { return r.Stack.Main == r.Name && !hasEnded(ctx, r.Stack.Control) })
-	_, found, err := choose(roots, mains, repo, app, func(main root.Info) bool {
-		return !detached || main.Stack.Detached && main.App == app
-	})
+	wanted := func(main root.Info) bool { return !detached || main.Stack.Detached && main.App == app }
+	_, found, err := choose(roots, mains, repo, app, wanted)
+	if errors.Is(err, ErrNoLiveStack) {
+		// Whoever waits for a stack that is booting must learn that the boot has come to a halt.
+		for _, r := range filter(roots, wanted) {
+			if r.Stack.Main == "" && isSilent(ctx, r.Stack.Control) {
+				return "", noAnswer(r.Stack.Control)
+			}
+		}
+	}
 	return found.Stack.Control, err
 }
 
@@ -86,17 +93,6 @@ func listStacks(mains []root.Info) string {
 	return b.String()
 }
 
-// Booting returns the control socket of an app's detached stack that is not ready yet, or "".
-func Booting(base root.Base, repo, app string) string {
-	roots, _ := base.ListStacks(repo) // the caller's own start reports a base that cannot be read
-	for _, r := range roots {
-		if r.App == app && r.Stack.Detached && r.Stack.Main == "" {
-			return r.Stack.Control
-		}
-	}
-	return ""
-}
-
 // Down ends a live stack in whatever state it is, and returns the app that name stands for. See harness.Down.
 func Down(ctx context.Context, base root.Base, repo, name, socket string) (app string, _ error) {
 	main, named, err := findForDown(ctx, base, repo, name, socket)
@@ -108,13 +104,13 @@ func Down(ctx context.Context, base root.Base, repo, name, socket string) (app s
 		_ = holder.Signal(resume) // so that a suspended stack can stop its apps in order
 		silentSockets.Delete(main.Stack.Control)
 	}
-	if hasEnded(ctx, main.Stack.Control) {
-		// A stack that has lost its socket stops by itself.
-		if awaitGone(ctx, base, main, unreachableLimit) {
-			return named.App, nil
-		}
-	} else if err := (&client{socket: main.Stack.Control}).Down(ctx); !errors.Is(err, ErrNoAnswer) {
-		return named.App, err
+	answer, err := new(client).call(ctx, main.Stack.Control, "POST", "/down")
+	if err == nil {
+		return named.App, answer.err()
+	}
+	// A stack that cannot be reached is stopping already, or will do so because it has lost its socket.
+	if !errors.Is(err, ErrNoAnswer) && awaitGone(ctx, base, main, unreachableLimit) {
+		return named.App, nil
 	}
 	if ctx.Err() != nil {
 		return "", context.Cause(ctx)

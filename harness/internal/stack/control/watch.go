@@ -39,22 +39,6 @@ func noAnswer(socket string) error {
 	return &event.AppError{Step: "control", Err: err}
 }
 
-// AwaitSilence returns an error once the process behind a control socket gives no sign of life, and nil when ctx ends.
-// It asks for the socket each time, as that may not exist yet.
-func AwaitSilence(ctx context.Context, find func() (socket string)) error {
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(probeEvery):
-		}
-		if socket := find(); socket != "" && isSilent(ctx, socket) {
-			silentSockets.Store(socket, true)
-			return noAnswer(socket)
-		}
-	}
-}
-
 // silentSockets holds those whose last request has timed out. A verb may make several more requests to wind up, and
 // these do not each wait for the whole limit.
 var silentSockets sync.Map
@@ -90,12 +74,7 @@ func dialWatched(ctx context.Context, socket string) (net.Conn, error) {
 	}
 	watched := &watchedConn{Conn: conn, socket: socket}
 	watched.life, watched.end = context.WithCancelCause(context.Background())
-	go func() {
-		if err := AwaitSilence(watched.life, func() string { return socket }); err != nil {
-			watched.end(err)
-			conn.Close()
-		}
-	}()
+	go watched.watch()
 	return watched, nil
 }
 
@@ -104,6 +83,21 @@ type watchedConn struct {
 	socket string
 	life   context.Context
 	end    context.CancelCauseFunc
+}
+
+func (c *watchedConn) watch() {
+	for {
+		select {
+		case <-c.life.Done():
+			return
+		case <-time.After(probeEvery):
+		}
+		if isSilent(c.life, c.socket) {
+			silentSockets.Store(c.socket, true)
+			c.end(noAnswer(c.socket))
+			c.Conn.Close()
+		}
+	}
 }
 
 func (c *watchedConn) Read(data []byte) (int, error) {

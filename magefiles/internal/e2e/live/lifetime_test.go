@@ -215,8 +215,8 @@ func TestUpNamesAKeeperThatWasSuspendedDuringTheBoot(t *testing.T) {
 		require.True(t, w.Kill(keeper, syscall.SIGSTOP))
 		named := fmt.Sprintf("process %d, which holds the stack, has not answered", keeper)
 		w.Scratch("up", "web", "-d").Expect(4, named)
+		first.Wait().Expect(4, named)
 		w.Scratch("down").Expect(0)
-		first.Wait().Expect(4)
 		w.AssertNothingLeft()
 	})
 }
