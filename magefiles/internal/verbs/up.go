@@ -222,13 +222,16 @@ type description struct {
 	Control string         `json:"control"`
 	Log     string         `json:"log"`
 	DSN     string         `json:"dsn,omitempty"`
+	Stopped bool           `json:"stopped,omitempty"`
 	// Needs lists every app that this app needs, directly or not. The Needs of those entries are empty.
 	Needs []description `json:"needs,omitempty"`
 }
 
 func describe(w io.Writer, app *harness.App) error {
 	one := func(a *harness.App) description {
-		return description{a.Name(), a.BaseURL(), a.Root(), a.Ports(), a.Control(), a.LogPath(), a.DSN(), nil}
+		return description{
+			a.Name(), a.BaseURL(), a.Root(), a.Ports(), a.Control(), a.LogPath(), a.DSN(), a.Halted(), nil,
+		}
 	}
 	d := one(app)
 	for _, need := range app.Needs() {

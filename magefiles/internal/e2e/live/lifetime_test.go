@@ -230,8 +230,9 @@ func TestStopAndStartKeepTheDataAndTheLogShowsEachBoot(t *testing.T) {
 		w.Scratch("stop", "db").Expect(0, "db: stopped")
 		_, err := net.Dial("tcp", strings.TrimPrefix(db.BaseURL, "http://"))
 		require.ErrorIs(t, err, syscall.ECONNREFUSED)
-		w.Scratch("status", "db").Expect(0)
+		w.Scratch("status", "db").Expect(0, `"stopped":true`)
 		w.Scratch("start", "db").Expect(0, "db: up")
+		w.Scratch("status").Expect(0).Lacks("stopped")
 		assert.Equal(t, "by hand\n", db.get(t, "/file/data"))
 		assert.Equal(t, webPID, web.get(t, "/pid"))
 
