@@ -68,11 +68,11 @@ tasks:
 
   scratch:reset:
     desc: "Puts a whole stack back as it was when first ready"
-    cmd: '{{.SCRATCH_CMD | default "scratch"}} reset {{if .APP}}{{shellQuote .APP}}{{end}}'
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} reset {{if .APP}}{{shellQuote .APP}}{{end}} {{.SCRATCH_FLAGS}} {{.CLI_ARGS}}'
 
   scratch:reset:*:
     desc: "scratch:reset for the app that the name ends in"
-    cmd: '{{.SCRATCH_CMD | default "scratch"}} reset {{shellQuote (index .MATCH 0)}}'
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} reset {{shellQuote (index .MATCH 0)}} {{.SCRATCH_FLAGS}} {{.CLI_ARGS}}'
 
   scratch:database:
     desc: "Prints the DSN of a fresh copy of a service's database"

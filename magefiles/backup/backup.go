@@ -25,6 +25,6 @@ import (
 // --verbose or SCRATCH_VERBOSE:
 // show each step and proof, and more of the logs after a failure.
 // --reuse or SCRATCH_REUSE:
-// run the suite against the live stack, which stays up.
+// bring the live stack up to date, and run the suite against it.
 // This target comes from scratchkit.
 func Backup(ctx context.Context) error { return target.Do(ctx, "backup", "") }

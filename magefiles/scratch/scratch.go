@@ -25,12 +25,13 @@ import (
 // --verbose or SCRATCH_VERBOSE:
 // show each step and proof, and more of the logs after a failure.
 // --reuse or SCRATCH_REUSE:
-// run the suite against the live stack, which stays up.
+// bring the live stack up to date, and run the suite against it.
 // This target comes from scratchkit.
 func Run(ctx context.Context, app string) error { return target.Do(ctx, "run", app) }
 
 // Up boots an app as a live stack, and shows its log until Ctrl-C.
 // Run it as: mage scratch:up APP [-d] [--idle D] [--json] [--until-stdin-closes] [-v].
+// If the app has a detached stack, up applies what has changed since, and keeps the data.
 // --detach or SCRATCH_DETACH:
 // return once it is ready, and leave it running.
 // --idle D or SCRATCH_IDLE:

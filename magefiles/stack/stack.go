@@ -23,11 +23,13 @@ import (
 func Down(ctx context.Context, app string) error { return target.Do(ctx, "down", app) }
 
 // Restart restarts an app that is up, with the same root and ports.
-// Run it as: mage scratch:restart [APP] [--build].
+// Run it as: mage scratch:restart [APP] [--build] [-v].
 // It uses the stack of the suite that calls it, or of SCRATCH_CONTROL; else the one live stack
 // of this checkout that has APP. Without APP it means the app that the stack was started for.
 // --build or SCRATCH_REBUILD:
-// run the app's build first.
+// first bring the stack up to date: its config, builds and jobs.
+// --verbose or SCRATCH_VERBOSE:
+// show each step and proof, and more of the logs after a failure.
 // This target comes from scratchkit.
 func Restart(ctx context.Context, app string) error { return target.Do(ctx, "restart", app) }
 
@@ -46,8 +48,12 @@ func Stop(ctx context.Context, app string) error { return target.Do(ctx, "stop",
 func Start(ctx context.Context, app string) error { return target.Do(ctx, "start", app) }
 
 // Reset puts a whole stack back as it was when first ready.
+// Run it as: mage scratch:reset [APP] [-v].
+// A live stack first takes over what has changed in its config and its code.
 // It uses the stack of the suite that calls it, or of SCRATCH_CONTROL; else the one live stack
 // of this checkout that has APP. Without APP it means the app that the stack was started for.
+// --verbose or SCRATCH_VERBOSE:
+// show each step and proof, and more of the logs after a failure.
 // This target comes from scratchkit.
 func Reset(ctx context.Context, app string) error { return target.Do(ctx, "reset", app) }
 

@@ -16,12 +16,12 @@ func TestWhenAStackIsNoLongerWanted(t *testing.T) {
 		want                     time.Duration
 		reason                   string
 	}{
-		"unused":             {want: idle, reason: "not used for 2h"},
-		"a long request":     {request: span{30 * minute, 5 * time.Hour}, want: 5*time.Hour + idle, reason: "not used"},
-		"a brief connection": {client: span{30 * minute, 31*minute + second}, want: 31*minute + idle, reason: "not used"},
-		"a late connection":  {client: span{idle - second, idle + second}, want: 2 * idle, reason: "not used"},
-		"removed":            {missing: span{minute, idle}, want: minute + lookEvery, reason: "it was removed"},
-		"moved and back":     {missing: span{minute, minute + second}, want: idle, reason: "not used"},
+		"unused":         {want: idle, reason: "not used for 2h"},
+		"a long request": {request: span{30 * minute, 5 * time.Hour}, want: 5*time.Hour + idle, reason: "not used"},
+		"a brief client": {client: span{30 * minute, 31*minute + second}, want: 31*minute + idle, reason: "not used"},
+		"a late client":  {client: span{idle - second, idle + second}, want: 2 * idle, reason: "not used"},
+		"removed":        {missing: span{minute, idle}, want: minute + lookEvery, reason: "it was removed"},
+		"moved and back": {missing: span{minute, minute + second}, want: idle, reason: "not used"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

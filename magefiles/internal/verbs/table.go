@@ -49,15 +49,18 @@ type Flag struct {
 
 // The flags of all verbs.
 var (
-	learnFlag   = Flag{Name: "--learn", Variable: "SCRATCH_LEARN", Help: "find in one run all that scratch.yaml lacks"}
-	writeFlag   = Flag{Name: "--write", Help: "with --learn, add that to scratch.yaml (or set SCRATCH_LEARN=write)"}
-	quietFlag   = Flag{Name: "--quiet", Variable: "SCRATCH_QUIET", Help: "add nothing to the output of a run that passes"}
+	learnFlag = Flag{Name: "--learn", Variable: "SCRATCH_LEARN", Help: "find in one run all that scratch.yaml lacks"}
+	writeFlag = Flag{Name: "--write", Help: "with --learn, add that to scratch.yaml (or set SCRATCH_LEARN=write)"}
+	quietFlag = Flag{
+		Name: "--quiet", Variable: "SCRATCH_QUIET", Help: "add nothing to the output of a run that passes",
+	}
 	verboseFlag = Flag{
 		Name: "--verbose", Short: "-v", Variable: "SCRATCH_VERBOSE",
 		Help: "show each step and proof, and more of the logs after a failure",
 	}
 	reuseFlag = Flag{
-		Name: "--reuse", Variable: "SCRATCH_REUSE", Help: "run the suite against the live stack, which stays up",
+		Name: "--reuse", Variable: "SCRATCH_REUSE",
+		Help: "bring the live stack up to date, and run the suite against it",
 	}
 	detachFlag = Flag{
 		Name: "--detach", Short: "-d", Variable: "SCRATCH_DETACH",
@@ -74,7 +77,10 @@ var (
 		Name: "--until-stdin-closes", Help: "stop when stdin ends; a clean stop once the app is ready",
 	}
 	// SCRATCH_BUILD cannot be this flag's variable, because it names the build's directory.
-	buildFlag  = Flag{Name: "--build", Variable: "SCRATCH_REBUILD", Help: "run the app's build first"}
+	buildFlag = Flag{
+		Name: "--build", Variable: "SCRATCH_REBUILD",
+		Help: "first bring the stack up to date: its config, builds and jobs",
+	}
 	followFlag = Flag{Name: "--follow", Short: "-f", Variable: "SCRATCH_FOLLOW", Help: "go on until the stack ends"}
 	tailFlag   = Flag{
 		Name: "--tail", Value: "N", Variable: "SCRATCH_TAIL", Help: "show only the last N lines of each log",
@@ -113,6 +119,7 @@ func table() []Verb {
 		Name: "up", Operand: "APP", Package: "scratch", run: withOperand(Caller.Up),
 		Flags:   []Flag{detachFlag, idleFlag, jsonFlag, untilStdinClosesFlag, verboseFlag},
 		Summary: "boots an app as a live stack, and shows its log until Ctrl-C",
+		Details: "If the app has a detached stack, up applies what has changed since, and keeps the data.",
 	}, {
 		Name: "down", Operand: "[APP]", Package: "stack", run: withOperand(Caller.Down),
 		Summary: "stops a live stack and removes its roots",
@@ -120,7 +127,7 @@ func table() []Verb {
 			"It also ends a stack that is booting, suspended or hung. The exit code is that of status.\n" + whichStack,
 	}, {
 		Name: "restart", Operand: "[APP]", Package: "stack", run: withOperand(Caller.Restart),
-		Flags:   []Flag{buildFlag},
+		Flags:   []Flag{buildFlag, verboseFlag},
 		Summary: "restarts an app that is up, with the same root and ports",
 		Details: whichStack,
 	}, {
@@ -133,8 +140,9 @@ func table() []Verb {
 		Details: "It returns once the app is ready, and does nothing to an app that runs.\n" + whichStack,
 	}, {
 		Name: "reset", Operand: "[APP]", Package: "stack", run: withOperand(Caller.Reset),
+		Flags:   []Flag{verboseFlag},
 		Summary: "puts a whole stack back as it was when first ready",
-		Details: whichStack,
+		Details: "A live stack first takes over what has changed in its config and its code.\n" + whichStack,
 	}, {
 		Name: "database", Operand: "[APP]", Package: "stack", run: withOperand(Caller.Database),
 		Summary: "prints the DSN of a fresh copy of a service's database",
