@@ -63,6 +63,9 @@ func (s *Sockets) Note(inode uint64, a decision.NetAccess) {
 	}
 }
 
+// Noted reports whether a call on the socket has been recorded.
+func (s *Sockets) Noted(inode uint64) bool { return s.own[inode] != nil }
+
 func (s *Sockets) forgetClosed() {
 	open := proc.HeldSockets(self)
 	for inode := range s.own {

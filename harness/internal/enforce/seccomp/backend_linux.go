@@ -250,7 +250,7 @@ func continueOneCall(l listener, returned *atomic.Bool) error {
 	var n notification
 	err := l.receive(&n)
 	if err == nil {
-		_, err = l.answer(n.id, reply{})
+		err = l.answer(n.id, reply{})
 	}
 	return explainRefusal(err)
 }

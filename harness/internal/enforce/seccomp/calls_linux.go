@@ -24,7 +24,7 @@ const (
 func handlers() map[int]handler {
 	table := map[int]handler{
 		unix.SYS_OPENAT:    opens(at(0, 1), 2),
-		unix.SYS_OPENAT2:   {parallel: true, judge: openHow, canBlock: namesFIFO(at(0, 1)), usuallyBlocks: true},
+		unix.SYS_OPENAT2:   {parallel: true, judge: openHow, wouldBlock: namesFIFO(at(0, 1))},
 		unix.SYS_MKDIRAT:   changes(at(0, 1).as(judge.MakeDir)),
 		unix.SYS_MKNODAT:   changes(at(0, 1).as(judge.Create)),
 		unix.SYS_SYMLINKAT: changes(at(1, 2).as(judge.Create)),
@@ -77,10 +77,10 @@ func handlers() map[int]handler {
 		unix.SYS_EXECVEAT: runs(at(0, 1).flagsIn(4), 2),
 
 		unix.SYS_BIND:        {judge: bind},
-		unix.SYS_CONNECT:     {judge: connect, canBlock: waitsForPeer},
-		unix.SYS_SENDTO:      sends(sendTo),
-		unix.SYS_SENDMSG:     sends(func(c *call) unix.Errno { return c.messages(1, c.int(2)) }),
-		unix.SYS_SENDMMSG:    sends(func(c *call) unix.Errno { return c.messages(uint32(c.args[2]), c.int(3)) }),
+		unix.SYS_CONNECT:     {judge: connect, wouldBlock: onBlockingSocket(connectWaits)},
+		unix.SYS_SENDTO:      sendsTo(),
+		unix.SYS_SENDMSG:     sendsMessages(func(*call) uint32 { return 1 }, 2),
+		unix.SYS_SENDMMSG:    sendsMessages(func(c *call) uint32 { return uint32(c.args[2]) }, 3),
 		unix.SYS_LISTEN:      {judge: listen},
 		unix.SYS_GETSOCKNAME: {group: trapSocketNames, judge: socketName},
 
@@ -117,8 +117,9 @@ func untrappedCanBlock(nr int, c *call) bool {
 	switch nr {
 	case unix.SYS_READ, unix.SYS_READV, unix.SYS_PREAD64, unix.SYS_PREADV, unix.SYS_PREADV2,
 		unix.SYS_WRITE, unix.SYS_WRITEV, unix.SYS_PWRITE64, unix.SYS_PWRITEV, unix.SYS_PWRITEV2, unix.SYS_IOCTL,
-		unix.SYS_ACCEPT, unix.SYS_ACCEPT4, unix.SYS_RECVFROM, unix.SYS_RECVMSG, unix.SYS_RECVMMSG, unix.SYS_SENDTO:
-		return onBlockingDescriptor(c)
+		unix.SYS_ACCEPT, unix.SYS_ACCEPT4, unix.SYS_RECVFROM, unix.SYS_RECVMSG, unix.SYS_RECVMMSG:
+		blocking, _ := c.descriptor()
+		return blocking
 	case unix.SYS_SPLICE, unix.SYS_TEE, unix.SYS_VMSPLICE, unix.SYS_SENDFILE,
 		unix.SYS_MQ_TIMEDSEND, unix.SYS_MQ_TIMEDRECEIVE, unix.SYS_FUTEX_WAIT, unix.SYS_FUTEX_WAITV:
 		return true

@@ -12,7 +12,7 @@ const auditArch = unix.AUDIT_ARCH_X86_64
 // addLegacyCalls adds the calls that newer architectures have only in their *at form.
 func addLegacyCalls(table map[int]handler) {
 	table[unix.SYS_OPEN] = opens(cwd(0), 1)
-	table[unix.SYS_CREAT] = handler{canBlock: namesFIFO(cwd(0)), usuallyBlocks: true, judge: func(c *call) unix.Errno {
+	table[unix.SYS_CREAT] = handler{wouldBlock: namesFIFO(cwd(0)), judge: func(c *call) unix.Errno {
 		return c.open(cwd(0), unix.O_CREAT|unix.O_WRONLY)
 	}}
 	table[unix.SYS_MKDIR] = changes(cwd(0).as(judge.MakeDir))
@@ -48,7 +48,7 @@ func readFrame(mem proc.Memory, sp uint64) (_ frame, restarts bool) {
 	f := frame{
 		signal: int(native.Uint32(raw[signal:])), nr: int(at(rax)),
 		args: [6]uint64{at(rdi), at(rsi), at(rdx), at(r10), at(r8), at(r9)},
-		pc:   at(rip), next: at(rip) + 2, pcAt: sp + rip, resultAt: sp + rax,
+		pc:   at(rip), next: at(rip) + 2, pcAt: sp + rip, resultAt: sp + rax, raw: raw[:],
 	}
 	// The instruction syscall leaves the address after itself in rcx, so it has run and the kernel has stepped back.
 	var code [2]byte

@@ -20,7 +20,7 @@ func readFrame(mem proc.Memory, sp uint64) (_ frame, restarts bool) {
 	at := func(offset int) uint64 { return native.Uint64(raw[offset:]) }
 	f := frame{
 		signal: int(native.Uint32(raw[:])), nr: int(int32(at(x8))),
-		pc: at(pc), next: at(pc) + 4, pcAt: sp + pc, resultAt: sp + x0,
+		pc: at(pc), next: at(pc) + 4, pcAt: sp + pc, resultAt: sp + x0, raw: raw[:],
 	}
 	for i := range f.args {
 		f.args[i] = at(x0 + 8*i)

@@ -31,8 +31,8 @@ func looks(o operand) handler {
 func opens(o operand, flags int) handler {
 	judge := func(c *call) unix.Errno { return c.open(o, c.int(flags)) }
 	isFIFO := namesFIFO(o)
-	canBlock := func(c *call) bool { return c.int(flags)&(unix.O_NONBLOCK|unix.O_RDWR|unix.O_PATH) == 0 && isFIFO(c) }
-	return handler{parallel: true, judge: judge, canBlock: canBlock, usuallyBlocks: true}
+	blocks := func(c *call) bool { return c.int(flags)&(unix.O_NONBLOCK|unix.O_RDWR|unix.O_PATH) == 0 && isFIFO(c) }
+	return handler{parallel: true, judge: judge, wouldBlock: blocks}
 }
 
 func openHow(c *call) unix.Errno {

@@ -77,8 +77,8 @@ type reply struct {
 	value int64
 }
 
-// answer reports false if the call no longer waited.
-func (l listener) answer(id uint64, r reply) (taken bool, _ error) {
+// answer does nothing if the call no longer waits.
+func (l listener) answer(id uint64, r reply) error {
 	response := struct {
 		id    uint64
 		value int64
@@ -91,10 +91,10 @@ func (l listener) answer(id uint64, r reply) (taken bool, _ error) {
 	for {
 		switch errno := l.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&response)); errno {
 		case 0, unix.ENOENT:
-			return errno == 0, nil
+			return nil
 		case unix.EINTR:
 		default:
-			return false, fmt.Errorf("answer a system call: %w", errno)
+			return fmt.Errorf("answer a system call: %w", errno)
 		}
 	}
 }
@@ -201,10 +201,8 @@ func (m *monitor) work() error {
 		}
 		r := m.judge(&n)
 		w.busy.Add(-1)
-		if taken, err := w.listener.answer(n.id, r); err != nil {
+		if err := w.listener.answer(n.id, r); err != nil {
 			return err
-		} else if !taken {
-			m.received.Add(^uint64(0)) // it counts as lost
 		}
 		if int(n.nr) == unix.SYS_LISTEN && r.refusal == 0 {
 			m.OnListen()

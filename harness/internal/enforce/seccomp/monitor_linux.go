@@ -4,7 +4,6 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -24,11 +23,8 @@ type monitor struct {
 	handlers map[int]handler
 	workers  workers
 	actions  actions
-	latest   [1024]latestCall
 	// onlyRecorded holds the calls that are trapped only to record the files that they use.
 	onlyRecorded callGroup
-	// received counts calls. The kernel numbers them, so the difference grows when a signal withdraws one.
-	received atomic.Uint64
 
 	// These fields are guarded by the tree's lock.
 	blame      *blame.Tracker
@@ -58,10 +54,8 @@ type handler struct {
 	parallel bool
 	// judge returns the error that the call fails with, or 0 to let it continue.
 	judge func(*call) unix.Errno
-	// canBlock, if set, reports whether the call can wait for another process once it continues.
-	canBlock func(*call) bool
-	// usuallyBlocks is set if a call for which canBlock holds is expected to wait, unlike a send on a socket.
-	usuallyBlocks bool
+	// wouldBlock, if set, reports whether the call would wait for another process if it were made now.
+	wouldBlock func(*call) bool
 	// file is the operand to record. It is set for the calls that can be in onlyRecorded.
 	file operand
 }
@@ -73,9 +67,9 @@ type call struct {
 	tid  int
 	args [6]uint64
 	mem  proc.Memory
-	// id is the kernel's number for the call. lost changes whenever a call of the tree is interrupted unanswered.
-	id, lost uint64
-	reply    reply
+	// id is the kernel's number for the call.
+	id    uint64
+	reply reply
 	// asCaller is set if the call must be judged a second time, on a thread that runs as this user.
 	asCaller *backend.User
 }
@@ -90,7 +84,6 @@ func (m *monitor) newCall(tid int) *call {
 func (m *monitor) judge(n *notification) reply {
 	c := m.newCall(int(n.tid))
 	c.args, c.id = n.args, n.id
-	c.lost = n.id - m.received.Add(1)
 	c.reply.refusal = c.dispatch(n)
 	if c.asCaller != nil {
 		done := make(chan struct{})
@@ -122,9 +115,6 @@ func (c *call) dispatch(n *notification) unix.Errno {
 			c.NoteStartByApp(p.Route)
 		}
 		return 0
-	}
-	if h.canBlock != nil && m.actions.anyRestartAdded.Load() {
-		m.latest[c.tid%len(m.latest)].set(int(n.nr), c)
 	}
 	if !h.parallel {
 		c.Lock()

@@ -32,11 +32,6 @@ func (c *call) socket() (inode uint64, protocol string, refusal unix.Errno) {
 
 func isTCP(protocol string) bool { return strings.Contains(protocol, "TCP") }
 
-// sends handles a call that sends to an address.
-func sends(judge func(*call) unix.Errno) handler {
-	return handler{judge: judge, canBlock: onBlockingDescriptor}
-}
-
 func connect(c *call) unix.Errno {
 	var family [2]byte
 	if c.mem.Read(c.args[1], family[:]) == nil && native.Uint16(family[:]) == familyNone {
@@ -47,7 +42,24 @@ func connect(c *call) unix.Errno {
 
 func bind(c *call) unix.Errno { return c.judgeAddress(guard.Bind, c.args[1], c.args[2], false) }
 
-func sendTo(c *call) unix.Errno { return c.destination(c.args[4], c.args[5], c.int(3)) }
+// sendsTo handles sendto.
+func sendsTo() handler {
+	return handler{
+		judge:      func(c *call) unix.Errno { return c.destination(c.args[4], c.args[5], c.int(3)) },
+		wouldBlock: sendWaits(3, func(c *call) (pointer, size uint64) { return c.args[4], c.args[5] }),
+	}
+}
+
+// sendsMessages handles sendmsg and sendmmsg, with their flags in the given argument.
+func sendsMessages(count func(*call) uint32, flags int) handler {
+	return handler{
+		judge: func(c *call) unix.Errno { return c.messages(count(c), c.int(flags)) },
+		wouldBlock: sendWaits(flags, func(c *call) (pointer, size uint64) {
+			pointer, size, _ = c.messageName(0) // a call that has sent its first message is not restarted
+			return pointer, size
+		}),
+	}
+}
 
 // destination judges the address to which a message is sent. A stream makes no use of it, unless the flags ask TCP to
 // connect first.
@@ -64,13 +76,12 @@ func (c *call) destination(pointer, size uint64, flags int) unix.Errno {
 
 // messages judges the destination addresses of sendmsg and sendmmsg.
 func (c *call) messages(count uint32, flags int) unix.Errno {
-	const stride, most = 64, 1024 // struct mmsghdr, UIO_MAXIOV
+	const most = 1024 // UIO_MAXIOV
 	for i := range uint64(min(count, most)) {
-		var head [12]byte
-		if err := c.mem.Read(c.args[1]+i*stride, head[:]); err != nil {
+		name, size, err := c.messageName(i)
+		if err != nil {
 			return c.unreadable(err)
 		}
-		name, size := native.Uint64(head[:]), uint64(native.Uint32(head[8:]))
 		if name == 0 || size == 0 {
 			continue
 		}
@@ -79,6 +90,14 @@ func (c *call) messages(count uint32, flags int) unix.Errno {
 		}
 	}
 	return 0
+}
+
+// messageName locates the destination address of a message.
+func (c *call) messageName(index uint64) (pointer, size uint64, err error) {
+	const stride = 64 // struct mmsghdr
+	var head [12]byte
+	err = c.mem.Read(c.args[1]+index*stride, head[:])
+	return native.Uint64(head[:]), uint64(native.Uint32(head[8:])), err
 }
 
 func (c *call) judgeAddress(op guard.Op, pointer, size uint64, connecting bool) unix.Errno {
@@ -184,22 +203,6 @@ func (c *call) copyOfSocket() (int, error) {
 	}
 	defer unix.Close(process)
 	return unix.PidfdGetfd(process, c.int(0), 0)
-}
-
-// waitsForPeer reports whether a connect can block. A signal that arrived while the call was being judged interrupts
-// even a TCP connect that completes at once, as on loopback. Such a call is restarted, and then returns its result.
-func waitsForPeer(c *call) bool {
-	if !onBlockingDescriptor(c) {
-		return false
-	}
-	fd, err := c.copyOfSocket()
-	if err != nil {
-		return true
-	}
-	defer unix.Close(fd)
-	const synSent = 2
-	info, err := unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO)
-	return err != nil || info.State == synSent
 }
 
 func (c *call) portOfSocket() (port int, ok bool) {

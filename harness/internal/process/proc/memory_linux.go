@@ -2,6 +2,7 @@ package proc
 
 import (
 	"bytes"
+	"cmp"
 	"debug/elf"
 	"encoding/binary"
 	"errors"
@@ -80,6 +81,22 @@ func (m Memory) Word(addr uint64) (uint64, error) {
 	var buf [8]byte
 	err := m.Read(addr, buf[:])
 	return native.Uint64(buf[:]), err
+}
+
+// SpareWord returns the address of a word of a process's memory that nothing uses, and that is 0 after an exec. Linux
+// leaves it at the very top of the first stack, after the program's path. Programs that change their title overwrite
+// only the arguments and the environment, which lie below that path.
+func SpareWord(pid int) (uint64, error) {
+	const execFn, entrySize = 31, 16 // AT_EXECFN
+	vector, err := readFile(Path(pid, "auxv"))
+	for ; len(vector) >= entrySize; vector = vector[entrySize:] {
+		if native.Uint64(vector) == execFn {
+			start := native.Uint64(vector[8:])
+			path, err := Memory(pid).String(start, 2*unix.PathMax)
+			return (start + uint64(len(path))) | (page - 1) - 7, err
+		}
+	}
+	return 0, cmp.Or(err, error(unix.ESRCH))
 }
 
 // A reader reads ahead, since the entries of a list tend to follow each other.

@@ -251,18 +251,18 @@ func Catches(pid, signal int) bool {
 }
 
 // StackPointer returns the stack pointer of a thread that sleeps in a system call, and otherwise 0.
-func StackPointer(tid int) (sp uint64, running bool) {
+func StackPointer(tid int) (sp uint64, running bool, _ error) {
 	fd, err := unix.Open(Path(tid, "syscall"), unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return 0, false
+		return 0, false, err
 	}
 	defer unix.Close(fd)
 	var line [256]byte
-	n, _ := unix.Read(fd, line[:])
+	n, err := unix.Read(fd, line[:])
 	fields := strings.Fields(string(line[:max(n, 0)]))
 	if len(fields) < 3 {
-		return 0, len(fields) == 1
+		return 0, len(fields) == 1, err
 	}
 	sp, _ = strconv.ParseUint(fields[len(fields)-2], 0, 64)
-	return sp, false
+	return sp, false, nil
 }

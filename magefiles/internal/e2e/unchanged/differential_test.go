@@ -55,6 +55,36 @@ func TestSignalsInterruptOnlyCallsThatBlock(t *testing.T) {
 	})
 }
 
+func TestABlockedCallEndsAlikeWhateverItsHandlerDoes(t *testing.T) {
+	t.Parallel()
+	world.Each(t, func(t *testing.T, w *world.World) { same(t, w, compile(t, "testdata/safe/signals/handlers.c")) })
+}
+
+func TestADaemonStopsAlthoughItsChildRestartsCalls(t *testing.T) {
+	t.Parallel()
+	world.Need(t, "/usr/bin/python3")
+	world.Each(t, func(t *testing.T, w *world.World) {
+		w.Copy(here+"daemon.py", "daemon.py")
+		same(t, w, "/usr/bin/python3", "-IB", "daemon.py")
+	})
+}
+
+func TestHandlersAreRememberedWhileManyOthersComeAndGo(t *testing.T) {
+	t.Parallel()
+	world.Need(t, "/usr/bin/python3")
+	w := world.Unprivileged(t)
+	w.Write("many.py", `import ctypes, os, signal, struct
+libc, old = ctypes.CDLL(None), ctypes.create_string_buffer(152)
+signal.signal(signal.SIGTERM, print)
+if os.fork() == 0:
+    for address in range(4096, 14096):
+        assert libc.sigaction(signal.SIGUSR1, struct.pack("Q144x", address), None) == 0
+    os._exit(0)
+print(os.wait()[1], libc.sigaction(signal.SIGTERM, None, old), hex(struct.unpack_from("i", old, 136)[0]))
+`)
+	same(t, w, "/usr/bin/python3", "-IB", "many.py")
+}
+
 func TestProcessesInNamespacesOfTheirOwnReachEachOther(t *testing.T) {
 	t.Parallel()
 	w := world.Unprivileged(t)
