@@ -238,16 +238,14 @@ func (s *Stack) reset(outer context.Context, step *event.Step) error {
 			continue
 		}
 		restarted = append(restarted, a)
-		if !a.Plan.StaysUp() {
-			continue
+		if !a.Plan.StaysUp() && layer.Of(s.layers, a).Image() != nil {
+			continue // the snapshot holds the job's work
 		}
-		// The first reset's supervisor starts up during the stop. Resets come in series, so each prepares the next.
-		if !s.wasReset {
-			a.StandBy()
-		}
+		// A supervisor that is missing starts up during the stop. Resets come in series, so each prepares the next.
+		a.StandBy()
 		defer a.StandBy()
 	}
-	s.wasReset, s.isHalfReset = true, true
+	s.isHalfReset = true
 	s.databases.reset()
 	step.WaitFor("the apps to stop")
 	s.StopEach(restarted, func(a *app.App) { a.Record(a.Discard()) })

@@ -74,8 +74,8 @@ type Stack struct {
 	// lock is held during the start and during each restart, reset, proof and stop.
 	// It is a channel so that a wait can end.
 	lock chan struct{}
-	// wasReset is set by the first reset. isHalfReset is set from when a reset gives up the data until one succeeds.
-	wasReset, isHalfReset bool
+	// isHalfReset is set from when a reset gives up the data until one succeeds.
+	isHalfReset bool
 	// life ends when the stack begins to stop.
 	life context.Context
 	end  context.CancelCauseFunc

@@ -12,6 +12,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/scratchkit/scratchkit/harness/command"
@@ -80,6 +81,7 @@ type life struct {
 	log, probeLog logfile.File
 	desktop       *desktop
 	spare         Spare
+	standsBy      atomic.Bool
 	// populated is set once anything has been put into the root.
 	populated bool
 	// hasNewData is set from when the root is filled without a snapshot until the service has been provisioned.

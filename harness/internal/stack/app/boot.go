@@ -67,7 +67,7 @@ func (a *App) startProcess(ctx context.Context) (*process, error) {
 	}
 	cmd.Daemon, cmd.StopsChildren = true, a.Plan.Software.Starts(a.Plan.Run)
 	p := &process{program: cmd.Args[0], logStart: a.log.End(), began: time.Now()}
-	if p.Process, err = a.spare.Start(ctx, cmd); err != nil {
+	if p.Process, err = a.takeSpare().Start(ctx, cmd); err != nil {
 		done()
 		return nil, err
 	}

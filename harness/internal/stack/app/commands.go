@@ -40,10 +40,18 @@ func NewSpare(p *plan.App, delay time.Duration) (s Spare) {
 	return s
 }
 
-// StandBy starts the supervisor of the app's next command in the background, in place of any earlier one.
+// StandBy starts the supervisor of the app's next command in the background, unless an earlier call's still waits.
 func (a *App) StandBy() {
-	a.spare.Dismiss()
-	a.spare = NewSpare(a.Plan, time.Nanosecond)
+	if !a.standsBy.Swap(true) {
+		a.spare.Dismiss()
+		a.spare = NewSpare(a.Plan, time.Nanosecond)
+	}
+}
+
+// takeSpare returns the runner for the app's next command.
+func (a *App) takeSpare() command.Runner {
+	a.standsBy.Store(false)
+	return a.spare.Runner
 }
 
 // executables finds the programs of the guarded commands, which the policy must allow even in the real home.
@@ -126,7 +134,7 @@ func (a *App) ownCommand() (_ command.Cmd, done func(), _ error) {
 
 // runCommand runs a guarded command to its end.
 func (a *App) runCommand(ctx context.Context, cmd command.Cmd) (command.Result, error) {
-	result, err := command.Run(ctx, a.spare.Runner, cmd)
+	result, err := command.Run(ctx, a.takeSpare(), cmd)
 	a.Box.Record(result)
 	a.Progress.Refused(result.IgnoredCount, result.Looks)
 	a.noteUse(result)

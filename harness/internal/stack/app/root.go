@@ -63,6 +63,7 @@ func (a *App) needAnsweredElsewhere() bool {
 func (a *App) RootDir() *snapshot.Dir {
 	if a.snapshots == nil {
 		a.snapshots = &snapshot.Dir{Path: a.Box.Root.Path, Private: root.Private}
+		a.snapshots.HonoursAccessTimes = a.Plan.Software.Starts(a.Plan.Run) // true of the ready-made services
 	}
 	return a.snapshots
 }
