@@ -63,13 +63,16 @@ func TestServe(t *testing.T) { http.NotFound(httptest.NewRecorder(), httptest.Ne
 	edit()
 	contenders := b.goTests(packages, "", "-count=1")
 	ours, plain := contenders[0], contenders[1]
-	ours(0)
+	b.Write("scratch.yaml", "test: {suites: {all: {run: go test -count=1 ./...}}}\n")
+	suite := b.timed(words("scratch test all"), guarded, "ok  \t"+packages[0])
+	warm(ours, suite)
 	unguarded, checkReuse := b.withKeptBinaries(packages)
-	got := b.interleave(3, ours, plain, unguarded)
+	got := b.interleave(3, ours, plain, unguarded, suite)
 	checkReuse()
 	const work = "`scratch test -- -count=1` again, 40 packages that import net/http"
 	b.compare(work, got[0], "`go test`", got[1], atMost(0.2))
 	b.compare("the same", got[0], "unguarded `go test` with the same kept binaries and tmpfs", got[2], reach{})
+	b.compare("the same as a suite, where go itself is guarded too", got[3], "`go test`", got[1], reach{})
 
 	after := func(step func(), run contender) contender {
 		return func(round int) float64 { step(); return run(round) }

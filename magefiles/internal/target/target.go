@@ -10,6 +10,7 @@ import (
 	"path"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"runtime"
 	"slices"
 	"time"
@@ -62,8 +63,7 @@ func Do(ctx context.Context, name, operand string) error {
 	}
 	if t.Verb.Interactive && len(tail) > 1 {
 		// Ctrl-C belongs to the command, but mage would cancel the context and exit a few seconds later.
-		// mage asks for the signal just after it starts this goroutine, and gives no sign when it has.
-		time.Sleep(100 * time.Millisecond)
+		awaitMage()
 		signal.Reset(os.Interrupt)
 	}
 	err := c.RunTarget(ctx, t, operand, tail)
@@ -76,6 +76,18 @@ func Do(ctx context.Context, name, operand string) error {
 		time.AfterFunc(5*time.Second, func() { os.Exit(mg.ExitStatus(err)) })
 	}
 	return err
+}
+
+// awaitMage returns once mage has asked for the signal INT. mage does that just after it starts a target's goroutine,
+// and the only sign of it is that the main goroutine then waits in a select.
+func awaitMage() {
+	isWaiting := regexp.MustCompile(`\ngoroutine 1 [^\[\n]*\[select`).Match
+	stacks := make([]byte, 64<<10)
+	for deadline := time.Now().Add(time.Second); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+		if isWaiting(stacks[:runtime.Stack(stacks, true)]) {
+			return
+		}
+	}
 }
 
 // askMage returns what this magefile prints for a flag that runs no target. After a failure it returns nothing, so

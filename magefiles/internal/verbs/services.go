@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/scratchkit/scratchkit/harness"
 	"github.com/scratchkit/scratchkit/harness/services"
@@ -16,20 +17,28 @@ import (
 func (c Caller) Services(ctx context.Context) error {
 	return c.runPlain(ctx, "services", func(_ context.Context, out *console.Console) error {
 		rows := [][]string{{"SERVICE", "INSTALLED", "VERSION", "PROGRAM, OR HOW TO INSTALL IT"}}
-		for _, name := range services.Names() {
-			service, _ := services.Lookup(name)
-			software := service.Spec(name).Software
-			installs := software.Installs()
-			for _, install := range installs {
-				rows = append(rows, []string{name, "yes", cmp.Or(install.Version, "unknown"), install.Program})
-			}
-			if len(installs) == 0 {
-				rows = append(rows, []string{name, "no", "", software.Install})
-			}
+		names := services.Names()
+		found := make([][][]string, len(names))
+		var searches sync.WaitGroup // each install is started to learn its version, and some are slow
+		for i, name := range names {
+			searches.Go(func() { found[i] = serviceRows(name) })
 		}
-		out.Table(rows)
+		searches.Wait()
+		out.Table(append(rows, slices.Concat(found...)...))
 		return nil
 	})
+}
+
+func serviceRows(name string) (rows [][]string) {
+	service, _ := services.Lookup(name)
+	software := service.Spec(name).Software
+	for _, install := range software.Installs() {
+		rows = append(rows, []string{name, "yes", cmp.Or(install.Version, "unknown"), install.Program})
+	}
+	if len(rows) == 0 {
+		return [][]string{{name, "no", "", software.Install}}
+	}
+	return rows
 }
 
 // Install installs the services of scratch.yaml that are missing, at their versions.
