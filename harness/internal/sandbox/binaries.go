@@ -41,8 +41,6 @@ func (s *Sandbox) keepBinariesOfJob(ctx context.Context, cmd *command.Cmd) (stop
 	vars := environ.Parse(cmd.Env)
 	vars["GOFLAGS"] = strings.TrimSpace(store.Flag(vars) + " " + vars["GOFLAGS"]) // a later -toolexec still wins
 	cmd.Env = vars.List()
-	p := cmd.Policy
-	p.Grant.Read = append(p.Grant.Read, filepath.Dir(store.Drafts()))
-	p.Grant.Write = append(p.Grant.Write, store.Drafts(), s.toolexecDir())
+	cmd.Policy.Grant.Write = append(cmd.Policy.Grant.Write, store.Drafts(), s.toolexecDir())
 	return store.Close
 }

@@ -154,6 +154,13 @@ func TestASuiteCannotChangeAKeptBinary(t *testing.T) {
 	w.Scratch(append([]string{"run", "web", "--"}, showLinks...)...).Expect(0, "inputs: 0 0", linked)
 }
 
+func TestASuiteLinksAsUsualInABaseThatGOFLAGSCannotName(t *testing.T) {
+	t.Parallel()
+	w := showingModule(t)
+	w.Env["SCRATCH_BASE"] = w.Tmp + "/my roots"
+	w.Scratch(append([]string{"test", "unit", "--"}, showLinks...)...).Expect(0, "inputs: 0 0", linked)
+}
+
 func TestParallelRunsShareKeptBinaries(t *testing.T) {
 	t.Parallel()
 	w := showingModule(t)
@@ -182,8 +189,8 @@ func TestKeepingBinariesSharesAllOfGosBuildCache(t *testing.T) {
 	w := showingModule(t)
 	const compiled = "/compile -o "
 	commands := []string{"go test", "scratch test --", "scratch test unit --"}
-	for i, first := range commands {
-		writeLib(w, 2+i)
+	for _, first := range commands {
+		writeLib(w, rand.Int()) // the build cache outlives the test
 		w.Run(append(strings.Fields(first), "-count=1", "-x", ".")...).Expect(0, compiled)
 		for _, next := range commands {
 			w.Run(append(strings.Fields(next), "-count=1", "-x", ".")...).Expect(0).Lacks(compiled)
@@ -273,6 +280,8 @@ func TestABinaryWithACLibraryIsLinkedEachTime(t *testing.T) {
 // #cgo LDFLAGS: ${SRCDIR}/../c/value.a
 // int value(void);
 import "C"
+
+var FromC int
 
 func Value() int { return int(C.value()) }
 `)
