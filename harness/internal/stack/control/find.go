@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/internal/event"
+	"github.com/scratchkit/scratchkit/harness/internal/process/proc"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/root"
 )
 
@@ -99,11 +101,7 @@ func Down(ctx context.Context, base root.Base, repo, name, socket string) (app s
 	if err != nil {
 		return "", err
 	}
-	holder := root.Holder(main.Path)
-	if resume, err := command.ParseSignal("CONT"); err == nil && holder != nil {
-		_ = holder.Signal(resume) // so that a suspended stack can stop its apps in order
-		silentSockets.Delete(main.Stack.Control)
-	}
+	resume(main)
 	answer, err := new(client).call(ctx, main.Stack.Control, "POST", "/down")
 	if err == nil {
 		return named.App, answer.err()
@@ -115,13 +113,28 @@ func Down(ctx context.Context, base root.Base, repo, name, socket string) (app s
 	if ctx.Err() != nil {
 		return "", context.Cause(ctx)
 	}
-	if holder = root.Holder(main.Path); holder == nil || holder.Kill() != nil {
+	if holder := root.Holder(main.Path); holder == nil || holder.Kill() != nil {
 		return "", noAnswer(main.Stack.Control)
 	}
 	// The supervisors now stop the apps, and the janitors remove the roots. The sweep does what they have not done.
 	awaitGone(ctx, base, main, silenceLimit)
 	_, err = base.Sweep(ctx, "")
 	return named.App, err
+}
+
+// resume lets the processes of a stack run if they are suspended, so that it can stop its apps in order.
+func resume(main root.Info) {
+	holder := root.Holder(main.Path)
+	signal, err := command.ParseSignal("CONT") // Windows has none
+	if holder == nil || err != nil {
+		return
+	}
+	for _, pid := range append(proc.Descendants(holder.Pid), holder.Pid) {
+		if p, err := os.FindProcess(pid); err == nil {
+			_, _ = p.Signal(signal), p.Release() // it may have ended
+		}
+	}
+	silentSockets.Delete(main.Stack.Control)
 }
 
 // unreachableLimit is how long a stack without a control socket may take to stop its apps.

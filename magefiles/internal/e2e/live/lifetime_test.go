@@ -161,6 +161,18 @@ func TestEveryVerbNamesASuspendedKeeperAndDownEndsIt(t *testing.T) {
 	})
 }
 
+func TestDownEndsAStackWhoseProcessesAreAllSuspended(t *testing.T) {
+	each(t, func(t *testing.T, w *world.World) {
+		detach(t, w, "web")
+		for _, p := range w.Processes() {
+			w.Kill(p.PID, syscall.SIGSTOP)
+		}
+		w.Scratch("down").Expect(0, "web: its stack is down")
+		assert.Empty(t, w.Roots())
+		w.AssertNothingLeft()
+	})
+}
+
 func TestDownKillsAKeeperThatStaysSilent(t *testing.T) {
 	world.Slow(t)
 	each(t, func(t *testing.T, w *world.World) {
