@@ -3,6 +3,7 @@ package gostack
 import (
 	"fmt"
 	"os"
+	"slices"
 	"sort"
 
 	"golang.org/x/sys/unix"
@@ -218,8 +219,9 @@ func (b *Binary) inlinedAt(f function, pc uint64) (name, site uint64, ok bool) {
 
 // layout says where the runtime keeps its goroutines. That differs between Go versions, so it is found by a search.
 type layout struct {
-	all       uint64 // address of the slice runtime.allgs
-	id, start int    // indexes of the words goid and startpc in a g
+	all uint64 // address of the slice runtime.allgs
+	// These are the indexes of the words goid, atomicstatus, parentGoid and gopc in a g.
+	id, status, parent, createdAt int
 }
 
 // findLayout searches the BSS segment for runtime.allgs: a slice whose first element is the main goroutine.
@@ -232,35 +234,62 @@ func (b *Binary) findLayout() *layout {
 			if w[i] == 0 || w[i+1] < 2 || w[i+1] > w[i+2] || w[i+2] > 1<<24 {
 				continue
 			}
-			// With cgo, the goroutine of an extra thread may come first.
-			for _, address := range readWords(b.mem, w[i], 2) {
-				if l := b.layoutFromMain(address); l != nil {
-					l.all = at + uint64(i)*8
-					return l
-				}
+			if l := b.layoutOf(readWords(b.mem, w[i], int(min(w[i+1], 5)))); l != nil {
+				l.all = at + uint64(i)*8
+				return l
 			}
 		}
 	}
 	return &layout{}
 }
 
-// layoutFromMain finds two fields by the values that they have in the main goroutine: its id is 1, and it starts at
-// runtime.main. It returns nil if address is not the main goroutine.
-func (b *Binary) layoutFromMain(address uint64) *layout {
-	g := readWords(b.mem, address, gWords)
-	if g == nil || g[gSelf] != address {
-		return nil
-	}
-	var l layout
-	for i := gSelf + 4; i < gWords; i++ {
-		// stktopsp lies three words before goid.
-		if top := g[i-3]; l.id == 0 && g[i] == 1 && top <= g[gHigh] && g[gHigh]-top < 256 {
-			l.id = i
+// layoutOf finds the fields by the values that they have in the first goroutines: the main one, and those that it starts
+// for the runtime. It returns nil if the addresses are not those.
+func (b *Binary) layoutOf(addresses []uint64) *layout {
+	var all [][]uint64
+	for _, address := range addresses {
+		g := readWords(b.mem, address, gWords)
+		if g == nil || g[gSelf] != address {
+			return nil
 		}
-		if f, ok := b.function(g[i]); ok && l.id != 0 && f.entry == g[i] && b.framesAt(g[i])[0].Func == "runtime.main" {
-			l.start = i
-			return &l
+		all = append(all, g)
+	}
+	startsMain := func(pc uint64) bool {
+		f, ok := b.function(pc)
+		return ok && f.entry == pc && b.framesAt(pc)[0].Func == "runtime.main"
+	}
+	// With cgo, the goroutine of an extra thread may come first.
+	for at, main := range all {
+		if start := slices.IndexFunc(main[gSelf:], startsMain); start >= 0 {
+			return b.findFields(main[:gSelf+start], slices.Delete(all, at, at+1))
 		}
 	}
 	return nil
+}
+
+// findFields gets the words of the main goroutine that come before startpc.
+func (b *Binary) findFields(main []uint64, others [][]uint64) *layout {
+	var l layout
+	var top uint64
+	for i := gSelf + 1; i < len(main); i++ {
+		values := map[uint64]bool{}
+		for _, g := range others {
+			values[g[i]] = true
+		}
+		switch _, isCode := b.function(main[i]); {
+		case main[i] > top && main[i] <= main[gHigh] && main[gHigh]-main[i] < 256:
+			top, l.status = main[i], i+2 // after stktopsp and param
+		case i == l.status:
+		case main[i] == 1 && len(values) == len(others) && !values[0] && !values[1] && l.id == 0:
+			l.id = i // 1 for the main goroutine, and another number for each of the others
+		case main[i] == 0 && values[1]:
+			l.parent = i // the last field that holds the main goroutine's id only in others
+		case isCode:
+			l.createdAt = i // the last address of code
+		}
+	}
+	if l.status == 0 || l.id == 0 || l.parent == 0 || l.createdAt == 0 {
+		return nil
+	}
+	return &l
 }

@@ -149,7 +149,7 @@ const (
 	gSP     = 7
 	gPC     = 8
 	gSelf   = 9
-	gWords  = 56
+	gWords  = 80 // more than a g has
 	mWords  = 12
 
 	statusRunning = 2
@@ -183,15 +183,16 @@ func (b *Binary) goroutines() []goroutine {
 }
 
 func (b *Binary) goroutine(address uint64) goroutine {
-	w := readWords(b.mem, address, gWords)
+	l := b.layout
+	w := readWords(b.mem, address, 1+max(gSelf, l.id, l.status, l.parent, l.createdAt))
 	if w == nil {
 		return goroutine{status: statusDead}
 	}
 	const scanning = 0x1000
 	return goroutine{
 		address: address, low: w[gLow], high: w[gHigh], thread: w[gThread], sp: w[gSP], pc: w[gPC],
-		id: w[b.layout.id], status: w[b.layout.id-1] & 0xffffffff &^ scanning,
-		parent: w[b.layout.start-3], createdAt: w[b.layout.start-2],
+		id: w[l.id], status: w[l.status] & 0xffffffff &^ scanning,
+		parent: w[l.parent], createdAt: w[l.createdAt],
 	}
 }
 

@@ -47,8 +47,10 @@ func TestBlockedAgreesWithTheRuntime(t *testing.T) {
 	c.assertBlocked(t, Cache{}.Of(c.Thread))
 }
 
-func TestAncestryLeadsToTheMainGoroutine(t *testing.T) {
-	c := startChild(t, testBinary(t))
+func TestAncestryLeadsToTheMainGoroutine(t *testing.T) { assertAncestry(t, testBinary(t)) }
+
+func assertAncestry(t *testing.T, program string) {
+	c := startChild(t, program)
 	b := Cache{}.Of(c.Thread)
 	sp := c.assertBlocked(t, b)
 	c.waitForStarter(t, b)
