@@ -302,6 +302,7 @@ var bashHardening = []string{"--noprofile", "--norc"}
 // runtimeVariables are the environment variables that are set by shells and runners for their children, not by a test.
 var runtimeVariables = []string{
 	"PWD", "OLDPWD", "SHLVL", "_", "GOCOVERDIR", "PYTEST_CURRENT_TEST", "PYTEST_VERSION",
+	"PYTEST_XDIST_WORKER", "PYTEST_XDIST_WORKER_COUNT", "PYTEST_XDIST_TESTRUNUID",
 	"NODE_TEST_CONTEXT", "NODE_TEST_WORKER_ID",
 }
 
