@@ -141,6 +141,8 @@ const (
 	ReasonOutside = "outside the scratch root"
 	ReasonNoLease = "no network lease"
 	ReasonDNS     = "DNS"
+	ReasonMachine = "it changes the whole machine"
+	ReasonObject  = "an object of the kernel that this run did not create"
 )
 
 // quiet refuses a call without counting it as a violation.
@@ -163,11 +165,14 @@ func (p *Policy) Signal(name string) Verdict {
 }
 
 // Unjudged refuses a call that the guard cannot read or has no rule for.
-func (p *Policy) Unjudged(call string) Verdict {
+func (p *Policy) Unjudged(call string) Verdict { return p.Refuse(call, "the guard cannot judge it") }
+
+// Refuse refuses a call that no `allow` can permit.
+func (p *Policy) Refuse(call, reason string) Verdict {
 	if slices.Contains(p.Ignore.Call, call) {
 		return ignore(syscall.EPERM)
 	}
-	return Verdict{Errno: syscall.EPERM, Reason: "the guard cannot judge it", Class: Harmful}
+	return Verdict{Errno: syscall.EPERM, Reason: reason, Class: Harmful}
 }
 
 // Unprivileged refuses a call that has no rule and needs a privilege that its caller lacks. The call would fail in the

@@ -133,15 +133,45 @@ func (c *Call) ownsTemporary(entry string) (owns bool) {
 // ownerOf returns the root that has created an entry of a temporary directory. It returns "" unless this tree may use
 // that root's entries. It must run as the supervisor.
 func (c *Call) ownerOf(entry string) string {
-	if shm.Owns(c.policy.Root, entry) {
+	return c.findRoot(func(root string) bool { return shm.Owns(root, entry) })
+}
+
+func (c *Call) findRoot(owns func(root string) bool) string {
+	if owns(c.policy.Root) {
 		return c.policy.Root
 	}
 	for _, root := range slices.Concat(c.policy.PeerRoots, shm.Guests(c.policy.Root)) {
-		if shm.Owns(root, entry) {
+		if owns(root) {
 			return root
 		}
 	}
 	return ""
+}
+
+// AnyRoot reports whether owns holds for the root of this run, of an app that it needs, or of one of its suites.
+func (c *Call) AnyRoot(owns func(root string) bool) (found bool) {
+	if c.policy.Root != "" {
+		asSupervisor(func() { found = c.findRoot(owns) != "" })
+	}
+	return found
+}
+
+// Record lets add note in the tree's root that the tree has created something.
+func (c *Call) Record(add func(root string) error) {
+	asSupervisor(func() {
+		_ = add(c.policy.Root) // if this fails, the next use is refused and reported
+		c.joinApps()
+	})
+}
+
+// joinApps lets the apps use what tests have created. The apps started before the tests' root existed, so their
+// policies cannot name it. It must run as the supervisor.
+func (c *Call) joinApps() {
+	if c.policy.Test {
+		for _, app := range c.policy.PeerRoots {
+			_ = shm.AddGuest(app, c.policy.Root) // if this fails, what the tests created only stays closed to that app
+		}
+	}
 }
 
 // keepIfOlder is called before a permitted rename or hard link into a temporary directory. Unless the run has created
@@ -180,11 +210,7 @@ func (c *Call) noteTemporary(path string, u Use, missing bool) (refusal syscall.
 		asSupervisor(func() {
 			err := shm.Creating(c.policy.Root, path, !missing)
 			refusal, taken = ErrnoOf(err), errors.Is(err, shm.ErrTaken)
-			if c.policy.Test { // the apps started before the tests' root existed, so their policies cannot name it
-				for _, app := range c.policy.PeerRoots {
-					_ = shm.AddGuest(app, c.policy.Root) // if this fails, the entry only stays closed to that app
-				}
-			}
+			c.joinApps()
 		})
 	}
 	return refusal, taken

@@ -156,11 +156,7 @@ func (s *Sockets) HolderFor(tid int, a decision.NetAccess) decision.Holder {
 
 // InOwnNetwork reports whether a thread is in a network namespace that the tree has made. No outside process is in such
 // a namespace.
-func InOwnNetwork(tid int) bool {
-	theirs, _ := os.Readlink(proc.Path(tid, "ns/net"))
-	ours, _ := os.Readlink("/proc/thread-self/ns/net")
-	return theirs != "" && ours != "" && theirs != ours
-}
+func InOwnNetwork(tid int) bool { return proc.InOtherNamespace(tid, "net") }
 
 // holder finds out who listens at the address of a connect.
 func (s *Sockets) holder(a decision.NetAccess) decision.Holder {

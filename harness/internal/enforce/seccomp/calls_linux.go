@@ -6,7 +6,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/judge"
-	"github.com/scratchkit/scratchkit/harness/internal/process/shm"
 )
 
 // Calls that are newer than some releases of x/sys. Their numbers are the same everywhere.
@@ -18,6 +17,14 @@ const (
 	sysOpenTreeAttr  = 467
 	sysFileGetattr   = 468
 	sysFileSetattr   = 469
+)
+
+// Constants that x/sys lacks.
+const (
+	setAttributes          = 0x401c5820 // FS_IOC_FSSETXATTR, one of chattr's two ioctls
+	setOwner               = 0x8901     // FIOSETOWN
+	setValue, setAllValues = 16, 17     // SETVAL and SETALL of semctl
+	ioPriorityOfProcess    = 1          // IOPRIO_WHO_PROCESS
 )
 
 // handlers maps the number of each trapped call to its handler.
@@ -50,7 +57,9 @@ func handlers() map[int]handler {
 		sysSetxattrat:         changes(at(0, 1).flagsIn(2)),
 		sysRemovexattrat:      changes(at(0, 1).flagsIn(2)),
 		sysFileSetattr:        changes(at(0, 1).flagsIn(4)),
-		unix.SYS_IOCTL:        changes(fd(0)),
+		unix.SYS_IOCTL: {
+			filter: trapIf(1, unix.FS_IOC_SETFLAGS, setAttributes, setOwner, unix.SIOCSPGRP), parallel: true, judge: ioctl,
+		},
 
 		unix.SYS_NEWFSTATAT:        looks(at(0, 1).flagsIn(3)),
 		unix.SYS_STATX:             looks(at(0, 1).flagsIn(2)),
@@ -69,9 +78,15 @@ func handlers() map[int]handler {
 		sysListxattrat:             looks(at(0, 1).flagsIn(2)),
 		sysFileGetattr:             looks(at(0, 1).flagsIn(4)),
 
-		unix.SYS_SHMGET: creates(unix.SYS_SHMGET, shm.Segment, 2),
-		unix.SYS_SEMGET: creates(unix.SYS_SEMGET, shm.Semaphores, 2),
-		unix.SYS_MSGGET: creates(unix.SYS_MSGGET, shm.Queue, 1),
+		unix.SYS_SHMGET:  gets(unix.SYS_SHMGET, segments, 2),
+		unix.SYS_SEMGET:  gets(unix.SYS_SEMGET, semaphores, 2),
+		unix.SYS_MSGGET:  gets(unix.SYS_MSGGET, queues, 1),
+		unix.SYS_SHMCTL:  controls(segments, 1, unix.IPC_RMID, unix.IPC_SET),
+		unix.SYS_SEMCTL:  controls(semaphores, 2, unix.IPC_RMID, unix.IPC_SET, setValue, setAllValues),
+		unix.SYS_MSGCTL:  controls(queues, 1, unix.IPC_RMID, unix.IPC_SET),
+		unix.SYS_SHMAT:   {judge: attach},
+		unix.SYS_ADD_KEY: {judge: addKey},
+		unix.SYS_KEYCTL:  {judge: keyctl},
 
 		unix.SYS_EXECVE:   runs(cwd(0), 1),
 		unix.SYS_EXECVEAT: runs(at(0, 1).flagsIn(4), 2),
@@ -93,7 +108,19 @@ func handlers() map[int]handler {
 		unix.SYS_PIDFD_GETFD:       {judge: func(c *call) unix.Errno { return c.reach(c.handle()) }},
 		unix.SYS_PROCESS_VM_WRITEV: {judge: func(c *call) unix.Errno { return c.reachByID(c.int(0)) }},
 		unix.SYS_PTRACE:            {judge: trace},
-		unix.SYS_PRCTL:             {judge: dumpable},
+		unix.SYS_PRCTL:             {filter: trapIf(0, unix.PR_SET_DUMPABLE, unix.PR_GET_DUMPABLE), judge: dumpable},
+
+		unix.SYS_PRLIMIT64:          adjusts().unlessZero(2),
+		unix.SYS_SCHED_SETAFFINITY:  adjusts(),
+		unix.SYS_SCHED_SETPARAM:     adjusts(),
+		unix.SYS_SCHED_SETSCHEDULER: adjusts(),
+		unix.SYS_SCHED_SETATTR:      adjusts(),
+		unix.SYS_MIGRATE_PAGES:      adjusts(),
+		unix.SYS_MOVE_PAGES:         adjusts().unlessZero(3),
+		unix.SYS_PROCESS_MADVISE:    {judge: func(c *call) unix.Errno { return c.reach(c.handle()) }},
+		unix.SYS_SETPRIORITY:        prioritizes(unix.PRIO_PROCESS),
+		unix.SYS_IOPRIO_SET:         prioritizes(ioPriorityOfProcess),
+		unix.SYS_FCNTL:              {filter: trapIf(1, unix.F_SETOWN, unix.F_SETOWN_EX), judge: fcntlOwner},
 
 		unix.SYS_RT_SIGACTION: {group: trapHandlers, parallel: true, judge: sigaction},
 		unix.SYS_RT_SIGRETURN: {group: trapHandlers, parallel: true, judge: sigreturn},
@@ -108,8 +135,22 @@ func handlers() map[int]handler {
 	} {
 		table[nr] = handler{judge: func(c *call) unix.Errno { return c.privileged(name) }}
 	}
+	addMachineCalls(table)
 	addLegacyCalls(table)
 	return table
+}
+
+// ioctl judges the requests that change a file's attributes, or the process that a socket signals.
+func ioctl(c *call) unix.Errno {
+	if request := c.int(1); request != setOwner && request != unix.SIOCSPGRP {
+		return c.files(false, fd(0))
+	}
+	c.Lock()
+	var owner [4]byte
+	if err := c.mem.Read(c.args[2], owner[:]); err != nil {
+		return c.unreadable(err)
+	}
+	return c.reachOwner(int(int32(native.Uint32(owner[:]))))
 }
 
 // untrappedCanBlock knows the calls that a signal ends with EINTR unless its handler has SA_RESTART. See signal(7).

@@ -67,6 +67,14 @@ func ifLow(arg, value uint32, then bpf.Instruction) []bpf.Instruction {
 	return []bpf.Instruction{load(16 + 8*arg), bpf.JumpIf{Val: value, SkipFalse: 1}, then}
 }
 
+// trapIf traps a call only if the low half of an argument has one of the values.
+func trapIf(arg uint32, values ...uint32) (code []bpf.Instruction) {
+	for _, value := range values {
+		code = append(code, ifLow(arg, value, notify)...)
+	}
+	return append(code, allow)
+}
+
 // allowIf lets a call through if a whole argument has a value.
 func allowIf(arg uint32, value uint64) []bpf.Instruction {
 	return []bpf.Instruction{
@@ -77,17 +85,9 @@ func allowIf(arg uint32, value uint64) []bpf.Instruction {
 
 // filterFor returns the seccomp program that sends the given groups of calls to the monitor.
 func filterFor(traps callGroup) []bpf.Instruction {
-	const setFlags, setAttributes = unix.FS_IOC_SETFLAGS, 0x401c5820 // chattr's two ioctls
 	special := map[int][]bpf.Instruction{
-		unix.SYS_SENDTO: allowIf(4, 0),
 		unix.SYS_KILL:   append(ifLow(1, backend.NestedSignal, fail(backend.NestedAnswer)), notify),
 		unix.SYS_TGKILL: tgkillFilter(traps),
-		unix.SYS_IOCTL: slices.Concat(
-			ifLow(1, setFlags, notify), ifLow(1, setAttributes, notify), []bpf.Instruction{allow},
-		),
-		unix.SYS_PRCTL: slices.Concat(
-			ifLow(0, unix.PR_SET_DUMPABLE, notify), ifLow(0, unix.PR_GET_DUMPABLE, notify), []bpf.Instruction{allow},
-		),
 		// The filter cannot see the operations of io_uring. Runtimes that try it do without after ENOSYS.
 		unix.SYS_IO_URING_SETUP:    {fail(unix.ENOSYS)},
 		unix.SYS_IO_URING_ENTER:    {fail(unix.ENOSYS)},
@@ -95,7 +95,10 @@ func filterFor(traps callGroup) []bpf.Instruction {
 	}
 	for nr, h := range handlers() {
 		if special[nr] == nil && h.group&^traps == 0 {
-			special[nr] = []bpf.Instruction{notify}
+			special[nr] = h.filter
+			if h.filter == nil {
+				special[nr] = []bpf.Instruction{notify}
+			}
 		}
 	}
 	code := []bpf.Instruction{

@@ -50,7 +50,10 @@ func TestTheFilterTrapsExactlyTheCallsThatHaveAHandler(t *testing.T) {
 	// These are trapped only with such arguments.
 	arguments := map[int][]uint64{
 		unix.SYS_IOCTL: {3, unix.FS_IOC_SETFLAGS}, unix.SYS_SENDTO: {4: 0x1000},
-		unix.SYS_PRCTL: {unix.PR_SET_DUMPABLE},
+		unix.SYS_PRCTL: {unix.PR_SET_DUMPABLE}, unix.SYS_FCNTL: {3, unix.F_SETOWN},
+		unix.SYS_PRLIMIT64: {1, 0, 0x1000}, unix.SYS_MOVE_PAGES: {1, 3: 0x1000}, unix.SYS_MIGRATE_PAGES: {1},
+		unix.SYS_SCHED_SETAFFINITY: {1}, unix.SYS_SCHED_SETPARAM: {1}, unix.SYS_SCHED_SETSCHEDULER: {1},
+		unix.SYS_SCHED_SETATTR: {1},
 	}
 	for groups := range allGroups + 1 {
 		run := machineFor(t, groups)
@@ -81,6 +84,10 @@ func TestTheFilterLooksAtArguments(t *testing.T) {
 		"an address with a low half, 0": {unix.SYS_SENDTO, []uint64{4: 1 << 32}, trapped},
 		"a terminal's ioctl":            {unix.SYS_IOCTL, []uint64{1, unix.TCGETS}, allowed},
 		"junk above an ioctl's number":  {unix.SYS_IOCTL, []uint64{1, 1<<40 | unix.FS_IOC_SETFLAGS}, trapped},
+		"a descriptor's flags":          {unix.SYS_FCNTL, []uint64{3, unix.F_SETFL}, allowed},
+		"the caller's own limit":        {unix.SYS_PRLIMIT64, []uint64{0, 0, 0x1000}, allowed},
+		"a look at another's limit":     {unix.SYS_PRLIMIT64, []uint64{1}, allowed},
+		"a look at a segment":           {unix.SYS_SHMCTL, []uint64{1, unix.IPC_STAT}, allowed},
 		"Go's preemption":               {unix.SYS_TGKILL, []uint64{1, 1, uint64(unix.SIGURG)}, allowed},
 		"another signal to a thread":    {unix.SYS_TGKILL, []uint64{1, 1, uint64(unix.SIGTERM)}, trapped},
 		"the question of a nested run": {

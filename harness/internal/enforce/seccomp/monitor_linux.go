@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
 
 	"github.com/scratchkit/scratchkit/harness/guard"
@@ -29,6 +30,8 @@ type monitor struct {
 	// These fields are guarded by the tree's lock.
 	blame      *blame.Tracker
 	undumpable map[processKey]bool // the processes that have asked not to be dumpable
+	objects    [3]objects          // by shm.ObjectKind
+	keyrings   keyrings
 }
 
 func newMonitor(c backend.Config) *monitor {
@@ -50,6 +53,8 @@ func (m *monitor) End() error {
 // A handler judges one system call.
 type handler struct {
 	group callGroup
+	// filter, if set, is the code that picks the calls to trap by their arguments.
+	filter []bpf.Instruction
 	// parallel is set if judge calls Lock itself when it needs the monitor's state.
 	parallel bool
 	// judge returns the error that the call fails with, or 0 to let it continue.
@@ -137,11 +142,19 @@ func (c *call) unjudged(name string) unix.Errno {
 
 // privileged refuses a call for which the policy has no rule, and which usually needs a capability.
 func (c *call) privileged(name string) unix.Errno {
-	capabilities, err := strconv.ParseUint(proc.Field(c.tid, "status", "CapEff"), 16, 64)
-	if err != nil || capabilities != 0 || name == "setns" || name == "open_tree" { // these two can work without one
+	if c.capabilities() != 0 || name == "setns" || name == "open_tree" { // these two can work without one
 		return c.unjudged(name)
 	}
 	return c.Conclude(c.policy.Unprivileged(name), guard.Violation{Op: guard.Call, Target: name})
+}
+
+// capabilities returns the caller's effective capabilities, or all if they cannot be read.
+func (c *call) capabilities() uint64 {
+	set, err := strconv.ParseUint(proc.Field(c.tid, "status", "CapEff"), 16, 64)
+	if err != nil {
+		return ^uint64(0)
+	}
+	return set
 }
 
 // caller implements judge.Caller for a thread that is stopped in a call.

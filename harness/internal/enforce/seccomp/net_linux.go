@@ -45,6 +45,7 @@ func bind(c *call) unix.Errno { return c.judgeAddress(guard.Bind, c.args[1], c.a
 // sendsTo handles sendto.
 func sendsTo() handler {
 	return handler{
+		filter:     allowIf(4, 0),
 		judge:      func(c *call) unix.Errno { return c.destination(c.args[4], c.args[5], c.int(3)) },
 		wouldBlock: sendWaits(3, func(c *call) (pointer, size uint64) { return c.args[4], c.args[5] }),
 	}

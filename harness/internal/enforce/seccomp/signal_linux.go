@@ -103,6 +103,66 @@ func trace(c *call) unix.Errno {
 	return c.reachByID(c.int(1))
 }
 
+// adjusts handles a call that changes the limits or the scheduling of the process in its first argument. Nearly all
+// such calls name their own caller, as 0.
+func adjusts() handler {
+	return handler{
+		filter: append(ifLow(0, 0, allow), notify), judge: func(c *call) unix.Errno { return c.reachByID(c.int(0)) },
+	}
+}
+
+// unlessZero is for a call that only reads if an argument is a null pointer.
+func (h handler) unlessZero(arg uint32) handler {
+	h.filter = slices.Concat(h.filter[:len(h.filter)-1], allowIf(arg, 0))
+	return h
+}
+
+// prioritizes handles a call whose first argument says whether the second is a process, a group or a user. The values
+// for those follow each other.
+func prioritizes(process int) handler {
+	return handler{judge: func(c *call) unix.Errno {
+		switch kind, id := c.int(0)-process, c.int(1); {
+		case kind == 0:
+			return c.reachByID(id)
+		case kind == 1 && id == 0:
+			return c.reachOwnGroup(0)
+		case kind == 1:
+			return c.reachOwner(-id)
+		case kind == 2 && !c.inOwnPIDNamespace():
+			return c.Kill(-1)
+		}
+		return 0
+	}}
+}
+
+// fcntlOwner judges the choice of the process that gets SIGIO and SIGURG for a descriptor.
+func fcntlOwner(c *call) unix.Errno {
+	if c.int(1) == unix.F_SETOWN {
+		return c.reachOwner(c.int(2))
+	}
+	const group = 2 // F_OWNER_PGRP
+	owner, err := c.mem.Word(c.args[2])
+	if err != nil {
+		return c.unreadable(err)
+	}
+	kind, id := int32(owner), int(int32(owner>>32))
+	if kind == group {
+		id = -id
+	}
+	return c.reachOwner(id)
+}
+
+// reachOwner is like reachByID, but a negative id names a process group.
+func (c *call) reachOwner(id int) unix.Errno {
+	if id >= 0 {
+		return c.reachByID(id)
+	}
+	if c.inOwnPIDNamespace() {
+		return 0
+	}
+	return c.KillGroup(-id, 0)
+}
+
 // Go's runtime stops a thread by sending it SIGURG, again 5 microseconds after each handler, until the thread has
 // reached a safe point. A trapped return from the handler takes longer than that, so the next signal would always be
 // waiting and the thread would never get there. So the sender waits for the monitor too. That makes a long run of

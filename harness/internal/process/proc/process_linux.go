@@ -57,6 +57,13 @@ func Leader(tid int) int {
 	return tid
 }
 
+// InOtherNamespace reports whether a thread is known to be in another namespace of a kind, such as net, than this one.
+func InOtherNamespace(tid int, kind string) bool {
+	theirs, _ := os.Readlink(Path(tid, "ns/"+kind))
+	ours, _ := os.Readlink("/proc/thread-self/ns/" + kind)
+	return theirs != "" && ours != "" && theirs != ours
+}
+
 // Args returns a process's command line, without empty arguments at its end. It always has at least one element.
 func Args(pid int) []string {
 	data, _ := readFile(Path(pid, "cmdline"))
