@@ -46,7 +46,7 @@ func TestAncestryIsFoundWhenTheRuntimesFieldsMove(t *testing.T) {
 	source := strings.TrimSpace(string(goroot)) + "/src/runtime/runtime2.go"
 	text, err := os.ReadFile(source)
 	require.NoError(t, err)
-	fields := regexp.MustCompile(`(?m)^\t(goid +uint64|gopc +uintptr|startpc +uintptr)\b`)
+	fields := regexp.MustCompile(`(?m)^\t(goid|gopc|startpc)  +uint`)
 	require.Len(t, fields.FindAll(text, -1), 3)
 
 	// A file that stays in its place lets go reuse what it has compiled. go refuses an overlay of a toolchain in the

@@ -20,7 +20,7 @@ func TestAListedProgramRunsInAWorkerOfXdist(t *testing.T) {
     py:
       run: /usr/bin/python3 -I -m pytest -p xdist.plugin -n 1
       toolchains: [python]
-      programs: {echo: {run: /bin/echo word}}
+      programs: {echo: {run: /bin/echo word}, uname: {run: uname -p}} # xdist itself runs uname
 `)
 		const test = `import os, subprocess
 def test_it():
