@@ -72,7 +72,8 @@ type Spec struct {
 	// EnvDefaults is as in harness.Spec.
 	EnvDefaults map[string]string
 
-	// Base is the directory that holds the root. Default: SCRATCH_BASE, else as [harness.Base] says.
+	// Base is the directory that holds the root. Default: SCRATCH_BASE, else [harness.BaseInMemory] where
+	// the machine has room, else [harness.Base].
 	Base string
 	// Keep says when the root stays after the run. Default: SCRATCH_KEEP, else never.
 	Keep harness.Keep
