@@ -143,7 +143,7 @@ rm -rf "$SCRATCH_ROOT"; ln -s `+outside+` "$SCRATCH_ROOT"
 echo "{\"paths\": \"$SCRATCH_ROOT/data\"}" > "$SCRATCH_ROOT/paths.json"
 exec testapp
 `)
-		app(w, "run: ./app.sh", "guard: env", "paths: /file/paths.json")
+		app(w, "run: ./app.sh", "guard: env", "paths: /file/paths.json", "suite: {isolate: false}")
 		suite(w, "true").Expect(3, "leads to "+outside+"/data")
 		assert.FileExists(t, outside+"/paths.json")
 		requireEmpty(t, w.Base)
