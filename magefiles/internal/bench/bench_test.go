@@ -48,6 +48,7 @@ var cases = []benchCase{
 	{"rate-http", httpRate},
 	{"reset", resets},
 	{"snapshot", snapshotRun},
+	{"up-again", upAgain},
 	{"mage", mageStart},
 }
 

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -182,10 +183,10 @@ func (a *App) Open(ctx context.Context, registry *ports.Registry) error {
 	})
 }
 
-// A lease is a leased port, and the name that it was asked for by.
+// A lease is a leased port, and the number that was asked for, or 0.
 type lease struct {
 	*ports.Lease
-	name string
+	wanted int
 }
 
 // leasePorts also describes the app, as all that is missing for that is its ports.
@@ -196,7 +197,7 @@ func (a *App) leasePorts(ctx context.Context, registry *ports.Registry) error {
 		if err != nil {
 			return err
 		}
-		a.leases[port.Key], numbers[port.Key] = lease{leased, port.Name}, leased.Port
+		a.leases[port.Key], numbers[port.Key] = leased, leased.Port
 	}
 	info, _ := a.Plan.Describe(a.Box.Root.Path, numbers) // compile has passed the dsn
 	info.Log, info.Control, info.NeedNames = a.Box.Private(logFile), a.Box.Private("control"), a.Plan.NeedNames()
@@ -205,26 +206,40 @@ func (a *App) leasePorts(ctx context.Context, registry *ports.Registry) error {
 	return nil
 }
 
-func (a *App) leasePort(ctx context.Context, registry *ports.Registry, port plan.Port) (*ports.Lease, error) {
+// leasePort gives a successor the port that the app has, unless another number is now asked for.
+func (a *App) leasePort(ctx context.Context, registry *ports.Registry, port plan.Port) (lease, error) {
 	request := ports.Request{Name: port.Name, Holder: a.config.Holder, Avoid: a.config.FixedPorts}
 	if a.config.HoldFixedPorts {
 		request.Port = port.Fixed
 	}
+	wanted := cmp.Or(request.Port, registeredPort(registry, port.Name))
 	if a.predecessor != nil {
 		old, has := a.predecessor.leases[port.Key]
-		if has && (request.Port == old.Port || request.Port == 0 && old.name == port.Name) {
-			return old.Lease, nil
+		if has && slices.Contains([]int{0, old.Port, old.wanted}, wanted) {
+			return old, nil
 		}
 	}
 	leased, err := registry.Lease(ctx, request)
 	if request.Port != 0 && errors.As(err, new(*ports.ConfigError)) {
 		const why = "redirecting it needs guard level kernel, pidfd_getfd, and no unguarded suite"
-		return nil, fmt.Errorf("%w; free it, or remove the number and use $PORT (%s)", err, why)
+		err = fmt.Errorf("%w; free it, or remove the number and use $PORT (%s)", err, why)
 	}
 	if err == nil && leased.Notice != "" {
 		a.Progress.Notice(leased.Notice)
 	}
-	return leased, err
+	return lease{leased, wanted}, err
+}
+
+// registeredPort returns the port that a name's variable or the registry gives it, or 0.
+func registeredPort(registry *ports.Registry, name string) int {
+	variable := ports.Variable(name)
+	port, _ := strconv.Atoi(os.Getenv(variable)) // a lease reports a bad value
+	for _, entry := range registry.Entries {
+		if ports.Variable(entry.Name) == variable {
+			return cmp.Or(port, entry.Port)
+		}
+	}
+	return port
 }
 
 // releasePorts gives up the app's ports, except those that it shares with another, which may be nil.

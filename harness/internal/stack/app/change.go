@@ -126,7 +126,8 @@ func (a *App) dataKey(ctx context.Context) (snapshot.Key, error) {
 	p, repo := a.Plan, a.Box.Spec.Repo
 	key := snapshot.Key{
 		"its user": p.User, "its password": a.Info().Password, "its service": fmt.Sprint(p.Software.Programs),
-		"its database": cmp.Or(p.Database, p.Provision.Database), "its username": cmp.Or(p.Username, p.Provision.Superuser),
+		"its database": cmp.Or(p.Database, p.Provision.Database),
+		"its username": cmp.Or(p.Username, p.Provision.Superuser),
 	}
 	if p.Software.Starts(p.Run) {
 		key["its version"] = p.Run.Words[0]
@@ -187,11 +188,12 @@ func (a *App) programKey(ctx context.Context) (snapshot.Key, error) {
 	for name, value := range a.ownVariables() {
 		key["the variable "+name] = value
 	}
-	if p.Kind == plan.Job { // it has not done its work on a new service yet
-		for _, peer := range a.config.Peers() {
-			if len(peer.Ports) > 0 && slices.Contains(a.Info().NeedNames, peer.Name) {
-				key["its need "+peer.Name] = peer.Root
-			}
+	for _, peer := range a.config.Peers() {
+		switch {
+		case p.Kind == plan.Job && len(peer.Ports) > 0 && slices.Contains(a.Info().NeedNames, peer.Name):
+			key["its need "+peer.Name] = peer.Root // it has not done its work on a new service yet
+		case p.Kind != plan.Job && !p.Run.OfSoftware && len(peer.Fixed) > 0:
+			key["a fixed port of "+peer.Name] = fmt.Sprint(peer.Fixed) // its guard keeps the redirects that it has
 		}
 	}
 	var inputs []string

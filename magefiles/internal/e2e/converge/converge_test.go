@@ -229,3 +229,49 @@ chmod +x $SCRATCH_BUILD/app`)
 		assert.Equal(t, "spicy plain", s["api"].get(t, "/env/BUILT")+" "+s["web"].get(t, "/env/BUILT"))
 	})
 }
+
+func TestGoRunRestartsOnlyForThePackagesThatItCompiles(t *testing.T) {
+	world.Slow(t)
+	each(t, func(_ *testing.T, w *world.World) {
+		const main = "package main\n\nimport \"example.com/shop/text\"\n\nfunc main() { println(text.Hello) }\n"
+		w.Files(map[string]string{
+			"go.mod": "module example.com/shop\n\ngo 1.24\n", "cmd/greet/main.go": main,
+			"text/text.go": "package text\n\nconst Hello = \"first\"\n", "other/other.go": "package other\n",
+			"scratch.yaml": "apps: {web: {kind: job, run: go run ./cmd/greet, toolchains: [go], ready: {timeout: 5m}}}",
+		})
+		w.Scratch("up", "web", "-d").Expect(0)
+		w.Write("other/other.go", "package other // which nothing imports\n")
+		w.Scratch("up", "web", "-d").Expect(0).Lacks("has changed")
+		w.Write("text/text.go", "package text\n\nconst Hello = \"second\"\n")
+		w.Scratch("up", "web", "-d").Expect(0, "text.go has changed")
+		w.Scratch("logs").Expect(0, "web | second")
+	})
+}
+
+func TestAServiceKeepsItsProcessAndItsRows(t *testing.T) {
+	world.Slow(t)
+	each(t, func(t *testing.T, w *world.World) {
+		w.Files(map[string]string{"seed.sql": "create table notes (text text);", "scratch.yaml": `apps:
+  db: {use: postgres, database: shop, seed: [seed.sql]}
+  web: {needs: [db], run: testapp}
+`})
+		sql := func(query string) string {
+			return w.Scratch("exec", "db", "--", "psql", "-XAtc", query).Expect(0).Stdout
+		}
+		const state = "select pg_postmaster_start_time(), count(*) from notes"
+		up(t, w)
+		sql("insert into notes values ('by hand')")
+		before := sql(state)
+		w.Scratch("sweep", "--all").Expect(0)
+		edit(w, "  web: {needs: [db]", "  cache: {use: redis}\n  web: {needs: [db, cache]")
+		w.Env["PATH"] += ":/another/shell"
+		assert.Contains(t, up(t, w), "cache")
+		assert.Equal(t, before, sql(state))
+
+		edit(w, "database: shop", "database: store, password: known")
+		w.Scratch("up", "web", "-d").Expect(2, "its database has changed, and only a reset")
+		assert.Equal(t, before, sql(state))
+		w.Scratch("reset").Expect(0)
+		assert.Equal(t, "store|0\n", sql("select current_database(), count(*) from notes"))
+	})
+}
