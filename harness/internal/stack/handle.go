@@ -356,7 +356,8 @@ func isOfDisplay(err error) bool {
 // that other app would make the stack look healthy.
 func (s *Stack) recordLeftStopped(apps []*app.App) {
 	for _, a := range apps {
-		if s.life.Err() == nil && a.Plan.StaysUp() && a.State() != app.Ready && !a.Info().Halted && len(a.Crashes()) == 0 {
+		isLeft := a.Plan.StaysUp() && a.State() != app.Ready && !a.Info().Halted
+		if s.life.Err() == nil && isLeft && len(a.Crashes()) == 0 {
 			step, why := "boot", "it was stopped for a change that failed; correct that, and run scratch up -d again"
 			if s.isHalfReset {
 				step, why = "reset", "it was stopped for a reset that failed; reset again"

@@ -24,7 +24,6 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/toolchain"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/builddir"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"
-	"github.com/scratchkit/scratchkit/harness/internal/stack/snapshot"
 )
 
 // CallerEnv returns the environment of a command that runs unguarded in dir: the caller's, with given on top.
@@ -218,12 +217,16 @@ func (a *App) build(ctx context.Context, sharers []*App) error {
 }
 
 // handOut stages a build's output for each app, unless it is a successor whose root has the same already.
-func (a *App) handOut(ctx context.Context, cache string, sharers []*App) (err error) {
+func (a *App) handOut(ctx context.Context, cache string, sharers []*App) error {
 	output := buildOutput{cache: cache, stamp: builddir.Stamp(cache)}
-	if a.config.Live {
-		if output.sum, _, err = a.digests.Sum(ctx, snapshot.Source{Path: cache, KeepLinks: true}); err != nil {
+	if old := a.predecessor; old != nil && old.output.cache == cache && old.output.stamp == output.stamp {
+		output.sum = old.output.sum
+	} else if a.config.Live {
+		sum, err := builddir.Sum(cache)
+		if err != nil {
 			return err
 		}
+		output.sum = fmt.Sprint(sum)
 	}
 	for _, sharer := range sharers {
 		sharer.output = output

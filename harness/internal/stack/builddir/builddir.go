@@ -9,6 +9,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"io"
 	"io/fs"
 	"maps"
@@ -171,4 +172,40 @@ func isELF(path string) bool {
 	defer f.Close()
 	magic, _ := io.ReadAll(io.LimitReader(f, 4))
 	return string(magic) == "\x7fELF"
+}
+
+// sumSeed makes the results of Sum comparable within this process.
+var sumSeed = maphash.MakeSeed()
+
+// Sum returns a hash of the names, modes and contents below a directory. A build tool that has nothing to do may still
+// touch its output, as go does, so every build is followed by this. SHA-256 would take longer than all else together.
+func Sum(dir string) (uint64, error) {
+	var sum maphash.Hash
+	sum.SetSeed(sumSeed)
+	buffer := make([]byte, 128<<10)
+	err := filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
+		if err != nil {
+			return err
+		}
+		target, _ := os.Readlink(path) // only a symlink has one
+		fmt.Fprintf(&sum, "%q %v %q\n", path[len(dir):], info.Mode(), target)
+		if !info.Mode().IsRegular() {
+			return nil
+		}
+		f, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		for err == nil {
+			var n int
+			n, err = io.ReadFull(f, buffer)
+			_, _ = sum.Write(buffer[:n]) // it never fails
+		}
+		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+			return nil
+		}
+		return err
+	})
+	return sum.Sum64(), err
 }
