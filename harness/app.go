@@ -39,7 +39,7 @@ func (a *App) info() plan.Info { return control.Describe(a.stack, a.name) }
 func (a *App) Name() string { return a.name }
 
 // BaseURL is the address that answered, such as http://127.0.0.1:15100, with no slash at its end.
-// It is empty for a worker, a job and a group.
+// It is empty for a worker, a job and a group. For a service that speaks no HTTP, it is the DSN without the password.
 func (a *App) BaseURL() string { return a.info().BaseURL }
 
 // DSN is what a client connects to, such as postgres://postgres:PASSWORD@127.0.0.1:15100/postgres.

@@ -41,6 +41,8 @@ type Software struct {
 	// HasLookalike is set if other software has programs of the same names, and only VersionPattern tells them apart.
 	HasLookalike bool
 
+	// NoHTTP is set if the server speaks no HTTP, so that the app's DSN stands in for its URL.
+	NoHTTP bool
 	// ImageEnv maps the variables that only the software's container image reads to the keys that do the same here.
 	ImageEnv map[string]string
 	// Advice maps text in the log of a failed boot to what the error adds.
@@ -54,10 +56,11 @@ type Install struct {
 }
 
 func (s Software) compile(version string) plan.Software {
-	return plan.Software{Install: s.Install, Version: version, Advice: s.Advice, Package: installed.Package{
+	files := installed.Package{
 		Programs: s.Programs, Dirs: s.Dirs, Conda: s.Conda, HasLookalike: s.HasLookalike,
 		VersionArgs: s.VersionArgs, VersionFiles: s.VersionFiles, VersionPattern: s.VersionPattern,
-	}}
+	}
+	return plan.Software{Package: files, Install: s.Install, Version: version, Advice: s.Advice, NoHTTP: s.NoHTTP}
 }
 
 // Find returns the path of the first program.

@@ -97,6 +97,7 @@ func (s Service) Spec(name string, args ...string) harness.Spec {
 		Commands: append([][]string{f.Run}, spec.Init...), Conda: strings.Fields(f.Packages["conda"]),
 		VersionArgs: f.Version.Args, VersionFiles: f.Version.Files, VersionPattern: f.Version.Pattern,
 		HasLookalike: f.Version.Lookalike, ImageEnv: f.Image, Advice: f.Advice,
+		NoHTTP: !strings.HasPrefix(f.DSN, "http://"),
 	}
 	if f.Ready.Log != "" {
 		spec.Ready = ready.Log(f.Ready.Log)

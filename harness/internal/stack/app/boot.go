@@ -46,8 +46,10 @@ func (a *App) boot(ctx context.Context, s *event.Step) error {
 	}
 	if a.Plan.Kind == plan.Server {
 		p.noteListener(a.Info().Ports[plan.MainPort])
-		s.Result = a.Plan.URL(address.String())
-		a.update(func(info *plan.Info) { info.BaseURL = s.Result })
+		if !a.Info().NoHTTP {
+			a.update(func(info *plan.Info) { info.BaseURL = a.Plan.URL(address.String()) })
+		}
+		s.Result = a.Info().BaseURL
 	}
 	if a.watches(a.Plan.Run) {
 		a.program.add(a, p.Result().Touched)

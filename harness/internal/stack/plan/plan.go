@@ -164,6 +164,7 @@ type Software struct {
 	Version string
 	Install string            `json:"-"`
 	Advice  map[string]string `json:"-"`
+	NoHTTP  bool              `json:"-"`
 }
 
 // Starts reports whether a command starts the first program, which is the server.

@@ -88,6 +88,24 @@ func TestASuiteGetsItsAppsAddressesAndEnvButNotItsHome(t *testing.T) {
 	assert.Equal(t, []string{"TOKEN"}, Access{Pass: []string{"DB_PORT", "TOKEN", "DATABASE"}}.PassWithout(vars.Lookup))
 }
 
+func TestTheURLOfAServiceWithoutHTTPIsItsDSNAndIsShownWithoutThePassword(t *testing.T) {
+	for dsn, shown := range map[string]string{
+		"postgres://me@127.0.0.1:$PORT/db?sslmode=disable": "postgres://me@127.0.0.1:1/db?sslmode=disable",
+		"me@tcp(127.0.0.1:$PORT)/db":                       "me@tcp(127.0.0.1:1)/db",
+		"amqp://me:${PASSWORD_URL:-guest}@127.0.0.1:$PORT": "amqp://me@127.0.0.1:1",
+		"port=$PORT password=$PASSWORD":                    "port=1 password=",
+	} {
+		db := server("db")
+		db.DSN, db.Login, db.Password, db.Software.NoHTTP = dsn, &Login{User: "me"}, new("se@cr/et"), true
+		info := describe(t, db, 1)
+		assert.Equal(t, shown, info.BaseURL)
+		assert.Equal(t, info.DSN, info.Addresses()["DB_URL"])
+
+		db.Software.NoHTTP = false
+		assert.Equal(t, "http://127.0.0.1:1", describe(t, db, 1).Addresses()["DB_URL"])
+	}
+}
+
 func TestASuitesErrorGetsTheKeyThatTheFileHas(t *testing.T) {
 	for want, s := range map[string]Suite{
 		"suite: bad":         {Key: []string{"suite"}, Short: true},

@@ -35,6 +35,8 @@ type Info struct {
 	Log      string            `json:"log"`
 	DSN      string            `json:"dsn,omitempty"`
 	Password string            `json:"password,omitempty"`
+	// NoHTTP is set for a service that speaks no HTTP. Its BaseURL is its DSN without the password.
+	NoHTTP bool `json:"noHTTP,omitempty"`
 	// Fixed maps each fixed port to the port in Ports that stands for it. Ports, BaseURL and DSN always hold leased
 	// ports, which any process of the machine can dial.
 	Fixed map[int]int `json:"fixed,omitempty"`
@@ -68,7 +70,7 @@ func (i Info) Addresses() environ.Vars {
 	vars := portVariables(name+"_PORT", i.Ports)
 	vars[name+"_ROOT"] = i.Root
 	if _, isServer := i.Ports[MainPort]; isServer {
-		vars[name+"_URL"] = i.BaseURL
+		vars[name+"_URL"] = i.url()
 	}
 	if i.DSN != "" {
 		vars[name+"_DSN"] = i.DSN
@@ -77,6 +79,14 @@ func (i Info) Addresses() environ.Vars {
 		vars[name+"_PASSWORD"] = i.Password
 	}
 	return vars
+}
+
+// url is what a client of the server needs, so unlike BaseURL it may hold a password.
+func (i Info) url() string {
+	if i.NoHTTP {
+		return i.DSN
+	}
+	return i.BaseURL
 }
 
 // portVariables names the main port by the prefix alone, and each other one by the prefix and its key.
@@ -122,8 +132,22 @@ func (a *App) Describe(rootPath string, ports map[string]int) (info Info, err er
 		}
 	}
 	info.DSN, err = a.expandDSN(info)
+	if info.NoHTTP = a.Kind == Server && a.Software.NoHTTP && a.DSN != ""; info.NoHTTP {
+		info.ExpectedURL = a.dsnWithoutPassword(info)
+		info.BaseURL = info.ExpectedURL
+	}
 	return info, err
 }
+
+// dsnWithoutPassword expands the DSN with an empty password, because a DSN may have the password in any place.
+func (a *App) dsnWithoutPassword(info Info) string {
+	info.Password = ""
+	dsn, _ := a.expandDSN(info) // it fails only if it does with the password
+	return userAndPassword().ReplaceAllString(dsn, "$1@")
+}
+
+// userAndPassword matches the start of a URL, or of a DSN of Go's MySQL driver, that has a password.
+var userAndPassword = lazy.Regexp(`^((?:[\w+]+://)?[^:/@]*):[^/@]*@`)
 
 // addressVariable matches the variables that hold a port or a root of a stack.
 var addressVariable = lazy.Regexp(`(^|_)(PORT(_\w+)?|URL|DSN|ROOT)$`)
@@ -372,7 +396,7 @@ func (a *App) SuiteVariables(self Info, stack Addresses, repo string) environ.Va
 		"SCRATCH_REPO": repo, "SCRATCH_BUILD": self.BuildDir(),
 	})
 	if a.Kind == Server {
-		vars["SCRATCH_URL"], vars["PLAYWRIGHT_TEST_BASE_URL"] = self.BaseURL, self.BaseURL
+		vars["SCRATCH_URL"], vars["PLAYWRIGHT_TEST_BASE_URL"] = self.url(), self.BaseURL
 	}
 	if a.DSN != "" {
 		vars["SCRATCH_DSN"] = self.DSN

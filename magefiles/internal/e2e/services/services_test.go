@@ -95,10 +95,12 @@ apps:
     init: redis-cli -e -u $MY_CACHE_DSN set note from-init
     run: sh -c 'echo up && exec sleep 600'
     ready: {log: up}
-    suite: sh -c 'redis-cli -u $MY_CACHE_DSN get note && redis-cli -u $MY_CACHE_DSN config get maxmemory'
+    suite: sh -c 'redis-cli -u $MY_CACHE_DSN get note && redis-cli -u $MY_CACHE_URL config get maxmemory'
 `)
-		w.Scratch("run", "web").Expect(0, "from-init\n", "7340032\n")
+		const announced = "redis://default@127.0.0.1:"
+		w.Scratch("run", "web").Expect(0, "from-init\n", "7340032\n", announced)
 		w.Scratch("run", "my-cache", "--", "redis-cli", "-u", "$SCRATCH_DSN", "ping").Expect(0, "PONG")
-		assert.Contains(t, w.Scratch("run", "my-cache", "--", "scratch", "status").Expect(0).Stdout, `"redis://`)
+		assert.Contains(t, w.Scratch("run", "my-cache", "--", "scratch", "status").Expect(0).Stdout,
+			`"baseURL":"`+announced)
 	})
 }
