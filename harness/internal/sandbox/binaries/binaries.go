@@ -53,8 +53,10 @@ const (
 type Store struct {
 	cache *root.Cache
 	// dir holds the script and its log. draft is the start of the path of each of this run's drafts.
-	dir, draft    string
-	began, booted time.Time
+	dir, draft string
+	began      time.Time
+	// boot identifies this boot of the machine.
+	boot string
 	// logRead is how many bytes of the log have been dealt with.
 	logRead int
 	stop    func()
@@ -62,7 +64,7 @@ type Store struct {
 
 // An entry describes a kept binary. A file that no longer has the Size and the time at which it was Written is damaged.
 type entry struct {
-	Package       string
+	Package, Boot string
 	Size          int64
 	Written, Used time.Time
 }
@@ -74,7 +76,7 @@ func Start(ctx context.Context, cache *root.Cache, dir string) *Store {
 	s.draft = filepath.Join(s.Drafts(), rand.Text())
 	var err error
 	// A Makefile may put GOFLAGS on a command line, where quotes would mean something else than they do to go.
-	if s.booted, err = bootTime(); err != nil || !plainPath().MatchString(dir) {
+	if s.boot, err = bootID(); err != nil || !plainPath().MatchString(dir) {
 		return nil
 	}
 	file := filepath.Join(dir, scriptName)
@@ -150,7 +152,7 @@ func (s *Store) collect(ctx context.Context, log []byte) error {
 	before := maps.Clone(index)
 	for line := range bytes.Lines(log) {
 		if m := logLine().FindStringSubmatch(string(line)); m != nil && m[2] != "" {
-			s.add(index, m[2], s.draft+"."+m[3], m[4])
+			s.add(index, m[2], s.draft+"."+m[2]+"."+m[3], m[4])
 		} else if m != nil && index[m[1]].Size > 0 {
 			used := index[m[1]]
 			used.Used = s.began
@@ -162,7 +164,7 @@ func (s *Store) collect(ctx context.Context, log []byte) error {
 		info, err := os.Lstat(filepath.Join(s.cache.Path, id))
 		// After a crash of the machine a file may lack its content. To prevent that, each link would have to wait for
 		// the disk.
-		if err != nil || info.Size() != e.Size || !info.ModTime().Equal(e.Written) || e.Written.Before(s.booted) {
+		if err != nil || info.Size() != e.Size || !info.ModTime().Equal(e.Written) || e.Boot != s.boot {
 			delete(index, id)
 		} else {
 			total += e.Size
@@ -183,7 +185,7 @@ func (s *Store) collect(ctx context.Context, log []byte) error {
 func (s *Store) add(index map[string]entry, id, draft, importPath string) {
 	info, err := os.Lstat(draft)
 	if err == nil && info.Mode().IsRegular() && os.Rename(draft, filepath.Join(s.cache.Path, id)) == nil {
-		index[id] = entry{Package: importPath, Size: info.Size(), Written: info.ModTime(), Used: s.began}
+		index[id] = entry{Package: importPath, Boot: s.boot, Size: info.Size(), Written: info.ModTime(), Used: s.began}
 	}
 }
 

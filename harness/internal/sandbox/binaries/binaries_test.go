@@ -57,7 +57,7 @@ func TestOnlyAWholeBinaryStays(t *testing.T) {
 			return os.WriteFile(file, []byte("PROGRAM"), 0o700)
 		}},
 		"from before a crash": {log: line, then: func(s *Store, _ string) error {
-			s.booted = time.Now()
+			s.boot = "next"
 			return nil
 		}},
 		"index damaged": {log: line, then: func(s *Store, _ string) error {
@@ -68,7 +68,8 @@ func TestOnlyAWholeBinaryStays(t *testing.T) {
 			s := &Store{cache: &root.Cache{Path: t.TempDir()}, began: time.Now()}
 			s.draft = filepath.Join(s.Drafts(), "run")
 			require.NoError(t, os.Mkdir(s.Drafts(), 0o700))
-			for draft, age := range map[string]time.Duration{s.draft + ".7": time.Second, s.draft + ".8": time.Hour} {
+			whole, abandoned := s.draft+"."+id+".7", s.draft+"."+id+".8"
+			for draft, age := range map[string]time.Duration{whole: time.Second, abandoned: time.Hour} {
 				require.NoError(t, os.WriteFile(draft, []byte("program"), 0o700))
 				require.NoError(t, os.Chtimes(draft, time.Time{}, time.Now().Add(-age)))
 			}
@@ -80,7 +81,7 @@ func TestOnlyAWholeBinaryStays(t *testing.T) {
 			require.NoError(t, s.collect(t.Context(), nil))
 			_, err := os.Stat(file)
 			assert.Equal(t, c.stays, err == nil)
-			assert.NoFileExists(t, s.draft+".8", "the draft of a killed run")
+			assert.NoFileExists(t, abandoned, "the draft of a killed run")
 		})
 	}
 }

@@ -2,14 +2,11 @@
 
 package binaries
 
-import (
-	"errors"
-	"time"
-)
+import "errors"
 
 // No binaries are kept on a system that may lack /bin/sh.
 
-func bootTime() (time.Time, error) { return time.Time{}, errors.ErrUnsupported }
+func bootID() (string, error) { return "", errors.ErrUnsupported }
 
 func canRun(string) bool { return false }
 

@@ -2,18 +2,7 @@
 
 package binaries
 
-import (
-	"time"
-
-	"golang.org/x/sys/unix"
-)
-
-// bootTime is late by the time that Linux has been suspended, which only makes go link sooner again.
-func bootTime() (time.Time, error) {
-	var uptime unix.Timespec
-	err := unix.ClockGettime(unix.CLOCK_MONOTONIC, &uptime)
-	return time.Now().Add(-time.Duration(uptime.Nano())), err
-}
+import "golang.org/x/sys/unix"
 
 // canRun is false on a file system that is mounted noexec.
 func canRun(program string) bool { return unix.Access(program, unix.X_OK) == nil }

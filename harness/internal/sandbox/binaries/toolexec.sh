@@ -18,8 +18,9 @@ for word; do
 	esac
 done
 [ -n "$id" ] && [ -n "$SCRATCHKIT_DRAFT" ] || exec "$@"
-id=${id%%/*} linker=$1 binary=$3 draft=$SCRATCHKIT_DRAFT.$$
-kept=${SCRATCHKIT_DRAFT%/*/*}/$id log=${0%/*}/log
+id=${id%%/*} linker=$1 binary=$3
+# $$ alone would not do, because a suite may start go in several PID namespaces.
+draft=$SCRATCHKIT_DRAFT.$id.$$ kept=${SCRATCHKIT_DRAFT%/*/*}/$id log=${0%/*}/log
 shift
 
 # A copy, because go goes on to write to the binary. Another run may remove the kept file at any time.
