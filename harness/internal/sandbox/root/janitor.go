@@ -28,7 +28,8 @@ func init() { reexec.Play(janitorRole, janitor) }
 
 // startJanitor starts a process that cleans up if the run is killed. The janitor reads a pipe whose write end the run
 // and its supervisors hold, so the read ends when all of them are gone.
-func (r *Root) startJanitor(ctx context.Context, runner command.Runner, keep bool) error {
+func (r *Root) startJanitor(ctx context.Context, o Options, delay time.Duration) error {
+	runner, keep := o.Runner, o.Keep.Applies(true)
 	if runner == nil {
 		runner = command.Supervised
 	}
@@ -54,7 +55,7 @@ func (r *Root) startJanitor(ctx context.Context, runner command.Runner, keep boo
 		defer close(started)
 		defer watch.Close()
 		defer handshake.Output.Close()
-		time.Sleep(janitorDelay)
+		time.Sleep(delay)
 		// If the machine cannot start one more process, the next sweep does the janitor's work.
 		if p, err := runner.Start(context.WithoutCancel(ctx), cmd); err == nil {
 			started <- p

@@ -40,7 +40,8 @@ type Options struct {
 	// PreferMemory puts the root in memory if the base is the default one and the machine has room. A root that may be
 	// kept stays on disk, where it survives a reboot and takes no memory.
 	PreferMemory bool
-	// JanitorFirst starts the janitor before the root exists, so that no KILL can leave the root. It makes New slow.
+	// JanitorFirst starts the janitor before the root exists, so that no KILL can leave the root. New then waits
+	// for that process. A root in memory always gets this.
 	JanitorFirst bool
 }
 
@@ -75,7 +76,7 @@ func New(ctx context.Context, o Options) (*Root, error) {
 	r := &Root{Base: base, Tag: proc.NewTag()}
 	if o.PreferMemory && !o.Keep.Applies(true) {
 		if inMemory, space, err := o.Base.makeInMemory(); err == nil {
-			base, r.memory = inMemory, watchMemory(inMemory, space)
+			base, r.memory, o.JanitorFirst = inMemory, watchMemory(inMemory, space), true
 		}
 	}
 	r.Path = filepath.Join(base, newName(o.App))
@@ -84,7 +85,7 @@ func New(ctx context.Context, o Options) (*Root, error) {
 		r.Path, r.Tag = r.Path[:len(r.Path)-suffixLength]+id.suffix, id.tag
 	}
 	if err = r.reserve(); err == nil && o.JanitorFirst {
-		err = r.startJanitor(ctx, o.Runner, o.Keep.Applies(true))
+		err = r.startJanitor(ctx, o, 0)
 		r.AwaitJanitor()
 	}
 	if err == nil {
@@ -154,7 +155,7 @@ func (r *Root) lockAndMark(ctx context.Context, o Options) error {
 	if err := m.appendTo(r.Path); err != nil || o.JanitorFirst {
 		return err
 	}
-	return r.startJanitor(ctx, o.Runner, m.Keep)
+	return r.startJanitor(ctx, o, janitorDelay)
 }
 
 // SetPorts records the run's ports, for List. Call it before the app starts.
