@@ -30,9 +30,11 @@ func newFakeRunner() *fakes {
 	return &fakes{latest: map[string]*fake{}, acts: map[string]func(*fake){}}
 }
 
-// newFakes also gives the test a default base of its own.
+// newFakes also gives the test a default base and a default repo of its own. In this checkout an app would read git's
+// files, which a linked worktree has outside the module.
 func newFakes(t *testing.T) *fakes {
 	t.Helper()
+	t.Chdir(t.TempDir())
 	t.Setenv("SCRATCH_BASE", t.TempDir())
 	t.Setenv("SCRATCH_KEEP", "")
 	return newFakeRunner()

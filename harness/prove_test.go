@@ -57,6 +57,7 @@ func TestStopAndWithMakeTheSameLastProof(t *testing.T) {
 				paths := map[string]*atomic.Value{"web": servePaths(t, f, "web"), "db": servePaths(t, f, "db")}
 				spec := f.spec("web", f.spec("db"))
 				spec.Base, spec.Paths, spec.Needs[0].Paths = t.TempDir(), "/paths", "/paths"
+				spec.Repo = t.TempDir()
 				err := run(t, spec, func() {
 					if path := paths[strays]; path != nil {
 						path.Store(outside)
