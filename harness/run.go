@@ -14,17 +14,27 @@ import (
 
 func init() {
 	plan.Compile = func(spec any) (*plan.App, error) { return compile(spec.(Spec)) }
+	stack.StartForTests = func(spec any) (any, *stack.Stack, error) {
+		main, err := startForCaller(context.Background(), spec.(Spec), true)
+		if err != nil {
+			return nil, nil, err
+		}
+		return main, main.owned, nil
+	}
 }
 
 // Start boots an app, and those it needs, and returns once it is ready and
 // proven. On an error nothing is left behind. The context bounds only the
 // start: the app runs until [App.Stop], or until this process ends in any way.
-func Start(ctx context.Context, spec Spec) (*App, error) {
+func Start(ctx context.Context, spec Spec) (*App, error) { return startForCaller(ctx, spec, false) }
+
+// startForCaller starts a stack whose client is this process, which has no guard.
+func startForCaller(ctx context.Context, spec Spec, forTests bool) (*App, error) {
 	p, err := compile(spec)
 	if err != nil {
 		return nil, err
 	}
-	return start(ctx, p, stack.Options{CannotRedirect: true}) // the caller is the client, and has no guard
+	return start(ctx, p, stack.Options{CannotRedirect: true, ForTests: forTests})
 }
 
 func start(ctx context.Context, p *plan.App, o stack.Options) (*App, error) {

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/scratchkit/scratchkit/harness"
-	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
+	"github.com/scratchkit/scratchkit/harness/internal/stack"
 )
 
 // Database returns the DSN of a fresh copy of an app's database, or stops the test. The copy is dropped when the test
@@ -36,19 +36,23 @@ func Shared(t testing.TB, spec harness.Spec) *harness.App {
 	if app != nil {
 		return app // the run reports its failures
 	}
+	var shared *sharedApp
 	if err == nil {
-		app, err = bootOnce(spec)
+		shared, err = bootOnce(spec)
 	}
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
 		t.Helper()
-		if err := app.Err(); err != nil {
+		if err := shared.app.Err(); err != nil {
 			t.Error(err)
 		}
+		if err := shared.stack.CheckRoom(); err != nil && t.Failed() {
+			t.Log(err)
+		}
 	})
-	return app
+	return shared.app
 }
 
 var attach = sync.OnceValues(harness.Attach)
@@ -67,24 +71,32 @@ func appOfRun(name string) (*harness.App, error) {
 	return app.Need(name), nil
 }
 
-// sharedApps maps a name to its sharedApp.
+// sharedApps maps a name to its *sharedApp.
 var sharedApps sync.Map
 
 type sharedApp struct {
 	settings string
-	boot     func() (*harness.App, error)
+	// boot sets the fields below it.
+	boot  sync.Once
+	app   *harness.App
+	stack *stack.Stack
+	err   error
 }
 
-func bootOnce(spec harness.Spec) (*harness.App, error) {
-	wanted := sharedApp{settingsOf(spec), sync.OnceValues(func() (*harness.App, error) {
-		return harness.Start(sandbox.ForTests(context.Background()), spec)
-	})}
-	first, _ := sharedApps.LoadOrStore(spec.Name, wanted)
-	if first.(sharedApp).settings != wanted.settings {
+func bootOnce(spec harness.Spec) (*sharedApp, error) {
+	settings := settingsOf(spec)
+	first, _ := sharedApps.LoadOrStore(spec.Name, &sharedApp{settings: settings})
+	shared := first.(*sharedApp)
+	if shared.settings != settings {
 		const format = "another test has shared a different spec named %q; give each spec a name of its own"
 		return nil, fmt.Errorf(format, spec.Name)
 	}
-	return first.(sharedApp).boot()
+	shared.boot.Do(func() {
+		var app any
+		app, shared.stack, shared.err = stack.StartForTests(spec)
+		shared.app, _ = app.(*harness.App) // nil after an error
+	})
+	return shared, shared.err
 }
 
 // settingsOf describes all of a spec but its callbacks.

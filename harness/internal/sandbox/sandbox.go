@@ -42,6 +42,8 @@ type Spec struct {
 	Repo string
 	// Test selects the policy and the directory layout of tests instead of those of apps.
 	Test bool
+	// ForTests is set for an app that serves only tests, so that its root can go in memory as theirs do.
+	ForTests bool
 	// Hooked is set if the caller can add hooks to its test runner, which guard level hook needs.
 	Hooked bool
 	// Author says who writes the files that the run leaves in the checkout, and so which later runs may change them.
@@ -142,18 +144,10 @@ func (s *Sandbox) Level() (guard.Status, error) { return s.level() }
 // Checkout is the top directory of the checkout that holds the repo.
 func (s *Sandbox) Checkout() string { return fspath.Checkout(s.Spec.Repo, fspath.RealHomes()) }
 
-type forTestsKey struct{}
-
-// ForTests marks the apps that are started with the returned context as serving only tests, so that their roots can go
-// in memory as those of tests do.
-func ForTests(ctx context.Context) context.Context {
-	return context.WithValue(ctx, forTestsKey{}, true)
-}
-
 // prefersMemory reports whether the root should go in memory. Only the guard level kernel can move a file from there to
 // the disk for a program that expects both to be one file system.
-func (s *Sandbox) prefersMemory(ctx context.Context) bool {
-	forTests := s.Spec.Test && s.Spec.Author == ByProject || ctx.Value(forTestsKey{}) != nil
+func (s *Sandbox) prefersMemory() bool {
+	forTests := s.Spec.Test && s.Spec.Author == ByProject || s.Spec.ForTests
 	if !forTests || !s.Spec.Base.IsDefault() {
 		return false
 	}
@@ -165,7 +159,7 @@ func (s *Sandbox) prefersMemory(ctx context.Context) bool {
 func (s *Sandbox) MakeRoot(ctx context.Context) (err error) {
 	s.Root, err = root.New(ctx, root.Options{
 		App: s.Spec.Name, Checkout: s.Spec.Repo, Base: s.Spec.Base, Keep: s.Spec.Keep, Runner: s.Spec.Runner,
-		Identity: s.Spec.Identity, PreferMemory: s.prefersMemory(ctx), JanitorFirst: s.Spec.JanitorFirst,
+		Identity: s.Spec.Identity, PreferMemory: s.prefersMemory(), JanitorFirst: s.Spec.JanitorFirst,
 	})
 	if err != nil {
 		return err

@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	"github.com/scratchkit/scratchkit/harness/internal/event"
-	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/root"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/control"
 )
@@ -107,14 +106,11 @@ func (s *Stack) startClone(
 	}
 	clone, err = New(life, m.plan, Options{
 		Learn: s.options.Learn, Held: true, siblings: siblings, origin: s, dataOf: dataOf,
+		ForTests: dataOf != "" || s.options.ForTests,
 	})
 	if err == nil {
 		clone.clones.closed = true // the siblings of a sibling would clash with the first root's
-		start := life
-		if dataOf != "" || s.main().Box.Root.InMemory() {
-			start = sandbox.ForTests(life)
-		}
-		err = clone.Start(start)
+		err = clone.Start(life)
 	}
 	if err != nil {
 		if life.Err() == nil || errors.As(err, new(*event.IsolationError)) {

@@ -43,6 +43,8 @@ type Options struct {
 	Quiet bool
 	// CannotRedirect is set if a client of the stack runs under a guard that cannot redirect fixed ports.
 	CannotRedirect bool
+	// ForTests is set if the stack serves only tests, so that its roots can go in memory.
+	ForTests bool
 	// OnBoot, if set, is called when the process of the main app has started for the first time.
 	OnBoot func()
 
@@ -52,6 +54,10 @@ type Options struct {
 	origin *Stack
 	dataOf string
 }
+
+// StartForTests is harness.Start with Options.ForTests. It takes a harness.Spec, and returns the *harness.App with its
+// stack. Package harness sets it, for package harnesstest.
+var StartForTests func(spec any) (app any, _ *Stack, _ error)
 
 // A Stack is an app, called its main app, and all that it needs.
 type Stack struct {
@@ -208,6 +214,7 @@ func (s *Stack) configure(p *plan.App) app.Config {
 			s.alarms.raise()
 		}
 	}}
+	c.ForTests = s.options.ForTests
 	if p == s.plan {
 		c.OnBoot = s.options.OnBoot
 	}
@@ -355,6 +362,10 @@ func (s *Stack) Boot(ctx context.Context) error {
 		})
 	})
 }
+
+// CheckRoom returns an error if the stack's roots are in memory, and that has filled up. It is for a stack that is
+// never stopped: Stop reports the same after a failure.
+func (s *Stack) CheckRoom() error { return s.main().Box.Root.CheckRoom() }
 
 // Version identifies the data and the programs that a prepared stack boots with. See [layer.Version].
 func (s *Stack) Version(ctx context.Context) (version string, unknown *app.App, _ error) {

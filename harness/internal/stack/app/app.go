@@ -42,6 +42,8 @@ type Config struct {
 	Log func([]byte) error
 	// Identity is set if the root is the sibling of another.
 	Identity root.Identity
+	// ForTests is as in sandbox.Spec.
+	ForTests bool
 	// ArtifactsDir receives logs, artifacts and screenshots. Without it they are not saved.
 	ArtifactsDir string
 	// OnViolation is called at each violation, and OnDown when the app or its display ends without being told to.
@@ -122,7 +124,7 @@ func (s Settings) newApp(l *life, c Config) *App {
 
 func (s Settings) boxSpec(c Config) sandbox.Spec {
 	spec := s.sandboxSpec()
-	spec.Progress, spec.OnViolation, spec.Identity = c.Progress, c.OnViolation, c.Identity
+	spec.Progress, spec.OnViolation, spec.Identity, spec.ForTests = c.Progress, c.OnViolation, c.Identity, c.ForTests
 	return spec
 }
 

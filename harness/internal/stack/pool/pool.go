@@ -21,7 +21,6 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/event"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
-	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/stack"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/app"
@@ -77,11 +76,11 @@ func New(ctx context.Context, group *plan.App, borrowers guard.Status) (*Pool, e
 }
 
 func (p *Pool) prepare(ctx context.Context, quiet bool) (*Loan, error) {
-	s, err := stack.New(ctx, p.group, stack.Options{Quiet: quiet, CannotRedirect: p.cannotRedirect})
+	s, err := stack.New(ctx, p.group, stack.Options{Quiet: quiet, CannotRedirect: p.cannotRedirect, ForTests: true})
 	if err != nil {
 		return nil, err
 	}
-	return &Loan{pool: p, stack: s, makeReady: s.Boot}, s.Prepare(sandbox.ForTests(ctx))
+	return &Loan{pool: p, stack: s, makeReady: s.Boot}, s.Prepare(ctx)
 }
 
 // Version identifies what borrowers get, so that their results can be cached. If nothing can identify it, Version

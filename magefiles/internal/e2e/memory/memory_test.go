@@ -247,10 +247,17 @@ func TestASharedAppIsInMemoryUnderPlainGoTest(t *testing.T) {
 	each(t, func(_ *testing.T, m machine) {
 		m.RequireToolkit()
 		const harness = "github.com/scratchkit/scratchkit/harness"
-		m.goTest(harness+" "+harness+"/harnesstest "+harness+"/ready", `t.Log("in", harnesstest.Shared(t, harness.Spec{
-			Name: "app", Run: []string{"sh", "-c", "echo up; exec sleep 600"}, Ready: ready.Log("up"),
-		}).Root())`)
-		m.Run("go", "test", "-v", "-count=1", ".").Expect(0, "in "+m.inMemory+"/app-")
+		m.goTest("os time "+harness+" "+harness+"/harnesstest "+harness+"/ready", `
+			t.Log("in", harnesstest.Shared(t, harness.Spec{
+				Name: "app", Run: []string{"sh", "-c", "echo up; exec sleep 600"}, Ready: ready.Log("up"),
+			}).Root())
+			for os.Remove("shrunk") != nil { time.Sleep(10 * time.Millisecond) }
+			t.Fail()`)
+		run := m.Start("go", "test", "-v", "-count=1", ".")
+		run.WaitFor("in " + m.inMemory + "/app-")
+		m.Mount("", "/dev/shm", "", syscall.MS_REMOUNT, "size=100m")
+		m.Write("shrunk", "")
+		run.Wait().Expect(1, "that filled up", "set SCRATCH_BASE="+m.disk)
 		m.assertNothingLeft()
 	})
 }
