@@ -1,5 +1,11 @@
 package services
 
+import (
+	"slices"
+
+	"github.com/scratchkit/scratchkit/internal/lazy"
+)
+
 // Container says how the container images of a service are set up. Each key in the service's file is the name of its
 // field in lower case.
 //
@@ -8,6 +14,8 @@ type Container struct {
 	// Images are the last elements of the images' names. Variants are images that add to the server or replace it,
 	// whose tags are not its versions.
 	Images, Variants []string
+	// Commands are the words that start the server in a container, besides the names of its programs.
+	Commands []string
 	// Port is where the server listens in a container, if that is not its usual port.
 	Port int
 	// Settings maps the image's variables and the server's flags to database, username, password or port. The
@@ -24,4 +32,37 @@ type Container struct {
 	Account string
 	// Drivers is the service that lists the client libraries, if this one does not.
 	Drivers string
+}
+
+// Image is a container image for which there is a service. Like [Container], it is not for users.
+type Image struct {
+	Service Service
+	// Version is the major version in the image's tag, or "".
+	Version string
+	// IsVariant is set for one of [Container.Variants].
+	IsVariant bool
+}
+
+var (
+	imageName    = lazy.Regexp(`([^/:@]*)(?::([^/@]*))?(?:@.*)?$`)
+	majorVersion = lazy.Regexp(`^v?(\d+)(?:[.-]|$)`)
+)
+
+// LookupImage finds the service for a name such as docker.io/library/postgres:17.2-alpine.
+func LookupImage(image string) (Image, bool) {
+	parts := imageName().FindStringSubmatch(image)
+	for _, name := range Names() {
+		switch s, _ := Lookup(name); {
+		case parts == nil:
+		case slices.Contains(s.Container.Variants, parts[1]):
+			return Image{Service: s, IsVariant: true}, true
+		case slices.Contains(s.Container.Images, parts[1]):
+			found := Image{Service: s}
+			if version := majorVersion().FindStringSubmatch(parts[2]); version != nil {
+				found.Version = version[1]
+			}
+			return found, true
+		}
+	}
+	return Image{}, false
 }

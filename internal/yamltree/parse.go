@@ -76,7 +76,10 @@ func documents(text string) ([]*yaml.Node, error) {
 	}
 }
 
-var libraryPrefix = lazy.Regexp(`^yaml: (line \d+: )?`)
+var (
+	libraryPrefix  = lazy.Regexp(`^yaml: (line \d+: )?`)
+	misplacedSpace = lazy.Regexp(`^[ -]*([\w.-]+:)?\x{A0}`)
+)
 
 // advice turns the library's most common errors into a remedy.
 var advice = map[string]string{
@@ -101,6 +104,12 @@ func syntaxError(file, text string, err error) error {
 	line := lines[index]
 	if indent := line[:len(line)-len(strings.TrimLeft(line, " \t-"))]; strings.Contains(indent, "\t") {
 		return errorf(file, index+1, "a tab indents this line; YAML allows only spaces there")
+	}
+	// Text from a web page has these. After a colon, one makes the library fail on the next line.
+	for i := max(0, index-1); i <= index; i++ {
+		if misplacedSpace().MatchString(lines[i]) {
+			return errorf(file, i+1, "this line has a no-break space (U+00A0); type a plain space in its place")
+		}
 	}
 	msg := libraryPrefix().ReplaceAllString(err.Error(), "")
 	if hint := advice[msg]; hint != "" {

@@ -172,7 +172,12 @@ func (p *Project) complete(a *app) error {
 // checkCombinations refuses the combinations of keys that a spec has no way to hold.
 func (a *app) checkCombinations() error {
 	const needsHTTP = "this belongs to an http probe; give ready.http its path"
+	service, _ := services.Lookup(a.use)
+	usualPort := strconv.Itoa(service.UsualPort)
 	switch run := a.spec.Run; {
+	case service.UsualPort != 0 && !a.sets("port") && slices.Contains(a.spec.Ports, usualPort):
+		return a.refuse("these are further ports, on which the server does not listen; write `port: "+usualPort+"`",
+			"ports")
 	case a.ready.http == "" && len(a.ready.options.Headers) > 0:
 		return a.refuse(needsHTTP, "ready", "headers")
 	case a.ready.http == "" && len(a.ready.options.Status) > 0:
@@ -201,7 +206,9 @@ func (a *app) sets(key string) bool {
 func (a *app) applyService() {
 	found, exists := services.Lookup(a.use)
 	if !exists {
-		return // the name has been reported
+		// The name has been reported. The keys that only a service takes are no further faults.
+		a.spec.Version, a.spec.Database, a.spec.Username, a.spec.Password, a.spec.Seed = "", "", "", nil, nil
+		return
 	}
 	spec, service := &a.spec, found.Spec(a.name)
 	fill(a, "run", &spec.Run, service.Run)

@@ -17,6 +17,9 @@ func envFiles(to *map[string]string) shape {
 	return texts(&names).then(func(at place, n *yamltree.Node) {
 		*to = map[string]string{}
 		for i, name := range names {
+			if name == "" && n.Kind == yamltree.List && n.Items[i].Kind != yamltree.Scalar {
+				continue // reported as no string
+			}
 			if !filepath.IsAbs(name) {
 				name = filepath.Join(at.p.Dir, name)
 			}

@@ -1,8 +1,10 @@
 package project
 
 import (
+	"encoding/binary"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -31,6 +33,19 @@ func TestAnEnvFileLeavesItsVariablesForTheRunToExpand(t *testing.T) {
 		"A": "1", "B": "second", "URL": "db:${DB_PORT:-1}/$name", "NOT_SET_HERE": "y",
 		"SINGLE": "$$2a$$10", "DOUBLE": "$$5 for $A\nmore", "EMPTY": "",
 	}, spec.EnvDefaults)
+}
+
+func TestAnEnvFileThatIsSavedAnotherWayGivesTheSameVariables(t *testing.T) {
+	const tidy = "# note\nA=1\nB=\"é b\"\n"
+	for name, text := range map[string]string{
+		"CR":      strings.ReplaceAll(tidy, "\n", "\r"),
+		"UTF-16":  utf16Text("\uFEFF"+strings.ReplaceAll(tidy, "\n", "\r\n"), binary.LittleEndian),
+		"spacing": "\n  A = 1 \n\tB='é b'",
+	} {
+		spec, err := loadWithEnvFiles(t, "test: {env_file: a}", map[string]string{"a": text}).Test()
+		require.NoError(t, err, name)
+		assert.Equal(t, map[string]string{"A": "1", "B": "é b"}, spec.EnvDefaults, name)
+	}
 }
 
 func TestABadEnvFileStopsOnlyItsAppAndShowsNoValue(t *testing.T) {

@@ -38,6 +38,7 @@ func TestAFaultNamesItsFileLineAndCause(t *testing.T) {
 		cause string
 	}{
 		{"apps:\n  web:\n\trun: web\n", 3, "a tab indents this line"},
+		{"apps:\n  web:\n    run:\u00a0web\n    dir: ui\n", 3, "a no-break space"},
 		{app + "    run: again\n", 4, `duplicate key "run", first given on line 3`},
 		{app + "---\n" + app, 4, "a second document"},
 		{"- a\n- b\n", 1, "found a list"},

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scratchkit/scratchkit/harness/services"
 	"github.com/scratchkit/scratchkit/internal/yamltree"
 )
 
@@ -36,6 +37,7 @@ var habits = []habit{
 	{"stop_grace_period", "stop", "use stop.grace"},
 	{"stdin_open", "stdin", "write `stdin: open`"},
 	{"timeout-minutes", "timeout", "use timeout, with a unit, such as 10m"},
+	{"timeout-minutes", "lease", "give the test runner its own option for that, such as -timeout for go test"},
 	{"timeout-minutes", "ready", "use ready.timeout or a suite's timeout, with a unit, such as 10m"},
 	{"networks hostname container_name", "needs",
 		"remove it; all apps are on loopback, and find each other by $<NAME>_PORT, _URL and _DSN"},
@@ -119,10 +121,15 @@ func withoutContext(s shape) shape {
 	return s
 }
 
-// imageHint says how to write an image such as postgres:17, or returns "".
-func imageHint(image string, services []string) string {
-	if name, _, hasTag := strings.Cut(image, ":"); hasTag && slices.Contains(services, name) {
-		return fmt.Sprintf("write `use: %s`, and give the number in version", name)
+// serviceHint says what to write in place of a name that is no service. It knows the names of images. It guesses no
+// typo, because mssql is one letter from mysql.
+func serviceHint(name string, known []string) string {
+	switch image, isKnown := services.LookupImage(strings.ToLower(name)); {
+	case !isKnown:
+		return "known: " + strings.Join(known, ", ")
+	case image.Version != "":
+		return fmt.Sprintf("write `use: %s`, and give the number in version", image.Service.Name)
+	default:
+		return fmt.Sprintf("did you mean %q?", image.Service.Name)
 	}
-	return ""
 }

@@ -1,7 +1,6 @@
 package project
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -146,7 +145,7 @@ func serviceName(to *string) shape {
 	names := serviceNames()
 	s := scalar("choice", "the name of a service", func(name string) error {
 		if *to = name; !slices.Contains(names, name) {
-			return fmt.Errorf("there is no service %q; %s", name, cmp.Or(imageHint(name, names), words.Hint(name, names)))
+			return fmt.Errorf("there is no service %q; %s", name, serviceHint(name, names))
 		}
 		return nil
 	})

@@ -63,6 +63,7 @@ login:
 
 container:
   images: [mariadb]
+  commands: [mysqld]
   port: 3306
   settings: {MYSQL_TCP_PORT: port, --port: port}
   options: --(character|collation|sql|max|innodb.lock|lower.case|transaction|explicit)[-_]

@@ -34,6 +34,7 @@ login:
 
 container:
   images: [minio]
+  commands: [server]
   port: 9000
   settings: {MINIO_ROOT_USER: username, MINIO_ROOT_PASSWORD: password}
   defaults: {username: minioadmin, password: minioadmin}

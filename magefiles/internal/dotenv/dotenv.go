@@ -23,7 +23,7 @@ func Read(path string) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	text := strings.TrimPrefix(string(data), "\uFEFF") + "\n"
+	text := yamltree.Text(data) + "\n"
 	if strings.Contains(text, marker) {
 		return nil, fmt.Errorf("%s holds a zero byte; save it as UTF-8", path)
 	}
