@@ -165,4 +165,4 @@ tasks:
 
   scratch:init:
     desc: "Writes the starter files that this repo lacks"
-    cmd: '{{.SCRATCH_CMD | default "scratch"}} init'
+    cmd: '{{.SCRATCH_CMD | default "scratch"}} init {{.SCRATCH_FLAGS}} {{.CLI_ARGS}}'

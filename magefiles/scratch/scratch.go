@@ -68,6 +68,9 @@ func Ports(ctx context.Context) error { return target.Do(ctx, "ports", "") }
 func Doctor(ctx context.Context) error { return target.Do(ctx, "doctor", "") }
 
 // Init writes the starter files that this repo lacks.
-// No file is ever overwritten.
+// Run it as: mage scratch:init [--from FILE].
+// It drafts apps from the repo's compose file or Procfile. No file is ever overwritten.
+// --from FILE:
+// draft from this compose file, and not the usual one.
 // This target comes from scratchkit.
 func Init(ctx context.Context) error { return target.Do(ctx, "init", "") }

@@ -22,7 +22,8 @@ import (
 
 // Project is a compose file with its override file.
 type Project struct {
-	// Files are the names of those two. It is empty if the directory has no compose file.
+	// Files are the names of those two, relative to the repo like every path in a project. It is empty if the repo
+	// has no compose file.
 	Files    []string
 	Services []*Service
 	// Unread lists the top-level keys that may hold more services.
@@ -30,7 +31,8 @@ type Project struct {
 	// Dotenv holds the variables that the file's own are taken from.
 	Dotenv EnvFile
 
-	dir      string
+	dir      string // the repo
+	base     string // the directory of the compose file
 	revealed map[string]bool
 	err      error // the first mistake in the files
 }
@@ -41,8 +43,8 @@ type Service struct {
 	// Hosts are all the names by which other services reach it.
 	Hosts []string
 	Image string
-	// Context is the directory from which its image is built, or "".
-	Context             string
+	// Context is the directory from which its image is built, or "". WorkingDir is in the container.
+	Context, WorkingDir string
 	Entrypoint, Command []string
 	// Health is the command of its health check.
 	Health   []string
@@ -50,8 +52,7 @@ type Service struct {
 	Env      []Variable
 	EnvFiles []EnvFile
 	Needs    []Need
-	// Mounts leaves out named volumes, which only keep data.
-	Mounts []Mount
+	Mounts   []Mount
 	// IsOptional is set for a service that starts only with a profile.
 	IsOptional bool
 	// Unread names the keys and values that no field holds.
@@ -67,8 +68,12 @@ type Need struct {
 	MustFinish bool
 }
 
-// Mount is a file or directory of the host in a container.
-type Mount struct{ Source, Target string }
+// Mount is a volume, or a file or directory of the host, in a container.
+type Mount struct {
+	Source, Target string
+	// IsVolume is set if Source is no path, but the name of a volume or "".
+	IsVolume bool
+}
 
 // A setting is one file's value for a key of a service.
 type setting struct {
@@ -76,18 +81,16 @@ type setting struct {
 	yamltree.Pair
 }
 
-// Load reads the compose file in dir. Like compose, it takes the first of the usual names.
-func Load(dir string) (*Project, error) {
-	p := &Project{dir: dir, revealed: map[string]bool{}}
-	for _, suffix := range []string{"", ".override"} {
-		names := []string{"compose%s.yaml", "compose%s.yml", "docker-compose%s.yml", "docker-compose%s.yaml"}
-		if i := slices.IndexFunc(names, func(name string) bool { return p.has(fmt.Sprintf(name, suffix)) }); i >= 0 {
-			p.Files = append(p.Files, fmt.Sprintf(names[i], suffix))
-		} else if suffix == "" {
-			return p, nil
-		}
+// Load reads a compose file of the repo in dir. With "" for its name, Load finds the files as compose does.
+func Load(dir, name string) (*Project, error) {
+	p := &Project{dir: dir, base: path.Dir(name), Files: []string{name}, revealed: map[string]bool{}}
+	if name == "" {
+		p.Files = p.usualFiles()
 	}
-	p.Dotenv = p.envFile(".env")
+	if len(p.Files) == 0 {
+		return p, nil
+	}
+	p.Dotenv = p.envFile(p.Path(".env"))
 
 	settings := map[string][]setting{}
 	for _, file := range p.Files {
@@ -120,6 +123,28 @@ func Load(dir string) (*Project, error) {
 		return nil, p.err
 	}
 	return p, nil
+}
+
+// usualFiles returns the first of the usual names that the repo has, and its override file.
+func (p *Project) usualFiles() (files []string) {
+	names := []string{"compose%s.yaml", "compose%s.yml", "docker-compose%s.yml", "docker-compose%s.yaml"}
+	for _, suffix := range []string{"", ".override"} {
+		i := slices.IndexFunc(names, func(name string) bool { return p.has(fmt.Sprintf(name, suffix)) })
+		if i < 0 {
+			break
+		}
+		files = append(files, fmt.Sprintf(names[i], suffix))
+	}
+	return files
+}
+
+// Path returns where a path of the compose file is in the repo. The result is not local if the path is outside.
+func (p *Project) Path(text string) string {
+	name := p.Reveal(strings.Replace(text, "${PWD}", ".", 1))
+	if path.IsAbs(name) || strings.HasPrefix(name, "~") || strings.Contains(name, "://") {
+		return path.Join("/", name)
+	}
+	return path.Join(p.base, name)
 }
 
 func isKnownSection(key string) bool {
@@ -166,7 +191,16 @@ func (p *Project) read(s *Service, one setting) {
 	case "image":
 		s.Image = n.Value
 	case "build":
-		s.Context = path.Clean(cmp.Or(p.Reveal(n.Value+field(n, "context").Value), s.Context, "."))
+		if context := n.Value + field(n, "context").Value; context != "" || s.Context == "" {
+			s.Context = p.Path(context)
+		}
+		for _, pair := range n.Pairs {
+			if pair.Key != "context" {
+				s.skip("build." + pair.Key)
+			}
+		}
+	case "working_dir":
+		s.WorkingDir = path.Clean(p.Reveal(n.Value))
 	case "entrypoint":
 		s.Entrypoint = p.command(one.file, n)
 	case "command":
@@ -181,7 +215,7 @@ func (p *Project) read(s *Service, one setting) {
 		p.readEnvironment(s, one.file, n)
 	case "env_file":
 		for _, item := range items(n) {
-			s.EnvFiles = append(s.EnvFiles, p.envFile(p.Reveal(item.Value+field(item, "path").Value)))
+			s.EnvFiles = append(s.EnvFiles, p.envFile(p.Path(item.Value+field(item, "path").Value)))
 		}
 	case "depends_on", "links":
 		p.readNeeds(s, n)
@@ -199,9 +233,13 @@ func (p *Project) read(s *Service, one setting) {
 		s.IsOptional = len(n.Items) > 0
 	case "restart", "tmpfs": // a run restarts nothing, and keeps no data
 	default:
-		if !strings.HasPrefix(one.Key, "x-") && !slices.Contains(s.Unread, one.Key) {
-			s.Unread = append(s.Unread, one.Key)
-		}
+		s.skip(one.Key)
+	}
+}
+
+func (s *Service) skip(what string) {
+	if !strings.HasPrefix(what, "x-") && !slices.Contains(s.Unread, what) {
+		s.Unread = append(s.Unread, what)
 	}
 }
 
@@ -239,7 +277,7 @@ func (p *Project) readPort(s *Service, n *yamltree.Node) {
 	parts := strings.Split(":"+mapping, ":")
 	target, err := strconv.ParseUint(strings.TrimSpace(parts[len(parts)-1]), 10, 16)
 	if err != nil || target == 0 || cmp.Or(protocol, "tcp") != "tcp" {
-		s.Unread = append(s.Unread, "the port "+text)
+		s.skip("the port " + text)
 		return
 	}
 	published, err := strconv.ParseUint(strings.TrimSpace(parts[len(parts)-2]), 10, 16)
@@ -290,14 +328,14 @@ func (p *Project) readNeeds(s *Service, n *yamltree.Node) {
 }
 
 func (s *Service) readMount(n *yamltree.Node) {
-	m := Mount{field(n, "source").Value, field(n, "target").Value}
+	m := Mount{Source: field(n, "source").Value, Target: n.Value + field(n, "target").Value}
 	if parts := strings.Split(n.Value, ":"); len(parts) > 1 {
-		m = Mount{parts[0], parts[1]}
+		m = Mount{Source: parts[0], Target: parts[1]}
 	}
-	if strings.ContainsAny(m.Source, "/~$") || strings.HasPrefix(m.Source, ".") || field(n, "type").Value == "bind" {
-		m.Target = path.Clean(m.Target)
-		s.Mounts = append(slices.DeleteFunc(s.Mounts, func(other Mount) bool { return other.Target == m.Target }), m)
-	}
+	m.Target = path.Clean(m.Target)
+	m.IsVolume = !strings.ContainsAny(m.Source, "/~$") && !strings.HasPrefix(m.Source, ".") &&
+		field(n, "type").Value != "bind"
+	s.Mounts = append(slices.DeleteFunc(s.Mounts, func(other Mount) bool { return other.Target == m.Target }), m)
 }
 
 func (p *Project) fail(file string, n *yamltree.Node, format string, args ...any) {

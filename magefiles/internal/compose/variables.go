@@ -3,7 +3,6 @@ package compose
 import (
 	"errors"
 	"maps"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -33,7 +32,7 @@ func Set(list []Variable, v Variable) []Variable {
 
 // EnvFile is a file of variables. Their values hold no references.
 type EnvFile struct {
-	// Name is relative to the compose file. For a file that does not exist, it is that of its example, if there is one.
+	// Name is relative to the repo. For a file that does not exist, it is that of its example, if there is one.
 	Name      string
 	Exists    bool
 	Variables []Variable
@@ -47,9 +46,14 @@ func (f EnvFile) Lookup(name string) (Variable, bool) {
 	return Variable{}, false
 }
 
+// ReadDotenv makes the repo's own .env the project's, for a tool that reads that one.
+func (p *Project) ReadDotenv() error {
+	p.Dotenv = p.envFile(".env")
+	return p.err
+}
+
 // envFile reads a file. In a fresh clone it is often missing, and the README says to copy an example.
 func (p *Project) envFile(name string) EnvFile {
-	name = path.Clean(name)
 	for _, suffix := range []string{"", ".example", ".sample"} {
 		if !filepath.IsLocal(name) || !p.has(name+suffix) {
 			continue
@@ -193,6 +197,16 @@ func (p *Project) Reveal(text string) string {
 		v, _ := p.Dotenv.Lookup(name)
 		return v.Value
 	}))
+}
+
+// Expand fills in every variable of .env. The result may hold secrets.
+func (p *Project) Expand(text string) string {
+	return Replace(text, func(name string) string {
+		if v, isSet := p.Dotenv.Lookup(name); isSet {
+			return v.Value
+		}
+		return "${" + name + "}"
+	})
 }
 
 // Settle fills in the variables that are known to be no secrets, and leaves the others.

@@ -46,7 +46,7 @@ func (d *draft) moveVariables(a *app) {
 		if f.Exists {
 			a.files = append(a.files, f.Name)
 		} else {
-			a.note("Not moved: the env_file %s, which is not in this directory.", f.Name)
+			a.note("Not moved: the env_file %s, which is not in this repo.", f.Name)
 		}
 	}
 	source := *a.from
@@ -140,12 +140,14 @@ func (d *draft) translate(a *app, v compose.Variable, all []compose.Variable) en
 		return t.entry
 	}
 	text := t.fillIn(original)
-	switch {
-	case hostName().MatchString(v.Name) && bareHost().MatchString(text):
-		_, port := d.portBeside(v.Name, all)
-		t.value = t.host(text, port)
-	default:
-		t.value = t.addresses(text)
+	whole, expanded := t, d.project.Expand(text)
+	whole.to = slices.Clone(t.to)
+	t.move(text, all)
+	// A variable of .env may hold a part of an address. Then only the whole value shows where it leads.
+	whole.move(expanded, all)
+	isMissed := whole.value != expanded && d.project.Expand(whole.value) != d.project.Expand(t.value)
+	if t.problem == "" && (whole.problem != "" || isMissed) {
+		t, text, v.IsPrivate, v.File = whole, expanded, true, d.project.Dotenv.Name
 	}
 
 	switch {
@@ -187,6 +189,16 @@ type translation struct {
 	entry
 	from    *app
 	problem string
+}
+
+// move sets the entry's value to a text with its addresses replaced. all are the variables of the entry's app.
+func (t *translation) move(text string, all []compose.Variable) {
+	if hostName().MatchString(t.name) && bareHost().MatchString(text) {
+		_, port := t.portBeside(t.name, all)
+		t.value = t.host(text, port)
+	} else {
+		t.value = t.addresses(text)
+	}
 }
 
 // use returns a reference to a variable that the stack gives for an app.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/services"
 	"github.com/scratchkit/scratchkit/internal/shell"
+	"github.com/scratchkit/scratchkit/internal/yamltree"
 )
 
 // A candidate is something in the repo that may be a server.
@@ -92,9 +93,7 @@ func config(d *draft, isGo bool) (text, firstApp string) {
 			b.WriteString(prefix + name + ":\n" + indent(prefix+"  ", lines) + "\n")
 		}
 	}
-	if len(needs) == 0 {
-		b.WriteString(serviceHints(d.dir))
-	}
+	b.WriteString(d.serviceHints())
 	b.WriteString(testSection(d))
 	return strings.TrimRight(b.String(), "\n") + "\n", firstApp
 }
@@ -139,7 +138,7 @@ func goCommands(dir string) (found []candidate) {
 type manifest struct{ Scripts, Dependencies, DevDependencies map[string]string }
 
 func packageJSON(dir string) (m manifest) {
-	text := strings.TrimPrefix(read(dir, "package.json"), "\uFEFF")
+	text := yamltree.Text([]byte(read(dir, "package.json")))
 	_ = json.Unmarshal([]byte(text), &m) // A broken file has no scripts.
 	return m
 }
@@ -181,9 +180,9 @@ func rustApps(dir string) []candidate {
 		start: "build: cargo build\nrun: cargo run --offline\ntoolchains: [rust]", suite: placeholderSuite()}}
 }
 
-// serviceHints returns commented apps for the services whose client libraries the repo depends on.
-func serviceHints(dir string) string {
-	modules, m := directRequirements(dir), packageJSON(dir)
+// serviceHints returns commented apps for the services that the draft lacks and that the repo has clients for.
+func (d *draft) serviceHints() string {
+	modules, m := directRequirements(d.dir), packageJSON(d.dir)
 	var lines strings.Builder
 	var names []string
 	for _, name := range services.Names() {
@@ -195,7 +194,9 @@ func serviceHints(dir string) string {
 				keys += fmt.Sprintf(", dsn: %q", service.URL)
 			}
 		}
-		if driver != "" {
+		isDrafted := func(a *app) bool { return a.service != nil && driversOf(*a.service) == name }
+		if driver != "" && !slices.ContainsFunc(d.apps, isDrafted) {
+			name = d.freeName(name)
 			names = append(names, name)
 			fmt.Fprintf(&lines, "  # %s: {%s}  # for %s\n", name, keys, driver)
 		}
@@ -205,7 +206,7 @@ func serviceHints(dir string) string {
 	}
 	const advice = "  # Services that this repo has clients for. Take the comment marks away, and give `test` or\n" +
 		"  # an app `needs: [%s]`; it then gets $%s_DSN. `scratch services` shows what is installed.\n"
-	return fmt.Sprintf(advice, names[0], strings.ToUpper(names[0])) + lines.String() + "\n"
+	return fmt.Sprintf(advice, names[0], variablePrefix(names[0])) + lines.String() + "\n"
 }
 
 // goDriver returns the first of the modules that is a client of a service, or "".

@@ -32,7 +32,7 @@ type app struct {
 	from *compose.Service
 	// service is set for a known image.
 	service *services.Service
-	// isOwn is set for the repo's own program. Any app that is neither that nor a service is only listed.
+	// isOwn is set for the repo's own program. An app that is neither that nor a service is off.
 	isOwn bool
 	// isOff is set for an app that cannot run as it is, and is written as a comment.
 	isOff bool
@@ -64,6 +64,16 @@ func (a *app) note(format string, args ...any) {
 	}
 }
 
+func (a *app) noteMount(m compose.Mount) {
+	a.note("Not moved: the volume %s.", strings.TrimPrefix(m.Source+":"+m.Target, ":"))
+}
+
+// isClient reports whether an app is another's image that is set up to use a service. It may well be the repo's own
+// program, so its variables are worth having in a comment.
+func (a *app) isClient() bool {
+	return !a.isOwn && a.service == nil && len(a.needs) > 0 && len(variablesOf(a.from)) > 0
+}
+
 func (a *app) set(key, value string) { a.keys = append(a.keys, key+": "+value) }
 
 // variable returns the name of a variable that the stack gives for the app, such as DB_PORT.
@@ -91,9 +101,9 @@ func (a *app) need(other *app) {
 	}
 }
 
-// newDraft reads the repo's compose file and Procfile. Without those, the draft has no sources.
-func newDraft(dir string) (*draft, error) {
-	project, err := compose.Load(dir)
+// newDraft reads a compose file, by default the usual one, and the Procfile. Without those, the draft has no sources.
+func newDraft(dir, composeFile string) (*draft, error) {
+	project, err := compose.Load(dir, composeFile)
 	if err != nil {
 		return nil, err
 	}
@@ -101,9 +111,13 @@ func newDraft(dir string) (*draft, error) {
 	// The services come first: they get the fixed ports, and say which variables are passwords.
 	for _, s := range project.Services {
 		a := d.add(s)
-		if a.isOwn = s.Context != ""; !a.isOwn {
-			d.moveService(a)
+		image, isKnown := services.LookupImage(project.Reveal(s.Image))
+		if isKnown && s.Context == "" && runsServer(s, image.Service) {
+			d.moveService(a, image)
+			continue
 		}
+		s.Context = cmp.Or(s.Context, d.mountedCode(s))
+		a.isOwn, a.isOff = s.Context != "", s.Context == ""
 	}
 	for _, a := range d.apps {
 		if a.isOwn {
@@ -122,10 +136,38 @@ func newDraft(dir string) (*draft, error) {
 		if a.isOwn {
 			d.moveVariables(a)
 			d.moveCommands(a)
+		} else if a.isClient() {
+			d.moveVariables(a)
 		}
 	}
 	return d, nil
 }
+
+// mountedCode returns the directory of the repo in which a container such as node or golang runs its command, or "".
+func (d *draft) mountedCode(s *compose.Service) string {
+	for _, m := range s.Mounts {
+		if m.Target == s.WorkingDir && !m.IsVolume && len(s.Entrypoint)+len(s.Command) > 0 {
+			if source := d.project.Path(m.Source); filepath.IsLocal(source) {
+				return source
+			}
+		}
+	}
+	return ""
+}
+
+// unread lists the repo's other compose files and Procfiles.
+func (d *draft) unread() (files []string) {
+	for _, sub := range append(projectDirs(d.dir, "."), ".devcontainer", ".docker") {
+		for _, file := range list(d.dir, sub, "") {
+			if composeOrProcfile().MatchString(file) && !slices.Contains(d.sources, file) {
+				files = append(files, file)
+			}
+		}
+	}
+	return files
+}
+
+var composeOrProcfile = lazy.Regexp(`\bcompose\b.*\.ya?ml$|^Procfile(\.dev)?$`)
 
 func (d *draft) add(s *compose.Service) *app {
 	a := &app{name: d.freeName(s.Name), from: s}
@@ -208,9 +250,12 @@ func (d *draft) moveOwn(a *app) {
 		a.kind = "worker"
 	}
 	for _, m := range s.Mounts {
-		if !filepath.IsLocal(m.Source) { // the app runs in the checkout, and sees its files
-			a.note("Not moved: the volume %s:%s.", m.Source, m.Target)
+		if m.IsVolume || d.project.Path(m.Source) != s.Context { // the app runs in that directory
+			a.noteMount(m)
 		}
+	}
+	if s.WorkingDir != "" && d.mountedCode(s) != s.Context {
+		a.note("Not moved: working_dir.")
 	}
 	d.chooseCommand(a, slices.Concat(s.Entrypoint, s.Command))
 	for _, port := range a.ports {
@@ -267,7 +312,7 @@ func (d *draft) chooseCommand(a *app, command []string) {
 	context := a.from.Context
 	if !filepath.IsLocal(context) || !exists(d.dir, context) {
 		a.isOff = true
-		a.note("It is built outside this directory. Give it run, then take the comment marks away.")
+		a.note("It is built outside this repo. Give it run, then take the comment marks away.")
 		return
 	}
 	if context != "." {
@@ -354,6 +399,11 @@ func (d *draft) moveCommands(a *app) {
 
 var scriptOption = lazy.Regexp(`^-\w*c$`)
 
+// isScript reports whether a word of a command is the script of a shell.
+func isScript(command []string, i int) bool {
+	return i > 0 && strings.HasSuffix(command[0], "sh") && scriptOption().MatchString(command[i-1])
+}
+
 func (d *draft) commandList(a *app, command []string) string {
 	var words []string
 	command = withoutShellPath(command)
@@ -362,7 +412,7 @@ func (d *draft) commandList(a *app, command []string) string {
 		if e.note != "" {
 			a.note("In a command: %s.", e.note)
 		}
-		if i > 0 && strings.HasSuffix(command[0], "sh") && scriptOption().MatchString(command[i-1]) {
+		if isScript(command, i) {
 			e.value = compose.Literal(e.value) // only the shell expands its script
 		}
 		words = append(words, e.value)

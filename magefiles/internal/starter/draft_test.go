@@ -1,6 +1,8 @@
 package starter
 
 import (
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -135,7 +137,8 @@ func TestNoSecretOfTheCallerOrOfAnEnvFileIsCopied(t *testing.T) {
 	text, apps := drafted(t, files{
 		"go.mod": adopted + "require github.com/lib/pq v1.10.0\n", "main.go": mainPackage,
 		".env": "TAG=16\nNAME=shop\nPW=hunter1\nKEY=hunter2\nSQL_HOST=db\nPROD=postgres://u:hunter3@prod.example.com/a\n" +
-			"ODD_HOST=postgres://u:hunter4@db/a\nACCESS=hunter5\nHOOK=http://api:80/hunter6\n",
+			"ODD_HOST=postgres://u:hunter4@db/a\nACCESS=hunter5\nHOOK=http://api:80/hunter6\n" +
+			"SITE=hunter8.example.com\nDB_PORT=5432\n",
 		"cache.env": "REDIS_PASSWORD=hunter7\nCACHE=redis://:hunter7@cache:6379/1\n",
 		"compose.yaml": `services:
   db: {image: "postgres:${TAG:-15}", environment: {POSTGRES_DB: $NAME, POSTGRES_PASSWORD: "${PW:-x}"}}
@@ -150,6 +153,8 @@ func TestNoSecretOfTheCallerOrOfAnEnvFileIsCopied(t *testing.T) {
       - AUTH=Bearer ${KEY}
       - ODD=${ODD_HOST}
       - PROD
+      - PART=postgres://${SITE}/a
+      - PART_HOST=${SITE}
       - EXPORTED
       - FALLBACK=${EXPORTED:-none}
 `})
@@ -159,13 +164,67 @@ func TestNoSecretOfTheCallerOrOfAnEnvFileIsCopied(t *testing.T) {
 	assert.Nil(t, apps["cache"].Password)
 	assert.Equal(t, map[string]string{
 		"URL": "postgres://postgres:${DB_PASSWORD}@127.0.0.1:${DB_PORT}/shop", "PW": "${DB_PASSWORD}",
-		"SQL_HOST": "127.0.0.1", "SQL_PORT": "${DB_PORT}", "AUTH": "Bearer ${KEY}", "ODD": "${ODD_HOST}",
+		"SQL_HOST": "127.0.0.1", "SQL_PORT": "${DB_PORT}", "AUTH": "Bearer ${KEY}", "ODD": "${DB_DSN}",
 		"ODD_HOST": "${DB_DSN}", "CACHE": "${CACHE_DSN}", "REDIS_PASSWORD": "${CACHE_PASSWORD}",
-		"PROD": "", "HOOK": "", "EXPORTED": "", "FALLBACK": "none",
+		"PART": "", "PART_HOST": "", "PROD": "", "HOOK": "", "EXPORTED": "", "FALLBACK": "none",
 	}, apps["api"].Env)
 	assert.Equal(t, "hunter2", apps["api"].EnvDefaults["KEY"])
 	assert.Contains(t, text, "absent.env")
 	assert.Regexp(t, `test:\n  needs: \[db\]  # for github.com/lib/pq\n  env:\n(    .*\n)*    URL: `, text)
+}
+
+func TestAPasswordInAFileThatIsNotReadBecomesARandomOne(t *testing.T) {
+	text, apps := drafted(t, files{"more.env": "TZ=CET", "compose.yaml": `services:
+  secret: {image: postgres, environment: {POSTGRES_PASSWORD_FILE: /run/secrets/pw}, env_file: more.env}
+  absent: {image: postgres, env_file: absent.env}
+  open: {image: redis}
+`})
+	assert.Nil(t, apps["secret"].Password)
+	assert.Nil(t, apps["absent"].Password)
+	assert.Equal(t, new(""), apps["open"].Password)
+	for _, want := range []string{"POSTGRES_PASSWORD_FILE", "variables of more.env", "absent.env", "has no password"} {
+		assert.Contains(t, text, want)
+	}
+}
+
+func TestOnlyAContainerThatStartsTheServerIsAService(t *testing.T) {
+	text, apps := drafted(t, files{"ui/serve": "", "go.mod": adopted + "require github.com/nats-io/nats.go v1.0.0\n",
+		"compose.yaml": `services:
+  db: {image: mariadb, command: mysqld --max-connections=9}
+  cache: {image: redis, command: [sh, -c, "sleep 1 && exec redis-server"]}
+  load: {image: postgres, entrypoint: psql -U postgres}
+  ping: {image: redis, command: [sh, -c, "redis-cli ping"]}
+  ui: {image: node, working_dir: /app, command: ./serve, volumes: ["./ui:/app", "~/.aws:/aws", "up:/uploads"]}
+  shop: {image: maker/shop, depends_on: [cache], environment: {CACHE: "cache:6379"}}
+`})
+	assert.ElementsMatch(t, []string{"db", "cache", "ui"}, slices.Collect(maps.Keys(apps)))
+	assert.Equal(t, "ui", apps["ui"].Dir)
+	for _, want := range []string{
+		"load, as it runs no server", "~/.aws:/aws", "up:/uploads", `  #     CACHE: "127.0.0.1:${CACHE_PORT}"`,
+		"# nats: {use: nats}",
+	} {
+		assert.Contains(t, text, want)
+	}
+}
+
+func TestAComposeFileElsewhereIsNamedAndItsPathsStartAtIt(t *testing.T) {
+	dir := t.TempDir()
+	write(t, dir, files{"serve": "", "db.sql": "", "dev/.env": "V=16", "dev/a.env": "A=1", "dev/compose.test.yml": `
+services:
+  db: {image: "postgres:$V", volumes: ["../db.sql:/docker-entrypoint-initdb.d/1.sql"]}
+  web: {build: .., command: ./serve, env_file: a.env}
+`})
+	assert.Contains(t, planFor(t, dir, Release{}).Notes[0], "Not read: dev/compose.test.yml.")
+
+	p, err := For(dir, "dev/compose.test.yml", Release{}, targets)
+	require.NoError(t, err)
+	for _, want := range []string{`version: "16"`, "seed: [db.sql]", "run: [./serve]", "env_file: [dev/a.env]"} {
+		assert.Contains(t, p.Files[0].Text, "\n    "+want)
+	}
+
+	write(t, dir, files{"scratch.yaml": ""})
+	_, err = For(dir, "dev/compose.test.yml", Release{}, targets)
+	assert.ErrorContains(t, err, "never overwritten")
 }
 
 func TestComposeFilesAsPeopleWriteThemGiveTheSameDraft(t *testing.T) {
@@ -209,7 +268,7 @@ func TestAMistakeInAFileIsNamedAndNothingIsPlanned(t *testing.T) {
 	} {
 		dir := t.TempDir()
 		write(t, dir, have)
-		p, err := For(dir, Release{}, targets)
+		p, err := For(dir, "", Release{}, targets)
 		assert.ErrorContains(t, err, want)
 		assert.Empty(t, p.Files)
 
@@ -255,6 +314,16 @@ func TestAProcfileGivesAppsThatNeedTheServices(t *testing.T) {
 	assert.Len(t, apps, 4)
 }
 
+func TestAProcfilesProcessesHaveTheVariablesOfDotenv(t *testing.T) {
+	text, apps := drafted(t, files{"app": "", "Procfile": "ui: ./app $PORT $KEY $URL",
+		".env":         "KEY=hunter1\nURL=postgres://me:hunter2@localhost/dev\nCACHE=redis://localhost:6379\n",
+		"compose.yaml": "services: {db: {image: postgres, ports: ['5432:5432']}}"})
+	assert.NotContains(t, text, "hunter")
+	assert.Equal(t, map[string]string{"URL": "${DB_DSN}", "CACHE": ""}, apps["ui"].Env)
+	assert.Equal(t, "hunter1", apps["ui"].EnvDefaults["KEY"])
+	assert.NotEqual(t, harness.Worker, apps["ui"].Kind)
+}
+
 func FuzzADraftIsValid(f *testing.F) {
 	f.Add("db", "postgres://u:p@db:5432/a")
 	f.Add("a.b", "${X:-$$}: #\n[")
@@ -263,7 +332,7 @@ func FuzzADraftIsValid(f *testing.F) {
 		write(t, dir, files{".git": "", "go.mod": adopted, "main.go": mainPackage, "compose.yaml": "services:\n  " +
 			scalar(name) + ": {image: postgres, environment: {POSTGRES_PASSWORD: " + scalar(value) + "}}\n" +
 			"  own: {build: ., environment: {A_HOST: " + scalar(value) + "}}"})
-		plan, err := For(dir, Release{}, targets)
+		plan, err := For(dir, "", Release{}, targets)
 		if err != nil || strings.Contains(value, "\x00") {
 			return
 		}

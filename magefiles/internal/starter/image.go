@@ -10,35 +10,20 @@ import (
 	"strings"
 
 	"github.com/scratchkit/scratchkit/harness/services"
-	"github.com/scratchkit/scratchkit/internal/lazy"
 	"github.com/scratchkit/scratchkit/magefiles/internal/compose"
 )
 
 // This file turns a compose service with a known image into `use`. What is known of each image is in its service's
 // file in harness/services.
 
-var (
-	imageName    = lazy.Regexp(`([^/:@]*)(?::([^/@]*))?(?:@.*)?$`)
-	majorVersion = lazy.Regexp(`^v?(\d+)(?:[.-]|$)`)
-)
-
-func (d *draft) moveService(a *app) {
-	image := imageName().FindStringSubmatch(d.project.Reveal(a.from.Image))
-	for _, name := range services.Names() {
-		s, _ := services.Lookup(name)
-		if image != nil && slices.Contains(slices.Concat(s.Container.Images, s.Container.Variants), image[1]) {
-			a.service = &s
-		}
-	}
-	if a.isOff = a.service == nil; a.isOff {
-		return
-	}
+func (d *draft) moveService(a *app, image services.Image) {
+	a.service = &image.Service
 	container := a.service.Container
 	a.set("use", a.service.Name)
-	if slices.Contains(container.Variants, image[1]) {
+	if image.IsVariant {
 		a.note("This is plain %s. Check that it has what you use of %s.", a.service.Name, a.from.Image)
-	} else if version := majorVersion().FindStringSubmatch(image[2]); version != nil {
-		a.set("version", `"`+version[1]+`"`)
+	} else if image.Version != "" {
+		a.set("version", `"`+image.Version+`"`)
 	}
 
 	a.ports = []int{cmp.Or(container.Port, a.service.UsualPort)}
@@ -56,6 +41,22 @@ func (d *draft) moveService(a *app) {
 	if len(unused) > 0 {
 		a.note("Not moved: %s.", strings.Join(unused, ", "))
 	}
+}
+
+// runsServer reports whether a container starts the server of its image, and not only a client such as psql.
+func runsServer(s *compose.Service, service services.Service) bool {
+	command := strings.Join(withoutShell(slices.Concat(s.Entrypoint, s.Command)), " ")
+	programs := strings.Join(slices.Concat(service.Spec("").Software.Programs, service.Container.Commands), "|")
+	startsServer := regexp.MustCompile(`^(-|$)|(^|[;&\n]|\bexec)\s*(\S*/)?(` + programs + `|\S*entrypoint\S*)(\s|$)`)
+	return len(s.Ports) > 0 || startsServer.MatchString(command)
+}
+
+// withoutShell returns the script of a command such as sh -c SCRIPT, and any other command as it is.
+func withoutShell(command []string) []string {
+	if len(command) > 2 && isScript(command, 2) {
+		return command[2:]
+	}
+	return command
 }
 
 // variablesOf returns what a container's environment holds.
@@ -76,6 +77,14 @@ func variablesOf(s *compose.Service) (all []compose.Variable) {
 func (d *draft) imageSettings(a *app) (settings map[string]compose.Variable, unused []string) {
 	container := a.service.Container
 	settings = map[string]compose.Variable{}
+	// secret stands for a password that is in a file which is not read.
+	var secret compose.Variable
+	for _, f := range a.from.EnvFiles {
+		if !f.Exists {
+			unused = append(unused, "the env_file "+f.Name+", which is not in this repo")
+			secret = compose.Variable{Name: "Any password in " + f.Name, IsPrivate: true}
+		}
+	}
 	all := variablesOf(a.from)
 	// Of two names for one setting the first wins, which puts MYSQL_PASSWORD before MYSQL_ROOT_PASSWORD.
 	slices.SortFunc(all, func(a, b compose.Variable) int { return strings.Compare(a.Name, b.Name) })
@@ -83,9 +92,15 @@ func (d *draft) imageSettings(a *app) (settings map[string]compose.Variable, unu
 		key := container.Settings[v.Name]
 		first, isSet := settings[key]
 		switch {
+		case key == "" && container.Settings[strings.TrimSuffix(v.Name, "_FILE")] == "password":
+			secret = compose.Variable{Name: v.Name, IsPrivate: true}
 		case key == "" && v.File == "":
 			unused = append(unused, v.Name)
-		case key == "" || v.Value == "":
+		case key == "":
+			if rest := "the other variables of " + v.File; !slices.Contains(unused, rest) {
+				unused = append(unused, rest)
+			}
+		case v.Value == "":
 		case !isSet:
 			settings[key] = v
 		case key == "password" && v.Value != first.Value:
@@ -110,6 +125,9 @@ func (d *draft) imageSettings(a *app) (settings map[string]compose.Variable, unu
 	}
 	if len(args) > 0 {
 		a.set("args", flowList(args))
+	}
+	if a.service.Spec("").Login != nil {
+		settings["password"] = cmp.Or(settings["password"], secret)
 	}
 	return settings, unused
 }
@@ -162,11 +180,16 @@ func (d *draft) moveAccount(a *app, settings map[string]compose.Variable) {
 	text := cmp.Or(d.project.Settle(given.Value), defaults["password"])
 	switch spec.Password = new(compose.Literal(text)); {
 	case given.IsPrivate, len(compose.References(text)) > 0:
-		d.passwords[text] = a
+		if given.Value != "" {
+			d.passwords[text] = a
+		}
 		a.note("%s is yours, and is not copied. The password is a random one, in $%s.",
 			given.Name, a.variable("PASSWORD"))
 	case spec.Check() == nil:
 		a.password = *spec.Password
+		if a.password == "" {
+			a.note("As in the container, it has no password. Remove that line to get a random one.")
+		}
 		a.set("password", scalar(a.password))
 	case text != "":
 		d.passwords[text] = a
@@ -179,13 +202,16 @@ func (d *draft) moveSeeds(a *app) {
 	seeds := map[string]string{}
 	for _, m := range a.from.Mounts {
 		dir := a.service.Container.Seeds
+		if m.IsVolume {
+			continue // it only keeps data
+		}
 		if dir == "" || m.Target != dir && path.Dir(m.Target) != dir {
-			a.note("Not moved: the volume %s:%s.", m.Source, m.Target)
+			a.noteMount(m)
 			continue
 		}
-		source := path.Clean(d.project.Reveal(strings.Replace(m.Source, "${PWD}", ".", 1)))
+		source := d.project.Path(m.Source)
 		if !filepath.IsLocal(source) || !exists(d.dir, source) {
-			a.note("Not moved: the seed %s, which is not in this directory.", m.Source)
+			a.note("Not moved: the seed %s, which is not in this repo.", m.Source)
 			continue
 		}
 		files, pattern := map[string]string{m.Target: source}, source

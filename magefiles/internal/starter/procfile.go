@@ -14,11 +14,13 @@ import (
 var (
 	processLine = lazy.Regexp(`^([\w-]+)\s*:\s*(\S.*)$`)
 	assignment  = lazy.Regexp(`^\w+=`)
+	usesPort    = lazy.Regexp(`\$\{?PORT\b`)
 	// plainVariable matches a variable that has no default.
 	plainVariable = lazy.Regexp(`\$([A-Za-z_]\w*)|\$\{(\w+)\}`)
 )
 
 // moveProcfile adds an app for each process. As on Heroku, web listens on $PORT, and release runs before the others.
+// As with foreman, each has the variables of .env.
 func (d *draft) moveProcfile() error {
 	file := first(d.dir, "Procfile.dev", "Procfile")
 	if file == "" {
@@ -26,6 +28,9 @@ func (d *draft) moveProcfile() error {
 	}
 	data, err := yamltree.ReadFile(filepath.Join(d.dir, file))
 	if err != nil {
+		return err
+	}
+	if err := d.project.ReadDotenv(); err != nil {
 		return err
 	}
 	d.sources = append(d.sources, file)
@@ -50,7 +55,9 @@ func (d *draft) moveProcfile() error {
 		}
 	}
 	for i, a := range added {
-		a.from.Needs = needs
+		if a.from.Needs = needs; d.project.Dotenv.Exists {
+			a.from.EnvFiles = []compose.EnvFile{d.project.Dotenv}
+		}
 		d.moveProcess(a, commands[i])
 	}
 	return nil
@@ -58,11 +65,10 @@ func (d *draft) moveProcfile() error {
 
 func (d *draft) moveProcess(a *app, command string) {
 	a.isOwn = true
-	switch a.from.Name {
-	case "web":
-	case "release":
+	switch {
+	case a.from.Name == "release":
 		a.kind = "job"
-	default:
+	case a.from.Name != "web" && !usesPort().MatchString(command):
 		a.kind = "worker"
 	}
 	words := slices.DeleteFunc(strings.Fields(command), assignment().MatchString)
@@ -80,7 +86,8 @@ func (d *draft) moveProcess(a *app, command string) {
 	a.set("run", scalar(command))
 	for _, match := range plainVariable().FindAllStringSubmatch(command, -1) {
 		name := match[1] + match[2]
-		isGiven := name == "PORT" && a.kind == "" || slices.Contains(givenByRun, name) ||
+		_, isInFile := d.project.Dotenv.Lookup(name)
+		isGiven := isInFile || name == "PORT" && a.kind == "" || slices.Contains(givenByRun, name) ||
 			slices.ContainsFunc(t.to, func(to *app) bool { return strings.HasPrefix(name, to.variable("")) })
 		if !isGiven && !slices.ContainsFunc(a.env, func(e entry) bool { return e.name == name }) {
 			a.env = append(a.env, entry{name: name, note: "run uses it; give a value"})

@@ -57,19 +57,24 @@ func Top(dir string) string {
 	}
 }
 
-// For makes the plan for the repo in dir. It fails if a file that scratch.yaml is drafted from has a mistake.
-func For(dir string, release Release, targets Targets) (Plan, error) {
+// For makes the plan for the repo in dir. from is a compose file in it, with slashes, or "" for the usual one.
+// For fails if a file that scratch.yaml is drafted from has a mistake.
+func For(dir, from string, release Release, targets Targets) (Plan, error) {
 	var p Plan
 	goDir := above(dir, "go.mod")
 	isGo := goDir != "" || exists(dir, "go.work")
 	text, app := "", "APP"
-	if first(dir, "scratch.yaml", "scratch.yml") == "" {
-		d, err := newDraft(dir)
+	switch have := first(dir, "scratch.yaml", "scratch.yml"); {
+	case have != "" && from != "":
+		return p, fmt.Errorf("%s is never overwritten; move it away to get a draft from %s", have, from)
+	case have == "":
+		d, err := newDraft(dir, from)
 		if err != nil {
 			return p, fmt.Errorf("%w\nnothing is written; correct that, or make an empty scratch.yaml to get no draft", err)
 		}
 		text, app = config(d, isGo)
 		p.DraftedFrom = d.sources
+		p.noteUnread(d.unread())
 	}
 	fresh := p.add(dir, text, "scratch.yaml", "scratch.yml")
 	if found := above(dir, "dev-ports.yaml", "dev-ports.yml"); found == "" || found == dir {
@@ -116,6 +121,17 @@ func (p *Plan) add(dir, text string, names ...string) bool {
 	}
 	p.Files = append(p.Files, File{Name: names[0], Text: text})
 	return true
+}
+
+func (p *Plan) noteUnread(files []string) {
+	const most = 8
+	if len(files) > most {
+		files = append(files[:most], fmt.Sprintf("and %d more", len(files)-most))
+	}
+	if len(files) > 0 {
+		p.Notes = append(p.Notes, "Not read: "+strings.Join(files, ", ")+".\n"+
+			"For a draft from another compose file, remove scratch.yaml and run: scratch init --from FILE")
+	}
 }
 
 // noteModules names the Go modules below dir whose tests the repo's scratch.yaml leaves out.

@@ -30,7 +30,7 @@ func write(t *testing.T, dir string, all files) {
 }
 
 func planFor(t *testing.T, dir string, release Release) Plan {
-	p, err := For(dir, release, targets)
+	p, err := For(dir, "", release, targets)
 	require.NoError(t, err)
 	return p
 }

@@ -61,12 +61,12 @@ func (d *draft) text() string {
 	var unmoved []string
 	for _, a := range d.apps {
 		if a.service == nil && !a.isOwn {
-			what := "it has no image and no build"
-			if a.from.Image != "" {
-				what = "no service stands for the image " + a.from.Image
+			note := fmt.Sprintf("Not moved: %s, as %s.", a.from.Name, whyUnmoved(a.from))
+			if !a.isClient() {
+				unmoved = append(unmoved, comment(note))
+				continue
 			}
-			unmoved = append(unmoved, comment(fmt.Sprintf("Not moved: %s, as %s.", a.from.Name, what)))
-			continue
+			a.notes = slices.Insert(a.notes, 0, note, "If it is your program, give it run, then take the comment marks away.")
 		}
 		if len(a.from.Unread) > 0 {
 			a.note("Not moved: %s.", strings.Join(a.from.Unread, ", "))
@@ -87,6 +87,16 @@ func (d *draft) text() string {
 		b.WriteString(indent("  ", unmoved) + "\n")
 	}
 	return b.String()
+}
+
+func whyUnmoved(s *compose.Service) string {
+	switch _, isKnown := services.LookupImage(s.Image); {
+	case s.Image == "":
+		return "it has no image and no build"
+	case isKnown:
+		return "it runs no server, but " + strings.Join(slices.Concat(s.Entrypoint, s.Command), " ")
+	}
+	return "no service stands for the image " + s.Image
 }
 
 func (a *app) lines() (lines []string) {
@@ -131,6 +141,9 @@ func envLines(env []entry) (lines []string) {
 	return lines
 }
 
+// driversOf returns the name of the service that lists the client libraries of a service.
+func driversOf(s services.Service) string { return cmp.Or(s.Container.Drivers, s.Name) }
+
 // testKeys returns `needs` and `env` for tests, which need each service that they have a driver for. driver returns the
 // name of that driver, or "".
 func (d *draft) testKeys(driver func(services.Service) string) []string {
@@ -140,7 +153,7 @@ func (d *draft) testKeys(driver func(services.Service) string) []string {
 		if a.service == nil || a.from.IsOptional {
 			continue
 		}
-		kin, _ := services.Lookup(cmp.Or(a.service.Container.Drivers, a.service.Name))
+		kin, _ := services.Lookup(driversOf(*a.service))
 		if name := driver(kin); name != "" {
 			needs, drivers = append(needs, a), append(drivers, name)
 		}
@@ -155,7 +168,7 @@ func (d *draft) testKeys(driver func(services.Service) string) []string {
 	for _, a := range d.apps {
 		for _, e := range a.env {
 			isOutside := func(to *app) bool { return !slices.Contains(needs, to) }
-			if len(e.to) > 0 && !slices.ContainsFunc(e.to, isOutside) && e.standsAlone() &&
+			if a.isOwn && len(e.to) > 0 && !slices.ContainsFunc(e.to, isOutside) && e.standsAlone() &&
 				!slices.ContainsFunc(env, func(other entry) bool { return other.name == e.name }) {
 				env = append(env, e)
 			}

@@ -22,8 +22,17 @@ func (c Caller) Init(ctx context.Context) error {
 		if err != nil {
 			return Usage("find the working directory: %w", err)
 		}
-		dir = starter.Top(dir)
-		plan, err := starter.For(dir, starter.Running(), starterTargets())
+		from, top := c.Value(fromFlag), starter.Top(dir)
+		if from != "" {
+			if !filepath.IsAbs(from) {
+				from = filepath.Join(dir, from)
+			}
+			if from, err = filepath.Rel(top, from); err != nil || !filepath.IsLocal(from) {
+				return Usage("%s is not in %s; run init in a directory above it", c.Value(fromFlag), top)
+			}
+		}
+		dir = top
+		plan, err := starter.For(dir, filepath.ToSlash(from), starter.Running(), starterTargets())
 		if err != nil {
 			return Usage("%w", err)
 		}

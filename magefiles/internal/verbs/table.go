@@ -94,6 +94,7 @@ var (
 	allFlag = Flag{
 		Name: "--all", Help: "also remove this checkout's kept roots, build outputs and shared homes, unless in use",
 	}
+	fromFlag  = Flag{Name: "--from", Value: "FILE", Help: "draft from this compose file, and not the usual one"}
 	checkFlag = Flag{
 		Name: "--check", Variable: "SCRATCH_CHECK",
 		Help: "commit real accidents against a stand-in home, and show which are blocked and named",
@@ -208,8 +209,9 @@ func table() []Verb {
 		Summary: "shows the guard level and every fault in the configuration",
 	}, {
 		Name: "init", Package: "scratch", run: noArguments(Caller.Init),
+		Flags:   []Flag{fromFlag},
 		Summary: "writes the starter files that this repo lacks",
-		Details: "No file is ever overwritten.",
+		Details: "It drafts apps from the repo's compose file or Procfile. No file is ever overwritten.",
 	}, {
 		Name: "version", run: noArguments(Caller.Version),
 		Summary: "shows the version",

@@ -105,7 +105,7 @@ func TestInitGivesWayToAUsersTargetOfAnyOfOurNames(t *testing.T) {
 		require.NoError(t, os.Mkdir(filepath.Join(dir, "magefiles"), 0o755))
 		require.NoError(t, os.WriteFile(filepath.Join(dir, "magefiles/own.go"), []byte(own), 0o644))
 		var written string
-		plan, err := starter.For(dir, starter.Release{}, starterTargets())
+		plan, err := starter.For(dir, "", starter.Release{}, starterTargets())
 		require.NoError(t, err)
 		for _, f := range plan.Files {
 			written += f.Text
