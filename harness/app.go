@@ -106,8 +106,8 @@ func (a *App) Rebuild(ctx context.Context) error { return a.stack.Restart(ctx, a
 
 // ConvergeOptions says what [App.Converge] does besides.
 type ConvergeOptions struct {
-	// Start also boots the apps that are halted or have crashed. Otherwise such an app boots only if one that needs it
-	// does or, after a crash, if it has changed.
+	// Start also boots the apps that are halted or have crashed. Otherwise a halted app stays down, and one that has
+	// crashed boots only if it has changed, or if an app that needs it boots.
 	Start bool
 	// Restart restarts this app even if it has not changed.
 	Restart bool
@@ -118,8 +118,9 @@ type ConvergeOptions struct {
 }
 
 // Converge brings the live stack of the app up to date, and keeps its data. The stack gets its spec again from
-// [UpOptions.Reload], and runs the builds. It then starts the apps that were added, ends those that were removed, and
+// [UpOptions.Reload], and runs the builds. It then starts the apps that were added, stops those that were removed, and
 // restarts each app, or runs each job again, whose settings, variables or build have changed, or a file that it read.
+// An app that was removed keeps its data until a reset, in case it comes back.
 //
 // After a bad spec or a failed build the stack is as it was. So it is after a change that only a reset can apply, such
 // as one of Init, Fixtures or Seed, which gives a [ConfigError]. A boot that fails also shows in Err.
@@ -164,7 +165,8 @@ func (a *App) Database(ctx context.Context) (dsn string, drop func(), err error)
 	return a.stack.Database(ctx, a.name, false)
 }
 
-// KeptDatabase is [App.Database] for a copy that outlasts this process. It lasts until the stack is reset or stops.
+// KeptDatabase is [App.Database] for a copy that outlasts this process. It lasts until the stack is reset, stops,
+// or converges to a change.
 func (a *App) KeptDatabase(ctx context.Context) (dsn string, err error) {
 	dsn, _, err = a.stack.Database(ctx, a.name, true)
 	return dsn, err

@@ -42,7 +42,7 @@ var ErrNoLiveStack = control.ErrNoLiveStack
 type FindOptions struct {
 	// App is the name of any app of the stack. Default: the app that the stack was started for.
 	App string
-	// Detached takes only a detached stack that was started for App.
+	// Detached takes only a detached stack, and prefers the one that was started for App.
 	Detached bool
 	// Repo and Base are those of the stack's [Spec].
 	Repo, Base string
@@ -100,7 +100,7 @@ type UpOptions struct {
 	// its logs can be read, and a restart that succeeds clears the crash.
 	//
 	// An app has one detached stack. If that is up or booting, Up waits for it, makes it converge, passes it to
-	// Ready and returns.
+	// Ready and returns. It does the same if the app is part of another app's detached stack.
 	Detached bool
 	// Reload returns the spec as it is now, each time the stack converges. Default: the spec stays as it is.
 	// callerEnv is the environment of the process that asks, if that is known.

@@ -36,7 +36,7 @@ type Cmd struct {
 	// StopGrace is the time between that signal and KILL. Default: 3 seconds.
 	StopGrace time.Duration
 	// StopsChildren is for a program that ends its children in its own order. They get StopSignal only
-	// once it has exited.
+	// once it has exited. Those of any other Daemon get it after a second at most.
 	StopsChildren bool
 	// Daemon keeps the tree running after the program has exited with 0, for as long as a descendant lives. Otherwise
 	// the processes that the program leaves are ended.

@@ -1,6 +1,7 @@
 package stack
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,14 +52,17 @@ func (s *Stack) Converge(caller context.Context, c control.Convergence, progress
 			return errors.Join(s.Err(), &event.AppError{App: s.plan.Name, Step: "reset", Err: err})
 		}
 		d, err := s.newDraft(ctx, c.CallerEnv)
+		if err == nil {
+			if err = s.prepare(ctx, d, c); err == nil && !ignoreCaller() {
+				err = context.Cause(caller)
+			}
+			if err != nil {
+				err = errors.Join(err, d.abandon())
+			}
+		}
 		if err != nil {
+			s.Progress().Notice("the stack stays as it was, without the changes")
 			return err
-		}
-		if err = s.prepare(ctx, d, c); err == nil && !ignoreCaller() {
-			err = context.Cause(caller)
-		}
-		if err != nil {
-			return errors.Join(err, d.abandon())
 		}
 		return s.apply(ctx, d, c)
 	})
@@ -95,7 +99,8 @@ func (s *Stack) newDraft(ctx context.Context, callerEnv []string) (_ *draft, err
 	}
 	d := &draft{changes: map[*app.App]app.Change{}}
 	d.members = s.assemble(ctx, main, settings, registries, func(i int, config app.Config) *app.App {
-		old := s.app(settings[i].Plan.Name)
+		name := settings[i].Plan.Name
+		old := cmp.Or(s.app(name), s.setAside[name])
 		if old == nil {
 			config.Spare = app.NewSpare(settings[i].Plan, 0)
 			return settings[i].New(config)
@@ -104,7 +109,7 @@ func (s *Stack) newDraft(ctx context.Context, callerEnv []string) (_ *draft, err
 		d.changes[successor] = app.Change{}
 		return successor
 	})
-	d.removed = slices.DeleteFunc(slices.Clone(s.All()), func(a *app.App) bool { return d.byName[a.Plan.Name] != nil })
+	d.removed = s.members.Load().filter(func(a *app.App) bool { return d.byName[a.Plan.Name] == nil })
 	return d, nil
 }
 
@@ -133,7 +138,7 @@ func (d *draft) abandon() (err error) {
 // prepare is the rest of the first half.
 func (s *Stack) prepare(ctx context.Context, d *draft, c control.Convergence) error {
 	if c.Restart != "" && d.byName[c.Restart] == nil {
-		return &event.ConfigError{App: c.Restart, Err: errors.New("the app is no longer part of the stack's config")}
+		return &event.ConfigError{App: c.Restart, Err: control.ErrRemoved}
 	}
 	for _, a := range d.graph.nodes {
 		err := a.Open(ctx, d.registries[a])
@@ -164,8 +169,8 @@ func (s *Stack) prepare(ctx context.Context, d *draft, c control.Convergence) er
 			refusals = append(refusals, onlyAReset(a.Plan, change.Data))
 		}
 	}
-	if len(refusals) > 0 || !d.differs() {
-		return errors.Join(refusals...)
+	if err := cmp.Or(errors.Join(refusals...), d.checkBoots(ctx, c)); err != nil || !d.differs() {
+		return err
 	}
 	for a := range d.changes {
 		if err := a.PreparePolicy(ctx); err != nil {
@@ -175,9 +180,31 @@ func (s *Stack) prepare(ctx context.Context, d *draft, c control.Convergence) er
 	return nil
 }
 
+// checkBoots finds the boots that are sure to fail, before any app is stopped.
+func (d *draft) checkBoots(ctx context.Context, c control.Convergence) error {
+	boots := d.appsToBoot(c)
+	apps := d.filter(func(a *app.App) bool { return boots[a.Plan.Name] || d.changes[a].IsOutdated() })
+	for _, a := range apps {
+		if err := a.CheckProgram(ctx); err != nil && !needsAJobOf(a, apps) { // the job may make the program
+			return err
+		}
+		halted := d.filter(func(need *app.App) bool {
+			return a.Needs(need) && need.Info().Halted && !boots[need.Plan.Name]
+		})
+		if a.Plan.Kind == plan.Job && len(halted) > 0 && !c.Reset {
+			err := fmt.Errorf("the job must run again, but %s is stopped; run scratch start %[1]s", halted[0].Plan.Name)
+			return &event.ConfigError{App: a.Plan.Name, Err: err}
+		}
+	}
+	return nil
+}
+
+func needsAJobOf(a *app.App, apps []*app.App) bool {
+	return slices.ContainsFunc(apps, func(need *app.App) bool { return need.Plan.Kind == plan.Job && a.Needs(need) })
+}
+
 func onlyAReset(p *plan.App, changed string) error {
-	text := changed + " has changed, and only a reset can apply that, so the stack was left as it was. " +
-		"Run scratch reset, which discards the stack's data"
+	text := changed + " has changed, and only a reset can apply that; run scratch reset, which discards all data"
 	if hasOwnInit(p) {
 		text += ". Unlike init, a build or a job can run again without that"
 	}
@@ -191,7 +218,12 @@ func hasOwnInit(p *plan.App) bool {
 // apply is the second half.
 func (s *Stack) apply(ctx context.Context, d *draft, c control.Convergence) error {
 	if c.Reset {
-		if err := s.adopt(d, func(a *app.App) bool { return d.changes[a].IsOutdated() }); err != nil {
+		s.StopEach(s.All(), func(a *app.App) {
+			if successor := d.byName[a.Plan.Name]; successor == nil || d.changes[successor].IsOutdated() {
+				a.Stop()
+			}
+		})
+		if err := s.adopt(d); err != nil {
 			return s.failedToBoot("reset", err)
 		}
 		return s.resetStep(ctx)
@@ -207,14 +239,16 @@ func (s *Stack) apply(ctx context.Context, d *draft, c control.Convergence) erro
 		}
 	}
 	isBooted := func(a *app.App) bool { return boots[a.Plan.Name] }
-	losses := s.stopKeepingData(ctx, isBooted)
-	err := s.adopt(d, isBooted)
-	apps := slices.DeleteFunc(slices.Clone(s.All()), func(a *app.App) bool { return !isBooted(a) })
+	// A job that is removed stays ready, so that it does not run again if it comes back.
+	isStopped := func(a *app.App) bool { return isBooted(a) || slices.Contains(d.removed, a) && a.Plan.StaysUp() }
+	losses := s.stopEach(s.members.Load().filter(isStopped), func(a *app.App) error { return a.StopForChange(ctx) })
+	err := s.adopt(d)
+	apps := s.members.Load().filter(isBooted)
 	if err == nil {
 		err = s.bootEach(ctx, apps)
 	}
 	if err != nil {
-		s.recordLeftStopped(apps)
+		s.recordLeftStopped(s.All())
 		return s.failedToBoot("boot", err)
 	}
 	s.reopenIfMended()
@@ -229,10 +263,10 @@ func (d *draft) appsToBoot(c control.Convergence) map[string]bool {
 			return boots[user.Plan.Name] && user.Plan.Kind != plan.Group && user.Needs(a)
 		})
 		switch {
-		case slices.Contains(named, a), (c.Start || isNeeded) && !isUp(a):
+		case slices.Contains(named, a), c.Start && !isUp(a):
 			boots[a.Plan.Name] = true
 		case !a.Info().Halted:
-			boots[a.Plan.Name] = d.changes[a].IsOutdated() || a.State() != app.Ready
+			boots[a.Plan.Name] = d.changes[a].IsOutdated() || a.State() != app.Ready || isNeeded && !isUp(a)
 		}
 	}
 	return boots
@@ -241,54 +275,38 @@ func (d *draft) appsToBoot(c control.Convergence) map[string]bool {
 // explain says why each app boots again, and which stay down.
 func (d *draft) explain(boots map[string]bool) {
 	for _, a := range d.graph.nodes {
-		p, changed := a.Plan, d.changes[a].Program
-		switch {
-		case a.Info().Halted && !boots[p.Name]:
-			a.Progress.Notice("it stays stopped until scratch start " + p.Name)
-		case changed == "":
-			if a.State() == app.Ready && boots[p.Name] && !isUp(a) {
-				a.Progress.Notice("it has crashed, and boots again")
-			}
-		case p.Kind == plan.Job:
-			a.Progress.Notice(changed + " has changed, so it runs again, on the data as it is")
-		case hasOwnInit(p):
-			a.Progress.Notice(changed + " has changed, so it restarts; only a reset runs its init again")
-		default:
-			a.Progress.Notice(changed + " has changed, so it restarts")
+		switch name, changed := a.Plan.Name, d.changes[a].Program; {
+		case a.Info().Halted && !boots[name]:
+			a.Progress.Notice("it stays stopped until scratch start " + name)
+		case changed != "":
+			explainChange(a, changed)
+		case a.State() == app.Ready && boots[name] && !isUp(a):
+			a.Progress.Notice("it has crashed, and boots again")
 		}
 	}
 	for _, a := range d.removed {
-		a.Progress.Notice("it is no longer part of the stack, so it ends, and its data with it")
+		a.Progress.Notice("it is no longer part of the stack, so it stops; its data stays until a reset")
 	}
 }
 
-// stopKeepingData stops some members. It records and returns the error of each that may have lost data.
-func (s *Stack) stopKeepingData(ctx context.Context, which func(*app.App) bool) error {
-	all := s.All()
-	errs := make([]error, len(all))
-	s.StopEach(all, func(a *app.App) {
-		if which(a) {
-			err := a.StopForChange(ctx)
-			a.Record(err)
-			errs[slices.Index(all, a)] = err
-		}
-	})
-	return errors.Join(errs...)
+func explainChange(a *app.App, changed string) {
+	switch {
+	case a.Plan.Kind == plan.Job:
+		a.Progress.Notice(changed + " has changed, so it runs again, on the data as it is")
+	case hasOwnInit(a.Plan):
+		a.Progress.Notice(changed + " has changed, so it restarts; only a reset runs its init again")
+	default:
+		a.Progress.Notice(changed + " has changed, so it restarts")
+	}
 }
 
-// adopt makes the draft's apps the members, unless nothing differs. It first stops the apps that were removed, and
-// those whose successor is out of date.
-func (s *Stack) adopt(d *draft, isOutdated func(successor *app.App) bool) error {
+// adopt makes the draft's apps the members, unless nothing differs. The apps that were removed, and those whose
+// successor is out of date, must have no process.
+func (s *Stack) adopt(d *draft) error {
 	if !d.differs() {
 		return d.abandon()
 	}
-	s.StopEach(s.All(), func(a *app.App) {
-		if successor := d.byName[a.Plan.Name]; successor == nil {
-			a.Shutdown()
-		} else if isOutdated(successor) {
-			a.Stop()
-		}
-	})
+	joined := d.filter(func(a *app.App) bool { return s.app(a.Plan.Name) == nil })
 	var errs []error
 	for a, change := range d.changes {
 		errs = append(errs, a.TakeOver(change.Data != ""))
@@ -306,23 +324,47 @@ func (s *Stack) adopt(d *draft, isOutdated func(successor *app.App) bool) error 
 				s.main().Record(err)
 			}
 		})
-		errs = append(errs, a.Close(false))
+		a.SetAside()
+		s.setAside[a.Plan.Name] = a
+		errs = append(errs, s.unpublish(a))
 	}
-	for _, a := range s.All() {
-		if d.isNew(a) {
-			a.Box.Root.AwaitJanitor()
-			errs = append(errs, s.publish(a))
-		}
+	for _, a := range joined {
+		delete(s.setAside, a.Plan.Name)
+		a.Box.Root.AwaitJanitor()
+		errs = append(errs, s.publish(a))
 	}
 	return errors.Join(errs...)
 }
 
+// closeSetAside removes the roots of the apps that have left the stack.
+func (s *Stack) closeSetAside() (err error) {
+	for _, a := range s.setAside {
+		a.Shutdown()
+		err = errors.Join(err, a.Close(false))
+	}
+	clear(s.setAside)
+	return err
+}
+
 // bootEach boots apps that are down, and runs jobs, each after those that it needs. A new app gets no snapshot, because
-// the data of the others has moved on.
+// the data of the others has moved on. Any other app also boots again if a job rewrites a file that it has read.
 func (s *Stack) bootEach(outer context.Context, apps []*app.App) error {
 	ctx, release := s.alarms.watch(outer)
 	defer release()
-	return s.Up(ctx, apps, func(ctx context.Context, a *app.App) error {
+	return s.Up(ctx, s.All(), func(ctx context.Context, a *app.App) error {
+		if !slices.Contains(apps, a) {
+			if a.State() != app.Ready || !needsAJobOf(a, apps) {
+				return nil
+			}
+			changed := a.ChangedFile()
+			if changed == "" {
+				return nil
+			}
+			explainChange(a, changed)
+			if err := a.StopForChange(ctx); err != nil {
+				return err
+			}
+		}
 		if a.State() == app.Prepared { // its first boot has failed, perhaps halfway through its seed
 			if err := a.Discard(); err != nil {
 				return err
@@ -331,7 +373,7 @@ func (s *Stack) bootEach(outer context.Context, apps []*app.App) error {
 		ranBefore := a.Plan.Kind == plan.Job && a.State() == app.Stopped
 		err := a.Start(ctx, nil)
 		if err != nil && ranBefore && ctx.Err() == nil {
-			a.Progress.Notice("if the job fails because of what it did earlier, run scratch reset")
+			a.Progress.Notice("if it fails because of what it did earlier, run scratch reset, which discards all data")
 		}
 		return err
 	})

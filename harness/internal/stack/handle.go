@@ -27,7 +27,7 @@ func (s *Stack) member(name string) (*app.App, error) {
 	if a := s.app(name); a != nil {
 		return a, nil
 	}
-	return nil, &event.ConfigError{App: name, Err: errors.New("the app is no longer part of the stack")}
+	return nil, &event.ConfigError{App: name, Err: control.ErrRemoved}
 }
 
 // Env implements control.Handle.
@@ -108,11 +108,11 @@ func (s *Stack) proveAll(ctx context.Context) error {
 
 // standFor returns an app or, for a group, each server and worker after those that it needs. The app may be nil.
 func (m *members) standFor(named *app.App) []*app.App {
-	return slices.DeleteFunc(slices.Clone(m.graph.nodes), func(a *app.App) bool {
+	return m.filter(func(a *app.App) bool {
 		if named != nil && named.Plan.Kind == plan.Group {
-			return !a.Plan.StaysUp() || !named.Needs(a)
+			return a.Plan.StaysUp() && named.Needs(a)
 		}
-		return a != named
+		return a == named
 	})
 }
 
@@ -149,18 +149,23 @@ func (s *Stack) restartEach(ctx context.Context, apps []*app.App, rebuild bool) 
 // Halt implements control.Handle. It fails the run if an app has to be killed, and so may have lost data.
 func (s *Stack) Halt(ctx context.Context, name string) error {
 	return s.withProcesses(ctx, name, func(ctx context.Context, apps []*app.App) error {
-		errs := make([]error, len(apps))
-		s.StopEach(apps, func(a *app.App) {
+		return s.stopEach(apps, func(a *app.App) error {
 			if a.Info().Halted {
-				return
+				return nil
 			}
 			_ = a.Prove(ctx) // the last proof will pass over the app; Err reports a failure
 			err := a.Halt(ctx)
 			a.Record(err)
-			errs[slices.Index(apps, a)] = err
+			return err
 		})
-		return errors.Join(errs...)
 	})
+}
+
+// stopEach is StopEach for work that can fail.
+func (s *Stack) stopEach(apps []*app.App, work func(*app.App) error) error {
+	errs := make([]error, len(apps))
+	s.StopEach(apps, func(a *app.App) { errs[slices.Index(apps, a)] = work(a) })
+	return errors.Join(errs...)
 }
 
 // Resume implements control.Handle.
@@ -247,6 +252,7 @@ func (s *Stack) reset(outer context.Context, step *event.Step) error {
 	}
 	s.isHalfReset = true
 	s.databases.reset()
+	s.main().Record(s.closeSetAside())
 	step.WaitFor("the apps to stop")
 	s.StopEach(restarted, func(a *app.App) { a.Record(a.Discard()) })
 	step.WaitFor("")

@@ -72,6 +72,11 @@ func (s *Stack) publish(a *app.App) error {
 	})
 }
 
+// unpublish hides the root of an app that has left the stack from those who search for the app.
+func (s *Stack) unpublish(a *app.App) error {
+	return a.Box.Root.SetStack(root.Stack{Main: filepath.Base(s.main().Box.Root.Path), Detached: s.options.Detached})
+}
+
 // Down implements control.Handle. During the start, it cancels that.
 func (s *Stack) Down(context.Context) error {
 	if !s.options.Held {

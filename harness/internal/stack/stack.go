@@ -82,6 +82,9 @@ type Stack struct {
 	lock chan struct{}
 	// isHalfReset is set from when a reset gives up the data until one succeeds.
 	isHalfReset bool
+	// setAside holds, by name, the apps that the plan no longer has. They keep their data until a reset, because they
+	// may come back, as with a switch to another branch and back.
+	setAside map[string]*app.App
 	// life ends when the stack begins to stop.
 	life context.Context
 	end  context.CancelCauseFunc
@@ -116,6 +119,11 @@ func (m *members) infos() []plan.Info {
 	return infos
 }
 
+// filter returns some of the apps, each after those that it needs.
+func (m *members) filter(keep func(*app.App) bool) []*app.App {
+	return slices.DeleteFunc(slices.Clone(m.graph.nodes), func(a *app.App) bool { return !keep(a) })
+}
+
 // New checks a plan against this machine. If it succeeds, the caller must start the stack.
 func New(ctx context.Context, main *plan.App, o Options) (*Stack, error) {
 	plans := main.Stack()
@@ -134,6 +142,7 @@ func New(ctx context.Context, main *plan.App, o Options) (*Stack, error) {
 		}
 		return nil, err
 	}
+	s.setAside = map[string]*app.App{}
 	s.life, s.end = context.WithCancelCause(context.Background())
 	s.members.Store(s.assemble(ctx, main, settings, registries, func(i int, config app.Config) *app.App {
 		config.Spare = spares[i]
@@ -562,6 +571,7 @@ func (s *Stack) stopApps(lastProof, failed bool) error {
 		s.Progress().Notice("logs and artifacts are in " + s.artifacts)
 	}
 	failed = failed || err != nil
+	err = errors.Join(err, s.closeSetAside())
 	for _, a := range slices.Backward(s.All()) {
 		err = errors.Join(err, a.Close(failed))
 	}

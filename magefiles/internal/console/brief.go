@@ -117,7 +117,7 @@ func (m *message) addErrorsBriefly(f failure, merged []string) {
 	slices.Reverse(healthy)
 	slices.Reverse(failed)
 
-	m.addTail("the last lines of the healthy apps (-v shows more):", "  ", strings.Join(healthy, "\n"))
+	m.addTail("the last lines of the other apps (-v shows more):", "  ", strings.Join(healthy, "\n"))
 	for _, e := range errs {
 		m.addLines(red, "", "  ", e.message)
 		if e.ofApp {

@@ -60,7 +60,7 @@ func numbered(prefix string, first, last int) (text string) {
 }
 
 func TestAFailureEndsWithTheOutputOfWhatFailed(t *testing.T) {
-	const heading = "the last lines of the healthy apps (-v shows more):\n"
+	const heading = "the last lines of the other apps (-v shows more):\n"
 	merged := harness.Event{
 		Kind: harness.LogTail, Text: strings.TrimSpace(numbered("web | ", 1, 7) + numbered("db  | ", 1, 9)),
 	}

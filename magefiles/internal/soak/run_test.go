@@ -102,7 +102,11 @@ func (s *soak) carryOut(t *testing.T, p plan) {
 
 func (s *soak) attempt(t *testing.T, p plan) *run {
 	w, r, began := s.w.For(t), &run{plan: p}, time.Now()
-	proc := w.Start("scratch", "run", "tenant", "--", p.hold.String(), p.action)
+	cmd := world.Cmd{Args: []string{"scratch", "run", "tenant", "--", p.hold.String(), p.action}}
+	if p.action == "" {
+		cmd.Dir = s.graceful
+	}
+	proc := w.Spawn(cmd)
 	if p.victim != nobody {
 		time.Sleep(time.Duration(p.moment * float64(s.typical.Load())))
 		r.killedAt = kill(w, proc, p)

@@ -11,6 +11,7 @@ import (
 	"os"
 	"regexp"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -42,7 +43,7 @@ apps:
     fixtures: {seed: seed}
     homes: {data: %[2]s, models: shared}
     ready: {http: /, timeout: 3m}
-    stop: {grace: 100ms}
+    stop: {signal: KILL}
     suite: tenant check
 `
 
@@ -54,6 +55,8 @@ type soak struct {
 	// config is scratch.yaml. checkouts holds the checkouts for live stacks that no run is using.
 	config    string
 	checkouts chan string
+	// graceful is a checkout whose app gets TERM first. Its daemon ignores that, which would fail a restart.
+	graceful string
 
 	mu   sync.Mutex
 	runs []*run
@@ -75,6 +78,8 @@ func TestSoakNothingIsLeftOrLost(t *testing.T) {
 	d := plantDecoys(w)
 	s := &soak{w: w, config: fmt.Sprintf(config, w.Home, d.given, d.beside[0]), checkouts: make(chan string, atOnce)}
 	s.writeCheckout(w.Checkout)
+	s.graceful = s.writeCheckout(w.Dir + "/graceful")
+	w.Write(s.graceful+"/scratch.yaml", strings.Replace(s.config, "signal: KILL", "grace: 100ms", 1))
 	for n := range atOnce {
 		s.checkouts <- s.writeCheckout(fmt.Sprint(w.Dir, "/live/", n)) // outside the home, which must not change
 	}

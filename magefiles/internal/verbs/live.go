@@ -61,15 +61,19 @@ func (c Caller) find(ctx context.Context, name string) (*harness.App, error) {
 	case app.Need(name) != nil:
 		return app.Need(name), nil
 	}
-	return nil, Usage("SCRATCH_CONTROL leads to the stack of %s, which has no app %q; "+
-		"unset it to use the checkout's live stack", app.Name(), name)
+	names := []string{app.Name()}
+	for _, need := range app.Needs() {
+		names = append(names, need.Name())
+	}
+	return nil, Usage("SCRATCH_CONTROL leads to a stack that has no app %q, but %s; "+
+		"for another stack of the checkout, unset that variable", name, strings.Join(names, ", "))
 }
 
 // attached runs a verb on an app of a live stack.
 func (c Caller) attached(ctx context.Context, verb, name string, work func(context.Context, *harness.App) error) error {
 	return c.runPlain(ctx, verb, func(ctx context.Context, _ *console.Console) error {
 		app, err := c.find(ctx, name)
-		if errors.Is(err, harness.ErrNoLiveStack) {
+		if errors.Is(err, harness.ErrNoLiveStack) && os.Getenv("SCRATCH_CONTROL") == "" {
 			return fmt.Errorf("%w\n%s also works inside a suite, or with SCRATCH_CONTROL set", err, verb)
 		}
 		if err != nil {
@@ -89,7 +93,7 @@ func (c Caller) Restart(ctx context.Context, name string) error {
 			err := c.converge(ctx, app, harness.ConvergeOptions{Restart: true})
 			return c.confirm(err, app.Name()+": rebuilt and restarted")
 		}
-		return app.Restart(ctx)
+		return c.confirm(app.Restart(ctx), app.Name()+": restarted")
 	})
 }
 

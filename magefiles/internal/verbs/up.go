@@ -133,7 +133,10 @@ func (c Caller) upAgain(ctx context.Context, app *harness.App) error {
 	if err := c.converge(ctx, app, harness.ConvergeOptions{Start: true}); err != nil {
 		return err
 	}
-	console.New(c.Stderr).Printf("%s: %s, and up to date; `scratch down %[1]s` ends it", app.Name(), whereUp(app))
+	if app.Root() == "" {
+		return Usage("%s has just left the stack that it was part of; run this again to start it alone", app.Name())
+	}
+	console.New(c.Stderr).Printf("%s: %s, and up to date; `scratch down %[1]s` ends its stack", app.Name(), whereUp(app))
 	var err error
 	if c.On(jsonFlag) {
 		err = describe(console.New(c.Stdout), app)

@@ -165,14 +165,18 @@ func (t *Tree) wait() (r Result) {
 		}
 	}
 	grace := t.StopGrace
-	if t.StopsChildren && empty == nil {
-		began := time.Now()
+	if (t.Daemon || t.StopsChildren) && empty == nil {
+		// A server may end its children in its own order. But a shell that waits for a child passes no signal on.
+		began, headStart := time.Now(), min(time.Second, grace/3)
+		if t.StopsChildren {
+			headStart = grace
+		}
 		t.Signal(signal)
 		t.signalAll(syscall.SIGCONT)
 		select {
 		case status := <-t.exited:
 			r.setStatus(status)
-		case <-time.After(grace):
+		case <-time.After(headStart):
 		}
 		grace = max(grace-time.Since(began), 0)
 	}

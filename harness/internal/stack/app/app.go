@@ -369,7 +369,7 @@ func (a *App) Start(ctx context.Context, image *snapshot.Image) error {
 func (a *App) Restart(ctx context.Context, watch func(context.Context) (context.Context, func())) error {
 	return a.Progress.Step(ctx, "restart", func(s *event.Step) error {
 		s.WaitFor("the app to stop")
-		if err := a.stopForRestart(); err != nil {
+		if err := a.stopWith(0); err != nil {
 			return err
 		}
 		if a.State() == Built {
@@ -386,7 +386,7 @@ func (a *App) Halt(ctx context.Context) error {
 	return a.Progress.Step(ctx, "stop", func(s *event.Step) error {
 		s.WaitFor("the app to stop")
 		defer a.update(func(info *plan.Info) { info.Halted = true })
-		return a.stopForRestart()
+		return a.stopWith(0)
 	})
 }
 
@@ -394,18 +394,29 @@ func (a *App) Halt(ctx context.Context) error {
 func (a *App) StopForChange(ctx context.Context) error {
 	return a.Progress.Step(event.WithoutSteps(ctx), "restart", func(s *event.Step) error {
 		s.WaitFor("the app to stop")
-		return a.stopForRestart()
+		return a.stopWith(0)
 	})
 }
 
 // Stop ends the processes of an app that is ready, and otherwise does nothing.
-func (a *App) Stop() { a.stopWith(0) }
+func (a *App) Stop() {
+	if err := a.stopWith(0); err != nil {
+		a.Progress.Notice(err.Error())
+	}
+}
 
-func (a *App) stopWith(signal syscall.Signal) {
+// stopWith always stops the app. It fails if a process had to be killed.
+func (a *App) stopWith(signal syscall.Signal) error {
+	p := a.current()
 	_ = a.do(stopping, func() error { // in any other state there is nothing to stop
 		a.endProcess(signal)
 		return nil
 	})
+	if p == nil || a.Plan.StopSignal == syscall.SIGKILL || p.stopTook < a.Plan.StopGrace {
+		return nil
+	}
+	return fmt.Errorf("it did not stop within %v and was killed, so it may have lost data; raise stop.grace, "+
+		"or set stop.signal to one that ends it: KILL if it has nothing to save", a.Plan.StopGrace)
 }
 
 // Discard stops the app and gives up its data, so that the next Start fills its root again.
@@ -415,7 +426,7 @@ func (a *App) Discard() error {
 	if len(p.Artifacts)+len(p.Allow.Write)+len(p.Allow.Create)+len(a.OutsideHomes()) > 0 {
 		signal = 0
 	}
-	a.stopWith(signal)
+	_ = a.stopWith(signal) // the data is given up anyway
 	return a.do(discarding, func() error { return nil })
 }
 

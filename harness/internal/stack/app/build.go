@@ -17,6 +17,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/event"
 	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/files/logfile"
 	"github.com/scratchkit/scratchkit/harness/internal/files/tree"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/expand"
@@ -182,6 +183,12 @@ func (a *App) build(ctx context.Context, sharers []*App) error {
 		if err != nil {
 			return err
 		}
+		log, done, err := a.openBuildLog()
+		if err != nil {
+			return err
+		}
+		defer done()
+		cmd.Stdout, cmd.Stderr = log.File, log.File
 		s.WaitFor("another run's build of " + p.Name)
 		unlock, err := cache.LockForWriting(ctx)
 		if err != nil {
@@ -196,11 +203,14 @@ func (a *App) build(ctx context.Context, sharers []*App) error {
 			Sources:   builddir.Sources{Checkout: box.Checkout(), Dir: cmd.Dir, Base: filepath.Dir(box.Root.Path)},
 		}
 		err = dir.Update(func() error {
-			logStart := a.log.End()
+			logStart := log.End()
 			result, err := command.Run(ctx, p.Runner, cmd)
 			a.Progress.Leftovers("the build", result.Leftovers, "; start a daemon that should stay before the run")
 			if err = cmp.Or(err, result.Err()); err != nil {
-				s.LogTail = LogTail(a.log, logStart)
+				s.LogTail = LogTail(log, logStart)
+				if log != a.log {
+					err = fmt.Errorf("%w; its output is in %s", err, log.Name())
+				}
 				return fmt.Errorf("%s: %w", expand.Show(cmd.Args), err)
 			}
 			return nil
@@ -214,6 +224,20 @@ func (a *App) build(ctx context.Context, sharers []*App) error {
 		s.WaitFor("the copy of " + cache.Path)
 		return a.handOut(ctx, cache.Path, sharers)
 	})
+}
+
+// openBuildLog returns the app's log, or for a successor a new file. The errors of a build that changes nothing would
+// otherwise stay at the end of the running app's log, and be shown with every later failure.
+func (a *App) openBuildLog() (_ logfile.File, done func(), err error) {
+	if a.predecessor == nil {
+		return a.log, func() {}, nil
+	}
+	var log logfile.File
+	path := a.Box.Private("build.log")
+	if err = a.removeFromRoot(path); err == nil {
+		log, err = logfile.Create(path)
+	}
+	return log, func() { _ = log.Close() }, err // only the build writes to it
 }
 
 // handOut stages a build's output for each app, unless it is a successor whose root has the same already.
@@ -247,13 +271,21 @@ func (a *App) buildCommand(output string, stack plan.Addresses, env environ.Vars
 	}
 	given := stack.AddTo(buildVariables(env, output, a.Box.Spec.Repo))
 	vars := CallerEnv(cmd.Dir, stack, given)
-	cmd.Env, cmd.Terminal, cmd.Stdout, cmd.Stderr = vars.List(), true, a.log.File, a.log.File
+	cmd.Env, cmd.Terminal = vars.List(), true
 	cmd.Args, err = a.Plan.Build.Expand(vars.Lookup)
 	return cmd, ExplainUnknown(err, given)
 }
 
 // stagingDir holds a build's output while the app may still be running the earlier one.
 func (a *App) stagingDir() string { return a.Info().BuildDir() + ".next" }
+
+// staged makes the paths in a text lead to the build's latest output, even if that has not been installed yet.
+func (a *App) staged(text string) string {
+	if !a.output.isStaged {
+		return text
+	}
+	return strings.ReplaceAll(text, a.Info().BuildDir(), a.stagingDir())
+}
 
 func (a *App) stage(fill func(dir string) error) error {
 	if err := a.removeFromRoot(a.stagingDir()); err != nil { // what a failed copy has left
@@ -299,7 +331,9 @@ func (a *App) Rebuild(ctx context.Context) error {
 	if err := a.build(ctx, []*App{a}); err != nil {
 		return err
 	}
-	a.Stop()
+	if err := a.StopForChange(ctx); err != nil {
+		return err
+	}
 	return a.Progress.Classify(ctx, "build", a.installBuild())
 }
 

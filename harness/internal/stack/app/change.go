@@ -5,13 +5,17 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
+	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
 
+	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/files/tree"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/environ"
@@ -78,9 +82,7 @@ func (a *App) Compare(ctx context.Context) (c Change, err error) {
 		c.Any = true
 		return c, nil
 	}
-	if p := a.current(); p != nil && a.watches(old.Plan.Run) {
-		a.program.add(old, p.Result().Touched)
-	}
+	file := old.ChangedFile()
 	if err := a.makeDirInRoot(); err != nil {
 		return c, err
 	}
@@ -100,10 +102,36 @@ func (a *App) Compare(ctx context.Context) (c Change, err error) {
 		return isRead || !fspath.Within(u.Path, checkout)
 	})
 	c.Data = a.relative(cmp.Or(a.data.settings.Difference(data), a.data.outdated, snapshot.FindChanged(ofInit)))
-	c.Program = a.relative(cmp.Or(
-		a.program.settings.Difference(program), a.program.outdated, snapshot.FindChanged(a.program.used)))
+	c.Program = cmp.Or(a.relative(a.program.settings.Difference(program)), file)
 	c.Any = c.Any || c.IsOutdated()
 	return c, nil
+}
+
+// ChangedFile names a file that has changed since an app that has booted used it, or returns "".
+func (a *App) ChangedFile() string {
+	if p := a.current(); p != nil {
+		a.program.add(a, p.Result().Touched)
+		// A switch of branches, or a build, may remove the directory and make it again with the same files.
+		if now, err := os.Stat(a.Box.Dir); err != nil || !os.SameFile(now, a.program.dir) {
+			return "its directory"
+		}
+	}
+	return a.relative(cmp.Or(a.program.outdated, snapshot.FindChanged(a.program.used)))
+}
+
+// CheckProgram fails if the program of an app that is built is missing, and nothing in its own root could provide it.
+func (a *App) CheckProgram(ctx context.Context) error {
+	p := a.Plan
+	// Another Runner has its own way to find programs.
+	if !p.Run.IsSet() || len(p.Init)+len(p.Copies) > 0 || p.Runner != command.Supervised {
+		return nil
+	}
+	args, _ := p.Run.Expand(a.Box.Vars.Lookup) // the preflight has reported any error
+	_, err := fspath.LookPath(a.staged(args[0]), a.staged(a.Box.Vars["PATH"]), a.Box.Dir)
+	if err != nil {
+		err = errors.New(strings.ReplaceAll(err.Error(), a.stagingDir(), a.Info().BuildDir()))
+	}
+	return a.Progress.Classify(ctx, "boot", err)
 }
 
 func (a *App) relative(path string) string {
@@ -119,7 +147,34 @@ func samePlan(a, b *plan.App) bool {
 }
 
 // watches reports whether the files that a command uses are recorded, so that a later change of one shows.
-func (a *App) watches(c plan.Command) bool { return a.config.Live && !c.OfSoftware && a.RecordsFiles() }
+// A service's own init reads nothing of the user's.
+func (a *App) watches(c plan.Command) bool {
+	return a.config.Live && a.RecordsFiles() && (!c.OfSoftware || slices.Equal(c.Key, a.Plan.Run.Key))
+}
+
+// namedFiles returns the files that the words of some commands name, if the guard cannot record those that they use.
+func (a *App) namedFiles(commands ...plan.Command) (files []string) {
+	if a.RecordsFiles() {
+		return nil
+	}
+	for _, c := range commands {
+		finder := snapshot.Finder{
+			Dir: a.Box.Dir, Path: a.Box.Vars["PATH"], Repo: a.Box.Checkout(),
+			Written: append(a.OutsideHomes(), filepath.Dir(a.Box.Root.Path)),
+		}
+		if a.Plan.RunsInRoot() {
+			finder.Dir = a.Box.Root.Path
+		}
+		args, _ := c.Expand(a.Box.Vars.Lookup) // the preflight has reported any error
+		finder.Add(args)
+		for path := range finder.Found {
+			if fspath.Within(path, finder.Repo) {
+				files = append(files, path)
+			}
+		}
+	}
+	return files
+}
 
 // dataKey holds what goes into the root when it is filled, and into a service at its first boot.
 func (a *App) dataKey(ctx context.Context) (snapshot.Key, error) {
@@ -138,24 +193,14 @@ func (a *App) dataKey(ctx context.Context) (snapshot.Key, error) {
 	}
 	for _, c := range p.Copies {
 		if source, err := a.SourcePath(c); err == nil && !c.IsTemplate { // the copy reports an error
-			key["its "+strings.Join(c.Key(), ".")], files = source, append(files, source)
+			key[copyName(c)], files = source, append(files, source)
 		}
-	}
-	finder := snapshot.Finder{
-		Dir: a.Box.Dir, Path: a.Box.Vars["PATH"], Repo: a.Box.Checkout(),
-		Written: append(a.OutsideHomes(), filepath.Dir(a.Box.Root.Path)),
-	}
-	if p.RunsInRoot() {
-		finder.Dir = a.Box.Root.Path
 	}
 	for _, c := range p.Init {
 		args, _ := c.Expand(a.Box.Vars.Lookup) // the preflight has reported any error
 		key["its init"] += fmt.Sprintf("%q", args)
-		if !c.OfSoftware && !a.RecordsFiles() {
-			finder.Add(args)
-		}
 	}
-	files = slices.AppendSeq(files, maps.Keys(finder.Found))
+	files = append(files, a.namedFiles(p.Init...)...)
 	if p.Kind != plan.Job && len(p.Init) > 0 {
 		inputs, err := SnapshotInputs(p, repo)
 		if err != nil {
@@ -183,7 +228,7 @@ func (a *App) programKey(ctx context.Context) (snapshot.Key, error) {
 	settings.Repo, settings.Snapshot, settings.Software.Version = "", nil, ""
 	text, _ := json.Marshal(settings)          // the fields that cannot be written are left out by their tags
 	args, _ := p.Run.Expand(a.Box.Vars.Lookup) // the preflight has reported any error
-	key["its settings"], key["its command"], key["its build"] = string(text), fmt.Sprintf("%q", args), a.output.sum
+	key["its config"], key["its command"], key["its build"] = string(text), fmt.Sprintf("%q", args), a.output.sum
 	key["its program"], _ = fspath.LookPath(args[0], a.Box.Vars["PATH"], a.Box.Dir) // the boot reports an error
 	for name, value := range a.ownVariables() {
 		key["the variable "+name] = value
@@ -208,10 +253,12 @@ func (a *App) programKey(ctx context.Context) (snapshot.Key, error) {
 		checkout := a.Box.Checkout()
 		sources := builddir.Sources{Checkout: checkout, Dir: checkout, Base: filepath.Dir(a.Box.Root.Path)}
 		key["a file of the checkout"] = fmt.Sprint(sources.Stamp())
+	} else {
+		inputs = append(inputs, a.namedFiles(p.Run)...)
 	}
 	for _, c := range p.Copies {
 		if c.IsTemplate {
-			if key[templateName(c)], err = a.sumTemplate(ctx, c); err != nil {
+			if key[copyName(c)], err = a.sumTemplate(ctx, c); err != nil {
 				return nil, err
 			}
 		}
@@ -257,7 +304,7 @@ func (a *App) sum(ctx context.Context, path string) (string, error) {
 	return content, err
 }
 
-func templateName(c plan.Copy) string { return "its " + strings.Join(c.Key(), ".") }
+func copyName(c plan.Copy) string { return "its " + strings.Join(c.Key(), ".") }
 
 // sumTemplate returns a hash of a template's files, and of their expanded texts.
 func (a *App) sumTemplate(ctx context.Context, c plan.Copy) (string, error) {
@@ -269,11 +316,8 @@ func (a *App) sumTemplate(ctx context.Context, c plan.Copy) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if dir := a.Info().BuildDir(); a.output.isStaged && fspath.Within(source, dir) {
-		source = a.stagingDir() + source[len(dir):]
-	}
 	texts, expand := sha256.New(), expander(a.Plan, a.Box.Vars.Lookup)
-	err = tree.CheckTexts(ctx, source, func(text string) (string, error) {
+	err = tree.CheckTexts(ctx, a.staged(source), func(text string) (string, error) {
 		text, err := expand(text)
 		fmt.Fprintf(texts, "%q", text)
 		return text, err
@@ -291,8 +335,7 @@ func (a *App) beginData(ctx context.Context) error {
 	return err
 }
 
-// beginProgram starts the basis of a live app's process, before it boots. It expands the templates that have changed
-// since the last boot. The others stay as the app has left them.
+// beginProgram starts the basis of a live app's process, before it boots.
 func (a *App) beginProgram(ctx context.Context) error {
 	if !a.config.Live {
 		return nil
@@ -301,14 +344,60 @@ func (a *App) beginProgram(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	next := newBasis(key)
+	next.dir, _ = os.Stat(a.Box.Dir) // the boot reports an error
+	if next.templates, err = a.templateFiles(); err == nil && a.program != nil {
+		err = a.updateTemplates(ctx, a.program, next)
+	}
+	if err == nil {
+		a.program = next
+	}
+	return err
+}
+
+// templateFiles lists what the templates put into the root, relative to it, and each directory before its content.
+func (a *App) templateFiles() (places []string, _ error) {
 	for _, c := range a.Plan.Copies {
-		if name := templateName(c); c.IsTemplate && a.program != nil && a.program.settings[name] != key[name] {
+		if !c.IsTemplate {
+			continue
+		}
+		source, err := a.SourcePath(c)
+		if err != nil {
+			return nil, err
+		}
+		source = fspath.Resolve(source)
+		_ = filepath.WalkDir(source, func(path string, _ fs.DirEntry, _ error) error { // the copy reports any error
+			places = append(places, filepath.Join(c.Place, path[len(source):]))
+			return nil
+		})
+	}
+	return places, nil
+}
+
+// updateTemplates removes the files that the templates no longer have, and expands the templates that have changed.
+// The others stay as the app has left them.
+func (a *App) updateTemplates(ctx context.Context, last, next *basis) error {
+	for _, place := range slices.Backward(last.templates) {
+		if slices.Contains(next.templates, place) {
+			continue
+		}
+		dir, err := a.resolveInRoot(filepath.Dir(place))
+		if err != nil {
+			return err
+		}
+		path := filepath.Join(dir, filepath.Base(place))
+		// A directory stays if it holds other files.
+		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) && !fspath.IsDir(path) {
+			return err
+		}
+	}
+	for _, c := range a.Plan.Copies {
+		if name := copyName(c); c.IsTemplate && last.settings[name] != next.settings[name] {
 			if err := cmp.Or(a.copy(ctx, c), a.giveTemplate(c)); err != nil {
 				return err
 			}
 		}
 	}
-	a.program = newBasis(key)
 	return nil
 }
 
@@ -336,6 +425,13 @@ func (a *App) TakeOver(refill bool) error {
 	}
 	err = cmp.Or(err, a.installBuild(), a.Box.Root.SetPorts(a.Info().Ports))
 	return a.Progress.Classify(context.Background(), "root", err)
+}
+
+// SetAside gives up the ports of a stopped app that has left its stack. A successor can still bring it back.
+func (a *App) SetAside() {
+	a.releasePorts(nil)
+	clear(a.leases)
+	a.update(func(info *plan.Info) { info.Halted = false })
 }
 
 // Abandon gives up what a successor has acquired.

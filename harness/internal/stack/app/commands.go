@@ -85,7 +85,7 @@ func (a *App) command(words []string, log logfile.File) command.Cmd {
 	cmd := a.Box.Command(args)
 	cmd.StopSignal, cmd.StopGrace, cmd.Stdout, cmd.Stderr = a.Plan.StopSignal, a.Plan.StopGrace, log.File, log.File
 	if a.recorder != nil {
-		watch(&cmd)
+		watch(&cmd, everywhere)
 	}
 	return cmd
 }
@@ -96,8 +96,10 @@ func (a *App) command(words []string, log logfile.File) command.Cmd {
 // as nobody, an account that other programs share. And initdb would write PGPORT into the snapshot.
 func (a *App) setupCommand(c plan.Command) command.Cmd {
 	cmd := a.command(c.Words, a.log)
-	if a.watches(c) {
-		watch(&cmd)
+	if a.watches(c) && c.OfSoftware {
+		watch(&cmd, a.Box.Checkout())
+	} else if a.watches(c) {
+		watch(&cmd, everywhere)
 	}
 	if a.Plan.Login == nil {
 		return cmd

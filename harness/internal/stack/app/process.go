@@ -28,6 +28,8 @@ type process struct {
 	// port and members are set by noteListener.
 	port    int
 	members []int
+	// stopTook is set by stopWith.
+	stopTook time.Duration
 
 	// App.mu guards the rest.
 	ready, recorded bool
@@ -45,6 +47,7 @@ func (p *process) ended() bool {
 
 // stopWith stops the process with another signal than its own, if sig is not 0 and the Runner can do that.
 func (p *process) stopWith(sig syscall.Signal) {
+	defer func(began time.Time) { p.stopTook = time.Since(began) }(time.Now())
 	if supervisor, ok := p.Process.(interface{ StopWith(syscall.Signal) }); ok {
 		supervisor.StopWith(sig)
 	} else {

@@ -11,6 +11,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/leftfiles"
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/syspaths"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/snapshot"
 )
 
@@ -35,10 +36,12 @@ func (a *App) RecordsFiles() bool {
 	return status.Can().RecordFiles && status.Can().SeeAllCalls
 }
 
-// watch asks the guard to record the files that a command uses.
-func watch(cmd *command.Cmd) {
+const everywhere = string(filepath.Separator)
+
+// watch asks the guard to record the files in a directory that a command uses.
+func watch(cmd *command.Cmd, dir string) {
 	policy := *cmd.Policy
-	policy.Watch = []string{string(filepath.Separator)}
+	policy.Watch = append(slices.Clone(policy.Watch), dir)
 	cmd.Policy = &policy
 }
 
@@ -135,6 +138,9 @@ type basis struct {
 	outdated string
 	// booted is set once the app is ready.
 	booted bool
+	// A process also has a working directory, and the result of templateFiles.
+	dir       fs.FileInfo
+	templates []string
 }
 
 func newBasis(settings snapshot.Key) *basis {
@@ -151,6 +157,7 @@ func (b *basis) add(a *App, touched map[string]bool) {
 		return
 	}
 	places, created := NewPlaces(a, a), leftfiles.Journal(a.Box.Cell.Policy.CreatedRecords)
+	jobRoots, isService := a.jobRoots(), b == a.program && a.Plan.Run.OfSoftware
 	for path, opened := range touched {
 		if wasOpened, seen := b.seen[path]; seen && (wasOpened || !opened) {
 			continue
@@ -158,7 +165,11 @@ func (b *basis) add(a *App, touched map[string]bool) {
 		b.seen[path] = opened
 		// What the app may write is its data. But the checkout holds its code, even where it may write there.
 		isData := places.IsWritable(path) && !fspath.Within(path, places.Checkout)
-		if isData || !places.IsInput(path, opened) {
+		if isData || !places.IsInput(path, opened) && !fspath.WithinAny(path, jobRoots) {
+			continue
+		}
+		// A service counts only for its config files. Some runtimes also list the working directory.
+		if isService && (!fspath.Within(path, places.Checkout) || path == a.Box.Dir) {
 			continue
 		}
 		switch used, changed, unknown := places.Read(path, opened, b.began); {
@@ -171,6 +182,18 @@ func (b *basis) add(a *App, touched map[string]bool) {
 			b.outdated = path
 		}
 	}
+}
+
+// jobRoots returns the roots of the jobs that the app needs. Those hold the jobs' output, which a rerun may change.
+func (a *App) jobRoots() (roots []string) {
+	needs := a.Plan.Stack()
+	for _, peer := range a.config.Peers() {
+		isJob := func(p *plan.App) bool { return p.Name == peer.Name && p.Kind == plan.Job }
+		if peer.Name != a.Plan.Name && slices.ContainsFunc(needs, isJob) {
+			roots = append(roots, peer.Root)
+		}
+	}
+	return roots
 }
 
 // inherit takes the files that one user has used for a snapshot, which is up to date.

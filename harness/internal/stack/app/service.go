@@ -11,8 +11,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
-	"time"
 
 	"github.com/scratchkit/scratchkit/harness/internal/event"
 	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
@@ -143,18 +141,6 @@ func (a *App) adviseOnBoot(err error, logTail string) error {
 	return err
 }
 
-// stopForRestart stops the app. It fails for a service that had to be killed, which may have lost data.
-func (a *App) stopForRestart() error {
-	p, began := a.current(), time.Now()
-	a.Stop()
-	if p == nil || !a.Plan.Software.Starts(a.Plan.Run) || a.Plan.StopSignal == syscall.SIGKILL ||
-		time.Since(began) < a.Plan.StopGrace {
-		return nil
-	}
-	return fmt.Errorf("it did not stop within %v and was killed, so it may have lost data; raise stop.grace",
-		a.Plan.StopGrace)
-}
-
 // SeedFiles returns the files of an app's seed, in the order in which they are loaded.
 func SeedFiles(p *plan.App, repo string) (paths []string, _ error) {
 	var errs keyerr.List
@@ -268,7 +254,7 @@ func (a *App) runClient(outer context.Context, words []string, stdin *os.File) e
 	}
 	cmd.Env, cmd.User, cmd.Stdin, cmd.Stderr = vars.List(), nil, stdin, stderr.File
 	if a.recorder != nil {
-		watch(&cmd)
+		watch(&cmd, everywhere)
 	}
 	limit := a.Plan.ReadyTimeout
 	ctx, cancel := event.WithTimeout(outer, limit, fmt.Errorf("still running after %v; raise ready.timeout", limit))

@@ -43,6 +43,8 @@ func Dial(ctx context.Context, socket string) (_ Handle, app string, _ error) {
 	r, err := c.call(ctx, socket, "GET", "/app")
 	if err != nil {
 		return nil, "", err
+	} else if r.Control == "" {
+		return nil, "", &event.ConfigError{App: r.Name, Err: ErrRemoved}
 	}
 	c.died = sync.OnceValue(func() <-chan struct{} {
 		crashed, _ := c.Watch(context.Background()) // its goroutine ends with the stack

@@ -68,6 +68,9 @@ var ErrAlarm = errors.New("cut short by a violation or a failed app")
 // ErrStopped is in the error of a call that came too late.
 var ErrStopped = errors.New("the stack was stopped")
 
+// ErrRemoved is in the error of a call on an app that a stack has converged away from.
+var ErrRemoved = errors.New("the app is no longer part of the stack")
+
 // Sandbox is how an app's commands run. The caller of `exec` starts its command itself, because only its own children
 // can use its terminal.
 type Sandbox struct {

@@ -34,6 +34,9 @@ func Find(ctx context.Context, base root.Base, repo, app string, detached bool) 
 	mains := filter(roots, func(r root.Info) bool { return r.Stack.Main == r.Name && !hasEnded(ctx, r.Stack.Control) })
 	wanted := func(main root.Info) bool { return !detached || main.Stack.Detached && main.App == app }
 	_, found, err := choose(roots, mains, repo, app, wanted)
+	if detached && errors.Is(err, ErrNoLiveStack) { // a second copy of an app that is up would have other data
+		_, found, err = choose(roots, mains, repo, app, func(main root.Info) bool { return main.Stack.Detached })
+	}
 	if errors.Is(err, ErrNoLiveStack) {
 		// Whoever waits for a stack that is booting must learn that the boot has come to a halt.
 		for _, r := range filter(roots, wanted) {

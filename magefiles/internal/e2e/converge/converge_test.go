@@ -97,6 +97,8 @@ func TestABrokenConfigOrBuildLeavesTheStackAsItWas(t *testing.T) {
 			strings.Replace(grown, "hello", "$X", 1): 2,
 			strings.Replace(grown, "cp ", "rm ", 1):  4,
 			strings.Replace(grown, "pass: [TOKEN]", "dir: missing", 1): 2,
+			strings.Replace(grown, "sh api.sh", "typo api.sh", 1):      4,
+			strings.Replace(grown, "BUILD/web", "BUILD/typo", 1):       4,
 		} {
 			w.Write("scratch.yaml", config)
 			w.Write("web.sh", program("2"))
@@ -107,26 +109,41 @@ func TestABrokenConfigOrBuildLeavesTheStackAsItWas(t *testing.T) {
 			assert.Equal(t, roots, w.Roots())
 			assert.Equal(t, leases, w.Leases())
 		}
+		w.Scratch("logs").Expect(0).Lacks("rm: ")
 		w.Scratch("restart", "web").Expect(0)
 		assert.Equal(t, "1", s["web"].get(t, "/env/VERSION"))
 	})
 }
 
-func TestAppsAreAddedAndRemoved(t *testing.T) {
+func TestAppsAreAddedAndRemovedAndKeepTheirDataUntilAReset(t *testing.T) {
 	each(t, func(t *testing.T, w *world.World) {
 		up(t, w)
-		w.Write("scratch.yaml", strings.Replace(shop, "[api]", "[api, cache]", 1)+"  cache: {run: testapp}\n")
+		grown := strings.Replace(shop, "[api]", "[api, cache, fill]", 1) +
+			"  cache: {run: testapp}\n  fill: {kind: job, needs: [cache], run: sh seed.sh}\n"
+		w.Write("scratch.yaml", grown)
 		s := up(t, w)
 		assert.Equal(t, s["cache"].BaseURL, s["web"].get(t, "/env/CACHE_URL"))
 		assert.Equal(t, 1, s.runs(w, "seed"), "a job does not run again for a new address")
-		w.Scratch("restart", "cache").Expect(0)
+		w.Write(s["cache"].Root+"/by-hand", "a row")
 
 		w.Write("scratch.yaml", shop)
 		assert.NotContains(t, up(t, w, "no longer part of the stack"), "cache")
-		assert.NoDirExists(t, s["cache"].Root)
 		assert.Len(t, w.Leases(), 3)
 		assert.Empty(t, s["web"].get(t, "/env/CACHE_URL"))
+		w.Scratch("restart", "cache").Expect(2, "no live stack")
+
+		w.Write("scratch.yaml", grown)
+		assert.Equal(t, "a row", up(t, w)["cache"].get(t, "/file/by-hand"))
+		assert.Equal(t, 1, s.runs(w, "fill"), "its work is still in the data")
+		w.Scratch("restart", "cache").Expect(0)
+
+		w.Write("scratch.yaml", shop)
 		w.Scratch("reset").Expect(0)
+		assert.NoDirExists(t, s["cache"].Root)
+		for _, config := range []string{grown, shop} { // down must remove the root too
+			w.Write("scratch.yaml", config)
+			up(t, w)
+		}
 	})
 }
 
@@ -167,6 +184,12 @@ func TestUpStartsWhatIsDownAndReuseLeavesItStopped(t *testing.T) {
 		w.Scratch("stop", "db").Expect(0)
 		w.Scratch("run", "api", "--reuse", "--", "sh", "-c", "! SCRATCH_URL=$DB_URL testapp get /pid").
 			Expect(0, "stays stopped")
+		w.Write("web.sh", program("4"))
+		w.Scratch("run", "web:greeting", "--reuse").Expect(0, "its build has changed", "stays stopped")
+		w.Write("migrations/orders", "true")
+		w.Scratch("run", "web", "--reuse").Expect(2, "run scratch start db", "stays as it was")
+		w.Scratch("up", "db", "-d", "--json").Expect(0, s["db"].Root) // and no second stack
+		assert.FileExists(t, s["db"].Root+"/orders")
 		w.Scratch("run", "api", "--reuse", "--", "sh", "-c", "testapp get /exit; exec sleep 3600").Expect(4)
 		up(t, w, "it has crashed")
 		assert.Len(t, s.pids(t), 3)

@@ -29,7 +29,7 @@ func TestTheDefaultOutputIsBriefAndVerboseShowsTheSteps(t *testing.T) {
 			w.Scratch("run", "web").Expect(0, "the suite ran").Stderr)
 		w.Scratch("run", "web", "-v").Expect(0, "web/db: root ", "web: guard: kernel", "web: suite ")
 
-		assert.Regexp(t, `(?s)healthy apps.*db +\| migrated\n.*broken: boot: .*\| no such table\n`,
+		assert.Regexp(t, `(?s)other apps.*db +\| migrated\n.*broken: boot: .*\| no such table\n`,
 			w.Scratch("run", "broken").Expect(4).Stderr)
 
 		w.Scratch("up", "-d", "web").Expect(0, "web: ready in ").Lacks("web: root ")
