@@ -97,7 +97,9 @@ func (m machine) boot(t *testing.T, dir string, p plan.Plan) {
 	overlay, replaced := linux.hookOverlay(t)
 	linux.addHookedTest(t, kit, p.Dir, overlay, replaced)
 	must(t, "", nil, "cp", signals+"/loop.sh", kit+"/checkout")
-	programs := map[string]string{"signals": signals + "/signals.c", "arguments": "testdata/arguments.c"}
+	programs := map[string]string{
+		"signals": signals + "/signals.c", "handlers": signals + "/handlers.c", "arguments": "testdata/arguments.c",
+	}
 	for name, source := range programs {
 		must(t, "", nil, cpu.compiler, "-static", "-s", "-w", "-o", dir+"/"+name, source)
 		require.NoError(t, os.Rename(dir+"/"+name, kit+"/bin/"+name))

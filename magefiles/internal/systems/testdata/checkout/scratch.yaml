@@ -16,3 +16,4 @@ test:
   suites:
     loop: {run: dash loop.sh}
     handlers: {run: signals 1000, lease: ["..."]}
+    endings: {run: handlers, lease: ["..."]}

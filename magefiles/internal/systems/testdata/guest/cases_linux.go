@@ -29,6 +29,9 @@ func init() {
 // signalHandlers checks that a signal ends a call that is blocked, and no other.
 func signalHandlers(s *setting) error {
 	_, err := s.guarded(0, "\n0 wrong answers in ", "test", "handlers")
+	if err == nil {
+		_, err = s.guarded(0, "\n0 wrong endings in ", "test", "endings")
+	}
 	return err
 }
 
