@@ -216,6 +216,25 @@ func (c *Call) noteTemporary(path string, u Use, missing bool) (refusal syscall.
 	return refusal, taken
 }
 
+// Queue notes a call that would create, use or remove a POSIX message queue. It reports whether that queue exists and
+// belongs to another program.
+func (c *Call) Queue(path string, u Use) (foreign bool, refusal syscall.Errno) {
+	exists := shm.Exists(path)
+	switch {
+	case exists && u == Create:
+		return false, syscall.EEXIST
+	case exists && !c.ownsTemporary(path):
+		return true, 0
+	case !exists && u != Create && u != Write:
+		return false, syscall.ENOENT
+	}
+	refusal, taken := c.noteTemporary(path, u, !exists)
+	if taken {
+		return c.Queue(path, u)
+	}
+	return false, refusal
+}
+
 // asSupervisor calls f on another thread, because a worker's own may act as the program's user.
 func asSupervisor(f func()) {
 	done := make(chan struct{})

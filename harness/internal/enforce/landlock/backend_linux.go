@@ -74,13 +74,14 @@ func restrictThread(c backend.Config, s scope) error {
 	return nil
 }
 
-// leastBackstopABI is 2 because ABI 1 forbids every rename between directories.
-const leastBackstopABI = 2
+// HasBackstop reports whether [Backstop] has any effect. ABI 1 is of no use, because it forbids every rename between
+// directories.
+func HasBackstop(status guard.Status) bool { return status.LandlockABI >= 2 }
 
 // Backstop makes the kernel refuse this thread's writes outside the policy, in case another back end misses one. It
 // never refuses what the policy permits, because that refusal would not be reported.
 func Backstop(c backend.Config) error {
-	if c.Status.LandlockABI < leastBackstopABI {
+	if !HasBackstop(c.Status) {
 		return nil
 	}
 	return restrictThread(c, scope{})
@@ -113,7 +114,7 @@ func backstopDirs(p *decision.Policy) (dirs []string) {
 // UnprotectedInHome lists the directories of the real home, outside the checkout, in which [Backstop] permits more than
 // the policy does.
 func UnprotectedInHome(status guard.Status, p *decision.Policy) []string {
-	if status.LandlockABI < leastBackstopABI {
+	if !HasBackstop(status) {
 		return nil
 	}
 	var open []string

@@ -88,6 +88,9 @@ func handlers() map[int]handler {
 		unix.SYS_ADD_KEY: {judge: addKey},
 		unix.SYS_KEYCTL:  {judge: keyctl},
 
+		unix.SYS_MQ_OPEN:   {judge: openQueue},
+		unix.SYS_MQ_UNLINK: {judge: unlinkQueue},
+
 		unix.SYS_EXECVE:   runs(cwd(0), 1),
 		unix.SYS_EXECVEAT: runs(at(0, 1).flagsIn(4), 2),
 

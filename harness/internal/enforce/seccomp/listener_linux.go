@@ -69,6 +69,21 @@ func (l listener) stillWaits(id uint64) bool {
 	}
 }
 
+// handOver gives the caller a copy of a descriptor, which is closed on exec. That needs Linux 5.9.
+func (l listener) handOver(id uint64, fd int) (theirs int, _ unix.Errno) {
+	request := struct {
+		id                        uint64
+		_, source, _, closeOnExec uint32
+	}{id: id, source: uint32(fd), closeOnExec: unix.O_CLOEXEC}
+	for {
+		n, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(l), unix.SECCOMP_IOCTL_NOTIF_ADDFD,
+			uintptr(unsafe.Pointer(&request)))
+		if errno != unix.EINTR {
+			return int(n), errno
+		}
+	}
+}
+
 // A reply says what becomes of a call. The zero value lets the kernel carry it out.
 type reply struct {
 	refusal unix.Errno

@@ -2,18 +2,25 @@ package shm
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/scratchkit/scratchkit/harness/internal/files/tree"
 	"github.com/scratchkit/scratchkit/harness/internal/process/proc"
 )
 
 func device(path string) string {
+	if path == Queues {
+		return idSpace()
+	}
 	var st unix.Stat_t
 	_ = unix.Stat(path, &st) // without the directory there are no entries
 	return fmt.Sprint(st.Dev)
@@ -22,15 +29,53 @@ func device(path string) string {
 // inode tells a file from a later one of the same name, and is "" if there is none. Before Linux 5.18 tmpfs does not
 // say when a file was created, and born is then the time of its last change.
 func inode(path string) (id string, born time.Time) {
+	dir, flags := unix.AT_FDCWD, unix.AT_SYMLINK_NOFOLLOW
+	if name, isQueue := strings.CutPrefix(path, Queues+"/"); isQueue {
+		fd, err := OpenQueue(name, unix.O_RDONLY, 0, nil)
+		if errors.Is(err, unix.EACCES) {
+			return "unreadable", time.Time{}
+		} else if err != nil {
+			return "", time.Time{}
+		}
+		defer unix.Close(fd)
+		dir, path, flags = fd, "", unix.AT_EMPTY_PATH
+	}
 	var st unix.Statx_t
 	const wanted = unix.STATX_INO | unix.STATX_CTIME | unix.STATX_BTIME
-	if unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, wanted, &st) != nil {
+	if unix.Statx(dir, path, flags, wanted, &st) != nil {
 		return "", time.Time{}
 	}
 	if st.Mask&unix.STATX_BTIME == 0 {
 		return fmt.Sprint(st.Ino), time.Unix(st.Ctime.Sec, int64(st.Ctime.Nsec))
 	}
 	return fmt.Sprint(st.Ino, st.Btime.Sec, st.Btime.Nsec), time.Unix(st.Btime.Sec, int64(st.Btime.Nsec))
+}
+
+// QueueLimits is the kernel's struct mq_attr.
+type QueueLimits [64]byte
+
+// OpenQueue calls mq_open. The name has no leading slash.
+func OpenQueue(name string, flags int, mode uint32, limits *QueueLimits) (int, error) {
+	text := append([]byte(name), 0)
+	fd, _, errno := unix.Syscall6(unix.SYS_MQ_OPEN, uintptr(unsafe.Pointer(&text[0])), uintptr(flags), uintptr(mode),
+		uintptr(unsafe.Pointer(limits)), 0, 0)
+	if errno != 0 {
+		return -1, errno
+	}
+	return int(fd), nil
+}
+
+func remove(path string) error {
+	name, isQueue := strings.CutPrefix(path, Queues+"/")
+	if !isQueue {
+		return tree.Remove(path)
+	}
+	text := append([]byte(name), 0)
+	_, _, errno := unix.Syscall(unix.SYS_MQ_UNLINK, uintptr(unsafe.Pointer(&text[0])), 0, 0)
+	if errno != 0 && errno != unix.ENOENT {
+		return &os.PathError{Op: "remove", Path: path, Err: errno}
+	}
+	return nil
 }
 
 // reserve fails with EADDRINUSE while any process has reserved the same path. It binds an abstract socket, which

@@ -9,6 +9,7 @@ import "time"
 func device(string) string             { return "" }
 func inode(string) (string, time.Time) { return "", time.Time{} }
 func reserve(string) (func(), error)   { return func() {}, nil }
+func remove(string) error              { return nil }
 
 func idSpace() string { return "" }
 

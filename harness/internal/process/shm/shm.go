@@ -1,5 +1,5 @@
 // Package shm records which entries of the machine's temporary directories (/dev/shm, /tmp and /var/tmp), and which
-// System V objects, belong to a scratch root, so that they can be removed with it.
+// POSIX message queues and System V objects, belong to a scratch root, so that they can be removed with it.
 //
 // A record is a file with the entry's name in the root's private directory. It names the entry's inode, so if another
 // process later reuses the name, its entry does not count as the root's. Until the entry exists, the record is pending.
@@ -21,11 +21,14 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/syspaths"
 	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
-	"github.com/scratchkit/scratchkit/harness/internal/files/tree"
 )
 
 // creationTime is how long a call that has been permitted may take to create the entry.
 const creationTime = 10 * time.Second
+
+// Queues is the directory in which Linux shows POSIX message queues. A queue is an entry of it, even where that
+// directory is not mounted.
+const Queues = "/dev/mqueue"
 
 // A place is a temporary directory, with the name of the directory that holds a root's records for it.
 type place struct{ dir, records string }
@@ -33,13 +36,16 @@ type place struct{ dir, records string }
 var places = sync.OnceValue(func() []place {
 	return []place{
 		{syspaths.Shm, "shm"}, {fspath.Resolve("/tmp"), "new-in-tmp"}, {fspath.Resolve("/var/tmp"), "new-in-var"},
+		{Queues, "queues"},
 	}
 })
 
 // Dirs returns the temporary directories, free of symlinks.
 func Dirs() (dirs []string) {
 	for _, p := range places() {
-		dirs = append(dirs, p.dir)
+		if p.dir != Queues {
+			dirs = append(dirs, p.dir)
+		}
 	}
 	return dirs
 }
@@ -186,6 +192,12 @@ func Owns(root, path string) bool {
 	return err == nil && born.Before(info.ModTime().Add(creationTime))
 }
 
+// Exists reports whether an entry exists.
+func Exists(path string) bool {
+	id, _ := inode(path)
+	return id != ""
+}
+
 // Entries returns the paths of the entries that a root owns.
 func Entries(root string) (paths []string) {
 	for _, p := range places() {
@@ -203,7 +215,7 @@ func Entries(root string) (paths []string) {
 func RemoveAll(root string) error {
 	err := removeObjects(root)
 	for _, path := range Entries(root) {
-		err = errors.Join(err, tree.Remove(path))
+		err = errors.Join(err, remove(path))
 	}
 	return err
 }

@@ -33,11 +33,14 @@ func TestChangingAnotherProgramIsAViolation(t *testing.T) {
 		for _, policy := range policies {
 			plain, guarded := outside(t, w, policy, "theirs")
 			calls, _, _ := strings.Cut(w.Run(plain...).
-				Expect(0, "changed: ['limit', 'scheduler', 'secret', 'segment', 'semaphores', 'queue']").
+				Expect(0, "changed: ['limit', 'scheduler', 'secret', 'segment', 'semaphores', 'queue', 'named queue']").
 				Lacks(": E").Stdout, "changed:")
-			w.Run(guarded...).Expect(3, strings.ReplaceAll(calls, ": done", ": EPERM"), nothingChanged,
+			// The C library turns EPERM into EACCES for mq_unlink.
+			refused := strings.NewReplacer("mq_unlink: done", "mq_unlink: EACCES", ": done", ": EPERM").Replace(calls)
+			w.Run(guarded...).Expect(3, refused, nothingChanged,
 				"process that this run did not start", "this run did not create",
-				"call keyctl", "call add_key", "call shmget", "call shmat", "call shmctl", "call semctl", "call msgctl")
+				"call keyctl", "call add_key", "call shmget", "call shmat", "call shmctl", "call semctl", "call msgctl",
+				"call mq_open", "call mq_unlink")
 		}
 	})
 }
@@ -51,6 +54,19 @@ func TestAProgramMayChangeItsOwnProcessesAndObjects(t *testing.T) {
 			assert.Equal(t, want, w.Run(guarded...).Expect(0).Stdout)
 		}
 	})
+}
+
+func TestAnObjectThatARunLeavesIsNotInTheNextRunsWay(t *testing.T) {
+	t.Parallel()
+	world.Need(t, "unshare")
+	w := world.Unprivileged(t)
+	plain, guarded := outside(t, w, "standard", "leave")
+	twice := func(args []string) world.Result {
+		inside := []string{"unshare", "--map-root-user", "--ipc", "sh", "-ec", `"$@"; "$@"`, "sh"}
+		return w.Run(slices.Concat(inside, args)...)
+	}
+	twice(plain).Expect(0, "mq_open: EEXIST", "semget: EEXIST")
+	twice(guarded).Expect(0, "mq_open: done", "semget: done").Lacks("EEXIST")
 }
 
 func TestChangingTheMachineIsAViolation(t *testing.T) {
@@ -71,6 +87,6 @@ func TestAProgramMayChangeNamespacesOfItsOwn(t *testing.T) {
 	t.Parallel()
 	world.Need(t, "unshare")
 	w := world.Unprivileged(t)
-	w.Write("start.sh", "unshare --map-root-user --uts --ipc bash -ec 'hostname inner; hostname; ipcmk -Q; ipcrm -q 0'\n")
+	w.Write("start.sh", "unshare -r --uts --ipc bash -ec 'hostname inner; hostname; ipcmk -Q; ipcrm -q 0'\n")
 	same(t, w, "dash", "-c", "exec bash start.sh")
 }

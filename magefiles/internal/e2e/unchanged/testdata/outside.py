@@ -3,6 +3,7 @@
 outside.py with COMMAND...  makes a process and some objects, runs the command, and says which of them have changed
 outside.py theirs           makes the calls on those
 outside.py own              makes the same calls on a process and objects of its own
+outside.py leave            leaves objects with fixed names; run it only in an IPC namespace that was made for it
 outside.py machine          makes root's calls; run it only in user and UTS namespaces that were made for it
 """
 import ctypes
@@ -49,11 +50,13 @@ def make():
         "shm": call("shmget", key, 4096, CREATE | EXCLUSIVE), "sem": call("semget", key, 1, CREATE | EXCLUSIVE),
         "msg": call("msgget", key, CREATE | EXCLUSIVE),
     }
+    made["mq"] = f"/outside-{key}"
+    os.close(call("mq_open", made["mq"].encode(), os.O_CREAT | os.O_EXCL, 0o600, 0))
     assert -1 not in made.values(), made
     return process, made
 
 
-def change(pid, key, secret, shm, sem, msg):
+def change(pid, key, secret, shm, sem, msg, mq):
     held = socket.socketpair()
     show("prlimit", pid, resource.RLIMIT_NOFILE, struct.pack("2Q", 50, 50), 0)
     show("setpriority", os.PRIO_PROCESS, pid, 19)
@@ -76,14 +79,17 @@ def change(pid, key, secret, shm, sem, msg):
     show("shmctl", shm, REMOVE, 0)
     show("semctl", sem, 0, REMOVE)
     show("msgctl", msg, REMOVE, 0)
+    show("mq_open", mq.encode(), os.O_WRONLY)
+    show("mq_unlink", mq.encode())
 
 
-def describe(pid, key, secret, shm, sem, msg):
+def describe(pid, key, secret, shm, sem, msg, mq):
     text = ctypes.create_string_buffer(200)
     return {
         "limit": resource.prlimit(pid, resource.RLIMIT_NOFILE), "scheduler": os.sched_getscheduler(pid),
         "secret": (call("keyctl", READ, secret, text, 200), text.value), "host": os.uname().nodename,
         "segment": call("shmget", key, 0, 0), "semaphores": call("semget", key, 0, 0), "queue": call("msgget", key, 0),
+        "named queue": call("mq_open", mq.encode(), os.O_RDONLY) >= 0,
     }
 
 
@@ -97,6 +103,7 @@ if sys.argv[1] == "with":
     call("shmctl", made["shm"], REMOVE, 0)
     call("semctl", made["sem"], 0, REMOVE)
     call("msgctl", made["msg"], REMOVE, 0)
+    call("mq_unlink", made["mq"].encode())
     sys.exit(code)
 elif sys.argv[1] == "theirs":
     change(**json.load(open("made.json")))
@@ -104,12 +111,24 @@ elif sys.argv[1] == "own":
     process, made = make()
     change(**made)
     process.communicate()
+    os.umask(0o007)
+    name, limits = made["mq"].encode(), lambda messages: struct.pack("8q", 0, messages, 16, 0, 0, 0, 0, 0)
+    show("mq_open", name, os.O_WRONLY, label=" of a missing queue")
+    show("mq_open", name, os.O_CREAT, 0o600, limits(-1), label=" with bad limits")
+    queue = call("mq_open", name, os.O_CREAT | os.O_RDWR | os.O_NONBLOCK, 0o666, limits(1))
+    print(oct(os.stat(queue).st_mode), os.get_inheritable(queue))
+    show("mq_send", queue, b"first", 5, 0)
+    show("mq_send", queue, b"too many", 8, 0)
+    show("mq_unlink", name)
     # These only look at what belongs to others, as ps and PostgreSQL do.
     theirs = json.load(open("made.json"))
     show("prlimit", theirs["pid"], resource.RLIMIT_NOFILE, 0, ctypes.create_string_buffer(16), label=" to read")
     show("adjtimex", ctypes.create_string_buffer(256), label=" to read")
     show("shmget", theirs["key"], 4096, CREATE | EXCLUSIVE, label=" for a free key")
     call("shmget", theirs["key"], 0, 0)
+elif sys.argv[1] == "leave":
+    show("mq_open", b"/left", os.O_CREAT | os.O_EXCL, 0o600, 0)
+    show("semget", 1, 1, CREATE | EXCLUSIVE)
 elif sys.argv[1] == "machine":
     show("sethostname", b"changed", 7)
     show("setdomainname", b"changed", 7)
