@@ -69,7 +69,7 @@ func (c *call) foreignObject(name string) unix.Errno {
 // gets handles a call that finds or creates an object, with its flags in the given argument.
 func gets(nr uintptr, kind objectKind, flags int) handler {
 	return handler{judge: func(c *call) unix.Errno {
-		if c.inOwnNamespace("ipc") {
+		if c.inOwnNamespace("ipc") || !c.hasWorkersAccount() && c.judgeAgainAsCaller() {
 			return 0
 		}
 		key, known := c.int(0), &c.objects[kind.ObjectKind]

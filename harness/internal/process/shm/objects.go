@@ -1,16 +1,13 @@
 package shm
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 )
 
 // A System V object outlives its processes, and has no file. PostgreSQL, for one, leaves a segment when it is killed.
-// A root lists the objects that its processes have created, one on each line.
+// A root has a record for each object that its processes have created.
 
 // An ObjectKind is a kind of System V object. Each kind has ids of its own.
 type ObjectKind int
@@ -27,47 +24,45 @@ type object struct {
 	id   int
 }
 
-func objectsFile(root string) string { return filepath.Join(root, ".scratchkit", "objects") }
+func objectsDir(root string) string { return filepath.Join(root, ".scratchkit", "objects") }
 
-// objectPrefix starts each line. It keeps a copy of the root from using the list, and so does a reboot or another
+// record is named for the object's slot in the kernel's table, which the low bits of an id give. The kernel reuses the
+// slots of removed objects, so a program that makes many objects in turn makes few records.
+func (o object) record(root string) string {
+	const slots = 1 << 15
+	return filepath.Join(objectsDir(root), fmt.Sprintf("%d-%d", o.kind, o.id%slots))
+}
+
+// claim is the text of a record. It keeps a copy of the root from using the record, and so does a reboot or another
 // container, where the same ids mean other objects.
-func objectPrefix(root string) string { return fmt.Sprintf("%q %q ", root, idSpace()) }
+func (o object) claim(root string) string {
+	return fmt.Sprintf("%d %d %q %q", o.kind, o.id, root, idSpace())
+}
 
 // AddObject records that a process of the root has created an object.
 func AddObject(root string, kind ObjectKind, id int) error {
-	f, err := os.OpenFile(objectsFile(root), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = fmt.Fprintf(f, "%s%d %d\n", objectPrefix(root), kind, id)
-	return errors.Join(err, f.Close())
+	o := object{kind, id}
+	return writeRecord(o.record(root), o.claim(root))
 }
 
 // OwnsObject reports whether a process of the root has created an object.
 func OwnsObject(root string, kind ObjectKind, id int) bool {
-	return slices.Contains(objects(root), object{kind, id})
-}
-
-func objects(root string) (list []object) {
-	text, _ := os.ReadFile(objectsFile(root)) // most roots have none
-	for line := range strings.Lines(string(text)) {
-		var o object
-		if rest, ok := strings.CutPrefix(line, objectPrefix(root)); ok && strings.HasSuffix(rest, "\n") {
-			if _, err := fmt.Sscan(rest, &o.kind, &o.id); err == nil {
-				list = append(list, o)
-			}
-		}
-	}
-	return list
+	o := object{kind, id}
+	text, _ := os.ReadFile(o.record(root))
+	return string(text) == o.claim(root)
 }
 
 func removeObjects(root string) error {
-	list := objects(root)
-	if len(list) == 0 {
+	records, _ := os.ReadDir(objectsDir(root))
+	if len(records) == 0 { // as in most roots
 		return nil
 	}
-	for _, o := range list {
-		o.remove()
+	for _, record := range records {
+		var o object
+		text, _ := os.ReadFile(filepath.Join(objectsDir(root), record.Name()))
+		if _, err := fmt.Sscan(string(text), &o.kind, &o.id); err == nil && string(text) == o.claim(root) {
+			o.remove()
+		}
 	}
-	return os.Remove(objectsFile(root))
+	return os.RemoveAll(objectsDir(root))
 }

@@ -74,6 +74,11 @@ func TestSystemVObjectsEndWithTheirRun(t *testing.T) {
 		require.Equal(t, 3, systemVObjects(w))
 		w.Scratch(append([]string{"exec", "--"}, makeAll...)...).Expect(0, "Shared memory id: 1")
 		assert.Equal(t, 3, systemVObjects(w))
+		if w.UID == 0 { // as when a script starts PostgreSQL through runuser
+			asNobody := []string{"exec", "--", "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"}
+			w.Scratch(append(asNobody, makeAll...)...).Expect(0, "Shared memory id: 2")
+			assert.Equal(t, 3, systemVObjects(w))
+		}
 	})
 }
 
