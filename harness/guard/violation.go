@@ -18,7 +18,7 @@ const (
 	Connect = decision.Connect
 	Bind    = decision.Bind
 	Signal  = decision.Signal
-	// Call is a system call that the guard cannot judge, or that changes the machine or another program's kernel object.
+	// Call is a system call that the guard cannot judge, or that changes the machine or another program's object.
 	Call = decision.Call
 )
 

@@ -17,7 +17,7 @@ const (
 	Connect Op = "connect"
 	Bind    Op = "bind"
 	Signal  Op = "signal"
-	// Call is a system call that the guard cannot judge, or that changes the machine or another program's kernel object.
+	// Call is a system call that the guard cannot judge, or that changes the machine or another program's object.
 	Call Op = "call"
 )
 

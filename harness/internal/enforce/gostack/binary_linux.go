@@ -243,8 +243,8 @@ func (b *Binary) findLayout() *layout {
 	return &layout{}
 }
 
-// layoutOf finds the fields by the values that they have in the first goroutines: the main one, and those that it starts
-// for the runtime. It returns nil if the addresses are not those.
+// layoutOf finds the fields by the values that they have in the first goroutines: the main one, and those that it
+// starts for the runtime. It returns nil if the addresses are not those.
 func (b *Binary) layoutOf(addresses []uint64) *layout {
 	var all [][]uint64
 	for _, address := range addresses {

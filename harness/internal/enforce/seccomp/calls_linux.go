@@ -58,7 +58,8 @@ func handlers() map[int]handler {
 		sysRemovexattrat:      changes(at(0, 1).flagsIn(2)),
 		sysFileSetattr:        changes(at(0, 1).flagsIn(4)),
 		unix.SYS_IOCTL: {
-			filter: trapIf(1, unix.FS_IOC_SETFLAGS, setAttributes, setOwner, unix.SIOCSPGRP), parallel: true, judge: ioctl,
+			parallel: true, judge: ioctl,
+			filter: trapIf(1, unix.FS_IOC_SETFLAGS, setAttributes, setOwner, unix.SIOCSPGRP),
 		},
 
 		unix.SYS_NEWFSTATAT:        looks(at(0, 1).flagsIn(3)),
