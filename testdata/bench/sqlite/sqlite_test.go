@@ -16,7 +16,7 @@ func TestCommits(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer db.Close()
+	defer func() { _ = db.Close() }()
 	if _, err := db.Exec("create table notes (id integer primary key, body text)"); err != nil {
 		t.Fatal(err)
 	}
