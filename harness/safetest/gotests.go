@@ -12,6 +12,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
 	"github.com/scratchkit/scratchkit/harness/internal/gotest"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
+	"github.com/scratchkit/scratchkit/harness/internal/sandbox/binaries"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/environ"
 )
 
@@ -31,7 +32,7 @@ func (r *run) runGo(ctx context.Context, box *sandbox.Sandbox) error {
 
 // testGo runs go test and reports on it. needsVersion is as in gotest.Driver.Commands.
 func (r *run) testGo(ctx context.Context, box *sandbox.Sandbox, driver *gotest.Driver, needsVersion string) error {
-	store := box.KeepBinaries(ctx, "go+binaries")
+	store := box.KeepBinaries(ctx, binaries.OfTests)
 	if store != nil {
 		defer store.Close()
 	}

@@ -34,7 +34,7 @@ func (s *Sandbox) keepBinariesOfJob(ctx context.Context, cmd *command.Cmd) (stop
 	if !hasGo || s.Spec.Strictness != guard.Standard || s.Spec.Learn || s.Spec.Account != nil {
 		return func() {}
 	}
-	store := s.KeepBinaries(ctx, "go+suite-binaries")
+	store := s.KeepBinaries(ctx, binaries.OfJobs)
 	if store == nil {
 		return func() {}
 	}

@@ -34,6 +34,9 @@ import (
 //go:embed toolexec.sh
 var script []byte
 
+// These are the names of a checkout's two caches: for the go that scratchkit starts, and for any that a job starts.
+const OfTests, OfJobs = "go+binaries", "go+suite-binaries"
+
 const (
 	scriptName = "scratchkit-toolexec"
 	// A cache holds the binaries, each named after go's hash of its link, and these two.
@@ -41,8 +44,8 @@ const (
 
 	// A package keeps this many binaries, such as one with -race and one without.
 	perPackage = 2
-	// The binaries of a cache take at most this much space. See also limitFor.
-	sizeLimit = 2 << 30
+	// The binaries of all checkouts together take at most this much space. See also limitFor.
+	sizeLimit = 4 << 30
 	// Drafts are collected this often, so that a long run does not fill the disk with them.
 	collectEvery = time.Second
 	// A draft of this age is from a run that was killed.
@@ -59,7 +62,9 @@ type Store struct {
 	boot string
 	// logRead is how many bytes of the log have been dealt with.
 	logRead int
-	stop    func()
+	// grew is set once this run has added a binary.
+	grew bool
+	stop func()
 }
 
 // An entry describes a kept binary. A file that no longer has the Size and the time at which it was Written is damaged.
@@ -118,7 +123,12 @@ func WithoutFlag(goFlags string) string {
 func (s *Store) Drafts() string { return filepath.Join(s.cache.Path, draftsName) }
 
 // Close collects the last drafts. The go commands must have ended.
-func (s *Store) Close() { s.stop() }
+func (s *Store) Close() {
+	s.stop()
+	if s.grew {
+		s.trimAllCheckouts()
+	}
+}
 
 func (s *Store) follow(ctx context.Context, stopping <-chan struct{}) {
 	ticker := time.NewTicker(collectEvery)
@@ -144,11 +154,7 @@ func (s *Store) collect(ctx context.Context, log []byte) error {
 		return err
 	}
 	defer unlock()
-	file := filepath.Join(s.cache.Path, indexName)
-	var index map[string]entry
-	if gobfile.Load(file, &index) != nil || index == nil {
-		index = map[string]entry{}
-	}
+	index := loadIndex(s.cache.Path)
 	before := maps.Clone(index)
 	for line := range bytes.Lines(log) {
 		if m := logLine().FindStringSubmatch(string(line)); m != nil && m[2] != "" {
@@ -159,26 +165,51 @@ func (s *Store) collect(ctx context.Context, log []byte) error {
 			index[m[1]] = used
 		}
 	}
-	var total int64
-	for id, e := range index {
-		info, err := os.Lstat(filepath.Join(s.cache.Path, id))
-		// After a crash of the machine a file may lack its content. To prevent that, each link would have to wait for
-		// the disk.
-		if err != nil || info.Size() != e.Size || !info.ModTime().Equal(e.Written) || e.Boot != s.boot {
-			delete(index, id)
-		} else {
-			total += e.Size
-		}
-	}
-	size, free, err := diskSpace(s.cache.Path)
-	if err != nil {
+	maps.DeleteFunc(index, func(id string, e entry) bool { return !s.isWhole(filepath.Join(s.cache.Path, id), e) })
+	if err := s.trimToDisk(index); err != nil {
 		return err
 	}
-	trim(index, limitFor(size, free+total))
 	if err := s.removeOthers(index); err != nil || maps.Equal(index, before) {
 		return err
 	}
-	return gobfile.Replace(file, index)
+	return gobfile.Replace(filepath.Join(s.cache.Path, indexName), index)
+}
+
+// loadIndex returns no entries for an index that is missing or damaged.
+func loadIndex(cache string) (index map[string]entry) {
+	if gobfile.Load(filepath.Join(cache, indexName), &index) != nil || index == nil {
+		return map[string]entry{}
+	}
+	return index
+}
+
+// isWhole trusts no file of an earlier boot, which may lack its content after a crash of the machine. To prevent that,
+// each link would have to wait for the disk.
+func (s *Store) isWhole(file string, e entry) bool {
+	info, err := os.Lstat(file)
+	return err == nil && info.Size() == e.Size && info.ModTime().Equal(e.Written) && e.Boot == s.boot
+}
+
+// trimAllCheckouts applies the limit to all caches together. Otherwise the worktrees of one week could fill the disk.
+// It takes no lock and changes no index, because the script and collect both expect a binary to vanish.
+func (s *Store) trimAllCheckouts() {
+	all := map[string]entry{}
+	for _, cache := range s.cache.InAllCheckouts(OfTests, OfJobs) {
+		for id, e := range loadIndex(cache) {
+			e.Package = cache + " " + e.Package
+			all[filepath.Join(cache, id)] = e
+		}
+	}
+	files := slices.Collect(maps.Keys(all))
+	maps.DeleteFunc(all, func(file string, e entry) bool { return !s.isWhole(file, e) })
+	if s.trimToDisk(all) != nil {
+		return
+	}
+	for _, file := range files {
+		if _, kept := all[file]; !kept {
+			_ = os.Remove(file) // another run may have been first
+		}
+	}
 }
 
 // add moves a draft into place. If that fails, the draft is removed later as abandoned.
@@ -186,7 +217,21 @@ func (s *Store) add(index map[string]entry, id, draft, importPath string) {
 	info, err := os.Lstat(draft)
 	if err == nil && info.Mode().IsRegular() && os.Rename(draft, filepath.Join(s.cache.Path, id)) == nil {
 		index[id] = entry{Package: importPath, Boot: s.boot, Size: info.Size(), Written: info.ModTime(), Used: s.began}
+		s.grew = true
 	}
+}
+
+// trimToDisk deletes the entries for which the cache's file system has no room.
+func (s *Store) trimToDisk(index map[string]entry) error {
+	size, free, err := diskSpace(s.cache.Path)
+	if err != nil {
+		return err
+	}
+	for _, e := range index {
+		free += e.Size
+	}
+	trim(index, limitFor(size, free))
+	return nil
 }
 
 // limitFor returns the space for binaries on a file system of this size, which would have so much free without them.

@@ -86,6 +86,30 @@ func TestOnlyAWholeBinaryStays(t *testing.T) {
 	}
 }
 
+func TestAllCheckoutsShareOneLimit(t *testing.T) {
+	base := root.Base(t.TempDir())
+	size, free, err := diskSpace(string(base))
+	require.NoError(t, err)
+	id := strings.Repeat("x", 20)
+	keep := func(name string) (file string) {
+		cache, err := base.OpenCache(t.Context(), t.TempDir(), root.Toolchains, name)
+		require.NoError(t, err)
+		defer cache.Close()
+		s := &Store{cache: cache, began: time.Now(), stop: func() {}}
+		s.draft = filepath.Join(cache.Path, "run")
+		draft := s.draft + "." + id + ".7"
+		require.NoError(t, os.WriteFile(draft, nil, 0o700))
+		require.NoError(t, os.Truncate(draft, limitFor(size, free)*9/10)) // a sparse file takes no space
+		require.NoError(t, s.collect(t.Context(), []byte("linked "+id+" 7 example.com/app.test\n")))
+		s.Close()
+		return filepath.Join(cache.Path, id)
+	}
+	older := keep(OfJobs)
+	assert.FileExists(t, older)
+	assert.FileExists(t, keep(OfTests))
+	assert.NoFileExists(t, older)
+}
+
 func TestWithoutFlagLeavesTheUsersFlags(t *testing.T) {
 	flag := (&Store{dir: "/root/toolexec"}).Flag(map[string]string{})
 	assert.Equal(t, "-count=1 -toolexec=mine", WithoutFlag("-count=1 "+flag+" -toolexec=mine"))

@@ -188,3 +188,16 @@ func (b Base) List() ([]Info, error) {
 	slices.SortStableFunc(found, func(a, b Info) int { return a.Created.Compare(b.Created) })
 	return found, err
 }
+
+// InAllCheckouts returns the paths of the caches of c's kind that have one of the names, in every checkout of the base.
+func (c *Cache) InAllCheckouts(names ...string) (paths []string) {
+	kindDir := filepath.Dir(c.Path)
+	for _, checkout := range subdirs(filepath.Dir(filepath.Dir(kindDir))) {
+		for _, path := range subdirs(filepath.Join(checkout, filepath.Base(kindDir))) {
+			if slices.Contains(names, filepath.Base(path)) {
+				paths = append(paths, path)
+			}
+		}
+	}
+	return paths
+}
