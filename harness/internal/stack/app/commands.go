@@ -107,8 +107,10 @@ func (a *App) setupCommand(c plan.Command) command.Cmd {
 	vars := environ.Parse(cmd.Env)
 	for _, peer := range a.config.Peers() {
 		withheld := slices.Collect(maps.Keys(peer.Clients))
-		if peer.Password != "" {
-			withheld = append(withheld, environ.Name(peer.Name)+"_DSN", environ.Name(peer.Name)+"_PASSWORD")
+		for name, value := range peer.Addresses() {
+			if peer.Password != "" && (value == peer.Password || value == peer.DSN) {
+				withheld = append(withheld, name)
+			}
 		}
 		for _, name := range withheld {
 			if a.Plan.Env[name] == "" {
