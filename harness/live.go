@@ -151,6 +151,7 @@ func Up(ctx context.Context, spec Spec, o UpOptions) error {
 		o.Ready(main)
 	}
 	s.Hold(ctx, o.Idle, checkout)
+	defer s.SweepIfRemoved(ctx, checkout)
 	return s.Stop(true, false)
 }
 

@@ -42,6 +42,13 @@ func (c Checkout) isRemoved() bool {
 	return errors.Is(err, fs.ErrNotExist) || err == nil && !os.SameFile(now, c.info)
 }
 
+// SweepIfRemoved removes the caches of a checkout that is gone, once its stack has stopped.
+func (s *Stack) SweepIfRemoved(ctx context.Context, c Checkout) {
+	if c.isRemoved() {
+		s.sweep(ctx)
+	}
+}
+
 // Hold waits until the stack should stop: when ctx ends, when it is told to, when its checkout or its control socket is
 // removed, when nobody has used it for the idle time unless that is 0, or when an app crashes unless the stack is
 // detached.

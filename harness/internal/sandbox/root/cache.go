@@ -158,21 +158,24 @@ func (s *sweep) caches(base string) error {
 		if !checkoutName().MatchString(filepath.Base(checkout)) || checkDir(checkout, false) != nil {
 			continue
 		}
-		wanted := checkout == wantedDir
+		wanted, maxAge := checkout == wantedDir, unusedAge
+		if hasLostItsCheckout(checkout) {
+			maxAge = 0
+		}
 		for _, kind := range []CacheKind{Build, Snapshots, Toolchains, Passwords, Shared} {
 			if kind == Shared && !wanted {
 				continue
 			}
 			for _, cache := range subdirs(filepath.Join(checkout, string(kind))) {
-				errs = append(errs, s.cache(base, cache, wanted))
+				errs = append(errs, s.cache(base, cache, wanted, maxAge))
 			}
 		}
 	}
 	return errors.Join(errs...)
 }
 
-func (s *sweep) cache(base, path string, wanted bool) error {
-	if info, err := os.Lstat(path); err != nil || !wanted && time.Since(info.ModTime()) < unusedAge {
+func (s *sweep) cache(base, path string, wanted bool, maxAge time.Duration) error {
+	if info, err := os.Lstat(path); err != nil || !wanted && time.Since(info.ModTime()) < maxAge {
 		return nil
 	}
 	// A cleaner of temporary files may have removed the lock file that a run holds.
@@ -238,7 +241,7 @@ func (c *Cache) Trim(prefix string, keep int, counts func(path string) bool) {
 	slices.SortFunc(others, func(a, b string) int { return used[b].Compare(used[a]) })
 	for _, path := range others[min(keep, len(others)):] {
 		// Only the removal of the last cache needs the base, and c stays.
-		_ = new(sweep).cache("", path, true)
+		_ = new(sweep).cache("", path, true, 0)
 	}
 }
 
@@ -250,7 +253,8 @@ type checkout struct {
 	origin string
 }
 
-// claimName is a file in a checkout's directory of caches. Its first line is that checkout's origin.
+// claimName is a file in a checkout's directory of caches. Its first line is that checkout's origin. The second
+// is its path, except in the file of an older version.
 const claimName = ".origin"
 
 var checkoutName = lazy.Regexp(`^[0-9a-f]{16}$`)
@@ -279,16 +283,30 @@ func (c checkout) cacheDir(base string) string {
 	if c.origin == "" {
 		return first
 	}
-	if claim := readClaim(first); claim == c.origin || claim == "" && !fspath.Exists(own) {
+	if claim := readClaim(first).origin; claim == c.origin || claim == "" && !fspath.Exists(own) {
 		return first
 	}
 	return own
 }
 
-func readClaim(dir string) string {
+// readClaim returns the checkout that has claimed dir, or the zero value.
+func readClaim(dir string) checkout {
 	data, _ := os.ReadFile(filepath.Join(dir, claimName)) // an older version made none
-	first, _, _ := strings.Cut(string(data), "\n")
-	return first
+	origin, rest, _ := strings.Cut(string(data), "\n")
+	path, _, _ := strings.Cut(rest, "\n")
+	return checkout{path: path, origin: origin}
+}
+
+// hasLostItsCheckout reports whether the checkout that has claimed dir has been removed. One that is only out of sight,
+// in another container or on a disk that is not mounted, has another origin than its path would have here.
+func hasLostItsCheckout(dir string) bool {
+	c := readClaim(dir)
+	if _, err := os.Lstat(c.path); !filepath.IsAbs(c.path) || !errors.Is(err, fs.ErrNotExist) {
+		return false
+	}
+	above := fspath.Nearest(c.path)
+	below := strings.TrimPrefix(c.path, strings.TrimSuffix(above, "/"))
+	return shortHash(strings.TrimSuffix(fspath.Origin(above), "/")+below) == c.origin
 }
 
 // claim records that dir holds this checkout's caches. It returns fs.ErrNotExist if another checkout claimed dir first,
@@ -297,17 +315,17 @@ func (c checkout) claim(dir string) error {
 	if c.origin == "" {
 		return nil
 	}
-	if readClaim(dir) == "" {
+	if readClaim(dir).origin == "" {
 		f, err := os.OpenFile(filepath.Join(dir, claimName), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 		if err != nil {
 			return err
 		}
-		_, err = f.WriteString(c.origin + "\n")
+		_, err = f.WriteString(c.origin + "\n" + c.path + "\n")
 		if err = errors.Join(err, f.Close()); err != nil {
 			return err
 		}
 	}
-	if readClaim(dir) != c.origin {
+	if readClaim(dir).origin != c.origin {
 		return fs.ErrNotExist
 	}
 	return nil
@@ -318,7 +336,7 @@ func removeIfUnused(dir string) bool {
 	if !holdsOnly(dir, claimName) {
 		return false
 	}
-	owner := checkout{origin: readClaim(dir)}
+	owner := readClaim(dir)
 	_ = os.Remove(filepath.Join(dir, claimName)) // if it stays, so does the directory
 	err := os.Remove(dir)
 	if err != nil {

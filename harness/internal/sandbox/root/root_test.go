@@ -182,6 +182,27 @@ func TestAnAppMayLockItsSharedHome(t *testing.T) {
 	assert.NoDirExists(t, filepath.Dir(cache.Path))
 }
 
+func TestOnlyACheckoutThatWasRemovedLosesItsCachesAtOnce(t *testing.T) {
+	base, dir := useBase(t), fspath.Resolve(t.TempDir())
+	if fspath.Origin(dir) == "" {
+		return // this system cannot tell a checkout that is gone from one that is out of sight
+	}
+	open := func(c checkout, kind CacheKind) string {
+		cache, err := openCache(t.Context(), base, c, string(kind), "web")
+		require.NoError(t, err)
+		cache.Close()
+		return cache.Path
+	}
+	require.NoError(t, os.MkdirAll(dir+"/worktree/backend", 0o700))
+	removed := findCheckout(dir + "/worktree/backend")
+	build := open(removed, Build)
+	open(removed, Shared)
+	open(checkout{path: dir + "/src", origin: "of another container"}, Build)
+	assert.Empty(t, swept(t, ""))
+	require.NoError(t, os.RemoveAll(dir+"/worktree"))
+	assert.Equal(t, []string{build}, swept(t, ""))
+}
+
 func TestACacheIsNeverReachedThroughALink(t *testing.T) {
 	base, outside := useBase(t), t.TempDir()
 	cache, err := Base("").OpenCache(t.Context(), "/checkout", Shared, "models")

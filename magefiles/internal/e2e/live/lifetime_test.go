@@ -81,16 +81,21 @@ func TestAClientKeepsAStackFromBeingIdleButItsOwnAppsDoNot(t *testing.T) {
 func TestAStackEndsWithItsWorktree(t *testing.T) {
 	each(t, func(t *testing.T, w *world.World) {
 		world.Need(t, "git")
-		w.Write("backend/scratch.yaml", config)
+		w.Write("backend/scratch.yaml", "apps: {db: {run: testapp}, web: {needs: [db], build: 'true', run: testapp}}")
 		w.Run("sh", "-ec", `git init -q; git add .; git -c user.name=a -c user.email=a@example.com commit -qm first
 			git worktree add -q inner`).Expect(0)
 		kept := detach(t, w, "db")
 		w.Do(world.Cmd{Args: []string{"scratch", "up", "web", "-d"}, Dir: "inner/backend"}).Expect(0)
 		require.Len(t, w.Roots(), 3)
+		builds := func() []string {
+			found, _ := filepath.Glob(w.Base + "/scratchkit-cache/*/build/web") // the pattern is valid
+			return found
+		}
+		require.Len(t, builds(), 1)
 		w.Run("git", "worktree", "remove", "inner").Expect(0)
 		world.Eventually(t, func() error {
-			if roots := w.Roots(); len(roots) > 1 {
-				return fmt.Errorf("roots are left: %v", roots)
+			if left := append(w.Roots(), builds()...); len(left) > 1 {
+				return fmt.Errorf("these are left: %v", left)
 			}
 			return nil
 		})
