@@ -107,32 +107,34 @@ func TestMySQLAndMariaDBTakeADatabaseAUserAndASeed(t *testing.T) {
 func TestPostgresStopsCleanlyWithAnOpenTransaction(t *testing.T) {
 	t.Parallel()
 	needPostgres(t, "18")
-	w := world.Unprivileged(t)
-	prepare(t, w, "postgres")
-	w.Write("scratch.yaml", "apps:\n  svc: {use: postgres, version: 18}\n")
-	w.Write("restart.sh", `set -e
+	world.Each(t, func(t *testing.T, w *world.World) {
+		prepare(t, w, "postgres")
+		w.Write("scratch.yaml", "apps:\n  svc: {use: postgres, version: 18}\n")
+		w.Write("restart.sh", `set -e
 for i in 1 2 3 4 5; do
 	psql -Xq -c begin -c 'create table open (n int)' -c '\! scratch restart'
 done`)
-	up(w)
-	w.Run("sh", "-c", `eval "$(scratch env svc)" && sh restart.sh`).Expect(0)
-	w.Scratch("exec", "svc", "--", "psql", "-XAtc", "select 'a prompt'").Expect(0, "a prompt\n")
-	log := w.Scratch("logs", "svc").Expect(0).Lacks("PANIC", "recovery").Stdout
-	assert.GreaterOrEqual(t, strings.Count(log, "database system is shut down"), 5)
-	w.Scratch("down", "svc").Expect(0)
+		up(w)
+		w.Run("sh", "-c", `eval "$(scratch env svc)" && sh restart.sh`).Expect(0)
+		w.Scratch("exec", "svc", "--", "psql", "-XAtc", "select 'a prompt'").Expect(0, "a prompt\n")
+		log := w.Scratch("logs", "svc").Expect(0).Lacks("PANIC", "recovery").Stdout
+		assert.GreaterOrEqual(t, strings.Count(log, "database system is shut down"), 5)
+		w.Scratch("down", "svc").Expect(0)
+	})
 }
 
 func TestARestartKeepsTheDataOfASlowSaveOrFails(t *testing.T) {
 	t.Parallel()
 	world.Slow(t)
-	w := world.Unprivileged(t)
-	prepare(t, w, "redis")
-	const config = "apps:\n  svc: {use: redis, args: --rdb-key-save-delay 3500000, snapshot: false%s}\n"
-	w.Write("scratch.yaml", fmt.Sprintf(config, ""))
-	runSteps(w, "redis", "store", "restart", "stored")
-	w.Write("scratch.yaml", fmt.Sprintf(config, ", stop: {grace: 200ms}"))
-	w.Scratch("run", "svc", "--", "sh", "suite.sh", "redis", "store", "restart").
-		Expect(4, "may have lost data; raise stop.grace")
+	world.Each(t, func(t *testing.T, w *world.World) {
+		prepare(t, w, "redis")
+		const config = "apps:\n  svc: {use: redis, args: --rdb-key-save-delay 3500000, snapshot: false%s}\n"
+		w.Write("scratch.yaml", fmt.Sprintf(config, ""))
+		runSteps(w, "redis", "store", "restart", "stored")
+		w.Write("scratch.yaml", fmt.Sprintf(config, ", stop: {grace: 200ms}"))
+		w.Scratch("run", "svc", "--", "sh", "suite.sh", "redis", "store", "restart").
+			Expect(4, "may have lost data; raise stop.grace")
+	})
 }
 
 func TestEtcdTakesNoWriteFromAWebPage(t *testing.T) {
