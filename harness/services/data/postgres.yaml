@@ -33,7 +33,7 @@ snapshot: true
 advice:
   "unrecognized option '--wal-segsize": This service needs PostgreSQL 11 or later; change or remove version.
   Password does not match for user "postgres": >-
-    Before version 14, initdb cuts the password's hash short. Choose a later version, or write password: "".
+    Before version 14, initdb cuts the password's hash short. Give your version, as in version: 13.
 
 image: {POSTGRES_DB: database, POSTGRES_USER: username, POSTGRES_PASSWORD: password}
 provision:
@@ -43,7 +43,9 @@ provision:
   steps:
     - with: database
       run: &superuser [psql, -Xqw, -v, ON_ERROR_STOP=1, -U, postgres, -d, postgres]
-      input: CREATE DATABASE "$DATABASE";
+      input: |
+        SELECT 'CREATE DATABASE "$DATABASE"' WHERE NOT EXISTS (SELECT FROM pg_database WHERE datname = '$DATABASE')
+          \gexec
     # The test tools of many frameworks make databases of their own.
     - with: username
       run: *superuser
@@ -54,11 +56,12 @@ provision:
   seed: [psql, -Xqw, -v, ON_ERROR_STOP=1, -f, $SEED]
 
 # The method `password` works with every client and needs no stretching. Some clients refuse SCRAM without it.
+# No local socket is opened. Its method makes an old initdb store a SCRAM hash, which fits any account, and not MD5.
 login:
   user: postgres
   files: {verifier: $PASSWORD_POSTGRES}
   program: initdb
-  args: -A password --pwfile=$LOGIN/verifier
+  args: --auth-host=password --auth-local=scram-sha-256 --pwfile=$LOGIN/verifier
   conflicts: --pwfile --pwprompt -W
   clients:
     PGHOST: 127.0.0.1

@@ -192,6 +192,10 @@ func (a *App) EarlyLookup(info Info) expand.Lookup {
 	vars["SCRATCH_ROOT"] = info.Root
 	if a.Login != nil {
 		maps.Copy(vars, password.Forms(info.Password))
+		// Before PostgreSQL 14, initdb reads only 99 characters. That is too few for a hash, so it makes its own.
+		if major, _, _ := strings.Cut(a.Software.Version, "."); slices.Contains([]string{"11", "12", "13"}, major) {
+			vars["PASSWORD_POSTGRES"] = info.Password
+		}
 	}
 	if database := cmp.Or(a.Database, a.Provision.Database); database != "" {
 		vars["DATABASE"] = database
