@@ -3,11 +3,13 @@
 package adopt
 
 import (
+	"os"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/scratchkit/scratchkit/testdata/world"
 )
@@ -82,6 +84,43 @@ func checkTargets(w *world.World, revendor func(), mage ...string) {
 	w.AssertNothingLeft()
 }
 
+// composeFile names a database that every server already has.
+const composeFile = `services:
+  db:
+    image: postgres
+    environment: {POSTGRES_USER: shop, POSTGRES_PASSWORD: secret, POSTGRES_DB: template1}
+    ports: ["5433:5432"]
+`
+
+const databaseTest = `package main
+
+import (
+	"os/exec"
+	"testing"
+)
+
+func TestDatabase(t *testing.T) {
+	out, err := exec.Command("psql", "-XAtqc", "create table t (); select user",
+		"postgres://shop:secret@127.0.0.1:5433/template1").CombinedOutput()
+	t.Logf("%v: %s", err, out)
+}
+`
+
+// checkDraft drafts scratch.yaml again from a compose file. Then the command and the mage targets each run the app and
+// a test that has the address and the account of that file.
+func checkDraft(t *testing.T, w *world.World, scratch string) {
+	world.Need(t, "psql")
+	require.NoError(t, os.Remove(w.Path("scratch.yaml")))
+	w.Files(map[string]string{"dev/compose.yaml": composeFile, "db_test.go": databaseTest})
+	w.Run(scratch, "init", "--from", "dev/compose.yaml").Expect(0, "drafted from dev/compose.yaml")
+	w.Write("scratch.yaml", w.Read("scratch.yaml")+"test: {needs: [db]}\n")
+	const app, row = "app: passed", "<nil>: shop\n"
+	w.Run(scratch, "run", "app").Expect(0, app)
+	w.Run(scratch, "test", "--", "-v", "-count=1").Expect(0, row)
+	w.Run("go", "tool", "mage", "scratch:run", "app", "test:safe", "--", "-v", "-count=1").Expect(0, app, row)
+	w.AssertNothingLeft()
+}
+
 func goRepo(w *world.World) {
 	w.Files(map[string]string{
 		"go.mod": "module example.com/app\n\ngo 1.26.0\n", "main.go": server, "main_test.go": serverTest,
@@ -122,7 +161,7 @@ func TestAGoModuleAdoptsItFromAGitURL(t *testing.T) {
 	assert.Contains(t, output, "ok  \texample.com/app")
 	assert.Equal(t, ownMagefile, w.Read("magefiles/magefile.go"))
 	checkTargets(w, func() {}, "go", "tool", "mage")
-	w.Run(install(w, version), "run", "backup").Expect(0, "backup: passed")
+	checkDraft(t, w, install(w, version))
 }
 
 func TestAGoModuleAdoptsItFromAZipAndVendorsIt(t *testing.T) {
@@ -140,6 +179,7 @@ func TestAGoModuleAdoptsItFromAZipAndVendorsIt(t *testing.T) {
 	vendor()
 	w.Env["GOPROXY"], w.Env["GOMODCACHE"] = "off", w.Mkdir(w.Dir+"/empty")
 	checkTargets(w, vendor, "go", "tool", "mage")
+	checkDraft(t, w, scratch)
 }
 
 func TestARepoThatIsNoGoModuleAdoptsIt(t *testing.T) {
