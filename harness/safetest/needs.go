@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"sync"
 
@@ -20,7 +21,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/stack/pool"
 )
 
-// needsGroup names the group that stands for the spec's Needs.
+// needsGroup names the group that stands for the spec's Needs. Users know no such app, so its events are the tests'.
 const needsGroup = "test-needs"
 
 // compileNeeds returns the plan of that group, or nil if the tests need nothing.
@@ -28,10 +29,32 @@ func (s Spec) compileNeeds(progress func(harness.Event)) (*plan.App, error) {
 	if len(s.Needs) == 0 {
 		return nil, nil
 	}
+	if report := progress; report != nil {
+		progress = func(e harness.Event) {
+			if e.App == needsGroup {
+				e.App = s.Name
+			}
+			report(e)
+		}
+	}
 	return plan.Compile(harness.Spec{
 		Name: needsGroup, Needs: s.Needs, Repo: s.Repo, Base: s.Base, Keep: s.Keep,
 		Fallback: s.Fallback, Runner: s.Runner, Progress: progress,
 	})
+}
+
+// withoutOverrides returns the defaults without the variables, such as PGHOSTADDR, that a service leaves unset because
+// they would lead its clients elsewhere.
+func withoutOverrides(defaults map[string]string, group *plan.App) map[string]string {
+	defaults = maps.Clone(defaults)
+	for _, a := range group.Stack() {
+		for name, value := range a.Outline().Clients {
+			if value == "" {
+				delete(defaults, name)
+			}
+		}
+	}
+	return defaults
 }
 
 // checkAddresses refuses the stack's variables in the settings from which the one policy of all packages is built.

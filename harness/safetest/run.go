@@ -130,6 +130,7 @@ func newRun(s Spec) (*run, error) {
 	needs, needsErr := s.compileNeeds(s.Progress)
 	if r.needs = needs; needsErr == nil && needs != nil {
 		r.box.Pass = plan.Access{Pass: s.Pass}.PassWithout(pool.Outline(needs).Lookup)
+		r.box.EnvDefaults = withoutOverrides(s.EnvDefaults, needs)
 	}
 	return r, errors.Join(event.ConfigErrors(s.Name, errors.Join(keepErr, repoErr, policyErr)), needsErr)
 }

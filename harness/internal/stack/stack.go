@@ -108,7 +108,8 @@ type members struct {
 	graph  graph[*app.App]
 	byName map[string]*app.App
 	// registries holds the port registry of each app's repo.
-	registries map[*app.App]*ports.Registry
+	registries      map[*app.App]*ports.Registry
+	holdsFixedPorts bool
 }
 
 func (m *members) infos() []plan.Info {
@@ -158,12 +159,13 @@ func (s *Stack) assemble(
 ) *members {
 	m := &members{plan: main, byName: map[string]*app.App{}, registries: map[*app.App]*ports.Registry{}}
 	plans, o := main.Stack(), s.options
-	fixed, hold := main.FixedPorts(), o.CannotRedirect || HoldsFixedPorts(ctx, main)
+	fixed, hold := main.FixedPorts(), o.CannotRedirect || needsRealPorts(ctx, main)
 	if o.dataOf != "" { // its clients use the DSN of a copy, so only an app that fills it could dial a fixed port
 		hold = len(fixed) > 0 && !redirects(ctx, main) && slices.ContainsFunc(plans, func(p *plan.App) bool {
 			return p.Kind != plan.Group && slices.Contains(p.NeedNames(), o.dataOf)
 		})
 	}
+	m.holdsFixedPorts = hold && len(fixed) > 0
 	for i, p := range plans {
 		config := s.configure(p)
 		config.Holder, config.Peers = s.label(p.Name)+" in "+settings[i].Repo, m.infos
@@ -182,9 +184,13 @@ func (s *Stack) assemble(
 	return m
 }
 
-// HoldsFixedPorts reports whether a stack has fixed ports that the guard cannot redirect, for one of its apps or for a
-// suite of its main app. The stack then leases those very ports, so only one copy of it can run on the machine.
-func HoldsFixedPorts(ctx context.Context, main *plan.App) bool {
+// HoldsFixedPorts reports whether the stack leases its fixed ports themselves, so that only one copy of it can run on
+// the machine.
+func (s *Stack) HoldsFixedPorts() bool { return s.members.Load().holdsFixedPorts }
+
+// needsRealPorts reports whether a stack has fixed ports that the guard cannot redirect, for one of its apps or for a
+// suite of its main app.
+func needsRealPorts(ctx context.Context, main *plan.App) bool {
 	isUnguarded := func(s plan.Suite) bool { return s.Unguarded }
 	return len(main.FixedPorts()) > 0 && (slices.ContainsFunc(main.Suites, isUnguarded) || !redirects(ctx, main))
 }
@@ -289,7 +295,7 @@ func (s *Stack) Progress() event.Reporter { return s.main().Progress }
 
 // label names an app so that it can be told from the same app in another stack: web/db for the db that web needs.
 func (s *Stack) label(name string) string {
-	if name == s.plan.Name {
+	if name == s.plan.Name || s.options.ForTests && s.plan.Kind == plan.Group { // that group is not the user's
 		return name
 	}
 	return s.plan.Name + "/" + name
@@ -377,7 +383,7 @@ func (s *Stack) Boot(ctx context.Context) error {
 func (s *Stack) CheckRoom() error { return s.main().Box.Root.CheckRoom() }
 
 // Version identifies the data and the programs that a prepared stack boots with. See [layer.Version].
-func (s *Stack) Version(ctx context.Context) (version string, unknown *app.App, _ error) {
+func (s *Stack) Version(ctx context.Context) (version, whyNot string, _ error) {
 	return layer.Version(ctx, s, s.layers)
 }
 
@@ -528,6 +534,9 @@ func (s *Stack) mergeLogs() {
 	}
 	s.timeline.Swap(timeline).Close()
 }
+
+// DropEarlierLogs keeps the output of each app's earlier boots out of the merged logs that a failure shows.
+func (s *Stack) DropEarlierLogs() { s.timeline.Load().DropEarlierBoots() }
 
 // Stop ends each app before those that it needs, and then removes or keeps the roots. Later calls return the same
 // error. lastProof proves the apps first. failed says that the run failed for a reason that the stack does not know.

@@ -22,7 +22,7 @@ func Create(path string) (File, error) {
 	if err != nil {
 		return File{}, errors.Join(err, f.Close())
 	}
-	return File{File: f, forReading: forReading, boots: new(int)}, nil
+	return File{File: f, forReading: forReading, boots: new(boots)}, nil
 }
 
 // DiskFull reports whether output may have been lost because the disk is full.

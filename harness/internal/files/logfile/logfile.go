@@ -32,22 +32,28 @@ type File struct {
 	*os.File
 	// forReading is set on a system where reads need a handle of their own.
 	forReading *os.File
-	// boots counts the calls of MarkBoot.
-	boots *int
+	boots      *boots
 	// start is the offset at which CopyTo and Stream begin.
 	start int64
 }
 
+// boots counts the calls of MarkBoot, and holds the offset at which the output of the latest boot begins.
+type boots struct {
+	count  int
+	latest int64
+}
+
 // MarkBoot separates the output of a boot from that of the boot before it. It writes nothing for the first.
 func (f File) MarkBoot() {
-	if *f.boots++; *f.boots == 1 {
+	if f.boots.count++; f.boots.count == 1 {
 		return
 	}
-	line := fmt.Sprintf("--- boot %d, at %s ---\n", *f.boots, time.Now().Format(time.TimeOnly))
+	line := fmt.Sprintf("--- boot %d, at %s ---\n", f.boots.count, time.Now().Format(time.TimeOnly))
 	if end := f.End(); end > 0 && f.read(end-1, end) != "\n" {
 		line = "\n" + line
 	}
 	_, _ = f.WriteString(line) // a full disk is reported with the app's own failure
+	f.boots.latest = f.End()
 }
 
 // ReadAt implements [io.ReaderAt].

@@ -31,6 +31,8 @@ type Timeline struct {
 	mu sync.Mutex
 	// marks holds the latest marks of each source, oldest first.
 	marks [][]mark
+	// starts holds, for each source, the offset before which Tail shows nothing.
+	starts []int64
 }
 
 // A mark records that a log had been written up to the offset end by the time at.
@@ -43,6 +45,7 @@ type mark struct {
 func NewTimeline(sources []Source) *Timeline {
 	t := &Timeline{
 		sources: sources, marks: make([][]mark, len(sources)), stop: make(chan struct{}), stopped: make(chan struct{}),
+		starts: make([]int64, len(sources)),
 	}
 	go func() {
 		defer close(t.stopped)
@@ -63,6 +66,18 @@ func (t *Timeline) Close() {
 	if t != nil {
 		close(t.stop)
 		<-t.stopped
+	}
+}
+
+// DropEarlierBoots makes Tail leave out what each log got before its latest boot so far. No app may be booting.
+func (t *Timeline) DropEarlierBoots() {
+	if t == nil {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for i, source := range t.sources {
+		t.starts[i] = source.File.boots.latest
 	}
 }
 
@@ -97,7 +112,7 @@ func (t *Timeline) Tail() string {
 	var lines []line
 	width := 0
 	for i, source := range t.sources {
-		if own := source.lastLines(t.marks[i]); len(own) > 0 {
+		if own := source.lastLines(t.starts[i], t.marks[i]); len(own) > 0 {
 			lines, width = append(lines, own...), max(width, utf8.RuneCountInString(source.Name))
 		}
 	}
@@ -112,13 +127,16 @@ func (t *Timeline) Tail() string {
 	return strings.TrimSuffix(b.String(), "\n")
 }
 
-func (s Source) lastLines(marks []mark) (lines []line) {
+func (s Source) lastLines(start int64, marks []mark) (lines []line) {
 	if len(marks) == 0 {
 		return nil
 	}
 	end := marks[len(marks)-1].end
-	offset := max(0, end-tailBytes)
-	isCut := offset > 0
+	if start > end { // the file was truncated
+		start = 0
+	}
+	offset := max(start, end-tailBytes)
+	isCut := offset > start
 	text := make([]byte, end-offset)
 	n, _ := s.File.ReadAt(text, offset)
 	for one := range bytes.Lines(text[:n]) {

@@ -203,23 +203,22 @@ func (l *Layer) sources(a *app.App) (map[string]snapshot.Source, error) {
 // layers, which must be settled.
 //
 // That is known only of services, and of jobs whose work is in a snapshot. For a stack with any other app, Version
-// returns the first such app and no hash.
-func Version(ctx context.Context, stack Stack, tops []*Layer) (version string, unknown *app.App, _ error) {
+// returns no hash, and a sentence about the first such app.
+func Version(ctx context.Context, stack Stack, tops []*Layer) (version, whyNot string, _ error) {
 	all := stack.All()
 	for _, a := range all {
-		isUsersServer := a.Plan.StaysUp() && len(a.Plan.Software.Programs) == 0
-		if isUsersServer || len(a.OutsideHomes()) > 0 || runsOwnSetup(a) && Of(tops, a).Image() == nil {
-			return "", a, nil
+		if whyNot := whyNoVersion(a, Of(tops, a)); whyNot != "" {
+			return "", whyNot, nil
 		}
 	}
 	whole := &Layer{Owner: all[len(all)-1], Apps: all, stack: stack, below: tops}
 	k := key{snapshot.Key{}, snapshot.Key{}, snapshot.Key{}}
 	if err := whole.loadDigests(ctx); err != nil {
-		return "", nil, whole.Owner.Progress.Classify(ctx, "snapshot", err)
+		return "", "", whole.Owner.Progress.Classify(ctx, "snapshot", err)
 	}
 	for _, a := range whole.own() {
 		if err := whole.addContent(ctx, k, a); err != nil {
-			return "", nil, a.Progress.Classify(ctx, "snapshot", err)
+			return "", "", a.Progress.Classify(ctx, "snapshot", err)
 		}
 		addConfig(k.config, a)
 	}
@@ -231,5 +230,21 @@ func Version(ctx context.Context, stack Stack, tops []*Layer) (version string, u
 			k.content["the snapshot of "+l.Owner.Plan.Name] = fmt.Sprint(l.image.Made().UnixNano())
 		}
 	}
-	return k.config.Hash() + k.content.Hash(), nil, nil
+	return k.config.Hash() + k.content.Hash(), "", nil
+}
+
+// whyNoVersion says why it is not known how an app answers, or returns "". l is the layer that covers it, or nil.
+func whyNoVersion(a *app.App, l *Layer) string {
+	switch name := a.Plan.Name; {
+	case len(a.OutsideHomes()) > 0:
+		return name + " has a home outside its root, which is never reset"
+	case a.Plan.StaysUp() && len(a.Plan.Software.Programs) == 0:
+		return name + " is not a ready-made service"
+	case !runsOwnSetup(a) || l.Image() != nil:
+		return ""
+	case a.Plan.Snapshot != nil:
+		return "no snapshot of " + name + " was kept"
+	default:
+		return name + " has no snapshot, and so starts anew for each package; give it `snapshot: true`"
+	}
 }

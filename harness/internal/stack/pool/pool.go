@@ -10,8 +10,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -20,7 +18,6 @@ import (
 
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/event"
-	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/environ"
 	"github.com/scratchkit/scratchkit/harness/internal/stack"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/app"
@@ -34,11 +31,10 @@ type Pool struct {
 	cannotRedirect bool
 	// turn has room for one borrower if the stacks could not be kept apart, and is otherwise nil.
 	turn chan struct{}
-	// version and unknown are as stack.Version gave them at the start.
+	// version and whyNot are as stack.Version gave them at the start.
 	// changed is set if a borrower got another version.
-	version string
-	unknown *app.App
-	changed atomic.Bool
+	version, whyNot string
+	changed         atomic.Bool
 
 	mu   sync.Mutex
 	idle []*Loan
@@ -63,13 +59,13 @@ func New(ctx context.Context, group *plan.App, borrowers guard.Status) (*Pool, e
 	if err != nil {
 		return nil, err
 	}
-	if p.version, p.unknown, err = first.stack.Version(ctx); err != nil {
+	if p.version, p.whyNot, err = first.stack.Version(ctx); err != nil {
 		return nil, errors.Join(err, first.stack.Stop(false, true))
 	}
 	p.idle = []*Loan{first}
 	// A second stack would share a given root, or a fixed port that is not redirected, with the first.
 	if slices.ContainsFunc(first.stack.All(), func(a *app.App) bool { return len(a.GivenRoots()) > 0 }) ||
-		p.cannotRedirect && len(group.FixedPorts()) > 0 || stack.HoldsFixedPorts(ctx, group) {
+		first.stack.HoldsFixedPorts() {
 		p.turn = make(chan struct{}, 1)
 	}
 	return p, nil
@@ -85,21 +81,7 @@ func (p *Pool) prepare(ctx context.Context, quiet bool) (*Loan, error) {
 
 // Version identifies what borrowers get, so that their results can be cached. If nothing can identify it, Version
 // returns "" and a sentence that says why.
-func (p *Pool) Version() (version, whyNot string) {
-	switch a := p.unknown; {
-	case a == nil:
-	case len(a.OutsideHomes()) > 0:
-		whyNot = a.Plan.Name + " has a home outside its root, which is never reset"
-	case a.Plan.StaysUp() && len(a.Plan.Software.Programs) == 0:
-		whyNot = a.Plan.Name + " is not a ready-made service"
-	case a.Plan.Snapshot != nil:
-		whyNot = "no snapshot of " + a.Plan.Name + " was kept"
-	default:
-		whyNot = fmt.Sprintf("%s has no snapshot, and so starts anew for each package; give it `snapshot: true`",
-			a.Plan.Name)
-	}
-	return p.version, whyNot
-}
+func (p *Pool) Version() (version, whyNot string) { return p.version, p.whyNot }
 
 // HasChanged reports whether a borrower got other data than Version stands for, as after an edit during the run.
 func (p *Pool) HasChanged() bool { return p.changed.Load() }
@@ -125,6 +107,7 @@ func (p *Pool) Borrow(ctx context.Context) (l *Loan, err error) {
 	}
 	if err == nil {
 		l.makeReady, l.booted = nil, true
+		l.stack.DropEarlierLogs()
 		return l, nil
 	}
 	if l != nil && l.booted { // a start that fails has stopped its stack, but a reset has not
@@ -209,13 +192,4 @@ func variables(group *plan.App, apps []plan.Info) environ.Vars {
 }
 
 // Open lets tests use the stack as a suite may: they can connect to it, write in its roots and ask for clones.
-func (l *Loan) Open(p *decision.Policy) {
-	apps := l.stack.Apps()
-	for _, info := range apps {
-		for _, dir := range slices.AppendSeq([]string{info.Root}, maps.Values(info.Homes)) {
-			p.Own = append(p.Own, fspath.Resolve(dir))
-		}
-	}
-	app.OpenStack(p, l.pool.group, apps)
-	suite.AllowClones(p, apps)
-}
+func (l *Loan) Open(p *decision.Policy) { suite.OpenStack(p, l.pool.group, l.stack.Apps()) }

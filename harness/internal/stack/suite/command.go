@@ -15,6 +15,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/enforce/decision"
 	"github.com/scratchkit/scratchkit/harness/internal/event"
 	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
+	"github.com/scratchkit/scratchkit/harness/internal/files/fspath"
 	"github.com/scratchkit/scratchkit/harness/internal/files/logfile"
 	"github.com/scratchkit/scratchkit/harness/internal/process/proc"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
@@ -53,14 +54,11 @@ func (r *Run) runCommand(ctx context.Context, s plan.Suite) error {
 		return err
 	}
 
-	add := sandbox.Additions{Vars: environ.Vars{}}
+	add := sandbox.Additions{Vars: environ.Vars{}, Own: dirsOf(apps)} // the policy notes the symlinks to these
 	if r.app.Display {
 		maps.Copy(add.Vars, display.Settings())
 	}
 	maps.Copy(add.Vars, given)
-	for _, info := range apps {
-		add.Own = slices.AppendSeq(append(add.Own, info.Root), maps.Values(info.Homes))
-	}
 	spec, err := r.sandboxSpec(s, repo)
 	if err != nil {
 		return event.ConfigErrors("", err)
@@ -69,10 +67,7 @@ func (r *Run) runCommand(ctx context.Context, s plan.Suite) error {
 	_, err = sandbox.Run(ctx, sandbox.Job{
 		Spec: spec, Prepared: r.prepared,
 		Who: "the suite", Dir: dir, Words: s.Run.Words, Args: extra, Add: add, Locate: s.Locate,
-		Widen: func(p *decision.Policy) {
-			app.OpenStack(p, r.app, apps)
-			AllowClones(p, apps)
-		},
+		Widen: func(p *decision.Policy) { OpenStack(p, r.app, apps) },
 		Start: func(ctx context.Context, cmd command.Cmd) (command.Result, error) {
 			vars := environ.Parse(cmd.Env)
 			vars.DisableGoTestCache()
@@ -101,9 +96,24 @@ func (r *Run) sandboxSpec(s plan.Suite, repo string) (sandbox.Spec, error) {
 	}, err
 }
 
-// AllowClones lets a suite use the clones of a stack, as it may use that stack. Their roots are siblings of the root of
-// the main app, which needs all the others.
-func AllowClones(p *decision.Policy, apps []plan.Info) {
+// dirsOf returns the roots and the homes of a stack.
+func dirsOf(apps []plan.Info) (dirs []string) {
+	for _, info := range apps {
+		dirs = slices.AppendSeq(append(dirs, info.Root), maps.Values(info.Homes))
+	}
+	return dirs
+}
+
+// OpenStack lets the tests of an app connect to its stack, write in that stack's directories, and do the same with the
+// stack's clones.
+func OpenStack(p *decision.Policy, of *plan.App, apps []plan.Info) {
+	for _, dir := range dirsOf(apps) {
+		if dir = fspath.Resolve(dir); !slices.Contains(p.Own, dir) {
+			p.Own = append(p.Own, dir)
+		}
+	}
+	app.OpenStack(p, of, apps)
+	// The roots of clones are siblings of the root of the main app, which needs all the others.
 	main := slices.MaxFunc(apps, func(a, b plan.Info) int { return len(a.NeedNames) - len(b.NeedNames) })
 	roots, tags := root.Siblings(main.Root, proc.Tag(main.Tag))
 	p.PeerTags = append(p.PeerTags, tags...)

@@ -86,6 +86,7 @@ func TestEachPackageHasACleanDatabaseAndItsPassDependsOnTheSnapshot(t *testing.T
 		assert.Equal(t, 0, cached(failed))
 		assert.Equal(t, packages, strings.Count(failed.Stdout, "STATEMENT:  insert into notes values (1)"),
 			"each package shows the log of its own stack")
+		assert.NotContains(t, failed.Stdout, "shut down\n", "and only that of the latest boot")
 		w.AssertNothingLeft()
 	})
 }
@@ -97,7 +98,18 @@ func TestOnlyAPackageThatConnectedCostsAReset(t *testing.T) {
 	w.Write("pure2/pure_test.go", w.Read("pure/pure_test.go"))
 	addPackage(w, "p0", insertsTheSameKey)
 	w.Scratch("test", "--", "-p=1", "-count=1", "./pure", "./pure2", "./p0").Expect(0).Lacks("reset")
-	w.Scratch("test", "--", "-p=1", "-count=1", "./p0", "./pure").Expect(0, "reset")
+	w.Scratch("test", "--", "-p=1", "-count=1", "./p0", "./pure").Expect(0, "reset").Lacks("test-needs:")
+}
+
+func TestAnEnvFileCannotLeadClientsAwayFromTheStack(t *testing.T) {
+	t.Parallel()
+	w := world.Unprivileged(t)
+	prepare(t, w)
+	w.Write(".env", "PGHOSTADDR=127.0.0.2\nPGSERVICE=mine\nPGPORT=1\nPGAPPNAME=from-the-file\n")
+	w.Write("scratch.yaml", config+`  suites:
+    sql: {needs: [db], env_file: .env, run: psql -XAtc "show application_name"}
+`)
+	w.Scratch("test", "sql").Expect(0, "from-the-file")
 }
 
 func TestAJobWithoutASnapshotRunsForEachPackageAndIsNeverCached(t *testing.T) {
