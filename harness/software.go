@@ -43,9 +43,12 @@ type Software struct {
 
 	// NoHTTP is set if the server speaks no HTTP, so that the app's DSN stands in for its URL.
 	NoHTTP bool
+	// OldLoginFiles replace [Login.Files] if the init command that takes them is older than the version OldBefore.
+	OldLoginFiles map[string]string
+	OldBefore     int
 	// ImageEnv maps the variables that only the software's container image reads to the keys that do the same here.
 	ImageEnv map[string]string
-	// Advice maps text in the log of a failed boot to what the error adds.
+	// Advice maps text in the log of a failed init or boot to what the error adds.
 	Advice map[string]string
 }
 
@@ -60,7 +63,10 @@ func (s Software) compile(version string) plan.Software {
 		Programs: s.Programs, Dirs: s.Dirs, Conda: s.Conda, HasLookalike: s.HasLookalike,
 		VersionArgs: s.VersionArgs, VersionFiles: s.VersionFiles, VersionPattern: s.VersionPattern,
 	}
-	return plan.Software{Package: files, Install: s.Install, Version: version, Advice: s.Advice, NoHTTP: s.NoHTTP}
+	return plan.Software{
+		Package: files, Install: s.Install, Version: version, Advice: s.Advice, NoHTTP: s.NoHTTP,
+		OldLoginFiles: s.OldLoginFiles, OldBefore: s.OldBefore,
+	}
 }
 
 // Find returns the path of the first program.
@@ -117,6 +123,9 @@ type Provision struct {
 	}
 	// Seed loads one file, which is its standard input and whose path is $SEED.
 	Seed []string
+	// ReplicaSet is the value of --replSet in a MongoDB server's own command. After every boot with that command, the
+	// server is made the set's only member.
+	ReplicaSet string
 }
 
 var (

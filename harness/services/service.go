@@ -112,6 +112,7 @@ func (s Service) Spec(name string, args ...string) harness.Spec {
 			User: l.User, Query: l.Query, Files: l.Files, Program: l.Program, Args: l.Args, Conflicts: l.Conflicts,
 			Env: l.Env, Pattern: l.Pattern, Rule: l.Rule, Clients: l.Clients,
 		}
+		spec.Software.OldLoginFiles, spec.Software.OldBefore = l.Old.Files, l.Old.Before
 	}
 	if d := f.Databases; d != nil {
 		spec.Databases = &harness.Databases{
@@ -160,6 +161,10 @@ type file struct {
 		User, Query, Program, Pattern, Rule string
 		Args, Conflicts                     words
 		Files, Env, Clients                 map[string]string
+		Old                                 struct {
+			Before int
+			Files  map[string]string
+		}
 	}
 }
 

@@ -29,7 +29,7 @@ func MySQL(name string, args ...string) harness.Spec { return builtIn("mysql", n
 // Redis is Redis or Valkey. Its DSN is redis://default:PASSWORD@127.0.0.1:PORT/0.
 func Redis(name string, args ...string) harness.Spec { return builtIn("redis", name, args) }
 
-// MongoDB is a standalone MongoDB. Its DSN is mongodb://__system:PASSWORD@127.0.0.1:PORT/test?authSource=local.
+// MongoDB is a replica set of one. Its DSN is mongodb://__system:PASSWORD@127.0.0.1:PORT/test?authSource=local.
 func MongoDB(name string, args ...string) harness.Spec { return builtIn("mongodb", name, args) }
 
 // Etcd is an etcd cluster of one member. Its DSN is http://127.0.0.1:PORT.

@@ -7,6 +7,7 @@
 package main
 
 import (
+	"context"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -18,15 +19,18 @@ import (
 	"github.com/bradfitz/gomemcache/memcache"
 	_ "github.com/go-sql-driver/mysql"
 	"github.com/nats-io/nats.go"
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
 )
 
 var clients = map[string]func(dsn, note string) (string, error){
-	"mariadb": useMariaDB, "memcached": useMemcached, "nats": useNATS,
+	"mariadb": useMariaDB, "memcached": useMemcached, "mongodb": useMongoDB, "nats": useNATS,
 }
 
 func main() {
 	if len(os.Args) < 3 || clients[os.Args[1]] == nil {
-		log.Fatal("usage: clients mariadb|memcached|nats DSN [NOTE]")
+		log.Fatal("usage: clients mariadb|memcached|mongodb|nats DSN [NOTE]")
 	}
 	stored, err := clients[os.Args[1]](os.Args[2], strings.Join(os.Args[3:], " "))
 	if err != nil {
@@ -64,6 +68,32 @@ func useMemcached(dsn, note string) (string, error) {
 		return "", err
 	}
 	return string(item.Value), nil
+}
+
+// useMongoDB does its work in a transaction.
+func useMongoDB(dsn, note string) (string, error) {
+	client, err := mongo.Connect(options.Client().ApplyURI(dsn))
+	if err != nil {
+		return "", err
+	}
+	session, err := client.StartSession()
+	if err != nil {
+		return "", err
+	}
+	var stored struct{ Body string }
+	notes := client.Database("test").Collection("notes")
+	_, err = session.WithTransaction(context.Background(), func(ctx context.Context) (any, error) {
+		if note != "" {
+			if _, err := notes.InsertOne(ctx, bson.M{"body": note}); err != nil {
+				return nil, err
+			}
+		}
+		return nil, notes.FindOne(ctx, bson.M{}).Decode(&stored)
+	})
+	if errors.Is(err, mongo.ErrNoDocuments) {
+		return "", nil
+	}
+	return stored.Body, err
 }
 
 func useNATS(dsn, note string) (string, error) {

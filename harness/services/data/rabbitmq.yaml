@@ -18,8 +18,8 @@ env:
   RABBITMQ_MNESIA_BASE: $SCRATCH_ROOT/data
   RABBITMQ_LOG_BASE: $SCRATCH_ROOT/data
   RABBITMQ_LOGS: "-"
+  RABBITMQ_CONF_ENV_FILE: $SCRATCH_ROOT/.scratchkit/login/rabbitmq-env.conf
   # These files do not exist. Naming them keeps the machine's own in /etc/rabbitmq from being read.
-  RABBITMQ_CONF_ENV_FILE: $SCRATCH_ROOT/rabbitmq-env.conf
   RABBITMQ_CONFIG_FILE: $SCRATCH_ROOT/rabbitmq
   RABBITMQ_CONFIG_FILES: $SCRATCH_ROOT/conf.d
   RABBITMQ_ADVANCED_CONFIG_FILE: $SCRATCH_ROOT/advanced.config
@@ -43,6 +43,12 @@ login:
   files:
     login.config: |
       [{rabbit, [{default_pass, <<$PASSWORD_QUOTED/utf8>>}]}].
+    # Erlang would start its name server in a session of its own, which outlives the run where a tree is a process
+    # group. So the start script, which reads this file, starts it first. Erlang then reads the file a second time.
+    rabbitmq-env.conf: |
+      [ ! -f "$$SCRATCH_ROOT/rabbitmq-env.conf" ] || . "$$SCRATCH_ROOT/rabbitmq-env.conf"
+      [ -n "$$EPMD_IS_STARTED" ] || epmd &
+      export EPMD_IS_STARTED=1
   program: rabbitmq-server
   args: -config $LOGIN/login.config
 

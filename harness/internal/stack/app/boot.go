@@ -32,6 +32,9 @@ func (a *App) boot(ctx context.Context, s *event.Step) error {
 		return err
 	}
 	address, err := a.awaitReady(ctx, p, s)
+	if err == nil && a.Plan.Provision.ReplicaSet != "" && a.Plan.Run.OfSoftware {
+		err = a.makePrimary(ctx, address, s)
+	}
 	if err == nil {
 		err = a.provision(ctx, s)
 	}
@@ -42,7 +45,7 @@ func (a *App) boot(ctx context.Context, s *event.Step) error {
 		a.SaveScreenshot("")
 		a.endProcess(0)
 		s.LogTail = LogTail(a.log, p.logStart)
-		return a.adviseOnBoot(err, s.LogTail)
+		return a.advise(err, s.LogTail)
 	}
 	if a.Plan.Kind == plan.Server {
 		p.noteListener(a.Info().Ports[plan.MainPort])

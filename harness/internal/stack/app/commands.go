@@ -190,8 +190,12 @@ func (a *App) runInit(ctx context.Context) error {
 	return a.Progress.Step(ctx, "init", func(s *event.Step) error {
 		for _, c := range a.Plan.Init {
 			f := finite{name: "init", leftoverAdvice: "; make a server that must stay an app of its own, in needs"}
-			if err := a.runToEnd(ctx, s, a.setupCommand(c), f); err != nil {
-				return err
+			cmd, err := a.initCommand(c)
+			if err == nil {
+				err = a.runToEnd(ctx, s, cmd, f)
+			}
+			if err != nil {
+				return a.advise(err, s.LogTail)
 			}
 		}
 		return nil

@@ -323,11 +323,15 @@ func (a *App) writeLoginFiles(context.Context) error {
 	if a.Plan.Login == nil {
 		return nil
 	}
+	return a.writeLogin(a.Plan.Login.Files)
+}
+
+func (a *App) writeLogin(files map[string]string) error {
 	dir, lookup := a.Box.Private(loginDir), a.Plan.EarlyLookup(a.Info())
 	if err := cmp.Or(a.removeFromRoot(dir), os.Mkdir(dir, 0o700)); err != nil {
 		return err
 	}
-	for name, text := range a.Plan.Login.Files {
+	for name, text := range files {
 		text, err := expand.Word(strings.ReplaceAll(text, "$LOGIN", expand.Quote(dir)), lookup)
 		if err != nil {
 			return err

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,6 +22,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/root"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/toolchain"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/installed"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/mongo"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/password"
 	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"
 )
@@ -87,6 +89,7 @@ func withSoftware(p *plan.App, repo string) (*plan.App, error) {
 		}
 		for _, part := range toolchain.InstallInHome(dir, repo) {
 			found.Allow.Read = append(found.Allow.Read, expand.Quote(part))
+			found.Software.InHome = append(found.Software.InHome, part)
 		}
 	}
 	found.Env = map[string]string{"PATH": path}
@@ -131,8 +134,8 @@ func (s Settings) WithPassword(ctx context.Context) (Settings, error) {
 	return s, nil
 }
 
-// adviseOnBoot adds the software's advice to the error of a boot that left some lines in the log.
-func (a *App) adviseOnBoot(err error, logTail string) error {
+// advise adds the software's advice to the error of an init or a boot that left some lines in the log.
+func (a *App) advise(err error, logTail string) error {
 	for _, text := range slices.Sorted(maps.Keys(a.Plan.Software.Advice)) {
 		if strings.Contains(logTail, text) {
 			err = fmt.Errorf("%w\n%s", err, a.Plan.Software.Advice[text])
@@ -169,6 +172,18 @@ func provisionSteps(p *plan.App) (steps []int) {
 		}
 	}
 	return steps
+}
+
+// makePrimary runs at every boot, because a replica set's configuration holds the port.
+func (a *App) makePrimary(outer context.Context, address netip.AddrPort, s *event.Step) error {
+	s.WaitFor("the replica set's election")
+	limit := a.Plan.ReadyTimeout
+	ctx, cancel := event.WithTimeout(outer, limit, fmt.Errorf("no primary after %v; raise ready.timeout", limit))
+	defer cancel()
+	if err := mongo.MakePrimary(ctx, a.Plan.Provision.ReplicaSet, address.String(), a.Info().Password); err != nil {
+		return fmt.Errorf("the set-up of its replica set failed: %w", cmp.Or(context.Cause(ctx), err))
+	}
+	return nil
 }
 
 // provision gives a server that is ready on new data its account and its database, and loads its seed.

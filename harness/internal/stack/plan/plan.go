@@ -165,6 +165,11 @@ type Software struct {
 	Install string            `json:"-"`
 	Advice  map[string]string `json:"-"`
 	NoHTTP  bool              `json:"-"`
+
+	OldLoginFiles map[string]string `json:"-"`
+	OldBefore     int               `json:"-"`
+	// InHome are the parts of its install that lie in the real home. The preflight sets it.
+	InHome []string `json:"-"`
 }
 
 // Starts reports whether a command starts the first program, which is the server.
@@ -181,7 +186,8 @@ type Provision struct {
 		With, Input string
 		Run         []string
 	}
-	Seed []string
+	Seed       []string
+	ReplicaSet string `json:",omitempty"`
 }
 
 // Login is harness.Login.

@@ -28,7 +28,7 @@ func withoutMongoDB(t *testing.T, w *world.World) {
 	if regexp.MustCompile(`mongodb +yes`).MatchString(w.Scratch("services").Expect(0).Stdout) {
 		world.Skip(t, "MongoDB is installed for all users")
 	}
-	w.Write("scratch.yaml", "apps:\n  other: {run: sleep 600, kind: worker}\n  db: {use: mongodb}\n")
+	w.Write("scratch.yaml", "apps:\n  other: {run: sleep 600, kind: worker}\n  db: {use: mongodb, run: mongod}\n")
 }
 
 func TestAMissingProgramGivesTheCommandThatInstallsIt(t *testing.T) {
@@ -119,7 +119,7 @@ func TestInstallGetsTheMissingVersionThatARunOnlyNames(t *testing.T) {
 	t.Parallel()
 	w := world.Unprivileged(t)
 	withoutMongoDB(t, w)
-	w.Write("scratch.yaml", "apps:\n  any: {use: mongodb}\n  db: {use: mongodb, version: 7.0}\n")
+	w.Write("scratch.yaml", "apps:\n  any: {use: mongodb}\n  db: {use: mongodb, version: 7.0, run: mongod}\n")
 	writeScript(t, w, w.Tmp+"/old/mongod", "echo db version v7.01.3")
 	writeScript(t, w, w.Tmp+"/mongod", "[ $1 != --version ] || exec echo db version v7.0.9\n"+
 		"echo Waiting for connections; exec sleep 600")

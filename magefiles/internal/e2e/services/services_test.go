@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -19,7 +20,7 @@ const testdata = "magefiles/internal/e2e/services/testdata/"
 
 // clientPrograms are what suite.sh runs. The other services use the libraries in testdata/clients.
 var clientPrograms = map[string]string{
-	"postgres": "psql", "redis": "redis-cli", "mongodb": "mongoimport", "etcd": "etcdctl",
+	"postgres": "psql", "redis": "redis-cli", "etcd": "etcdctl",
 	"mosquitto": "mosquitto_pub", "rabbitmq": "amqp-get", "minio": "curl", "garage": "curl",
 }
 
@@ -81,6 +82,44 @@ func TestEachServiceKeepsItsDataUntilAReset(t *testing.T) {
 			})
 		})
 	}
+}
+
+// Each use of the client is a transaction. A replica set stores its port, and sends its clients there.
+func TestMongoDBTakesTransactionsOnAnyPort(t *testing.T) {
+	t.Parallel()
+	world.Slow(t)
+	w := world.Unprivileged(t)
+	prepare(t, w, "mongodb")
+	w.Write("scratch.yaml", `
+apps:
+  svc: {use: mongodb, port: 27017, password: known123, args: --quiet}
+  fill: {kind: job, needs: [svc], run: clients mongodb $SVC_DSN seeded, snapshot: true}
+`)
+	w.Write("check.sh", `set -e
+echo "fixed port: $(clients mongodb 'mongodb://__system:known123@localhost:27017/?authSource=local')"
+copy=$(scratch database svc)
+[ "$copy" != "$SVC_DSN" ]
+echo "other port: $(clients mongodb "$copy")"`)
+	w.Scratch("run", "fill", "--", "sh", "check.sh").Expect(0, "fixed port: seeded\n", "other port: seeded\n")
+}
+
+// Without a subreaper, as on macOS, only the members of an app's process group end with it.
+func TestRabbitMQsNameServerIsInItsProcessGroup(t *testing.T) {
+	t.Parallel()
+	world.Slow(t)
+	w := world.Unprivileged(t)
+	prepare(t, w, "rabbitmq")
+	w.Write("scratch.yaml", "apps:\n  svc: {use: rabbitmq, snapshot: false}\n")
+	up(w)
+	groups := map[string]int{}
+	for _, p := range w.Processes() {
+		name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", p.PID))
+		groups[string(name)], _ = syscall.Getpgid(p.PID)
+	}
+	assert.NotZero(t, groups["epmd\n"])
+	assert.Equal(t, groups["beam.smp\n"], groups["epmd\n"])
+	w.Scratch("down", "svc").Expect(0)
+	w.AssertNothingLeft()
 }
 
 func TestAnAppGetsTheDSNOfWhatItNeeds(t *testing.T) {

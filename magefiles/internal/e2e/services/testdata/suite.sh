@@ -10,8 +10,6 @@ store_postgres() { psql -Xq "$dsn" -c "insert into notes values ('kept')"; }
 read_postgres() { psql -XAtq "$dsn" -c 'create table if not exists notes (body text)' -c 'table notes'; }
 store_redis() { redis-cli -e -u "$dsn" set note kept; }
 read_redis() { redis-cli -e -u "$dsn" get note; }
-store_mongodb() { echo '{"body": "kept"}' | mongoimport --quiet --uri "$dsn" -c notes; }
-read_mongodb() { mongoexport --quiet --uri "$dsn" -c notes --type csv --noHeaderLine -f body; }
 store_etcd() { etcdctl --endpoints "$dsn" put note kept; }
 read_etcd() { etcdctl --endpoints "$dsn" get note --print-value-only; }
 store_mosquitto() { mosquitto_pub -L "$dsn/notes/a" -q 1 -r -m kept; }
@@ -36,7 +34,7 @@ for name in garage minio; do
 done
 store_mysql() { clients mariadb "$dsn" kept; }
 read_mysql() { clients mariadb "$dsn"; }
-for name in mariadb memcached nats; do
+for name in mariadb memcached mongodb nats; do
 	eval "store_$name() { clients $name \"\$dsn\" kept; }; read_$name() { clients $name \"\$dsn\"; }"
 done
 
