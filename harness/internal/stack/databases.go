@@ -101,7 +101,7 @@ func (s *Stack) bootForData(name string) database.Boot {
 			return nil
 		})
 		if err == nil {
-			err = use(life, database.Clone{DSN: a.Info().DSN, RunClient: a.RunDatabaseClient})
+			err = use(life, database.Clone{DSN: a.Info().DSN, Root: a.Box.Root.Path, RunClient: a.RunDatabaseClient})
 		}
 		if failure := stop(); failure != nil {
 			return failure

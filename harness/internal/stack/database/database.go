@@ -2,7 +2,7 @@
 //
 // No copy is made on the service's own server, which tests may have changed, may be connected to, or may restart.
 // Copies come from clones of that server, which boot only when a copy is asked for. If the service can copy a database,
-// one clone holds many copies, and its own database is their template. Otherwise each copy is a clone.
+// one clone holds many copies of its own database. Otherwise each copy is a clone.
 //
 // Of the packages that run a stack it imports only plan.
 package database
@@ -20,7 +20,7 @@ import (
 
 // A Clone is a server that has the service's data as it was when the stack was first ready, and no client.
 type Clone struct {
-	DSN string
+	DSN, Root string
 	// RunClient runs the client of plan.Databases until it exits or ctx ends. template is the name of DSN's database.
 	RunClient func(ctx context.Context, template string, input, output *os.File) error
 }
@@ -72,17 +72,17 @@ func (s *Source) Copy(ctx context.Context, keep bool) (dsn string, drop func(), 
 		return s.cloneServer(ctx, keep)
 	}
 	p := s.join()
-	name, err := p.take(ctx)
+	taken, err := p.take(ctx)
 	if err != nil {
 		s.leave(p)
 		return "", nil, err
 	}
 	if keep {
 		s.leave(p)
-		return p.dsn(name), func() {}, nil
+		return p.dsn(taken.name), func() {}, nil
 	}
-	return p.dsn(name), sync.OnceFunc(func() {
-		p.discard(name)
+	return p.dsn(taken.name), sync.OnceFunc(func() {
+		p.discard(taken)
 		s.leave(p)
 	}), nil
 }

@@ -9,12 +9,14 @@ import (
 	"io"
 	"net/url"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/snapshot"
 )
 
 // spareCopies is how many copies a pool makes before they are asked for. It has as many workers.
@@ -32,25 +34,38 @@ type pool struct {
 	clone    Clone
 	address  *url.URL
 	template string
+	// files is nil if the server copies the files itself.
+	files *recycler
 
 	// Each of the spareCopies places is in orders, with a worker, or in spares.
 	orders chan struct{}
 	spares chan spare
-	drops  chan string
+	drops  chan dbCopy
 	serial atomic.Int64
+}
+
+// A dbCopy is one copy on a pool's server.
+type dbCopy struct {
+	// dir is the directory that the script Create has named, if any, and files is the set that was lent to it.
+	name, dir string
+	files     *snapshot.Dir
+}
+
+func (c dbCopy) expand(script string) string {
+	return strings.NewReplacer("$COPY", c.name, "$DIR", filepath.Base(c.dir)).Replace(script)
 }
 
 // A spare is a copy that nobody has yet, or the reason why it could not be made.
 type spare struct {
-	name string
-	err  error
+	dbCopy
+	err error
 }
 
 func startPool(life context.Context, boot Boot, scripts *plan.Databases) *pool {
 	ctx, stop := context.WithCancel(life)
 	p := &pool{
 		scripts: scripts, stop: stop, ended: make(chan struct{}),
-		orders: make(chan struct{}, spareCopies), spares: make(chan spare, spareCopies), drops: make(chan string),
+		orders: make(chan struct{}, spareCopies), spares: make(chan spare, spareCopies), drops: make(chan dbCopy),
 	}
 	go func() {
 		defer stop()
@@ -69,24 +84,24 @@ func (p *pool) hasEnded() bool {
 	}
 }
 
-// take waits for a copy, and returns its name.
-func (p *pool) take(ctx context.Context) (string, error) {
+// take waits for a copy.
+func (p *pool) take(ctx context.Context) (dbCopy, error) {
 	select {
 	case next := <-p.spares:
 		p.orders <- struct{}{}
-		return next.name, next.err
+		return next.dbCopy, next.err
 	case <-p.ended:
-		return "", p.err
+		return dbCopy{}, p.err
 	case <-ctx.Done():
-		return "", context.Cause(ctx)
+		return dbCopy{}, context.Cause(ctx)
 	}
 }
 
 // discard has a copy dropped.
-func (p *pool) discard(name string) {
+func (p *pool) discard(c dbCopy) {
 	go func() {
 		select {
-		case p.drops <- name:
+		case p.drops <- c:
 		case <-p.ended:
 		}
 	}()
@@ -104,50 +119,91 @@ func (p *pool) dsn(name string) string {
 func (p *pool) serve(ctx context.Context, clone Clone) error {
 	p.clone = clone
 	p.address, p.template = splitDSN(clone.DSN)
-	first := session{pool: p}
-	err := first.run(ctx, p.scripts.Prepare)
-	if first.close(); err != nil {
+	sessions := make([]session, spareCopies)
+	for i := range sessions {
+		sessions[i].pool = p
+		defer sessions[i].close()
+	}
+	dir, err := sessions[0].run(ctx, p.scripts.Prepare)
+	if err == nil {
+		p.files, err = newRecycler(ctx, clone.Root, dir)
+	}
+	if err != nil {
 		return fmt.Errorf("make %s a template: %w", p.template, err)
 	}
+	if p.files != nil {
+		defer p.files.image.Close()
+	}
 	var workers sync.WaitGroup
-	for range spareCopies {
+	for i := range sessions {
 		p.orders <- struct{}{}
-		workers.Go(func() { p.work(ctx) })
+		workers.Go(func() { p.work(ctx, &sessions[i]) })
 	}
 	workers.Wait()
 	return context.Cause(ctx)
 }
 
-func (p *pool) work(ctx context.Context) {
-	s := session{pool: p}
-	defer s.close()
-	// A test may end every connection to its server, and so the session. The second attempt starts another.
-	run := func(script string, name func() string) (last string, err error) {
-		for range 2 {
-			last = name()
-			if err = s.run(ctx, strings.ReplaceAll(script, "$COPY", last)); !errors.Is(err, errClientEnded) {
-				break
-			}
-		}
-		return last, err
-	}
+func (p *pool) work(ctx context.Context, s *session) {
 	for {
+		select {
+		case old := <-p.drops: // first, so that the next copy can have its files
+			p.drop(ctx, s, old)
+			continue
+		default:
+		}
 		select {
 		case <-ctx.Done():
 			return
-		case name := <-p.drops:
-			// A copy that cannot be dropped, as one with a prepared transaction, goes when the clone stops.
-			_, _ = run(p.scripts.Drop, func() string { return name })
+		case old := <-p.drops:
+			p.drop(ctx, s, old)
 		case <-p.orders:
-			name, err := run(p.scripts.Create, p.nextName)
+			made, err := p.create(ctx, s)
 			if err != nil {
 				err = fmt.Errorf("copy %s: %w", p.template, err)
 			}
 			if ctx.Err() == nil {
-				p.spares <- spare{name, err}
+				p.spares <- spare{made, err}
 			}
 		}
 	}
+}
+
+func (p *pool) create(ctx context.Context, s *session) (c dbCopy, err error) {
+	err = retry(func() (err error) {
+		c.name = p.nextName()
+		c.dir, err = s.run(ctx, c.expand(p.scripts.Create))
+		return err
+	})
+	if err != nil || p.files == nil {
+		return c, err
+	}
+	if c.files, err = p.files.lend(ctx, c.dir); err != nil {
+		p.drop(ctx, s, c)
+	}
+	return c, err
+}
+
+// drop reports nothing. A copy that cannot be dropped, as one with a prepared transaction, goes when the clone stops.
+func (p *pool) drop(ctx context.Context, s *session, c dbCopy) {
+	drop := func() error {
+		return retry(func() error {
+			_, err := s.run(ctx, c.expand(p.scripts.Drop))
+			return err
+		})
+	}
+	if c.files == nil {
+		_ = drop()
+		return
+	}
+	p.files.reclaim(c.files, c.dir, drop)
+}
+
+// retry tries once more if the client has ended, because a test may end every connection to its server.
+func retry(try func() error) error {
+	if err := try(); !errors.Is(err, errClientEnded) {
+		return err
+	}
+	return try()
 }
 
 var errClientEnded = errors.New("the client has ended")
@@ -194,12 +250,12 @@ func (s *session) close() {
 	}
 }
 
-// run runs a script. A script that succeeds prints nothing.
-func (s *session) run(ctx context.Context, script string) error {
+// run runs a script. A script that succeeds prints nothing, or only a line that names a directory.
+func (s *session) run(ctx context.Context, script string) (dir string, _ error) {
 	const marker = "end-of-script"
 	if s.end == nil {
 		if err := s.start(ctx); err != nil {
-			return err
+			return "", err
 		}
 	}
 	// A write fails only if the client has ended, which the read then shows.
@@ -210,14 +266,18 @@ func (s *session) run(ctx context.Context, script string) error {
 		if strings.TrimSpace(line) == marker {
 			break
 		}
+		if named, ok := strings.CutPrefix(line, "directory: "); ok && err == nil {
+			dir = filepath.Clean(strings.TrimSpace(named))
+			continue
+		}
 		if printed.WriteString(line); err != nil {
 			err, s.end = s.end(), nil
 			why := cmp.Or(strings.TrimSpace(printed.String()), fmt.Sprint(err))
-			return cmp.Or(context.Cause(ctx), fmt.Errorf("%w: %s", errClientEnded, why))
+			return "", cmp.Or(context.Cause(ctx), fmt.Errorf("%w: %s", errClientEnded, why))
 		}
 	}
 	if printed.Len() > 0 {
-		return errors.New(strings.TrimSpace(printed.String()))
+		return "", errors.New(strings.TrimSpace(printed.String()))
 	}
-	return nil
+	return dir, nil
 }

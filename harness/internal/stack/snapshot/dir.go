@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -27,9 +28,13 @@ type Dir struct {
 	Path string
 	// Private names a directory in Path that is neither saved nor restored. Dir makes a file in it.
 	Private string
+	// Probe is the path of that file, for a directory that has no Private. It is on the same file system.
+	Probe string
 	// HonoursAccessTimes promises that no program maps a file for writing that it has opened with O_NOATIME. On tmpfs,
 	// a restore then need not compare the files that nothing has read.
 	HonoursAccessTimes bool
+	// NeverMapped promises that no program maps a file for writing. A restore then compares only the files written to.
+	NeverMapped bool
 
 	// stamps has an element for each entry of saved, the tree that the directory last equalled.
 	saved  *savedTree
@@ -49,12 +54,12 @@ type Dir struct {
 // Elsewhere a page's first write sets the times, and all earlier mappings have ended with their processes.
 func (d *Dir) remember(saved *savedTree, stamps []stamp) {
 	d.saved, d.stamps = nil, nil
-	probe := filepath.Join(d.Path, d.Private, "clock")
+	probe := cmp.Or(d.Probe, filepath.Join(d.Path, d.Private, "clock"))
 	if root.CheckNoLink(filepath.Dir(probe)) != nil {
 		return // the next restore compares everything
 	}
 	if d.mappedWritesSetTimes == nil {
-		d.mappedWritesSetTimes = new(tryMappedWrite(probe))
+		d.mappedWritesSetTimes = new(d.NeverMapped || tryMappedWrite(probe))
 		d.watchesAccess = !*d.mappedWritesSetTimes && d.HonoursAccessTimes && mappingSetsAccessTime(probe)
 	}
 	now, err := fileSystemTime(probe)
