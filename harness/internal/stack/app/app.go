@@ -357,6 +357,7 @@ func (a *App) Start(ctx context.Context, image *snapshot.Image) error {
 			err := a.beginProgram(ctx)
 			if a.Plan.Kind == plan.Job { // the snapshot holds its work
 				a.program.inherit(image, a.Plan.Name)
+				a.program.add(a, image.JobOutput(a.Plan.Name))
 			}
 			return a.Progress.Classify(ctx, "boot", err)
 		})

@@ -157,7 +157,7 @@ func (b *basis) add(a *App, touched map[string]bool) {
 		return
 	}
 	places, created := NewPlaces(a, a), leftfiles.Journal(a.Box.Cell.Policy.CreatedRecords)
-	jobRoots, isService := a.jobRoots(), b == a.program && a.Plan.Run.OfSoftware
+	jobRoots, isService := a.JobRoots(), b == a.program && a.Plan.Run.OfSoftware
 	for path, opened := range touched {
 		if wasOpened, seen := b.seen[path]; seen && (wasOpened || !opened) {
 			continue
@@ -184,8 +184,8 @@ func (b *basis) add(a *App, touched map[string]bool) {
 	}
 }
 
-// jobRoots returns the roots of the jobs that the app needs. Those hold the jobs' output, which a rerun may change.
-func (a *App) jobRoots() (roots []string) {
+// JobRoots returns the roots of the jobs that the app needs. Those hold the jobs' output, which a rerun may change.
+func (a *App) JobRoots() (roots []string) {
 	needs := a.Plan.Stack()
 	for _, peer := range a.config.Peers() {
 		isJob := func(p *plan.App) bool { return p.Name == peer.Name && p.Kind == plan.Job }

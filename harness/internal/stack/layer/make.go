@@ -210,7 +210,7 @@ func (l *Layer) save(ctx context.Context, step *event.Step, ports map[string]int
 	}
 	step.Result = ""
 	step.WaitFor("the copy of the roots")
-	origin.Ports, origin.Used = ports, files
+	origin.Ports, origin.Used, origin.JobOutput = ports, files, used.jobOutput(l)
 	origin.Made, origin.Expires = used.began, l.expiry(used.began)
 	l.image, err = l.slot.Save(ctx, origin, dirs)
 	return l.Owner.ExplainFullDisk(err)

@@ -72,3 +72,21 @@ func (u *usedFiles) describe(l *Layer) (all []snapshot.Used, whyNot string) {
 	}
 	return all, ""
 }
+
+// jobOutput returns snapshot.Origin.JobOutput, by which a live stack knows which job must follow another's rerun.
+func (u *usedFiles) jobOutput(l *Layer) map[string]map[string]bool {
+	byApp := map[string]map[string]bool{}
+	for _, a := range l.Apps {
+		name, roots, opened := a.Plan.Name, a.JobRoots(), map[string]bool{}
+		if below := Of(l.below, a); below != nil {
+			opened = below.image.JobOutput(name)
+		}
+		for path, users := range u.users {
+			if fspath.WithinAny(path, roots) && slices.Contains(users, name) {
+				opened[path] = u.opened[path]
+			}
+		}
+		byApp[name] = opened
+	}
+	return byApp
+}

@@ -32,6 +32,8 @@ type Origin struct {
 	Ports map[string]int
 	// Used lists what its commands used outside the roots. The image is out of date once one of those differs.
 	Used []Used
+	// JobOutput has, for each app, the paths in the roots of jobs that it used, and whether it opened them.
+	JobOutput map[string]map[string]bool
 	// Made is when its commands began. Expires is when their data is too old, or zero if it never is.
 	Made, Expires time.Time
 }
@@ -174,6 +176,15 @@ func (im *Image) IsCurrent() bool {
 
 // Used returns what the commands that made the image used.
 func (im *Image) Used() []Used { return im.index.Origin.Used }
+
+// JobOutput returns an app's entry of Origin.JobOutput, with the paths that the roots have in this run.
+func (im *Image) JobOutput(app string) map[string]bool {
+	opened := map[string]bool{}
+	for path, wasOpened := range im.index.Origin.JobOutput[app] {
+		opened[im.renameRoots.Replace(path)] = wasOpened
+	}
+	return opened
+}
 
 // Made returns Origin.Made, which tells the image from earlier ones of the same key.
 func (im *Image) Made() time.Time { return im.index.Origin.Made }

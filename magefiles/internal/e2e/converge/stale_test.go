@@ -15,17 +15,20 @@ import (
 func TestAnAppRestartsIfAJobRewritesWhatItHasRead(t *testing.T) {
 	each(t, func(t *testing.T, w *world.World) {
 		w.Files(map[string]string{"source": "1", "gen/.keep": "", "scratch.yaml": `apps:
-  generate: {kind: job, run: cp source gen/code, allow: {write: [gen]}}
-  bundle: {kind: job, needs: [generate], run: cp gen/code $SCRATCH_ROOT/code}
-  api: {needs: [bundle], run: testapp}
+  bundle: {kind: job, run: cp source $SCRATCH_ROOT/code}
+  pack: {kind: job, needs: [bundle], run: cp $BUNDLE_ROOT/code $SCRATCH_ROOT/code, snapshot: true}
+  generate: {kind: job, needs: [pack], run: cp $PACK_ROOT/code gen/code, allow: {write: [gen]}}
+  api: {needs: [generate], run: testapp}
   web:
     needs: [api]
-    run: VERSION=$(cat $BUNDLE_ROOT/code) exec testapp
+    run: VERSION=$(cat gen/code) exec testapp
 `})
-		s := up(t, w)
+		up(t, w)
+		w.Scratch("down").Expect(0)
+		s := up(t, w, "restore") // the snapshot must know what each job has read
 		before := s.pids(t)
 		w.Write("source", "2")
-		up(t, w, "gen/code has changed, so it runs again")
+		up(t, w, "gen/code has changed, so it restarts")
 		assert.Equal(t, "2", s["web"].get(t, "/env/VERSION"))
 		assert.Equal(t, []string{"web"}, s.restarted(t, before))
 		w.Scratch("up", "web", "-d").Expect(0).Lacks("has changed")
