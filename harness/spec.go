@@ -249,8 +249,8 @@ type Suite struct {
 // With an empty [Spec.Password], Args do not apply.
 //
 // In Files, Env and Clients the same variables expand as in [Spec.DSN]. So do $PASSWORD_QUOTED, in double quotes,
-// $PASSWORD_SHA256, in hexadecimal, and the hashes $PASSWORD_POSTGRES, $PASSWORD_MYSQL and $PASSWORD_MOSQUITTO,
-// for a server that may run as nobody.
+// $PASSWORD_SHA256, in hexadecimal, and the hashes $PASSWORD_POSTGRES, $PASSWORD_MD5, $PASSWORD_MYSQL and
+// $PASSWORD_MOSQUITTO, for a server that may run as nobody.
 type Login struct {
 	// User is the account that has the password. Both are added to the DSN, with the URL parameter Query.
 	// Default: the DSN holds no password.

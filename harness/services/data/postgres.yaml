@@ -32,8 +32,9 @@ user: nobody # it refuses to run as root
 snapshot: true
 advice:
   "unrecognized option '--wal-segsize": This service needs PostgreSQL 11 or later; change or remove version.
-  Password does not match for user "postgres": >-
-    Before version 14, initdb cuts the password's hash short. Give your version, as in version: 13.
+  could not look up effective user ID: >-
+    Your account is not in the user database. Install the package libnss-wrapper (nss_wrapper on Fedora), with which
+    scratchkit lends initdb an entry.
 
 image: {POSTGRES_DB: database, POSTGRES_USER: username, POSTGRES_PASSWORD: password}
 provision:
@@ -50,18 +51,18 @@ provision:
     - with: username
       run: *superuser
       input: |
-        SELECT format('CREATE ROLE "$USERNAME" LOGIN CREATEDB PASSWORD %L', rolpassword)
-          FROM pg_authid WHERE rolname = 'postgres' \gexec
+        CREATE ROLE "$USERNAME" LOGIN CREATEDB PASSWORD $$verifier$$$PASSWORD_POSTGRES$$verifier$$;
         ALTER DATABASE "$DATABASE" OWNER TO "$USERNAME";
   seed: [psql, -Xqw, -v, ON_ERROR_STOP=1, -f, $SEED]
 
 # The method `password` works with every client and needs no stretching. Some clients refuse SCRAM without it.
-# No local socket is opened. Its method makes an old initdb store a SCRAM hash, which fits any account, and not MD5.
 login:
   user: postgres
   files: {verifier: $PASSWORD_POSTGRES}
+  # Old versions of initdb read only 99 bytes of the file, and a SCRAM verifier is longer.
+  old: {before: 14, files: {verifier: $PASSWORD_MD5}}
   program: initdb
-  args: --auth-host=password --auth-local=scram-sha-256 --pwfile=$LOGIN/verifier
+  args: -A password --pwfile=$LOGIN/verifier
   conflicts: --pwfile --pwprompt -W
   clients:
     PGHOST: 127.0.0.1

@@ -5,6 +5,7 @@ package password
 import (
 	"context"
 	"crypto/hmac"
+	"crypto/md5" //nolint:gosec // PostgreSQL's old format
 	"crypto/rand"
 	"crypto/sha1" //nolint:gosec // MySQL's format
 	"crypto/sha256"
@@ -55,6 +56,7 @@ func Forms(password string) map[string]string {
 		"PASSWORD_URL":       escape(password),
 		"PASSWORD_QUOTED":    `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(password) + `"`,
 		"PASSWORD_POSTGRES":  scramVerifier(password),
+		"PASSWORD_MD5":       md5Hash(password),
 		"PASSWORD_MYSQL":     mysqlHash(password),
 		"PASSWORD_MOSQUITTO": mosquittoHash(password),
 	}
@@ -90,6 +92,11 @@ func scramVerifier(password string) string {
 	stored := sha256.Sum256(sign(salted, "Client Key"))
 	server := sign(salted, "Server Key")
 	return fmt.Sprintf("SCRAM-SHA-256$1:%s$%s:%s", encode([]byte(salt)), encode(stored[:]), encode(server))
+}
+
+// md5Hash is PostgreSQL's old format, for the account postgres.
+func md5Hash(password string) string {
+	return fmt.Sprintf("md5%x", md5.Sum([]byte(password+"postgres"))) //nolint:gosec // PostgreSQL's old format
 }
 
 func mysqlHash(password string) string {

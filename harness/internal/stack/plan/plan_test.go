@@ -106,15 +106,6 @@ func TestTheURLOfAServiceWithoutHTTPIsItsDSNAndIsShownWithoutThePassword(t *test
 	}
 }
 
-func TestAnOldPostgreSQLGetsItsPasswordAndNotAHashThatItWouldCutShort(t *testing.T) {
-	for version, want := range map[string]string{"13.4": "^secret$", "14": "^SCRAM-", "1": "^SCRAM-", "": "^SCRAM-"} {
-		db := server("db")
-		db.Login, db.Software.Version = &Login{}, version
-		got, _ := db.EarlyLookup(Info{Password: "secret"})("PASSWORD_POSTGRES")
-		assert.Regexp(t, want, got, version)
-	}
-}
-
 func TestASuitesErrorGetsTheKeyThatTheFileHas(t *testing.T) {
 	for want, s := range map[string]Suite{
 		"suite: bad":         {Key: []string{"suite"}, Short: true},

@@ -52,6 +52,8 @@ type Info struct {
 	// Tag marks the processes of the root, and OwnEnv holds the values of the app's env. Suites need both.
 	Tag    uint64            `json:"tag,string,omitempty"`
 	OwnEnv map[string]string `json:"ownEnv,omitempty"`
+	// InHome is [Software.InHome]. Suites need it too, as the PATH in OwnEnv leads them to the install's clients.
+	InHome []string `json:"inHome,omitempty"`
 	// Display holds the variables that lead to the app's display, if it has one.
 	Display map[string]string `json:"display,omitempty"`
 
@@ -111,7 +113,7 @@ func (a *App) URL(address string) string { return a.Scheme + "://" + address }
 // Describe returns what follows from an app's root and ports. An error is one of its dsn.
 func (a *App) Describe(rootPath string, ports map[string]int) (info Info, err error) {
 	info = Info{Name: a.Name, Root: rootPath, Ports: ports, Group: a.Kind == Group, AddressNames: a.addressNames()}
-	info.Fixed = map[int]int{}
+	info.Fixed, info.InHome = map[int]int{}, a.Software.InHome
 	for _, port := range a.Ports {
 		if port.Fixed != 0 {
 			info.Fixed[port.Fixed] = ports[port.Key]
@@ -192,10 +194,6 @@ func (a *App) EarlyLookup(info Info) expand.Lookup {
 	vars["SCRATCH_ROOT"] = info.Root
 	if a.Login != nil {
 		maps.Copy(vars, password.Forms(info.Password))
-		// Before PostgreSQL 14, initdb reads only 99 characters. That is too few for a hash, so it makes its own.
-		if major, _, _ := strings.Cut(a.Software.Version, "."); slices.Contains([]string{"11", "12", "13"}, major) {
-			vars["PASSWORD_POSTGRES"] = info.Password
-		}
 	}
 	if database := cmp.Or(a.Database, a.Provision.Database); database != "" {
 		vars["DATABASE"] = database

@@ -55,6 +55,7 @@ func (r *Run) runCommand(ctx context.Context, s plan.Suite) error {
 	}
 
 	add := sandbox.Additions{Vars: environ.Vars{}, Own: dirsOf(apps)} // the policy notes the symlinks to these
+	add.Sources = slices.Clone(self.InHome)
 	if r.app.Display {
 		maps.Copy(add.Vars, display.Settings())
 	}

@@ -68,7 +68,8 @@ func TestAnInstallInTheHomeIsFoundAndOnlyItsProgramsAreReadable(t *testing.T) {
 		writeScript(t, w, env+"/bin/helper", `cat "$1"`)
 		writeScript(t, w, env+"/bin/mongod", "helper "+env+"/share/message; exec sleep 600")
 		w.Scratch("services").Expect(0, env+"/bin/mongod")
-		w.Scratch("run", "db", "--", "true").Expect(0, "isolation proven by the kernel guard")
+		// The suite gets the install's other programs.
+		w.Scratch("run", "db", "--", "helper", env+"/share/message").Expect(0, "isolation proven by the kernel guard")
 
 		writeScript(t, w, env+"/bin/mongod", "helper "+env+"/var/data; exec sleep 600")
 		w.Scratch("run", "db", "--", "true").Expect(3, env+"/var/data", "real home")
