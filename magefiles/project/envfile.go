@@ -20,9 +20,6 @@ func envFiles(to *map[string]string) shape {
 			if name == "" && n.Kind == yamltree.List && n.Items[i].Kind != yamltree.Scalar {
 				continue // reported as no string
 			}
-			if !filepath.IsAbs(name) {
-				name = filepath.Join(at.p.Dir, name)
-			}
 			vars, err := at.p.envFile(name)
 			maps.Copy(*to, vars)
 			if err != nil && n.Kind == yamltree.List {
@@ -36,6 +33,9 @@ func envFiles(to *map[string]string) shape {
 
 // envFile returns the variables of a dotenv file. A project reads each file once, when it is loaded.
 func (p *Project) envFile(path string) (map[string]string, error) {
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(p.Dir, path)
+	}
 	if p.envFiles[path] == nil {
 		p.envFiles[path] = sync.OnceValues(func() (map[string]string, error) { return dotenv.Read(path) })
 	}

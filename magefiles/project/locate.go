@@ -53,7 +53,7 @@ func (p *Project) locate(err error, owner func(name string) *section) error {
 		var config *harness.ConfigError
 		if errors.As(leaf, &config) && !errors.As(leaf, new(*Error)) {
 			if line := p.line(owner(config.App), config.Key); line > 0 {
-				all[i] = &Error{File: p.File, Line: line, Err: leaf}
+				all[i] = &Error{File: p.File, Line: line, Err: p.nameEnvFile(owner(config.App), config.Key, leaf)}
 			}
 		}
 	}
@@ -87,6 +87,7 @@ func (p *Project) locateFaults(err error, owner func(name string) *section) []*E
 		}
 		s := owner(config.App)
 		if line := p.line(s, config.Key); !s.explains(config.Key, line > 0) {
+			leaf = p.nameEnvFile(s, config.Key, leaf)
 			faults = append(faults, &Error{File: p.File, Line: cmp.Or(line, s.line), Err: leaf})
 		}
 	}
@@ -120,10 +121,8 @@ func (p *Project) line(s *section, key []string) int {
 	if len(key) == 0 {
 		return 0
 	}
-	if i := len(key) - 2; i >= 0 && key[i] == "env" && nodeAt(s.node, key) == nil {
-		if files := append(slices.Clone(key[:i]), "env_file"); nodeAt(s.node, files) != nil {
-			key = files // the variable comes from one of those
-		}
+	if files := envFileKey(s, key); files != nil {
+		key = files
 	}
 	if line := lineOf(s.node, key); line > 0 {
 		return line
@@ -141,6 +140,36 @@ func (p *Project) line(s *section, key []string) int {
 		return lineOf(s.node, append([]string{"platform"}, key[1:]...))
 	}
 	return 0
+}
+
+// envFileKey returns the key of the env_file from which the variable with a key such as env.NAME comes, or nil.
+func envFileKey(s *section, key []string) []string {
+	if i := len(key) - 2; i >= 0 && key[i] == "env" && nodeAt(s.node, key) == nil {
+		if files := append(slices.Clone(key[:i]), "env_file"); nodeAt(s.node, files) != nil {
+			return files
+		}
+	}
+	return nil
+}
+
+// nameEnvFile adds to the error of a variable the dotenv file that sets it, if one does.
+func (p *Project) nameEnvFile(s *section, key []string, err error) error {
+	filesKey := envFileKey(s, key)
+	if filesKey == nil {
+		return err
+	}
+	files, name := nodeAt(s.node, filesKey), key[len(key)-1]
+	entries := files.Items
+	if files.Kind == yamltree.Scalar {
+		entries = []*yamltree.Node{files}
+	}
+	for _, entry := range slices.Backward(entries) {
+		vars, _ := p.envFile(entry.Value) // a file that cannot be read has its own error
+		if _, isSet := vars[name]; isSet {
+			return fmt.Errorf("%w\n%s is set in %s", err, name, entry.Value)
+		}
+	}
+	return err
 }
 
 func lineOf(n *yamltree.Node, key []string) (line int) {

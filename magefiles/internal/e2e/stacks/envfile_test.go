@@ -34,5 +34,5 @@ test:
 	w.Scratch("run", "web").Expect(0, "checked suite")
 	w.Scratch("test", "unit").Expect(0, "suite env db:5 ").Lacks("/mine.")
 	w.Write(".env", "URL=$TYPO\n")
-	w.Scratch("run", "web").Expect(2, "web: env.URL: unknown variable $TYPO")
+	w.Scratch("run", "web").Expect(2, "web: env.URL: unknown variable $TYPO", "URL is set in .env\n")
 }
