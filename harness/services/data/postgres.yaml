@@ -76,28 +76,76 @@ login:
     PGSERVICE: ""
 
 databases:
-  client: psql -X -q -w -h 127.0.0.1 -p $PORT -U postgres -d template1 -v template=$TEMPLATE
-  env: {PGPASSWORD: $PASSWORD, PGOPTIONS: -c client_min_messages=error -c statement_timeout=0}
+  client: psql -XAtqw -h 127.0.0.1 -p $PORT -U postgres -d template1 -v template=$TEMPLATE
+  env: {PGPASSWORD: $PASSWORD, PGOPTIONS: -c client_min_messages=error -c statement_timeout=0 -c search_path=public}
   echo: \echo
+  # The clients work in scratch_work, because a connection to template1 would fail a test's own CREATE DATABASE.
   # The first connection to a database writes a cache of its catalog, which each copy then has.
+  # scratch_template loses its files, so it cannot be the original, which autovacuum visits and tests may use.
+  # file_copy reads only the files that are there, and was the only strategy before version 15.
+  # With no files to copy, CREATE DATABASE would only add rows and wait for two checkpoints, so begin_copy adds them.
+  # CREATE DATABASE copies neither the owner, nor the grants, nor what ALTER DATABASE has set.
+  # DROP DATABASE sleeps for 100 ms if it finds a connection, even one that is closing.
   prepare: |
     \connect :"template"
     \connect template1
+    SELECT concat('CREATE DATABASE scratch_work TEMPLATE template0 ',
+        CASE WHEN :SERVER_VERSION_NUM >= 150000 THEN 'STRATEGY file_copy' END) \gexec
+    \connect scratch_work
+    \set moved
+    CREATE FUNCTION begin_copy(source name, target name) RETURNS text LANGUAGE plpgsql AS $$
+    DECLARE version int := current_setting('server_version_num'); d pg_database; original oid;
+    BEGIN
+      SELECT * INTO d FROM pg_database WHERE datname = source;
+      IF version < 120000 OR pg_database_size(source) > 0 THEN
+        RETURN format('CREATE DATABASE %I TEMPLATE %I OWNER %I CONNECTION LIMIT %s %s', target, source,
+          pg_get_userbyid(d.datdba), d.datconnlimit, CASE WHEN version >= 150000 THEN 'STRATEGY file_copy' END);
+      END IF;
+      original := d.oid;
+      d.oid := pg_nextoid('pg_database', 'oid', 'pg_database_oid_index');
+      d.datname := target;
+      d.datallowconn := true;
+      INSERT INTO pg_database SELECT d.*;
+      INSERT INTO pg_shdepend
+        SELECT d.oid, classid, objid, objsubid, refclassid, refobjid, deptype FROM pg_shdepend WHERE dbid = original
+        UNION ALL SELECT dbid, classid, d.oid, objsubid, refclassid, refobjid, deptype FROM pg_shdepend
+          WHERE dbid = 0 AND classid = 'pg_database'::regclass AND objid = original;
+      RETURN NULL;
+    END $$;
+    CREATE FUNCTION finish_copy(source name, target name) RETURNS text LANGUAGE plpgsql AS $$ BEGIN
+      UPDATE pg_database t SET datacl = s.datacl FROM pg_database s
+        WHERE t.datname = target AND s.datname = source AND s.datacl IS NOT NULL;
+      INSERT INTO pg_db_role_setting SELECT t.oid, setrole, setconfig
+        FROM pg_database t, pg_database s JOIN pg_db_role_setting ON setdatabase = s.oid
+        WHERE t.datname = target AND s.datname = source;
+      RETURN format('directory: %s/base/%s', current_setting('data_directory'), oid)
+        FROM pg_database WHERE datname = target;
+    END $$;
+    CREATE FUNCTION disconnect(target oid) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
+      FOR attempt IN 1..100 LOOP
+        PERFORM pg_terminate_backend(pid) FROM pg_stat_get_activity(NULL) WHERE datid = target;
+        EXIT WHEN NOT FOUND;
+        PERFORM pg_sleep(0.001), pg_stat_clear_snapshot();
+      END LOOP;
+    END $$;
+    CREATE FUNCTION begin_drop(target name, id text) RETURNS SETOF text LANGUAGE plpgsql AS $$ BEGIN
+      RETURN QUERY SELECT format('DROP DATABASE %I %s%s', datname, disconnect(oid),
+          CASE WHEN current_setting('server_version_num')::int >= 130000 THEN 'WITH (FORCE)' END)
+        FROM pg_database WHERE datname = target OR oid::text = id;
+    END $$;
     ALTER DATABASE :"template" ALLOW_CONNECTIONS false;
-    SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity WHERE datname = :'template' \gset
-  # file_copy skips the write-ahead log, and was the only strategy before version 15.
-  # CREATE DATABASE copies neither the owner, nor the grants, nor what ALTER DATABASE has set.
+    SELECT disconnect(oid) FROM pg_database WHERE datname = :'template' \gset
+    SELECT begin_copy(:'template', 'scratch_template') || ' ALLOW_CONNECTIONS false' \gexec
+    SELECT finish_copy(:'template', 'scratch_template');
+    ALTER DATABASE :"template" ALLOW_CONNECTIONS true;
   create: |
-    SELECT format('CREATE DATABASE $COPY TEMPLATE %I OWNER %I CONNECTION LIMIT %s %s',
-        datname, pg_get_userbyid(datdba), datconnlimit,
-        CASE WHEN :SERVER_VERSION_NUM >= 150000 THEN 'STRATEGY file_copy' END)
-      FROM pg_database WHERE datname = :'template' \gexec
-    UPDATE pg_database c SET datacl = t.datacl FROM pg_database t
-      WHERE c.datname = '$COPY' AND t.datname = :'template' AND t.datacl IS NOT NULL;
-    INSERT INTO pg_db_role_setting SELECT c.oid, setrole, setconfig
-      FROM pg_database c, pg_database t JOIN pg_db_role_setting ON setdatabase = t.oid
-      WHERE c.datname = '$COPY' AND t.datname = :'template';
-  drop: DROP DATABASE IF EXISTS $COPY WITH (FORCE);
+    \if :{?moved} \else \connect scratch_work \set moved \endif
+    SELECT begin_copy('scratch_template', '$COPY') \gexec
+    SELECT finish_copy('scratch_template', '$COPY');
+  # A test may have renamed its copy, or made another of the same name.
+  drop: |
+    \if :{?moved} \else \connect scratch_work \set moved \endif
+    SELECT begin_drop('$COPY', '$DIR') \gexec
 
 container:
   images: [postgres, postgresql]

@@ -103,6 +103,30 @@ func TestTheOwnerOfADatabaseOwnsItsCopy(t *testing.T) {
 	}
 }
 
+func TestARecycledCopyShowsNothingOfAnEarlierTest(t *testing.T) {
+	t.Parallel()
+	binary := userTests(t)
+	check := func(t *testing.T, w *world.World, version, tablespace string) {
+		prepare(t, w)
+		if _, err := services.Postgres("db").Software.FindVersion(version); err != nil {
+			world.Skip(t, "%v", err)
+		}
+		w.Run(binary, "-test.v", "-test.run=Recycled", "-version", version, "-tablespace", tablespace).
+			Expect(0, "--- PASS: TestARecycled")
+		world.Eventually(t, w.Left)
+	}
+	for _, version := range []string{"15", "18"} {
+		t.Run(version, func(t *testing.T) {
+			t.Parallel()
+			world.Each(t, func(t *testing.T, w *world.World) { check(t, w, version, "pg_default") })
+		})
+	}
+	t.Run("the server copies a second tablespace itself", func(t *testing.T) {
+		t.Parallel()
+		check(t, world.Unprivileged(t), "18", "elsewhere")
+	})
+}
+
 func TestGoTestsInAGuardedSuiteUseTheServicesOfTheRun(t *testing.T) {
 	t.Parallel()
 	binary := userTests(t)
