@@ -281,6 +281,8 @@ type Databases struct {
 	// Echo is the client's command that prints its argument on a line.
 	Echo string
 	// Prepare runs once, and makes the DSN's database a template. Create and Drop act on the database named $COPY.
+	// Prepare and Create may print "directory: PATH", the place of the new database's files. The template's files then
+	// move out, and each copy is lent a set of them. In Drop, $DIR is the last element of the copy's PATH.
 	Prepare, Create, Drop string
 }
 
