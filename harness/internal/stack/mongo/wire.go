@@ -94,7 +94,8 @@ func (c conn) logIn(password string) error {
 	stored := sha256.Sum256(proof)
 	subtle.XORBytes(proof, proof, sign(stored[:], first+","+challenge+","+last))
 	for _, payload := range []string{last + ",p=" + base64.StdEncoding.EncodeToString(proof), ""} {
-		if _, err := c.run("local", doc{"saslContinue", 1, "conversationId", 1, "payload", []byte(payload)}); err != nil {
+		step := doc{"saslContinue", 1, "conversationId", 1, "payload", []byte(payload)}
+		if _, err := c.run("local", step); err != nil {
 			return err
 		}
 	}
