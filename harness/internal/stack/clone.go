@@ -123,6 +123,10 @@ func (s *Stack) startClone(
 	return clone, life, func() error {
 		defer done()
 		err := clone.Stop(true, false)
+		// A client may have failed for lack of room, and a stack on disk would not say so.
+		if full := clone.CheckRoom(); full != nil && err == nil && !s.main().Box.Root.InMemory() {
+			s.Progress().Notice(full.Error())
+		}
 		s.main().Record(err)
 		return err
 	}, nil

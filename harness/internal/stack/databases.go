@@ -31,6 +31,16 @@ func (d *databases) err() error {
 	return errors.Join(errs...)
 }
 
+// explain adds the remedy to the error of a copy, if the clones are in memory and that has filled up.
+func (d *databases) explain(err error) error {
+	for clone := range d.running.Range {
+		if full := clone.(*Stack).CheckRoom(); err != nil && full != nil {
+			return fmt.Errorf("%w; %w", err, full)
+		}
+	}
+	return err
+}
+
 func (d *databases) reset() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -50,7 +60,7 @@ func (s *Stack) Database(ctx context.Context, name string, keep bool) (dsn strin
 		return "", nil, &event.ConfigError{App: name, Err: s.explainNoDatabase()}
 	}
 	dsn, drop, err = s.sourceOf(a).Copy(ctx, keep)
-	return dsn, drop, a.Progress.Classify(ctx, "database", err)
+	return dsn, drop, a.Progress.Classify(ctx, "database", s.databases.explain(err))
 }
 
 func hasDatabase(a *app.App) bool { return a.Plan.DSN != "" }

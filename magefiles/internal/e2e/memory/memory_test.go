@@ -240,6 +240,15 @@ test: {suites: {s: {run: sh -eu suite.sh, needs: [db]}}}
 		m.Scratch("run", "db").Expect(0, "db: restore", "data in "+m.disk+"/", "tmp in "+m.inMemory+"/",
 			"copied data in "+m.inMemory+"/").Lacks("db: init")
 		m.assertNothingLeft()
+
+		m.Scratch("up", "db", "-d").Expect(0)
+		m.Scratch("database", "db").Expect(0)
+		m.Mount("", "/dev/shm", "", syscall.MS_REMOUNT, "size=250m")
+		// Some copies were made in advance. If their server crashes first, it is down that reports the cause.
+		m.Run("sh", "-c", `cat /dev/zero >/dev/shm/full
+			for n in $(seq 8); do scratch database db || break; done; scratch down || :`).
+			Expect(0, "that filled up", "set SCRATCH_BASE="+m.disk)
+		m.assertNothingLeft()
 	})
 }
 
