@@ -105,11 +105,9 @@ func syntaxError(file, text string, err error) error {
 	if indent := line[:len(line)-len(strings.TrimLeft(line, " \t-"))]; strings.Contains(indent, "\t") {
 		return errorf(file, index+1, "a tab indents this line; YAML allows only spaces there")
 	}
-	// Text from a web page has these. After a colon, one makes the library fail on the next line.
-	for i := max(0, index-1); i <= index; i++ {
-		if misplacedSpace().MatchString(lines[i]) {
-			return errorf(file, i+1, "this line has a no-break space (U+00A0); type a plain space in its place")
-		}
+	// Text from a web page has these. One in the indentation or after a colon makes the library fail on a later line.
+	if i := slices.IndexFunc(lines[:index+1], misplacedSpace().MatchString); i >= 0 {
+		return errorf(file, i+1, "this line has a no-break space (U+00A0); type a plain space in its place")
 	}
 	msg := libraryPrefix().ReplaceAllString(err.Error(), "")
 	if hint := advice[msg]; hint != "" {

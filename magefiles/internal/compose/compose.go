@@ -1,7 +1,8 @@
 // Package compose reads the parts of a compose file that have a meaning in scratch.yaml.
 //
 // It never reads the caller's environment. Its strings have the syntax of the key `env`: $$ is a dollar, and ${NAME}
-// is a variable that is unset or whose value is in .env. So a secret gets into a string only through [Project.Reveal].
+// is a variable that is unset or whose value is in .env. So a secret of .env gets into a string only through
+// [Project.Reveal] and [Project.Expand].
 //
 // It may import internal, and the packages dotenv and words.
 package compose
@@ -294,7 +295,8 @@ func (p *Project) readEnvironment(s *Service, file string, n *yamltree.Node) {
 		if !hasValue {
 			value = "${" + name + "}"
 		}
-		s.Env = Set(s.Env, Variable{Name: name, Value: value})
+		isPrivate := file != p.Files[0] && !noSecret().MatchString(value)
+		s.Env = Set(s.Env, Variable{Name: name, Value: value, IsPrivate: isPrivate})
 	}
 	if n.Kind != yamltree.List {
 		for _, pair := range p.pairs(file, n) {
@@ -306,8 +308,8 @@ func (p *Project) readEnvironment(s *Service, file string, n *yamltree.Node) {
 		}
 	}
 	for _, item := range n.Items {
-		if item.Kind != yamltree.Scalar {
-			p.fail(file, item, "want NAME=value")
+		if name, _, _ := strings.Cut(item.Value, "="); item.Kind != yamltree.Scalar || strings.Contains(name, " ") {
+			p.fail(file, item, "want NAME=value, with no space before the =")
 		}
 		set(strings.Cut(item.Value, "="))
 	}

@@ -17,7 +17,8 @@ type Variable struct {
 	Name, Value string
 	// File is the env file that has it, or "".
 	File string
-	// IsPrivate says that Value may be a secret of the developer's.
+	// IsPrivate says that Value may be a secret of the developer's: it is from an env file or the override file, which
+	// are often not committed.
 	IsPrivate bool
 }
 
@@ -108,6 +109,8 @@ var (
 	bareReference = lazy.Regexp(`^[A-Za-z_]\w*`)
 	bracedStart   = lazy.Regexp(`^\{([A-Za-z_]\w*)(\}|:?[-+?])`)
 	reference     = lazy.Regexp(`\$\$|\$\{\w+\}`)
+	// noSecret matches a value that is only a small number, a switch or references.
+	noSecret = lazy.Regexp(`^(\d{0,5}|true|false|(\$\{\w+\})+)$`)
 	// place matches a variable that says only where a server is, which is no secret.
 	place = lazy.Regexp(`(?i)^(\w*HOST(NAME)?=[\w.-]+|\w*PORT=\d{1,5})$`)
 )
@@ -156,9 +159,10 @@ func interpolate(text string, lookup func(name string) (stand, value string, isS
 func closingBrace(text string) int {
 	const deepest = 16
 	for i, depth := 0, 0; i < len(text) && depth <= deepest; i++ {
-		if text[i] == '{' {
+		switch text[i] {
+		case '{':
 			depth++
-		} else if text[i] == '}' {
+		case '}':
 			if depth--; depth == 0 {
 				return i
 			}

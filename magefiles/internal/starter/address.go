@@ -156,12 +156,15 @@ func (d *draft) translate(a *app, v compose.Variable, all []compose.Variable) en
 		if v.Value == original && !v.IsPrivate {
 			t.note += "; it was " + original
 		}
+	case t.value == text && v.IsPrivate && v.File == "":
+		t.value, t.note = "", "its value in the override file may be private, and is not copied"
 	case t.value == text:
 	case len(t.to) == 1 && t.to[0].service != nil && strings.Contains(text, "/") &&
 		(v.IsPrivate || t.to[0].hasOtherAccount):
 		t.value, t.note = t.use(t.to[0], "DSN"), "in place of another address of "+t.to[0].name+"; check its options"
 	case v.IsPrivate && !onlyAddresses().MatchString(t.value):
-		t.value, t.to, t.note = "", nil, "its value in "+v.File+" names a service, and is not copied"
+		t.value, t.to = "", nil
+		t.note = "its value in " + cmp.Or(v.File, "the override file") + " names a service, and is not copied"
 	}
 	return t.entry
 }
@@ -242,8 +245,9 @@ func (d *draft) locate(from *app, host string, port int) (*app, string) {
 	if isLocal(host) && slices.Contains(from.ports, port) {
 		to = from
 	} else if isLocal(host) && port != 0 {
+		isThatPort := func(p compose.Port) bool { return p.Published == port }
 		for _, other := range d.apps {
-			if i := slices.IndexFunc(other.from.Ports, func(p compose.Port) bool { return p.Published == port }); i >= 0 {
+			if i := slices.IndexFunc(other.from.Ports, isThatPort); i >= 0 {
 				to, port = other, other.from.Ports[i].Target
 				break
 			}

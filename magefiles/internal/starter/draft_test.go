@@ -136,7 +136,8 @@ func TestNoSecretOfTheCallerOrOfAnEnvFileIsCopied(t *testing.T) {
 	t.Setenv("TAG", "9")
 	text, apps := drafted(t, files{
 		"go.mod": adopted + "require github.com/lib/pq v1.10.0\n", "main.go": mainPackage,
-		".env": "TAG=16\nNAME=shop\nPW=hunter1\nKEY=hunter2\nSQL_HOST=db\nPROD=postgres://u:hunter3@prod.example.com/a\n" +
+		".env": "TAG=16\nNAME=shop\nPW=hunter1\nKEY=hunter2\nSQL_HOST=db\n" +
+			"PROD=postgres://u:hunter3@prod.example.com/a\n" +
 			"ODD_HOST=postgres://u:hunter4@db/a\nACCESS=hunter5\nHOOK=http://api:80/hunter6\n" +
 			"SITE=hunter8.example.com\nDB_PORT=5432\n",
 		"cache.env": "REDIS_PASSWORD=hunter7\nCACHE=redis://:hunter7@cache:6379/1\n",
@@ -173,6 +174,20 @@ func TestNoSecretOfTheCallerOrOfAnEnvFileIsCopied(t *testing.T) {
 	assert.Regexp(t, `test:\n  needs: \[db\]  # for github.com/lib/pq\n  env:\n(    .*\n)*    URL: `, text)
 }
 
+func TestNoSecretOfTheOverrideFileIsCopied(t *testing.T) {
+	text, apps := drafted(t, files{"app": "",
+		"compose.yaml": "services: {db: {image: postgres}, api: {build: ., command: ./app}}",
+		"compose.override.yaml": `services:
+  db: {environment: {POSTGRES_PASSWORD: hunter1}}
+  api:
+    environment: {KEY: hunter2, URL: "postgres://postgres:hunter1@db/a", PASS: hunter1, DEBUG: 1, AT: "db:5432"}
+`})
+	assert.NotContains(t, text, "hunter")
+	assert.Equal(t, map[string]string{
+		"KEY": "", "URL": "${DB_DSN}", "PASS": "${DB_PASSWORD}", "DEBUG": "1", "AT": "127.0.0.1:${DB_PORT}",
+	}, apps["api"].Env)
+}
+
 func TestAPasswordInAFileThatIsNotReadBecomesARandomOne(t *testing.T) {
 	text, apps := drafted(t, files{"more.env": "TZ=CET", "compose.yaml": `services:
   secret: {image: postgres, environment: {POSTGRES_PASSWORD_FILE: /run/secrets/pw}, env_file: more.env}
@@ -182,7 +197,7 @@ func TestAPasswordInAFileThatIsNotReadBecomesARandomOne(t *testing.T) {
 	assert.Nil(t, apps["secret"].Password)
 	assert.Nil(t, apps["absent"].Password)
 	assert.Equal(t, new(""), apps["open"].Password)
-	for _, want := range []string{"POSTGRES_PASSWORD_FILE", "variables of more.env", "absent.env", "has no password"} {
+	for _, want := range []string{"POSTGRES_PASSWORD_FILE", "variables of more.env", "absent.env", "so it has none"} {
 		assert.Contains(t, text, want)
 	}
 }
@@ -192,16 +207,17 @@ func TestOnlyAContainerThatStartsTheServerIsAService(t *testing.T) {
 		"compose.yaml": `services:
   db: {image: mariadb, command: mysqld --max-connections=9}
   cache: {image: redis, command: [sh, -c, "sleep 1 && exec redis-server"]}
+  keyed: {image: redis, command: sh -c "redis-server --requirepass pw"}
   load: {image: postgres, entrypoint: psql -U postgres}
   ping: {image: redis, command: [sh, -c, "redis-cli ping"]}
   ui: {image: node, working_dir: /app, command: ./serve, volumes: ["./ui:/app", "~/.aws:/aws", "up:/uploads"]}
   shop: {image: maker/shop, depends_on: [cache], environment: {CACHE: "cache:6379"}}
 `})
-	assert.ElementsMatch(t, []string{"db", "cache", "ui"}, slices.Collect(maps.Keys(apps)))
-	assert.Equal(t, "ui", apps["ui"].Dir)
+	assert.ElementsMatch(t, []string{"db", "cache", "keyed", "ui"}, slices.Collect(maps.Keys(apps)))
+	assert.Equal(t, []string{"ui", "pw"}, []string{apps["ui"].Dir, *apps["keyed"].Password})
 	for _, want := range []string{
 		"load, as it runs no server", "~/.aws:/aws", "up:/uploads", `  #     CACHE: "127.0.0.1:${CACHE_PORT}"`,
-		"# nats: {use: nats}",
+		"# nats: {use: nats}", "Not moved: sleep 1 && exec redis-server.",
 	} {
 		assert.Contains(t, text, want)
 	}
@@ -230,6 +246,7 @@ services:
 func TestComposeFilesAsPeopleWriteThemGiveTheSameDraft(t *testing.T) {
 	const tidy = "services:\n  db:\n    image: postgres:17\n    ports: [\"5433:5432\"]\n" +
 		"    environment:\n      POSTGRES_PASSWORD: pw\n"
+	typed := func(old, other string) string { return strings.Replace(tidy, old, other, 1) }
 	body := func(have files) string {
 		text, _ := drafted(t, have)
 		_, rest, _ := strings.Cut(text, "\n") // the first line names the files
@@ -240,17 +257,18 @@ func TestComposeFilesAsPeopleWriteThemGiveTheSameDraft(t *testing.T) {
 	for name, have := range map[string]files{
 		"compose.yml":    {"compose.yml": tidy, "docker-compose.yml": "["},
 		"Windows":        {"docker-compose.yml": "\uFEFF" + strings.ReplaceAll(tidy, "\n", "\r\n")},
-		"a list":         {"docker-compose.yaml": strings.Replace(tidy, "POSTGRES_PASSWORD: ", "- POSTGRES_PASSWORD=", 1)},
-		"a long port":    {"compose.yaml": strings.Replace(tidy, `"5433:5432"`, "{published: '5433', target: 5432}", 1)},
-		"defaults":       {"compose.yaml": strings.Replace(tidy, "pw", "${A:-${B-pw}}${C:+x}", 1)},
-		"an example":     {"compose.yaml": strings.Replace(tidy, "pw", "${A:?}", 1), ".env.example": "A=p$B\nB=w"},
-		"a .env on CRLF": {"compose.yaml": strings.Replace(tidy, "17", "$V", 1), ".env": "\uFEFFexport V='17'\r\n"},
+		"a list":         {"docker-compose.yaml": typed("POSTGRES_PASSWORD: ", "- POSTGRES_PASSWORD=")},
+		"a long port":    {"compose.yaml": typed(`"5433:5432"`, "{published: '5433', target: 5432}")},
+		"defaults":       {"compose.yaml": typed("pw", "${A:-${B-pw}}${C:+x}")},
+		"an example":     {"compose.yaml": typed("pw", "${A:?}"), ".env.example": "A=p$B\nB=w"},
+		"a .env on CRLF": {"compose.yaml": typed("17", "$V"), ".env": "\uFEFFexport V='17'\r\n"},
 		"anchors": {"compose.yaml": "x-db: &db {image: 'postgres:17', environment: {POSTGRES_PASSWORD: pw}}\n" +
 			"services: {db: {<<: *db, ports: ['5433:5432/tcp'], restart: always}}"},
 		"an override": {
-			"compose.yaml": "services: {db: {image: mysql, ports: ['1:2'], command: [-x], environment: [A=1]}}",
-			"compose.override.yml": strings.NewReplacer("ports:", "command: !reset []\n    ports: !override",
-				"environment:", "environment: !override").Replace(tidy),
+			"compose.yaml": "services: {db: {image: mysql, ports: ['1:2'], command: [-x], " +
+				"environment: [A=1, POSTGRES_PASSWORD=pw]}}",
+			"compose.override.yml": "services: {db: {image: 'postgres:17', ports: !override ['5433:5432'], " +
+				"command: !reset [], environment: {A: !reset x}}}",
 		},
 	} {
 		assert.Equal(t, want, body(have), name)
@@ -259,10 +277,12 @@ func TestComposeFilesAsPeopleWriteThemGiveTheSameDraft(t *testing.T) {
 
 func TestAMistakeInAFileIsNamedAndNothingIsPlanned(t *testing.T) {
 	for want, have := range map[string]files{
-		"compose.yaml:2: a tab":          {"compose.yaml": "services:\n\tdb: {}"},
-		"compose.yaml:2: want a map":     {"compose.yaml": "services:\n  db:postgres"},
-		"compose.yaml:1: a ${ starts":    {"compose.yaml": "services: {db: {image: '${A'}}"},
-		"compose.yaml:1: a ' quote":      {"compose.yaml": `services: {db: {command: "it's"}}`},
+		"compose.yaml:2: a tab":                    {"compose.yaml": "services:\n\tdb: {}"},
+		"compose.yaml:2: want a map":               {"compose.yaml": "services:\n  db:postgres"},
+		"compose.yaml:1: a ${ starts":              {"compose.yaml": "services: {db: {image: '${A'}}"},
+		"compose.yaml:1: a ' quote":                {"compose.yaml": `services: {db: {command: "it's"}}`},
+		"no space before the =":                    {"compose.yaml": "services: {db: {environment: [A = 1]}}"},
+		"compose.yaml:2: this line has a no-break": {"compose.yaml": "services:\n\u00a0 db:\n    image: x\n  b: {}"},
 		".env:1: ":                       {"compose.yaml": "", ".env": "A='secret"},
 		"Procfile:2: want NAME: COMMAND": {"Procfile": "# web\nnpm start"},
 	} {
@@ -309,7 +329,8 @@ func TestAProcfileGivesAppsThatNeedTheServices(t *testing.T) {
 			"jobs: N=1 bin/app work\r\nmine: bin/app redis://localhost:6379\r\n"})
 	assert.Equal(t, []string{"bin/app", "-p", "$PORT", "-e", "$STAGE"}, apps["web"].Run)
 	assert.Equal(t, []string{"db", "release"}, needsOf(apps["web"]))
-	assert.Equal(t, []harness.Kind{harness.Job, harness.Worker}, []harness.Kind{apps["release"].Kind, apps["jobs"].Kind})
+	assert.Equal(t, []harness.Kind{harness.Job, harness.Worker},
+		[]harness.Kind{apps["release"].Kind, apps["jobs"].Kind})
 	assert.Contains(t, text, "  # mine:\n")
 	assert.Len(t, apps, 4)
 }

@@ -45,18 +45,23 @@ func (d *draft) moveService(a *app, image services.Image) {
 
 // runsServer reports whether a container starts the server of its image, and not only a client such as psql.
 func runsServer(s *compose.Service, service services.Service) bool {
-	command := strings.Join(withoutShell(slices.Concat(s.Entrypoint, s.Command)), " ")
+	command := strings.Join(serverCommand(s), " ")
 	programs := strings.Join(slices.Concat(service.Spec("").Software.Programs, service.Container.Commands), "|")
 	startsServer := regexp.MustCompile(`^(-|$)|(^|[;&\n]|\bexec)\s*(\S*/)?(` + programs + `|\S*entrypoint\S*)(\s|$)`)
 	return len(s.Ports) > 0 || startsServer.MatchString(command)
 }
 
-// withoutShell returns the script of a command such as sh -c SCRIPT, and any other command as it is.
-func withoutShell(command []string) []string {
-	if len(command) > 2 && isScript(command, 2) {
+// serverCommand returns a container's command, without an sh -c around it. A script stays one word, unless it is only
+// words.
+func serverCommand(s *compose.Service) []string {
+	switch command := slices.Concat(s.Entrypoint, s.Command); {
+	case len(command) != 3 || !isScript(command, 2):
+		return command
+	case strings.ContainsAny(command[2], "$'\"\\;&|\n"):
 		return command[2:]
+	default:
+		return strings.Fields(command[2])
 	}
-	return command
 }
 
 // variablesOf returns what a container's environment holds.
@@ -111,7 +116,7 @@ func (d *draft) imageSettings(a *app) (settings map[string]compose.Variable, unu
 
 	var args []string
 	isPortable := regexp.MustCompile(`^(` + container.Options + `)[^/$]*$`).MatchString
-	for _, option := range options(slices.Concat(a.from.Entrypoint, a.from.Command)) {
+	for _, option := range options(serverCommand(a.from)) {
 		text := strings.Join(option, " ")
 		flag, value, _ := strings.Cut(strings.Replace(text, option[0]+" ", option[0]+"=", 1), "=")
 		switch key := container.Settings[flag]; {
@@ -132,11 +137,11 @@ func (d *draft) imageSettings(a *app) (settings map[string]compose.Variable, unu
 	return settings, unused
 }
 
-// options splits a server's command into flags, each with its values. It drops a first word, the server's name.
+// options splits a server's command into flags, each with its values. It drops the server's name.
 func options(command []string) (all [][]string) {
 	for i, word := range command {
 		switch {
-		case strings.HasPrefix(word, "-"), i > 0 && len(all) == 0:
+		case strings.HasPrefix(word, "-"), len(all) == 0 && (i > 0 || strings.Contains(word, " ")):
 			all = append(all, []string{word})
 		case i > 0:
 			all[len(all)-1] = append(all[len(all)-1], word)
@@ -188,7 +193,7 @@ func (d *draft) moveAccount(a *app, settings map[string]compose.Variable) {
 	case spec.Check() == nil:
 		a.password = *spec.Password
 		if a.password == "" {
-			a.note("As in the container, it has no password. Remove that line to get a random one.")
+			a.note("No password is found for it, so it has none. Remove that line to get a random one.")
 		}
 		a.set("password", scalar(a.password))
 	case text != "":

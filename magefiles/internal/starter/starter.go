@@ -70,7 +70,8 @@ func For(dir, from string, release Release, targets Targets) (Plan, error) {
 	case have == "":
 		d, err := newDraft(dir, from)
 		if err != nil {
-			return p, fmt.Errorf("%w\nnothing is written; correct that, or make an empty scratch.yaml to get no draft", err)
+			const advice = "nothing is written; correct that, or make an empty scratch.yaml to get no draft"
+			return p, fmt.Errorf("%w\n%s", err, advice)
 		}
 		text, app = config(d, isGo)
 		p.DraftedFrom = d.sources

@@ -35,9 +35,11 @@ func flowList(items []string) string {
 	return "[" + strings.Join(list, ", ") + "]"
 }
 
-// comment returns a text as a comment of one line.
+// comment returns a text as a comment of one line. It shows a no-break space, which may be why something is not moved.
 func comment(text string) string {
-	return "# " + strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !strconv.IsPrint(r) }), " ")
+	text = strings.ReplaceAll(text, "\u00a0", `\u00a0`)
+	isGap := func(r rune) bool { return r == ' ' || !strconv.IsPrint(r) }
+	return "# " + strings.Join(strings.FieldsFunc(text, isGap), " ")
 }
 
 func indent(prefix string, lines []string) (text string) {
@@ -66,7 +68,8 @@ func (d *draft) text() string {
 				unmoved = append(unmoved, comment(note))
 				continue
 			}
-			a.notes = slices.Insert(a.notes, 0, note, "If it is your program, give it run, then take the comment marks away.")
+			a.notes = slices.Insert(a.notes, 0, note,
+				"If it is your program, give it run, then take the comment marks away.")
 		}
 		if len(a.from.Unread) > 0 {
 			a.note("Not moved: %s.", strings.Join(a.from.Unread, ", "))
@@ -175,7 +178,8 @@ func (d *draft) testKeys(driver func(services.Service) string) []string {
 		}
 	}
 	if len(env) == 0 {
-		return append(lines, "# env: {DATABASE_URL: $"+needs[0].variable("DSN")+"}  # if your tests read such a variable")
+		dsn := needs[0].variable("DSN")
+		return append(lines, "# env: {DATABASE_URL: $"+dsn+"}  # if your tests read such a variable")
 	}
 	return append(lines, envLines(env)...)
 }
