@@ -104,6 +104,9 @@ func (s Service) Spec(name string, args ...string) harness.Spec {
 	} else if f.Ready.HTTP != "" {
 		spec.Ready = ready.HTTP(f.Ready.HTTP)
 	}
+	if f.Ready.TCP {
+		spec.Ready = ready.All(ready.TCP(), spec.Ready)
+	}
 	if f.Snapshot {
 		spec.Snapshot = new(harness.Snapshot)
 	}
@@ -146,6 +149,7 @@ type file struct {
 	}
 	Ready struct {
 		Log, HTTP string
+		TCP       bool // connect first, for a Log that the connection causes
 		Timeout   time.Duration
 	}
 	Stop struct {

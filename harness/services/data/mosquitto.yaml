@@ -13,7 +13,8 @@ init:
   - [sh, -c, echo persistence true > mosquitto.conf]
 # With no listener in that file, it listens on loopback only.
 run: mosquitto -c mosquitto.conf -p $PORT
-ready: {log: mosquitto version \S+ running}
+# Version 2.0 forgets a TERM that comes between its line "running" and its main loop, which accepts connections.
+ready: {tcp: true, log: New connection from}
 user: nobody # as root it changes to an account that cannot write its data
 snapshot: true
 advice:
