@@ -5,8 +5,6 @@ package converge
 
 import (
 	"encoding/json"
-	"io"
-	"net/http"
 	"strings"
 	"testing"
 
@@ -113,14 +111,7 @@ func (s stack) restarted(t *testing.T, before map[string]string) (names []string
 	return names
 }
 
-var client = http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
-
 func (a app) get(t *testing.T, path string) string {
 	t.Helper()
-	reply, err := client.Get(a.BaseURL + path)
-	require.NoError(t, err)
-	defer reply.Body.Close()
-	body, err := io.ReadAll(reply.Body)
-	require.NoError(t, err)
-	return string(body)
+	return world.Get(t, a.BaseURL+path)
 }

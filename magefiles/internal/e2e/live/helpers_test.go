@@ -5,8 +5,6 @@ package live
 
 import (
 	"encoding/json"
-	"io"
-	"net/http"
 	"os"
 	"testing"
 
@@ -56,16 +54,9 @@ func detach(t *testing.T, w *world.World, name string, flags ...string) app {
 	return described(t, w.Scratch(append([]string{"up", name, "-d", "--json"}, flags...)...).Expect(0).Stdout)
 }
 
-var client = http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
-
 func (a app) get(t *testing.T, path string) string {
 	t.Helper()
-	reply, err := client.Get(a.BaseURL + path)
-	require.NoError(t, err)
-	defer reply.Body.Close()
-	body, err := io.ReadAll(reply.Body)
-	require.NoError(t, err)
-	return string(body)
+	return world.Get(t, a.BaseURL+path)
 }
 
 func with(w *world.World, variable string, args ...string) world.Result {
