@@ -78,9 +78,9 @@ func TestServe(t *testing.T) { http.NotFound(httptest.NewRecorder(), httptest.Ne
 		return func(round int) float64 { step(); return run(round) }
 	}
 	forget := func() { b.Scratch("sweep", "--all").Expect(0, "go+binaries") }
-	got = b.interleave(3, after(forget, ours), plain)
+	got = b.interleave(7, after(forget, ours), plain)
 	b.compare("the first run, with go's build cache warm", got[0], "`go test`", got[1], atMost(1.05))
-	got = b.interleave(3, after(edit, ours), after(edit, plain))
+	got = b.interleave(7, after(edit, ours), after(edit, plain))
 	b.compare("the same after an edit that they all import", got[0], "`go test`", got[1], atMost(1.05))
 }
 

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/stretchr/testify/require"
@@ -67,9 +68,10 @@ func (b *bench) growth(what string, few int, among func(n int) world.Cmd) {
 func keptRoots(b *bench) {
 	b.useServer("0s")
 	b.Do(world.Cmd{Args: strings.Fields("scratch run server -- true"), Env: []string{"SCRATCH_KEEP=1"}}).Expect(0)
-	require.Len(b.t, b.Roots(), 1)
+	roots := slices.DeleteFunc(b.Roots(), func(root string) bool { return strings.Contains(root, "/server-suite-") })
+	require.Len(b.t, roots, 1)
 	const marker = "/.scratchkit/marker"
-	model := b.Roots()[0]
+	model := roots[0]
 	bases := map[int][]string{}
 	b.growth("kept roots", 100, func(n int) world.Cmd {
 		base := b.Mkdir(fmt.Sprint(b.Dir, "/among", n))
