@@ -115,9 +115,9 @@ func candidates(dir string, isGo, wantsPlaceholder bool) []candidate {
 	return found
 }
 
-// goCommands lists the main packages in dir and its cmd.
+// goCommands lists the main packages in dir, in its cmd, and directly below that.
 func goCommands(dir string) (found []candidate) {
-	for _, sub := range append([]string{"."}, list(dir, "cmd", "")...) {
+	for _, sub := range append([]string{".", "cmd"}, list(dir, "cmd", "")...) {
 		var source string
 		for _, f := range list(dir, sub, ".go") {
 			if text := read(dir, f); !strings.HasSuffix(f, "_test.go") && !strings.Contains(text, "//go:build mage") {

@@ -223,6 +223,27 @@ func TestOnlyAContainerThatStartsTheServerIsAService(t *testing.T) {
 	}
 }
 
+func TestACommentSaysWhyASettingIsNotMoved(t *testing.T) {
+	for want, service := range map[string]string{
+		`POSTGRES_USER, as username cannot be "a.b"`: "db: {image: postgres, environment: [POSTGRES_USER=a.b]}",
+		`the database "a.b", as`:                     "db: {image: postgres, environment: [POSTGRES_DB=a.b]}",
+		"own. Clients log in with $DB_DSN.":          "db: {image: mongo, environment: [MONGO_INITDB_ROOT_USERNAME=a]}",
+		"the access key scratchkit and $S3_PASSWORD": "s3: {image: minio/minio}",
+		"Not moved: -c fsync=on.":                    "db: {image: postgres, command: -c fsync=off -c fsync=on}",
+		"compose.yaml has no services.":              "",
+	} {
+		text, _ := drafted(t, files{"compose.yaml": "services: {" + service + "}"})
+		assert.Contains(t, text, want)
+	}
+}
+
+func TestAMainPackageInCmdItselfIsTheReposServer(t *testing.T) {
+	text, apps := drafted(t, files{"go.mod": adopted, "cmd/main.go": mainPackage,
+		"compose.yaml": "services: {web: {build: ., ports: [8080]}}"})
+	assert.Contains(t, apps, "web")
+	assert.Contains(t, text, " ./cmd\n")
+}
+
 func TestAComposeFileElsewhereIsNamedAndItsPathsStartAtIt(t *testing.T) {
 	dir := t.TempDir()
 	write(t, dir, files{"serve": "", "db.sql": "", "dev/.env": "V=16", "dev/a.env": "A=1", "dev/compose.test.yml": `

@@ -2,6 +2,7 @@ package starter
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"path"
 	"path/filepath"
@@ -116,6 +117,7 @@ func (d *draft) imageSettings(a *app) (settings map[string]compose.Variable, unu
 
 	var args []string
 	isPortable := regexp.MustCompile(`^(` + container.Options + `)[^/$]*$`).MatchString
+	ownCommand := strings.Join(a.service.Spec("").Run, " ") + " "
 	for _, option := range options(serverCommand(a.from)) {
 		text := strings.Join(option, " ")
 		flag, value, _ := strings.Cut(strings.Replace(text, option[0]+" ", option[0]+"=", 1), "=")
@@ -124,7 +126,7 @@ func (d *draft) imageSettings(a *app) (settings map[string]compose.Variable, unu
 			settings[key] = compose.Variable{Name: flag, Value: value}
 		case container.Options != "" && isPortable(text):
 			args = append(args, option...)
-		default:
+		case !strings.Contains(ownCommand, " "+text+" "):
 			unused = append(unused, text)
 		}
 	}
@@ -165,7 +167,12 @@ func (d *draft) moveAccount(a *app, settings map[string]compose.Variable) {
 	case spec.Username == "", usual.Login != nil && spec.Username == usual.Login.User:
 	case spec.Check() != nil:
 		a.hasOtherAccount = true
-		a.note("Not moved: %s. Clients log in with $%s.", cmp.Or(user.Name, "the image's account"), a.variable("DSN"))
+		why := a.service.Name + " has only an account of its own"
+		if hasOwner {
+			why = fmt.Sprintf("username cannot be %q", spec.Username)
+		}
+		a.note("Not moved: %s, as %s. Clients log in with %s.",
+			cmp.Or(user.Name, "the image's account"), why, a.credentials())
 	default:
 		a.set("username", scalar(spec.Username))
 		if note := a.service.Container.Account; note != "" {
@@ -175,7 +182,7 @@ func (d *draft) moveAccount(a *app, settings map[string]compose.Variable) {
 
 	spec = usual
 	if spec.Database = database; spec.Check() != nil {
-		a.note("Not moved: the database %s.", database)
+		a.note("Not moved: the database %q, as the key database does not take it.", database)
 	} else if database != "" {
 		a.set("database", scalar(database))
 	}
@@ -200,6 +207,14 @@ func (d *draft) moveAccount(a *app, settings map[string]compose.Variable) {
 		d.passwords[text] = a
 		a.note("Not moved: %s. The password is a random one, in $%s.", given.Name, a.variable("PASSWORD"))
 	}
+}
+
+// credentials names the variables that hold a service's account. The DSN of an S3 server has none.
+func (a *app) credentials() string {
+	if login := a.service.Spec("").Login; login != nil && login.Clients["AWS_ACCESS_KEY_ID"] != "" {
+		return fmt.Sprintf("the access key %s and $%s", login.Clients["AWS_ACCESS_KEY_ID"], a.variable("PASSWORD"))
+	}
+	return "$" + a.variable("DSN")
 }
 
 // moveSeeds writes the SQL files that the image would load, in the order of their names in the container.

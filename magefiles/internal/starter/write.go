@@ -86,6 +86,9 @@ func (d *draft) text() string {
 	if len(d.project.Unread) > 0 {
 		unmoved = append(unmoved, comment("Not moved: the top-level "+strings.Join(d.project.Unread, ", ")+"."))
 	}
+	if len(d.project.Files) > 0 && len(d.project.Services) == 0 {
+		unmoved = append(unmoved, comment(d.project.Files[0]+" has no services."))
+	}
 	if len(unmoved) > 0 {
 		b.WriteString(indent("  ", unmoved) + "\n")
 	}
