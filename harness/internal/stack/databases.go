@@ -33,8 +33,11 @@ func (d *databases) err() error {
 
 // explain adds the remedy to the error of a copy, if the clones are in memory and that has filled up.
 func (d *databases) explain(err error) error {
+	if err == nil {
+		return nil
+	}
 	for clone := range d.running.Range {
-		if full := clone.(*Stack).CheckRoom(); err != nil && full != nil {
+		if full := clone.(*Stack).CheckRoom(); full != nil {
 			return fmt.Errorf("%w; %w", err, full)
 		}
 	}

@@ -84,11 +84,15 @@ func (r *recycler) lend(ctx context.Context, dir string) (*snapshot.Dir, error) 
 			return nil, err
 		}
 	}
-	if err := set.Restore(ctx, r.image, imageTree); err != nil {
+	err := set.Restore(ctx, r.image, imageTree)
+	if err == nil {
+		err = os.Rename(set.Path, dir)
+	}
+	if err != nil {
 		r.keep(set) // on a full disk, the next attempt must not add another
 		return nil, err
 	}
-	return set, os.Rename(set.Path, dir)
+	return set, nil
 }
 
 func (r *recycler) next() (set *snapshot.Dir) {

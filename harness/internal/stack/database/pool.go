@@ -169,15 +169,14 @@ func (p *pool) work(ctx context.Context, s *session) {
 }
 
 func (p *pool) create(ctx context.Context, s *session) (c dbCopy, err error) {
-	err = retry(func() (err error) {
-		c.name = p.nextName()
-		c.dir, err = s.run(ctx, c.expand(p.scripts.Create))
-		return err
-	})
-	if err != nil || p.files == nil {
-		return c, err
+	c.name = p.nextName()
+	// An attempt that was cut short may have made the database.
+	script := c.expand(p.scripts.Create)
+	c.dir, err = s.runAndRetry(ctx, script, c.expand(p.scripts.Drop)+"\n"+script)
+	if err == nil && p.files != nil {
+		c.files, err = p.files.lend(ctx, c.dir)
 	}
-	if c.files, err = p.files.lend(ctx, c.dir); err != nil {
+	if err != nil {
 		p.drop(ctx, s, c)
 	}
 	return c, err
@@ -185,25 +184,16 @@ func (p *pool) create(ctx context.Context, s *session) (c dbCopy, err error) {
 
 // drop reports nothing. A copy that cannot be dropped, as one with a prepared transaction, goes when the clone stops.
 func (p *pool) drop(ctx context.Context, s *session, c dbCopy) {
+	script := c.expand(p.scripts.Drop)
 	drop := func() error {
-		return retry(func() error {
-			_, err := s.run(ctx, c.expand(p.scripts.Drop))
-			return err
-		})
+		_, err := s.runAndRetry(ctx, script, script)
+		return err
 	}
 	if c.files == nil {
 		_ = drop()
 		return
 	}
 	p.files.reclaim(c.files, c.dir, drop)
-}
-
-// retry tries once more if the client has ended, because a test may end every connection to its server.
-func retry(try func() error) error {
-	if err := try(); !errors.Is(err, errClientEnded) {
-		return err
-	}
-	return try()
 }
 
 var errClientEnded = errors.New("the client has ended")
@@ -248,6 +238,17 @@ func (s *session) close() {
 		_ = s.end() // it was told to end
 		s.end = nil
 	}
+}
+
+// runAndRetry runs script, and then retry each time the client ends, because any test may end every connection to its
+// server.
+func (s *session) runAndRetry(ctx context.Context, script, retry string) (dir string, err error) {
+	const maxRetries = 10
+	dir, err = s.run(ctx, script)
+	for i := 0; i < maxRetries && errors.Is(err, errClientEnded); i++ {
+		dir, err = s.run(ctx, retry)
+	}
+	return dir, err
 }
 
 // run runs a script. A script that succeeds prints nothing, or only a line that names a directory.
