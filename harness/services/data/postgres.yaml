@@ -77,14 +77,20 @@ login:
 
 databases:
   client: psql -XAtqw -h 127.0.0.1 -p $PORT -U postgres -d template1 -v template=$TEMPLATE
-  env: {PGPASSWORD: $PASSWORD, PGOPTIONS: -c client_min_messages=error -c statement_timeout=0 -c search_path=public}
+  env:
+    PGPASSWORD: $PASSWORD
+    PGOPTIONS: >-
+      -c client_min_messages=error -c search_path=public -c statement_timeout=0 -c lock_timeout=0
+      -c default_transaction_read_only=off
   echo: \echo
   # The clients work in scratch_work, because a connection to template1 would fail a test's own CREATE DATABASE.
   # The first connection to a database writes a cache of its catalog, which each copy then has.
   # scratch_template loses its files, so it cannot be the original, which autovacuum visits and tests may use.
   # file_copy reads only the files that are there, and was the only strategy before version 15.
   # With no files to copy, CREATE DATABASE would only add rows and wait for two checkpoints, so begin_copy adds them.
-  # CREATE DATABASE copies neither the owner, nor the grants, nor what ALTER DATABASE has set.
+  # CREATE DATABASE copies neither the owner, nor the grants, nor the comment, nor what ALTER DATABASE has set.
+  # REASSIGN OWNED in one copy would change every database that pg_shdepend lists for the owner, so it lists no copy.
+  # Recovery from a crash would empty the unlogged tables of the copies that wait for a test.
   # DROP DATABASE sleeps for 100 ms if it finds a connection, even one that is closing.
   prepare: |
     \connect :"template"
@@ -93,6 +99,8 @@ databases:
         CASE WHEN :SERVER_VERSION_NUM >= 150000 THEN 'STRATEGY file_copy' END) \gexec
     \connect scratch_work
     \set moved
+    ALTER SYSTEM SET restart_after_crash = off;
+    SELECT pg_reload_conf() \gset
     CREATE FUNCTION begin_copy(source name, target name) RETURNS text LANGUAGE plpgsql AS $$
     DECLARE version int := current_setting('server_version_num'); d pg_database; original oid;
     BEGIN
@@ -107,19 +115,20 @@ databases:
       d.datallowconn := true;
       INSERT INTO pg_database SELECT d.*;
       INSERT INTO pg_shdepend
-        SELECT d.oid, classid, objid, objsubid, refclassid, refobjid, deptype FROM pg_shdepend WHERE dbid = original
-        UNION ALL SELECT dbid, classid, d.oid, objsubid, refclassid, refobjid, deptype FROM pg_shdepend
-          WHERE dbid = 0 AND classid = 'pg_database'::regclass AND objid = original;
+        SELECT d.oid, classid, objid, objsubid, refclassid, refobjid, deptype FROM pg_shdepend WHERE dbid = original;
       RETURN NULL;
     END $$;
-    CREATE FUNCTION finish_copy(source name, target name) RETURNS text LANGUAGE plpgsql AS $$ BEGIN
-      UPDATE pg_database t SET datacl = s.datacl FROM pg_database s
-        WHERE t.datname = target AND s.datname = source AND s.datacl IS NOT NULL;
-      INSERT INTO pg_db_role_setting SELECT t.oid, setrole, setconfig
-        FROM pg_database t, pg_database s JOIN pg_db_role_setting ON setdatabase = s.oid
-        WHERE t.datname = target AND s.datname = source;
-      RETURN format('directory: %s/base/%s', current_setting('data_directory'), oid)
-        FROM pg_database WHERE datname = target;
+    CREATE FUNCTION finish_copy(source name, target name) RETURNS text LANGUAGE plpgsql AS $$
+    DECLARE original oid; acl aclitem[]; made oid;
+    BEGIN
+      SELECT oid, datacl INTO STRICT original, acl FROM pg_database WHERE datname = source;
+      SELECT oid INTO STRICT made FROM pg_database WHERE datname = target;
+      UPDATE pg_database SET datacl = acl WHERE oid = made AND datacl IS DISTINCT FROM acl;
+      INSERT INTO pg_db_role_setting SELECT made, setrole, setconfig FROM pg_db_role_setting
+        WHERE setdatabase = original;
+      EXECUTE format('COMMENT ON DATABASE %I IS %L', target, shobj_description(original, 'pg_database'));
+      DELETE FROM pg_shdepend WHERE dbid = 0 AND classid = 'pg_database'::regclass AND objid = made;
+      RETURN format('directory: %s/base/%s', current_setting('data_directory'), made);
     END $$;
     CREATE FUNCTION disconnect(target oid) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
       FOR attempt IN 1..100 LOOP
@@ -129,6 +138,8 @@ databases:
       END LOOP;
     END $$;
     CREATE FUNCTION begin_drop(target name, id text) RETURNS SETOF text LANGUAGE plpgsql AS $$ BEGIN
+      RETURN QUERY SELECT format('ALTER DATABASE %I IS_TEMPLATE false', datname)
+        FROM pg_database WHERE datistemplate AND (datname = target OR oid::text = id);
       RETURN QUERY SELECT format('DROP DATABASE %I %s%s', datname, disconnect(oid),
           CASE WHEN current_setting('server_version_num')::int >= 130000 THEN 'WITH (FORCE)' END)
         FROM pg_database WHERE datname = target OR oid::text = id;

@@ -70,13 +70,14 @@ func TestGoTestsBootTheirOwnServiceAndLeaveNothing(t *testing.T) {
 	})
 }
 
-func TestAViolationOnTheServerOfACopyAndAClashOfNamesFailTheirTests(t *testing.T) {
+func TestAViolationOrACrashOnTheServerOfACopyAndAClashOfNamesFailTheirTests(t *testing.T) {
 	t.Parallel()
 	w := world.Unprivileged(t)
 	prepare(t, w)
 	victim := w.Write(w.Home+"/notes.txt", "mine")
 	w.Run(userTests(t), "-test.run=Accident", "-victim", victim).
-		Expect(1, "--- FAIL: TestAccidentOnTheServerOfACopy", "notes.txt", `a different spec named "cache"`)
+		Expect(1, "--- FAIL: TestAccidentOnTheServerOfACopy", "notes.txt", `a different spec named "cache"`).
+		Expect(1, "--- FAIL: TestAccidentThatCrashes", "died while it was in use", "terminated by signal 9")
 	assert.Equal(t, "mine", w.Read(victim))
 	world.Eventually(t, w.Left)
 }

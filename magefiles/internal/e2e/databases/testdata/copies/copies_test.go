@@ -5,7 +5,9 @@ import (
 	"flag"
 	"fmt"
 	"net/url"
+	"os"
 	"os/exec"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -117,6 +119,11 @@ func TestACopyHasTheSettingsAndGrantsOfTheOriginal(t *testing.T) {
 	expect(t, query(t, harnesstest.Database(t, db), settings), original)
 }
 
+func TestCopiesAreMadeThoughTransactionsAreReadOnly(t *testing.T) {
+	db := harnesstest.Start(t, services.Postgres("cautious", "-c", "default_transaction_read_only=on"))
+	expect(t, query(t, harnesstest.Database(t, db), "show transaction_read_only"), "on")
+}
+
 func TestACopyIsDroppedThoughAConnectionIsOpen(t *testing.T) {
 	db := seeded(t)
 	dsn, drop, err := db.Database(t.Context())
@@ -172,6 +179,22 @@ func TestAccidentOnTheServerOfACopy(t *testing.T) {
 	}
 	// The test ignores the error, so only the guard's report can fail it.
 	_ = exec.Command(psql(), "-Xc", "copy notes to '"+*victim+"'", harnesstest.Database(t, seeded(t))).Run()
+}
+
+func TestAccidentThatCrashesTheServerOfACopy(t *testing.T) {
+	if *victim == "" {
+		t.Skip("it needs -victim")
+	}
+	db := harnesstest.Start(t, services.Postgres("crashing"))
+	dsn := harnesstest.Database(t, db)
+	connect(t, dsn)
+	pid, err := strconv.Atoi(query(t, dsn, `select pid from pg_stat_activity
+		where datname = current_database() and backend_type = 'client backend' and pid <> pg_backend_pid()`))
+	must(t, err)
+	backend, err := os.FindProcess(pid)
+	must(t, err)
+	must(t, backend.Kill())
+	eventually(t, "the report of the crash", func() bool { return db.Err() != nil })
 }
 
 func TestAccidentOfTwoSpecsWithOneName(t *testing.T) {

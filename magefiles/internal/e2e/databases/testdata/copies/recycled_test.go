@@ -28,8 +28,11 @@ var changes = []string{
 	"alter table notes add extra int default 1; create table more (id serial primary key)",
 	"select nextval('counter')",
 	"insert into unlogged values (2)",
-	"select lo_create(0)",
-	"vacuum full pg_class",
+	"select lo_create(0), lo_put(7, 0, 'LARGE')",
+	"vacuum full pg_class; vacuum full pg_database; vacuum full pg_shdepend",
+	"cluster notes using notes_pkey; reindex table pg_attribute; vacuum freeze",
+	"drop extension citext; create extension hstore; create temp table brief as select 1",
+	"comment on database @ is 'mine'",
 	"analyze",
 	"alter database @ set work_mem = '9MB'; alter role postgres in database @ set enable_sort = off",
 	"alter database @ owner to postgres; revoke all on database @ from reader; alter database @ connection limit 9",
@@ -42,6 +45,7 @@ var endings = []string{
 	"drop schema public cascade",
 	"begin; insert into notes values (-1); prepare transaction '@'",
 	"alter database @ is_template true",
+	"reassign owned by keeper to postgres; drop owned by reader",
 	`\c postgres \\ alter database @ allow_connections false`,
 	`\c postgres \\ alter database @ rename to @_renamed`,
 	`\c postgres \\ drop database @`,
@@ -53,12 +57,14 @@ var endings = []string{
 
 const (
 	moreSeed = `create sequence counter; create unlogged table unlogged as select 1 as n;
+		create extension citext; select lo_from_bytea(7, 'large'); comment on database postgres is 'seeded';
 		set allow_in_place_tablespaces = on; create tablespace elsewhere location '';
 		create table far tablespace %s as select 'far' as name; grant select on far to reader;`
 	state = `select (` + names + `), (select sum(n) from unlogged), (table far), nextval('counter'),
 		(select count(*) from pg_class), (select count(*) from pg_largeobject_metadata), current_setting('work_mem'),
 		current_setting('enable_sort'), datdba, datacl, datconnlimit, datistemplate, encoding, datcollate,
-		(select count(*) from pg_shdepend where dbid = d.oid or dbid = 0 and objid = d.oid and deptype = 'o')
+		(select count(*) from pg_shdepend where dbid = d.oid), lo_get(7), 'a'::citext = 'A',
+		shobj_description(oid, 'pg_database')
 		from pg_database d where datname = current_database()`
 )
 
@@ -73,11 +79,13 @@ func TestARecycledCopyShowsNothingOfAnEarlierTest(t *testing.T) {
 	spec.Version, spec.Seed = *version, []string{"seed.sql", "more.sql"}
 	db := harnesstest.Start(t, spec)
 	want, observer := query(t, db.DSN(), state), harnesstest.Database(t, db)
+	base := query(t, observer, "show data_directory") + "/base/"
 
 	var (
 		wantFiles string
 		earlier   []os.FileInfo
 		recycled  int
+		dropped   []string
 	)
 	order := random.Perm(len(endings))
 	// The copies after the last ending get the files that it has left.
@@ -88,8 +96,8 @@ func TestARecycledCopyShowsNothingOfAnEarlierTest(t *testing.T) {
 		dsn, drop, err := db.Database(t.Context())
 		must(t, err)
 		name := parse(t, dsn).Path[1:]
-		dir := query(t, observer,
-			"select current_setting('data_directory') || '/base/' || oid from pg_database where datname = '"+name+"'")
+		oid := query(t, observer, "select oid from pg_database where datname = '"+name+"'")
+		dir := base + oid
 		if round == 0 {
 			wantFiles = checksums(t, dir)
 		}
@@ -122,7 +130,17 @@ func TestARecycledCopyShowsNothingOfAnEarlierTest(t *testing.T) {
 			connect(t, dsn)
 		}
 		drop()
+		if !strings.Contains(ending, "prepare transaction") {
+			dropped = append(dropped, oid)
+		}
 	}
+	eventually(t, "the drops", func() bool {
+		return query(t, observer, "select oid from pg_database where oid in ("+strings.Join(dropped, ",")+")") == "" &&
+			!slices.ContainsFunc(dropped, func(oid string) bool {
+				_, err := os.Lstat(base + oid)
+				return err == nil
+			})
+	})
 }
 
 // checksums describes the files of a database to which nothing has connected.
