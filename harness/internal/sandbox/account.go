@@ -1,11 +1,13 @@
 package sandbox
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/user"
 	"path/filepath"
 	"strconv"
+	"syscall"
 
 	"github.com/scratchkit/scratchkit/harness/command"
 	"github.com/scratchkit/scratchkit/harness/internal/event/keyerr"
@@ -66,7 +68,11 @@ func (a *Account) Give(paths ...string) error {
 		return nil
 	}
 	for _, path := range paths {
-		if err := tree.Chown(path, a.ids.UID, a.ids.GID, root.Private); err != nil {
+		err := tree.Chown(path, a.ids.UID, a.ids.GID, root.Private)
+		if errors.Is(err, syscall.EINVAL) {
+			err = fmt.Errorf("%w; this user namespace has no such account, so map more ids or do not run as root", err)
+		}
+		if err != nil {
 			return fmt.Errorf("give %s to %s: %w", path, a.entry.Username, err)
 		}
 	}
