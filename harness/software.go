@@ -113,6 +113,8 @@ func (s Software) Download(ctx context.Context, version string, log io.Writer) (
 type Provision struct {
 	// Database and Superuser are the defaults of $DATABASE and $USERNAME. A service without one refuses that setting.
 	Database, Superuser string
+	// Query replaces [Login.Query] for another account than Superuser.
+	Query string
 	// Client is the program that the commands start. It must belong to the server's install.
 	Client string
 	// Steps run in order. Input is a step's standard input. With may be "database" or "username", for a step that runs
@@ -124,7 +126,7 @@ type Provision struct {
 	// Seed loads one file, which is its standard input and whose path is $SEED.
 	Seed []string
 	// ReplicaSet is the value of --replSet in a MongoDB server's own command. After every boot with that command, the
-	// server is made the set's only member.
+	// server is made the set's only member. A MongoDB server gets its account without Steps, because it has no client.
 	ReplicaSet string
 }
 

@@ -137,8 +137,8 @@ type Spec struct {
 	Databases *Databases
 	// Version chooses among the installs of a service: "17" matches 17.2. Default: the first install that is found.
 	Version string
-	// Database is the database in a service's DSN. Username is the account in it, which owns that database, is no
-	// superuser, and has the service's password. Default: the service's usual database, and its superuser.
+	// Database is the database in a service's DSN. Username is the account in it, and has the service's password.
+	// In an SQL server it owns that database and is no superuser. Default: the usual database, and the superuser.
 	Database, Username string
 	// Seed lists patterns, relative to Repo, for the files that are loaded into a service's new database. The patterns
 	// are taken in order, and the files of each in the order of their names. The snapshot keeps the result.

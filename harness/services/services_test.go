@@ -92,7 +92,7 @@ func TestTheInstallCommandIsForAManagerThatTheMachineHas(t *testing.T) {
 func TestASettingThatAServiceCannotHonourIsAnError(t *testing.T) {
 	for want, change := range map[string]func(*harness.Spec){
 		"database: this service does not support": func(s *harness.Spec) { *s = Redis("db"); s.Database = "a" },
-		"username: this service does not support": func(s *harness.Spec) { *s = MongoDB("db"); s.Username = "a" },
+		"username: this service does not support": func(s *harness.Spec) { *s = Redis("db"); s.Username = "a" },
 		"seed: this service does not support":     func(s *harness.Spec) { *s = Etcd("db"); s.Seed = []string{"a"} },
 		"version: only a service takes":           func(s *harness.Spec) { *s = harness.Spec{Name: "a", Version: "1"} },
 		`"latest" is not the start of a version`:  func(s *harness.Spec) { s.Version = "latest" },

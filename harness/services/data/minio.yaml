@@ -16,15 +16,16 @@ run: minio server --address 127.0.0.1:$PORT $SCRATCH_ROOT/data
 ready: {http: /minio/health/cluster}
 snapshot: true
 
-# MinIO always needs keys, so without a password the secret key is a known one.
+# MinIO always needs keys, so without a password the secret key is a known one. The username is the access key.
+provision: {superuser: scratchkit}
 login:
-  env: {MINIO_ROOT_USER: scratchkit, MINIO_ROOT_PASSWORD: "${PASSWORD:-scratchkit}"}
+  env: {MINIO_ROOT_USER: $USERNAME, MINIO_ROOT_PASSWORD: "${PASSWORD:-scratchkit}"}
   pattern: ^.{8,}$
   rule: at least 8 characters
   clients:
     AWS_ENDPOINT_URL: http://127.0.0.1:$PORT
     AWS_ENDPOINT_URL_S3: http://127.0.0.1:$PORT
-    AWS_ACCESS_KEY_ID: scratchkit
+    AWS_ACCESS_KEY_ID: $USERNAME
     AWS_SECRET_ACCESS_KEY: ${PASSWORD:-scratchkit}
     AWS_REGION: us-east-1
     AWS_DEFAULT_REGION: us-east-1
@@ -36,6 +37,7 @@ container:
   images: [minio]
   commands: [server]
   port: 9000
-  settings: {MINIO_ROOT_USER: username, MINIO_ROOT_PASSWORD: password}
+  settings:
+    {MINIO_ROOT_USER: username, MINIO_ROOT_PASSWORD: password, MINIO_ACCESS_KEY: username, MINIO_SECRET_KEY: password}
   defaults: {username: minioadmin, password: minioadmin}
   drivers: s3

@@ -9,8 +9,8 @@ drivers:
 
 dsn: mongodb://127.0.0.1:$PORT/$DATABASE
 # A database exists once it is written to. Transactions and change streams need a replica set.
-provision: {database: test, replicaset: rs0}
-image: {MONGO_INITDB_DATABASE: database, MONGO_INITDB_ROOT_PASSWORD: password}
+provision: {database: test, superuser: __system, query: authSource=admin, replicaset: rs0}
+image: {MONGO_INITDB_DATABASE: database, MONGO_INITDB_ROOT_USERNAME: username, MONGO_INITDB_ROOT_PASSWORD: password}
 homes: {data: scratch}
 # By default the journal takes 200 MB or more, which the snapshot would copy.
 run: >-
@@ -36,4 +36,4 @@ login:
 
 container:
   images: [mongo, mongodb, mongodb-community-server]
-  settings: {MONGO_INITDB_ROOT_USERNAME: username, --port: port}
+  settings: {--port: port}

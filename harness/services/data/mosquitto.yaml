@@ -22,10 +22,11 @@ advice:
     AppArmor may confine this mosquitto to /etc/mosquitto, as Ubuntu does. Its profile goes by the program's path,
     so copy the program to a directory that comes first on PATH.
 
+provision: {superuser: scratchkit}
 login:
   user: scratchkit
   files:
-    passwords: "scratchkit:$PASSWORD_MOSQUITTO\n"
+    passwords: "$USERNAME:$PASSWORD_MOSQUITTO\n"
     # Without a listener, version 2.0 lets anonymous clients in, whatever allow_anonymous says.
     login.conf: |
       listener $PORT 127.0.0.1

@@ -11,14 +11,15 @@ run: nats-server --addr 127.0.0.1 --port $PORT --jetstream --store_dir $SCRATCH_
 ready: {log: Server is ready}
 snapshot: true
 
+provision: {superuser: scratchkit}
 login:
   user: scratchkit
-  files: {nats.conf: "authorization { user: scratchkit, password: $PASSWORD_QUOTED }\n"}
+  files: {nats.conf: "authorization { user: \"$USERNAME\", password: $PASSWORD_QUOTED }\n"}
   program: nats-server
   args: --config $LOGIN/nats.conf
   conflicts: -c --c -config --config -auth --auth -user --user -pass --pass
-  clients: {NATS_URL: "nats://127.0.0.1:$PORT", NATS_USER: scratchkit, NATS_PASSWORD: $PASSWORD, NATS_CONTEXT: ""}
+  clients: {NATS_URL: "nats://127.0.0.1:$PORT", NATS_USER: $USERNAME, NATS_PASSWORD: $PASSWORD, NATS_CONTEXT: ""}
 
 container:
   images: [nats]
-  settings: {-p: port, --port: port}
+  settings: {-p: port, --port: port, --user: username, --pass: password}

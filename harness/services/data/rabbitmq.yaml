@@ -8,7 +8,7 @@ drivers:
   go: [github.com/rabbitmq/amqp091-go, github.com/streadway/amqp]
   npm: [amqplib, rabbitmq-client]
 
-dsn: amqp://guest:${PASSWORD_URL:-guest}@127.0.0.1:$PORT
+dsn: amqp://$USERNAME:${PASSWORD_URL:-guest}@127.0.0.1:$PORT
 ports: [dist, epmd]
 env:
   RABBITMQ_NODENAME: rabbit@localhost
@@ -37,9 +37,11 @@ ready: {log: Server startup complete, timeout: 3m}
 stop: {reset: KILL}
 snapshot: true
 
+provision: {superuser: guest}
 # RABBITMQ_DEFAULT_PASS would garble a password outside ASCII.
 login:
   user: guest
+  env: {RABBITMQ_DEFAULT_USER: $USERNAME}
   files:
     login.config: |
       [{rabbit, [{default_pass, <<$PASSWORD_QUOTED/utf8>>}]}].

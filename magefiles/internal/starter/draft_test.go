@@ -94,7 +94,7 @@ func TestAddressesFollowTheirServicesAndNoneLeadsOutside(t *testing.T) {
 		{"SQL_HOST", "db", "127.0.0.1"}, {"SQL_PORT", "5432", "${DB_PORT}"},
 		{"OWN", "http://localhost:8080/x", "http://127.0.0.1:${API_PORT}/x"},
 		{"UNDECLARED", "http://inner:9000", "http://127.0.0.1:${INNER_PORT}"},
-		{"OTHER_ACCOUNT", "mongodb://root:example@mongo/a", "${MONGO_DSN}"},
+		{"OTHER_ACCOUNT", "mongodb://a.b:example@mongo/a", "${MONGO_DSN}"},
 
 		{"MINE", "postgres://localhost:5432/a", ""}, {"MY_HOST", "host.docker.internal", ""},
 		{"REMOTE", "postgres://db.example.com/a", ""}, {"SMTP_HOST", "mail", ""}, {"LAN", "http://10.0.0.5", ""},
@@ -112,7 +112,7 @@ func TestAddressesFollowTheirServicesAndNoneLeadsOutside(t *testing.T) {
 		"go.mod": adopted, "cmd/api/main.go": mainPackage, "cmd/inner/main.go": mainPackage, "compose.yaml": `services:
   db: {image: postgres, ports: ["5433:5432"], networks: {n: {aliases: [pg.local]}}}
   redis: {image: redis}
-  mongo: {image: mongo, environment: {MONGO_INITDB_ROOT_USERNAME: root, MONGO_INITDB_ROOT_PASSWORD: example}}
+  mongo: {image: mongo, environment: {MONGO_INITDB_ROOT_USERNAME: a.b, MONGO_INITDB_ROOT_PASSWORD: example}}
   mail: {image: mailhog}
   inner: {build: ., environment: {BACK: "http://api:8080", CACHE_HOST: redis}}
   api:
@@ -227,14 +227,31 @@ func TestACommentSaysWhyASettingIsNotMoved(t *testing.T) {
 	for want, service := range map[string]string{
 		`POSTGRES_USER, as username cannot be "a.b"`: "db: {image: postgres, environment: [POSTGRES_USER=a.b]}",
 		`the database "a.b", as`:                     "db: {image: postgres, environment: [POSTGRES_DB=a.b]}",
-		"own. Clients log in with $DB_DSN.":          "db: {image: mongo, environment: [MONGO_INITDB_ROOT_USERNAME=a]}",
-		"the access key scratchkit and $S3_PASSWORD": "s3: {image: minio/minio}",
+		"which may be a key of yours":                "s3: {image: minio/minio, environment: [MINIO_ROOT_USER=$KEY]}",
 		"Not moved: -c fsync=on.":                    "db: {image: postgres, command: -c fsync=off -c fsync=on}",
 		"compose.yaml has no services.":              "",
 	} {
 		text, _ := drafted(t, files{"compose.yaml": "services: {" + service + "}"})
 		assert.Contains(t, text, want)
 	}
+}
+
+func TestTheAccountOfEachImageIsMovedUnlessItIsAPrivateAccessKey(t *testing.T) {
+	text, apps := drafted(t, files{".env": "KEY=AKIAREAL", "s3.env": "MINIO_ROOT_USER=AKIAREAL", "compose.yaml": `
+services:
+  mongo: {image: mongo, environment: [MONGO_INITDB_ROOT_USERNAME=clerk]}
+  rabbit: {image: rabbitmq, environment: [RABBITMQ_DEFAULT_USER=clerk]}
+  nats: {image: nats, command: --user clerk --pass secret}
+  minio: {image: minio/minio, environment: [MINIO_ACCESS_KEY=clerk]}
+  usual: {image: minio/minio}
+  dotenv: {image: minio/minio, environment: [MINIO_ROOT_USER=$KEY]}
+  file: {image: minio/minio, env_file: s3.env}
+`})
+	for _, name := range []string{"mongo", "rabbit", "nats", "minio"} {
+		assert.Equal(t, "clerk", apps[name].Username, name)
+	}
+	assert.Equal(t, "minioadmin", apps["usual"].Username)
+	assert.NotContains(t, text, "AKIAREAL")
 }
 
 func TestAMainPackageInCmdItselfIsTheReposServer(t *testing.T) {

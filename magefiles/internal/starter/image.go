@@ -2,7 +2,6 @@ package starter
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"path"
 	"path/filepath"
@@ -156,23 +155,24 @@ func options(command []string) (all [][]string) {
 func (d *draft) moveAccount(a *app, settings map[string]compose.Variable) {
 	usual, defaults := a.service.Spec(a.name), a.service.Container.Defaults
 	spec, user := usual, settings["username"]
-	hasOwner := usual.Provision != nil && usual.Provision.Superuser != ""
-	// Where a service has no owner of a database, the name may be an access key, which is not to be revealed.
-	if spec.Username = cmp.Or(d.project.Settle(user.Value), defaults["username"]); hasOwner {
+	// The name of an S3 server's account is an access key, which may be a real one.
+	isS3 := usual.Login != nil && usual.Login.Clients["AWS_ACCESS_KEY_ID"] != ""
+	if isS3 {
+		spec.Username = cmp.Or(d.project.Settle(user.Value), defaults["username"])
+	} else {
 		spec.Username = d.project.Reveal(user.Value)
 	}
 	database := cmp.Or(d.project.Reveal(settings["database"].Value),
 		strings.ReplaceAll(defaults["database"], "$username", spec.Username))
 	switch {
-	case spec.Username == "", usual.Login != nil && spec.Username == usual.Login.User:
+	case spec.Username == "", usual.Provision != nil && spec.Username == usual.Provision.Superuser:
+	case isS3 && (user.IsPrivate || spec.Check() != nil):
+		a.hasOtherAccount = true
+		a.note("Not moved: %s, which may be a key of yours. Clients log in with $AWS_ACCESS_KEY_ID.", user.Name)
 	case spec.Check() != nil:
 		a.hasOtherAccount = true
-		why := a.service.Name + " has only an account of its own"
-		if hasOwner {
-			why = fmt.Sprintf("username cannot be %q", spec.Username)
-		}
-		a.note("Not moved: %s, as %s. Clients log in with %s.",
-			cmp.Or(user.Name, "the image's account"), why, a.credentials())
+		a.note("Not moved: %s, as username cannot be %q. Clients log in with $%s.",
+			user.Name, spec.Username, a.variable("DSN"))
 	default:
 		a.set("username", scalar(spec.Username))
 		if note := a.service.Container.Account; note != "" {
@@ -207,14 +207,6 @@ func (d *draft) moveAccount(a *app, settings map[string]compose.Variable) {
 		d.passwords[text] = a
 		a.note("Not moved: %s. The password is a random one, in $%s.", given.Name, a.variable("PASSWORD"))
 	}
-}
-
-// credentials names the variables that hold a service's account. The DSN of an S3 server has none.
-func (a *app) credentials() string {
-	if login := a.service.Spec("").Login; login != nil && login.Clients["AWS_ACCESS_KEY_ID"] != "" {
-		return fmt.Sprintf("the access key %s and $%s", login.Clients["AWS_ACCESS_KEY_ID"], a.variable("PASSWORD"))
-	}
-	return "$" + a.variable("DSN")
 }
 
 // moveSeeds writes the SQL files that the image would load, in the order of their names in the container.

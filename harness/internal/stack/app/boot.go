@@ -36,7 +36,7 @@ func (a *App) boot(ctx context.Context, s *event.Step) error {
 		err = a.makePrimary(ctx, address, s)
 	}
 	if err == nil {
-		err = a.provision(ctx, s)
+		err = a.provision(ctx, address, s)
 	}
 	if err == nil && !a.markReady(p) {
 		err = endedWhenReady(p)

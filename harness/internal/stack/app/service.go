@@ -164,7 +164,7 @@ func provisionSteps(p *plan.App) (steps []int) {
 	applies := map[string]bool{
 		"":         true,
 		"database": p.Database != "" && p.Database != p.Provision.Database,
-		"username": p.Username != "" && p.Username != p.Provision.Superuser,
+		"username": p.HasOwnAccount(),
 	}
 	for i, step := range p.Provision.Steps {
 		if applies[step.With] {
@@ -187,9 +187,14 @@ func (a *App) makePrimary(outer context.Context, address netip.AddrPort, s *even
 }
 
 // provision gives a server that is ready on new data its account and its database, and loads its seed.
-func (a *App) provision(ctx context.Context, s *event.Step) error {
+func (a *App) provision(ctx context.Context, address netip.AddrPort, s *event.Step) error {
 	if !a.hasNewData {
 		return nil
+	}
+	if p := a.Plan; p.Provision.ReplicaSet != "" && p.HasOwnAccount() && p.HasPassword() {
+		if err := mongo.AddRootUser(ctx, address.String(), p.Username, a.Info().Password); err != nil {
+			return fmt.Errorf("the set-up of its username failed: %w", cmp.Or(context.Cause(ctx), err))
+		}
 	}
 	for _, i := range provisionSteps(a.Plan) {
 		step := a.Plan.Provision.Steps[i]

@@ -1,4 +1,5 @@
-// Package mongo makes a MongoDB server the primary of a replica set of one, which transactions and change streams need.
+// Package mongo makes a MongoDB server the primary of a replica set of one, which transactions and change streams need,
+// and gives it an account.
 //
 // Only a client can do that, and MongoDB's packages come without one. The driver is too heavy to be linked into every
 // user's tests, so this package speaks the little of the wire protocol that the job takes.
@@ -21,6 +22,18 @@ var nowhere = strings.Repeat("/nowhere", 16) + ".sock:1"
 // MakePrimary returns once the server at an address takes writes, and names that address to its clients. It must be
 // called after each boot. name is the value of --replSet, and password is the content of the key file, or "".
 func MakePrimary(ctx context.Context, name, address, password string) error {
+	return withConn(ctx, address, password, func(c conn) error { return c.makePrimary(ctx, name, address) })
+}
+
+// AddRootUser adds an account with all rights to the database admin. Its password is that of the key file.
+func AddRootUser(ctx context.Context, address, name, password string) error {
+	return withConn(ctx, address, password, func(c conn) error {
+		_, err := c.run("admin", doc{"createUser", name, "pwd", password, "roles", list{"root"}})
+		return err
+	})
+}
+
+func withConn(ctx context.Context, address, password string, use func(conn) error) error {
 	socket, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return err
@@ -33,6 +46,10 @@ func MakePrimary(ctx context.Context, name, address, password string) error {
 			return err
 		}
 	}
+	return use(c)
+}
+
+func (c conn) makePrimary(ctx context.Context, name, address string) error {
 	// By default a member waits 15 seconds before it stops, from version 5 on. Earlier versions lack the parameter.
 	_, _ = c.run("admin", doc{"setParameter", 1, "shutdownTimeoutMillisForSignaledShutdown", 0})
 	if err := c.configure(ctx, name, address); err != nil {
@@ -41,20 +58,21 @@ func MakePrimary(ctx context.Context, name, address, password string) error {
 	// At its next boot the server dials the stored address to learn whether that is its own. After a snapshot the port
 	// belongs to someone else. The server reads the stored configuration only when it boots.
 	change := doc{"q", doc{}, "u", doc{"$set", doc{"members.0.host", nowhere}}}
-	_, err = c.run("local", doc{"update", "system.replset", "updates", list{change}, "writeConcern", doc{"j", true}})
+	_, err := c.run("local", doc{"update", "system.replset", "updates", list{change}, "writeConcern", doc{"j", true}})
 	return err
 }
 
 // configure makes the server the only member of its set, and waits for its election.
 func (c conn) configure(ctx context.Context, name, address string) error {
-	const notYetInitialized, configurationInProgress = 94, 109
+	const alreadyInitialized, notYetInitialized, configurationInProgress = 23, 94, 109
 	config := doc{"_id", name, "version", 1, "protocolVersion", 1, "members", list{doc{"_id", 0, "host", address}}}
 	err := poll(ctx, func() (bool, error) {
 		_, err := c.run("admin", doc{"replSetReconfig", config, "force", true})
 		if codeOf(err) == notYetInitialized {
 			_, err = c.run("admin", doc{"replSetInitiate", config})
 		}
-		if codeOf(err) == configurationInProgress {
+		// A server that is still loading its stored configuration refuses both commands.
+		if code := codeOf(err); code == alreadyInitialized || code == configurationInProgress {
 			return false, nil
 		}
 		return true, err

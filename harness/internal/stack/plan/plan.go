@@ -181,6 +181,7 @@ func (s Software) Starts(c Command) bool {
 // Provision is harness.Provision.
 type Provision struct {
 	Database, Superuser string
+	Query               string `json:",omitempty"`
 	Client              string
 	Steps               []struct {
 		With, Input string

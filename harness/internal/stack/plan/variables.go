@@ -204,14 +204,20 @@ func (a *App) EarlyLookup(info Info) expand.Lookup {
 	return vars.Lookup
 }
 
+// HasOwnAccount reports whether the spec names another account than the service's usual one.
+func (a *App) HasOwnAccount() bool { return a.Username != "" && a.Username != a.Provision.Superuser }
+
 func (a *App) expandDSN(info Info) (dsn string, err error) {
 	if dsn = a.DSN; dsn == "" {
 		return "", nil
 	}
 	if a.HasPassword() && a.Login.User != "" {
-		user := cmp.Or(a.Username, a.Login.User)
+		user, query := a.Login.User, a.Login.Query
+		if a.HasOwnAccount() {
+			user, query = a.Username, cmp.Or(a.Provision.Query, query)
+		}
 		dsn = strings.NewReplacer("$USERNAME", user, "${USERNAME}", user).Replace(dsn)
-		if dsn, err = password.AddToDSN(dsn, user, a.Login.Query); err != nil {
+		if dsn, err = password.AddToDSN(dsn, user, query); err != nil {
 			return "", err
 		}
 	}

@@ -126,6 +126,17 @@ func TestAServiceThatRunsAsNobodyHoldsNoPassword(t *testing.T) {
 	w.Scratch("down", "svc").Expect(0)
 }
 
+func TestRootOfANamespaceWithoutNobodyIsToldWhy(t *testing.T) {
+	t.Parallel()
+	w := world.Unprivileged(t)
+	prepare(t, w, "mosquitto")
+	if w.Run("unshare", "-r", "true").Code != 0 {
+		world.Skip(t, "unshare cannot make a user namespace here")
+	}
+	r := w.Run("unshare", "-r", "scratch", "run", "svc", "--", "true")
+	r.Expect(4, "to nobody", "this user namespace has no such account")
+}
+
 func TestAKnownPasswordMayHaveAnyCharacters(t *testing.T) {
 	t.Parallel()
 	eachWithPassword(t, func(t *testing.T, name string) {
@@ -148,6 +159,32 @@ func TestAKnownPasswordMayHaveAnyCharacters(t *testing.T) {
 			runSteps(w, name, "gone", "store", "stored")
 		}
 	})
+}
+
+// The SQL servers have their own tests, because their account also owns a database.
+func TestClientsLogInWithTheGivenUsername(t *testing.T) {
+	t.Parallel()
+	for name, script := range map[string]string{
+		"mongodb":   `mongoexport --quiet --uri "mongodb://$1:$2@127.0.0.1:$SVC_PORT/test?authSource=admin" -c notes`,
+		"nats":      `clients nats nats://$1:$2@127.0.0.1:$SVC_PORT`,
+		"mosquitto": `mosquitto_pub -h 127.0.0.1 -p $SVC_PORT -u $1 -P $2 -q 1 -t note -m a`,
+		"rabbitmq":  `amqp-declare-queue -u amqp://$1:$2@127.0.0.1:$SVC_PORT -q a`,
+		"minio": `curl -fsS --aws-sigv4 aws:amz:us-east-1:s3 -u $1:$2 ` +
+			`-H x-amz-content-sha256:UNSIGNED-PAYLOAD http://127.0.0.1:$SVC_PORT/test`,
+	} {
+		if !world.Soak && !slices.Contains(quick, name) {
+			continue
+		}
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := world.Unprivileged(t)
+			prepare(t, w, name)
+			w.Write("scratch.yaml", "apps:\n  svc: {use: "+name+", username: Clerk-1, password: sesame123}\n")
+			w.Write("login.sh", script)
+			w.Scratch("run", "svc", "--", "sh", "-c", "sh login.sh Clerk-1 sesame123 && ! sh login.sh other sesame123 "+
+				"&& sh suite.sh "+name+" gone store stored").Expect(0, "all steps passed")
+		})
+	}
 }
 
 func TestThePasswordStaysUntilItIsLostAndIsNeverPrinted(t *testing.T) {
