@@ -245,7 +245,7 @@ func (p *Proc) Wait() Result {
 	select {
 	case <-p.done:
 	case <-time.After(p.spec.Limit):
-		_ = p.cmd.Process.Signal(syscall.SIGQUIT) // a Go program then shows where it hangs
+		_ = syscall.Kill(-p.PID, syscall.SIGQUIT) // a Go program, also in a script, then shows where it hangs
 		select {
 		case <-p.done:
 		case <-time.After(2 * time.Second):

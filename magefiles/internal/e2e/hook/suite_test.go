@@ -20,9 +20,10 @@ var suite = strings.Fields("safe standard programs report learn tools")
 var leftOut = map[string]string{
 	"they are about an app, another runner or another level": `AGroupLookUpThroughSystemd ALowerLevelSays AtLevelEnv
 		WithoutAListener BelowTheKernelLevel Pytest NodeRuns ANodeSuite AFailingSuiteWithout AnAppIsGreen ALearningApp
-		NothingIsLearnedAt AnotherBuildOfTheToolkit Soak`,
-	"its stand-in for go has no standard library": `UnitGoPicksAnotherGo`,
-	"they make raw system calls":                  `CallsThatTheGuardCannotJudge`,
+		NothingIsLearnedAt AnotherBuildOfTheToolkit BinariesAreKeptForSuitesAndAtEveryLevel Soak`,
+	"the hooked standard library is compiled apart from the plain one": `KeepingBinariesSharesAllOfGosBuildCache`,
+	"its stand-in for go has no standard library":                      `UnitGoPicksAnotherGo`,
+	"they make raw system calls":                                       `CallsThatTheGuardCannotJudge`,
 	"they judge what another program does": `AChildProgramsAccidents ALinkedWorkTree GlobsListsAndCreate
 		ACallThatNeedsAPrivilege AnIgnoredFileThatIsMissing LearningOpensNothing ProgramsReadsAndNewFiles
 		AllowedProgramsStayUnder ChildrenFollowTheirRules BashAndGitReadNoStartupFile

@@ -179,6 +179,9 @@ func TestParallelRunsShareKeptBinaries(t *testing.T) {
 func TestARunInsideASuiteKeepsItsOwnBinaries(t *testing.T) {
 	t.Parallel()
 	w := showingModule(t)
+	if dir := w.Env["GOCOVERDIR"]; dir != "" { // the inner scratch measures its own coverage
+		w.Write("scratch.yaml", "test: {allow: {write: ["+dir+"]}}\n")
+	}
 	w.Scratch("exec", "--", "scratch", "exec", "--", "printenv", "GOFLAGS").Expect(0, "-toolexec=")
 	w.Scratch("exec", "--", "scratch", "exec", "--", "go", "test", ".").Expect(0, "ok  \t")
 	w.Scratch("exec", "--", "scratch", "test").Expect(0, "ok  \t").Lacks("left out of GOFLAGS")
