@@ -122,8 +122,8 @@ func (r *run) reportGo(ctx context.Context, box *sandbox.Sandbox, driver *gotest
 		r.progress.Classify(ctx, "test", readErr))
 }
 
-// checkThatTestsRan sends an event that says whether any test ran. It returns an error if no test matched, unless the
-// arguments only asked to list or compile tests.
+// checkThatTestsRan sends events that say whether any test ran, and used its needs. It returns an error if no test
+// matched, unless the arguments only asked to list or compile tests.
 func (r *run) checkThatTestsRan(driver *gotest.Driver, outcomes []gotest.Outcome) error {
 	tested := driver.Tested()
 	if len(tested) == 0 && driver.MeansToRunTests() {
@@ -139,5 +139,10 @@ func (r *run) checkThatTestsRan(driver *gotest.Driver, outcomes []gotest.Outcome
 		}
 	}
 	r.progress.Emit(event.Event{Kind: kind})
+	// Database tests usually skip in silence if their variable has another name than the one in env.
+	usedNeeds := func(o gotest.Outcome) bool { return o.Coverage.UsedNeeds }
+	if driver.Needs && driver.MeansToRunTests() && !slices.ContainsFunc(outcomes, usedNeeds) {
+		r.progress.Emit(event.Event{Kind: event.NeedsUnused})
+	}
 	return nil
 }

@@ -29,6 +29,7 @@ const (
 	LookedInHome  Kind = "looked-in-home"
 	NotPassed     Kind = "not-passed"
 	ModulesNotRun Kind = "modules-not-run"
+	NeedsUnused   Kind = "needs-unused"
 	RanTests      Kind = "ran-tests"
 	RanNoTest     Kind = "ran-no-test"
 	Unguarded     Kind = "unguarded"

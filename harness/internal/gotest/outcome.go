@@ -202,10 +202,12 @@ type Coverage struct {
 	Unset []string `json:",omitempty"`
 	// Skipped is set if TestMain ran no test, or if the output shows every test as skipped.
 	Skipped bool `json:",omitempty"`
+	// UsedNeeds is set if the tests connected to an app that they need, or if the guard cannot tell.
+	UsedNeeds bool `json:",omitempty"`
 }
 
 func (c Coverage) empty() bool {
-	return c.Ignored+len(c.Looks)+len(c.WroteHome)+len(c.Unset) == 0 && !c.Skipped
+	return c.Ignored+len(c.Looks)+len(c.WroteHome)+len(c.Unset) == 0 && !c.Skipped && !c.UsedNeeds
 }
 
 func coverageFile(dir, importPath string) string {

@@ -89,6 +89,7 @@ func wrap(args []string) (int, error) {
 	w.outcome.Coverage.Unset = w.unsetVariables(w.readVariables, logs)
 	// m.Run creates the log.
 	w.outcome.Coverage.Skipped = logs && !fspath.Exists(log) || w.transcript.skippedAll()
+	w.outcome.Coverage.UsedNeeds = w.Needs && w.usedStack
 	err = errors.Join(err, shim.Stranded(w.Cell.Dir))
 	if code == 0 && (err != nil || len(w.outcome.Violations)+len(lacking) > 0) {
 		code = 1

@@ -37,6 +37,7 @@ type record struct {
 	NotPassed      []string          `json:"variablesNotPassed"`
 	SuitesNotRun   []string          `json:"suitesNotRun"`
 	ModulesNotRun  []string          `json:"modulesNotRun"`
+	NeedsUnused    bool              `json:"needsUnused,omitempty"`
 	Problems       []string          `json:"problems"`
 	Errors         []string          `json:"errors"`
 	Outcome        string            `json:"outcome"`
@@ -83,8 +84,8 @@ func (r *Run) Record(w io.Writer, err error, code int) error {
 		Problems:       append([]string{}, f.problems...), Errors: []string{},
 		HomeLooks: append([]guard.Written{}, r.limits.looks...), Ignored: r.limits.ignored,
 		NotPassed: append([]string{}, r.limits.notPassed...), SuitesNotRun: append([]string{}, r.Suites...),
-		ModulesNotRun: append([]string{}, r.limits.modulesNotRun...),
-		Outcome:       OutcomeOf(err, code), ExitCode: code,
+		ModulesNotRun: append([]string{}, r.limits.modulesNotRun...), NeedsUnused: r.limits.needsUnused,
+		Outcome: OutcomeOf(err, code), ExitCode: code,
 	}
 	switch {
 	case r.Verb != "":

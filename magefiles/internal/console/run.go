@@ -171,7 +171,7 @@ func (r *Run) Progress(e harness.Event) {
 	case harness.WroteCheckout:
 		r.checkoutWrites = append(r.checkoutWrites, e.Files...)
 		r.addWritten(m, "the tests left %s in the checkout:", "file", e.Files)
-	case harness.Ignored, harness.LookedInHome, harness.NotPassed, harness.ModulesNotRun:
+	case harness.Ignored, harness.LookedInHome, harness.NotPassed, harness.ModulesNotRun, harness.NeedsUnused:
 		r.limits.add(e)
 	case harness.RanTests:
 		r.proof(subject).ranTests = true

@@ -117,6 +117,7 @@ type limits struct {
 	ignored                  int
 	looks                    []guard.Written
 	notPassed, modulesNotRun []string
+	needsUnused              bool
 }
 
 func (l *limits) add(e harness.Event) {
@@ -133,8 +134,12 @@ func (l *limits) add(e harness.Event) {
 		l.notPassed = e.Names
 	case harness.ModulesNotRun:
 		l.modulesNotRun = e.Names
+	case harness.NeedsUnused:
+		l.needsUnused = true
 	}
 }
+
+const needsUnused = "no test connected to an app in test.needs"
 
 func (l *limits) notPassedAdvice() string {
 	return "the tests asked for environment variables that you have set, and that they did not get: " +
@@ -151,6 +156,9 @@ func (r *Run) warnOfLimits() {
 	if len(r.limits.modulesNotRun) > 0 && !r.JSONOutput {
 		r.Warn("modules not run: " + strings.Join(r.limits.modulesNotRun, ", "))
 	}
+	if r.limits.needsUnused && !r.JSONOutput {
+		r.Warn(needsUnused)
+	}
 }
 
 // addLimits shows the limits that do not fit in the last line of the run.
@@ -161,6 +169,10 @@ func (r *Run) addLimits(m *message) {
 	if len(r.limits.notPassed) > 0 {
 		m.addLines(yellow, r.Title()+": ", "  ", r.limits.notPassedAdvice())
 	}
+	if r.limits.needsUnused {
+		m.add(yellow, "%s: the tests that need an app may have skipped, which -- -v shows. "+
+			"Check that test.env sets the variable that they read.", r.Title())
+	}
 }
 
 // notCovered returns the end of the last line of a run. It is empty if the run covered everything.
@@ -168,6 +180,9 @@ func (r *Run) notCovered() string {
 	var parts []string
 	if len(r.unguarded) > 0 {
 		parts = append(parts, r.notGuarded())
+	}
+	if r.limits.needsUnused {
+		parts = append(parts, needsUnused)
 	}
 	if r.limits.ignored > 0 {
 		parts = append(parts, "ignore refused "+Count(r.limits.ignored, "access"))

@@ -101,6 +101,19 @@ func TestOnlyAPackageThatConnectedCostsAReset(t *testing.T) {
 	w.Scratch("test", "--", "-p=1", "-count=1", "./p0", "./pure").Expect(0, "reset").Lacks("test-needs:")
 }
 
+func TestAPassSaysThatNoTestUsedItsNeedsAlsoWhenItIsCached(t *testing.T) {
+	t.Parallel()
+	w := world.Unprivileged(t)
+	prepare(t, w)
+	const unused = "but no test connected to an app in test.needs"
+	addPackage(w, "p0", "t.Skip()\n"+insertsTheSameKey)
+	w.Scratch("test").Expect(0, unused, "Check that test.env")
+	w.Scratch("test").Expect(0, unused, "p0\t(cached)")
+	addPackage(w, "p0", insertsTheSameKey)
+	w.Scratch("test").Expect(0).Lacks(unused)
+	w.Scratch("test").Expect(0, "p0\t(cached)").Lacks(unused)
+}
+
 func TestAnEnvFileCannotLeadClientsAwayFromTheStack(t *testing.T) {
 	t.Parallel()
 	w := world.Unprivileged(t)
