@@ -37,3 +37,4 @@ login:
 container:
   images: [mongo, mongodb, mongodb-community-server]
   settings: {--port: port}
+  seeds: /docker-entrypoint-initdb.d

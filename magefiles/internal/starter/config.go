@@ -37,7 +37,7 @@ func placeholderApp() candidate {
 		run = `cmd /d /c 'cd /d %USERPROFILE% && echo hello > hello && echo ready && ping -n 3600 127.0.0.1 > NUL'`
 	}
 	return candidate{name: "app", listens: true, suite: "suite: " + echo("the app is up in $SCRATCH_ROOT"),
-		start: "# A stand-in that writes to its home, which is a scratch one. Put your server here.\n" +
+		start: "# A stand-in that writes to its home, which is a scratch one. Put your server here, or remove it.\n" +
 			"run: " + run + "\nready: {log: ready}"}
 }
 
@@ -204,8 +204,8 @@ func (d *draft) serviceHints() string {
 	if len(names) == 0 {
 		return ""
 	}
-	const advice = "  # Services that this repo has clients for. Take the comment marks away, and give `test` or\n" +
-		"  # an app `needs: [%s]`; it then gets $%s_DSN. `scratch services` shows what is installed.\n"
+	const advice = "  # Services that this repo has clients for. Take the comment marks away to use one. For your tests,\n" +
+		"  # also write, with the variable that they read:  test: {needs: [%s], env: {DATABASE_URL: $%s_DSN}}\n"
 	return fmt.Sprintf(advice, names[0], variablePrefix(names[0])) + lines.String() + "\n"
 }
 

@@ -156,8 +156,7 @@ func (d *draft) moveAccount(a *app, settings map[string]compose.Variable) {
 	usual, defaults := a.service.Spec(a.name), a.service.Container.Defaults
 	spec, user := usual, settings["username"]
 	// The name of an S3 server's account is an access key, which may be a real one.
-	isS3 := usual.Login != nil && usual.Login.Clients["AWS_ACCESS_KEY_ID"] != ""
-	if isS3 {
+	if a.isS3() {
 		spec.Username = cmp.Or(d.project.Settle(user.Value), defaults["username"])
 	} else {
 		spec.Username = d.project.Reveal(user.Value)
@@ -166,7 +165,7 @@ func (d *draft) moveAccount(a *app, settings map[string]compose.Variable) {
 		strings.ReplaceAll(defaults["database"], "$username", spec.Username))
 	switch {
 	case spec.Username == "", usual.Provision != nil && spec.Username == usual.Provision.Superuser:
-	case isS3 && (user.IsPrivate || spec.Check() != nil):
+	case a.isS3() && (user.IsPrivate || spec.Check() != nil):
 		a.hasOtherAccount = true
 		a.note("Not moved: %s, which may be a key of yours. Clients log in with $AWS_ACCESS_KEY_ID.", user.Name)
 	case spec.Check() != nil:
@@ -195,7 +194,7 @@ func (d *draft) moveAccount(a *app, settings map[string]compose.Variable) {
 		if given.Value != "" {
 			d.passwords[text] = a
 		}
-		a.note("%s is yours, and is not copied. The password is a random one, in $%s.",
+		a.note("%s is private, and is not copied. The password is a random one, in $%s.",
 			given.Name, a.variable("PASSWORD"))
 	case spec.Check() == nil:
 		a.password = *spec.Password
@@ -208,6 +207,8 @@ func (d *draft) moveAccount(a *app, settings map[string]compose.Variable) {
 		a.note("Not moved: %s. The password is a random one, in $%s.", given.Name, a.variable("PASSWORD"))
 	}
 }
+
+func (a *app) isS3() bool { return driversOf(*a.service) == "s3" }
 
 // moveSeeds writes the SQL files that the image would load, in the order of their names in the container.
 func (d *draft) moveSeeds(a *app) {

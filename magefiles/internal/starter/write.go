@@ -181,6 +181,9 @@ func (d *draft) testKeys(driver func(services.Service) string) []string {
 		}
 	}
 	if len(env) == 0 {
+		if needs[0].isS3() {
+			return append(lines, "# They get AWS_ENDPOINT_URL, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.")
+		}
 		dsn := needs[0].variable("DSN")
 		return append(lines, "# env: {DATABASE_URL: $"+dsn+"}  # if your tests read such a variable")
 	}

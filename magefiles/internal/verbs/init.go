@@ -67,9 +67,9 @@ func (c Caller) Init(ctx context.Context) error {
 		for _, note := range plan.Notes {
 			out.Text("\n" + note)
 		}
-		out.Text("\nNext, in " + dir + ":\n  " + strings.Join(plan.Next, "\n  "))
-		out.Text("\nOr, with the scratch command, which needs no magefile and nothing in go.mod:\n  " +
-			strings.Join(plan.Direct, "\n  "))
+		out.Text("\nNext, read scratch.yaml, and run in " + dir + ":\n  " + strings.Join(plan.Direct, "\n  "))
+		out.Text("\nOr, for the same as mage targets, which need scratchkit in go.mod:\n  " +
+			strings.Join(plan.Next, "\n  "))
 		return nil
 	})
 }

@@ -76,7 +76,8 @@ func (a adviser) codeAdvice(v guard.Violation) string {
 	case v.Op == guard.Write:
 		return testOrApp("Use "+tempDir, useRoot)
 	case v.Op == guard.Connect:
-		return testOrApp("Dial a server that the test starts itself", "Boot that server too, with needs")
+		return testOrApp("Dial a server that the test starts itself, or list an app with that port in test.needs",
+			"Boot that server too, with needs")
 	case v.Op == guard.Bind:
 		return testOrApp("Listen on 127.0.0.1:0", "Make the app listen on $PORT, or list a further port in ports")
 	case v.Op == guard.Signal:

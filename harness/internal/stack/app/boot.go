@@ -53,6 +53,11 @@ func (a *App) boot(ctx context.Context, s *event.Step) error {
 			a.update(func(info *plan.Info) { info.BaseURL = a.Plan.URL(address.String()) })
 		}
 		s.Result = a.Info().BaseURL
+		for fixed, leased := range a.Info().Fixed {
+			if leased == int(address.Port()) && fixed != leased {
+				s.Result += fmt.Sprintf(" (its stack and tests can use port %d)", fixed)
+			}
+		}
 	}
 	if a.watches(a.Plan.Run) {
 		a.program.add(a, p.Result().Touched)

@@ -106,10 +106,10 @@ func TestInitWritesNothingOutsideItsCheckoutOrModule(t *testing.T) {
 	in := func(dir string) world.Result { return w.Do(world.Cmd{Args: []string{"scratch", "init"}, Dir: dir}) }
 	w.Write("scratch.yaml", "")
 	w.Scratch("init").Expect(0, "backend is a Go module of its own")
-	in("pkg").Expect(0, "Next, in "+w.Checkout+":").Lacks("wrote ")
+	in("pkg").Expect(0, "and run in "+w.Checkout+":").Lacks("wrote ")
 	before := w.Snapshot("backend", "clone")
-	in("backend").Expect(0, "wrote  scratch.yaml", "Next, in "+w.Path("backend")+":")
-	in("clone").Expect(0, "wrote  scratch.yaml", "Next, in "+w.Path("clone")+":")
+	in("backend").Expect(0, "wrote  scratch.yaml", "and run in "+w.Path("backend")+":")
+	in("clone").Expect(0, "wrote  scratch.yaml", "and run in "+w.Path("clone")+":")
 	w.AssertUnchanged(before)
 	w.Scratch("init").Expect(0).Lacks("of its own")
 }

@@ -76,9 +76,9 @@ func install(w *world.World, version string) string {
 	return w.Env["GOBIN"] + "/scratch"
 }
 
-// follow runs the commands that init printed, and returns all that they showed.
+// follow runs the commands that init printed for mage, and returns all that they showed.
 func follow(t *testing.T, w *world.World, init world.Result) (output string) {
-	_, next, found := strings.Cut(init.Expect(0).Lacks("failed above").Stdout, "\nNext, in "+w.Checkout+":\n")
+	_, next, found := strings.Cut(init.Expect(0).Lacks("failed above").Stdout, "need scratchkit in go.mod:\n")
 	require.True(t, found, init)
 	next, _, _ = strings.Cut(next, "\n\n")
 	for line := range strings.Lines(next) {
