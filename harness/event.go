@@ -50,7 +50,7 @@ const (
 	NotPassed = event.NotPassed
 	// ModulesNotRun sets Names: the directories of the repo's Go modules that have tests, of which none was run.
 	ModulesNotRun = event.ModulesNotRun
-	// NeedsUnused says that Go tests passed, and that none connected to the apps that they need, now or in a cached run.
+	// NeedsUnused says that no Go test of a pass connected to a server that it needs, now or in a cached run.
 	NeedsUnused = event.NeedsUnused
 	// RanTests says that a Go test ran, now or in a cached run. Of other runners that is not known.
 	RanTests = event.RanTests

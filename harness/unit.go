@@ -383,8 +383,11 @@ func (u *unit) checkLogin() {
 	const orNone = `, or set password: "" and protect the server yourself`
 	for _, name := range slices.Sorted(maps.Keys(l.Env)) {
 		if _, isSet := a.Env[name]; isSet {
-			const problem = "the service's login sets this variable; use the key password"
-			errs.Add(errors.New(problem+orNone), "env", name)
+			key := "password"
+			if l.Env[name] == "$USERNAME" {
+				key = "username"
+			}
+			errs.Add(errors.New("the service's login sets this variable; use the key "+key+orNone), "env", name)
 		}
 	}
 	commands := slices.DeleteFunc(a.Setup(), func(c plan.Command) bool { return !l.Starts(c) })

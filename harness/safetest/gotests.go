@@ -14,6 +14,7 @@ import (
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/binaries"
 	"github.com/scratchkit/scratchkit/harness/internal/sandbox/environ"
+	"github.com/scratchkit/scratchkit/harness/internal/stack/plan"
 )
 
 // runGo runs go test, which is itself unguarded. Each test binary is guarded in a cell of its own.
@@ -141,7 +142,9 @@ func (r *run) checkThatTestsRan(driver *gotest.Driver, outcomes []gotest.Outcome
 	r.progress.Emit(event.Event{Kind: kind})
 	// Database tests usually skip in silence if their variable has another name than the one in env.
 	usedNeeds := func(o gotest.Outcome) bool { return o.Coverage.UsedNeeds }
-	if driver.Needs && driver.MeansToRunTests() && !slices.ContainsFunc(outcomes, usedNeeds) {
+	hasPort := func(a *plan.App) bool { return len(a.Ports) > 0 }
+	if r.needs != nil && slices.ContainsFunc(r.needs.Stack(), hasPort) && driver.MeansToRunTests() &&
+		!slices.ContainsFunc(outcomes, usedNeeds) {
 		r.progress.Emit(event.Event{Kind: event.NeedsUnused})
 	}
 	return nil

@@ -59,7 +59,7 @@ func appShape(a *app) shape {
 			"Chooses among the service's installs: 17 matches 17.2. Default: the first found."},
 		{"database", text(&s.Database), "The database in the service's DSN. Default: the service's usual one."},
 		{"username", text(&s.Username),
-			"The service's account. In an SQL server it owns the database and is no superuser. Default: the superuser."},
+			"The service's account. In SQL it owns the database and is no superuser. Default: the superuser."},
 		{"seed", texts(&s.Seed), "Files that are loaded once into the service's database, and kept in its snapshot. " +
 			"The files of a pattern are loaded in name order."},
 		{"dsn", text(&s.DSN),

@@ -71,7 +71,7 @@ func TestAMistakeInUseGivesOneFault(t *testing.T) {
 		"use: postgres, init: ./init.sh":        "the password is given to initdb",
 		"use: nats, args: --config=my.conf":     "--config conflicts with the service's password",
 		"use: postgres, dsn: port=$PORT":        "db: dsn: this form has no known place for the password",
-		"use: minio, env: {MINIO_ROOT_USER: a}": "db: env.MINIO_ROOT_USER: the service's login sets this variable",
+		"use: minio, env: {MINIO_ROOT_USER: a}": "_USER: the service's login sets this variable; use the key username",
 	} {
 		faults := faultsOf(t, "apps:\n  db:\n    {"+keys+"}\n")
 		if assert.Len(t, faults, 1, keys) {

@@ -204,8 +204,8 @@ func (d *draft) serviceHints() string {
 	if len(names) == 0 {
 		return ""
 	}
-	const advice = "  # Services that this repo has clients for. Take the comment marks away to use one. For your tests,\n" +
-		"  # also write, with the variable that they read:  test: {needs: [%s], env: {DATABASE_URL: $%s_DSN}}\n"
+	const advice = "  # Services that this repo has clients for. Take the comment marks away to use one.\n" +
+		"  # For your tests, also write:  test: {needs: [%s], env: {THEIR_VARIABLE: $%s_DSN}}\n"
 	return fmt.Sprintf(advice, names[0], variablePrefix(names[0])) + lines.String() + "\n"
 }
 

@@ -136,7 +136,8 @@ func (c Caller) upAgain(ctx context.Context, app *harness.App) error {
 	if app.Root() == "" {
 		return Usage("%s has just left the stack that it was part of; run this again to start it alone", app.Name())
 	}
-	console.New(c.Stderr).Printf("%s: %s, and up to date; `scratch down %[1]s` ends its stack", app.Name(), whereUp(app))
+	const format = "%s: %s, and up to date; `scratch down %[1]s` ends its stack"
+	console.New(c.Stderr).Printf(format, app.Name(), whereUp(app))
 	var err error
 	if c.On(jsonFlag) {
 		err = describe(console.New(c.Stdout), app)

@@ -35,7 +35,10 @@ import (
 var script []byte
 
 // These are the names of a checkout's two caches: for the go that scratchkit starts, and for any that a job starts.
-const OfTests, OfJobs = "go+binaries", "go+suite-binaries"
+const (
+	OfTests = "go+binaries"
+	OfJobs  = "go+suite-binaries"
+)
 
 const (
 	scriptName = "scratchkit-toolexec"

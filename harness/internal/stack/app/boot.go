@@ -27,6 +27,7 @@ func (a *App) boot(ctx context.Context, s *event.Step) error {
 		return a.runJob(ctx, s)
 	}
 	a.update(func(info *plan.Info) { info.Halted = false })
+	s.WaitFor("its process to start")
 	p, err := a.startProcess(ctx)
 	if err != nil {
 		return err

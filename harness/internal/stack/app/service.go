@@ -175,13 +175,19 @@ func provisionSteps(p *plan.App) (steps []int) {
 }
 
 // makePrimary runs at every boot, because a replica set's configuration holds the port.
-func (a *App) makePrimary(outer context.Context, address netip.AddrPort, s *event.Step) error {
-	s.WaitFor("the replica set's election")
+func (a *App) makePrimary(ctx context.Context, address netip.AddrPort, s *event.Step) error {
+	return a.setUpMongo(ctx, s, "replica set", func(ctx context.Context) error {
+		return mongo.MakePrimary(ctx, a.Plan.Provision.ReplicaSet, address.String(), a.Info().Password)
+	})
+}
+
+func (a *App) setUpMongo(outer context.Context, s *event.Step, what string, work func(context.Context) error) error {
+	s.WaitFor("the set-up of its " + what)
 	limit := a.Plan.ReadyTimeout
-	ctx, cancel := event.WithTimeout(outer, limit, fmt.Errorf("no primary after %v; raise ready.timeout", limit))
+	ctx, cancel := event.WithTimeout(outer, limit, fmt.Errorf("not done after %v; raise ready.timeout", limit))
 	defer cancel()
-	if err := mongo.MakePrimary(ctx, a.Plan.Provision.ReplicaSet, address.String(), a.Info().Password); err != nil {
-		return fmt.Errorf("the set-up of its replica set failed: %w", cmp.Or(context.Cause(ctx), err))
+	if err := work(ctx); err != nil {
+		return fmt.Errorf("the set-up of its %s failed: %w", what, cmp.Or(context.Cause(ctx), err))
 	}
 	return nil
 }
@@ -192,8 +198,11 @@ func (a *App) provision(ctx context.Context, address netip.AddrPort, s *event.St
 		return nil
 	}
 	if p := a.Plan; p.Provision.ReplicaSet != "" && p.HasOwnAccount() && p.HasPassword() {
-		if err := mongo.AddRootUser(ctx, address.String(), p.Username, a.Info().Password); err != nil {
-			return fmt.Errorf("the set-up of its username failed: %w", cmp.Or(context.Cause(ctx), err))
+		err := a.setUpMongo(ctx, s, "username", func(ctx context.Context) error {
+			return mongo.AddRootUser(ctx, address.String(), p.Username, a.Info().Password)
+		})
+		if err != nil {
+			return err
 		}
 	}
 	for _, i := range provisionSteps(a.Plan) {
