@@ -41,7 +41,8 @@ func Play(role string, main func(args []string) (int, error)) {
 func Arrive() {
 	early.Arrive()
 	if slices.Contains(early.Environ, handshakeEntry) {
-		_, _ = os.Stderr.WriteString(arrivalMark)
+		// If the starter has been killed, os.Stderr would end this copy by SIGPIPE, although a janitor then has work.
+		_, _ = syscall.Write(syscall.Stderr, []byte(arrivalMark))
 	}
 }
 

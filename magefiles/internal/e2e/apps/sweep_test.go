@@ -143,3 +143,14 @@ func TestBuildsAndSharedHomesLastUntilSweptAndNeverWhileInUse(t *testing.T) {
 		assert.Empty(t, left)
 	})
 }
+
+func TestAJanitorCleansUpAfterARunThatWasKilledBeforeItArrived(t *testing.T) {
+	t.Parallel()
+	w := world.Unprivileged(t)
+	root := w.Mkdir(w.Base + "/web-skaaaaaaaa")
+	// The pipe for its handshake has lost its reader by the time that it starts.
+	const script = `mkfifo pipe; exec 3<>pipe 2>pipe 3<&-
+		SCRATCHKIT_HANDSHAKE=1 scratch copy --scratchkit-role=janitor "$0" 0 false </dev/null`
+	w.Run("sh", "-ec", script, root).Expect(0)
+	assert.NoDirExists(t, root)
+}
