@@ -49,8 +49,9 @@ func (m *monitor) launch(start func() error) error {
 		return err
 	}
 	defer keepRuntimeResponsive()()
-	// A handler's return may be trapped. So this thread takes signals only while the monitor is sure to answer, which
-	// is for the time of start, as the program inherits its mask.
+	// A handler's return may be trapped. So this thread takes signals only for the time of start, as the program
+	// inherits its mask.
+	dropThreadSignals()
 	mask := blockSignals()
 	l, err := install(filter, flags)
 	if err != nil {
@@ -114,6 +115,20 @@ func blockSignals() (before unix.Sigset_t) {
 	}
 	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &all, &before) // it fails only for bad arguments
 	return before
+}
+
+// dropThreadSignals removes Go's handlers of the two signals that are sent to the thread that starts a program: the
+// runtime's own, and that of the program's exit. A handler could interrupt that thread while it holds one of the
+// runtime's locks. Its return would then wait for the monitor, and the monitor for the lock.
+//
+// By default both are ignored. A supervisor needs neither, because it has no loop without a call to preempt, and it
+// waits for its children. Package signal can only set SIG_IGN, which the program would inherit.
+func dropThreadSignals() {
+	var byDefault action
+	for _, signal := range []unix.Signal{unix.SIGURG, unix.SIGCHLD} {
+		_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, // it fails only for bad arguments
+			uintptr(signal), uintptr(unsafe.Pointer(&byDefault)), 0, unsafe.Sizeof(byDefault.Mask), 0, 0)
+	}
 }
 
 // keepRuntimeResponsive avoids a deadlock while a filtered thread starts a program. That thread holds one of the

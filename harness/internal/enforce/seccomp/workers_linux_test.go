@@ -4,6 +4,8 @@ package seccomp
 
 import (
 	osexec "os/exec"
+	"runtime"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -73,4 +75,32 @@ func TestOnlyThreadsThatTakeTurnsAreKeptOffTheCallersProcessor(t *testing.T) {
 	assert.False(t, call(2, 11, 10), "two threads")
 	assert.False(t, call(20, 1, 2, 3, 4, 5, 6, 7, 8), "eight threads")
 	assert.True(t, call(100, 3), "one again")
+}
+
+func TestSignalsToTheStartingThreadCannotDeadlockTheMonitor(t *testing.T) {
+	if backend.Nested() {
+		t.Skip("a process can have only one seccomp listener")
+	}
+	m := newMonitor(backend.Config{Policy: &decision.Policy{}, OnFailure: func(err error) { t.Error(err) }})
+	launched := make(chan error)
+	backend.OnOwnThread(func() {
+		tid := unix.Gettid()
+		var started atomic.Bool
+		go func() {
+			for !started.Load() {
+				_ = unix.Tgkill(self, tid, unix.SIGURG)
+				_ = unix.Tgkill(self, tid, unix.SIGCHLD)
+				time.Sleep(time.Microsecond)
+			}
+		}()
+		launched <- m.launch(func() error {
+			defer started.Store(true)
+			for range 20_000 {
+				runtime.Gosched() // takes the scheduler's lock, which the monitor needs too
+			}
+			return nil
+		})
+	})
+	require.NoError(t, <-launched)
+	assert.Zero(t, m.workers.calls.Load(), "no handler has returned on that thread")
 }
