@@ -26,6 +26,9 @@ const silenceLimit = 10 * time.Second
 // startGrace is how long a start that has been cancelled may go on.
 const startGrace = 2 * time.Second
 
+// startLimit is how long a supervisor may take to start its program. Tests shorten it.
+var startLimit = time.Minute
+
 // A client is the caller's side of a supervisor.
 type client struct {
 	Command
@@ -83,6 +86,9 @@ func Start(ctx context.Context, cmd Command, spare *Spare) (_ Process, err error
 	case <-ctx.Done():
 		c.Stop()
 		return nil, context.Cause(ctx)
+	case <-time.After(startLimit):
+		c.killSupervisor()
+		return nil, fmt.Errorf("its supervisor did not start it within %v", startLimit)
 	case <-c.done:
 	}
 	select {
