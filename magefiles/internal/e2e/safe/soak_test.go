@@ -55,6 +55,9 @@ func TestSoakAMillionViolationsKeepTheToolkitSmall(t *testing.T) {
 	t.Parallel()
 	const limit = 40 << 10 // KiB
 	w, p := stress(t, "TestMillion", world.SteadyHeap)
+	for turn := 0; turn < 1_000_000; turn += 100_000 { // on a slow machine, all of it outlasts one wait
+		p.WaitFor(fmt.Sprintf("reached %d.", turn))
+	}
 	test, supervisor := announced(t, p, "flooded")
 
 	toolkit, err := os.Stat(world.ScratchBin(t))

@@ -83,7 +83,14 @@ func TestStorm(t *testing.T) {
 
 // TestMillion repeats one violation, then makes as many that all differ.
 func TestMillion(t *testing.T) {
-	inThreads(t, 1, 500_000, func(_, _ int) bool { return refused("again") })
-	inThreads(t, 1, 500_000, func(_, turn int) bool { return refused("new-" + strconv.Itoa(turn)) })
+	inThreads(t, 1, 1_000_000, func(_, turn int) bool {
+		if turn%100_000 == 0 {
+			fmt.Printf("reached %d.\n", turn)
+		}
+		if turn < 500_000 {
+			return refused("again")
+		}
+		return refused("new-" + strconv.Itoa(turn))
+	})
 	hear("flooded")
 }
