@@ -11,11 +11,15 @@ import (
 
 func TestSoakSignalsGiveNoWrongAnswerIdleOrUnderLoad(t *testing.T) {
 	w := world.Unprivileged(t)
-	signalLoops(t, w, 100_000)
+	tries := 100_000
+	if testing.Short() {
+		tries = 10_000
+	}
+	signalLoops(t, w, tries)
 	for range 2 {
 		w.Start("sh", "-c", "while :; do :; done")
 	}
-	signalLoops(t, w, 100_000)
+	signalLoops(t, w, tries)
 }
 
 func TestSoakRandomCallsGetTheSameAnswers(t *testing.T) {
