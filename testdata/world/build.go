@@ -56,7 +56,7 @@ func buildFlags(pkg string) string {
 	flags := "GOFLAGS=-buildvcs=false -ldflags=-w"
 	if pkg == scratchPackage && coverDir != "" {
 		const variable = "github.com/scratchkit/scratchkit/harness/internal/process/reexec.coverDir"
-		// Atomic is the mode of go test -race, so the profiles can be merged.
+		// CI gives the tests the same mode, so the profiles can be merged.
 		flags += " -covermode=atomic -tags=covercopies" +
 			" '-ldflags=-w -X " + variable + "=" + coverDir + "'"
 	}

@@ -4,7 +4,9 @@ package world
 
 import (
 	"go/version"
+	"os"
 	"runtime"
+	"strconv"
 	"testing"
 )
 
@@ -25,4 +27,15 @@ func InstallGo(t testing.TB, release string) string {
 		return Host(dir, []string{"GOTOOLCHAIN=go" + release}, "sh", "-ec", `goroot=$(go env GOROOT)
 			rm -rf env; mkdir -p env/bin; cp -R "$goroot" env/go; chmod -R u+w env; ln -s ../go/bin/go env/bin/go`)
 	}) + "/env"
+}
+
+// OtherGoCache returns the build cache for one of [OtherGos]. The unprivileged user owns it, and must use it first.
+func OtherGoCache(t testing.TB, release string) string {
+	t.Helper()
+	return Cached(t, "go-"+release+"-cache", func(dir string) error {
+		if os.Geteuid() != 0 {
+			return nil
+		}
+		return Host("", nil, "chown", "-R", strconv.Itoa(Nobody), dir)
+	})
 }

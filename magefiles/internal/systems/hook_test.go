@@ -48,7 +48,7 @@ func (s target) hookOverlay(t *testing.T) (file string, replace map[string]strin
 // because a run at that level makes its own overlay from them.
 func (s target) addHookedTest(t *testing.T, kit, caseDir, overlay string, replaced map[string]string) {
 	t.Helper()
-	s.flags = []string{"-overlay=" + overlay}
+	s.overlay = overlay
 	s.goCommand(t, caseDir+plan.Checkout, "test", "-c", "-vet=off", "-o", filepath.Join(kit, "hooked.test"))
 	goroot := goOutput(t, "env", "GOROOT")
 	sources := slices.DeleteFunc(slices.Collect(maps.Keys(replaced)), func(path string) bool {

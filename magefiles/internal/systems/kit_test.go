@@ -22,12 +22,17 @@ var guestNames = []string{"go", "arguments", "like-docker", "write-like-git"}
 // A target says how to build for a system.
 type target struct {
 	os, arch string
-	flags    []string
+	overlay  string // for go's flag -overlay
 }
 
 func (s target) runGo(dir, verb string, args ...string) error {
 	env := []string{"GOOS=" + s.os, "GOARCH=" + s.arch, "CGO_ENABLED=0"}
-	return world.Host(dir, env, slices.Concat([]string{"go", verb, "-buildvcs=false", "-ldflags=-w"}, s.flags, args)...)
+	flags := []string{"-buildvcs=false", "-ldflags=-w", "-overlay=" + s.overlay}
+	if s.os == "windows" {
+		// Wine's overlays have go compile everything twice. An emulated kernel would lose more than this saves.
+		flags = append(flags, "-gcflags=all=-l -dwarf=false")
+	}
+	return world.Host(dir, env, slices.Concat([]string{"go", verb}, flags, args)...)
 }
 
 func (s target) goCommand(t *testing.T, dir, verb string, args ...string) {

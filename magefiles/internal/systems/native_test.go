@@ -3,7 +3,6 @@
 package systems
 
 import (
-	"fmt"
 	"os"
 	"runtime"
 	"testing"
@@ -39,11 +38,7 @@ func TestOtherGo(t *testing.T) {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
 			p, dir := nativePlan(t, coreAnd("go-version"))
-			installed := world.InstallGo(t, version)
-			// The user's passes fill the build cache, and root's then read it.
-			cache := world.Cached(t, "go-"+version+"-cache", func(dir string) error {
-				return world.Host("", nil, "chown", "-R", fmt.Sprint(world.Nobody), dir)
-			})
+			installed, cache := world.InstallGo(t, version), world.OtherGoCache(t, version)
 			require.NoError(t, os.Remove(p.Kit+"/bin/go"))
 			p.Env = []string{"UNIT_GO=" + installed + "/bin/go", "GOCACHE=" + cache, "CGO_ENABLED=0"}
 			writePlan(t, dir+"/plan", p)

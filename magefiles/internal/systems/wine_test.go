@@ -77,7 +77,7 @@ func TestWine(t *testing.T) {
 	t.Parallel()
 	dir := publicDir(t)
 	install(t, "wine", "wine64", "iproute2")
-	windows := target{os: "windows", arch: "amd64", flags: []string{"-overlay=" + wineOverlay(t, "wine-overlay", nil)}}
+	windows := target{os: "windows", arch: "amd64", overlay: wineOverlay(t, "wine-overlay", nil)}
 	windows.buildKit(t, dir+"/kit", dir+"/build")
 	windows.addWineHooks(t, dir)
 	windows.goCommand(t, world.Repo("harness/internal/stack/proof"), "test", "-c", "-vet=off",

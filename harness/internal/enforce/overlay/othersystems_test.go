@@ -23,7 +23,7 @@ func TestHookedTestsBuildForMacOSAndWindows(t *testing.T) {
 		made, err := Make(dir, Toolchain{GOROOT: strings.TrimSpace(string(goroot)), GOOS: goos, GOARCH: goarch})
 		require.NoError(t, err)
 		build := exec.CommandContext(t.Context(), "go", "test", "-c", "-vet=off", "-ldflags=-w", "-overlay="+made.File,
-			"-o", goos, "p_test.go")
+			"-gcflags=all=-l -dwarf=false", "-o", goos, "p_test.go")
 		build.Dir, build.Env = dir, append(os.Environ(), "GOOS="+goos, "GOARCH="+goarch, "CGO_ENABLED=0")
 		out, err := build.CombinedOutput()
 		require.NoError(t, err, "%s", out)

@@ -3,7 +3,6 @@
 package hook
 
 import (
-	"fmt"
 	"runtime"
 	"strings"
 	"syscall"
@@ -14,15 +13,6 @@ import (
 	"github.com/scratchkit/scratchkit/testdata/world"
 )
 
-// useGo makes a world run its tests with another toolchain, whose build cache is kept between runs.
-func useGo(t *testing.T, w *world.World, version, goroot string) {
-	// The user fills the cache, and root then reads it.
-	w.Env["GOCACHE"] = world.Cached(t, "go-"+version+"-hook-cache", func(dir string) error {
-		return world.Host("", nil, "chown", "-R", fmt.Sprint(w.UID), dir)
-	})
-	w.Env["UNIT_GO"], w.Env["CGO_ENABLED"] = goroot+"/bin/go", "0"
-}
-
 func TestOtherToolchainsAreHooked(t *testing.T) {
 	t.Parallel()
 	for _, version := range world.OtherGos {
@@ -30,7 +20,8 @@ func TestOtherToolchainsAreHooked(t *testing.T) {
 			t.Parallel()
 			goroot := world.InstallGo(t, version) + "/go"
 			for _, w := range []*world.World{world.Unprivileged(t), world.New(t)} {
-				useGo(t, w, version, goroot)
+				w.Env["UNIT_GO"], w.Env["CGO_ENABLED"] = goroot+"/bin/go", "0"
+				w.Env["GOCACHE"] = world.OtherGoCache(t, version)
 				checkEveryFunction(t, w, goroot)
 			}
 		})

@@ -37,7 +37,8 @@ func TestTheSuiteForUnitTestsPassesAtLevelHook(t *testing.T) {
 		t.Run(pkg, func(t *testing.T) {
 			t.Parallel()
 			require.NoError(t, world.Host(world.Repo("magefiles/internal/e2e", pkg),
-				[]string{world.LevelVariable + "=hook"}, "go", "test", "-tags=integration,soak", "-count=1", skip))
+				[]string{world.LevelVariable + "=hook"}, "go", "test", "-tags=integration,soak", "-vet=off", "-count=1",
+				skip))
 		})
 	}
 }

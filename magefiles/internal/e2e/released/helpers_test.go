@@ -33,7 +33,8 @@ func checkout(t *testing.T, commit string) string {
 		world.Skip(t, "this checkout's history lacks the released commit: %v", err)
 	}
 	return world.CachedOnce(t, "released-"+commit, func(dir string) error {
-		return world.Host(dir, []string{"GOWORK=off", "GOFLAGS=-buildvcs=false -ldflags=-w"}, "sh", "-ec", `
+		flags := "GOFLAGS=-buildvcs=false -ldflags=-w '-gcflags=" + world.Module + "/...=-l -dwarf=false'"
+		return world.Host(dir, []string{"GOWORK=off", flags}, "sh", "-ec", `
 			git -C "$0" archive -o "$PWD/src.tar" "$1"
 			mkdir -p src
 			tar -x -f src.tar -C src --no-same-owner --no-same-permissions

@@ -81,13 +81,17 @@ func TestStorm(t *testing.T) {
 	})
 }
 
-// TestMillion repeats one violation, then makes as many that all differ.
+// TestMillion repeats one violation, then makes as many that all differ. With -short it makes a fifth.
 func TestMillion(t *testing.T) {
-	inThreads(t, 1, 1_000_000, func(_, turn int) bool {
+	total := 1_000_000
+	if testing.Short() {
+		total /= 5
+	}
+	inThreads(t, 1, total, func(_, turn int) bool {
 		if turn%100_000 == 0 {
 			fmt.Printf("reached %d.\n", turn)
 		}
-		if turn < 500_000 {
+		if turn < total/2 {
 			return refused("again")
 		}
 		return refused("new-" + strconv.Itoa(turn))
