@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 )
@@ -21,57 +20,45 @@ for word; do
 	case $word in -buildid=*/*) id=${word#-buildid=} ;; esac
 	last=$word
 done
-[ -n "$id" ] || exec "${0%/*}/real/link" "$@"
+[ -n "$id" ] || exec "$0.real/link" "$@"
 kept=${0%/pkg/tool/*}.links/${id%%/*}
 /bin/cp "$kept" "$out" 2>/dev/null && exit
-GOGC=off "${0%/*}/real/link" "$@" || exit
+GOGC=off "$0.real/link" "$@" || exit
 /bin/cp "$out" "$kept.$$" && /bin/mv "$kept.$$" "$kept"
 `
 
-// compileScript spares the compiler its garbage collection, which takes a quarter of its time. GOGC in a world's
-// environment would also reach the programs under test.
-const compileScript = `#!/bin/sh
-GOGC=off exec "${0%/*}/real/compile" "$@"
-`
-
-// linkedGOROOT returns a GOROOT that consists of symlinks to the caller's, except for linkScript and compileScript.
+// linkedGOROOT returns a GOROOT that consists of symbolic links to the caller's, but whose linker is linkScript.
 func (w *World) linkedGOROOT(goroot, tools string) string {
 	w.t.Helper()
-	name := fmt.Sprintf("go-%d-%.4x", w.UID, sha256.Sum256([]byte(goroot+tools+linkScript+compileScript)))
+	name := fmt.Sprintf("go-%d-%.4x", w.UID, sha256.Sum256([]byte(goroot+tools+linkScript)))
 	Cached(w.t, name+".links", func(dir string) error {
 		return errors.Join(os.Chown(dir, w.UID, w.GID), removeOlder(dir, 24*time.Hour))
 	})
 	return CachedOnce(w.t, name, func(dir string) error {
-		within := strings.TrimPrefix(tools, goroot)
-		own := dir + within
-		// real is a directory, because the real tools must keep their names: go checks them.
-		return errors.Join(linkAllBut(goroot, dir, within+"/link", within+"/compile"), symlink(tools, own+"/real"),
-			writeFile(own+"/link", []byte(linkScript), 0o755), writeFile(own+"/compile", []byte(compileScript), 0o755))
+		linker := filepath.Join(strings.TrimPrefix(tools, goroot), "link")
+		// A directory, because the real linker must keep its name: go checks it.
+		return errors.Join(linkAllBut(goroot, dir, linker), symlink(tools, dir+linker+".real"),
+			writeFile(dir+linker, []byte(linkScript), 0o755))
 	})
 }
 
 // UseRealGOROOT makes go run from where it is installed, and link every time. It is for tests of how go is found.
 func (w *World) UseRealGOROOT() { delete(w.Env, "GOROOT") }
 
-// linkAllBut fills the directory to with symlinks to all in from, except for some files, each given as /a/b/file.
-func linkAllBut(from, to string, except ...string) error {
+// linkAllBut fills the directory to with links to all in from, except for one file, given as /a/b/file.
+func linkAllBut(from, to, except string) error {
+	next, rest, deeper := strings.Cut(except[1:], "/")
 	entries, err := os.ReadDir(from)
 	err = errors.Join(err, os.MkdirAll(to, 0o755))
 	for _, e := range entries {
-		name := "/" + e.Name()
-		var below []string
-		for _, path := range except {
-			if rest, found := strings.CutPrefix(path, name+"/"); found {
-				below = append(below, "/"+rest)
-			}
-		}
-		if len(below) > 0 {
-			err = errors.Join(err, linkAllBut(from+name, to+name, below...))
-		} else if !slices.Contains(except, name) {
-			err = errors.Join(err, symlink(from+name, to+name))
+		if e.Name() != next {
+			err = errors.Join(err, symlink(filepath.Join(from, e.Name()), filepath.Join(to, e.Name())))
 		}
 	}
-	return err
+	if err != nil || !deeper {
+		return err
+	}
+	return linkAllBut(filepath.Join(from, next), filepath.Join(to, next), "/"+rest)
 }
 
 // symlink accepts a link that an interrupted run made.

@@ -1,3 +1,3 @@
-module example.com/probe
+module example.com/systems/probe
 
 go 1.24

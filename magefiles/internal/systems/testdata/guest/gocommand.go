@@ -59,7 +59,7 @@ func imitateGoTest(built string, args []string) error {
 	if err := cmd.Run(); err != nil {
 		return err
 	}
-	fmt.Println("ok  \texample.com/probe\t0.001s")
+	fmt.Println("ok  \texample.com/systems/probe\t0.001s")
 	return nil
 }
 
