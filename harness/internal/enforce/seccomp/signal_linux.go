@@ -73,6 +73,10 @@ func (c *call) reachOwnGroup(signal unix.Signal) unix.Errno {
 	if !ok || !info.HasTerminal || info.Group == self || judge.InTree(info.Group) {
 		return 0
 	}
+	if info.Group == unix.Getpgrp() {
+		// The supervisor leaves this group once the program has started, but the program has been quicker.
+		_, _ = unix.Setsid() // it fails only if the supervisor has left in the meantime
+	}
 	return c.KillGroup(info.Group, os.Getppid()) // the parent only represents the program in the shell's job
 }
 

@@ -164,3 +164,14 @@ func TestASignalToTheWholeJobDoesNotReachOutside(t *testing.T) {
 		assert.FileExists(t, w.Path("hit"), "without the guard")
 	})
 }
+
+// The supervisor leaves the job's group only after it has started the command. strace holds it back.
+func TestASignalToTheWholeJobIsNoViolationRightAfterTheStart(t *testing.T) {
+	world.Need(t, "strace")
+	each(t, func(t *testing.T, w *world.World) {
+		const slowly = "strace -DD -f -o /dev/null -e trace=setsid -e inject=setsid:delay_enter=500ms "
+		session, _ := onTerminal(t, w, slowly+"scratch exec -- sh -c 'kill 0'")
+		session.Wait().Expect(143).Lacks("violation")
+		w.AssertNothingLeft()
+	})
+}
