@@ -65,10 +65,6 @@ func kill(c *call) unix.Errno {
 // reachOwnGroup judges a signal to the caller's process group. That group contains outside processes only if the tree
 // shares a terminal, and so is in the group of the run that started it.
 func (c *call) reachOwnGroup(signal unix.Signal) unix.Errno {
-	switch signal {
-	case unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU, unix.SIGSTOP, unix.SIGCONT, unix.SIGWINCH:
-		return 0 // a program suspends the whole job, as Ctrl-Z does
-	}
 	info, ok := proc.Stat(c.tid)
 	if !ok || !info.HasTerminal || info.Group == self || judge.InTree(info.Group) {
 		return 0
@@ -76,6 +72,10 @@ func (c *call) reachOwnGroup(signal unix.Signal) unix.Errno {
 	if info.Group == unix.Getpgrp() {
 		// The supervisor leaves this group once the program has started, but the program has been quicker.
 		_, _ = unix.Setsid() // it fails only if the supervisor has left in the meantime
+	}
+	switch signal {
+	case unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU, unix.SIGSTOP, unix.SIGCONT, unix.SIGWINCH:
+		return 0 // a program suspends the whole job, as Ctrl-Z does
 	}
 	return c.KillGroup(info.Group, os.Getppid()) // the parent only represents the program in the shell's job
 }

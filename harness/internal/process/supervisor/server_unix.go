@@ -33,14 +33,17 @@ type server struct {
 	reports *gob.Encoder
 }
 
+// endingSignals make a supervisor end its tree.
+var endingSignals = []os.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP}
+
 // serve is the main function of a supervisor. It runs one Tree for the caller.
 func serve([]string) (int, error) {
 	socket := os.NewFile(socketFD, "socket")
 	s := &server{socket: socket, orders: gob.NewDecoder(socket), reports: gob.NewEncoder(socket)}
 	// These are handled and not ignored, because the program would inherit an ignored signal.
 	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	signal.Notify(signals, endingSignals...)
+	signal.Notify(make(chan os.Signal, 1), append(endingSignals, syscall.SIGPIPE)...)
 
 	caller := os.Getppid()
 	tree, err := s.start()
@@ -53,6 +56,10 @@ func serve([]string) (int, error) {
 		go s.group.relay(tree.Done())
 	} else if tree.Terminal {
 		_, _ = syscall.Setsid() // only the leader of a group cannot, and that is the caller or one above it
+		// A signal that came before was meant for the job. Stop waits for those that are still on their way.
+		signal.Stop(signals)
+		signals = make(chan os.Signal, 1)
+		signal.Notify(signals, endingSignals...)
 	}
 	if tree.FollowCaller {
 		go tree.followCaller(caller)

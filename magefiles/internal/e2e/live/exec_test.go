@@ -166,12 +166,23 @@ func TestASignalToTheWholeJobDoesNotReachOutside(t *testing.T) {
 }
 
 // The supervisor leaves the job's group only after it has started the command. strace holds it back.
-func TestASignalToTheWholeJobIsNoViolationRightAfterTheStart(t *testing.T) {
+func TestASignalToTheWholeJobRightAfterTheStartLeavesTheSupervisorAlone(t *testing.T) {
 	world.Need(t, "strace")
 	each(t, func(t *testing.T, w *world.World) {
-		const slowly = "strace -DD -f -o /dev/null -e trace=setsid -e inject=setsid:delay_enter=500ms "
-		session, _ := onTerminal(t, w, slowly+"scratch exec -- sh -c 'kill 0'")
+		const slowly = "strace -DD -f -o /dev/null -e trace=setsid -e inject=setsid:delay_enter=300ms scratch exec -- "
+		session, _ := onTerminal(t, w, slowly+"sh -c 'kill 0'")
 		session.Wait().Expect(143).Lacks("violation")
+
+		// The supervisor's session shows that it has left.
+		w.Write("survive.sh", `#!/bin/sh
+trap '' INT
+kill -INT 0
+until [ "$(cut -d' ' -f6 /proc/$PPID/stat)" = $PPID ]; do sleep 0.01; done
+echo survived
+`)
+		w.Env["SCRATCH_GUARD"] = "env"
+		session, _ = onTerminal(t, w, slowly+"./survive.sh")
+		session.Wait().Expect(0, "survived")
 		w.AssertNothingLeft()
 	})
 }

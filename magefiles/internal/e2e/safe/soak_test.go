@@ -54,12 +54,8 @@ func TestSoakAStormOfSignalsLosesNoViolation(t *testing.T) {
 func TestSoakAMillionViolationsKeepTheToolkitSmall(t *testing.T) {
 	t.Parallel()
 	const limit = 40 << 10 // KiB
-	total := 1_000_000
-	if testing.Short() {
-		total /= 5
-	}
 	w, p := stress(t, "TestMillion", world.SteadyHeap)
-	for turn := 0; turn < total; turn += 100_000 { // on a slow machine, all of it outlasts one wait
+	for turn := 0; turn < 1_000_000; turn += 100_000 { // on a slow machine, all of it outlasts one wait
 		p.WaitFor(fmt.Sprintf("reached %d.", turn))
 	}
 	test, supervisor := announced(t, p, "flooded")
@@ -93,8 +89,8 @@ func TestSoakAMillionViolationsKeepTheToolkitSmall(t *testing.T) {
 	}
 
 	r := finish(t, w, p)
-	r.Expect(3, fmt.Sprint(total/2, " times"), "Not listed: ").Lacks("wrong answer")
-	assert.Equal(t, total, r.tries(w.Home)+r.Omitted)
+	r.Expect(3, "500000 times", "Not listed: ").Lacks("wrong answer")
+	assert.Equal(t, 1_000_000, r.tries(w.Home)+r.Omitted)
 }
 
 func TestSoakStandardPackagesRaiseNoAlarm(t *testing.T) {

@@ -18,8 +18,7 @@ func stress(t *testing.T, test string, env ...string) (*world.World, *world.Proc
 	accidents(w)
 	before := w.Snapshot()
 	t.Cleanup(func() { w.AssertUnchanged(before) })
-	short := "-short=" + strconv.FormatBool(testing.Short())
-	return w, start(w, append(env, lowerABI+"0"), "-vet=off", "-v", short, "-run="+test, "./stress")
+	return w, start(w, append(env, lowerABI+"0"), "-vet=off", "-v", "-run="+test, "./stress")
 }
 
 func (r run) tries(target string) (n int) {

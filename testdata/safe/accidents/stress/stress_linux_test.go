@@ -81,17 +81,13 @@ func TestStorm(t *testing.T) {
 	})
 }
 
-// TestMillion repeats one violation, then makes as many that all differ. With -short it makes a fifth.
+// TestMillion repeats one violation, then makes as many that all differ.
 func TestMillion(t *testing.T) {
-	total := 1_000_000
-	if testing.Short() {
-		total /= 5
-	}
-	inThreads(t, 1, total, func(_, turn int) bool {
+	inThreads(t, 1, 1_000_000, func(_, turn int) bool {
 		if turn%100_000 == 0 {
 			fmt.Printf("reached %d.\n", turn)
 		}
-		if turn < total/2 {
+		if turn < 500_000 {
 			return refused("again")
 		}
 		return refused("new-" + strconv.Itoa(turn))
